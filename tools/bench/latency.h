@@ -1,0 +1,24 @@
+/* Percentiles of any number of samples, in constant space, to within half a percent. */
+#ifndef BENCH_LATENCY_H
+#define BENCH_LATENCY_H
+
+#include <stdint.h>
+
+enum {
+	/* Each power of two is split into 2^LATENCY_STEP_BITS buckets. */
+	LATENCY_STEP_BITS = 7,
+	LATENCY_BUCKETS = (64 - LATENCY_STEP_BITS + 1) << LATENCY_STEP_BITS,
+};
+
+/* All zero is empty. */
+struct latency {
+	uint64_t samples;
+	uint64_t buckets[LATENCY_BUCKETS];
+};
+
+void latency_add(struct latency *latency, uint64_t ns);
+
+/* The time that @p percent of the samples did not exceed; 0 if there are none. */
+uint64_t latency_percentile(const struct latency *latency, unsigned percent);
+
+#endif

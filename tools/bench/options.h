@@ -1,0 +1,33 @@
+/* The command line of fabrt bench. */
+#ifndef BENCH_OPTIONS_H
+#define BENCH_OPTIONS_H
+
+#include "plan.h"
+
+#include <stddef.h>
+
+enum {
+	OPTIONS_PLANS_MAX = 32,
+};
+
+struct options {
+	struct plan plans[OPTIONS_PLANS_MAX];
+	size_t plan_count;
+	uint64_t count; /* Operations to time; 0: as many as duration_us takes. */
+	uint64_t duration_us;
+	uint64_t warmup_us;
+	uint64_t max_memory;
+	const char *settings; /* For fabrt_open. */
+	const char *listen;
+	const char *connect;
+	bool pin;
+	bool json;
+	bool help;
+};
+
+/* Complains about what it cannot take. On success every plan has passed plan_check. */
+bool options_parse(struct options *options, int argc, char **argv);
+
+void options_print_help(void);
+
+#endif

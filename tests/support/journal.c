@@ -1,0 +1,82 @@
+#include "journal.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bytes.h"
+
+uint64_t next_moment(void)
+{
+	static uint64_t moment;
+
+	return ++moment;
+}
+
+struct entry entry_of_event(fabrt_event_t event, const fabrt_result_t *result)
+{
+	return (struct entry){
+		.kind = (int)event,
+		.moment = next_moment(),
+		.peer = result->peer,
+		.peer_data = result->peer_data,
+		.value = result->value,
+		.status = result->status,
+		.in_doubt = result->in_doubt,
+		.has_detail = result->detail && result->detail[0],
+		.op_arg = result->op_arg,
+	};
+}
+
+struct entry entry_of_message(const fabrt_message_t *message)
+{
+	struct entry entry = {
+		.kind = ENTRY_MESSAGE,
+		.moment = next_moment(),
+		.peer = message->peer,
+		.peer_data = message->peer_data,
+		.len = message->len,
+		.digest = digest_of(message->data, message->len),
+		.method = message->method,
+		.timeout_ms = message->timeout_ms,
+		.is_call = message->request.id != 0,
+		.is_aligned = (uintptr_t)message->data % 8 == 0,
+	};
+
+	if (message->len >= sizeof(entry.value))
+		memcpy(&entry.value, message->data, sizeof(entry.value));
+	return entry;
+}
+
+void journal_add(struct journal *journal, const struct entry *entry)
+{
+	size_t length = journal->length;
+
+	if (length == JOURNAL_CAPACITY) {
+		fputs("the journal is full\n", stderr);
+		abort();
+	}
+	journal->entries[length] = *entry;
+	journal->length = length + 1;
+}
+
+size_t journal_count(const struct journal *journal, int kind)
+{
+	size_t length = journal->length;
+	size_t count = 0;
+
+	for (size_t i = 0; i < length; i++)
+		count += journal->entries[i].kind == kind;
+	return count;
+}
+
+const struct entry *journal_find(const struct journal *journal, int kind, size_t index)
+{
+	size_t length = journal->length;
+
+	for (size_t i = 0; i < length; i++) {
+		if (journal->entries[i].kind == kind && index-- == 0)
+			return &journal->entries[i];
+	}
+	return NULL;
+}

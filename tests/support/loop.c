@@ -1,0 +1,160 @@
+#include "loop.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "protocol.h"
+#include "scenario.h"
+
+enum {
+	MAX_RUNTIMES = 16,
+};
+
+struct runtime {
+	fabrt_t *rt;
+	struct journal *events;
+};
+
+struct counter_search {
+	const char *name;
+	uint64_t value;
+	unsigned matches;
+};
+
+static struct runtime runtimes[MAX_RUNTIMES];
+static size_t runtime_count;
+
+static void record_event(void *journal, fabrt_event_t event, const fabrt_result_t *result)
+{
+	struct entry entry = entry_of_event(event, result);
+
+	journal_add(journal, &entry);
+}
+
+static void echo(void *arg, const fabrt_message_t *message)
+{
+	(void)arg;
+	if (message->request.id)
+		assert_ok(fabrt_reply(message->rt, message->request, ECHO_CODE, message->data,
+				      message->len));
+}
+
+fabrt_t *runtime_open(const char *settings)
+{
+	struct runtime runtime = {.events = buffer_new(sizeof(struct journal))};
+
+	assert_at_most(runtime_count, MAX_RUNTIMES - 1);
+	assert_ok(fabrt_open(&runtime.rt, settings));
+	runtimes[runtime_count++] = runtime;
+	assert_ok(fabrt_on_event(runtime.rt, record_event, runtime.events));
+	assert_ok(fabrt_serve(runtime.rt, METHOD_ECHO, echo, NULL));
+	return runtime.rt;
+}
+
+static struct runtime *runtime_find(const fabrt_t *rt)
+{
+	for (size_t i = 0; i < runtime_count; i++) {
+		if (runtimes[i].rt == rt)
+			return &runtimes[i];
+	}
+	fail_at(PLACE(rt), "not a runtime from runtime_open, or closed");
+}
+
+void runtime_close(fabrt_t *rt)
+{
+	struct runtime *runtime = runtime_find(rt);
+
+	assert_ok(fabrt_close(rt));
+	*runtime = runtimes[--runtime_count];
+	runtimes[runtime_count] = (struct runtime){0};
+}
+
+void runtimes_close_all(void)
+{
+	while (runtime_count > 0)
+		runtime_close(runtimes[runtime_count - 1].rt);
+}
+
+struct journal *events_of(const fabrt_t *rt)
+{
+	return runtime_find(rt)->events;
+}
+
+static void match_counter(void *arg, const char *name, uint64_t value)
+{
+	struct counter_search *search = arg;
+
+	if (strcmp(name, search->name) != 0)
+		return;
+	search->value = value;
+	search->matches++;
+}
+
+uint64_t counter(fabrt_t *rt, const char *name)
+{
+	struct counter_search search = {.name = name};
+
+	assert_ok(fabrt_stats(rt, match_counter, &search));
+	cr_assert_eq(search.matches, 1, "%u counters are named %s", search.matches, name);
+	return search.value;
+}
+
+bool variant_is(const char *variable, const char *value)
+{
+	const char *set = getenv(variable);
+
+	return set && strcmp(set, value) == 0;
+}
+
+uint64_t now_us(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
+uint64_t now_ms(void)
+{
+	return now_us() / 1000;
+}
+
+void turn(int timeout_ms)
+{
+	/* While one runtime waits, another may have work. */
+	if (runtime_count > 1 && timeout_ms > 1)
+		timeout_ms = 1;
+	for (size_t i = 0; i < runtime_count; i++) {
+		int rc = fabrt_step(runtimes[i].rt, i == 0 ? timeout_ms : 0);
+
+		if (rc < 0)
+			assert_ok(rc);
+	}
+}
+
+void turn_for_ms(unsigned duration_ms)
+{
+	uint64_t end_ms = now_ms() + duration_ms;
+
+	for (uint64_t at_ms = now_ms(); at_ms < end_ms; at_ms = now_ms())
+		turn((int)(end_ms - at_ms));
+}
+
+void turn_before(struct place place, uint64_t deadline_ms, int timeout_ms)
+{
+	turn(timeout_ms);
+	if (now_ms() >= deadline_ms)
+		fail_at(place, "did not happen in time");
+}
+
+const struct entry *await_entry_at(struct place place, const struct journal *journal, int kind,
+				   size_t index)
+{
+	uint64_t deadline_ms = now_ms() + PATIENCE_MS;
+	const struct entry *entry;
+
+	while (!(entry = journal_find(journal, kind, index)))
+		turn_before(place, deadline_ms, 1);
+	return entry;
+}

@@ -1,0 +1,31 @@
+/* The entry point of a suite. Criterion runs the program again for each test. */
+#include <criterion/criterion.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "loop.h"
+#include "system.h"
+
+enum {
+	EXIT_SKIPPED = 77,
+};
+
+int main(int argc, char **argv)
+{
+	struct criterion_test_set *tests;
+	bool passed = true;
+
+	if (variant_is("FABRT_REACTOR", "io_uring") && !io_uring_is_allowed()) {
+		puts("io_uring is forbidden here");
+		return EXIT_SKIPPED;
+	}
+	/* For a run by hand. Debian's libfabric would catch crashes, and write them to files. */
+	setenv("IPATH_NO_BACKTRACE", "1", 0);
+	setenv("FABRT_PROVIDER", "tcp", 0);
+
+	tests = criterion_initialize();
+	if (criterion_handle_args(argc, argv, true))
+		passed = criterion_run_all_tests(tests);
+	criterion_finalize(tests);
+	return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,22 @@
+# Compiled into each program, since a linker takes nothing unreferenced from an archive.
+support_hooks = files('allocations.c', 'sanitizers.c')
+support_common = files('bytes.c', 'journal.c')
+
+test_target = executable('target', 'target_main.c', support_common, support_hooks,
+  dependencies: fabrt_dep,
+)
+
+harness = static_library('harness',
+  'check.c', 'loop.c', 'outcome.c', 'pair.c', 'scenario.c', 'system.c', 'target.c', 'tracer.c',
+  support_common,
+  c_args: '-DTARGET_PROGRAM="@0@"'.format(test_target.full_path()),
+  dependencies: [fabrt_dep, criterion_dep],
+)
+
+# A test that uses this also names test_target in its `depends`.
+harness_dep = declare_dependency(
+  sources: [files('main.c'), support_hooks],
+  include_directories: include_directories('.'),
+  link_with: harness,
+  dependencies: [fabrt_dep, criterion_dep, threads_dep],
+)

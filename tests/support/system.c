@@ -1,0 +1,125 @@
+#include "system.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/io_uring.h>
+#include <linux/seccomp.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "bytes.h"
+#include "check.h"
+#include "scenario.h"
+
+bool io_uring_is_allowed(void)
+{
+	struct io_uring_params params = {0};
+	int fd = (int)syscall(SYS_io_uring_setup, 1, &params);
+
+	if (fd < 0)
+		return false;
+	close(fd);
+	return true;
+}
+
+void forbid_io_uring(void)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_io_uring_setup, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = {.len = LENGTH(rules), .filter = rules};
+
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) < 0)
+		cr_skip_test("cannot install a seccomp filter: %s", strerror(errno));
+	cr_assert_not(io_uring_is_allowed());
+}
+
+void enter_private_network(void)
+{
+	struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
+	int fd;
+
+	if (unshare(CLONE_NEWNET) < 0)
+		cr_skip_test("cannot make a network namespace: %s", strerror(errno));
+	fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
+		cr_skip_test("cannot bring up loopback: %s", strerror(errno));
+	close(fd);
+}
+
+void replace_file_privately(const char *path, const char *text)
+{
+	/* Without MS_PRIVATE, the mount could spread to the namespace that this one came from. */
+	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+	    mount(temporary_file(text), path, NULL, MS_BIND, NULL) < 0)
+		cr_skip_test("cannot replace %s in a mount namespace: %s", path, strerror(errno));
+}
+
+static void remove_file(void *path)
+{
+	unlink(path);
+}
+
+const char *temporary_file(const char *text)
+{
+	const char *directory = getenv("TMPDIR");
+	char *path = text_new("%s/fabrt-test-XXXXXX", directory ? directory : "/tmp");
+	int fd = mkstemp(path);
+
+	cr_assert_geq(fd, 0, "cannot create %s: %s", path, strerror(errno));
+	defer(remove_file, path);
+	assert_equal(write(fd, text, strlen(text)), strlen(text));
+	close(fd);
+	return path;
+}
+
+int loopback_socket(int type, int *port)
+{
+	struct sockaddr_in address = {
+		.sin_family = AF_INET,
+		.sin_port = htons((uint16_t)*port),
+		.sin_addr.s_addr = htonl(INADDR_LOOPBACK),
+	};
+	socklen_t len = sizeof(address);
+	int fd = socket(AF_INET, type | SOCK_CLOEXEC, 0);
+	int yes = 1;
+
+	/* A port that is asked for by number may still have connections. */
+	if (*port)
+		assert_ok(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes)));
+	assert_ok(bind(fd, (struct sockaddr *)&address, len));
+	assert_ok(getsockname(fd, (struct sockaddr *)&address, &len));
+	*port = ntohs(address.sin_port);
+	return fd;
+}
+
+size_t count_fds(const char *text)
+{
+	DIR *fds = opendir("/proc/self/fd");
+	size_t count = 0;
+
+	if (!fds)
+		fail_at(PLACE(fds), "%s", strerror(errno));
+	for (struct dirent *fd = readdir(fds); fd; fd = readdir(fds)) {
+		char link[256] = "";
+
+		if (readlinkat(dirfd(fds), fd->d_name, link, sizeof(link) - 1) > 0)
+			count += strstr(link, text) != NULL;
+	}
+	closedir(fds);
+	return count;
+}

@@ -1,0 +1,141 @@
+#include "target.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "check.h"
+#include "scenario.h"
+
+pid_t fork_dependent(void)
+{
+	pid_t parent = getpid();
+	pid_t pid = fork();
+
+	if (pid < 0)
+		fail_at(PLACE(fork()), "%s", strerror(errno));
+	if (pid == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))
+		_exit(EXIT_FAILURE);
+	return pid;
+}
+
+static int shared_create(struct shared **shared)
+{
+	int fd = memfd_create("target", MFD_CLOEXEC);
+
+	cr_assert_geq(fd, 0);
+	assert_ok(ftruncate(fd, sizeof(**shared)));
+	*shared = mmap(NULL, sizeof(**shared), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	cr_assert_neq(*shared, MAP_FAILED);
+	return fd;
+}
+
+static pid_t launch(int shared_fd, int ready_fd, const char *address, const char *settings)
+{
+	const char *shared_text = text_new("%d", shared_fd);
+	const char *ready_text = text_new("%d", ready_fd);
+	pid_t pid = fork_dependent();
+
+	if (pid > 0)
+		return pid;
+	/* Where Yama restricts ptrace, this lets the test count the target's system calls. */
+	prctl(PR_SET_PTRACER, getppid());
+	fcntl(shared_fd, F_SETFD, 0);
+	fcntl(ready_fd, F_SETFD, 0);
+	execl(TARGET_PROGRAM, TARGET_PROGRAM, shared_text, ready_text, address, settings, NULL);
+	_exit(EXIT_FAILURE);
+}
+
+static void target_free(void *arg)
+{
+	struct target *target = arg;
+
+	if (target->pid)
+		target_finish(target);
+	munmap(target->shared, sizeof(*target->shared));
+}
+
+struct target *target_spawn(const char *address, const char *settings)
+{
+	struct target *target = buffer_new(sizeof(*target));
+	int shared_fd = shared_create(&target->shared);
+	int ready[2];
+
+	assert_ok(pipe2(ready, O_CLOEXEC));
+	target->pid = launch(shared_fd, ready[1], address, settings ? settings : "");
+	target->ready_fd = ready[0];
+	target->listens_at = address;
+	close(ready[1]);
+	close(shared_fd);
+	defer(target_free, target);
+	return target;
+}
+
+void target_await_ready(struct target *target)
+{
+	int host_len = (int)(strrchr(target->listens_at, ':') - target->listens_at);
+	char ready;
+
+	cr_assert_eq(TEMP_FAILURE_RETRY(read(target->ready_fd, &ready, 1)), 1,
+		     "the target did not start");
+	close(target->ready_fd);
+	target->address = text_new("%.*s:%d", host_len, target->listens_at, target->shared->port);
+}
+
+struct target *target_start(const char *address, const char *settings)
+{
+	struct target *target = target_spawn(address, settings);
+
+	target_await_ready(target);
+	return target;
+}
+
+static int signal_and_wait(const struct target *target, int number, int wait_options)
+{
+	int status = 0;
+
+	cr_assert_gt(target->pid, 0, "the target is gone");
+	assert_ok(kill(target->pid, number));
+	cr_assert_eq(TEMP_FAILURE_RETRY(waitpid(target->pid, &status, wait_options)), target->pid);
+	return status;
+}
+
+void target_stop(struct target *target)
+{
+	int status = signal_and_wait(target, SIGSTOP, WUNTRACED);
+
+	cr_assert(WIFSTOPPED(status), "the target has ended, with wait status %#x", status);
+}
+
+void target_resume(struct target *target)
+{
+	int status = signal_and_wait(target, SIGCONT, WCONTINUED);
+
+	cr_assert(WIFCONTINUED(status), "the target has ended, with wait status %#x", status);
+}
+
+void target_kill(struct target *target)
+{
+	int status = signal_and_wait(target, SIGKILL, 0);
+
+	target->pid = 0;
+	cr_assert(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL,
+		  "the target had ended before, with wait status %#x", status);
+}
+
+void target_finish(struct target *target)
+{
+	int status;
+
+	cr_assert_gt(target->pid, 0, "the target is gone");
+	assert_ok(kill(target->pid, SIGCONT));
+	status = signal_and_wait(target, SIGTERM, 0);
+	target->pid = 0;
+	cr_assert_eq(status, 0, "the target ended with wait status %#x", status);
+}

@@ -1,0 +1,24 @@
+/* Why a call failed, for fabrt_error. */
+#ifndef FABRT_RUNTIME_ERROR_H
+#define FABRT_RUNTIME_ERROR_H
+
+#include "runtime/base.h"
+
+enum {
+	ERROR_TEXT_SIZE = 320
+};
+
+/* Records one line on why this thread's call fails. An argument may be error_text(). */
+PRINTF_LIKE(1) __attribute__((cold)) void error_set(const char *format, ...);
+const char *error_text(void);
+
+/* Records the reason and yields @status: return fail(-EINVAL, "..."). */
+#define fail(status, ...) (error_set(__VA_ARGS__), (status))
+
+/* Like fail, for a system call that has just failed: yields -errno and appends its text. */
+PRINTF_LIKE(1) __attribute__((cold)) int fail_errno(const char *format, ...);
+
+/* The text of a negative errno value. */
+const char *status_text(int status);
+
+#endif

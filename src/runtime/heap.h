@@ -1,0 +1,12 @@
+/* The allocator: a seam that the simulation replaces. Safe from any thread. */
+#ifndef FABRT_RUNTIME_HEAP_H
+#define FABRT_RUNTIME_HEAP_H
+
+#include <stddef.h>
+
+void *heap_alloc(size_t size);
+void *heap_alloc_zeroed(size_t size);
+void *heap_resize(void *block, size_t size);
+void heap_free(void *block);
+
+#endif

@@ -1,0 +1,10 @@
+/* Lines on stderr, when the log setting asks for them. */
+#ifndef FABRT_RUNTIME_LOG_H
+#define FABRT_RUNTIME_LOG_H
+
+#include "runtime/settings.h"
+
+PRINTF_LIKE(3)
+void log_line(const struct settings *settings, enum log_level level, const char *format, ...);
+
+#endif

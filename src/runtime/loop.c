@@ -1,0 +1,277 @@
+#include "runtime/loop.h"
+
+#include <sched.h>
+
+#include "runtime/error.h"
+
+enum {
+	/* A task often defers another, which need not wait for a turn of its own. */
+	TASK_ROUNDS = 4,
+	LONGEST_SPIN_PENALTY = 64,
+};
+
+enum look {
+	GLANCE,
+	THOROUGH,
+	AFTER_SLEEP
+};
+
+int loop_open(struct loop *loop, fabrt_t *rt, const char *options, size_t op_size)
+{
+	int rc = entropy_init(&loop->entropy);
+	if (rc == 0)
+		rc = forks_watch();
+	if (rc == 0)
+		rc = settings_load(&loop->settings, options);
+	if (rc == 0)
+		rc = reactor_open(&loop->reactor, &loop->settings);
+	if (rc < 0)
+		return rc;
+	loop->rt = rt;
+	loop->fork_generation = fork_generation;
+	list_init(&loop->sources);
+	list_init(&loop->tasks);
+	list_init(&loop->flushes);
+	list_init(&loop->listeners);
+	table_init(&loop->ops, op_size);
+	return 0;
+}
+
+void loop_close(struct loop *loop)
+{
+	/* The thread whose stop or post led to this close may not have left that call yet. */
+	while (atomic_load(&loop->visitors) > 0)
+		sched_yield();
+	table_destroy(&loop->ops);
+	reactor_close(loop->reactor);
+}
+
+void loop_stop(struct loop *loop)
+{
+	atomic_fetch_add(&loop->visitors, 1);
+	atomic_fetch_add(&loop->stops, 1);
+	reactor_wake(loop->reactor);
+	atomic_fetch_sub(&loop->visitors, 1);
+}
+
+void loop_mail(struct loop *loop, struct mail *mail)
+{
+	atomic_fetch_add(&loop->visitors, 1);
+	struct mail *newest = atomic_load(&loop->mail);
+	do
+		mail->next = newest;
+	while (!atomic_compare_exchange_weak(&loop->mail, &newest, mail));
+	if (!newest)
+		reactor_wake(loop->reactor);
+	atomic_fetch_sub(&loop->visitors, 1);
+}
+
+static bool open_mail(struct loop *loop)
+{
+	if (!atomic_load(&loop->mail))
+		return false;
+	struct mail *oldest = NULL, *next;
+	for (struct mail *mail = atomic_exchange(&loop->mail, NULL); mail; mail = next) {
+		next = mail->next;
+		mail->next = oldest;
+		oldest = mail;
+	}
+	for (struct mail *mail = oldest; mail; mail = next) {
+		next = mail->next;
+		mail->open(mail);
+	}
+	return true;
+}
+
+/* Runs those that are queued now, not those that they queue. */
+static bool run_queue(struct list *queue)
+{
+	if (list_empty(queue))
+		return false;
+	struct list batch, *node;
+	list_take(&batch, queue);
+	while ((node = list_pop(&batch))) {
+		struct task *task = container_of(node, struct task, queued);
+		task->run(task);
+	}
+	return true;
+}
+
+static bool notice_stops(struct loop *loop)
+{
+	unsigned seen = loop->stops_seen;
+	loop->stops_seen = atomic_load(&loop->stops);
+	return loop->stops_seen != seen;
+}
+
+static bool poll_reactor(struct loop *loop, enum look look)
+{
+	unsigned kinds = reactor_poll(loop->reactor, loop->now, look != GLANCE);
+	/* A rail that ends a sleep has work, even if only the provider sees it. */
+	unsigned work = 1U << WATCH_PLAIN | (look == AFTER_SLEEP ? 1U << WATCH_ASLEEP : 0);
+	return kinds & work;
+}
+
+/* Returns whether anything happened. */
+static bool turn(struct loop *loop, enum look look)
+{
+	run_queue(&loop->flushes);
+	loop->now = clock_now();
+	bool worked = poll_reactor(loop, look);
+	list_each (node, &loop->sources) {
+		struct source *source = container_of(node, struct source, node);
+		worked |= source->poll(source);
+	}
+	if (timers_deadline(&loop->timers) <= loop->now)
+		worked |= timers_fire(&loop->timers, loop->now);
+	worked |= open_mail(loop);
+	for (int round = 0; round < TASK_ROUNDS && run_queue(&loop->tasks); round++)
+		worked = true;
+	run_queue(&loop->flushes);
+	return notice_stops(loop) || worked;
+}
+
+static bool has_work(struct loop *loop)
+{
+	return !list_empty(&loop->tasks) || !list_empty(&loop->flushes) || atomic_load(&loop->mail);
+}
+
+static bool may_sleep(struct loop *loop)
+{
+	if (has_work(loop))
+		return false;
+	list_each (node, &loop->sources) {
+		struct source *source = container_of(node, struct source, node);
+		if (!source->arm(source))
+			return false;
+	}
+	return !has_work(loop);
+}
+
+static bool spin_for_work(struct loop *loop, uint64_t deadline)
+{
+	struct spin *spin = &loop->spin;
+	if (loop->settings.spin_us == 0)
+		return false;
+	if (spin->waits_to_skip > 0) {
+		spin->waits_to_skip--;
+		return false;
+	}
+	uint64_t until = min_u64(deadline, loop->now + loop->settings.spin_us * MICROSECOND);
+	while (loop->now < until) {
+		if (turn(loop, GLANCE)) {
+			spin->penalty /= 2;
+			return true;
+		}
+	}
+	spin->waits_to_skip = spin->penalty;
+	spin->penalty = (unsigned)min_u64(2 * spin->penalty + 1, LONGEST_SPIN_PENALTY);
+	return false;
+}
+
+static void sleep_for_work(struct loop *loop, uint64_t deadline)
+{
+	while (loop->now < deadline) {
+		enum look look = THOROUGH;
+		if (may_sleep(loop)) {
+			uint64_t wake_at = min_u64(deadline, timers_deadline(&loop->timers));
+			if (!reactor_sleep(loop->reactor, wake_at))
+				return;
+			look = AFTER_SLEEP;
+		}
+		if (turn(loop, look))
+			return;
+	}
+}
+
+static void work_once(struct loop *loop, int timeout_ms)
+{
+	if (turn(loop, timeout_ms == 0 ? THOROUGH : GLANCE) || timeout_ms == 0)
+		return;
+	uint64_t deadline = timeout_ms < 0 ? NEVER : loop->now + (uint64_t)timeout_ms * MILLISECOND;
+	if (!spin_for_work(loop, deadline))
+		sleep_for_work(loop, deadline);
+}
+
+static void enter(struct loop *loop)
+{
+	loop->turning = true;
+	loop->callbacks = 0;
+	if (loop->embedded) {
+		loop->host_called = false;
+		reactor_enter(loop->reactor);
+	}
+}
+
+static void leave(struct loop *loop)
+{
+	bool host_may_sleep = loop->embedded && may_sleep(loop);
+	if (host_may_sleep)
+		reactor_leave(loop->reactor, timers_deadline(&loop->timers));
+	loop->turning = false;
+	if (!host_may_sleep)
+		loop_nudge(loop);
+}
+
+int loop_check_outside(const struct loop *loop, const char *call)
+{
+	if (loop->turning)
+		return fail(-EDEADLK, "%s cannot be called from a callback", call);
+	return 0;
+}
+
+int loop_step(struct loop *loop, int timeout_ms)
+{
+	enter(loop);
+	work_once(loop, timeout_ms);
+	leave(loop);
+	return loop->callbacks;
+}
+
+void loop_run(struct loop *loop)
+{
+	enter(loop);
+	do {
+		loop->callbacks = 0;
+		work_once(loop, atomic_load(&loop->stops) != loop->stops_taken ? 0 : -1);
+	} while (atomic_load(&loop->stops) == loop->stops_taken);
+	loop->stops_taken++;
+	leave(loop);
+}
+
+void loop_drain(struct loop *loop, bool (*finished)(fabrt_t *rt))
+{
+	loop->turning = true;
+	while (has_work(loop) || !finished(loop->rt))
+		turn(loop, THOROUGH);
+}
+
+int loop_fd(struct loop *loop)
+{
+	int fd = reactor_host_fd(loop->reactor);
+	if (fd >= 0 && !loop->embedded) {
+		loop->embedded = true;
+		loop_nudge(loop); /* the first step arms everything */
+	}
+	return fd;
+}
+
+void loop_timer(struct loop *loop, struct timer *timer, uint64_t delay)
+{
+	uint64_t now = clock_now();
+	timers_start(&loop->timers, timer, now + min_u64(delay, NEVER - now));
+	if (loop->timers.soonest == timer)
+		loop_nudge(loop);
+}
+
+int loop_watch(struct loop *loop, struct watch *watch)
+{
+	int rc = reactor_watch(loop->reactor, watch);
+	loop_nudge(loop);
+	return rc;
+}
+
+void loop_unwatch(struct loop *loop, struct watch *watch)
+{
+	reactor_unwatch(loop->reactor, watch);
+}

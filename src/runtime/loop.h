@@ -1,0 +1,142 @@
+/* The turn of the loop, and the work that other folders hang on it.
+ *
+ * A turn polls the reactor and each source, fires timers, opens the mail, runs tasks, and at last
+ * runs flushes, so that all that its callbacks submitted leaves together. */
+#ifndef FABRT_RUNTIME_LOOP_H
+#define FABRT_RUNTIME_LOOP_H
+
+#include <fabrt/runtime.h>
+#include <stdatomic.h>
+
+#include "runtime/entropy.h"
+#include "runtime/forks.h"
+#include "runtime/list.h"
+#include "runtime/reactor.h"
+#include "runtime/table.h"
+#include "runtime/timers.h"
+
+struct task {
+	struct list queued;
+	void (*run)(struct task *task);
+};
+
+/* Something that is polled on every turn. */
+struct source {
+	struct list node;
+	bool (*poll)(struct source *source); /* returns whether it found work */
+	/* True if its watches will end a sleep when it has work; false if it has some now. */
+	bool (*arm)(struct source *source);
+};
+
+/* A task that another thread hands in. */
+struct mail {
+	struct mail *next;
+	void (*open)(struct mail *mail);
+};
+
+/* Spins for as long as spinning pays; each miss doubles the waits that go without. */
+struct spin {
+	unsigned penalty;
+	unsigned waits_to_skip;
+};
+
+struct loop {
+	fabrt_t *rt;
+	struct reactor *reactor;
+	struct timers timers;
+	struct list sources, tasks, flushes;
+	struct table ops;
+	struct list listeners;
+	struct spin spin;
+	uint64_t now; /* when this turn began */
+	unsigned fork_generation;
+	int callbacks; /* run in this step */
+	bool turning;  /* inside a step */
+	bool embedded; /* a host loop sleeps on the reactor's fd */
+	bool host_called;
+	bool emitting; /* an event is on its way through the listeners */
+	atomic_bool closing;
+
+	_Atomic(struct mail *) mail; /* newest first */
+	atomic_uint stops;
+	unsigned stops_seen;  /* by a turn */
+	unsigned stops_taken; /* by a return from loop_run */
+	atomic_uint visitors; /* other threads that are inside loop_mail or loop_stop */
+
+	struct entropy entropy;
+	struct settings settings;
+};
+
+int loop_open(struct loop *loop, fabrt_t *rt, const char *options, size_t op_size);
+/* Turns, without waiting, until no task or mail is left and @finished holds. */
+void loop_drain(struct loop *loop, bool (*finished)(fabrt_t *rt));
+void loop_close(struct loop *loop);
+
+/* 0 if the loop may be turned from here; else why not. */
+int loop_check_outside(const struct loop *loop, const char *call);
+int loop_step(struct loop *loop, int timeout_ms);
+void loop_run(struct loop *loop);
+int loop_fd(struct loop *loop);
+
+/* These two are safe from any thread, and loop_stop in a signal handler. */
+void loop_stop(struct loop *loop);
+void loop_mail(struct loop *loop, struct mail *mail);
+
+/* Whether this is a forked child's copy, of which nothing may be used. */
+static inline bool loop_inherited(const struct loop *loop)
+{
+	return loop->fork_generation != fork_generation;
+}
+
+/* Tells a host loop that work has come up outside a turn. */
+static inline void loop_nudge(struct loop *loop)
+{
+	if (loop->turning || !loop->embedded || loop->host_called)
+		return;
+	loop->host_called = true;
+	reactor_call_host(loop->reactor);
+}
+
+static inline void task_init(struct task *task, void (*run)(struct task *task))
+{
+	list_init(&task->queued);
+	task->run = run;
+}
+
+static inline void task_cancel(struct task *task)
+{
+	list_remove(&task->queued);
+}
+
+static inline void loop_enqueue(struct loop *loop, struct list *queue, struct task *task)
+{
+	if (list_linked(&task->queued))
+		return;
+	list_append(queue, &task->queued);
+	loop_nudge(loop);
+}
+
+/* Runs @task soon, once, in the order of deferral, and outside any callback. */
+static inline void loop_defer(struct loop *loop, struct task *task)
+{
+	loop_enqueue(loop, &loop->tasks, task);
+}
+
+/* Runs @task at the end of the turn. It must run no callback. */
+static inline void loop_flush(struct loop *loop, struct task *task)
+{
+	loop_enqueue(loop, &loop->flushes, task);
+}
+
+void loop_timer(struct loop *loop, struct timer *timer, uint64_t delay);
+
+static inline void loop_timer_stop(struct loop *loop, struct timer *timer)
+{
+	if (timer_running(timer))
+		timers_stop(&loop->timers, timer);
+}
+
+int loop_watch(struct loop *loop, struct watch *watch);
+void loop_unwatch(struct loop *loop, struct watch *watch);
+
+#endif

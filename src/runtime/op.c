@@ -1,0 +1,103 @@
+#include "runtime/op.h"
+
+#include <stdio.h>
+
+#include "runtime/error.h"
+
+int op_check(const fabrt_op_t **options, uint32_t allowed_flags)
+{
+	static const fabrt_op_t none;
+	if (!*options)
+		*options = &none;
+	const fabrt_op_t *op = *options;
+	if (op->flags & ~allowed_flags)
+		return fail(-EINVAL, "op->flags has 0x%x, which this call does not take",
+			    op->flags & ~allowed_flags);
+	if (op->reserved[0] | op->reserved[1] | op->reserved[2])
+		return fail(-EINVAL, "op->reserved must be zero");
+	return 0;
+}
+
+static void on_timeout(struct timer *timer)
+{
+	struct op *op = container_of(timer, struct op, timeout);
+	op->type->cancel(op, -ETIMEDOUT);
+}
+
+struct op *op_new(struct loop *loop, const struct op_type *type, void (*report)(struct task *task))
+{
+	struct op *op = table_add(&loop->ops);
+	if (!op) {
+		error_set("no memory for another %s", type->name);
+		return NULL;
+	}
+	op->type = type;
+	op->loop = loop;
+	op->status = 0;
+	op->ended = false;
+	op->reported = false;
+	task_init(&op->report, report);
+	timer_init(&op->timeout, on_timeout);
+	return op;
+}
+
+void op_accept(struct op *op, const fabrt_op_t *options)
+{
+	op->done = options->done;
+	op->arg = options->arg;
+	if (options->ticket)
+		options->ticket->id = table_id(op);
+	if (options->timeout_ms && op->type->cancel)
+		loop_timer(op->loop, &op->timeout, options->timeout_ms * MILLISECOND);
+}
+
+void op_end(struct op *op, int status)
+{
+	if (op->ended)
+		return;
+	op->ended = true;
+	op->status = status;
+	loop_timer_stop(op->loop, &op->timeout);
+	loop_defer(op->loop, &op->report);
+}
+
+void op_free(struct op *op)
+{
+	loop_timer_stop(op->loop, &op->timeout);
+	table_remove(&op->loop->ops, op);
+}
+
+void op_report_alone(struct op *op, uint64_t value)
+{
+	char detail[ERROR_TEXT_SIZE];
+	fabrt_result_t result = {.status = op->status, .value = value};
+	if (op->status < 0) {
+		snprintf(detail, sizeof detail, "%s failed: %s", op->type->name,
+			 status_text(op->status));
+		result.detail = detail;
+	}
+	struct loop *loop = op->loop;
+	struct callback callback = op_callback(op);
+	op_free(op);
+	callback_run(loop, callback, &result);
+}
+
+int op_cancel(struct loop *loop, uint64_t ticket)
+{
+	struct op *op = table_find(&loop->ops, ticket);
+	if (!op || op->reported)
+		return fail(-ENOENT, "the ticket names no operation that is under way");
+	if (!op->type->cancel)
+		return fail(-EINVAL, "a %s cannot be cancelled", op->type->name);
+	if (!op->ended)
+		op->type->cancel(op, -ECANCELED);
+	return 0;
+}
+
+void op_cancel_all(struct loop *loop)
+{
+	struct op *op;
+	for (size_t i = 0; (op = table_next(&loop->ops, &i));)
+		if (op->type->cancel && !op->ended)
+			op->type->cancel(op, -ECANCELED);
+}

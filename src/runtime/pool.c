@@ -1,0 +1,74 @@
+#include "runtime/pool.h"
+
+#include "runtime/heap.h"
+
+#define KEPT_BYTES (8 * MIB)
+enum {
+	SMALLEST_BITS = 7
+};
+
+void pool_init(struct pool *pool, size_t size)
+{
+	*pool = (struct pool){.size = size, .room = KEPT_BYTES / size};
+}
+
+void pool_destroy(struct pool *pool)
+{
+	while (pool->kept)
+		heap_free(pool_get(pool));
+}
+
+void *pool_get(struct pool *pool)
+{
+	void **buffer = pool->kept;
+	if (!buffer)
+		return heap_alloc(pool->size);
+	pool->kept = *buffer;
+	pool->room++;
+	return buffer;
+}
+
+void pool_put(struct pool *pool, void *buffer)
+{
+	if (pool->room == 0) {
+		heap_free(buffer);
+		return;
+	}
+	*(void **)buffer = pool->kept;
+	pool->kept = buffer;
+	pool->room--;
+}
+
+void buffers_init(struct buffers *buffers)
+{
+	for (size_t i = 0; i < COUNT_OF(buffers->by_size); i++)
+		pool_init(&buffers->by_size[i], (size_t)1 << (SMALLEST_BITS + i));
+}
+
+void buffers_destroy(struct buffers *buffers)
+{
+	for (size_t i = 0; i < COUNT_OF(buffers->by_size); i++)
+		pool_destroy(&buffers->by_size[i]);
+}
+
+static struct pool *pool_for(struct buffers *buffers, size_t size)
+{
+	size_t bits = 64 - (size_t)__builtin_clzll(max_u64(size, 1U << SMALLEST_BITS) - 1);
+	size_t index = bits - SMALLEST_BITS;
+	return index < COUNT_OF(buffers->by_size) ? &buffers->by_size[index] : NULL;
+}
+
+void *buffers_get(struct buffers *buffers, size_t size)
+{
+	struct pool *pool = pool_for(buffers, size);
+	return pool ? pool_get(pool) : heap_alloc(size);
+}
+
+void buffers_put(struct buffers *buffers, void *buffer, size_t size)
+{
+	struct pool *pool = pool_for(buffers, size);
+	if (pool)
+		pool_put(pool, buffer);
+	else
+		heap_free(buffer);
+}

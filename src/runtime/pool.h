@@ -1,0 +1,29 @@
+/* Buffers that are kept for reuse, so that a steady flow allocates nothing. */
+#ifndef FABRT_RUNTIME_POOL_H
+#define FABRT_RUNTIME_POOL_H
+
+#include "runtime/base.h"
+
+/* Buffers of one size. */
+struct pool {
+	size_t size;
+	size_t room; /* how many more it will keep */
+	void *kept;
+};
+
+void pool_init(struct pool *pool, size_t size);
+void pool_destroy(struct pool *pool);
+void *pool_get(struct pool *pool); /* NULL if memory is short */
+void pool_put(struct pool *pool, void *buffer);
+
+/* Buffers of any size: a pool for each power of two up to 256 KiB, and the heap beyond. */
+struct buffers {
+	struct pool by_size[12];
+};
+
+void buffers_init(struct buffers *buffers);
+void buffers_destroy(struct buffers *buffers);
+void *buffers_get(struct buffers *buffers, size_t size);
+void buffers_put(struct buffers *buffers, void *buffer, size_t size);
+
+#endif

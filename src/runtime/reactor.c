@@ -1,0 +1,158 @@
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+
+#include "runtime/backend.h"
+#include "runtime/clock.h"
+#include "runtime/error.h"
+#include "runtime/forks.h"
+#include "runtime/heap.h"
+#include "runtime/log.h"
+
+static void on_wake(struct watch *watch, short events)
+{
+	(void)events;
+	eventfd_read(watch->fd, &(eventfd_t){0});
+}
+
+static void on_alarm(struct watch *watch, short events)
+{
+	on_wake(watch, events); /* a timerfd reads like an eventfd */
+	container_of(watch, struct reactor, alarm)->alarm_at = NEVER;
+}
+
+static int watch_own(struct reactor *reactor, struct watch *watch, int fd, const char *what)
+{
+	if (fd < 0)
+		return fail_errno("cannot create %s", what);
+	watch->fd = fd_own(fd);
+	watch->events = POLLIN;
+	watch->kind = WATCH_INTERNAL;
+	return reactor_watch(reactor, watch);
+}
+
+static int open_backend(struct reactor **opened, const struct backend *backend)
+{
+	struct reactor *reactor = heap_alloc_zeroed(backend->size);
+	if (!reactor)
+		return fail(-ENOMEM, "no memory for a reactor");
+	*reactor = (struct reactor){
+		.backend = backend,
+		.wake = {.fd = -1, .ready = on_wake},
+		.alarm = {.fd = -1, .ready = on_alarm},
+		.alarm_at = NEVER,
+	};
+	int rc = backend->open(reactor);
+	if (rc < 0) {
+		heap_free(reactor);
+		return rc;
+	}
+	rc = watch_own(reactor, &reactor->wake, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		       "an eventfd");
+	if (rc == 0)
+		rc = watch_own(reactor, &reactor->alarm,
+			       timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
+			       "a timerfd");
+	if (rc < 0) {
+		reactor_close(reactor);
+		return rc;
+	}
+	*opened = reactor;
+	return 0;
+}
+
+int reactor_open(struct reactor **reactor, const struct settings *settings)
+{
+	bool epoll = settings->reactor == REACTOR_EPOLL;
+	int rc = open_backend(reactor, epoll ? &epoll_backend : &uring_backend);
+	if (rc < 0 && settings->reactor == REACTOR_AUTO) {
+		log_line(settings, LOG_INFO, "%s", error_text());
+		rc = open_backend(reactor, &epoll_backend);
+	}
+	if (rc == 0)
+		log_line(settings, LOG_INFO, "waiting through %s", (*reactor)->backend->name);
+	return rc;
+}
+
+void reactor_close(struct reactor *reactor)
+{
+	reactor_unwatch(reactor, &reactor->alarm);
+	reactor_unwatch(reactor, &reactor->wake);
+	fd_close(reactor->alarm.fd);
+	fd_close(reactor->wake.fd);
+	reactor->backend->close(reactor);
+	table_destroy(&reactor->slots);
+	heap_free(reactor);
+}
+
+int reactor_watch(struct reactor *reactor, struct watch *watch)
+{
+	watch->slot = table_add(&reactor->slots);
+	if (!watch->slot)
+		return fail(-ENOMEM, "no memory to watch an fd");
+	int rc = reactor->backend->watch(reactor, watch);
+	if (rc < 0) {
+		table_remove(&reactor->slots, watch->slot);
+		watch->slot = NULL;
+	}
+	return rc;
+}
+
+void reactor_unwatch(struct reactor *reactor, struct watch *watch)
+{
+	if (!watch->slot)
+		return;
+	reactor->backend->unwatch(reactor, watch);
+	table_remove(&reactor->slots, watch->slot);
+	watch->slot = NULL;
+}
+
+/* An alarm that is too early stays: one empty wake-up is cheaper than a system call a sleep. */
+static void set_alarm(struct reactor *reactor, uint64_t deadline)
+{
+	if (deadline >= reactor->alarm_at)
+		return;
+	struct itimerspec when = {
+		.it_value = {(time_t)(deadline / SECOND), (long)(deadline % SECOND)}};
+	timerfd_settime(reactor->alarm.fd, TFD_TIMER_ABSTIME, &when, NULL);
+	reactor->alarm_at = deadline;
+}
+
+unsigned reactor_poll(struct reactor *reactor, uint64_t now, bool thorough)
+{
+	return reactor->backend->poll(reactor, now, thorough);
+}
+
+bool reactor_sleep(struct reactor *reactor, uint64_t deadline)
+{
+	set_alarm(reactor, deadline);
+	return reactor->backend->sleep(reactor);
+}
+
+void reactor_wake(struct reactor *reactor)
+{
+	int interrupted = errno;
+	eventfd_write(reactor->wake.fd, 1);
+	errno = interrupted;
+}
+
+int reactor_host_fd(struct reactor *reactor)
+{
+	return reactor->backend->host_fd(reactor);
+}
+
+void reactor_call_host(struct reactor *reactor)
+{
+	reactor->backend->call_host(reactor);
+}
+
+void reactor_enter(struct reactor *reactor)
+{
+	reactor->backend->enter(reactor);
+}
+
+void reactor_leave(struct reactor *reactor, uint64_t deadline)
+{
+	set_alarm(reactor, deadline);
+	reactor->backend->leave(reactor);
+}

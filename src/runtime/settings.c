@@ -1,0 +1,332 @@
+#include "runtime/settings.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "runtime/error.h"
+
+#define SPACES " \t\r\n\v\f"
+#define SEPARATORS SPACES ","
+
+enum setting_kind {
+	TEXT,
+	NAME,
+	CHOICE,
+	SWITCH,
+	NUMBER,
+	BYTES
+};
+
+struct setting {
+	const char *key;
+	size_t offset;
+	enum setting_kind kind;
+	const char *choices; /* in the order of their enum */
+	uint64_t least, most;
+};
+
+#define FIELD(name) .key = #name, .offset = offsetof(struct settings, name)
+
+static const struct setting known[] = {
+	{FIELD(provider), .kind = NAME},
+	{FIELD(endpoint), .kind = CHOICE, .choices = "auto, msg, rdm"},
+	{FIELD(nics), .kind = TEXT},
+	{FIELD(rails), .kind = NUMBER, .least = 1, .most = 64},
+	{FIELD(rail_port), .kind = NUMBER, .most = UINT16_MAX},
+	{FIELD(reuse_port), .kind = SWITCH},
+	{FIELD(rma), .kind = CHOICE, .choices = "auto, native, emulated"},
+	{FIELD(mem_kind), .kind = CHOICE, .choices = "auto, cuda, gaudi"},
+	{FIELD(reactor), .kind = CHOICE, .choices = "auto, io_uring, epoll"},
+	{FIELD(spin_us), .kind = NUMBER, .most = UINT32_MAX},
+	{FIELD(peer_timeout_ms), .kind = NUMBER, .least = 1, .most = UINT32_MAX},
+	{FIELD(secret), .kind = TEXT},
+	{FIELD(secret_file), .kind = TEXT},
+	{FIELD(allow_anyone), .kind = SWITCH},
+	{FIELD(queue_ops), .kind = NUMBER, .least = 1, .most = 1 << 24},
+	{FIELD(queue_bytes), .kind = BYTES, .least = 1, .most = UINT64_C(1) << 40},
+	{FIELD(max_requests), .kind = NUMBER, .least = 1, .most = 1 << 24},
+	{FIELD(max_peers), .kind = NUMBER, .least = 1, .most = 1 << 24},
+	{FIELD(log), .kind = CHOICE, .choices = "off, warn, info, debug"},
+};
+
+static const struct settings defaults = {
+	.provider = "auto",
+	.spin_us = 100,
+	.peer_timeout_ms = 10000,
+	.queue_ops = 65536,
+	.queue_bytes = 64 * MIB,
+	.max_requests = 65536,
+	.max_peers = 4096,
+};
+
+/* Part of a string. */
+struct word {
+	const char *at;
+	size_t len;
+};
+
+#define SHOWN(word) (int)min_u64((word).len, 64), (word).at
+
+static bool word_is(struct word word, const char *text, size_t len)
+{
+	return word.len == len && strncasecmp(word.at, text, len) == 0;
+}
+
+/* The place of @word in a list such as "a, b, c", or -1. */
+static int place_in(const char *list, struct word word)
+{
+	for (int place = 0; *list; place++) {
+		size_t len = strcspn(list, ",");
+		if (word_is(word, list, len))
+			return place;
+		list += len + strspn(list + len, ", ");
+	}
+	return -1;
+}
+
+static int set_choice(const struct setting *setting, uint64_t *field, struct word value)
+{
+	int place = place_in(setting->choices, value);
+	if (place < 0)
+		return fail(-EINVAL, "%s is '%.*s', but must be one of %s", setting->key,
+			    SHOWN(value), setting->choices);
+	*field = (uint64_t)place;
+	return 0;
+}
+
+static int set_switch(const struct setting *setting, uint64_t *field, struct word value)
+{
+	int place = place_in("0, 1, false, true, no, yes, off, on", value);
+	if (place < 0)
+		return fail(-EINVAL, "%s is '%.*s', but must be 0 or 1", setting->key,
+			    SHOWN(value));
+	*field = (uint64_t)place % 2;
+	return 0;
+}
+
+/* Applies a suffix such as K or MiB. */
+static bool scale(uint64_t *number, struct word suffix)
+{
+	int place = place_in("K, KiB, M, MiB, G, GiB", suffix);
+	return place >= 0 &&
+	       !__builtin_mul_overflow(*number, UINT64_C(1) << 10 * (place / 2 + 1), number);
+}
+
+static bool read_number(struct word value, bool may_scale, uint64_t *number)
+{
+	size_t digits = 0;
+	for (*number = 0; digits < value.len && isdigit((unsigned char)value.at[digits]); digits++)
+		if (__builtin_mul_overflow(*number, 10, number) ||
+		    __builtin_add_overflow(*number, value.at[digits] - '0', number))
+			return false;
+	struct word suffix = {value.at + digits, value.len - digits};
+	return digits > 0 && (suffix.len == 0 || (may_scale && scale(number, suffix)));
+}
+
+static int set_number(const struct setting *setting, uint64_t *field, struct word value)
+{
+	bool bytes = setting->kind == BYTES;
+	if (read_number(value, bytes, field) && *field >= setting->least && *field <= setting->most)
+		return 0;
+	return fail(-EINVAL,
+		    "%s is '%.*s', but must be a whole number from %" PRIu64 " to %" PRIu64 "%s",
+		    setting->key, SHOWN(value), setting->least, setting->most,
+		    bytes ? ", which may end in KiB, MiB or GiB" : "");
+}
+
+/* Never quotes the value, which may be the secret. */
+static int set_text(const struct setting *setting, char *field, struct word value)
+{
+	if (value.len == 0 || value.len >= SETTING_TEXT_SIZE)
+		return fail(-EINVAL, "%s must hold 1 to %d bytes", setting->key,
+			    SETTING_TEXT_SIZE - 1);
+	memcpy(field, value.at, value.len);
+	field[value.len] = '\0';
+	for (char *at = field; setting->kind == NAME && *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	return 0;
+}
+
+static int set(struct settings *settings, const struct setting *setting, struct word value)
+{
+	void *field = (char *)settings + setting->offset;
+	switch (setting->kind) {
+	case CHOICE:
+		return set_choice(setting, field, value);
+	case SWITCH:
+		return set_switch(setting, field, value);
+	case NUMBER:
+	case BYTES:
+		return set_number(setting, field, value);
+	default:
+		return set_text(setting, field, value);
+	}
+}
+
+static struct word take_until(const char **text, const char *stops)
+{
+	struct word word = {*text, strcspn(*text, stops)};
+	*text += word.len;
+	return word;
+}
+
+static int take_value(const char **text, const char *key, struct word *value)
+{
+	const char quote[] = {**text, '\0'};
+	if (*quote != '"' && *quote != '\'') {
+		*value = take_until(text, SEPARATORS);
+		return 0;
+	}
+	++*text;
+	*value = take_until(text, quote);
+	if (!**text)
+		return fail(-EINVAL, "the value of %s lacks its closing quote", key);
+	++*text;
+	if (**text && !strchr(SEPARATORS, **text))
+		return fail(-EINVAL, "the value of %s goes on after its closing quote", key);
+	return 0;
+}
+
+static const struct setting *find(struct word key)
+{
+	for (size_t i = 0; i < COUNT_OF(known); i++)
+		if (word_is(key, known[i].key, strlen(known[i].key)))
+			return &known[i];
+	return NULL;
+}
+
+/* Whether "key=" is followed by the next pair, not by its own value. */
+static bool starts_pair(const char *text)
+{
+	return find(take_until(&text, SEPARATORS "=")) && text[strspn(text, SPACES)] == '=';
+}
+
+static int take_pair(struct settings *settings, const char **text)
+{
+	struct word key = take_until(text, SEPARATORS "="), value;
+	const struct setting *setting = find(key);
+	*text += strspn(*text, SPACES);
+	/* A stray word may be the rest of a secret that lacks its quotes. */
+	if (!setting && **text != '=' && settings->secret[0])
+		return fail(-EINVAL, "a word after the secret is no key=value pair: quote a secret "
+				     "that has spaces or commas");
+	if (!setting)
+		return fail(-EINVAL, "unknown setting '%.*s'", SHOWN(key));
+	size_t gap = **text == '=' ? strspn(*text + 1, SPACES) : 0;
+	if (**text != '=' || (gap > 0 && starts_pair(*text + 1 + gap)))
+		return fail(-EINVAL, "%s needs a value, as in %s=...", setting->key, setting->key);
+	*text += 1 + gap;
+	int rc = take_value(text, setting->key, &value);
+	return rc < 0 ? rc : set(settings, setting, value);
+}
+
+int settings_parse(struct settings *settings, const char *options)
+{
+	*settings = defaults;
+	while (options && *(options += strspn(options, SEPARATORS))) {
+		int rc = take_pair(settings, &options);
+		if (rc < 0)
+			return rc;
+	}
+	return 0;
+}
+
+/* The environment's value has no need of quotes, but gets them from env files. A secret is taken
+ * as it stands. */
+static struct word unwrapped(const struct setting *setting, const char *text)
+{
+	struct word value = {text, strlen(text)};
+	if (setting->offset == offsetof(struct settings, secret))
+		return value;
+	size_t lead = strspn(text, SPACES);
+	value = (struct word){text + lead, value.len - lead};
+	while (value.len > 0 && strchr(SPACES, value.at[value.len - 1]))
+		value.len--;
+	if (value.len >= 2 && strchr("'\"", *value.at) && value.at[value.len - 1] == *value.at)
+		value = (struct word){value.at + 1, value.len - 2};
+	return value;
+}
+
+/* An empty variable counts as unset. */
+static const char *variable(const char *name)
+{
+	const char *text = secure_getenv(name);
+	return text && *text ? text : NULL;
+}
+
+static int apply_environment(struct settings *settings)
+{
+	/* These two are one setting: either, in the environment, overrides both. */
+	if (variable("FABRT_SECRET") || variable("FABRT_SECRET_FILE"))
+		settings->secret[0] = settings->secret_file[0] = '\0';
+	for (size_t i = 0; i < COUNT_OF(known); i++) {
+		char name[32];
+		snprintf(name, sizeof name, "FABRT_%s", known[i].key);
+		for (char *at = name; *at; at++)
+			if (*at >= 'a' && *at <= 'z') /* not toupper, which follows the locale */
+				*at = (char)(*at - 'a' + 'A');
+		const char *text = variable(name);
+		if (text && set(settings, &known[i], unwrapped(&known[i], text)) < 0)
+			return fail(-EINVAL, "%s: %s", name, error_text());
+	}
+	return 0;
+}
+
+/* Reads the file into settings->secret and returns its length, less the line's end. */
+static int read_secret_file(struct settings *settings)
+{
+	const char *path = settings->secret_file;
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return fail_errno("cannot open secret_file %s", path);
+	size_t len = 0;
+	ssize_t got;
+	do {
+		got = read(fd, settings->secret + len, SETTING_TEXT_SIZE - len);
+		len += got > 0 ? (size_t)got : 0;
+	} while (got > 0 || (got < 0 && errno == EINTR));
+	int rc = got < 0 ? fail_errno("cannot read secret_file %s", path) : 0;
+	close(fd);
+	if (rc < 0)
+		return rc;
+	bool too_long = len == SETTING_TEXT_SIZE;
+	while (len > 0 && (settings->secret[len - 1] == '\n' || settings->secret[len - 1] == '\r'))
+		len--;
+	if (len == 0 || too_long)
+		return fail(-EINVAL, "secret_file %s must hold 1 to %d bytes", path,
+			    SETTING_TEXT_SIZE - 1);
+	return (int)len;
+}
+
+/* Without a secret the key is that of the empty one, so the handshake has a single form. */
+static int derive_key(struct settings *settings)
+{
+	if (settings->secret[0] && settings->secret_file[0])
+		return fail(-EINVAL, "secret and secret_file are both set: choose one");
+	int len = settings->secret_file[0] ? read_secret_file(settings)
+					   : (int)strlen(settings->secret);
+	if (len < 0)
+		return len;
+	settings->has_secret = len > 0;
+	crypto_generichash(settings->secret_key, sizeof settings->secret_key,
+			   (const unsigned char *)settings->secret, (size_t)len, NULL, 0);
+	return 0;
+}
+
+int settings_load(struct settings *settings, const char *options)
+{
+	int rc = settings_parse(settings, options);
+	if (rc == 0)
+		rc = apply_environment(settings);
+	if (rc == 0)
+		rc = derive_key(settings);
+	sodium_memzero(settings->secret, sizeof settings->secret);
+	return rc;
+}

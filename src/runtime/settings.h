@@ -1,0 +1,59 @@
+/* The options of fabrt_open, and their overrides in the environment. */
+#ifndef FABRT_RUNTIME_SETTINGS_H
+#define FABRT_RUNTIME_SETTINGS_H
+
+#include "runtime/base.h"
+
+enum {
+	ENDPOINT_AUTO,
+	ENDPOINT_MSG,
+	ENDPOINT_RDM
+};
+enum {
+	RMA_AUTO,
+	RMA_NATIVE,
+	RMA_EMULATED
+};
+enum {
+	MEM_KIND_AUTO,
+	MEM_KIND_CUDA,
+	MEM_KIND_GAUDI
+};
+enum {
+	REACTOR_AUTO,
+	REACTOR_IO_URING,
+	REACTOR_EPOLL
+};
+enum log_level {
+	LOG_OFF,
+	LOG_WARN,
+	LOG_INFO,
+	LOG_DEBUG
+};
+
+enum {
+	SETTING_TEXT_SIZE = 1024,
+	SECRET_KEY_SIZE = 32,
+};
+
+struct settings {
+	char provider[SETTING_TEXT_SIZE]; /* lower case */
+	char nics[SETTING_TEXT_SIZE];
+	char secret[SETTING_TEXT_SIZE]; /* wiped by settings_load, which leaves only its key */
+	char secret_file[SETTING_TEXT_SIZE];
+	uint64_t endpoint, rma, mem_kind, reactor, log;
+	uint64_t rails, rail_port; /* 0: not set */
+	uint64_t reuse_port, allow_anyone;
+	uint64_t spin_us, peer_timeout_ms;
+	uint64_t queue_ops, queue_bytes, max_requests, max_peers;
+
+	bool has_secret;
+	unsigned char secret_key[SECRET_KEY_SIZE];
+};
+
+/* The defaults, then @options, which may be NULL. Reads nothing else. */
+int settings_parse(struct settings *settings, const char *options);
+/* settings_parse, then the environment, then the secret. */
+int settings_load(struct settings *settings, const char *options);
+
+#endif

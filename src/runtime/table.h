@@ -1,0 +1,84 @@
+/* Objects of one size, named by handles that cannot dangle.
+ *
+ * An id is a slot's index and its generation, which starts at random and grows with each reuse. So
+ * a stale id, or one from another table, finds nothing. Objects never move. */
+#ifndef FABRT_RUNTIME_TABLE_H
+#define FABRT_RUNTIME_TABLE_H
+
+#include "runtime/base.h"
+
+enum {
+	TABLE_INDEX_BITS = 28,
+	TABLE_CHUNK_SLOTS = 64,
+};
+
+struct table_slot {
+	uint64_t id;
+	struct table_slot *next_free; /* in use: the slot itself */
+};
+
+struct table {
+	unsigned char **chunks;
+	size_t slot_size;
+	size_t slots;
+	struct table_slot *free;
+	uint64_t first_generation;
+};
+
+void table_init(struct table *table, size_t object_size);
+void table_destroy(struct table *table);
+bool table_grow(struct table *table);
+
+/* The first object in use from *index on, or NULL. Moves *index past it. */
+void *table_next(const struct table *table, size_t *index);
+
+static inline struct table_slot *table_slot_at(const struct table *table, size_t index)
+{
+	unsigned char *chunk = table->chunks[index / TABLE_CHUNK_SLOTS];
+	return (struct table_slot *)(void *)(chunk + index % TABLE_CHUNK_SLOTS * table->slot_size);
+}
+
+/* Never 0. */
+static inline uint64_t table_id(const void *object)
+{
+	return ((const struct table_slot *)object - 1)->id;
+}
+
+/* Makes the object's id stale and gives it another. */
+static inline void table_renew(void *object)
+{
+	struct table_slot *slot = (struct table_slot *)object - 1;
+	do
+		slot->id += UINT64_C(1) << TABLE_INDEX_BITS;
+	while (slot->id == 0);
+}
+
+/* An uninitialised object, or NULL if memory is short. */
+static inline void *table_add(struct table *table)
+{
+	if (!table->free && !table_grow(table))
+		return NULL;
+	struct table_slot *slot = table->free;
+	table->free = slot->next_free;
+	slot->next_free = slot;
+	return slot + 1;
+}
+
+static inline void table_remove(struct table *table, void *object)
+{
+	struct table_slot *slot = (struct table_slot *)object - 1;
+	table_renew(object);
+	slot->next_free = table->free;
+	table->free = slot;
+}
+
+static inline void *table_find(const struct table *table, uint64_t id)
+{
+	size_t index = id & ((UINT64_C(1) << TABLE_INDEX_BITS) - 1);
+	if (index >= table->slots)
+		return NULL;
+	struct table_slot *slot = table_slot_at(table, index);
+	return slot->id == id && slot->next_free == slot ? slot + 1 : NULL;
+}
+
+#endif

@@ -1,0 +1,43 @@
+/* Addresses as users write them, "host:port", and as sockets take them. */
+#ifndef FABRT_WIRE_ADDRESS_H
+#define FABRT_WIRE_ADDRESS_H
+
+#include <netinet/in.h>
+
+#include "runtime/base.h"
+
+enum {
+	HOST_SIZE = 256,
+	ADDRESS_TEXT_SIZE = HOST_SIZE + sizeof "[]:65535",
+};
+
+struct address {
+	char host[HOST_SIZE]; /* a name or a number; empty for every interface */
+	uint16_t port;
+};
+
+/* Takes "host:port" or "[v6]:port", perhaps after "tcp://". The host may be empty or "*". */
+int address_parse(const char *text, struct address *address);
+void address_format(const struct address *address, char text[ADDRESS_TEXT_SIZE]);
+
+union ip {
+	struct sockaddr any;
+	struct sockaddr_in v4;
+	struct sockaddr_in6 v6;
+};
+
+socklen_t ip_size(const union ip *ip);
+uint16_t ip_port(const union ip *ip);
+void ip_set_port(union ip *ip, uint16_t port);
+/* Turns ::ffff:a.b.c.d, as a dual-stack socket shows an IPv4 peer, into a.b.c.d. */
+void ip_unmap(union ip *ip);
+bool ip_is_loopback(const union ip *ip);
+bool ip_same_host(const union ip *a, const union ip *b);
+void ip_format(const union ip *ip, char text[ADDRESS_TEXT_SIZE]);
+
+static inline bool ip_equal(const union ip *a, const union ip *b)
+{
+	return ip_same_host(a, b) && ip_port(a) == ip_port(b);
+}
+
+#endif

@@ -1,0 +1,217 @@
+#include "wire/frame.h"
+
+#include <fabrt/message.h>
+
+#include "wire/bytes.h"
+#include "wire/status.h"
+
+void frame_header_encode(uint8_t *frame, const struct frame_header *header)
+{
+	put_u32(frame, (uint32_t)header->lane | (uint32_t)header->flags << 8);
+	put_u32(frame + 4, header->number);
+	put_u32(frame + 8, header->consumed[LANE_REQUEST]);
+	put_u32(frame + 12, header->consumed[LANE_ANSWER]);
+}
+
+bool frame_header_decode(const uint8_t *frame, size_t len, struct frame_header *header)
+{
+	if (len < FRAME_HEADER_SIZE || len % 8 || frame[0] > LANE_NONE)
+		return false;
+	*header = (struct frame_header){
+		.lane = frame[0],
+		.flags = frame[1],
+		.number = get_u32(frame + 4),
+		.consumed = {get_u32(frame + 8), get_u32(frame + 12)},
+	};
+	return (header->lane == LANE_NONE) == (len == FRAME_HEADER_SIZE);
+}
+
+enum {
+	COMMON = 16,
+	KEY = 8 + KEY_SECRET_SIZE
+};
+
+const uint8_t record_head_size[RECORD_TYPES] = {
+	[RECORD_SEND] = COMMON + 16,	    [RECORD_CALL] = COMMON + 16,
+	[RECORD_MESSAGE_PART] = COMMON,	    [RECORD_ATOMIC] = COMMON + KEY + 32,
+	[RECORD_WRITE] = COMMON + KEY + 16, [RECORD_READ] = COMMON + KEY + 24,
+	[RECORD_NOTIFY] = COMMON + 8,	    [RECORD_NOTIFY_LAST] = COMMON + 8,
+	[RECORD_LOOKUP] = COMMON + KEY,	    [RECORD_DONE] = COMMON + 8,
+	[RECORD_REACHED] = COMMON,	    [RECORD_REPLY] = COMMON + 8,
+	[RECORD_REPLY_PART] = COMMON,	    [RECORD_PIECE] = COMMON,
+	[RECORD_NOTIFIED] = COMMON,	    [RECORD_GRANT] = COMMON + 32,
+	[RECORD_REVOKE] = COMMON,	    [RECORD_RELEASE] = COMMON,
+};
+
+static void put_key(uint8_t *at, const struct key *key)
+{
+	put_u64(at, key->mem);
+	memcpy(at + 8, key->secret, sizeof key->secret);
+}
+
+static void get_key(const uint8_t *at, struct key *key)
+{
+	key->mem = get_u64(at);
+	memcpy(key->secret, at + 8, sizeof key->secret);
+}
+
+static void put_atomic(uint8_t *at, const struct record_atomic *atomic)
+{
+	put_key(at, &atomic->key);
+	put_u64(at + KEY, atomic->offset);
+	put_u64(at + KEY + 8, atomic->operand);
+	put_u64(at + KEY + 16, atomic->expected);
+	put_u32(at + KEY + 24, atomic->kind);
+	put_u32(at + KEY + 28, atomic->width);
+}
+
+static bool get_atomic(const uint8_t *at, struct record_atomic *atomic)
+{
+	get_key(at, &atomic->key);
+	atomic->offset = get_u64(at + KEY);
+	atomic->operand = get_u64(at + KEY + 8);
+	atomic->expected = get_u64(at + KEY + 16);
+	atomic->kind = get_u32(at + KEY + 24);
+	atomic->width = get_u32(at + KEY + 28);
+	return atomic_is_valid(atomic->kind, atomic->width);
+}
+
+static void put_access(uint8_t *at, const struct record_access *access)
+{
+	put_key(at, &access->key);
+	put_u64(at + KEY, access->offset);
+	put_u64(at + KEY + 8, access->extent);
+}
+
+static void get_access(const uint8_t *at, struct record_access *access)
+{
+	get_key(at, &access->key);
+	access->offset = get_u64(at + KEY);
+	access->extent = get_u64(at + KEY + 8);
+}
+
+static void put_grant(uint8_t *at, const struct record_grant *grant)
+{
+	put_u64(at, grant->rail_key);
+	put_u64(at + 8, grant->rail_address);
+	put_u64(at + 16, grant->len);
+	put_u64(at + 24, grant->rights);
+}
+
+static void get_grant(const uint8_t *at, struct record_grant *grant)
+{
+	grant->rail_key = get_u64(at);
+	grant->rail_address = get_u64(at + 8);
+	grant->len = get_u64(at + 16);
+	grant->rights = get_u32(at + 24);
+}
+
+static void put_fields(uint8_t *at, const struct record *record)
+{
+	switch (record->type) {
+	case RECORD_SEND:
+	case RECORD_CALL:
+		put_u64(at + 8, record->message.timeout_ms);
+		/* fall through */
+	case RECORD_REPLY:
+		put_u32(at, record->message.code);
+		put_u32(at + 4, record->message.total);
+		break;
+	case RECORD_ATOMIC:
+		put_atomic(at, &record->atomic);
+		break;
+	case RECORD_READ:
+		put_u64(at + KEY + 16, record->access.wanted);
+		/* fall through */
+	case RECORD_WRITE:
+		put_access(at, &record->access);
+		break;
+	case RECORD_LOOKUP:
+		put_key(at, &record->access.key);
+		break;
+	case RECORD_NOTIFY:
+	case RECORD_NOTIFY_LAST:
+	case RECORD_DONE:
+		put_u64(at, record->value);
+		break;
+	case RECORD_GRANT:
+		put_grant(at, &record->grant);
+		break;
+	default:
+		break;
+	}
+}
+
+/* False if the fields contradict each other or the length of the data. */
+static bool get_fields(const uint8_t *at, struct record *record)
+{
+	switch (record->type) {
+	case RECORD_SEND:
+	case RECORD_CALL:
+		record->message.timeout_ms = get_u32(at + 8);
+		/* fall through */
+	case RECORD_REPLY:
+		record->message.code = get_u32(at);
+		record->message.total = get_u32(at + 4);
+		return record->len <= record->message.total &&
+		       record->message.total <= FABRT_MESSAGE_MAX;
+	case RECORD_MESSAGE_PART:
+	case RECORD_REPLY_PART:
+	case RECORD_PIECE:
+		return true;
+	case RECORD_ATOMIC:
+		return get_atomic(at, &record->atomic) && record->len == 0;
+	case RECORD_WRITE:
+		get_access(at, &record->access);
+		return record->len <= record->access.extent;
+	case RECORD_READ:
+		get_access(at, &record->access);
+		record->access.wanted = get_u64(at + KEY + 16);
+		return record->access.wanted <= min_u64(record->access.extent, READ_MOST) &&
+		       record->len == 0;
+	case RECORD_LOOKUP:
+		get_key(at, &record->access.key);
+		break;
+	case RECORD_NOTIFY:
+	case RECORD_NOTIFY_LAST:
+	case RECORD_DONE:
+		record->value = get_u64(at);
+		break;
+	case RECORD_GRANT:
+		get_grant(at, &record->grant);
+		break;
+	default:
+		break;
+	}
+	return record->len == 0;
+}
+
+void record_encode(uint8_t *at, const struct record *record)
+{
+	uint32_t status = record->status ? status_to_wire(record->status) : 0;
+	put_u32(at, (uint32_t)record->type | status << 8);
+	put_u32(at + 4, (uint32_t)record->len);
+	put_u64(at + 8, record->id);
+	put_fields(at + COMMON, record);
+	if (record->len == 0)
+		return;
+	uint8_t *data = at + record_head_size[record->type];
+	/* Frames are reused, so the padding would show another peer's bytes. */
+	put_u64(data + (record->len - 1) / 8 * 8, 0);
+	memcpy(data, record->data, record->len);
+}
+
+size_t record_decode(const uint8_t *at, size_t left, enum lane lane, struct record *record)
+{
+	if (left < COMMON || at[0] >= RECORD_TYPES || record_head_size[at[0]] == 0)
+		return 0;
+	record->type = at[0];
+	record->status = at[1] ? status_from_wire(at[1]) : 0;
+	record->len = get_u32(at + 4);
+	record->id = get_u64(at + 8);
+	size_t size = record_size(record->type, record->len);
+	if (record_lane(record->type) != lane || record->len > left || size > left)
+		return 0;
+	record->data = at + record_head_size[record->type];
+	return get_fields(at + COMMON, record) ? size : 0;
+}

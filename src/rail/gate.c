@@ -1,0 +1,111 @@
+#include "rail/gate.h"
+
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "rail/sockets.h"
+#include "runtime/error.h"
+
+#define SWEEP_AFTER (250 * MILLISECOND)
+enum {
+	MOST_UNEXPLAINED = 64
+};
+
+struct sweep {
+	int listener;
+	bool spare_speakers;
+	unsigned evicted;
+};
+
+/* The provider makes a socket non-blocking when it becomes a link, and not before. */
+static bool evict_if_waiting(int fd, void *arg)
+{
+	struct sweep *sweep = arg;
+	if (fd == sweep->listener || (fcntl(fd, F_GETFL) & O_NONBLOCK) ||
+	    (sweep->spare_speakers && socket_backlog(fd) > 0))
+		return false;
+	shutdown(fd, SHUT_RDWR); /* the provider sees the end, and closes it */
+	sweep->evicted++;
+	return false;
+}
+
+static unsigned sweep_now(struct gate *gate, bool spare_speakers)
+{
+	struct sweep sweep = {.listener = gate->listener, .spare_speakers = spare_speakers};
+	sockets_search(&gate->address, evict_if_waiting, &sweep);
+	gate->unexplained = 0;
+	return sweep.evicted;
+}
+
+static void on_sweep(struct timer *timer)
+{
+	struct gate *gate = container_of(timer, struct gate, sweep);
+	if (gate->unexplained > 0)
+		sweep_now(gate, true);
+}
+
+void gate_init(struct gate *gate, struct loop *loop)
+{
+	*gate = (struct gate){.loop = loop, .listener = -1};
+	timer_init(&gate->sweep, on_sweep);
+}
+
+int gate_guard(struct gate *gate, const union ip *address)
+{
+	int fd = sockets_find_listener(address);
+	if (fd < 0)
+		return fail(-EIO, "cannot find the socket on which libfabric listens");
+	/* The kernel holds a connection back until it speaks, so a slow peer is not taken for a
+	 * stranger; and accepted sockets inherit the timeout, which bounds the blocking read. */
+	int seconds = (int)(gate->loop->settings.peer_timeout_ms / 1000 + 1);
+	struct timeval shortest = {.tv_usec = 1};
+	if (setsockopt(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &seconds, sizeof seconds) < 0 ||
+	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &shortest, sizeof shortest) < 0 ||
+	    fcntl(fd, F_SETFD, FD_CLOEXEC) < 0)
+		return fail_errno("cannot guard the socket on which libfabric listens");
+	gate->listener = fd_own(fd);
+	gate->address = *address;
+	return 0;
+}
+
+unsigned gate_close(struct gate *gate)
+{
+	if (gate->listener < 0)
+		return 0;
+	loop_timer_stop(gate->loop, &gate->sweep);
+	shutdown(gate->listener, SHUT_RDWR);
+	unsigned evicted = sweep_now(gate, false);
+	fd_disown(gate->listener);
+	gate->listener = -1;
+	return evicted;
+}
+
+static bool has_free_fd(const struct gate *gate)
+{
+	int fd = fcntl(gate->listener, F_DUPFD_CLOEXEC, 0);
+	return fd >= 0 && close(fd) == 0;
+}
+
+bool gate_admit(struct gate *gate)
+{
+	struct pollfd waiting = {.fd = gate->listener, .events = POLLIN};
+	if (gate->listener < 0 || poll(&waiting, 1, 0) <= 0)
+		return true;
+	bool has_room = has_free_fd(gate);
+	if (gate->unexplained >= (has_room ? MOST_UNEXPLAINED : 1))
+		has_room |= sweep_now(gate, true) > 0;
+	if (!has_room)
+		return false;
+	gate->unexplained++;
+	if (!timer_running(&gate->sweep))
+		loop_timer(gate->loop, &gate->sweep, SWEEP_AFTER);
+	return true;
+}
+
+void gate_saw_request(struct gate *gate)
+{
+	if (gate->unexplained > 0)
+		gate->unexplained--;
+}

@@ -1,0 +1,126 @@
+#include "peer/control.h"
+
+#include <poll.h>
+#include <sodium.h>
+#include <string.h>
+
+#include "peer/socket.h"
+#include "runtime/error.h"
+#include "runtime/heap.h"
+
+_Static_assert(PROOF_SIZE == crypto_auth_BYTES && SECRET_KEY_SIZE == crypto_auth_KEYBYTES,
+	       "a proof is libsodium's MAC");
+
+static bool has_proof(const struct handshake *message)
+{
+	return message->type == HANDSHAKE_PROOF || message->type == HANDSHAKE_WELCOME;
+}
+
+/* Adds a message, less its proof, to the transcript. */
+static void transcribe(struct control *control, const struct handshake *message,
+		       const uint8_t *bytes, size_t size)
+{
+	crypto_generichash_state state;
+	crypto_generichash_init(&state, NULL, 0, sizeof control->transcript);
+	crypto_generichash_update(&state, control->transcript, sizeof control->transcript);
+	crypto_generichash_update(&state, bytes, size - (has_proof(message) ? PROOF_SIZE : 0));
+	crypto_generichash_final(&state, control->transcript, sizeof control->transcript);
+}
+
+void control_prove(const struct control *control, enum proof_purpose purpose,
+		   uint8_t proof[PROOF_SIZE])
+{
+	uint8_t claim[1 + sizeof control->transcript] = {(uint8_t)purpose};
+	memcpy(claim + 1, control->transcript, sizeof control->transcript);
+	crypto_auth(proof, claim, sizeof claim, control->loop->settings.secret_key);
+}
+
+bool control_verify(const struct control *control, enum proof_purpose purpose,
+		    const uint8_t proof[PROOF_SIZE])
+{
+	uint8_t expected[PROOF_SIZE];
+	control_prove(control, purpose, expected);
+	return crypto_verify_32(proof, expected) == 0;
+}
+
+int control_say(struct control *control, struct handshake *message)
+{
+	uint8_t bytes[HANDSHAKE_MOST];
+	size_t size = handshake_encode(bytes, message);
+	transcribe(control, message, bytes, size);
+	if (has_proof(message)) {
+		bool dialler = message->type == HANDSHAKE_PROOF;
+		control_prove(control, dialler ? PROVE_DIALLER : PROVE_LISTENER, message->proof);
+		handshake_encode(bytes, message);
+	}
+	return socket_send(control->watch.fd, bytes, size);
+}
+
+int control_say_hello(struct control *control)
+{
+	struct handshake message = {
+		.type = HANDSHAKE_HELLO,
+		.hello = {.oldest = WIRE_VERSION_OLDEST, .newest = WIRE_VERSION_NEWEST},
+	};
+	entropy_take(&control->loop->entropy, message.hello.nonce, NONCE_SIZE);
+	return control_say(control, &message);
+}
+
+void control_read(struct control *control)
+{
+	int rc = socket_receive(control->watch.fd, control->inbox + control->received,
+				sizeof control->inbox - control->received);
+	if (rc == -EAGAIN || rc == -EINTR)
+		return;
+	struct handshake message = {0};
+	if (rc > 0) {
+		control->received += (size_t)rc;
+		rc = handshake_decode(control->inbox, control->received, &message);
+	}
+	if (rc == 0)
+		return;
+	if (rc < 0 || (size_t)rc != control->received) {
+		control->events->ended(control->owner, rc < 0 ? rc : -EPROTO);
+		return;
+	}
+	transcribe(control, &message, control->inbox, control->received);
+	control->received = 0;
+	control->events->heard(control->owner, &message);
+}
+
+static void on_readable(struct watch *watch, short events)
+{
+	(void)events;
+	control_read(container_of(watch, struct control, watch));
+}
+
+int control_open(struct loop *loop, int fd, const struct control_events *events, void *owner,
+		 struct control **opened)
+{
+	struct control *control = heap_alloc_zeroed(sizeof *control);
+	if (!control) {
+		socket_close(fd);
+		return -ENOMEM;
+	}
+	control->loop = loop;
+	control->events = events;
+	control->owner = owner;
+	control->watch = (struct watch){.fd = fd, .events = POLLIN, .ready = on_readable};
+	int rc = socket_addresses(fd, &control->local, &control->remote);
+	if (rc == 0)
+		rc = loop_watch(loop, &control->watch);
+	if (rc < 0)
+		control_close(control);
+	else
+		*opened = control;
+	return rc;
+}
+
+void control_close(struct control *control)
+{
+	if (!control)
+		return;
+	loop_unwatch(control->loop, &control->watch);
+	socket_close(control->watch.fd);
+	heap_free(control);
+}

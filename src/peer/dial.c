@@ -1,0 +1,307 @@
+#include "peer/dial.h"
+
+#include <poll.h>
+#include <string.h>
+
+#include "peer/resolver.h"
+#include "peer/socket.h"
+#include "runtime/heap.h"
+
+/* A listener that is crowded by strangers hangs up on the slowest, who may be real. */
+enum {
+	MOST_RETRIES = 4
+};
+
+struct dial {
+	struct dialler dialler;
+	struct peer *peer;
+	struct connect *connect;
+	struct lookup *lookup;
+	struct ips ips;
+	unsigned ip_index;
+	unsigned retries;
+	struct watch connecting;
+	struct control *control; /* until the peer adopts it */
+	bool has_proved;
+	uint64_t remote_id; /* what the other side calls this peer */
+	uint16_t rail_port;
+};
+
+struct connect {
+	struct op op;
+	struct peer *peer;
+};
+
+static struct dial *dial_of(struct dialler *dialler)
+{
+	return container_of(dialler, struct dial, dialler);
+}
+
+static void hang_up(struct dial *dial)
+{
+	if (dial->connecting.slot) {
+		loop_unwatch(dial->peer->loop, &dial->connecting);
+		socket_close(dial->connecting.fd);
+	}
+	control_close(dial->control);
+	dial->control = NULL;
+	dial->has_proved = false;
+}
+
+static int start_connecting(struct dial *dial)
+{
+	struct loop *loop = dial->peer->loop;
+	int fd = socket_connect(&dial->ips.at[dial->ip_index], loop->settings.peer_timeout_ms);
+	if (fd < 0)
+		return fd;
+	dial->connecting.fd = fd;
+	int rc = loop_watch(loop, &dial->connecting);
+	if (rc < 0)
+		socket_close(fd);
+	return rc;
+}
+
+/* Tries each address that is left. @status is why the one before failed. */
+static void connect_next(struct dial *dial, int status)
+{
+	if (dial->peer->state == PEER_DROPPED)
+		return;
+	for (; dial->ip_index < dial->ips.count; dial->ip_index++) {
+		int rc = start_connecting(dial);
+		if (rc == 0)
+			return;
+		/* That nobody listens on IPv4 says more than that this host lacks IPv6. */
+		if (status != -ECONNREFUSED)
+			status = rc;
+	}
+	peer_drop(dial->peer, status == -EAGAIN ? -EADDRNOTAVAIL : status, "%s",
+		  status == -ECONNREFUSED ? "nobody listens there" : status_text(status));
+}
+
+static void on_ended(void *owner, int status)
+{
+	struct dial *dial = owner;
+	hang_up(dial);
+	if (status == -ECONNRESET && dial->retries++ < MOST_RETRIES)
+		connect_next(dial, status);
+	else if (status == -EPROTO)
+		peer_drop(dial->peer, status, "what listens there does not speak fabrt's protocol");
+	else
+		peer_drop(dial->peer, status, "the handshake was cut short: %s",
+			  status_text(status));
+}
+
+static void take_hello(struct dial *dial, const struct handshake *message)
+{
+	if (!handshake_common_version(message)) {
+		peer_drop(dial->peer, -EPROTONOSUPPORT,
+			  "it speaks wire versions %d to %d, and this side %d to %d: upgrade the "
+			  "older one",
+			  message->hello.oldest, message->hello.newest, WIRE_VERSION_OLDEST,
+			  WIRE_VERSION_NEWEST);
+		return;
+	}
+	dial->has_proved = true;
+	int rc = control_say(dial->control, &(struct handshake){.type = HANDSHAKE_PROOF});
+	if (rc < 0)
+		on_ended(dial, rc);
+}
+
+static void take_refusal(struct dial *dial, int status)
+{
+	struct peer *peer = dial->peer;
+	if (status == -EACCES && peer->loop->settings.has_secret)
+		peer_drop(peer, status, "it has another secret, or none");
+	else if (status == -EACCES)
+		peer_drop(peer, status, "it demands a secret: set secret or secret_file");
+	else if (status == -EBUSY)
+		peer_drop(peer, status, "it has reached its max_peers");
+	else
+		peer_drop(peer, status, "it cannot take a peer (its log=warn says why): %s",
+			  status_text(status));
+}
+
+/* The rail is at the host that was dialled, whatever the other side believes its address to be. */
+static void open_link(struct dial *dial, const char *provider)
+{
+	struct peer *peer = dial->peer;
+	struct rail *rail;
+	int rc = rails_get(peer->peers->rails, &peer->control->local, &rail);
+	if (rc == 0 && provider && strcmp(provider, rail->facts->provider) != 0)
+		rc = fail(-ENODEV, "it offers provider %s, and this side has %s", provider,
+			  rail->facts->provider);
+	if (rc < 0) {
+		peer_drop(peer, rc, "%s", error_text());
+		return;
+	}
+	union ip to = peer->control->remote;
+	ip_set_port(&to, dial->rail_port);
+	struct link_token token = {.peer = dial->remote_id};
+	control_prove(peer->control, PROVE_LINK_REQUEST, token.proof);
+	peer_start_link(peer, rail, NULL, &to, &token);
+}
+
+static void take_welcome(struct dial *dial, const struct handshake *message)
+{
+	if (!control_verify(dial->control, PROVE_LISTENER, message->proof)) {
+		peer_drop(dial->peer, -EACCES, "it has not proved the secret");
+		return;
+	}
+	peer_adopt_control(dial->peer, dial->control);
+	dial->control = NULL;
+	dial->remote_id = message->welcome.peer;
+	dial->rail_port = message->welcome.rail_port;
+	open_link(dial, message->welcome.provider);
+}
+
+static void on_heard(void *owner, const struct handshake *message)
+{
+	struct dial *dial = owner;
+	if (dial->peer->state == PEER_DROPPED)
+		return;
+	if (message->type == HANDSHAKE_REFUSAL)
+		take_refusal(dial, message->refusal);
+	else if (message->type == HANDSHAKE_HELLO && !dial->has_proved)
+		take_hello(dial, message);
+	else if (message->type == HANDSHAKE_WELCOME && dial->has_proved)
+		take_welcome(dial, message);
+	else
+		on_ended(dial, -EPROTO);
+}
+
+static void on_connected(struct watch *watch, short events)
+{
+	static const struct control_events control_events = {on_heard, on_ended};
+	(void)events;
+	struct dial *dial = container_of(watch, struct dial, connecting);
+	int rc = socket_connected(watch->fd);
+	if (rc < 0 && rc != -ECONNRESET) {
+		hang_up(dial);
+		dial->ip_index++;
+		connect_next(dial, rc == -ETIMEDOUT ? -EHOSTDOWN : rc);
+		return;
+	}
+	loop_unwatch(dial->peer->loop, watch);
+	rc = control_open(dial->peer->loop, watch->fd, &control_events, dial, &dial->control);
+	if (rc == 0)
+		rc = control_say_hello(dial->control);
+	if (rc < 0)
+		on_ended(dial, rc);
+}
+
+static void on_resolved(void *arg, int status, const struct ips *ips)
+{
+	struct dial *dial = arg;
+	dial->lookup = NULL;
+	dial->ips = *ips;
+	if (status < 0)
+		peer_drop(dial->peer, status, "%s", error_text());
+	else
+		connect_next(dial, 0);
+}
+
+static bool accepts(struct dialler *dialler, const uint8_t *bytes, size_t len)
+{
+	struct link_token token;
+	return link_token_decode(bytes, len, &token) &&
+	       control_verify(dial_of(dialler)->peer->control, PROVE_LINK_ACCEPT, token.proof);
+}
+
+static bool may_relink(struct dialler *dialler, int status)
+{
+	return status != -ECONNREFUSED && dial_of(dialler)->retries++ < MOST_RETRIES;
+}
+
+static void relink(struct dialler *dialler)
+{
+	open_link(dial_of(dialler), NULL);
+}
+
+static void halt(struct dialler *dialler)
+{
+	struct dial *dial = dial_of(dialler);
+	dial->connect->op.ended = true;
+	loop_timer_stop(dial->peer->loop, &dial->connect->op.timeout);
+	if (dial->lookup)
+		lookup_abandon(dial->lookup);
+	dial->lookup = NULL;
+	hang_up(dial);
+}
+
+static void report(struct dialler *dialler)
+{
+	struct dial *dial = dial_of(dialler);
+	struct peer *peer = dial->peer;
+	struct callback callback = op_callback(&dial->connect->op);
+	op_free(&dial->connect->op);
+	heap_free(dial);
+
+	char detail[DETAIL_SIZE];
+	fabrt_result_t result = {0};
+	if (!peer->was_up) {
+		struct failure failure = {.what = "connect", .why = peer->why};
+		result.status = peer->status;
+		result.detail = peer_explain(peer, &failure, detail);
+	}
+	peer_describe(peer, &result);
+	callback_run(peer->loop, callback, &result);
+}
+
+static void cancel_connect(struct op *op, int status)
+{
+	peer_drop(container_of(op, struct connect, op)->peer, status, "the connect %s",
+		  status == -ETIMEDOUT ? "has timed out" : "has been cancelled");
+}
+
+static void begin(struct dial *dial, const struct address *address)
+{
+	if (resolve_number(address, &dial->ips)) {
+		connect_next(dial, 0);
+		return;
+	}
+	int rc = lookup_start(dial->peer->loop, address, on_resolved, dial, &dial->lookup);
+	if (rc < 0)
+		peer_drop(dial->peer, rc, "%s", error_text());
+}
+
+static int new_dial(struct peers *peers, struct dial **made)
+{
+	static const struct op_type type = {"connect", cancel_connect};
+	struct dial *dial = heap_alloc_zeroed(sizeof *dial);
+	struct op *op = dial ? op_new(peers->loop, &type, NULL) : NULL;
+	int rc = op ? peer_new(peers, PEER_DIALLING, &dial->peer)
+		    : fail(-ENOMEM, "no memory to connect");
+	if (rc < 0) {
+		if (op)
+			op_free(op);
+		heap_free(dial);
+		return rc;
+	}
+	dial->dialler = (struct dialler){accepts, may_relink, relink, halt, report};
+	dial->connecting = (struct watch){.events = POLLOUT, .ready = on_connected};
+	dial->connect = container_of(op, struct connect, op);
+	dial->connect->peer = dial->peer;
+	dial->peer->dialler = &dial->dialler;
+	*made = dial;
+	return 0;
+}
+
+int peer_dial(struct peers *peers, const char *text, const fabrt_op_t *options, struct peer **made)
+{
+	struct address address;
+	int rc = address_parse(text, &address);
+	if (rc < 0)
+		return rc;
+	if (!address.host[0] || address.port == 0)
+		return fail(-EINVAL, "'%.100s' needs a host, and a port above 0, to connect to",
+			    text);
+	struct dial *dial;
+	rc = new_dial(peers, &dial);
+	if (rc < 0)
+		return rc;
+	address_format(&address, dial->peer->address);
+	op_accept(&dial->connect->op, options);
+	begin(dial, &address);
+	*made = dial->peer;
+	return 0;
+}

@@ -1,0 +1,177 @@
+#include "peer/lobby.h"
+
+#include <poll.h>
+
+#include "peer/resolver.h"
+#include "peer/socket.h"
+#include "runtime/heap.h"
+#include "runtime/log.h"
+
+#define PAUSE (10 * MILLISECOND)
+enum {
+	MOST_STRANGERS = 256,
+	ACCEPTS_IN_A_TURN = 32
+};
+
+struct listener {
+	struct list node;
+	struct lobby *lobby;
+	struct watch watch;
+	uint16_t port;
+};
+
+/* A listener that is not accepted from stays readable, so watching it would spin. */
+static void pause_accepting(struct lobby *lobby)
+{
+	list_each (node, &lobby->listeners)
+		loop_unwatch(lobby->loop, &container_of(node, struct listener, node)->watch);
+	loop_timer(lobby->loop, &lobby->pause, PAUSE);
+}
+
+static void resume_accepting(struct timer *timer)
+{
+	struct lobby *lobby = container_of(timer, struct lobby, pause);
+	list_each (node, &lobby->listeners) {
+		struct watch *watch = &container_of(node, struct listener, node)->watch;
+		if (!watch->slot && loop_watch(lobby->loop, watch) < 0)
+			loop_timer(lobby->loop, timer, PAUSE);
+	}
+}
+
+/* Those that await their link go first: they need an fd too, and would wait for it in vain. */
+static bool make_fd_free(struct lobby *lobby)
+{
+	return list_empty(&lobby->strangers.peers->expected) && strangers_evict(&lobby->strangers);
+}
+
+static void on_connection(struct watch *watch, short events)
+{
+	(void)events;
+	struct lobby *lobby = container_of(watch, struct listener, watch)->lobby;
+	struct strangers *strangers = &lobby->strangers;
+	for (int i = 0; i < ACCEPTS_IN_A_TURN; i++) {
+		/* Only before the first is a connection known to wait for the room. */
+		if (strangers->count >= MOST_STRANGERS && (i > 0 || !strangers_evict(strangers))) {
+			if (i == 0)
+				pause_accepting(lobby);
+			return;
+		}
+		int fd = socket_accept(watch->fd, lobby->loop->settings.peer_timeout_ms);
+		if (fd >= 0) {
+			strangers_admit(strangers, fd);
+			continue;
+		}
+		if (fd != -EAGAIN && fd != -ECONNABORTED && i == 0 && !make_fd_free(lobby))
+			pause_accepting(lobby);
+		return;
+	}
+}
+
+static void on_link_requested(void *owner, struct link_request *request)
+{
+	strangers_take_link(&((struct lobby *)owner)->strangers, request);
+}
+
+/* Control connections have taken the last fds. Give one up, or none of them gets its link. */
+static void on_rail_starved(void *owner)
+{
+	struct lobby *lobby = owner;
+	struct list *expected = &lobby->strangers.peers->expected;
+	pause_accepting(lobby);
+	loop_timer(lobby->loop, &lobby->pause, 5 * PAUSE); /* longer than the rail rests */
+	if (!strangers_evict(&lobby->strangers) && !list_empty(expected))
+		peer_drop(list_last(expected, struct peer, expected), -EMFILE,
+			  "this process has no fd left for its link");
+}
+
+const struct rail_events lobby_rail_events = {on_link_requested, on_rail_starved};
+
+void lobby_open(struct lobby *lobby, struct peers *peers)
+{
+	lobby->loop = peers->loop;
+	list_init(&lobby->listeners);
+	strangers_init(&lobby->strangers, peers);
+	timer_init(&lobby->pause, resume_accepting);
+}
+
+static void close_listener(struct listener *listener)
+{
+	loop_unwatch(listener->lobby->loop, &listener->watch);
+	socket_close(listener->watch.fd);
+	list_remove(&listener->node);
+	heap_free(listener);
+}
+
+void lobby_close(struct lobby *lobby)
+{
+	list_each (node, &lobby->listeners)
+		close_listener(container_of(node, struct listener, node));
+	strangers_dismiss_all(&lobby->strangers);
+	loop_timer_stop(lobby->loop, &lobby->pause);
+}
+
+static int add_listener(struct lobby *lobby, int fd, uint16_t port)
+{
+	struct listener *listener = heap_alloc(sizeof *listener);
+	if (!listener) {
+		socket_close(fd);
+		return fail(-ENOMEM, "no memory to listen");
+	}
+	*listener = (struct listener){
+		.lobby = lobby,
+		.watch = {.fd = fd, .events = POLLIN, .ready = on_connection},
+		.port = port,
+	};
+	list_append(&lobby->listeners, &listener->node);
+	int rc = loop_watch(lobby->loop, &listener->watch);
+	if (rc < 0)
+		close_listener(listener);
+	return rc < 0 ? rc : port;
+}
+
+static int listen_at(struct lobby *lobby, union ip *at)
+{
+	const struct settings *settings = &lobby->loop->settings;
+	char text[ADDRESS_TEXT_SIZE];
+	ip_format(at, text);
+	if (!ip_is_loopback(at) && !settings->has_secret && !settings->allow_anyone)
+		return fail(-EACCES,
+			    "anyone who can reach %s could use this process's memory: set secret, "
+			    "secret_file or allow_anyone=1",
+			    text);
+	int fd = socket_listen(at, settings->reuse_port);
+	if (fd < 0)
+		return fail(fd, "cannot listen on %s: %s", text, status_text(fd));
+	log_line(settings, LOG_INFO, "listening on %s, port %d", text, ip_port(at));
+	return add_listener(lobby, fd, ip_port(at));
+}
+
+int lobby_listen(struct lobby *lobby, const char *text)
+{
+	struct address address;
+	struct ips ips;
+	int rc = address_parse(text, &address);
+	if (rc == 0)
+		rc = resolve_blocking(&address, &ips);
+	if (rc < 0)
+		return rc;
+	/* A name may have addresses that this host lacks. */
+	unsigned i = 0;
+	do
+		rc = listen_at(lobby, &ips.at[i]);
+	while ((rc == -EADDRNOTAVAIL || rc == -EAFNOSUPPORT) && ++i < ips.count);
+	return rc;
+}
+
+int lobby_unlisten(struct lobby *lobby, int port)
+{
+	bool found = false;
+	list_each (node, &lobby->listeners) {
+		struct listener *listener = container_of(node, struct listener, node);
+		if (listener->port == port) {
+			close_listener(listener);
+			found = true;
+		}
+	}
+	return found ? 0 : fail(-ENOENT, "this runtime does not listen on port %d", port);
+}

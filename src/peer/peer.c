@@ -1,0 +1,288 @@
+#include "peer/peer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "peer/barrier.h"
+#include "runtime/log.h"
+
+/* The link's last frames may trail the end of the control connection. The link normally ends right
+ * behind them; this is for when it does not, as when a forked child holds it open. */
+#define HANG_UP_GRACE (200 * MILLISECOND)
+#define PUMP_RETRY (200 * MICROSECOND)
+
+void peers_init(struct peers *peers, struct loop *loop, struct rails *rails,
+		const struct peer_hooks *hooks)
+{
+	*peers = (struct peers){.loop = loop, .hooks = hooks, .rails = rails};
+	table_init(&peers->table, hooks->size);
+	list_init(&peers->expected);
+}
+
+void peers_drop_all(struct peers *peers)
+{
+	struct peer *peer;
+	for (size_t i = 0; (peer = table_next(&peers->table, &i));)
+		peer_drop(peer, -ECANCELED, "the runtime is closing");
+}
+
+void peers_destroy(struct peers *peers)
+{
+	table_destroy(&peers->table);
+}
+
+const char *peer_explain(const struct peer *peer, const struct failure *failure,
+			 char text[DETAIL_SIZE])
+{
+	snprintf(text, DETAIL_SIZE, "%s with peer %s failed: %s", failure->what, peer->address,
+		 failure->why ? failure->why : status_text(failure->status));
+	return text;
+}
+
+/* Teardown has three steps: close the connections; once the link has let go of all memory, end the
+ * operations; and once their callbacks have run, say PEER_DOWN. */
+
+static void free_peer(struct task *task)
+{
+	struct peer *peer = container_of(task, struct peer, teardown);
+	if (peer->was_up) {
+		char detail[DETAIL_SIZE];
+		struct failure failure = {.what = "the connection", .why = peer->why};
+		fabrt_result_t result = {.status = peer->status,
+					 .detail = peer_explain(peer, &failure, detail)};
+		peer_describe(peer, &result);
+		events_emit(peer->loop, FABRT_EVENT_PEER_DOWN, &result);
+	}
+	task_cancel(&peer->pump);
+	task_cancel(&peer->ledger.writable);
+	loop_timer_stop(peer->loop, &peer->pump_retry);
+	peer->peers->existing--;
+	table_remove(&peer->peers->table, peer);
+}
+
+static void report_connect(struct peer *peer)
+{
+	struct dialler *dialler = peer->dialler;
+	peer->dialler = NULL;
+	if (dialler)
+		dialler->report(dialler);
+}
+
+static void end_operations(struct task *task)
+{
+	struct peer *peer = container_of(task, struct peer, teardown);
+	report_connect(peer);
+	ledger_abort(peer, peer->status, peer->why);
+	peer->peers->hooks->gone(peer);
+	task->run = free_peer;
+	loop_defer(peer->loop, task);
+}
+
+static void close_link(struct peer *peer)
+{
+	if (peer->link_closing)
+		return;
+	peer->link_closing = true;
+	link_ops(peer->link)->close_link(peer->link);
+	loop_nudge(peer->loop);
+}
+
+static void close_connections(struct task *task)
+{
+	struct peer *peer = container_of(task, struct peer, teardown);
+	if (peer->was_up && peer->status == -ECANCELED)
+		peer->peers->hooks->parting(peer);
+	if (peer->dialler)
+		peer->dialler->halt(peer->dialler);
+	task->run = end_operations;
+	if (peer->link)
+		close_link(peer);
+	else
+		loop_defer(peer->loop, task);
+	control_close(peer->control);
+	peer->control = NULL;
+}
+
+void peer_drop(struct peer *peer, int status, const char *format, ...)
+{
+	if (peer->state == PEER_DROPPED)
+		return;
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(peer->why, sizeof peer->why, format, arguments);
+	va_end(arguments);
+	log_line(&peer->loop->settings, status == -ECANCELED ? LOG_INFO : LOG_WARN,
+		 "dropping peer %s: %s", peer->address, peer->why);
+	peer->state = PEER_DROPPED;
+	peer->status = status;
+	peer->peers->open--;
+	list_remove(&peer->expected);
+	loop_timer_stop(peer->loop, &peer->liveness.tick);
+	loop_timer_stop(peer->loop, &peer->hang_up);
+	loop_defer(peer->loop, &peer->teardown);
+}
+
+void peer_drop_malformed(struct peer *peer, const char *what)
+{
+	peer_drop(peer, -EPROTO, "it broke the protocol with %s", what);
+}
+
+static void drop_lost(struct peer *peer, int status)
+{
+	if (status == -ECONNRESET || status == -EPIPE || status == -ENOTCONN)
+		peer_drop(peer, -ECONNRESET, "it has closed the connection, or died");
+	else if (status == -ETIMEDOUT || status == -EHOSTUNREACH || status == -ENETUNREACH)
+		peer_drop(peer, -EHOSTDOWN, "it has been cut off: %s", status_text(status));
+	else if (status == -EPROTO)
+		peer_drop_malformed(peer, "what it sent on the control connection");
+	else
+		peer_drop(peer, -ECONNRESET, "the link to its rail failed: %s",
+			  status_text(status));
+}
+
+static void on_link_up(void *owner, const uint8_t *token, size_t len)
+{
+	struct peer *peer = owner;
+	if (peer->state == PEER_DROPPED)
+		return;
+	if (peer->dialler && !peer->dialler->accepts(peer->dialler, token, len)) {
+		peer_drop(peer, -EACCES, "its rail has not proved the secret");
+		return;
+	}
+	if (peer->dialler)
+		peer->dialler->halt(peer->dialler);
+	peer->state = PEER_UP;
+	peer->was_up = true;
+	list_remove(&peer->expected);
+	liveness_restart(peer);
+	log_line(&peer->loop->settings, LOG_INFO, "peer %s is up", peer->address);
+	fabrt_result_t result = {0};
+	peer_describe(peer, &result);
+	events_emit(peer->loop, FABRT_EVENT_PEER_UP, &result);
+	report_connect(peer);
+	barriers_advance(peer);
+	peer->peers->hooks->up(peer);
+}
+
+static void on_link_broken(void *owner, int status)
+{
+	struct peer *peer = owner;
+	if (peer->state == PEER_DIALLING && peer->dialler->may_relink(peer->dialler, status))
+		close_link(peer);
+	else
+		drop_lost(peer, status);
+}
+
+static void on_link_closed(void *owner)
+{
+	struct peer *peer = owner;
+	peer->link = NULL;
+	peer->link_closing = false;
+	peer->peers->hooks->link_closed(peer);
+	if (peer->state == PEER_DROPPED)
+		loop_defer(peer->loop, &peer->teardown);
+	else
+		peer->dialler->relink(peer->dialler);
+}
+
+void peer_start_link(struct peer *peer, struct rail *rail, struct link_request *request,
+		     const union ip *to, const struct link_token *token)
+{
+	static const struct link_events events = {on_link_up, on_link_broken, on_link_closed};
+	uint8_t bytes[LINK_TOKEN_SIZE];
+	link_token_encode(bytes, token);
+	int rc = rail->ops->new_link(rail, request, &peer->link);
+	if (rc == 0) {
+		peer->link->events = &events;
+		peer->link->owner = peer;
+		rc = peer->peers->hooks->link_made(peer);
+	}
+	if (rc == 0)
+		rc = rail->ops->start(peer->link, to, bytes, sizeof bytes);
+	if (rc == 0)
+		return;
+	peer_drop(peer, rc, "%s", error_text());
+	/* Now, as the endpoint must go before its request is refused. */
+	if (peer->link)
+		close_link(peer);
+}
+
+static void on_hang_up(struct timer *timer)
+{
+	drop_lost(container_of(timer, struct peer, hang_up), -ECONNRESET);
+}
+
+static void on_control_ended(void *owner, int status)
+{
+	struct peer *peer = owner;
+	loop_unwatch(peer->loop, &peer->control->watch);
+	if (status == -ECONNRESET && peer->link && peer->state != PEER_DROPPED)
+		loop_timer(peer->loop, &peer->hang_up, HANG_UP_GRACE);
+	else
+		drop_lost(peer, status);
+}
+
+static void on_control_heard(void *owner, const struct handshake *message)
+{
+	(void)message; /* none follows the handshake */
+	on_control_ended(owner, -EPROTO);
+}
+
+void peer_adopt_control(struct peer *peer, struct control *control)
+{
+	static const struct control_events events = {on_control_heard, on_control_ended};
+	control->events = &events;
+	control->owner = peer;
+	peer->control = control;
+}
+
+static void run_pump(struct task *task)
+{
+	struct peer *peer = container_of(task, struct peer, pump);
+	if (peer_is_up(peer))
+		peer->peers->hooks->pump(peer);
+}
+
+static void on_pump_retry(struct timer *timer)
+{
+	peer_wake(container_of(timer, struct peer, pump_retry));
+}
+
+/* The rail may never say when it would take the post. */
+void peer_post_refused(struct peer *peer, int status)
+{
+	if (status == -ENOMEM)
+		peer_drop(peer, status, "the provider has no memory for a post");
+	else if (status != -EAGAIN)
+		drop_lost(peer, status);
+	else if (!timer_running(&peer->pump_retry))
+		loop_timer(peer->loop, &peer->pump_retry, PUMP_RETRY);
+}
+
+int peer_new(struct peers *peers, enum peer_state state, struct peer **made)
+{
+	if (peers->open >= peers->loop->settings.max_peers)
+		return fail(-EBUSY, "this runtime has %zu peers, which is max_peers", peers->open);
+	struct peer *peer = table_add(&peers->table);
+	if (!peer)
+		return fail(-ENOMEM, "no memory for another peer");
+	memset(peer, 0, peers->hooks->size);
+	peer->peers = peers;
+	peer->loop = peers->loop;
+	peer->state = state;
+	ledger_init(&peer->ledger);
+	task_init(&peer->pump, run_pump);
+	task_init(&peer->teardown, close_connections);
+	timer_init(&peer->pump_retry, on_pump_retry);
+	timer_init(&peer->hang_up, on_hang_up);
+	list_init(&peer->expected);
+	if (state == PEER_EXPECTED)
+		list_append(&peers->expected, &peer->expected);
+	liveness_init(peer);
+	peers->open++;
+	peers->existing++;
+	peers->hooks->made(peer);
+	*made = peer;
+	return 0;
+}

@@ -1,0 +1,128 @@
+/* Peers: their life from the handshake to PEER_DOWN, and what the folders below hook into it. */
+#ifndef FABRT_PEER_PEER_H
+#define FABRT_PEER_PEER_H
+
+#include "peer/control.h"
+#include "peer/ledger.h"
+#include "peer/liveness.h"
+#include "rail/rails.h"
+#include "runtime/error.h"
+
+enum {
+	DETAIL_SIZE = ERROR_TEXT_SIZE + ADDRESS_TEXT_SIZE + 64
+};
+
+enum peer_state {
+	PEER_DIALLING, /* this side is connecting */
+	PEER_EXPECTED, /* the other side has proved the secret, and its link is awaited */
+	PEER_UP,
+	PEER_DROPPED, /* its handle is stale, and its operations are about to end */
+};
+
+struct peer {
+	struct peers *peers;
+	struct loop *loop;
+	enum peer_state state;
+	void *data;
+	struct ledger ledger;
+	struct link *link; /* NULL before it is made and after it has closed */
+	bool link_closing;
+	struct task pump;
+	struct timer pump_retry;
+	struct liveness liveness;
+
+	struct control *control;
+	struct timer hang_up;	 /* runs from the end of the control connection */
+	struct dialler *dialler; /* NULL on the side that listened, and once it is up */
+	struct list expected;
+	struct task teardown;
+	bool was_up;
+	int status; /* why it was dropped */
+	char why[ERROR_TEXT_SIZE];
+	char address[ADDRESS_TEXT_SIZE];
+};
+
+/* What travels on a peer's link is the business of src/am and src/rma. */
+struct peer_hooks {
+	size_t size; /* of their state for a peer, which begins with a struct peer */
+	void (*made)(struct peer *peer);
+	int (*link_made)(struct peer *peer);	/* post the first receives */
+	void (*link_closed)(struct peer *peer); /* every post is back */
+	void (*up)(struct peer *peer);
+	void (*pump)(struct peer *peer);    /* send what is queued; run no callback */
+	void (*probe)(struct peer *peer);   /* have the other side show life */
+	bool (*awaited)(struct peer *peer); /* whether anything outside the ledger waits on it */
+	void (*parting)(struct peer *peer); /* this side is leaving: a last chance to send */
+	void (*gone)(struct peer *peer);    /* its entries have been discarded: free the rest */
+};
+
+struct peers {
+	struct loop *loop;
+	const struct peer_hooks *hooks;
+	struct rails *rails;
+	struct table table;
+	size_t open;	      /* not dropped */
+	size_t existing;      /* not freed */
+	struct list expected; /* oldest first */
+};
+
+void peers_init(struct peers *peers, struct loop *loop, struct rails *rails,
+		const struct peer_hooks *hooks);
+void peers_drop_all(struct peers *peers);
+void peers_destroy(struct peers *peers);
+
+/* Gives it peer_timeout_ms to come up. */
+int peer_new(struct peers *peers, enum peer_state state, struct peer **made);
+/* Makes and starts its link: by accepting @request, or else by connecting to @to. If that
+ * fails, it drops the peer. */
+void peer_start_link(struct peer *peer, struct rail *rail, struct link_request *request,
+		     const union ip *to, const struct link_token *token);
+/* From here on, the end of @control is the end of the peer. */
+void peer_adopt_control(struct peer *peer, struct control *control);
+/* Safe anywhere, and more than once: all that follows from it runs later. */
+PRINTF_LIKE(3) void peer_drop(struct peer *peer, int status, const char *format, ...);
+/* For a frame or record that no fabrt would send. */
+void peer_drop_malformed(struct peer *peer, const char *what);
+
+/* What the side that dials does beside the peer's own life. */
+struct dialler {
+	/* Whether the acceptor of the link has proved itself. */
+	bool (*accepts)(struct dialler *dialler, const uint8_t *token, size_t len);
+	/* Whether a link that failed before it was up gets another try, once it has closed. */
+	bool (*may_relink)(struct dialler *dialler, int status);
+	void (*relink)(struct dialler *dialler);
+	void (*halt)(struct dialler *dialler);	 /* the peer is up or dropped: do nothing more */
+	void (*report)(struct dialler *dialler); /* run the connect's callback, and free it */
+};
+
+static inline bool peer_is_up(const struct peer *peer)
+{
+	return peer->state == PEER_UP;
+}
+
+static inline void peer_wake(struct peer *peer)
+{
+	loop_flush(peer->loop, &peer->pump);
+}
+
+/* The link has refused a post: drops the peer or, for -EAGAIN, wakes it again before long. */
+void peer_post_refused(struct peer *peer, int status);
+
+/* Something now waits on it. That it no longer does is found out in due course. */
+static inline void peer_await(struct peer *peer)
+{
+	if (!peer->liveness.awaited)
+		liveness_begin_waiting(peer);
+}
+
+static inline void peer_describe(const struct peer *peer, fabrt_result_t *result)
+{
+	result->peer.id = table_id(peer);
+	result->peer_data = peer->data;
+}
+
+/* Writes the one line of a result's detail. */
+const char *peer_explain(const struct peer *peer, const struct failure *failure,
+			 char text[DETAIL_SIZE]);
+
+#endif

@@ -1,0 +1,134 @@
+#include "peer/resolver.h"
+
+#include <netdb.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "runtime/error.h"
+#include "runtime/heap.h"
+
+static void collect(const struct addrinfo *found, int family, uint16_t port, struct ips *ips)
+{
+	for (; found && ips->count < COUNT_OF(ips->at); found = found->ai_next) {
+		if (found->ai_family != family || found->ai_addrlen > sizeof(union ip))
+			continue;
+		union ip *ip = &ips->at[ips->count++];
+		*ip = (union ip){0};
+		memcpy(ip, found->ai_addr, found->ai_addrlen);
+		ip_unmap(ip);
+		ip_set_port(ip, port);
+	}
+}
+
+/* Returns getaddrinfo's code. */
+static int look_up(const struct address *address, int flags, struct ips *ips)
+{
+	struct addrinfo hints = {.ai_flags = flags, .ai_socktype = SOCK_STREAM}, *found;
+	int code = getaddrinfo(address->host[0] ? address->host : "0.0.0.0", NULL, &hints, &found);
+	ips->count = 0;
+	if (code != 0)
+		return code;
+	collect(found, AF_INET, address->port, ips);
+	collect(found, AF_INET6, address->port, ips);
+	freeaddrinfo(found);
+	return ips->count > 0 ? 0 : EAI_NONAME;
+}
+
+static int status_of(const struct address *address, int code)
+{
+	if (code == 0)
+		return 0;
+	return fail(code == EAI_MEMORY ? -ENOMEM : -EHOSTUNREACH, "cannot resolve '%s': %s",
+		    address->host, gai_strerror(code));
+}
+
+bool resolve_number(const struct address *address, struct ips *ips)
+{
+	return look_up(address, AI_NUMERICHOST, ips) == 0;
+}
+
+int resolve_blocking(const struct address *address, struct ips *ips)
+{
+	return status_of(address, look_up(address, 0, ips));
+}
+
+/* The thread owns it until it has been mailed, and then the loop does. */
+struct lookup {
+	struct mail mail;
+	pthread_mutex_t lock;
+	struct loop *loop; /* NULL once abandoned; under the lock */
+	resolved_fn done;
+	void *arg;
+	struct address address;
+	struct ips ips;
+	int code;
+};
+
+static void free_lookup(struct lookup *lookup)
+{
+	pthread_mutex_destroy(&lookup->lock);
+	heap_free(lookup);
+}
+
+static void deliver(struct mail *mail)
+{
+	struct lookup *lookup = container_of(mail, struct lookup, mail);
+	pthread_mutex_lock(&lookup->lock); /* waits for the thread to let go */
+	bool wanted = lookup->loop != NULL;
+	pthread_mutex_unlock(&lookup->lock);
+	if (wanted)
+		lookup->done(lookup->arg, status_of(&lookup->address, lookup->code), &lookup->ips);
+	free_lookup(lookup);
+}
+
+static void *run_lookup(void *arg)
+{
+	struct lookup *lookup = arg;
+	lookup->code = look_up(&lookup->address, 0, &lookup->ips);
+	pthread_mutex_lock(&lookup->lock);
+	struct loop *loop = lookup->loop;
+	if (loop)
+		loop_mail(loop, &lookup->mail);
+	pthread_mutex_unlock(&lookup->lock);
+	if (!loop)
+		free_lookup(lookup);
+	return NULL;
+}
+
+/* The application's signals must not land on it. */
+static int start_thread(struct lookup *lookup)
+{
+	sigset_t all, before;
+	pthread_t thread;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	int error = pthread_create(&thread, NULL, run_lookup, lookup);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return error ? error : pthread_detach(thread);
+}
+
+int lookup_start(struct loop *loop, const struct address *address, resolved_fn done, void *arg,
+		 struct lookup **started)
+{
+	struct lookup *lookup = heap_alloc(sizeof *lookup);
+	if (!lookup)
+		return fail(-ENOMEM, "no memory to resolve '%s'", address->host);
+	*lookup = (struct lookup){
+		.mail.open = deliver, .loop = loop, .done = done, .arg = arg, .address = *address};
+	pthread_mutex_init(&lookup->lock, NULL);
+	if (start_thread(lookup) != 0) {
+		free_lookup(lookup);
+		return fail(-ENOMEM, "cannot start a thread to resolve '%s'", address->host);
+	}
+	*started = lookup;
+	return 0;
+}
+
+void lookup_abandon(struct lookup *lookup)
+{
+	pthread_mutex_lock(&lookup->lock);
+	lookup->loop = NULL;
+	pthread_mutex_unlock(&lookup->lock);
+}

@@ -1,0 +1,195 @@
+#include "peer/stranger.h"
+
+#include <stdio.h>
+
+#include "peer/socket.h"
+#include "runtime/heap.h"
+#include "runtime/log.h"
+
+/* Time to answer the hello across a continent. A real peer that takes longer dials again. */
+#define GRACE (100 * MILLISECOND)
+
+struct stranger {
+	struct list node;
+	struct strangers *strangers;
+	struct control *control;
+	uint64_t since;
+	bool greeted;
+};
+
+static void forget(struct stranger *stranger)
+{
+	list_remove(&stranger->node);
+	stranger->strangers->count--;
+	heap_free(stranger);
+}
+
+static void dismiss(struct stranger *stranger, enum log_level level, const char *why)
+{
+	const struct settings *settings = &stranger->control->loop->settings;
+	if (settings->log >= level) {
+		char address[ADDRESS_TEXT_SIZE];
+		ip_format(&stranger->control->remote, address);
+		log_line(settings, level, "turning %s away: %s", address, why);
+	}
+	control_close(stranger->control);
+	forget(stranger);
+}
+
+static void refuse(struct stranger *stranger, int status, const char *why)
+{
+	struct handshake refusal = {.type = HANDSHAKE_REFUSAL, .refusal = status};
+	control_say(stranger->control, &refusal);
+	dismiss(stranger, LOG_WARN, why);
+}
+
+static void on_ended(void *owner, int status)
+{
+	dismiss(owner, LOG_DEBUG, status_text(status));
+}
+
+/* The hello goes back even to one that it cannot serve, who learns from it what versions would do.
+ */
+static void take_hello(struct stranger *stranger, const struct handshake *message)
+{
+	stranger->greeted = true;
+	int rc = control_say_hello(stranger->control);
+	if (rc < 0)
+		on_ended(stranger, rc);
+	else if (!handshake_common_version(message))
+		dismiss(stranger, LOG_WARN, "it has no wire version in common with this side");
+}
+
+static void welcome(struct peer *peer, const struct rail *rail)
+{
+	struct handshake message = {
+		.type = HANDSHAKE_WELCOME,
+		.welcome = {.peer = table_id(peer), .rail_port = rail->port},
+	};
+	snprintf(message.welcome.provider, sizeof message.welcome.provider, "%s",
+		 rail->facts->provider);
+	int rc = control_say(peer->control, &message);
+	if (rc < 0)
+		peer_drop(peer, rc, "the handshake was cut short: %s", status_text(rc));
+}
+
+static void take_proof(struct stranger *stranger, const struct handshake *message)
+{
+	struct peers *peers = stranger->strangers->peers;
+	struct control *control = stranger->control;
+	if (!control_verify(control, PROVE_DIALLER, message->proof)) {
+		refuse(stranger, -EACCES, "it has another secret, or none");
+		return;
+	}
+	struct rail *rail;
+	struct peer *peer;
+	int rc = rails_get_listening(peers->rails, &control->local, &rail);
+	if (rc == 0)
+		rc = peer_new(peers, PEER_EXPECTED, &peer);
+	if (rc < 0) {
+		refuse(stranger, rc == -EACCES ? -EIO : rc, error_text());
+		return;
+	}
+	forget(stranger);
+	ip_format(&control->remote, peer->address);
+	peer_adopt_control(peer, control);
+	welcome(peer, rail);
+}
+
+static void on_heard(void *owner, const struct handshake *message)
+{
+	struct stranger *stranger = owner;
+	if (message->type == HANDSHAKE_HELLO && !stranger->greeted)
+		take_hello(stranger, message);
+	else if (message->type == HANDSHAKE_PROOF && stranger->greeted)
+		take_proof(stranger, message);
+	else
+		on_ended(stranger, -EPROTO);
+}
+
+static void on_expiry(struct timer *timer)
+{
+	struct strangers *strangers = container_of(timer, struct strangers, expiry);
+	struct loop *loop = strangers->peers->loop;
+	list_each (node, &strangers->waiting) {
+		struct stranger *stranger = container_of(node, struct stranger, node);
+		uint64_t deadline = stranger->since + loop->settings.peer_timeout_ms * MILLISECOND;
+		if (deadline > loop->now) {
+			loop_timer(loop, timer, deadline - loop->now);
+			return;
+		}
+		dismiss(stranger, LOG_DEBUG, "it has not finished the handshake in time");
+	}
+}
+
+void strangers_init(struct strangers *strangers, struct peers *peers)
+{
+	*strangers = (struct strangers){.peers = peers};
+	list_init(&strangers->waiting);
+	timer_init(&strangers->expiry, on_expiry);
+}
+
+void strangers_dismiss_all(struct strangers *strangers)
+{
+	loop_timer_stop(strangers->peers->loop, &strangers->expiry);
+	list_each (node, &strangers->waiting)
+		dismiss(container_of(node, struct stranger, node), LOG_DEBUG,
+			"the runtime is closing");
+}
+
+void strangers_admit(struct strangers *strangers, int fd)
+{
+	static const struct control_events events = {on_heard, on_ended};
+	struct loop *loop = strangers->peers->loop;
+	struct stranger *stranger = heap_alloc(sizeof *stranger);
+	if (!stranger) {
+		socket_close(fd);
+		return;
+	}
+	*stranger = (struct stranger){.strangers = strangers, .since = loop->now};
+	if (control_open(loop, fd, &events, stranger, &stranger->control) < 0) {
+		heap_free(stranger);
+		return;
+	}
+	list_append(&strangers->waiting, &stranger->node);
+	strangers->count++;
+	if (!timer_running(&strangers->expiry))
+		loop_timer(loop, &strangers->expiry, loop->settings.peer_timeout_ms * MILLISECOND);
+	control_read(stranger->control);
+}
+
+/* A connection is accepted once it has spoken, so a real peer's hello is there from the start. */
+static struct stranger *least_promising(struct strangers *strangers)
+{
+	list_each (node, &strangers->waiting) {
+		struct stranger *stranger = container_of(node, struct stranger, node);
+		if (!stranger->greeted)
+			return stranger;
+	}
+	if (list_empty(&strangers->waiting))
+		return NULL;
+	struct stranger *oldest = list_first(&strangers->waiting, struct stranger, node);
+	return oldest->since + GRACE <= strangers->peers->loop->now ? oldest : NULL;
+}
+
+bool strangers_evict(struct strangers *strangers)
+{
+	struct stranger *stranger = least_promising(strangers);
+	if (stranger)
+		dismiss(stranger, LOG_DEBUG, "others need its place");
+	return stranger != NULL;
+}
+
+void strangers_take_link(struct strangers *strangers, struct link_request *request)
+{
+	struct link_token token;
+	if (!link_token_decode(request->token, request->len, &token))
+		return;
+	struct peer *peer = table_find(&strangers->peers->table, token.peer);
+	if (!peer || peer->state != PEER_EXPECTED || peer->link ||
+	    !control_verify(peer->control, PROVE_LINK_REQUEST, token.proof))
+		return;
+	list_remove(&peer->expected);
+	control_prove(peer->control, PROVE_LINK_ACCEPT, token.proof);
+	peer_start_link(peer, request->rail, request, NULL, &token);
+}

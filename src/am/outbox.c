@@ -1,0 +1,213 @@
+#include "am/outbox.h"
+
+#include <string.h>
+
+enum stage {
+	QUEUED,
+	LEAVING,
+	SENT,
+	REACHED
+};
+
+struct outgoing {
+	struct entry entry;
+	struct list queued; /* until its last part has been packed */
+	enum record_type type;
+	enum stage stage;
+	uint32_t method;
+	uint32_t len, packed;
+	uint8_t *data; /* NULL once freed */
+	union {
+		uint8_t small[96];
+		struct record_atomic atomic;
+	};
+};
+
+_Static_assert(sizeof(struct outgoing) <= OP_SIZE, "a message must fit in the table of operations");
+
+static struct outgoing *outgoing_of(struct entry *entry)
+{
+	return container_of(entry, struct outgoing, entry);
+}
+
+static void leave_outbox(struct entry *entry)
+{
+	struct outgoing *out = outgoing_of(entry);
+	list_remove(&out->queued);
+	if (out->data && out->data != out->small)
+		buffers_put(&session_of(entry->peer)->am->buffers, out->data, out->len);
+	out->data = NULL;
+}
+
+static void start(struct entry *entry)
+{
+	peer_wake(entry->peer);
+}
+
+/* One that is on its way lingers until its answer, so that it keeps its place in the order. */
+static void cancel(struct op *op, int status)
+{
+	struct outgoing *out = container_of(op, struct outgoing, entry.op);
+	entry_end(&out->entry, status);
+	if (out->stage == QUEUED) {
+		leave_outbox(&out->entry);
+		peer_wake(out->entry.peer); /* its fence may have held others back */
+	}
+	if (out->stage == QUEUED || out->stage == REACHED)
+		entry_retire(&out->entry);
+}
+
+static const struct entry_type send_type = {{"send", cancel}, start, leave_outbox, false, false};
+static const struct entry_type call_type = {{"call", cancel}, start, leave_outbox, false, true};
+static const struct entry_type atomic_type = {
+	{"atomic", cancel}, start, leave_outbox, false, false};
+
+static int new_outgoing(struct session *session, const struct entry_type *type, size_t len,
+			struct outgoing **made)
+{
+	int rc = ledger_check_room(&session->peer, len);
+	if (rc < 0)
+		return rc;
+	struct entry *entry = entry_new(&session->peer, type, len);
+	if (!entry)
+		return -ENOMEM;
+	struct outgoing *out = outgoing_of(entry);
+	out->stage = QUEUED;
+	out->len = (uint32_t)len;
+	out->packed = 0;
+	out->data = len <= sizeof out->small ? out->small : buffers_get(&session->am->buffers, len);
+	if (!out->data) {
+		op_free(&entry->op);
+		return fail(-ENOMEM, "no memory to copy a message of %zu bytes", len);
+	}
+	list_append(&session->outbox, &out->queued);
+	*made = out;
+	return 0;
+}
+
+int outbox_message(struct session *session, enum record_type type, uint32_t method,
+		   const void *data, size_t len, const fabrt_op_t *options)
+{
+	struct outgoing *out;
+	int rc = new_outgoing(session, type == RECORD_CALL ? &call_type : &send_type, len, &out);
+	if (rc < 0)
+		return rc;
+	out->type = type;
+	out->method = method;
+	if (len > 0)
+		memcpy(out->data, data, len);
+	entry_submit(&out->entry, options);
+	return 0;
+}
+
+int outbox_atomic(struct session *session, const fabrt_atomic_t *what, const fabrt_key_t *key,
+		  uint64_t offset, const fabrt_op_t *options)
+{
+	if (what->reserved)
+		return fail(-EINVAL, "the atomic's reserved field must be zero");
+	if (!atomic_is_valid(what->kind, what->width))
+		return fail(-EINVAL, "an atomic needs a FABRT_ATOMIC_* kind and a width of 4 or 8");
+	struct record_atomic atomic = {.offset = offset,
+				       .operand = what->operand,
+				       .expected = what->expected,
+				       .kind = what->kind,
+				       .width = what->width};
+	struct outgoing *out;
+	int rc = key_decode(key, &atomic.key);
+	if (rc == 0)
+		rc = new_outgoing(session, &atomic_type, 0, &out);
+	if (rc < 0)
+		return rc;
+	out->type = RECORD_ATOMIC;
+	out->atomic = atomic;
+	entry_submit(&out->entry, options);
+	return 0;
+}
+
+/* Rounded up, since 0 means no limit. False if the time is up. */
+static bool time_left(const struct op *op, uint32_t *milliseconds)
+{
+	*milliseconds = 0;
+	if (!timer_running(&op->timeout))
+		return true;
+	uint64_t now = clock_now();
+	if (op->timeout.deadline <= now)
+		return false;
+	*milliseconds = (uint32_t)((op->timeout.deadline - now + MILLISECOND - 1) / MILLISECOND);
+	return true;
+}
+
+static int pack_part(struct session *session, struct outgoing *out)
+{
+	struct record record;
+	record.type = out->stage == QUEUED ? out->type : RECORD_MESSAGE_PART;
+	record.status = 0;
+	record.id = table_id(out);
+	record.data = out->data + out->packed;
+	record.len = out->len - out->packed;
+	record.message.code = out->method;
+	record.message.total = out->len;
+	if (out->stage == QUEUED && !time_left(&out->entry.op, &record.message.timeout_ms)) {
+		cancel(&out->entry.op, -ETIMEDOUT);
+		return 0;
+	}
+	if (record.type == RECORD_ATOMIC)
+		record.atomic = out->atomic;
+	int rc = channel_put(&session->channel, &record);
+	if (rc < 0)
+		return rc;
+	out->entry.in_doubt = true;
+	out->packed += (uint32_t)record.len;
+	out->stage = out->packed < out->len ? LEAVING : SENT;
+	if (out->stage == SENT)
+		leave_outbox(&out->entry);
+	return 0;
+}
+
+int outbox_pack(struct session *session)
+{
+	while (!list_empty(&session->outbox)) {
+		struct outgoing *out = list_first(&session->outbox, struct outgoing, queued);
+		if (entry_is_fenced(&out->entry))
+			break;
+		int rc = pack_part(session, out);
+		if (rc < 0)
+			return rc;
+	}
+	return 0;
+}
+
+static bool answers(const struct record *record, const struct outgoing *out)
+{
+	if (record->type == RECORD_DONE)
+		return out->stage == SENT && (out->type != RECORD_CALL || record->status < 0);
+	return out->type == RECORD_CALL &&
+	       (out->stage == SENT || (out->stage == REACHED && record->type == RECORD_REPLY));
+}
+
+void outbox_take(struct session *session, const struct record *record)
+{
+	struct entry *entry = entry_find(&session->peer, record->id);
+	if (!entry && record->type == RECORD_REPLY)
+		return; /* its caller has given up */
+	if (!entry || entry->op.type->cancel != cancel || !answers(record, outgoing_of(entry))) {
+		peer_drop_malformed(&session->peer, "an answer to nothing");
+		return;
+	}
+	fabrt_result_t result = {.status = record->status};
+	if (record->type == RECORD_REACHED) {
+		outgoing_of(entry)->stage = REACHED;
+		entry_reached(entry);
+		return;
+	}
+	if (record->type == RECORD_DONE) {
+		result.value = record->value;
+		/* A refusal has had no effect. */
+		entry->in_doubt = record->status == 0;
+	} else if (record->status == 0) {
+		result.value = record->message.code;
+		result.data = record->data;
+		result.len = record->len;
+	}
+	entry_finish(entry, &result);
+}

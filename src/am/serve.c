@@ -1,0 +1,152 @@
+#include "am/serve.h"
+
+#include "runtime/heap.h"
+
+struct handler {
+	struct range method;
+	fabrt_handler_fn fn;
+	void *arg;
+};
+
+struct request {
+	struct list node;
+	struct session *session;
+	uint64_t call; /* the caller's id for it */
+};
+
+static struct handler *find_handler(const struct am *am, uint32_t method)
+{
+	struct range *range = ranges_find(&am->methods, method, method);
+	return range ? container_of(range, struct handler, method) : NULL;
+}
+
+static void remove_handler(struct am *am, struct handler *handler)
+{
+	ranges_remove(&am->methods, &handler->method);
+	heap_free(handler);
+}
+
+void serve_open(struct am *am)
+{
+	table_init(&am->requests, sizeof(struct request));
+}
+
+void serve_close(struct am *am)
+{
+	while (am->methods.root)
+		remove_handler(am, container_of(am->methods.root, struct handler, method));
+	table_destroy(&am->requests);
+}
+
+int serve_method(struct am *am, uint32_t method, fabrt_handler_fn fn, void *arg)
+{
+	struct handler *handler = find_handler(am, method);
+	if (!fn) {
+		if (handler)
+			remove_handler(am, handler);
+		return 0;
+	}
+	if (!handler) {
+		handler = heap_alloc(sizeof *handler);
+		if (!handler)
+			return fail(-ENOMEM, "no memory for a handler");
+		ranges_add(&am->methods, &handler->method, method, method);
+	}
+	handler->fn = fn;
+	handler->arg = arg;
+	return 0;
+}
+
+static int open_request(struct session *session, uint64_t call, fabrt_request_t *handle)
+{
+	if (session->request_count >= session->am->loop->settings.max_requests)
+		return -EBUSY;
+	struct request *request = table_add(&session->am->requests);
+	if (!request)
+		return -ENOMEM;
+	request->session = session;
+	request->call = call;
+	list_append(&session->requests, &request->node);
+	session->request_count++;
+	handle->id = table_id(request);
+	return 0;
+}
+
+static void close_request(struct request *request)
+{
+	list_remove(&request->node);
+	request->session->request_count--;
+	table_remove(&request->session->am->requests, request);
+}
+
+void serve_forget(struct session *session)
+{
+	list_each (node, &session->requests)
+		close_request(container_of(node, struct request, node));
+}
+
+void serve_take(struct session *session, const struct record *record)
+{
+	struct am *am = session->am;
+	const struct handler *handler = find_handler(am, record->message.code);
+	fabrt_message_t message = {
+		.rt = am->loop->rt,
+		.peer = {table_id(&session->peer)},
+		.peer_data = session->peer.data,
+		.method = record->message.code,
+		.timeout_ms = record->message.timeout_ms,
+		.data = record->data,
+		.len = record->len,
+	};
+	int status = handler ? record->status : -ENOSYS;
+	if (status == 0 && record->type == RECORD_CALL)
+		status = open_request(session, record->id, &message.request);
+	if (status == 0) {
+		am->loop->callbacks++;
+		handler->fn(handler->arg, &message);
+	}
+	if (!message.request.id)
+		session_acknowledge(session, RECORD_DONE, record->id, status);
+	else if (table_find(&am->requests, message.request.id))
+		session_acknowledge(session, RECORD_REACHED, record->id, 0);
+}
+
+/* All of it or none. */
+static int put_reply(struct channel *channel, uint64_t call, uint32_t code, const uint8_t *data,
+		     size_t len)
+{
+	struct channel_mark mark = channel_mark(channel);
+	struct record record;
+	record.type = RECORD_REPLY;
+	record.status = 0;
+	record.id = call;
+	record.message.code = code;
+	record.message.total = (uint32_t)len;
+	for (;; record.type = RECORD_REPLY_PART) {
+		record.data = data;
+		record.len = len;
+		if (channel_put(channel, &record) < 0) {
+			channel_rewind(channel, mark);
+			return fail(-ENOMEM, "no memory to copy a reply");
+		}
+		len -= record.len;
+		if (len == 0)
+			return 0;
+		data += record.len;
+	}
+}
+
+int serve_reply(struct am *am, fabrt_request_t handle, uint32_t code, const void *data, size_t len)
+{
+	struct request *request = table_find(&am->requests, handle.id);
+	if (!request || !peer_is_up(&request->session->peer))
+		return fail(-ENOENT, "the request has been answered, or its peer is gone");
+	struct session *session = request->session;
+	int rc = put_reply(&session->channel, request->call, code, data, len);
+	if (rc < 0)
+		return rc;
+	session->peer.ledger.replied = session->channel.lanes[LANE_ANSWER].opened;
+	close_request(request);
+	peer_wake(&session->peer);
+	return 0;
+}

@@ -1,0 +1,264 @@
+#include "am/session.h"
+
+#include <string.h>
+
+#include "am/outbox.h"
+#include "am/serve.h"
+#include "am/target.h"
+#include "peer/barrier.h"
+
+void am_open(struct am *am, struct loop *loop, struct regions *regions,
+	     const struct am_hooks *hooks)
+{
+	*am = (struct am){.loop = loop, .regions = regions, .hooks = hooks};
+	frames_init(&am->frames);
+	buffers_init(&am->buffers);
+	serve_open(am);
+}
+
+void am_close(struct am *am)
+{
+	serve_close(am);
+	buffers_destroy(&am->buffers);
+	frames_destroy(&am->frames);
+}
+
+/* ---- From frames to records ---- */
+
+static void take_whole(struct session *session, const struct record *record)
+{
+	if (record->type == RECORD_REPLY)
+		outbox_take(session, record);
+	else
+		serve_take(session, record);
+}
+
+static void close_assembly(struct session *session, struct assembly *assembly)
+{
+	if (assembly->bytes)
+		buffers_put(&session->am->buffers, assembly->bytes, assembly->first.message.total);
+	*assembly = (struct assembly){0};
+}
+
+static void take_part(struct session *session, const struct record *part)
+{
+	struct assembly *assembly = &session->assemblies[record_lane(part->type)];
+	struct record *whole = &assembly->first;
+	if (!assembly->open || part->id != whole->id ||
+	    part->len > whole->message.total - assembly->len) {
+		peer_drop_malformed(&session->peer, "a stray part of a message");
+		return;
+	}
+	if (assembly->bytes)
+		memcpy(assembly->bytes + assembly->len, part->data, part->len);
+	assembly->len += (uint32_t)part->len;
+	if (assembly->len < whole->message.total)
+		return;
+	whole->status = assembly->bytes ? 0 : -ENOMEM;
+	whole->data = assembly->bytes;
+	whole->len = assembly->len;
+	take_whole(session, whole);
+	close_assembly(session, assembly);
+}
+
+static void take_message(struct session *session, const struct record *record)
+{
+	struct assembly *assembly = &session->assemblies[record_lane(record->type)];
+	if (assembly->open || record->status < 0) {
+		peer_drop_malformed(&session->peer, "the start of a message");
+	} else if (record->len == record->message.total) {
+		take_whole(session, record);
+	} else {
+		assembly->open = true;
+		assembly->first = *record;
+		assembly->bytes = buffers_get(&session->am->buffers, record->message.total);
+		take_part(session, record);
+	}
+}
+
+static void take_record(struct session *session, const struct record *record)
+{
+	switch (record->type) {
+	case RECORD_SEND:
+	case RECORD_CALL:
+	case RECORD_REPLY:
+		take_message(session, record);
+		break;
+	case RECORD_MESSAGE_PART:
+	case RECORD_REPLY_PART:
+		take_part(session, record);
+		break;
+	case RECORD_DONE:
+	case RECORD_REACHED:
+		outbox_take(session, record);
+		break;
+	case RECORD_ATOMIC:
+		target_atomic(session, record);
+		break;
+	case RECORD_WRITE:
+		target_write(session, record);
+		break;
+	case RECORD_READ:
+		target_read(session, record);
+		break;
+	case RECORD_NOTIFY:
+	case RECORD_NOTIFY_LAST:
+		target_notify(session, record);
+		break;
+	default:
+		session->am->hooks->take(session, record);
+		break;
+	}
+}
+
+/* A peer that does not take its answers gets no more, and soon runs out of credits. */
+static bool takes_requests(const struct session *session)
+{
+	return session->channel.unsent_answers <= session->am->loop->settings.queue_bytes;
+}
+
+static void take_records(struct session *session)
+{
+	struct peer *peer = &session->peer;
+	struct record record;
+	while (peer_is_up(peer) && channel_next(&session->channel, LANE_ANSWER, &record))
+		take_record(session, &record);
+	while (peer_is_up(peer) && takes_requests(session) &&
+	       channel_next(&session->channel, LANE_REQUEST, &record))
+		take_record(session, &record);
+	peer_wake(peer);
+}
+
+static void on_frame(struct channel *channel)
+{
+	struct session *session = container_of(channel, struct session, channel);
+	struct ledger *ledger = &session->peer.ledger;
+	take_records(session);
+	ledger->replies_received = channel->lanes[LANE_ANSWER].acknowledged;
+	if (barriers_waiting(ledger))
+		barriers_advance(&session->peer);
+}
+
+static void resume(struct task *task)
+{
+	take_records(container_of(task, struct session, resume));
+}
+
+/* ---- From records to frames ---- */
+
+bool session_answer(struct session *session, struct record *record)
+{
+	if (channel_put(&session->channel, record) == 0)
+		return true;
+	peer_drop(&session->peer, -ENOMEM, "there is no memory for an answer");
+	return false;
+}
+
+void session_acknowledge(struct session *session, enum record_type type, uint64_t id, int status)
+{
+	struct record record;
+	record.type = type;
+	record.status = status;
+	record.id = id;
+	record.len = 0;
+	record.value = 0;
+	session_answer(session, &record);
+}
+
+/* Whichever of messages and bulk has filled a frame goes second in the next. */
+static int pack_frame(struct session *session)
+{
+	const struct am_hooks *hooks = session->am->hooks;
+	int rc = hooks->pack_urgent(session);
+	if (rc == 0)
+		rc = session->messages_first ? outbox_pack(session) : hooks->pack_bulk(session);
+	if (rc == 0)
+		rc = session->messages_first ? hooks->pack_bulk(session) : outbox_pack(session);
+	return rc;
+}
+
+static void send_requests(struct session *session)
+{
+	int rc;
+	do {
+		rc = pack_frame(session);
+		if (!channel_send(&session->channel, LANE_REQUEST))
+			break;
+		session->messages_first = rc == -EAGAIN && !session->messages_first;
+	} while (rc == -EAGAIN);
+	if (rc == -ENOMEM)
+		peer_drop(&session->peer, rc, "there is no memory for a frame");
+}
+
+void session_pump(struct peer *peer)
+{
+	struct session *session = session_of(peer);
+	struct channel *channel = &session->channel;
+	const struct lane_state *answers = &channel->lanes[LANE_ANSWER];
+	channel_send(channel, LANE_ANSWER);
+	/* Grants are lazy, so a flush has to ask whether its replies have arrived. */
+	uint64_t replied = barriers_await_replies(&peer->ledger);
+	if (min_u64(replied, answers->sent) > answers->acknowledged)
+		channel_probe(channel);
+	send_requests(session);
+	channel_send_due(channel);
+	if (channel->unsent_answers > 0)
+		peer_await(peer);
+	if (channel_has_unread(channel, LANE_REQUEST) && takes_requests(session))
+		loop_defer(peer->loop, &session->resume);
+}
+
+/* ---- The peer's life ---- */
+
+void session_init(struct peer *peer, struct am *am)
+{
+	struct session *session = session_of(peer);
+	session->am = am;
+	channel_init(&session->channel, peer, &am->frames, on_frame);
+	list_init(&session->outbox);
+	list_init(&session->requests);
+	task_init(&session->resume, resume);
+}
+
+int session_link_made(struct peer *peer)
+{
+	return channel_post_receives(&session_of(peer)->channel);
+}
+
+void session_link_closed(struct peer *peer)
+{
+	channel_reclaim(&session_of(peer)->channel);
+}
+
+/* Frames may have come before the news that the link is up. */
+void session_up(struct peer *peer)
+{
+	take_records(session_of(peer));
+}
+
+void session_probe(struct peer *peer)
+{
+	channel_probe(&session_of(peer)->channel);
+	peer_wake(peer);
+}
+
+bool session_awaited(struct peer *peer)
+{
+	return session_of(peer)->channel.unsent_answers > 0;
+}
+
+/* So that a handler can reply and then disconnect. */
+void session_parting(struct peer *peer)
+{
+	channel_send(&session_of(peer)->channel, LANE_ANSWER);
+}
+
+void session_destroy(struct peer *peer)
+{
+	struct session *session = session_of(peer);
+	task_cancel(&session->resume);
+	serve_forget(session);
+	for (enum lane lane = 0; lane < LANES; lane++)
+		close_assembly(session, &session->assemblies[lane]);
+	channel_destroy(&session->channel);
+}

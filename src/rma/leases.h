@@ -1,0 +1,38 @@
+/* The provider keys that this side has borrowed from a peer.
+ *
+ * A provider answers a bad access by dropping the connection, so the owner vouches for a key before
+ * its first native piece, and each piece is checked here against what the owner said. */
+#ifndef FABRT_RMA_LEASES_H
+#define FABRT_RMA_LEASES_H
+
+#include "rma/remote.h"
+
+enum lease_state {
+	LEASE_WANTED,
+	LEASE_ASKED,
+	LEASE_GRANTED,
+	LEASE_REVOKED
+};
+
+struct lease {
+	struct range by_key;
+	struct list node;
+	struct remote *remote;
+	enum lease_state state;
+	struct key key;
+	struct record_grant grant;
+	struct list waiting; /* transfers */
+	size_t pieces;
+};
+
+/* Finds the lease for @key, or starts asking for it. NULL if it can have none: emulate then. */
+struct lease *lease_get(struct remote *remote, const struct key *key);
+void lease_piece_done(struct lease *lease);
+
+/* As in struct am_hooks. */
+int leases_pack(struct remote *remote);
+void leases_take_grant(struct remote *remote, const struct record *record);
+void leases_take_revoke(struct remote *remote, const struct record *record);
+void leases_destroy(struct remote *remote);
+
+#endif

@@ -1,0 +1,17 @@
+/* The provider keys that this side has lent to peers.
+ *
+ * Closing a registration does not stop a write that is arriving. So a loan holds its memory until
+ * the peer has given it back, or has been dropped. */
+#ifndef FABRT_RMA_LOANS_H
+#define FABRT_RMA_LOANS_H
+
+#include "rma/remote.h"
+
+void loans_take_lookup(struct remote *remote, const struct record *record);
+void loans_take_release(struct remote *remote, const struct record *record);
+/* Serves struct regions. */
+void loans_recall(struct mem *mem);
+/* The peer's link has closed. */
+void loans_destroy(struct remote *remote);
+
+#endif

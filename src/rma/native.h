@@ -1,0 +1,12 @@
+/* Pieces that the rail moves by itself, with no copy. */
+#ifndef FABRT_RMA_NATIVE_H
+#define FABRT_RMA_NATIVE_H
+
+#include "rma/remote.h"
+
+/* Whether the link may be given another piece. */
+bool native_has_room(struct remote *remote);
+/* Posts pieces, one from each transfer in turn, until the link has its fill. */
+void native_post(struct remote *remote);
+
+#endif

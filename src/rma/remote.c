@@ -1,0 +1,129 @@
+#include "rma/remote.h"
+
+#include "rma/emulated.h"
+#include "rma/leases.h"
+#include "rma/loans.h"
+#include "rma/native.h"
+#include "rma/transfer.h"
+
+static int pack_urgent(struct session *session)
+{
+	struct remote *remote = remote_of(&session->peer);
+	int rc = notices_pack(remote);
+	return rc < 0 ? rc : leases_pack(remote);
+}
+
+static int pack_bulk(struct session *session)
+{
+	return emulated_pack(remote_of(&session->peer));
+}
+
+static void take(struct session *session, const struct record *record)
+{
+	struct remote *remote = remote_of(&session->peer);
+	switch (record->type) {
+	case RECORD_PIECE:
+		emulated_take(remote, record);
+		break;
+	case RECORD_NOTIFIED:
+		notice_acknowledged(remote, record->id);
+		break;
+	case RECORD_LOOKUP:
+		loans_take_lookup(remote, record);
+		break;
+	case RECORD_GRANT:
+		leases_take_grant(remote, record);
+		break;
+	case RECORD_REVOKE:
+		leases_take_revoke(remote, record);
+		break;
+	default:
+		loans_take_release(remote, record);
+		break;
+	}
+}
+
+static void made(struct peer *peer)
+{
+	struct remote *remote = remote_of(peer);
+	remote->rma = container_of(peer->peers, struct rma, peers);
+	remote->emulates = peer->loop->settings.rma == RMA_EMULATED;
+	session_init(peer, &remote->rma->am);
+	struct list *lists[] = {&remote->writes,  &remote->reads,  &remote->natives,
+				&remote->notices, &remote->pieces, &remote->leases,
+				&remote->lookups, &remote->loans,  &remote->recalled};
+	for (size_t i = 0; i < COUNT_OF(lists); i++)
+		list_init(lists[i]);
+}
+
+/* Now that the rail is known, sorts out what was submitted behind the handshake. */
+static void up(struct peer *peer)
+{
+	struct list waiting;
+	list_take(&waiting, &remote_of(peer)->natives);
+	while (!list_empty(&waiting))
+		transfer_schedule(list_first(&waiting, struct transfer, queued));
+	session_up(peer);
+}
+
+/* Frames first, so that small operations do not queue behind this turn's bulk. But the natives may
+ * leave a transfer at a span that needs a frame. */
+static void pump(struct peer *peer)
+{
+	struct remote *remote = remote_of(peer);
+	session_pump(peer);
+	if (list_empty(&remote->natives) || !peer_is_up(peer))
+		return;
+	native_post(remote);
+	if (!list_empty(&remote->writes) || !list_empty(&remote->reads))
+		session_pump(peer);
+	if (!list_empty(&remote->natives) && native_has_room(remote) &&
+	    !timer_running(&peer->pump_retry))
+		peer_wake(peer);
+}
+
+static bool awaited(struct peer *peer)
+{
+	return !list_empty(&remote_of(peer)->recalled) || session_awaited(peer);
+}
+
+static void gone(struct peer *peer)
+{
+	struct remote *remote = remote_of(peer);
+	list_each (node, &remote->pieces)
+		piece_free(remote, container_of(node, struct piece, node));
+	leases_destroy(remote);
+	loans_destroy(remote);
+	session_destroy(peer);
+}
+
+void rma_open(struct rma *rma, struct loop *loop, struct rails *rails, struct regions *regions)
+{
+	static const struct am_hooks am_hooks = {pack_urgent, pack_bulk, take};
+	static const struct peer_hooks peer_hooks = {
+		.size = sizeof(struct remote),
+		.made = made,
+		.link_made = session_link_made,
+		.link_closed = session_link_closed,
+		.up = up,
+		.pump = pump,
+		.probe = session_probe,
+		.awaited = awaited,
+		.parting = session_parting,
+		.gone = gone,
+	};
+	rma->loop = loop;
+	rma->regions = regions;
+	am_open(&rma->am, loop, regions, &am_hooks);
+	peers_init(&rma->peers, loop, rails, &peer_hooks);
+	table_init(&rma->pieces, sizeof(struct piece));
+	table_init(&rma->leases, sizeof(struct lease));
+}
+
+void rma_close(struct rma *rma)
+{
+	table_destroy(&rma->leases);
+	table_destroy(&rma->pieces);
+	peers_destroy(&rma->peers);
+	am_close(&rma->am);
+}

@@ -1,0 +1,54 @@
+/* Writes and reads: what a runtime, and each of its peers, keeps for them.
+ *
+ * transfer.c plans an operation and ends it. emulated.c and native.c move its pieces. A native
+ * piece needs the provider's key, which leases.c borrows and loans.c lends. */
+#ifndef FABRT_RMA_REMOTE_H
+#define FABRT_RMA_REMOTE_H
+
+#include "am/session.h"
+
+struct rma {
+	struct loop *loop;
+	struct regions *regions;
+	struct am am;
+	struct peers peers;
+	struct table pieces, leases;
+	uint64_t native_ops, emulated_ops;
+};
+
+struct remote {
+	struct session session;
+	struct rma *rma;
+	bool emulates; /* one side has rma=emulated */
+
+	/* Transfers, by what they need next. Each list is served in turns. */
+	struct list writes, reads, natives, notices;
+	struct list pieces;
+	size_t bytes_being_read; /* emulated */
+	bool read_went_last;
+	size_t native_bytes, native_posts;
+	/* Notices of failed writes whose callbacks did not wait for them. No native piece may
+	 * overtake one. */
+	size_t late_notices;
+
+	struct ranges leases_by_key;
+	struct list leases, lookups; /* the latter have yet to be asked for */
+	struct list loans, recalled;
+};
+
+/* The peers that it makes carry both active messages and transfers. */
+void rma_open(struct rma *rma, struct loop *loop, struct rails *rails, struct regions *regions);
+/* Every peer has been freed. */
+void rma_close(struct rma *rma);
+
+static inline struct remote *remote_of(struct peer *peer)
+{
+	return container_of(peer, struct remote, session.peer);
+}
+
+static inline struct peer *peer_of(struct remote *remote)
+{
+	return &remote->session.peer;
+}
+
+#endif

@@ -1,0 +1,325 @@
+#include "rma/transfer.h"
+
+#define MOST_SEGMENTS ((size_t)1 << 20)
+
+_Static_assert(sizeof(struct transfer) <= OP_SIZE,
+	       "a transfer must fit in the table of operations");
+
+static struct transfer *transfer_of(struct entry *entry)
+{
+	return container_of(entry, struct transfer, entry);
+}
+
+/* ---- Ending ---- */
+
+/* Once no piece is under way, and after entry_end: a deregister ends behind those it waits for. */
+static void release_spans(struct transfer *transfer)
+{
+	struct rma *rma = transfer_remote(transfer)->rma;
+	if (!transfer->spans)
+		return;
+	for (uint32_t i = 0; i < transfer->count; i++)
+		if (transfer->spans[i].local)
+			mem_release(rma->regions, transfer->spans[i].local);
+	if (transfer->spans != &transfer->only)
+		buffers_put(&rma->am.buffers, transfer->spans, transfer->entry.bytes);
+	transfer->spans = NULL;
+}
+
+static void queue_notice(struct transfer *transfer)
+{
+	transfer->notice = NOTICE_QUEUED;
+	list_move(&transfer_remote(transfer)->notices, &transfer->queued);
+	peer_wake(transfer->entry.peer);
+}
+
+/* A write that has failed does not keep its caller waiting for the notice as well. */
+static void end_if_drained(struct transfer *transfer)
+{
+	struct entry *entry = &transfer->entry;
+	if (transfer->pieces > 0 || (!entry->doom && transfer->next < transfer->count))
+		return;
+	if (transfer->notice == NOTICE_OWED)
+		queue_notice(transfer);
+	if (transfer->notice != NOTICE_NONE && !entry->doom)
+		return;
+	entry_end(entry, entry->doom);
+	release_spans(transfer);
+	if (transfer->notice == NOTICE_NONE) {
+		entry_retire(entry);
+	} else if (!transfer->notice_is_late) {
+		transfer->notice_is_late = true;
+		transfer_remote(transfer)->late_notices++;
+	}
+}
+
+void transfer_fail(struct transfer *transfer, int status)
+{
+	if (!transfer->entry.doom)
+		transfer->entry.doom = status;
+	if (transfer->notice != NOTICE_QUEUED)
+		list_remove(&transfer->queued);
+	end_if_drained(transfer);
+}
+
+static void cancel(struct op *op, int status)
+{
+	transfer_fail(container_of(op, struct transfer, entry.op), status);
+}
+
+static void discard(struct entry *entry)
+{
+	list_remove(&transfer_of(entry)->queued);
+	release_spans(transfer_of(entry));
+}
+
+/* ---- Planning ---- */
+
+bool remote_goes_native(struct remote *remote, uint64_t len)
+{
+	bool always = remote->rma->loop->settings.rma == RMA_NATIVE;
+	return !remote->emulates &&
+	       len >= (always ? 1 : peer_of(remote)->link->rail->facts->native_from);
+}
+
+/* Before the peer is up nothing is known of its rail, so everything waits among the natives. */
+static struct list *queue_for(struct transfer *transfer)
+{
+	struct remote *remote = transfer_remote(transfer);
+	if (!peer_is_up(peer_of(remote)) ||
+	    (!transfer->must_emulate && remote_goes_native(remote, transfer_span(transfer)->len)))
+		return &remote->natives;
+	return transfer->is_write ? &remote->writes : &remote->reads;
+}
+
+void transfer_schedule(struct transfer *transfer)
+{
+	if (transfer->next < transfer->count) {
+		list_move(queue_for(transfer), &transfer->queued);
+		return;
+	}
+	list_remove(&transfer->queued);
+	/* If the last piece is the only one in doubt, the target can tell the outcome by itself. */
+	if (transfer->notice == NOTICE_OWED && transfer->pieces == 1 &&
+	    transfer->last_was_emulated) {
+		transfer->notice_trails = true;
+		queue_notice(transfer);
+	}
+	end_if_drained(transfer);
+}
+
+static void start(struct entry *entry)
+{
+	peer_wake(entry->peer);
+	transfer_schedule(transfer_of(entry));
+}
+
+/* ---- Pieces ---- */
+
+struct piece *piece_new(struct transfer *transfer, size_t most)
+{
+	struct remote *remote = transfer_remote(transfer);
+	struct piece *piece = table_add(&remote->rma->pieces);
+	if (!piece) {
+		transfer_fail(transfer, -ENOMEM);
+		return NULL;
+	}
+	const struct span *span = transfer_span(transfer);
+	list_append(&remote->pieces, &piece->node);
+	piece->transfer = transfer;
+	piece->lease = NULL;
+	piece->addr = transfer->posted ? span->addr + transfer->posted : span->addr;
+	piece->len = min_u64(most, span->len - transfer->posted);
+	piece->received = 0;
+	return piece;
+}
+
+void piece_free(struct remote *remote, struct piece *piece)
+{
+	list_remove(&piece->node);
+	table_remove(&remote->rma->pieces, piece);
+}
+
+static void count_effects(struct transfer *transfer, int change)
+{
+	transfer->effects += (uint64_t)change;
+	transfer->entry.in_doubt = transfer->is_write && transfer->effects > 0;
+}
+
+static void count_kind(struct transfer *transfer, bool native)
+{
+	struct rma *rma = transfer_remote(transfer)->rma;
+	rma->native_ops += native && !transfer->was_native;
+	rma->emulated_ops += !native && !transfer->was_emulated;
+	transfer->was_native |= native;
+	transfer->was_emulated |= !native;
+	transfer->last_was_emulated = !native;
+}
+
+void piece_posted(struct piece *piece)
+{
+	struct transfer *transfer = piece->transfer;
+	transfer->pieces++;
+	count_effects(transfer, +1);
+	count_kind(transfer, piece->lease != NULL);
+	transfer->posted += piece->len;
+	if (transfer->posted == transfer_span(transfer)->len) {
+		transfer->next++;
+		transfer->posted = 0;
+		transfer->must_emulate = false;
+	}
+	transfer_schedule(transfer);
+}
+
+void piece_finish(struct piece *piece, int status)
+{
+	struct transfer *transfer = piece->transfer;
+	piece_free(transfer_remote(transfer), piece);
+	transfer->pieces--;
+	if (status == 0) {
+		end_if_drained(transfer);
+		return;
+	}
+	count_effects(transfer, -1);
+	transfer_fail(transfer, status);
+}
+
+/* ---- Notices ---- */
+
+int notices_pack(struct remote *remote)
+{
+	while (!list_empty(&remote->notices)) {
+		struct transfer *transfer = list_first(&remote->notices, struct transfer, queued);
+		struct record record = {
+			.type = transfer->notice_trails ? RECORD_NOTIFY_LAST : RECORD_NOTIFY,
+			.status = transfer->entry.doom,
+			.id = table_id(transfer),
+			.value = transfer->notify,
+		};
+		int rc = channel_put(&remote->session.channel, &record);
+		if (rc < 0)
+			return rc;
+		if (!transfer->notice_trails && record.status == 0)
+			count_effects(transfer, +1);
+		transfer->notice = NOTICE_SENT;
+		list_remove(&transfer->queued);
+	}
+	return 0;
+}
+
+void notice_acknowledged(struct remote *remote, uint64_t id)
+{
+	struct entry *entry = entry_find(peer_of(remote), id);
+	if (!entry || entry->op.type->cancel != cancel ||
+	    transfer_of(entry)->notice != NOTICE_SENT) {
+		peer_drop_malformed(peer_of(remote), "an answer to no notice");
+		return;
+	}
+	struct transfer *transfer = transfer_of(entry);
+	transfer->notice = NOTICE_NONE;
+	remote->late_notices -= transfer->notice_is_late;
+	end_if_drained(transfer);
+}
+
+/* ---- Submitting ---- */
+
+static bool holds(const struct mem *mem, const fabrt_segment_t *segment)
+{
+	return range_fits((uintptr_t)segment->addr - (uintptr_t)mem->addr, segment->len, mem->len);
+}
+
+/* @recent is the region of the segment before, where the next one often is. */
+static int find_local(struct regions *regions, const fabrt_segment_t *segment, struct mem **recent,
+		      struct mem **local)
+{
+	if (segment->mem.id) {
+		*local = mem_find(regions, segment->mem);
+		if (!*local)
+			return -ENOENT;
+		return holds(*local, segment) ? 0 : fail(-ERANGE, "it lies outside its mem");
+	}
+	if (!*recent || !holds(*recent, segment))
+		*recent = mem_find_address(regions, segment->addr, segment->len);
+	*local = *recent;
+	return 0;
+}
+
+static int copy_segment(struct regions *regions, const fabrt_segment_t *segment,
+			struct mem **recent, struct span *span)
+{
+	if (segment->reserved || !segment->key)
+		return fail(-EINVAL, "it needs a key, and its reserved field must be zero");
+	if ((!segment->addr && segment->len > 0) ||
+	    !range_fits((uintptr_t)segment->addr, segment->len, UINTPTR_MAX))
+		return fail(-EINVAL, "%zu bytes at %p are no buffer", segment->len, segment->addr);
+	if (!range_fits(segment->offset, segment->len, UINT64_MAX))
+		return fail(-ERANGE, "its range reaches past the end of any memory");
+	span->addr = segment->addr;
+	span->len = segment->len;
+	span->offset = segment->offset;
+	int rc = key_decode(segment->key, &span->key);
+	return rc < 0 ? rc : find_local(regions, segment, recent, &span->local);
+}
+
+static int copy_segments(struct transfer *transfer, const fabrt_segment_t *segments, size_t count)
+{
+	struct rma *rma = transfer_remote(transfer)->rma;
+	struct mem *recent = NULL;
+	transfer->count = 0;
+	transfer->spans =
+		count <= 1 ? &transfer->only : buffers_get(&rma->am.buffers, transfer->entry.bytes);
+	if (!transfer->spans)
+		return fail(-ENOMEM, "no memory to copy %zu segments", count);
+	for (size_t i = 0; i < count; i++, transfer->count++) {
+		struct span *span = &transfer->spans[i];
+		int rc = copy_segment(rma->regions, &segments[i], &recent, span);
+		if (rc < 0)
+			return fail(rc, "cannot %s segment %zu: %s", transfer->entry.op.type->name,
+				    i, error_text());
+		if (span->local)
+			mem_hold(span->local);
+	}
+	return 0;
+}
+
+static void init_progress(struct transfer *transfer, bool is_write, const fabrt_op_t *options)
+{
+	list_init(&transfer->queued);
+	transfer->next = transfer->pieces = 0;
+	transfer->posted = transfer->effects = 0;
+	transfer->notify = options->notify;
+	transfer->notice = options->flags & FABRT_NOTIFY ? NOTICE_OWED : NOTICE_NONE;
+	transfer->notice_trails = transfer->notice_is_late = false;
+	transfer->is_write = is_write;
+	transfer->must_emulate = transfer->last_was_emulated = false;
+	transfer->was_native = transfer->was_emulated = false;
+}
+
+int transfer_submit(struct remote *remote, bool is_write, const fabrt_segment_t *segments,
+		    size_t count, const fabrt_op_t *options)
+{
+	static const struct entry_type write = {{"write", cancel}, start, discard, true, false};
+	static const struct entry_type read = {{"read", cancel}, start, discard, true, false};
+	if (count > MOST_SEGMENTS)
+		return fail(-E2BIG, "a vector holds up to %zu segments, not %zu", MOST_SEGMENTS,
+			    count);
+	if (count > 0 && !segments)
+		return fail(-EINVAL, "segments is NULL");
+	size_t bytes = count > 1 ? count * sizeof(struct span) : 0;
+	int rc = ledger_check_room(peer_of(remote), bytes);
+	if (rc < 0)
+		return rc;
+	struct entry *entry = entry_new(peer_of(remote), is_write ? &write : &read, bytes);
+	if (!entry)
+		return -ENOMEM;
+	struct transfer *transfer = transfer_of(entry);
+	init_progress(transfer, is_write, options);
+	rc = copy_segments(transfer, segments, count);
+	if (rc < 0) {
+		release_spans(transfer);
+		op_free(&entry->op);
+		return rc;
+	}
+	entry_submit(entry, options);
+	return 0;
+}

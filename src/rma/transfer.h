@@ -1,0 +1,89 @@
+/* A write or read: its segments, its pieces under way, and its notice. */
+#ifndef FABRT_RMA_TRANSFER_H
+#define FABRT_RMA_TRANSFER_H
+
+#include <fabrt/rma.h>
+
+#include "rma/remote.h"
+
+/* A segment, as copied. */
+struct span {
+	uint8_t *addr;
+	uint64_t len;
+	uint64_t offset;
+	struct key key;
+	struct mem *local; /* held, if it is registered */
+};
+
+enum notice {
+	NOTICE_NONE,
+	NOTICE_OWED,
+	NOTICE_QUEUED,
+	NOTICE_SENT
+};
+
+struct transfer {
+	struct entry entry;
+	struct list queued; /* in one of its remote's lists, or waiting for a lease */
+	struct span *spans; /* NULL once it has let go of them */
+	uint32_t count;
+	uint32_t next;	  /* the span that is being posted */
+	uint64_t posted;  /* of that span */
+	uint32_t pieces;  /* under way */
+	uint64_t effects; /* pieces that have been posted and not refused */
+	uint64_t notify;
+	enum notice notice;
+	bool notice_trails; /* it goes right behind the last piece, and takes that one's status */
+	bool notice_is_late;
+	bool is_write;
+	bool must_emulate; /* the span that is being posted */
+	bool was_native, was_emulated, last_was_emulated;
+	struct span only;
+};
+
+struct piece {
+	struct post post;
+	struct list node;
+	struct transfer *transfer;
+	struct lease *lease; /* NULL if it is emulated */
+	uint8_t *addr;
+	size_t len;
+	size_t received; /* by an emulated read */
+};
+
+int transfer_submit(struct remote *remote, bool is_write, const fabrt_segment_t *segments,
+		    size_t count, const fabrt_op_t *options);
+
+/* Queues it for what it needs next, or ends it. */
+void transfer_schedule(struct transfer *transfer);
+/* Posts no more, and has it end with @status once its pieces have drained. The first status stays.
+ */
+void transfer_fail(struct transfer *transfer, int status);
+
+/* A piece at the transfer's position, with at most @most bytes. Without memory: fails the transfer,
+ * and returns NULL. Follow it with piece_posted or piece_free. */
+struct piece *piece_new(struct transfer *transfer, size_t most);
+/* Moves the transfer past piece->len bytes, and to the back of its next queue. */
+void piece_posted(struct piece *piece);
+void piece_free(struct remote *remote, struct piece *piece);
+/* The peer has taken or refused it. */
+void piece_finish(struct piece *piece, int status);
+
+/* As in struct am_hooks. */
+int notices_pack(struct remote *remote);
+void notice_acknowledged(struct remote *remote, uint64_t id);
+
+static inline struct span *transfer_span(const struct transfer *transfer)
+{
+	return &transfer->spans[transfer->next];
+}
+
+static inline struct remote *transfer_remote(const struct transfer *transfer)
+{
+	return remote_of(transfer->entry.peer);
+}
+
+/* Whether the peer's link would carry a span this long by itself. The peer is up. */
+bool remote_goes_native(struct remote *remote, uint64_t len);
+
+#endif

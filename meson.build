@@ -1,0 +1,31 @@
+project('fabrt', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', language: 'c')
+add_project_arguments(
+  cc.get_supported_arguments(
+    '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wundef', '-Wvla',
+  ),
+  language: 'c',
+)
+
+threads_dep = dependency('threads')
+
+subdir('include')
+subdir('src')
+if get_option('tools')
+  subdir('tools')
+endif
+if get_option('examples')
+  subdir('examples')
+endif
+
+criterion_dep = dependency('criterion', required: get_option('tests'))
+if criterion_dep.found()
+  subdir('tests')
+endif

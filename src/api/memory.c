@@ -1,0 +1,64 @@
+/* <fabrt/memory.h> */
+#include "api/runtime.h"
+
+static int find_mem(fabrt_t *rt, fabrt_mem_t handle, struct mem **mem)
+{
+	int rc = check_runtime(rt);
+	if (rc < 0)
+		return rc;
+	*mem = mem_find(&rt->regions, handle);
+	return *mem ? 0 : -ENOENT;
+}
+
+int fabrt_register(fabrt_t *rt, const fabrt_region_t *region, fabrt_mem_t *mem)
+{
+	struct mem *made;
+	int rc = check_running(rt);
+	if (rc == 0)
+		rc = check_given(region, "region");
+	if (rc == 0)
+		rc = check_given(mem, "mem");
+	if (rc == 0)
+		rc = mem_register(&rt->regions, region, &made);
+	if (mem)
+		mem->id = rc == 0 ? table_id(made) : 0;
+	return rc;
+}
+
+int fabrt_window(fabrt_t *rt, fabrt_mem_t of, uint64_t offset, size_t len, uint32_t access,
+		 fabrt_mem_t *window)
+{
+	struct mem *whole, *made;
+	int rc = check_running(rt);
+	if (rc == 0)
+		rc = check_given(window, "window");
+	if (rc == 0)
+		rc = find_mem(rt, of, &whole);
+	if (rc == 0)
+		rc = mem_window(&rt->regions, whole, offset, len, access, &made);
+	if (window)
+		window->id = rc == 0 ? table_id(made) : 0;
+	return rc;
+}
+
+int fabrt_key(fabrt_t *rt, fabrt_mem_t mem, fabrt_key_t *key)
+{
+	struct mem *found;
+	int rc = find_mem(rt, mem, &found);
+	if (rc == 0)
+		rc = check_given(key, "key");
+	if (rc == 0)
+		key_encode(key, &found->key);
+	return rc;
+}
+
+int fabrt_deregister(fabrt_t *rt, fabrt_mem_t mem, const fabrt_op_t *op)
+{
+	struct mem *found;
+	int rc = find_mem(rt, mem, &found);
+	if (rc == 0)
+		rc = op_check(&op, 0);
+	if (rc == 0)
+		mem_deregister(&rt->regions, found, op);
+	return rc;
+}

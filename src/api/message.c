@@ -1,0 +1,48 @@
+/* <fabrt/message.h> */
+#include "am/outbox.h"
+#include "am/serve.h"
+#include "api/runtime.h"
+
+int fabrt_serve(fabrt_t *rt, uint32_t method, fabrt_handler_fn fn, void *arg)
+{
+	int rc = check_runtime(rt);
+	return rc < 0 ? rc : serve_method(&rt->rma.am, method, fn, arg);
+}
+
+static int check_payload(const void *data, size_t len)
+{
+	if (len > FABRT_MESSAGE_MAX)
+		return fail(-EMSGSIZE,
+			    "a message holds up to 16 MiB, not %zu bytes: write the rest", len);
+	return len > 0 ? check_given(data, "data") : 0;
+}
+
+static int submit(fabrt_t *rt, fabrt_peer_t peer, enum record_type type, uint32_t method,
+		  const void *data, size_t len, const fabrt_op_t *op)
+{
+	struct peer *found;
+	int rc = check_peer_submit(rt, peer, &op, 0, &found);
+	if (rc == 0)
+		rc = check_payload(data, len);
+	return rc < 0 ? rc : outbox_message(session_of(found), type, method, data, len, op);
+}
+
+int fabrt_send(fabrt_t *rt, fabrt_peer_t peer, uint32_t method, const void *data, size_t len,
+	       const fabrt_op_t *op)
+{
+	return submit(rt, peer, RECORD_SEND, method, data, len, op);
+}
+
+int fabrt_call(fabrt_t *rt, fabrt_peer_t peer, uint32_t method, const void *data, size_t len,
+	       const fabrt_op_t *op)
+{
+	return submit(rt, peer, RECORD_CALL, method, data, len, op);
+}
+
+int fabrt_reply(fabrt_t *rt, fabrt_request_t request, uint32_t code, const void *data, size_t len)
+{
+	int rc = check_running(rt);
+	if (rc == 0)
+		rc = check_payload(data, len);
+	return rc < 0 ? rc : serve_reply(&rt->rma.am, request, code, data, len);
+}

@@ -1,0 +1,98 @@
+/* <fabrt/peer.h> */
+#include <string.h>
+
+#include "api/runtime.h"
+#include "peer/barrier.h"
+#include "peer/dial.h"
+
+int fabrt_listen(fabrt_t *rt, const char *address)
+{
+	int rc = check_running(rt);
+	if (rc == 0)
+		rc = check_given(address, "address");
+	return rc < 0 ? rc : lobby_listen(&rt->lobby, address);
+}
+
+int fabrt_unlisten(fabrt_t *rt, int port)
+{
+	int rc = check_runtime(rt);
+	return rc < 0 ? rc : lobby_unlisten(&rt->lobby, port);
+}
+
+int fabrt_connect(fabrt_t *rt, const char *address, fabrt_peer_t *peer, const fabrt_op_t *op)
+{
+	struct peer *made;
+	int rc = check_submit(rt, &op, 0);
+	if (rc == 0)
+		rc = check_given(address, "address");
+	if (rc == 0)
+		rc = peer_dial(&rt->rma.peers, address, op, &made);
+	if (peer)
+		peer->id = rc == 0 ? table_id(made) : 0;
+	return rc;
+}
+
+static int find_open_peer(fabrt_t *rt, fabrt_peer_t handle, struct peer **peer)
+{
+	int rc = check_runtime(rt);
+	return rc < 0 ? rc : find_peer(rt, handle, peer);
+}
+
+/* One that has been dropped will do, as long as its callbacks are still to come. */
+static int find_any_peer(fabrt_t *rt, fabrt_peer_t handle, struct peer **peer)
+{
+	int rc = check_runtime(rt);
+	if (rc < 0)
+		return rc;
+	*peer = table_find(&rt->rma.peers.table, handle.id);
+	return *peer ? 0 : find_peer(rt, handle, peer);
+}
+
+int fabrt_disconnect(fabrt_t *rt, fabrt_peer_t peer)
+{
+	struct peer *found;
+	int rc = find_open_peer(rt, peer, &found);
+	if (rc == 0)
+		peer_drop(found, -ECANCELED, "this side has disconnected");
+	return rc;
+}
+
+int fabrt_peer_attach(fabrt_t *rt, fabrt_peer_t peer, void *peer_data)
+{
+	struct peer *found;
+	int rc = find_any_peer(rt, peer, &found);
+	if (rc == 0)
+		found->data = peer_data;
+	return rc;
+}
+
+int fabrt_peer_address(fabrt_t *rt, fabrt_peer_t peer, char *text, size_t size)
+{
+	struct peer *found;
+	int rc = find_any_peer(rt, peer, &found);
+	if (rc == 0)
+		rc = check_given(text, "text");
+	if (rc < 0)
+		return rc;
+	size_t needed = strlen(found->address) + 1;
+	if (size < needed)
+		return fail(-ENOSPC, "the address needs %zu bytes, not %zu", needed, size);
+	memcpy(text, found->address, needed);
+	return 0;
+}
+
+int fabrt_peer_watch(fabrt_t *rt, fabrt_peer_t peer, uint32_t timeout_ms)
+{
+	struct peer *found;
+	int rc = find_open_peer(rt, peer, &found);
+	if (rc == 0)
+		liveness_watch(found, timeout_ms);
+	return rc;
+}
+
+int fabrt_flush(fabrt_t *rt, fabrt_peer_t peer, const fabrt_op_t *op)
+{
+	struct peer *found;
+	int rc = check_peer_submit(rt, peer, &op, 0, &found);
+	return rc < 0 ? rc : flush_submit(found, op);
+}

@@ -1,0 +1,194 @@
+/* <fabrt/runtime.h>: puts the folders together, and takes them apart. */
+#include "api/runtime.h"
+
+#include <sodium.h>
+#include <stdio.h>
+
+#include "rma/loans.h"
+#include "runtime/heap.h"
+#include "runtime/waits.h"
+
+static int open_parts(fabrt_t *rt, const char *options)
+{
+	int rc = loop_open(&rt->loop, rt, options, OP_SIZE);
+	if (rc < 0)
+		return rc;
+	rc = regions_open(&rt->regions, &rt->loop, loans_recall);
+	if (rc == 0)
+		rc = rails_open(&rt->rails, &rt->loop, &lobby_rail_events, &rt->lobby);
+	if (rc < 0) {
+		loop_close(&rt->loop); /* the others hold nothing yet */
+		return rc;
+	}
+	rma_open(&rt->rma, &rt->loop, &rt->rails, &rt->regions);
+	lobby_open(&rt->lobby, &rt->rma.peers);
+	return 0;
+}
+
+static void free_runtime(fabrt_t *rt)
+{
+	sodium_memzero(rt, sizeof *rt); /* the secret's key, and the keys to come */
+	heap_free(rt);
+}
+
+int fabrt_open(fabrt_t **rt, const char *options)
+{
+	int rc = check_given(rt, "rt");
+	if (rc < 0)
+		return rc;
+	*rt = NULL;
+	fabrt_t *opened = heap_alloc_zeroed(sizeof *opened);
+	if (!opened)
+		return fail(-ENOMEM, "no memory for a runtime");
+	rc = open_parts(opened, options);
+	if (rc < 0)
+		free_runtime(opened);
+	else
+		*rt = opened;
+	return rc;
+}
+
+static bool has_no_peers(fabrt_t *rt)
+{
+	return rt->rma.peers.existing == 0;
+}
+
+int fabrt_close(fabrt_t *rt)
+{
+	if (!rt || loop_inherited(&rt->loop))
+		return 0;
+	int rc = loop_check_outside(&rt->loop, "fabrt_close");
+	if (rc < 0)
+		return rc;
+	rt->loop.closing = true;
+	lobby_close(&rt->lobby);
+	peers_drop_all(&rt->rma.peers);
+	op_cancel_all(&rt->loop);
+	loop_drain(&rt->loop, has_no_peers);
+
+	regions_close(&rt->regions);
+	rails_close(&rt->rails);
+	rma_close(&rt->rma);
+	events_clear(&rt->loop);
+	loop_close(&rt->loop);
+	free_runtime(rt);
+	return 0;
+}
+
+const char *fabrt_error(void)
+{
+	return error_text();
+}
+
+static int check_may_turn(fabrt_t *rt, const char *call)
+{
+	int rc = check_runtime(rt);
+	return rc < 0 ? rc : loop_check_outside(&rt->loop, call);
+}
+
+int fabrt_run(fabrt_t *rt)
+{
+	int rc = check_may_turn(rt, "fabrt_run");
+	if (rc == 0)
+		loop_run(&rt->loop);
+	return rc;
+}
+
+void fabrt_stop(fabrt_t *rt)
+{
+	if (rt && !loop_inherited(&rt->loop))
+		loop_stop(&rt->loop);
+}
+
+int fabrt_step(fabrt_t *rt, int timeout_ms)
+{
+	int rc = check_may_turn(rt, "fabrt_step");
+	return rc < 0 ? rc : loop_step(&rt->loop, timeout_ms);
+}
+
+int fabrt_fd(fabrt_t *rt)
+{
+	int rc = check_runtime(rt);
+	return rc < 0 ? rc : loop_fd(&rt->loop);
+}
+
+int fabrt_post(fabrt_t *rt, fabrt_done_fn done, void *arg)
+{
+	int rc = check_running(rt);
+	if (rc == 0 && !done)
+		rc = fail(-EINVAL, "a post needs a function");
+	return rc < 0 ? rc : wait_post(&rt->loop, done, arg);
+}
+
+int fabrt_after(fabrt_t *rt, uint64_t microseconds, const fabrt_op_t *op)
+{
+	int rc = check_submit(rt, &op, 0);
+	return rc < 0 ? rc : wait_after(&rt->loop, microseconds, op);
+}
+
+int fabrt_ready(fabrt_t *rt, int fd, short poll_events, const fabrt_op_t *op)
+{
+	int rc = check_submit(rt, &op, 0);
+	return rc < 0 ? rc : wait_ready(&rt->loop, fd, poll_events, op);
+}
+
+int fabrt_cancel(fabrt_t *rt, fabrt_ticket_t ticket)
+{
+	int rc = check_runtime(rt);
+	return rc < 0 ? rc : op_cancel(&rt->loop, ticket.id);
+}
+
+static int check_listener(const fabrt_t *rt, fabrt_event_fn fn)
+{
+	int rc = check_runtime(rt);
+	return rc == 0 && !fn ? fail(-EINVAL, "a listener needs a function") : rc;
+}
+
+int fabrt_on_event(fabrt_t *rt, fabrt_event_fn fn, void *arg)
+{
+	int rc = check_listener(rt, fn);
+	return rc < 0 ? rc : events_listen(&rt->loop, fn, arg);
+}
+
+int fabrt_off_event(fabrt_t *rt, fabrt_event_fn fn, void *arg)
+{
+	int rc = check_listener(rt, fn);
+	return rc < 0 ? rc : events_unlisten(&rt->loop, fn, arg);
+}
+
+typedef void (*counter_fn)(void *arg, const char *name, uint64_t value);
+
+static void count_rail(const struct rail *rail, unsigned index, counter_fn fn, void *arg)
+{
+	const struct {
+		const char *name;
+		uint64_t value;
+	} counters[] = {
+		{"tx_bytes", rail->tx_bytes},
+		{"posts", rail->posts},
+		{"doorbells", rail->doorbells},
+	};
+	for (size_t i = 0; i < COUNT_OF(counters); i++) {
+		char name[32];
+		snprintf(name, sizeof name, "rail.%u.%s", index, counters[i].name);
+		fn(arg, name, counters[i].value);
+	}
+}
+
+int fabrt_stats(fabrt_t *rt, counter_fn fn, void *arg)
+{
+	int rc = check_runtime(rt);
+	if (rc < 0)
+		return rc;
+	if (!fn)
+		return fail(-EINVAL, "fabrt_stats needs a function");
+	fn(arg, "ops.native", rt->rma.native_ops);
+	fn(arg, "ops.emulated", rt->rma.emulated_ops);
+	fn(arg, "frames.sent", rt->rma.am.frames.sent);
+	fn(arg, "frames.received", rt->rma.am.frames.received);
+	fn(arg, "peers.open", rt->rma.peers.open);
+	unsigned index = 0;
+	list_each (node, &rt->rails.all)
+		count_rail(container_of(node, struct rail, node), index++, fn, arg);
+	return 0;
+}

@@ -1,0 +1,67 @@
+/* A runtime, and the checks with which the public functions begin. */
+#ifndef FABRT_API_RUNTIME_H
+#define FABRT_API_RUNTIME_H
+
+#include <fabrt/fabrt.h>
+
+#include "peer/lobby.h"
+#include "rma/remote.h"
+
+struct fabrt {
+	struct loop loop;
+	struct rails rails;
+	struct regions regions;
+	struct rma rma;
+	struct lobby lobby;
+};
+
+static inline int check_runtime(const fabrt_t *rt)
+{
+	if (!rt)
+		return fail(-EINVAL, "the runtime is NULL");
+	if (loop_inherited(&rt->loop))
+		return fail(-ESHUTDOWN, "the runtime belongs to the parent of this forked process");
+	return 0;
+}
+
+/* For a call that starts work. */
+static inline int check_running(const fabrt_t *rt)
+{
+	int rc = check_runtime(rt);
+	if (rc == 0 && rt->loop.closing)
+		return fail(-ESHUTDOWN, "the runtime is closing");
+	return rc;
+}
+
+/* For one that starts an operation. Replaces NULL options with all zero. */
+static inline int check_submit(const fabrt_t *rt, const fabrt_op_t **op, uint32_t allowed_flags)
+{
+	int rc = check_running(rt);
+	return rc < 0 ? rc : op_check(op, allowed_flags);
+}
+
+static inline int check_given(const void *pointer, const char *name)
+{
+	return pointer ? 0 : fail(-EINVAL, "%s is NULL", name);
+}
+
+/* Finds a peer that has not been dropped. */
+static inline int find_peer(fabrt_t *rt, fabrt_peer_t handle, struct peer **peer)
+{
+	*peer = table_find(&rt->rma.peers.table, handle.id);
+	if (!*peer)
+		return fail(-ENOTCONN, "the handle names no peer of this runtime");
+	if ((*peer)->state == PEER_DROPPED)
+		return fail(-ENOTCONN, "peer %s is gone: %s", (*peer)->address, (*peer)->why);
+	return 0;
+}
+
+/* For a call that starts an operation on a peer. */
+static inline int check_peer_submit(fabrt_t *rt, fabrt_peer_t handle, const fabrt_op_t **op,
+				    uint32_t more_flags, struct peer **peer)
+{
+	int rc = check_submit(rt, op, FABRT_FENCE | FABRT_HIGH_PPS | more_flags);
+	return rc < 0 ? rc : find_peer(rt, handle, peer);
+}
+
+#endif

@@ -1,0 +1,105 @@
+# The protocol reaches the system only through the seams, so the simulation can link its own.
+protocol_sources = files(
+  'am/channel.c',
+  'am/outbox.c',
+  'am/serve.c',
+  'am/session.c',
+  'am/target.c',
+  'api/memory.c',
+  'api/message.c',
+  'api/peer.c',
+  'api/rma.c',
+  'api/runtime.c',
+  'mem/atomics.c',
+  'mem/regions.c',
+  'peer/barrier.c',
+  'peer/control.c',
+  'peer/dial.c',
+  'peer/ledger.c',
+  'peer/liveness.c',
+  'peer/lobby.c',
+  'peer/peer.c',
+  'peer/resolver.c',
+  'peer/stranger.c',
+  'rail/rails.c',
+  'rma/emulated.c',
+  'rma/leases.c',
+  'rma/loans.c',
+  'rma/native.c',
+  'rma/remote.c',
+  'rma/transfer.c',
+  'runtime/entropy.c',
+  'runtime/error.c',
+  'runtime/events.c',
+  'runtime/forks.c',
+  'runtime/log.c',
+  'runtime/loop.c',
+  'runtime/op.c',
+  'runtime/pool.c',
+  'runtime/ranges.c',
+  'runtime/settings.c',
+  'runtime/table.c',
+  'runtime/timers.c',
+  'runtime/waits.c',
+  'wire/address.c',
+  'wire/frame.c',
+  'wire/handshake.c',
+  'wire/key.c',
+  'wire/status.c',
+)
+
+seam_sources = files(
+  'peer/socket.c',
+  'rail/fabric.c',
+  'rail/fabric_link.c',
+  'rail/fabric_progress.c',
+  'rail/gate.c',
+  'rail/provider.c',
+  'rail/sockets.c',
+  'runtime/backend_epoll.c',
+  'runtime/backend_uring.c',
+  'runtime/clock.c',
+  'runtime/heap.c',
+  'runtime/reactor.c',
+)
+
+private_include = include_directories('.')
+sodium_dep = dependency('libsodium')
+library_deps = [
+  dependency('libfabric', version: '>=1.17'),
+  dependency('liburing', version: '>=2.2'),
+  sodium_dep,
+  threads_dep,
+]
+
+fabrt_shared = shared_library('fabrt', protocol_sources, seam_sources,
+  include_directories: [public_include, private_include],
+  dependencies: library_deps,
+  gnu_symbol_visibility: 'hidden',
+  # nodelete: the fork handler, and a name look-up that has been abandoned, outlive dlclose.
+  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'fabrt.map', '-Wl,-z,nodelete'],
+  link_depends: 'fabrt.map',
+  version: meson.project_version(),
+  install: true,
+)
+
+# An archive ignores visibility, so its inner names would clash with a program's own. They can be
+# made local only once the objects have been linked into one.
+joined_object = custom_target('joined',
+  input: fabrt_shared.extract_all_objects(recursive: false),
+  output: 'joined.o',
+  command: [cc.cmd_array(), '-r', '-nostdlib', '-o', '@OUTPUT@', '@INPUT@'],
+)
+sealed_object = custom_target('sealed',
+  input: joined_object,
+  output: 'fabrt.o',
+  command: [find_program('objcopy'), '--localize-hidden', '@INPUT@', '@OUTPUT@'],
+)
+fabrt_static = static_library('fabrt', sealed_object, link_language: 'c', install: true)
+
+fabrt_dep = declare_dependency(link_with: fabrt_shared, include_directories: public_include)
+meson.override_dependency('fabrt', fabrt_dep)
+
+import('pkgconfig').generate(fabrt_shared,
+  description: 'Calls, remote memory and atomics over libfabric, with completion callbacks',
+)

@@ -60,7 +60,7 @@ enum {
 	 * the last byte has landed and before anything submitted after the write's callback. If the
 	 * write fails, even before it starts, the event carries a status. */
 	FABRT_NOTIFY = 1 << 1,
-	/** Write: favour packet rate. A hint, ignored where unsupported. */
+	/** Write: favour packet rate. A hint, ignored where unsupported and by other operations. */
 	FABRT_HIGH_PPS = 1 << 2,
 };
 

@@ -1,0 +1,66 @@
+/* A handshake message decodes the same however it is cut up, and again once it has been encoded. */
+#include "wire/handshake.h"
+
+#include "fuzz.h"
+#include "wire/key.h"
+
+static void check_round_trip(const struct handshake *message)
+{
+	uint8_t once[HANDSHAKE_MOST], twice[HANDSHAKE_MOST];
+	struct handshake again = {0};
+	size_t size = handshake_encode(once, message);
+	REQUIRE(handshake_decode(once, size, &again) == (int)size);
+	REQUIRE(handshake_encode(twice, &again) == size && memcmp(once, twice, size) == 0);
+}
+
+static void check_message(const uint8_t *data, size_t size)
+{
+	struct handshake message = {0};
+	int taken = handshake_decode(data, size, &message);
+	/* Or the reader's buffer would fill up without a verdict. */
+	REQUIRE(taken != 0 || size < HANDSHAKE_MOST);
+	if (taken <= 0)
+		return;
+	REQUIRE((size_t)taken <= size);
+	for (size_t len = 0; len < (size_t)taken; len += 1 + len / 8)
+		REQUIRE(handshake_decode(data, len, &(struct handshake){0}) == 0);
+	if (message.type == HANDSHAKE_HELLO)
+		REQUIRE(handshake_common_version(&message) <= WIRE_VERSION_NEWEST);
+	if (message.type == HANDSHAKE_WELCOME)
+		REQUIRE(memchr(message.welcome.provider, 0, PROVIDER_NAME_SIZE));
+	if (message.type == HANDSHAKE_REFUSAL)
+		REQUIRE(message.refusal < 0);
+	check_round_trip(&message);
+}
+
+static void check_token(const uint8_t *data, size_t size)
+{
+	struct link_token token;
+	uint8_t bytes[LINK_TOKEN_SIZE];
+	if (!link_token_decode(data, size, &token))
+		return;
+	link_token_encode(bytes, &token);
+	REQUIRE(memcmp(bytes, data, sizeof bytes) == 0);
+}
+
+/* No byte of a key is slack, which could be changed unnoticed. */
+static void check_key(const uint8_t *data, size_t size)
+{
+	fabrt_key_t bytes, again;
+	struct key key;
+	if (size < sizeof bytes)
+		return;
+	memcpy(&bytes, data, sizeof bytes);
+	if (key_decode(&bytes, &key) < 0)
+		return;
+	key_encode(&again, &key);
+	REQUIRE(memcmp(&again, &bytes, sizeof bytes) == 0);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	check_message(data, size);
+	check_token(data, size);
+	check_key(data, size);
+	return 0;
+}

@@ -1,0 +1,145 @@
+/* The bytes of wire version 1. A release must go on producing and understanding them. */
+#include <criterion/criterion.h>
+#include <sodium.h>
+#include <string.h>
+
+#include "wire/frame.h"
+#include "wire/handshake.h"
+#include "wire/status.h"
+
+#define KEY                                                                                        \
+	{                                                                                          \
+		.mem = 0xa1, .secret = { 0xb1, [15] = 0xb2 }                                       \
+	}
+#define KEY_HEX "a100000000000000 b100000000000000 00000000000000b2 "
+#define PROOF_HEX "c100000000000000 0000000000000000 0000000000000000 00000000000000c2"
+
+static void assert_bytes(const uint8_t *bytes, size_t size, const char *hex)
+{
+	uint8_t expected[256];
+	size_t len;
+	cr_assert_eq(sodium_hex2bin(expected, sizeof expected, hex, strlen(hex), " ", &len, NULL),
+		     0);
+	cr_assert_eq(size, len, "%s", hex);
+	cr_assert_arr_eq(bytes, expected, len, "%s", hex);
+}
+
+static void assert_record(struct record record, const char *hex)
+{
+	uint8_t bytes[256], again[256];
+	size_t size = record_size(record.type, record.len);
+	memset(bytes, 0xee, sizeof bytes);
+	record.id = 9;
+	record_encode(bytes, &record);
+	assert_bytes(bytes, size, hex);
+
+	struct record decoded;
+	cr_assert_eq(record_decode(bytes, size - 8, record_lane(record.type), &decoded), 0);
+	cr_assert_eq(record_decode(bytes, size, !record_lane(record.type), &decoded), 0);
+	cr_assert_eq(record_decode(bytes, size, record_lane(record.type), &decoded), size);
+	record_encode(again, &decoded);
+	assert_bytes(again, size, hex);
+}
+
+Test(wire, requests_keep_their_layout)
+{
+	assert_record((struct record){RECORD_SEND, .message = {1, 2, 3}},
+		      "0100000000000000 0900000000000000 0100000002000000 0300000000000000");
+	assert_record((struct record){RECORD_CALL, .data = "hi", .len = 2, .message = {1, 2, 3}},
+		      "0200000002000000 0900000000000000 0100000002000000 0300000000000000 "
+		      "6869000000000000");
+	assert_record((struct record){RECORD_MESSAGE_PART, .data = "hi", .len = 2},
+		      "0300000002000000 0900000000000000 6869000000000000");
+	assert_record((struct record){RECORD_ATOMIC, .atomic = {KEY, 1, 2, 3, 10, 4}},
+		      "0400000000000000 0900000000000000 " KEY_HEX
+		      "0100000000000000 0200000000000000 0300000000000000 0a00000004000000");
+	assert_record(
+		(struct record){RECORD_WRITE, .data = "hi", .len = 2, .access = {KEY, 1, 5, 0}},
+		"0500000002000000 0900000000000000 " KEY_HEX
+		"0100000000000000 0500000000000000 6869000000000000");
+	assert_record((struct record){RECORD_READ, .access = {KEY, 1, 5, 4}},
+		      "0600000000000000 0900000000000000 " KEY_HEX
+		      "0100000000000000 0500000000000000 0400000000000000");
+	assert_record((struct record){RECORD_NOTIFY, -ECANCELED, .value = 7},
+		      "0708000000000000 0900000000000000 0700000000000000");
+	assert_record((struct record){RECORD_NOTIFY_LAST, .value = 7},
+		      "0800000000000000 0900000000000000 0700000000000000");
+	assert_record((struct record){RECORD_LOOKUP, .access.key = KEY},
+		      "0900000000000000 0900000000000000 " KEY_HEX);
+}
+
+Test(wire, answers_keep_their_layout)
+{
+	assert_record((struct record){RECORD_DONE, -ENOSYS, .value = 7},
+		      "2005000000000000 0900000000000000 0700000000000000");
+	assert_record((struct record){.type = RECORD_REACHED}, "2100000000000000 0900000000000000");
+	assert_record((struct record){RECORD_REPLY, .data = "hi", .len = 2, .message = {1, 2, 0}},
+		      "2200000002000000 0900000000000000 0100000002000000 6869000000000000");
+	assert_record((struct record){.type = RECORD_REPLY_PART},
+		      "2300000000000000 0900000000000000");
+	assert_record((struct record){.type = RECORD_PIECE}, "2400000000000000 0900000000000000");
+	assert_record((struct record){.type = RECORD_NOTIFIED},
+		      "2500000000000000 0900000000000000");
+	assert_record((struct record){RECORD_GRANT, .grant = {1, 2, 3, 4}},
+		      "2600000000000000 0900000000000000 0100000000000000 0200000000000000 "
+		      "0300000000000000 0400000000000000");
+	assert_record((struct record){.type = RECORD_REVOKE}, "2700000000000000 0900000000000000");
+	assert_record((struct record){.type = RECORD_RELEASE}, "2800000000000000 0900000000000000");
+}
+
+Test(wire, frame_headers_and_keys_keep_their_layout)
+{
+	uint8_t bytes[FRAME_HEADER_SIZE];
+	frame_header_encode(bytes, &(struct frame_header){LANE_ANSWER, FRAME_PROBE, 1, {2, 3}});
+	assert_bytes(bytes, sizeof bytes, "0104000001000000 0200000003000000");
+
+	fabrt_key_t key;
+	key_encode(&key, &(struct key)KEY);
+	assert_bytes(key.bytes, sizeof key.bytes,
+		     "666b657901000000 0000000000000000 0000000000000000 " KEY_HEX);
+}
+
+static void assert_handshake(struct handshake message, const char *hex)
+{
+	uint8_t bytes[HANDSHAKE_MOST];
+	message.proof[0] = 0xc1;
+	message.proof[PROOF_SIZE - 1] = 0xc2;
+	assert_bytes(bytes, handshake_encode(bytes, &message), hex);
+}
+
+Test(wire, handshake_messages_keep_their_layout)
+{
+	assert_handshake(
+		(struct handshake){HANDSHAKE_HELLO, .hello = {1, 2, 3, {0xc1, [31] = 0xc2}}},
+		"6661627274013000 0100020003000000 " PROOF_HEX);
+	assert_handshake((struct handshake){.type = HANDSHAKE_PROOF},
+			 "6661627274022800 " PROOF_HEX);
+	assert_handshake((struct handshake){HANDSHAKE_WELCOME, .welcome = {9, 0x1234, "tcp"}},
+			 "6661627274035200 0900000000000000 3412 7463700000000000 0000000000000000 "
+			 "0000000000000000 0000000000000000 " PROOF_HEX);
+	assert_handshake((struct handshake){HANDSHAKE_REFUSAL, .refusal = -EBUSY},
+			 "6661627274040900 06");
+}
+
+Test(wire, a_later_versions_longer_hello_is_understood)
+{
+	uint8_t bytes[HANDSHAKE_MOST] = {0};
+	struct handshake hello = {HANDSHAKE_HELLO, .hello = {.oldest = 1, .newest = 7}};
+	size_t size = handshake_encode(bytes, &hello) + 16;
+	bytes[6] = (uint8_t)size;
+	cr_assert_eq(handshake_decode(bytes, size, &hello), (int)size);
+	cr_assert_eq(handshake_common_version(&hello), WIRE_VERSION_NEWEST);
+}
+
+Test(wire, statuses_keep_their_codes_and_unknown_ones_are_io_errors)
+{
+	const int statuses[] = {0,	    -EIO,	-EACCES,	  -ERANGE,
+				-EINVAL,    -ENOSYS,	-EBUSY,		  -ENOMEM,
+				-ECANCELED, -ETIMEDOUT, -EPROTONOSUPPORT, -ENOTSUP};
+	for (size_t code = 0; code < COUNT_OF(statuses); code++) {
+		cr_assert_eq(status_to_wire(statuses[code]), code);
+		cr_assert_eq(status_from_wire((uint8_t)code), statuses[code]);
+	}
+	cr_assert_eq(status_from_wire(200), -EIO);
+	cr_assert_eq(status_from_wire(status_to_wire(-EDOM)), -EIO);
+}

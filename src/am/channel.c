@@ -213,50 +213,60 @@ static bool has_credit(const struct lane_state *lane)
 	return lane->sent < lane->acknowledged + FRAME_WINDOW;
 }
 
-static int open_frame(struct channel *channel, enum lane which, struct frame **opened)
+static int open_frame(struct channel *channel, struct lane_state *lane)
 {
-	struct lane_state *lane = &channel->lanes[which];
 	/* So a request that has been packed has as good as left, and the rest can be cancelled. */
-	if (which == LANE_REQUEST && (!list_empty(&lane->unsent) || !has_credit(lane)))
+	if (lane == &channel->lanes[LANE_REQUEST] &&
+	    (!list_empty(&lane->unsent) || !has_credit(lane)))
 		return -EAGAIN;
-	*opened = new_frame(channel, channel->may_send_large);
-	if (!*opened)
+	struct frame *frame = new_frame(channel, channel->may_send_large);
+	if (!frame)
 		return -ENOMEM;
-	list_append(&lane->unsent, &(*opened)->node);
+	list_append(&lane->unsent, &frame->node);
 	lane->opened++;
 	return 0;
 }
 
-/* Finds the frame for a record that does not fit in @last, which may be NULL. */
-static int make_room(struct channel *channel, struct record *record, struct frame **last)
+static struct frame *last_frame(const struct lane_state *lane)
+{
+	return list_last(&lane->unsent, struct frame, node);
+}
+
+static size_t room_in(const struct lane_state *lane)
+{
+	return list_empty(&lane->unsent) ? 0 : last_frame(lane)->size - last_frame(lane)->len;
+}
+
+/* For a record that does not fit as things stand: opens a frame, shortens the record, or both. */
+static int make_room(struct channel *channel, struct lane_state *lane, struct record *record)
 {
 	size_t head = record_head_size[record->type];
 	size_t most = (channel->may_send_large ? FRAME_LARGE : FRAME_SMALL) - FRAME_HEADER_SIZE;
 	bool must_split = head + record->len > most;
-	channel->wants_large |= *last || must_split;
-	if (!*last || !must_split || (*last)->size - (*last)->len < head + SHORTEST_PART) {
-		int rc = open_frame(channel, record_lane(record->type), last);
+	channel->wants_large |= must_split || !list_empty(&lane->unsent);
+	if (!must_split || room_in(lane) < head + SHORTEST_PART) {
+		int rc = open_frame(channel, lane);
 		if (rc < 0)
 			return rc;
 	}
-	record->len = min_u64(record->len, (*last)->size - (*last)->len - head);
+	record->len = min_u64(record->len, room_in(lane) - head);
 	return 0;
 }
 
 int channel_put(struct channel *channel, struct record *record)
 {
-	enum lane lane = record_lane(record->type);
-	struct list *unsent = &channel->lanes[lane].unsent;
-	struct frame *frame = list_empty(unsent) ? NULL : list_last(unsent, struct frame, node);
-	if (!frame || record_size(record->type, record->len) > frame->size - frame->len) {
-		int rc = make_room(channel, record, &frame);
+	enum lane which = record_lane(record->type);
+	struct lane_state *lane = &channel->lanes[which];
+	if (record_size(record->type, record->len) > room_in(lane)) {
+		int rc = make_room(channel, lane, record);
 		if (rc < 0)
 			return rc;
 	}
+	struct frame *frame = last_frame(lane);
 	size_t size = record_size(record->type, record->len);
 	record_encode(frame->bytes + frame->len, record);
 	frame->len += (uint32_t)size;
-	if (lane == LANE_ANSWER)
+	if (which == LANE_ANSWER)
 		channel->unsent_answers += size;
 	return 0;
 }
@@ -265,13 +275,13 @@ void channel_rewind(struct channel *channel, struct channel_mark mark)
 {
 	struct lane_state *lane = &channel->lanes[LANE_ANSWER];
 	for (; lane->opened > mark.opened; lane->opened--) {
-		struct frame *frame = list_last(&lane->unsent, struct frame, node);
+		struct frame *frame = last_frame(lane);
 		channel->unsent_answers -= frame->len - FRAME_HEADER_SIZE;
 		free_frame(frame);
 	}
 	size_t excess = channel->unsent_answers - mark.unsent_answers;
 	if (excess > 0)
-		list_last(&lane->unsent, struct frame, node)->len -= (uint32_t)excess;
+		last_frame(lane)->len -= (uint32_t)excess;
 	channel->unsent_answers = mark.unsent_answers;
 }
 

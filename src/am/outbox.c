@@ -112,10 +112,11 @@ int outbox_atomic(struct session *session, const fabrt_atomic_t *what, const fab
 				       .expected = what->expected,
 				       .kind = what->kind,
 				       .width = what->width};
-	struct outgoing *out;
 	int rc = key_decode(key, &atomic.key);
-	if (rc == 0)
-		rc = new_outgoing(session, &atomic_type, 0, &out);
+	if (rc < 0)
+		return rc;
+	struct outgoing *out;
+	rc = new_outgoing(session, &atomic_type, 0, &out);
 	if (rc < 0)
 		return rc;
 	out->type = RECORD_ATOMIC;

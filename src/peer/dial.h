@@ -4,7 +4,6 @@
 
 #include "peer/peer.h"
 
-int peer_dial(struct peers *peers, const char *address, const fabrt_op_t *options,
-	      struct peer **made);
+int peer_dial(struct peers *peers, const char *text, const fabrt_op_t *options, struct peer **made);
 
 #endif

@@ -82,11 +82,11 @@ static void take_proof(struct stranger *stranger, const struct handshake *messag
 		return;
 	}
 	struct rail *rail;
-	struct peer *peer;
+	struct peer *peer = NULL;
 	int rc = rails_get_listening(peers->rails, &control->local, &rail);
 	if (rc == 0)
 		rc = peer_new(peers, PEER_EXPECTED, &peer);
-	if (rc < 0) {
+	if (!peer) {
 		refuse(stranger, rc == -EACCES ? -EIO : rc, error_text());
 		return;
 	}

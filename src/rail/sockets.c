@@ -12,7 +12,11 @@ enum {
 static bool is_bound_to(int fd, const union ip *local)
 {
 	union ip name = {0};
-	return getsockname(fd, &name.any, &(socklen_t){sizeof name}) == 0 && ip_equal(&name, local);
+	int type = 0;
+	return getsockname(fd, &name.any, &(socklen_t){sizeof name}) == 0 &&
+	       ip_equal(&name, local) &&
+	       getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0 &&
+	       type == SOCK_STREAM;
 }
 
 /* poll tells the open fds from the rest in bulk; /proc/self/fd would need a free one. */

@@ -4,8 +4,9 @@
 
 #include "wire/address.h"
 
-/* Calls @visit for each of the process's sockets that is bound to @local, until it returns true.
- * Returns that fd, or -1. Costs a system call for each open fd, so keep it for rare occasions. */
+/* Calls @visit for each of the process's TCP sockets that is bound to @local, until it returns
+ * true. Returns that fd, or -1. Costs a system call for each open fd, so keep it for rare
+ * occasions. */
 int sockets_search(const union ip *local, bool (*visit)(int fd, void *arg), void *arg);
 
 int sockets_find_listener(const union ip *local);

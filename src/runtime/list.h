@@ -10,7 +10,7 @@ struct list {
 
 /* The body may remove @node, but no other node. */
 #define list_each(node, head)                                                                      \
-	for (struct list *node = (head)->next, *node##_after = (node)->next; (node) != (head);     \
+	for (struct list * (node) = (head)->next, *node##_after = (node)->next; (node) != (head);  \
 	     (node) = node##_after, node##_after = (node)->next)
 
 #define list_first(head, type, member) container_of((head)->next, type, member)

@@ -1,5 +1,5 @@
 # Compiled into each program, since a linker takes nothing unreferenced from an archive.
-support_hooks = files('allocations.c', 'sanitizers.c')
+support_hooks = files('allocations.c', 'fast_start.c', 'sanitizers.c')
 support_common = files('bytes.c', 'journal.c')
 
 test_target = executable('target', 'target_main.c', support_common, support_hooks,

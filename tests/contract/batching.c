@@ -1,0 +1,144 @@
+/* What small operations cost: frames, allocations and system calls, counted and never timed. */
+#include <unistd.h>
+
+#include "allocations.h"
+#include "harness.h"
+#include "tracer.h"
+
+enum kind {
+	SEND,
+	CALL,
+	ATOMIC,
+	WRITE,
+	READ,
+	KINDS,
+};
+
+enum {
+	BATCH = 64,
+	WIDE_BATCH = 256,
+	ROUNDS = 20,
+};
+
+static size_t outstanding;
+
+static void count_down(void *arg, const fabrt_result_t *result)
+{
+	(void)arg;
+	assert_ok(result->status);
+	outstanding--;
+}
+
+static int submit(enum kind kind, size_t index)
+{
+	static const fabrt_atomic_t add = {.kind = FABRT_ATOMIC_ADD, .width = 8, .operand = 1};
+	static const fabrt_op_t op = {.done = count_down};
+	static uint64_t words[WIDE_BATCH];
+	uint64_t *word = &words[index];
+	uint64_t offset = 64 * index;
+
+	switch (kind) {
+	case SEND:
+		return fabrt_send(pair.rt, pair.peer, METHOD_ECHO, word, 8, &op);
+	case CALL:
+		return fabrt_call(pair.rt, pair.peer, METHOD_ECHO, word, 8, &op);
+	case ATOMIC:
+		return fabrt_atomic(pair.rt, pair.peer, &add, pair.key, offset, &op);
+	case WRITE:
+		return fabrt_write(pair.rt, pair.peer, word, 8, pair.key, offset, &op);
+	default:
+		return fabrt_read(pair.rt, pair.peer, word, 8, pair.key, offset, &op);
+	}
+}
+
+/* With rma=native even a small write or read is a post of its own. */
+static size_t framed_kinds(void)
+{
+	return variant_is("FABRT_RMA", "native") ? WRITE : KINDS;
+}
+
+/* Operations of the `kinds` kinds from `first` on, all in one turn. Allocates nothing itself. */
+static void run_batch(size_t count, size_t first, size_t kinds)
+{
+	uint64_t deadline_ms = now_ms() + PATIENCE_MS;
+
+	outstanding = count;
+	for (size_t i = 0; i < count; i++)
+		assert_ok(submit((enum kind)(first + i % kinds), i));
+	while (outstanding > 0)
+		turn_before(PLACE(outstanding == 0), deadline_ms, PATIENCE_MS);
+}
+
+static void assert_shares_frames(size_t first, size_t kinds)
+{
+	static const char *const names[] = {"frames.sent", "frames.received", "rail.0.posts",
+					    "rail.0.doorbells"};
+	uint64_t before[LENGTH(names)];
+
+	for (size_t i = 0; i < LENGTH(names); i++)
+		before[i] = counter(pair.rt, names[i]);
+	for (int round = 0; round < ROUNDS; round++)
+		run_batch(BATCH, first, kinds);
+	for (size_t i = 0; i < LENGTH(names); i++) {
+		in_case("%s, for %zu kinds from %zu", names[i], kinds, first);
+		assert_at_least(counter(pair.rt, names[i]) - before[i], ROUNDS);
+		/* One for the batch, and perhaps one that only acknowledges. */
+		assert_at_most(counter(pair.rt, names[i]) - before[i], 2 * ROUNDS + 2);
+	}
+}
+
+Scenario(batching, a_turns_operations_share_a_frame_and_so_do_their_answers)
+{
+	pair_open();
+	run_batch(BATCH, SEND, KINDS);
+	for (size_t kind = 0; kind < framed_kinds(); kind++)
+		assert_shares_frames(kind, 1);
+	assert_shares_frames(SEND, framed_kinds());
+}
+
+static void run_rounds(size_t kinds)
+{
+	for (int round = 0; round < ROUNDS; round++)
+		run_batch(WIDE_BATCH, SEND, kinds);
+}
+
+Scenario(batching, small_operations_allocate_nothing_in_steady_state)
+{
+	static atomic_size_t allocations;
+	size_t here, there;
+
+	allocations_count_in(&allocations);
+	pair_open();
+	run_rounds(KINDS);
+	here = allocations;
+	there = pair.target->shared->allocations;
+	assert_at_least(here, 1);
+	assert_at_least(there, 1);
+
+	/* A pool may yet grow by chance, but not once for each batch, let alone each operation. */
+	run_rounds(KINDS);
+	assert_at_most(allocations - here, ROUNDS / 4);
+	assert_at_most(pair.target->shared->allocations - there, ROUNDS / 4);
+}
+
+static void assert_few_system_calls(pid_t pid)
+{
+	struct tracer *tracer = tracer_start(pid);
+	size_t calls;
+
+	run_rounds(framed_kinds());
+	calls = tracer_finish(tracer);
+	assert_at_least(calls, ROUNDS);
+	assert_at_most(calls, ROUNDS * WIDE_BATCH / 5);
+}
+
+Scenario(batching, system_calls_go_by_the_batch_not_by_the_operation)
+{
+	/* Spinning makes system calls for as long as the other side takes. */
+	pair_open_with("spin_us=0", "spin_us=0");
+	run_rounds(framed_kinds());
+	in_case("the caller");
+	assert_few_system_calls(getpid());
+	in_case("the target");
+	assert_few_system_calls(pair.target->pid);
+}

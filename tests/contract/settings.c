@@ -1,0 +1,105 @@
+/* fabrt_open: its options, and the environment. */
+#include <stdlib.h>
+
+#include "harness.h"
+
+static void forget_the_variant(void)
+{
+	unsetenv("FABRT_PROVIDER");
+	unsetenv("FABRT_RMA");
+	unsetenv("FABRT_REACTOR");
+}
+
+static void assert_opens(const char *options)
+{
+	in_case("options \"%s\"", options ? options : "(null)");
+	runtime_close(runtime_open(options));
+}
+
+static void assert_refused(const char *options, int status, const char *named)
+{
+	fabrt_t *rt = (fabrt_t *)&rt;
+
+	in_case("options \"%s\"", options);
+	assert_status(fabrt_open(&rt, options), status);
+	cr_assert_null(rt);
+	cr_assert(strstr(fabrt_error(), named), "\"%s\" does not name %s", fabrt_error(), named);
+	cr_assert_null(strchr(fabrt_error(), '\n'));
+}
+
+/* How many operations a runtime with these options queues for a peer. */
+static size_t queue_ops_of(const char *options)
+{
+	fabrt_t *rt;
+	fabrt_peer_t peer;
+	size_t queued = 0;
+
+	in_case("options \"%s\"", options);
+	rt = runtime_open(options);
+	peer = connect_now(rt, text_new("127.0.0.1:%d", fabrt_listen(rt, "127.0.0.1:0")));
+	while (queued < 100 && fabrt_send(rt, peer, METHOD_ECHO, NULL, 0, NULL) == 0)
+		queued++;
+	runtime_close(rt);
+	return queued;
+}
+
+Scenario(settings, every_spelling_means_the_same)
+{
+	static const char *const spellings[] = {
+		"queue_ops=7",
+		"spin_us=0 queue_ops=7",
+		"spin_us=0,queue_ops=7",
+		"\tspin_us = 0 ,\n queue_ops =7, ",
+		"QUEUE_Ops= 7 Rma=EMULATED Provider=TCP",
+		"queue_ops=\"7\" secret=\"spaces, commas and queue_ops=9\"",
+	};
+
+	for (size_t i = 0; i < LENGTH(spellings); i++)
+		assert_equal(queue_ops_of(spellings[i]), 7);
+}
+
+Scenario(settings, none_are_needed_and_the_documented_ones_are_known)
+{
+	forget_the_variant();
+	assert_opens(NULL);
+	assert_opens("");
+	assert_opens(" , ");
+	assert_opens("provider=auto endpoint=auto rma=auto mem_kind=auto reactor=auto");
+	assert_opens("provider=tcp endpoint=msg rma=native reactor=epoll spin_us=0 reuse_port=1 "
+		     "peer_timeout_ms=500 secret=s allow_anyone=1 queue_ops=10 queue_bytes=4096 "
+		     "max_requests=10 max_peers=10 log=warn");
+}
+
+Scenario(settings, an_unknown_key_or_a_bad_value_is_refused_by_name)
+{
+	forget_the_variant();
+	assert_refused("colour=blue", -EINVAL, "colour");
+	assert_refused("spin_us=0 spin=0", -EINVAL, "spin");
+	assert_refused("rma=sometimes", -EINVAL, "rma");
+	assert_refused("reactor=select", -EINVAL, "reactor");
+	assert_refused("endpoint=dgram", -EINVAL, "endpoint");
+	assert_refused("log=loud", -EINVAL, "log");
+	assert_refused("reuse_port=2", -EINVAL, "reuse_port");
+	assert_refused("rail_port=65536", -EINVAL, "rail_port");
+	assert_refused("queue_ops=0", -EINVAL, "queue_ops");
+	assert_refused("spin_us=-1", -EINVAL, "spin_us");
+	assert_refused("spin_us=12x", -EINVAL, "spin_us");
+	assert_refused("spin_us=18446744073709551617", -EINVAL, "spin_us");
+	assert_refused("spin_us=", -EINVAL, "spin_us");
+	assert_refused("spin_us", -EINVAL, "spin_us");
+	assert_refused("secret=\"unclosed", -EINVAL, "secret");
+	assert_refused("endpoint=rdm", -ENOTSUP, "endpoint");
+	assert_refused("provider=nonesuch", -ENODEV, "nonesuch");
+	assert_refused(text_new("secret_file=%s.absent", temporary_file("")), -ENOENT, ".absent");
+}
+
+Scenario(settings, the_environment_overrides_the_options)
+{
+	setenv("FABRT_NO_SUCH_SETTING", "is ignored", 1);
+	setenv("FABRT_QUEUE_OPS", "5", 1);
+	assert_equal(queue_ops_of("queue_ops=7"), 5);
+	assert_equal(queue_ops_of(""), 5);
+
+	setenv("FABRT_QUEUE_OPS", "many", 1);
+	assert_refused("queue_ops=7", -EINVAL, "FABRT_QUEUE_OPS");
+}

@@ -1,0 +1,51 @@
+/* A hand-made peer. It does the handshake and opens a link as a runtime would, and then says what
+ * the test tells it to. The runtimes keep turning while it waits. */
+#ifndef TESTS_FAULT_IMPOSTOR_H
+#define TESTS_FAULT_IMPOSTOR_H
+
+#include "wire/frame.h"
+#include "wire/handshake.h"
+
+struct endpoint;
+
+struct impostor {
+	int control;
+	uint8_t secret_key[32];
+	uint8_t transcript[32];
+	/* From the welcome. */
+	int rail_port;
+	struct link_token token;
+
+	struct endpoint *endpoint;
+	uint32_t frames_sent[LANES];
+	/* How many of those the other side has said that it has consumed. */
+	uint32_t frames_granted[LANES];
+	/* The first record of the latest frame of requests, without its data. */
+	struct record request;
+};
+
+/* Each lasts to the end of the scenario. `secret` is "" for none. */
+struct impostor *impostor_dial(int port, const char *secret);
+/* Also does the handshake, up to the welcome. */
+struct impostor *impostor_welcomed(int port, const char *secret);
+/* Also brings the link up. */
+struct impostor *impostor_linked(int port, const char *secret);
+
+/* The steps of the handshake. */
+void impostor_say(struct impostor *impostor, const uint8_t *message, size_t len);
+struct handshake impostor_hear(struct impostor *impostor);
+void impostor_prove(struct impostor *impostor);
+/* Whether the rail accepts a link with this token. */
+bool impostor_link(struct impostor *impostor, const struct link_token *token);
+
+/* These are encoded into `to`, and give their length. `to` has room for HANDSHAKE_MOST bytes. */
+size_t encode_hello(uint8_t *to, uint16_t oldest, uint16_t newest);
+/* The lane's next frame, with one record. It grants nothing. */
+size_t encode_frame(struct impostor *impostor, uint8_t *to, const struct record *record);
+
+void impostor_send(struct impostor *impostor, const void *frame, size_t len);
+void impostor_send_record(struct impostor *impostor, const struct record *record);
+/* Takes in the frames that have come. */
+struct impostor *impostor_poll(struct impostor *impostor);
+
+#endif

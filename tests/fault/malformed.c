@@ -1,0 +1,176 @@
+/* A peer that has got in, and then breaks the protocol. */
+#include "fault.h"
+#include "impostor.h"
+#include "wire/bytes.h"
+
+/* Offsets in a frame of one record. */
+enum {
+	LANE_AT = 0,
+	NUMBER_AT = 4,
+	CONSUMED_AT = 8,
+	TYPE_AT = FRAME_HEADER_SIZE,
+	LEN_AT = FRAME_HEADER_SIZE + 4,
+	TOTAL_AT = FRAME_HEADER_SIZE + 20,
+};
+
+static const struct record note = {
+	.type = RECORD_SEND,
+	.data = "12345678",
+	.len = 8,
+	.message = {.code = METHOD_NOTE, .total = 8},
+};
+
+static struct impostor *new_impostor(void)
+{
+	return impostor_linked(pair.target->shared->port, "");
+}
+
+static int await_dropped_alone(const struct impostor *impostor, size_t dropped_before)
+{
+	const struct entry *down =
+		await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, dropped_before);
+
+	assert_equal(down->peer.id, impostor->token.peer);
+	turn_until(is_hung_up(impostor->control));
+	assert_echoes(pair.rt, pair.peer);
+	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), 0);
+	return down->status;
+}
+
+/* Without this, the others could pass because the impostor gets everything wrong. */
+Scenario(malformed, the_frame_that_the_others_spoil_is_good)
+{
+	pair_open();
+	impostor_send_record(new_impostor(), &note);
+	assert_equal(await_entry(pair.target_journal, ENTRY_MESSAGE, 0)->digest,
+		     digest_of(note.data, note.len));
+	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_PEER_DOWN), 0);
+}
+
+Scenario(malformed, a_bad_field_drops_that_peer_alone)
+{
+	static const struct {
+		const char *what;
+		size_t at;
+		uint32_t value;
+	} spoilt[] = {
+		{"an unknown lane", LANE_AT, 9},
+		{"a request in the lane of answers", LANE_AT, LANE_ANSWER},
+		{"records after a bare header", LANE_AT, LANE_NONE},
+		{"a frame out of turn", NUMBER_AT, 1},
+		{"a grant for frames that were never sent", CONSUMED_AT, 1},
+		{"an unknown record", TYPE_AT, 200},
+		{"a record longer than its frame", LEN_AT, 16},
+		{"a record of nearly 4 GiB", LEN_AT, UINT32_MAX},
+		{"more data than the message has", TOTAL_AT, 4},
+		{"a message past the limit", TOTAL_AT, FABRT_MESSAGE_MAX + 1},
+	};
+
+	pair_open();
+	for (size_t i = 0; i < LENGTH(spoilt); i++) {
+		struct impostor *impostor = new_impostor();
+		uint8_t frame[HANDSHAKE_MOST];
+		size_t len = encode_frame(impostor, frame, &note);
+
+		in_case("%s", spoilt[i].what);
+		put_u32(frame + spoilt[i].at, spoilt[i].value);
+		impostor_send(impostor, frame, len);
+		assert_status(await_dropped_alone(impostor, i), -EPROTO);
+	}
+}
+
+Scenario(malformed, a_frame_of_a_bad_length_drops_that_peer_alone)
+{
+	static const size_t lengths[] = {
+		0, 1, FRAME_HEADER_SIZE, FRAME_HEADER_SIZE + 8, 53, FRAME_SMALL + 8};
+	uint8_t *frame = buffer_new(FRAME_SMALL + 8);
+
+	pair_open();
+	for (size_t i = 0; i < LENGTH(lengths); i++) {
+		struct impostor *impostor = new_impostor();
+
+		in_case("%zu bytes", lengths[i]);
+		encode_frame(impostor, frame, &note);
+		impostor_send(impostor, frame, lengths[i]);
+		cr_assert_lt(await_dropped_alone(impostor, i), 0);
+	}
+	assert_carries_data(pair.peer, pair.key);
+}
+
+Scenario(malformed, a_record_about_nothing_drops_that_peer_alone)
+{
+	static const enum record_type strays[] = {
+		RECORD_MESSAGE_PART, RECORD_DONE,  RECORD_REACHED, RECORD_REPLY_PART, RECORD_PIECE,
+		RECORD_NOTIFIED,     RECORD_GRANT, RECORD_REVOKE,  RECORD_RELEASE,
+	};
+
+	pair_open();
+	for (size_t i = 0; i < LENGTH(strays); i++) {
+		struct impostor *impostor = new_impostor();
+
+		in_case("a record of type %d", strays[i]);
+		impostor_send_record(impostor, &(struct record){.type = strays[i], .id = 1});
+		assert_status(await_dropped_alone(impostor, i), -EPROTO);
+	}
+}
+
+Scenario(malformed, noise_on_the_control_connection_drops_that_peer_alone)
+{
+	struct impostor *impostor;
+
+	pair_open();
+	impostor = new_impostor();
+	await_entry(pair.target_journal, FABRT_EVENT_PEER_UP, 1);
+	tcp_send(impostor->control, "noise", 5);
+	assert_status(await_dropped_alone(impostor, 0), -EPROTO);
+}
+
+/* Links an impostor to the pair's own runtime. */
+static struct impostor *impostor_here(fabrt_peer_t *peer)
+{
+	size_t ups = journal_count(pair.events, FABRT_EVENT_PEER_UP);
+	struct impostor *impostor = impostor_linked(fabrt_listen(pair.rt, "127.0.0.1:0"), "");
+
+	*peer = await_entry(pair.events, FABRT_EVENT_PEER_UP, ups)->peer;
+	return impostor;
+}
+
+Scenario(malformed, an_answer_with_more_than_was_read_lands_no_byte)
+{
+	uint8_t *buffer = buffer_new(2 * SMALL);
+	struct record answer = {.type = RECORD_PIECE, .len = 2 * SMALL};
+	struct outcome *read = outcome_new();
+	struct impostor *impostor;
+	fabrt_peer_t peer;
+
+	pair_open();
+	impostor = impostor_here(&peer);
+	assert_ok(fabrt_read(pair.rt, peer, buffer, SMALL, pair.key, 0, &read->op));
+	turn_until(impostor_poll(impostor)->request.type == RECORD_READ);
+	answer.id = impostor->request.id;
+	answer.data = pattern_new(answer.len, 1);
+	impostor_send_record(impostor, &answer);
+	assert_ends(read, -EPROTO);
+	assert_filled(buffer, 2 * SMALL, 0);
+	assert_echoes(pair.rt, pair.peer);
+}
+
+/* A ticket is also the operation's id on the wire. */
+Scenario(malformed, a_peer_cannot_answer_an_operation_on_another)
+{
+	struct impostor *impostor;
+	struct outcome *sent;
+	fabrt_peer_t peer;
+
+	pair_open_with(LONG_TIMEOUT, NULL);
+	impostor = impostor_here(&peer);
+	target_stop(pair.target);
+	sent = start_send(METHOD_NOTE, NULL, 0);
+	turn(0);
+	impostor_send_record(impostor,
+			     &(struct record){.type = RECORD_DONE, .id = sent->ticket.id});
+	assert_equal(await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0)->peer.id, peer.id);
+	assert_equal(sent->calls, 0);
+	target_resume(pair.target);
+	assert_ends(sent, 0);
+}

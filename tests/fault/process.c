@@ -1,0 +1,184 @@
+#include "process.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "harness.h"
+
+/* NULL unless a sanitizer has replaced malloc. */
+size_t __sanitizer_get_heap_size(void) __attribute__((weak));
+
+bool is_sanitized(void)
+{
+	return __sanitizer_get_heap_size != NULL;
+}
+
+size_t open_fds(pid_t pid)
+{
+	char path[64];
+	size_t count = 0;
+	DIR *fds;
+
+	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
+	fds = opendir(path);
+	if (!fds)
+		fail_at(PLACE(fds), "%s", strerror(errno));
+	for (struct dirent *fd = readdir(fds); fd; fd = readdir(fds))
+		count += fd->d_name[0] != '.';
+	closedir(fds);
+	return count;
+}
+
+static size_t status_bytes(pid_t pid, const char *field)
+{
+	char line[256];
+	size_t kib = 0;
+	FILE *status;
+
+	snprintf(line, sizeof(line), "/proc/%d/status", pid);
+	status = fopen(line, "re");
+	if (!status)
+		fail_at(PLACE(status), "%s", strerror(errno));
+	while (kib == 0 && fgets(line, sizeof(line), status)) {
+		if (strncmp(line, field, strlen(field)) == 0)
+			kib = strtoul(line + strlen(field), NULL, 10);
+	}
+	fclose(status);
+	cr_assert_gt(kib, 0, "process %d has no %s has it died?", pid, field);
+	return kib * KIB;
+}
+
+size_t private_memory(pid_t pid)
+{
+	return status_bytes(pid, "RssAnon:");
+}
+
+static uint64_t cpu_ms(pid_t pid)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	assert_ok(-clock_getcpuclockid(pid, &clock));
+	assert_ok(clock_gettime(clock, &used));
+	return (uint64_t)used.tv_sec * 1000 + (uint64_t)used.tv_nsec / 1000000;
+}
+
+/* A process that spins gets more than a tenth even of a busy machine's core. */
+void assert_does_not_spin(pid_t pid)
+{
+	uint64_t cpu_before_ms = cpu_ms(pid);
+	uint64_t start_ms = now_ms();
+
+	turn_for_ms(800);
+	assert_at_most(cpu_ms(pid) - cpu_before_ms, (now_ms() - start_ms) / 10);
+}
+
+static struct rlimit limit_of(pid_t pid, int resource)
+{
+	struct rlimit limit;
+
+	assert_ok(prlimit(pid, resource, NULL, &limit));
+	return limit;
+}
+
+static void set_soft_limit(pid_t pid, int resource, rlim_t value)
+{
+	struct rlimit limit = {value, limit_of(pid, resource).rlim_max};
+
+	assert_ok(prlimit(pid, resource, &limit, NULL));
+}
+
+void need_fds(size_t count)
+{
+	struct rlimit limit = limit_of(getpid(), RLIMIT_NOFILE);
+
+	if (limit.rlim_max < count)
+		cr_skip_test("this needs %zu fds", count);
+	if (limit.rlim_cur < count)
+		set_soft_limit(getpid(), RLIMIT_NOFILE, count);
+}
+
+static bool has_fd(pid_t pid, rlim_t fd)
+{
+	char path[64];
+	struct stat link;
+
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, (int)fd);
+	return lstat(path, &link) == 0;
+}
+
+/* The limit is on an fd's number, and there may be gaps among those in use. */
+void limit_fds(pid_t pid, size_t spare)
+{
+	rlim_t end = 0;
+
+	while (has_fd(pid, end) || spare-- > 0)
+		end++;
+	set_soft_limit(pid, RLIMIT_NOFILE, end);
+}
+
+/* Unlike RLIMIT_AS, this lets the stack grow, the refusal of which no program survives. */
+void limit_memory(pid_t pid, size_t spare)
+{
+	set_soft_limit(pid, RLIMIT_DATA, status_bytes(pid, "VmData:") + spare);
+}
+
+void lift_limits(pid_t pid)
+{
+	set_soft_limit(pid, RLIMIT_NOFILE, limit_of(pid, RLIMIT_NOFILE).rlim_max);
+	set_soft_limit(pid, RLIMIT_DATA, limit_of(pid, RLIMIT_DATA).rlim_max);
+}
+
+static void program_free(void *arg)
+{
+	struct program *program = arg;
+
+	if (program->pid)
+		program_kill(program);
+	close(program->input);
+	close(program->output);
+}
+
+struct program *program_start(const char *const *argv)
+{
+	struct program *program = buffer_new(sizeof(*program));
+	int input[2], output[2];
+
+	assert_ok(pipe2(input, O_CLOEXEC));
+	assert_ok(pipe2(output, O_CLOEXEC));
+	*program = (struct program){fork_dependent(), .output = output[0], .input = input[1]};
+	if (program->pid == 0) {
+		dup2(input[0], STDIN_FILENO);
+		dup2(output[1], STDOUT_FILENO);
+		execvp(argv[0], (char *const *)argv);
+		_exit(EXIT_FAILURE);
+	}
+	close(input[0]);
+	close(output[1]);
+	defer(program_free, program);
+	return program;
+}
+
+int program_await(struct program *program)
+{
+	int status = 0;
+
+	assert_equal(TEMP_FAILURE_RETRY(waitpid(program->pid, &status, 0)), program->pid);
+	program->pid = 0;
+	return status;
+}
+
+void program_kill(struct program *program)
+{
+	cr_assert_gt(program->pid, 0, "the program is gone");
+	assert_ok(kill(program->pid, SIGKILL));
+	program_await(program);
+}

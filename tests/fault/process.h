@@ -1,0 +1,38 @@
+/* What a process uses, and what it may use. Each takes this process's id or a child's. */
+#ifndef TESTS_FAULT_PROCESS_H
+#define TESTS_FAULT_PROCESS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+/* A sanitizer holds freed memory back, and dies where it cannot map more. */
+bool is_sanitized(void);
+
+size_t open_fds(pid_t pid);
+/* Resident bytes, less those of files and of the memory that a target shares with its test. */
+size_t private_memory(pid_t pid);
+/* Turns for a while, in which the process must use little of the CPU. */
+void assert_does_not_spin(pid_t pid);
+
+/* Lets this process, and those that it starts, have so many fds; or skips the test. */
+void need_fds(size_t count);
+/* Until lift_limits, the process can get only this many more fds, or bytes. */
+void limit_fds(pid_t pid, size_t spare);
+void limit_memory(pid_t pid, size_t spare);
+void lift_limits(pid_t pid);
+
+/* A program that dies with the test. Its stdin ends with the scenario. */
+struct program {
+	pid_t pid; /* 0 once it is gone. */
+	int output;
+	int input;
+};
+
+/* `argv` ends with NULL, and its first is looked up in PATH. */
+struct program *program_start(const char *const *argv);
+/* Gives its wait status. */
+int program_await(struct program *program);
+void program_kill(struct program *program);
+
+#endif

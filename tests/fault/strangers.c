@@ -63,7 +63,7 @@ static size_t part_of_a_request_header(uint8_t *to, uint64_t seed)
 
 static size_t a_request_without_its_data(uint8_t *to, uint64_t seed)
 {
-	return request_header(to, seed % 2 ? LINK_TOKEN_SIZE : UINT16_MAX);
+	return request_header(to, seed % 8 ? LINK_TOKEN_SIZE : UINT16_MAX);
 }
 
 static size_t a_request_with_a_forged_token(uint8_t *to, uint64_t seed)
@@ -264,17 +264,20 @@ Scenario(rail_port, those_who_linger_are_hung_up_on)
 		MOST_ON_RAIL_PORT);
 }
 
-/* Each would hold the loop for a tick of the kernel's clock, were the provider left to read it. */
-Scenario(rail_port, requests_whose_data_never_comes_do_not_starve_a_peer)
+/* If the provider waits for that data at all, each holds the loop for a tick of the kernel's clock,
+ * and enough of them make a real client time out in the queue behind them. */
+Scenario(rail_port, requests_whose_data_never_comes_hold_up_no_peer_or_client)
 {
 	struct crowd *crowd = crowd_new(open_guarded_pair(LONG_TIMEOUT));
+	uint64_t start_ms;
 
 	target_stop(pair.target);
-	crowd_add(crowd, a_request_without_its_data, CROWD);
+	crowd_add(crowd, a_request_without_its_data, LENGTH(crowd->fds));
 	target_resume(pair.target);
-	assert_ok(fabrt_peer_watch(pair.rt, pair.peer, SHORT_TIMEOUT_MS));
-	turn_until(all_are_hung_up_on(crowd));
+	start_ms = now_ms();
 	assert_echoes(pair.rt, pair.peer);
+	connect_now(pair.rt, pair.target->address);
+	assert_at_most(now_ms() - start_ms, 2500);
 }
 
 Scenario(control_port, wrong_secrets_keep_no_client_out)

@@ -1,0 +1,70 @@
+#include "core/dice.h"
+
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+
+static uint64_t state;
+
+void dice_seed(uint64_t seed)
+{
+	state = seed;
+	state = dice_throw();
+}
+
+/* SplitMix64. */
+uint64_t dice_throw(void)
+{
+	state += UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t mixed = (state ^ state >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+	mixed = (mixed ^ mixed >> 27) * UINT64_C(0x94d049bb133111eb);
+	return mixed ^ mixed >> 31;
+}
+
+uint64_t dice_below(uint64_t bound)
+{
+	return dice_throw() % bound;
+}
+
+uint64_t dice_between(uint64_t least, uint64_t most)
+{
+	return least + dice_below(most - least + 1);
+}
+
+uint64_t dice_scaled(uint64_t most)
+{
+	unsigned bits = 64 - (unsigned)__builtin_clzll(most | 1);
+	return dice_between(0, most >> dice_below(bits));
+}
+
+bool dice_percent(unsigned percent)
+{
+	return dice_below(100) < percent;
+}
+
+static const char *sodium_name(void)
+{
+	return "seeded";
+}
+
+static uint32_t sodium_word(void)
+{
+	return (uint32_t)dice_throw();
+}
+
+static void sodium_bytes(void *to, size_t size)
+{
+	for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
+		uint64_t word = dice_throw();
+		memcpy((uint8_t *)to + done, &word, min_u64(sizeof word, size - done));
+	}
+}
+
+void dice_load_sodium(void)
+{
+	static randombytes_implementation seeded = {
+		.implementation_name = sodium_name, .random = sodium_word, .buf = sodium_bytes};
+	/* Starting draws bytes, which must not come out of the first run's throws. */
+	if (randombytes_set_implementation(&seeded) < 0 || sodium_init() < 0)
+		abort();
+}

@@ -1,0 +1,20 @@
+/* The one source of chance. The same seed gives the same throws, libsodium's included. */
+#ifndef SIM_CORE_DICE_H
+#define SIM_CORE_DICE_H
+
+#include "runtime/base.h"
+
+/* Once, before libsodium is used. */
+void dice_load_sodium(void);
+void dice_seed(uint64_t seed);
+
+uint64_t dice_throw(void);
+/* @bound is not 0. */
+uint64_t dice_below(uint64_t bound);
+/* Both ends included. */
+uint64_t dice_between(uint64_t least, uint64_t most);
+/* From 0 to @most, with each order of magnitude about as likely as the next. */
+uint64_t dice_scaled(uint64_t most);
+bool dice_percent(unsigned percent);
+
+#endif

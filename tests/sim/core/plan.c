@@ -1,0 +1,81 @@
+#include "core/plan.h"
+
+#include "core/dice.h"
+#include "core/tally.h"
+#include "runtime/clock.h"
+
+/* Far below the shortest peer_timeout_ms, so that delay alone excuses no failure. */
+#define LONGEST_HOP (300 * MICROSECOND)
+#define LONGEST_SPIKE (2 * MILLISECOND)
+
+struct plan plan;
+
+static unsigned chance_or_never(unsigned most)
+{
+	return dice_percent(30) ? 0 : (unsigned)dice_between(1, most);
+}
+
+/* Around the sizes of a small frame, a window of those, and a large one. */
+static size_t choose_most_bytes(void)
+{
+	if (dice_percent(4))
+		return PLAN_MOST_BYTES;
+	if (dice_percent(20))
+		return 48 * KIB;
+	return dice_percent(50) ? 12 * KIB : 512;
+}
+
+static void choose_network(void)
+{
+	size_t piece_size = plan.most_bytes / dice_between(1, 24);
+	plan.facts = (struct rail_facts){
+		.provider = "sim",
+		.native_from = 1 + dice_scaled(plan.most_bytes / 2),
+		.piece_size = piece_size,
+		.bytes_in_flight = piece_size * dice_between(1, 6),
+		.posts_in_flight = dice_between(1, 8),
+	};
+	plan.inject_size = dice_percent(50) ? 0 : 128;
+	plan.rma_needs_cpu = dice_percent(50);
+	plan.closes_slowly = dice_percent(50);
+	plan.latency = 10 * MICROSECOND + dice_scaled(LONGEST_HOP);
+	plan.turn_delay = dice_scaled(LONGEST_HOP);
+	plan.spike_chance = chance_or_never(5);
+	plan.slice_end_chance = dice_percent(50) ? 0 : chance_or_never(90);
+	plan.post_refusal_chance = dice_percent(60) ? 0 : chance_or_never(30);
+}
+
+static void choose_habits(void)
+{
+	plan.silent_chance = chance_or_never(40);
+	plan.fence_chance = chance_or_never(40);
+	plan.notify_chance = chance_or_never(80);
+	plan.timeout_chance = chance_or_never(20);
+	plan.mistake_chance = chance_or_never(12);
+	plan.hold_chance = chance_or_never(80);
+	plan.react_chance = chance_or_never(60);
+}
+
+void plan_choose(void)
+{
+	plan.hosts = (unsigned)dice_between(1, MOST_HOSTS);
+	plan.actions = (unsigned)dice_between(20, 400);
+	plan.faults = dice_percent(35) ? 0 : (unsigned)dice_between(1, 4);
+	plan.most_bytes = choose_most_bytes();
+	choose_network();
+	choose_habits();
+	tally("runs", plan.faults ? "with faults" : "without");
+}
+
+uint64_t plan_arrival(void)
+{
+	if (!dice_percent(plan.spike_chance))
+		return clock_now() + dice_between(1, plan.latency);
+	tally("faults", "delay");
+	return clock_now() + dice_between(1, LONGEST_SPIKE);
+}
+
+size_t plan_length(void)
+{
+	return dice_percent(25) ? dice_between(0, plan.most_bytes) : dice_scaled(plan.most_bytes);
+}

@@ -1,0 +1,41 @@
+/* What a seed decides before its run starts. Each run leaves some things out altogether, which lets
+ * the others reach states that they would never reach in an even mix. */
+#ifndef SIM_CORE_PLAN_H
+#define SIM_CORE_PLAN_H
+
+#include "rail/rail.h"
+
+enum {
+	MOST_HOSTS = 4,
+	PLAN_MOST_BYTES = 400 * 1024,
+};
+
+/* Chances are in percent. */
+struct plan {
+	unsigned hosts;
+	unsigned actions, faults;
+	size_t most_bytes; /* of a message or segment */
+
+	struct rail_facts facts;
+	size_t inject_size;  /* a send up to this size needs no completion */
+	bool rma_needs_cpu;  /* a stalled process holds up the pieces that touch its memory */
+	bool closes_slowly;  /* a link goes on moving bytes for a while after close_link */
+	uint64_t latency;    /* the most that a hop takes, but for spikes */
+	uint64_t turn_delay; /* the most that a host takes to notice its fd */
+	unsigned spike_chance, post_refusal_chance, slice_end_chance;
+
+	unsigned silent_chance, fence_chance, notify_chance, timeout_chance;
+	unsigned mistake_chance; /* a bad key, range, method or secret */
+	unsigned hold_chance;	 /* a handler leaves its reply for later */
+	unsigned react_chance;	 /* a callback does something */
+};
+
+extern struct plan plan;
+
+void plan_choose(void);
+/* When something that sets off now has crossed the network. */
+uint64_t plan_arrival(void);
+/* For a message, reply or segment. */
+size_t plan_length(void);
+
+#endif

@@ -1,0 +1,81 @@
+#include "model/actions.h"
+
+#include "core/dice.h"
+#include "model/area.h"
+#include "model/atomics.h"
+#include "model/flush.h"
+#include "model/messages.h"
+#include "model/transfers.h"
+#include "model/waits.h"
+
+static void reply_later(struct node *node)
+{
+	messages_reply_later(node);
+}
+
+/* Each has one of the two functions. */
+static const struct action {
+	unsigned weight;
+	void (*on_side)(struct side *side);
+	void (*on_node)(struct node *node);
+} actions[] = {
+	{40, .on_side = messages_send},	 {40, .on_side = messages_call},
+	{30, .on_side = atomics_add},	 {70, .on_side = transfers_write},
+	{50, .on_side = transfers_read}, {20, .on_side = flush_start},
+	{3, .on_side = side_watch},	 {2, .on_side = side_disconnect},
+	{3, .on_node = side_connect},	 {20, .on_node = reply_later},
+	{25, .on_node = job_cancel_any}, {10, .on_node = area_register},
+	{8, .on_node = area_add_window}, {10, .on_node = area_deregister},
+	{4, .on_node = waits_after},	 {2, .on_node = waits_post},
+};
+
+static unsigned weights[COUNT_OF(actions)], total_weight;
+static unsigned taken;
+
+void actions_reset(void)
+{
+	taken = total_weight = 0;
+	while (total_weight == 0) {
+		for (size_t i = 0; i < COUNT_OF(actions); i++) {
+			weights[i] = actions[i].weight * (unsigned)dice_below(5);
+			total_weight += weights[i];
+		}
+	}
+}
+
+bool actions_are_over(void)
+{
+	return taken == plan.actions;
+}
+
+unsigned actions_taken(void)
+{
+	return taken;
+}
+
+static const struct action *pick_action(void)
+{
+	size_t index = 0;
+	for (uint64_t pick = dice_below(total_weight); pick >= weights[index]; index++)
+		pick -= weights[index];
+	return &actions[index];
+}
+
+bool actions_take(struct node *node, struct side *side)
+{
+	if (actions_are_over())
+		return false;
+	taken++;
+	const struct action *action = pick_action();
+	if (action->on_node) {
+		action->on_node(node);
+		return true;
+	}
+	if (!side || dice_percent(side->is_down ? 70 : 15))
+		side = side_pick(node);
+	if (side)
+		action->on_side(side);
+	else
+		side_connect(node);
+	return true;
+}

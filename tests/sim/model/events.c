@@ -1,0 +1,102 @@
+#include "model/events.h"
+
+#include "core/dice.h"
+#include "core/report.h"
+#include "core/tally.h"
+#include "model/messages.h"
+#include "model/slice.h"
+#include "model/transfers.h"
+
+static unsigned count_open_sides(const struct node *node)
+{
+	unsigned count = 0;
+	for (unsigned i = 0; i < 2 * connection_count; i++)
+		count += side_numbered(i)->node == node && side_is_open(side_numbered(i));
+	return count;
+}
+
+static void check_up(struct side *side)
+{
+	const struct host *host = side->node->host;
+	CHECK(!side->was_up && !side->is_down && !side->has_left,
+	      "peer %u comes up twice, or after its end", side->number);
+	CHECK(host->secret == hosts[side->twin->host].secret, "peer %u comes up without the secret",
+	      side->number);
+	CHECK(!host->max_peers || count_open_sides(side->node) <= host->max_peers,
+	      "host %u has more than max_peers", side->host);
+	side->was_up = true;
+}
+
+static void check_down(struct side *side, const fabrt_result_t *result)
+{
+	CHECK(side_explains(side, result->status), "peer %u is down with %s for no cause: %s",
+	      side->number, status_name(result->status), result->detail);
+	CHECK(!result->in_doubt, "peer %u may still touch memory", side->number);
+	tally("peer down", status_name(result->status));
+	jobs_conclude(side->node, side);
+	side->is_down = true;
+	list_each (node, &side->exposed)
+		slice_take_back(container_of(node, struct slice, in_side));
+}
+
+static void check_writable(struct side *side)
+{
+	CHECK(side->awaits_writable, "peer %u is writable, but has refused nothing", side->number);
+	size_t len = side->longest_refused;
+	side->awaits_writable = false;
+	side->longest_refused = 0;
+	tally("events", "writable");
+	if (dice_percent(50))
+		messages_send_what_fits(side, len);
+}
+
+static struct side *side_of(struct node *node, fabrt_event_t event, const fabrt_result_t *result)
+{
+	struct side *side = result->peer_data;
+	if (!side && event == FABRT_EVENT_PEER_UP)
+		side = side_accepted(node, result->peer);
+	CHECK(side && side->node == node && side->peer.id == result->peer.id,
+	      "event %d on host %u names the wrong peer", event, node_host(node));
+	return side;
+}
+
+static void check_event(struct side *side, fabrt_event_t event, const fabrt_result_t *result)
+{
+	/* A peer that has yet to come up has a queue too, and its operations fail with it. */
+	bool needs_peer_up = event == FABRT_EVENT_PEER_DOWN || event == FABRT_EVENT_NOTIFY;
+	CHECK(!needs_peer_up || side_is_up(side), "peer %u is not up for event %d", side->number,
+	      event);
+	switch (event) {
+	case FABRT_EVENT_PEER_UP:
+		check_up(side);
+		break;
+	case FABRT_EVENT_PEER_DOWN:
+		check_down(side, result);
+		break;
+	case FABRT_EVENT_WRITABLE:
+		check_writable(side);
+		break;
+	case FABRT_EVENT_NOTIFY:
+		transfers_check_notice(side, result);
+		break;
+	case FABRT_EVENT_ERROR:
+		job_hear_error(result);
+		break;
+	default:
+		report_failure("host %u hears event %d", side->host, event);
+	}
+}
+
+void events_hear(void *arg, fabrt_event_t event, const fabrt_result_t *result)
+{
+	static const char *const names[] = {"?",	"PEER_UP", "PEER_DOWN",
+					    "WRITABLE", "NOTIFY",  "ERROR"};
+	struct node *node = arg;
+	node_enter_callback(node, result->rt);
+	struct side *side = side_of(node, event, result);
+	TRACE("host %u hears %s of peer %u: %s", side->host,
+	      names[event < COUNT_OF(names) ? event : 0], side->number,
+	      status_name(result->status));
+	check_event(side, event, result);
+	node_leave_callback(node, side);
+}

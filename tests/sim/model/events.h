@@ -1,0 +1,10 @@
+/* Each runtime's one listener, and what must hold when it hears an event. */
+#ifndef SIM_MODEL_EVENTS_H
+#define SIM_MODEL_EVENTS_H
+
+#include <fabrt/fabrt.h>
+
+/* @arg is the node. */
+void events_hear(void *arg, fabrt_event_t event, const fabrt_result_t *result);
+
+#endif

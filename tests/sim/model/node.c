@@ -1,0 +1,202 @@
+#include "model/node.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "core/arena.h"
+#include "core/dice.h"
+#include "core/report.h"
+#include "core/tally.h"
+#include "model/actions.h"
+#include "model/area.h"
+#include "model/events.h"
+#include "model/messages.h"
+#include "model/order.h"
+
+enum {
+	OPTIONS_SIZE = 256
+};
+
+struct host hosts[MOST_HOSTS];
+
+static unsigned small_or_default(unsigned percent, size_t most)
+{
+	return dice_percent(percent) ? 1 + (unsigned)dice_scaled(most - 1) : 0;
+}
+
+void hosts_reset(void)
+{
+	memset(hosts, 0, sizeof hosts);
+	unsigned secret = (unsigned)dice_below(2);
+	for (struct host *host = hosts; host < hosts + plan.hosts; host++) {
+		host->secret = dice_percent(plan.mistake_chance) ? 2 : secret;
+		host->peer_timeout_ms = (unsigned)dice_between(100, 400);
+		host->queue_ops = small_or_default(30, 16);
+		host->queue_bytes = small_or_default(30, 4 * plan.most_bytes);
+		host->max_requests = small_or_default(30, 4);
+		host->max_peers = small_or_default(10, 6);
+	}
+}
+
+/* ---- Turning ---- */
+
+static void turn(struct process *process)
+{
+	struct node *node = container_of(process, struct node, process);
+	TRACE("host %u turns", process->host);
+	order_observe();
+	running = process;
+	node->turning = true;
+	node->callbacks = 0;
+	int callbacks = fabrt_step(node->rt, 0);
+	node->turning = false;
+	CHECK(callbacks == node->callbacks, "fabrt_step returns %d after %d callbacks", callbacks,
+	      node->callbacks);
+	order_observe();
+}
+
+void node_enter_callback(struct node *node, const fabrt_t *rt)
+{
+	CHECK(node->turning && !node->in_callback,
+	      "host %u runs a callback outside a turn, or within another", node_host(node));
+	CHECK(rt == node->rt, "a callback names the wrong runtime");
+	node->in_callback = true;
+	node->callbacks++;
+	order_observe();
+}
+
+void node_leave_callback(struct node *node, struct side *side)
+{
+	if (dice_percent(2)) {
+		int rc = dice_percent(50) ? fabrt_step(node->rt, 0) : fabrt_close(node->rt);
+		CHECK(rc == -EDEADLK, "a callback may turn or close its runtime");
+		agenda_spend(dice_scaled(100 * MICROSECOND));
+	}
+	while (dice_percent(plan.react_chance) && actions_take(node, side))
+		tally("actions", "in a callback");
+	node->in_callback = false;
+}
+
+bool node_explains_refusal(const struct node *node, int status)
+{
+	CHECK((status == -ESHUTDOWN) == (node->state == NODE_CLOSING),
+	      "host %u gets %s, which does not suit the state of its runtime", node_host(node),
+	      status_name(status));
+	return status == -ESHUTDOWN ||
+	       (status == -ENOMEM && clock_now() < node->process.short_until);
+}
+
+/* ---- Starting ---- */
+
+static void add_setting(char options[OPTIONS_SIZE], const char *key, unsigned value)
+{
+	size_t len = strlen(options);
+	if (value)
+		snprintf(options + len, OPTIONS_SIZE - len, " %s=%u", key, value);
+}
+
+static void choose_options(const struct host *host, char options[OPTIONS_SIZE])
+{
+	static const char *const modes[] = {"auto", "auto", "native", "native", "emulated"};
+	snprintf(options, OPTIONS_SIZE, "spin_us=0 allow_anyone=1 log=%s rma=%s",
+		 tracing ? "debug" : "off", modes[dice_below(COUNT_OF(modes))]);
+	add_setting(options, "secret", host->secret);
+	add_setting(options, "peer_timeout_ms", host->peer_timeout_ms);
+	add_setting(options, "queue_ops", host->queue_ops);
+	add_setting(options, "queue_bytes", host->queue_bytes);
+	add_setting(options, "max_requests", host->max_requests);
+	add_setting(options, "max_peers", host->max_peers);
+}
+
+static int open_runtime(struct node *node)
+{
+	char options[OPTIONS_SIZE], address[ADDRESS_TEXT_SIZE];
+	choose_options(node->host, options);
+	TRACE("host %u opens with %s", node_host(node), options);
+	union ip at = host_address(node_host(node), 1);
+	ip_format(&at, address);
+	int rc = fabrt_open(&node->rt, options);
+	if (rc == 0)
+		rc = fabrt_on_event(node->rt, events_hear, node);
+	if (rc == 0)
+		rc = fabrt_listen(node->rt, address);
+	if (rc >= 0)
+		rc = messages_serve(node);
+	return rc < 0 ? rc : fabrt_fd(node->rt);
+}
+
+static struct node *new_node(unsigned host)
+{
+	struct node *node = arena_new(sizeof *node);
+	process_start(&node->process, host, turn);
+	node->host = &hosts[host];
+	list_init(&node->jobs);
+	list_init(&node->held);
+	running = &node->process;
+	return node;
+}
+
+/* However far that gets, it must leave nothing behind. */
+static void start_short_of_memory(unsigned host)
+{
+	struct node *node = new_node(host);
+	node->process.short_until = NEVER;
+	node->process.shortage_chance = 20;
+	int rc = open_runtime(node);
+	CHECK(rc >= 0 || rc == -ENOMEM, "a start without memory fails with %s", status_name(rc));
+	fabrt_close(node->rt);
+	process_exit(&node->process);
+}
+
+void node_start(unsigned host)
+{
+	if (plan.faults && dice_percent(5))
+		start_short_of_memory(host);
+	struct node *node = new_node(host);
+	CHECK(open_runtime(node) >= 0, "host %u cannot start: %s", host, fabrt_error());
+	hosts[host].node = node;
+	area_register(node);
+}
+
+/* ---- Ending ---- */
+
+static void take_back_memory(struct node *node)
+{
+	order_observe();
+	list_each (at, &node->jobs) {
+		struct job *job = container_of(at, struct job, in_node);
+		if (job->kind->take_back)
+			job->kind->take_back(job);
+	}
+	areas_take_back(node);
+}
+
+static void begin_ending(struct node *node, enum node_state state)
+{
+	node->state = state;
+	node->host->node = NULL;
+	connections_lose_host(node_host(node));
+}
+
+void node_close(struct node *node)
+{
+	TRACE("host %u closes", node_host(node));
+	begin_ending(node, NODE_CLOSING);
+	running = &node->process;
+	node->turning = true;
+	CHECK(fabrt_close(node->rt) == 0, "fabrt_close fails: %s", fabrt_error());
+	node->turning = false;
+	jobs_conclude(node, NULL);
+	connections_check_closed(node);
+	node->state = NODE_CLOSED;
+	take_back_memory(node);
+	process_exit(&node->process);
+}
+
+void node_kill(struct node *node)
+{
+	TRACE("host %u is killed", node_host(node));
+	begin_ending(node, NODE_KILLED);
+	take_back_memory(node);
+	process_kill(&node->process);
+}

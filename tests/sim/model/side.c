@@ -1,0 +1,244 @@
+#include "model/side.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/arena.h"
+#include "core/dice.h"
+#include "core/report.h"
+#include "core/tally.h"
+#include "model/job.h"
+
+/* Connection n dials this port plus n. */
+enum {
+	FIRST_PORT = 100
+};
+
+struct connection *connections[MOST_CONNECTIONS];
+unsigned connection_count;
+
+void connections_reset(void)
+{
+	connection_count = 0;
+}
+
+void connections_lose_host(unsigned host)
+{
+	for (unsigned i = 0; i < connection_count; i++)
+		connections[i]->listener_ended |= connections[i]->listener.host == host;
+}
+
+static bool joins(const struct side *side, unsigned host, unsigned other_host)
+{
+	return side->host == host && (side->twin->host == other_host || other_host == MOST_HOSTS);
+}
+
+void connections_trouble(unsigned host, unsigned other_host, enum trouble trouble, bool severed)
+{
+	for (unsigned i = 0; i < connection_count; i++) {
+		struct side *dialler = &connections[i]->dialler, *listener = dialler->twin;
+		if (!joins(dialler, host, other_host) && !joins(listener, host, other_host))
+			continue;
+		connections[i]->trouble |= trouble;
+		connections[i]->is_severed |= severed && dialler->was_up && listener->was_up;
+		hosts[dialler->host].was_troubled = hosts[listener->host].was_troubled = true;
+	}
+}
+
+struct side *side_numbered(unsigned number)
+{
+	struct connection *connection = connections[number / 2];
+	return number % 2 ? &connection->listener : &connection->dialler;
+}
+
+void connections_check_closed(const struct node *node)
+{
+	for (unsigned i = 0; i < 2 * connection_count; i++)
+		CHECK(side_numbered(i)->node != node || side_numbered(i)->is_down,
+		      "fabrt_close has not said PEER_DOWN for peer %u", i);
+}
+
+struct side *side_pick(const struct node *node)
+{
+	bool stale_will_do = dice_percent(3);
+	struct side *picked = NULL;
+	for (unsigned i = 0, seen = 0; i < 2 * connection_count; i++) {
+		struct side *side = side_numbered(i);
+		if (side->node == node && (stale_will_do || !side->is_down) && !dice_below(++seen))
+			picked = side;
+	}
+	return picked;
+}
+
+/* ---- What may happen to it ---- */
+
+static bool gave_up_connecting(const struct side *side, int status)
+{
+	return side->connect && !side->was_up && job_explains_giving_up(side->connect, status);
+}
+
+static bool has_walked_away(const struct side *side)
+{
+	return side->has_left || (side->node && side->node->state != NODE_OPEN) ||
+	       gave_up_connecting(side, -ECANCELED) || gave_up_connecting(side, -ETIMEDOUT);
+}
+
+static bool trouble_explains(unsigned trouble, int status)
+{
+	if (status == -ECONNRESET || status == -EHOSTDOWN)
+		return trouble != 0;
+	/* The wire has no code for -EMFILE, which therefore arrives as -EIO. */
+	return (trouble & TROUBLE_SHORTAGE) &&
+	       (status == -ENOMEM || status == -EMFILE || status == -EIO);
+}
+
+static bool explains_failed_connect(const struct side *side, int status)
+{
+	const struct host *dialled = &hosts[side->twin->host];
+	switch (status) {
+	case -ECONNREFUSED:
+	case -ECONNRESET:
+		return side->connection->listener_ended;
+	case -EACCES:
+		return dialled->secret != side->node->host->secret;
+	case -EBUSY:
+		return dialled->max_peers && dialled->sides > dialled->max_peers;
+	default:
+		return gave_up_connecting(side, status);
+	}
+}
+
+bool side_explains(const struct side *side, int status)
+{
+	if (trouble_explains(side->connection->trouble, status))
+		return true;
+	if (status == -ECANCELED && (side->has_left || side->node->state == NODE_CLOSING))
+		return true;
+	if (status == -ECONNRESET && has_walked_away(side->twin))
+		return true;
+	/* The listener's runtime may have ended before it heard that the link was up. */
+	if (status == -ECONNRESET && !side->twin->node && side->connection->listener_ended)
+		return true;
+	return !side->was_up && explains_failed_connect(side, status);
+}
+
+/* A send that is too long is refused either way, but only once the peer has been found. */
+bool side_is_open(const struct side *side)
+{
+	return fabrt_send(side->node->rt, side->peer, 0, "", FABRT_MESSAGE_MAX + 1, NULL) ==
+	       -EMSGSIZE;
+}
+
+void side_note_result(struct side *side, int rc)
+{
+	CHECK(rc == 0 || rc == -ENOTCONN, "a call on peer %u gets %s", side->number,
+	      status_name(rc));
+	CHECK(rc < 0 || !(side->is_down || side->has_left || side->seen_gone),
+	      "peer %u takes a call though it is gone", side->number);
+	side->seen_gone |= rc < 0;
+}
+
+/* ---- Connecting ---- */
+
+static void check_connected(struct job *job, const fabrt_result_t *result)
+{
+	struct side *side = job->side;
+	CHECK(side->was_up == (result->status == 0),
+	      "the connect of peer %u ends with %s, which does not suit its PEER_UP", side->number,
+	      status_name(result->status));
+	side->is_down = result->status < 0;
+}
+
+static bool explains_refused_connect(const struct job *job, int status)
+{
+	const struct host *host = job->node->host;
+	return status == -EBUSY && host->max_peers && host->sides >= host->max_peers;
+}
+
+static void init_side(struct side *side, struct side *twin, unsigned number, unsigned host)
+{
+	*side = (struct side){.connection = connections[number / 2],
+			      .twin = twin,
+			      .number = number,
+			      .host = host};
+	list_init(&side->jobs);
+	list_init(&side->exposed);
+	hosts[host].sides++;
+}
+
+static struct side *add_connection(unsigned from, unsigned to)
+{
+	struct connection *made = arena_new(sizeof *made);
+	unsigned number = 2 * connection_count;
+	connections[connection_count++] = made;
+	init_side(&made->dialler, &made->listener, number, from);
+	init_side(&made->listener, &made->dialler, number + 1, to);
+	made->listener_ended = !hosts[to].node;
+	for (unsigned host = 0; host < plan.hosts; host++)
+		if (clock_now() <= hosts[host].troubled_until)
+			connections_trouble(host, MOST_HOSTS, hosts[host].trouble, false);
+	return &made->dialler;
+}
+
+void side_connect(struct node *node)
+{
+	static const struct job_kind kind = {.name = "connect",
+					     .explains_refusal = explains_refused_connect,
+					     .check_end = check_connected};
+	if (connection_count == MOST_CONNECTIONS)
+		return;
+	unsigned to = (unsigned)dice_below(plan.hosts);
+	if (to == node_host(node))
+		to = (unsigned)dice_below(plan.hosts);
+	char address[ADDRESS_TEXT_SIZE];
+	union ip ip = host_address(to, (uint16_t)(FIRST_PORT + connection_count));
+	ip_format(&ip, address);
+
+	fabrt_peer_t peer;
+	struct job *job = job_new(sizeof *job, &kind, node, NULL);
+	if (!job_submitted(job, fabrt_connect(node->rt, address, &peer, &job->options)))
+		return;
+	struct side *side = add_connection(node_host(node), to);
+	side->node = node;
+	side->peer = peer;
+	side->connect = job;
+	job->side = side;
+	TRACE("host %u: peer %u dials host %u", side->host, side->number, to);
+	CHECK(fabrt_peer_attach(node->rt, peer, side) == 0, "a new peer takes no peer_data");
+}
+
+struct side *side_accepted(struct node *node, fabrt_peer_t peer)
+{
+	char address[ADDRESS_TEXT_SIZE];
+	CHECK(fabrt_peer_address(node->rt, peer, address, sizeof address) == 0,
+	      "a peer that has come up has no address");
+	unsigned long index = strtoul(strrchr(address, ':') + 1, NULL, 10) - FIRST_PORT;
+	CHECK(index < connection_count && connections[index]->listener.host == node_host(node) &&
+		      !connections[index]->listener.node,
+	      "host %u accepts %s, which has not dialled it, or not twice", node_host(node),
+	      address);
+	struct side *side = &connections[index]->listener;
+	side->node = node;
+	side->peer = peer;
+	CHECK(fabrt_peer_attach(node->rt, peer, side) == 0, "a new peer takes no peer_data");
+	return side;
+}
+
+void side_disconnect(struct side *side)
+{
+	int rc = fabrt_disconnect(side->node->rt, side->peer);
+	TRACE("host %u disconnects peer %u: %s", side->host, side->number, status_name(rc));
+	tally("disconnect", status_name(rc));
+	side_note_result(side, rc);
+	side->has_left |= rc == 0;
+}
+
+void side_watch(struct side *side)
+{
+	uint32_t timeout_ms = dice_percent(80) ? (uint32_t)dice_between(80, 500) : 0;
+	int rc = fabrt_peer_watch(side->node->rt, side->peer, timeout_ms);
+	TRACE("host %u watches peer %u for %u ms: %s", side->host, side->number, timeout_ms,
+	      status_name(rc));
+	side_note_result(side, rc);
+	side->is_watched = timeout_ms > 0;
+}

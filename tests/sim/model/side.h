@@ -1,0 +1,78 @@
+/* A connection, and the peer that each of its two sides has for it. */
+#ifndef SIM_MODEL_SIDE_H
+#define SIM_MODEL_SIDE_H
+
+#include "model/node.h"
+
+struct job;
+struct counter;
+
+struct side {
+	struct connection *connection;
+	struct side *twin;
+	unsigned number; /* even for a dialler, and the next for its twin */
+	unsigned host;
+	struct node *node; /* on the side that listens, NULL until its PEER_UP */
+	fabrt_peer_t peer;
+	struct job *connect; /* NULL on the side that listens */
+
+	bool was_up;
+	bool is_down;	/* it has had its PEER_DOWN, or its connect has failed */
+	bool has_left;	/* by fabrt_disconnect */
+	bool seen_gone; /* a call has said so */
+	bool is_watched;
+
+	struct list jobs;    /* in submit order */
+	struct list exposed; /* the slices here that the twin has been given */
+	unsigned messages;
+	struct counter *counter;
+	unsigned requests; /* of the twin, unanswered */
+	bool had_max_requests;
+	bool awaits_writable;
+	size_t longest_refused; /* message */
+};
+
+struct connection {
+	struct side dialler, listener;
+	unsigned trouble;
+	bool is_severed;     /* while both sides were up */
+	bool listener_ended; /* the host that was dialled has been without a runtime since */
+};
+
+enum {
+	MOST_CONNECTIONS = 24
+};
+
+extern struct connection *connections[MOST_CONNECTIONS];
+extern unsigned connection_count;
+
+void connections_reset(void);
+void connections_lose_host(unsigned host);
+/* For those between the two hosts; with MOST_HOSTS for the second, for all of the first. */
+void connections_trouble(unsigned host, unsigned other_host, enum trouble trouble, bool severed);
+/* Fails the run if a closed runtime still owes a PEER_DOWN. */
+void connections_check_closed(const struct node *node);
+
+void side_connect(struct node *node);
+void side_disconnect(struct side *side);
+void side_watch(struct side *side);
+
+/* Below twice the count of connections. */
+struct side *side_numbered(unsigned number);
+/* One of the node's sides, now and then a stale one; or NULL. */
+struct side *side_pick(const struct node *node);
+/* The side that a PEER_UP without peer_data is about. */
+struct side *side_accepted(struct node *node, fabrt_peer_t peer);
+/* Whether the library has yet to drop it. Its runtime is the running one. */
+bool side_is_open(const struct side *side);
+/* Whether something has happened for which it may be dropped with @status. */
+bool side_explains(const struct side *side, int status);
+/* Checks a call's result against what is known of the side: 0 or -ENOTCONN. */
+void side_note_result(struct side *side, int rc);
+
+static inline bool side_is_up(const struct side *side)
+{
+	return side->was_up && !side->is_down && !node_has_ended(side->node);
+}
+
+#endif

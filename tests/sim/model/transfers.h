@@ -1,0 +1,12 @@
+/* Writes and reads, and the notices of writes. */
+#ifndef SIM_MODEL_TRANSFERS_H
+#define SIM_MODEL_TRANSFERS_H
+
+#include "model/side.h"
+
+void transfers_write(struct side *side);
+void transfers_read(struct side *side);
+/* @side is the target's. */
+void transfers_check_notice(struct side *side, const fabrt_result_t *result);
+
+#endif

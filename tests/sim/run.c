@@ -1,0 +1,182 @@
+#include "run.h"
+
+#include "core/arena.h"
+#include "core/dice.h"
+#include "core/report.h"
+#include "core/tally.h"
+#include "model/actions.h"
+#include "model/faults.h"
+#include "model/flush.h"
+#include "model/messages.h"
+#include "model/order.h"
+#include "model/progress.h"
+#include "system/nic.h"
+#include "system/sockets.h"
+
+/* A peer's timeout, the time for its twin to hear of that, and as much again. */
+#define TIME_TO_SETTLE (2 * SECOND)
+
+enum {
+	MOST_EVENTS = 1000000
+};
+
+static struct timer next_burst;
+static unsigned faults_left, events;
+
+static void reset(uint64_t seed)
+{
+	dice_seed(seed);
+	arena_reset();
+	agenda_reset();
+	plan_choose();
+	descriptors_reset();
+	sockets_reset();
+	nics_reset();
+	cables_reset();
+	hosts_reset();
+	connections_reset();
+	jobs_reset();
+	order_reset();
+	actions_reset();
+	faults_reset();
+	next_burst = (struct timer){0};
+	faults_left = plan.faults;
+	events = 0;
+}
+
+/* False if nothing is left to happen. */
+static bool advance(void)
+{
+	CHECK(++events < MOST_EVENTS, "the run does not come to rest");
+	if (!agenda_run_next())
+		return false;
+	const char *overdue = agenda_is_idle() ? progress_overdue(EXCUSE_TROUBLE) : NULL;
+	CHECK(!overdue, "all is quiet, but %s", overdue);
+	return true;
+}
+
+/* NULL if the host has no runtime that could do anything now. */
+static struct node *enter_host(unsigned host)
+{
+	struct node *node = hosts[host].node;
+	if (!node || process_is_stalled(&node->process))
+		return NULL;
+	running = &node->process;
+	return node;
+}
+
+/* ---- Acting ---- */
+
+/* Spread over the run, and just behind a burst, when there is most to disturb. */
+static void maybe_strike(unsigned burst)
+{
+	struct node *node = hosts[dice_below(plan.hosts)].node;
+	unsigned actions_left = plan.actions - actions_taken();
+	if (!node || dice_below(actions_left + 1) >= (uint64_t)2 * faults_left * burst)
+		return;
+	faults_left--;
+	faults_strike(node);
+}
+
+static uint64_t choose_pause(void)
+{
+	if (dice_percent(2))
+		return dice_scaled(300 * MILLISECOND);
+	return dice_between(0, dice_percent(70) ? plan.latency : 12 * plan.latency);
+}
+
+static void on_burst(struct timer *event)
+{
+	unsigned burst = 1 + (unsigned)dice_scaled(15);
+	struct node *node = enter_host((unsigned)dice_below(plan.hosts));
+	struct side *side = node ? side_pick(node) : NULL;
+	for (unsigned i = 0; node && i < burst && actions_take(node, side); i++)
+		tally("actions", "from outside");
+	if (node && dice_below(150) == 0)
+		faults_restart(node);
+	maybe_strike(burst);
+	bool all_stalled = !node && plan.hosts == 1;
+	if (!actions_are_over())
+		agenda_alarm(event, clock_now() + choose_pause() + (all_stalled ? MILLISECOND : 0),
+			     on_burst);
+}
+
+static void act(void)
+{
+	for (unsigned host = 0; host < plan.hosts; host++)
+		node_start(host);
+	agenda_alarm(&next_burst, clock_now(), on_burst);
+	while (timer_running(&next_burst))
+		advance();
+}
+
+/* ---- Ending ---- */
+
+static void on_time_passed(struct timer *event)
+{
+	(void)event;
+}
+
+static void outlast_faults(void)
+{
+	agenda_alarm(&next_burst, max_u64(faults_over_at(), clock_now()) + 1, on_time_passed);
+	while (timer_running(&next_burst))
+		advance();
+}
+
+static void settle(void)
+{
+	uint64_t deadline = clock_now() + TIME_TO_SETTLE;
+	const char *overdue;
+	while ((overdue = progress_overdue(EXCUSE_NOTHING))) {
+		CHECK(clock_now() < deadline && advance(), "the faults are over, but %s", overdue);
+		while (!agenda_is_idle())
+			advance();
+	}
+}
+
+static void answer_held_calls(void)
+{
+	for (unsigned host = 0; host < plan.hosts; host++)
+		for (struct node *node = enter_host(host); messages_reply_later(node);)
+			continue;
+}
+
+/* Only a flush tells that silent operations are over. */
+static void flush_all(void)
+{
+	for (unsigned i = 0; i < 2 * connection_count; i++) {
+		struct side *side = side_numbered(i);
+		if (side_is_up(side) && enter_host(side->host))
+			flush_start(side);
+	}
+}
+
+static void close_all(void)
+{
+	for (unsigned host = 0; host < plan.hosts; host++) {
+		node_close(hosts[host].node);
+		for (uint64_t left = dice_scaled(100); left > 0 && advance(); left--)
+			continue;
+	}
+	while (advance())
+		continue;
+}
+
+uint64_t run_seed(uint64_t seed)
+{
+	reset(seed);
+	act();
+	TRACE("the actions are over");
+	outlast_faults();
+	answer_held_calls();
+	settle();
+	if (dice_percent(70)) {
+		flush_all();
+		settle();
+	}
+	close_all();
+	order_observe();
+	arena_audit();
+	return dice_throw() ^ clock_now() ^ moment_next();
+}

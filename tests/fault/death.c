@@ -161,7 +161,6 @@ Scenario(restart, on_the_same_port_makes_a_new_peer_and_leaves_the_old_keys_dead
 	assert_filled(second->shared->memory, LARGE, 0);
 	assert_equal(journal_count(&second->shared->journal, ENTRY_MESSAGE), 0);
 	assert_carries_data(pair.peer, &second->shared->key);
-	pair.rt = NULL;
 }
 
 static volatile sig_atomic_t broken_pipes;

@@ -49,7 +49,8 @@ struct impostor *impostor_dial(int port, const char *secret)
 
 size_t encode_hello(uint8_t *to, uint16_t oldest, uint16_t newest)
 {
-	struct handshake hello = {.type = HANDSHAKE_HELLO, .hello = {oldest, newest}};
+	struct handshake hello = {.type = HANDSHAKE_HELLO,
+				  .hello = {.oldest = oldest, .newest = newest}};
 
 	return handshake_encode(to, &hello);
 }

@@ -73,7 +73,7 @@ Scenario(notify, of_a_write_whose_key_is_revoked_comes_after_its_last_byte)
 
 Scenario(notify, never_claims_success_for_a_write_whose_peer_goes)
 {
-	const struct entry *notice;
+	const struct entry *down, *notice;
 	struct bulk *bulk;
 
 	pair_open_with(LONG_TIMEOUT, NULL);
@@ -82,8 +82,8 @@ Scenario(notify, never_claims_success_for_a_write_whose_peer_goes)
 	assert_ends(bulk->outcome, -ECANCELED);
 	target_resume(pair.target);
 
-	assert_equal(await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0)->watched,
-		     digest_of(bulk->there, BULK));
+	down = await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
+	assert_equal(down->watched, digest_of(bulk->there, BULK));
 	notice = journal_find(pair.target_journal, FABRT_EVENT_NOTIFY, 0);
 	cr_assert(!notice || notice->status < 0);
 }

@@ -1,5 +1,6 @@
 subdir('support')
 subdir('contract')
+subdir('fault')
 subdir('programs')
 subdir('package')
 subdir('threads')

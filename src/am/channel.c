@@ -11,6 +11,8 @@ enum {
 	RECEIVES = LANES * FRAME_WINDOW + BARE_FRAMES,
 	/* Less of a record's data than this is not worth a split. */
 	SHORTEST_PART = 1024,
+	/* Records this small share a small frame well, however many there are. */
+	SMALL_DATA = 256,
 };
 
 struct frame {
@@ -160,7 +162,7 @@ static bool take_frame(struct channel *channel, struct frame *frame)
 	take_flags(channel, header.flags);
 	if (header.lane == LANE_NONE) {
 		post_again(channel, frame);
-		return true;
+		return ++channel->bare_received <= 2 * BARE_FRAMES;
 	}
 	struct lane_state *lane = &channel->lanes[header.lane];
 	if (header.number != (uint32_t)lane->arrived ||
@@ -206,6 +208,16 @@ bool channel_next(struct channel *channel, enum lane which, struct record *recor
 	return false;
 }
 
+void channel_own_up(struct channel *channel)
+{
+	struct lane_state *lane = &channel->lanes[LANE_ANSWER];
+	if (!list_empty(&lane->unread)) {
+		const struct frame *frame = list_first(&lane->unread, struct frame, node);
+		lane->consumed += frame->cursor == frame->len;
+	}
+	channel->must_grant |= lane->consumed > lane->granted;
+}
+
 /* ---- Packing ---- */
 
 static bool has_credit(const struct lane_state *lane)
@@ -243,7 +255,8 @@ static int make_room(struct channel *channel, struct lane_state *lane, struct re
 	size_t head = record_head_size[record->type];
 	size_t most = (channel->may_send_large ? FRAME_LARGE : FRAME_SMALL) - FRAME_HEADER_SIZE;
 	bool must_split = head + record->len > most;
-	channel->wants_large |= must_split || !list_empty(&lane->unsent);
+	channel->wants_large |=
+		must_split || (record->len > SMALL_DATA && !list_empty(&lane->unsent));
 	if (!must_split || room_in(lane) < head + SHORTEST_PART) {
 		int rc = open_frame(channel, lane);
 		if (rc < 0)
@@ -314,6 +327,7 @@ static void write_header(const struct channel *channel, struct frame *frame, enu
 
 static void header_has_left(struct channel *channel)
 {
+	channel->bare_received = 0;
 	channel->probe_out |= channel->probe_due;
 	channel->probe_due = channel->echo_due = channel->must_grant = false;
 	for (enum lane lane = 0; lane < LANES; lane++)

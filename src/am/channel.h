@@ -39,7 +39,8 @@ struct channel {
 	bool may_send_large, wants_large;
 	bool growing; /* small receives are being replaced */
 	unsigned small_receives;
-	bool must_grant; /* the other side should hear from here, even with nothing to say */
+	unsigned bare_received; /* since a frame last left */
+	bool must_grant;	/* the other side should hear from here, even with nothing to say */
 	bool probe_due, probe_out, echo_due;
 };
 
@@ -73,6 +74,8 @@ void channel_rewind(struct channel *channel, struct channel_mark mark);
 bool channel_send(struct channel *channel, enum lane lane);
 /* Sends a bare header, if a grant, probe or echo is due that no frame has carried. */
 void channel_send_due(struct channel *channel);
+/* This side is leaving: makes a grant due for every answer that it has read. */
+void channel_own_up(struct channel *channel);
 /* Asks for an echo, which also says how far the frames sent so far have been consumed. */
 void channel_probe(struct channel *channel);
 

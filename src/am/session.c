@@ -103,6 +103,7 @@ static void take_record(struct session *session, const struct record *record)
 		break;
 	case RECORD_NOTIFY:
 	case RECORD_NOTIFY_LAST:
+	case RECORD_CUT_SHORT:
 		target_notify(session, record);
 		break;
 	default:
@@ -117,26 +118,45 @@ static bool takes_requests(const struct session *session)
 	return session->channel.unsent_answers <= session->am->loop->settings.queue_bytes;
 }
 
+static bool take_next(struct session *session)
+{
+	struct channel *channel = &session->channel;
+	struct record record;
+	if (!peer_is_up(&session->peer))
+		return false;
+	if (!channel_next(channel, LANE_ANSWER, &record) &&
+	    !(peer_is_up(&session->peer) && takes_requests(session) &&
+	      channel_next(channel, LANE_REQUEST, &record)))
+		return false;
+	take_record(session, &record);
+	return true;
+}
+
+/* What does not fit in the slice goes to the back of the tasks, so that peers take turns. */
 static void take_records(struct session *session)
 {
 	struct peer *peer = &session->peer;
-	struct record record;
-	while (peer_is_up(peer) && channel_next(&session->channel, LANE_ANSWER, &record))
-		take_record(session, &record);
-	while (peer_is_up(peer) && takes_requests(session) &&
-	       channel_next(&session->channel, LANE_REQUEST, &record))
-		take_record(session, &record);
 	peer_wake(peer);
+	while (take_next(session)) {
+		if (!loop_has_time(peer->loop)) {
+			loop_defer(peer->loop, &session->resume);
+			return;
+		}
+	}
 }
 
 static void on_frame(struct channel *channel)
 {
 	struct session *session = container_of(channel, struct session, channel);
-	struct ledger *ledger = &session->peer.ledger;
-	take_records(session);
-	ledger->replies_received = channel->lanes[LANE_ANSWER].acknowledged;
-	if (barriers_waiting(ledger))
-		barriers_advance(&session->peer);
+	struct peer *peer = &session->peer;
+	peer_wake(peer);
+	if (list_linked(&session->resume.queued) || !loop_has_time(peer->loop))
+		loop_defer(peer->loop, &session->resume);
+	else
+		take_records(session);
+	peer->ledger.replies_received = channel->lanes[LANE_ANSWER].acknowledged;
+	if (barriers_waiting(&peer->ledger))
+		barriers_advance(peer);
 }
 
 static void resume(struct task *task)
@@ -165,6 +185,15 @@ void session_acknowledge(struct session *session, enum record_type type, uint64_
 	session_answer(session, &record);
 }
 
+void session_announce(struct session *session, struct record *record)
+{
+	if (session->peer.state == PEER_DROPPED || !session_answer(session, record))
+		return;
+	session->held_until = session->channel.lanes[LANE_ANSWER].opened;
+	session->peer.ledger.replied = session->held_until;
+	peer_wake(&session->peer);
+}
+
 /* Whichever of messages and bulk has filled a frame goes second in the next. */
 static int pack_frame(struct session *session)
 {
@@ -181,7 +210,7 @@ static void send_requests(struct session *session)
 {
 	int rc;
 	do {
-		rc = pack_frame(session);
+		rc = session_is_held(session) ? 0 : pack_frame(session);
 		if (!channel_send(&session->channel, LANE_REQUEST))
 			break;
 		session->messages_first = rc == -EAGAIN && !session->messages_first;
@@ -196,13 +225,13 @@ void session_pump(struct peer *peer)
 	struct channel *channel = &session->channel;
 	const struct lane_state *answers = &channel->lanes[LANE_ANSWER];
 	channel_send(channel, LANE_ANSWER);
-	/* Grants are lazy, so a flush has to ask whether its replies have arrived. */
-	uint64_t replied = barriers_await_replies(&peer->ledger);
-	if (min_u64(replied, answers->sent) > answers->acknowledged)
+	/* Grants are lazy, so whatever waits for answers to arrive has to ask. */
+	uint64_t awaited = max_u64(barriers_await_replies(&peer->ledger), session->held_until);
+	if (min_u64(awaited, answers->sent) > answers->acknowledged)
 		channel_probe(channel);
 	send_requests(session);
 	channel_send_due(channel);
-	if (channel->unsent_answers > 0)
+	if (session_awaited(peer))
 		peer_await(peer);
 	if (channel_has_unread(channel, LANE_REQUEST) && takes_requests(session))
 		loop_defer(peer->loop, &session->resume);
@@ -244,13 +273,23 @@ void session_probe(struct peer *peer)
 
 bool session_awaited(struct peer *peer)
 {
-	return session_of(peer)->channel.unsent_answers > 0;
+	return session_of(peer)->channel.unsent_answers > 0 || session_is_held(session_of(peer));
 }
 
-/* So that a handler can reply and then disconnect. */
+/* So that a handler can reply and then disconnect, and a flush there learns that its reply came. */
 void session_parting(struct peer *peer)
 {
-	channel_send(&session_of(peer)->channel, LANE_ANSWER);
+	struct channel *channel = &session_of(peer)->channel;
+	channel_own_up(channel);
+	channel_send(channel, LANE_ANSWER);
+	channel_send_due(channel);
+}
+
+/* Credits bound it, so it needs no slice. */
+void session_hear_out(struct peer *peer)
+{
+	while (take_next(session_of(peer)))
+		continue;
 }
 
 void session_destroy(struct peer *peer)

@@ -44,6 +44,7 @@ struct session {
 	struct channel channel;
 	struct list outbox;
 	bool messages_first; /* in the next frame */
+	uint64_t held_until; /* this many frames of answers have been consumed there */
 	struct assembly assemblies[LANES];
 	struct task resume;
 	struct list requests; /* its calls that await a reply from here */
@@ -69,6 +70,7 @@ void session_pump(struct peer *peer);
 void session_probe(struct peer *peer);
 bool session_awaited(struct peer *peer);
 void session_parting(struct peer *peer);
+void session_hear_out(struct peer *peer);
 void session_destroy(struct peer *peer);
 
 /* Packs an answer, or its start. The other side would wait for a lost one for ever, so without
@@ -76,5 +78,13 @@ void session_destroy(struct peer *peer);
 bool session_answer(struct session *session, struct record *record);
 /* Likewise, for one that holds only a status. */
 void session_acknowledge(struct session *session, enum record_type type, uint64_t id, int status);
+/* Packs an answer that nothing submitted later may overtake: until the other side has dealt with
+ * it, no request leaves. */
+void session_announce(struct session *session, struct record *record);
+
+static inline bool session_is_held(const struct session *session)
+{
+	return session->held_until > session->channel.lanes[LANE_ANSWER].acknowledged;
+}
 
 #endif

@@ -49,9 +49,11 @@ void target_read(struct session *session, const struct record *record)
 void target_notify(struct session *session, const struct record *record)
 {
 	char detail[DETAIL_SIZE];
-	fabrt_result_t result = {.status = record->status, .value = record->value};
-	if (record->type == RECORD_NOTIFY_LAST && result.status == 0)
+	fabrt_result_t result = {.value = record->value};
+	if (record->type == RECORD_NOTIFY_LAST)
 		result.status = session->last_write_status;
+	if (record->type == RECORD_CUT_SHORT)
+		result.status = record->status < 0 ? record->status : -EIO;
 	if (result.status < 0) {
 		struct failure failure = {.status = result.status, .what = "an incoming write"};
 		result.in_doubt = 1;
@@ -59,7 +61,8 @@ void target_notify(struct session *session, const struct record *record)
 	}
 	peer_describe(&session->peer, &result);
 	events_emit(session->am->loop, FABRT_EVENT_NOTIFY, &result);
-	session_acknowledge(session, RECORD_NOTIFIED, record->id, 0);
+	if (record->type != RECORD_CUT_SHORT)
+		session_acknowledge(session, RECORD_NOTIFIED, record->id, 0);
 }
 
 void target_atomic(struct session *session, const struct record *record)

@@ -6,13 +6,12 @@ struct flush {
 	struct op op;
 	struct peer *peer;
 	struct list node;
+	struct list cancelled;
 	uint64_t serial;
 	uint64_t replied;
-	struct failure first; /* among the entries that it has waited for */
+	struct failure first; /* what it will report */
 	uint64_t told_from;   /* the earliest entry whose failure has reached it */
-	struct failure owed;  /* of an operation without a callback, which no other flush reports */
-	bool inherited;	      /* that failure came before the flush did */
-	struct failure abort; /* if the peer goes first */
+	bool owes;	      /* no callback but its own will report a failure */
 	int cancel_status;
 };
 
@@ -48,23 +47,36 @@ void fence_submit(struct entry *entry)
 		list_append(&ledger->fences, &entry->held);
 }
 
+static void add_failure(struct failure *first, const struct failure *failure)
+{
+	bool in_doubt = first->in_doubt || failure->in_doubt;
+	if (!first->status)
+		*first = *failure;
+	first->in_doubt = in_doubt;
+}
+
+/* Failures mostly come in order, so it is at or near the one found last. */
+static struct flush *flush_after(struct ledger *ledger, uint64_t serial)
+{
+	struct list *end = &ledger->flushes;
+	struct list *node = ledger->last_owing ? ledger->last_owing : end->next;
+	while (node->prev != end && flush_at(node->prev)->serial > serial)
+		node = node->prev;
+	while (node != end && flush_at(node)->serial <= serial)
+		node = node->next;
+	ledger->last_owing = node != end ? node : list_empty(end) ? NULL : end->prev;
+	return node != end ? flush_at(node) : NULL;
+}
+
 /* Gives the failure to the first flush after @serial, or keeps it for the next to come. */
 static void owe(struct ledger *ledger, uint64_t serial, const struct failure *failure)
 {
-	list_each (node, &ledger->flushes) {
-		struct flush *flush = flush_at(node);
-		if (flush->serial < serial)
-			continue;
-		if (!flush->owed.status) {
-			flush->owed = *failure;
-			ledger->flushes_owing++;
-		}
-		flush->owed.in_doubt |= failure->in_doubt;
-		return;
+	struct flush *flush = flush_after(ledger, serial);
+	add_failure(flush ? &flush->first : &ledger->unflushed, failure);
+	if (flush && !flush->owes) {
+		flush->owes = true;
+		ledger->flushes_owing++;
 	}
-	if (!ledger->unflushed.status)
-		ledger->unflushed = *failure;
-	ledger->unflushed.in_doubt |= failure->in_doubt;
 }
 
 /* From the back, and no further than an earlier entry's failure has come: so a thousand failures
@@ -78,9 +90,7 @@ static void tell_flushes(struct ledger *ledger, uint64_t serial, const struct fa
 			flush->told_from > serial || failure->in_doubt > flush->first.in_doubt;
 		if (flush->serial < serial || !has_news)
 			return;
-		if (!flush->first.status)
-			flush->first = *failure;
-		flush->first.in_doubt |= failure->in_doubt;
+		add_failure(&flush->first, failure);
 		flush->told_from = min_u64(flush->told_from, serial);
 	}
 }
@@ -102,64 +112,62 @@ void barriers_fail(struct entry *entry, const struct failure *failure, bool sile
 {
 	struct ledger *ledger = &entry->peer->ledger;
 	bool awaited = list_linked(&entry->unsettled);
-	if (silent)
-		owe(ledger, entry->serial, failure);
 	if (awaited && !entry_type(entry)->awaits_reply)
 		tell_flushes(ledger, entry->serial, failure);
+	if (silent)
+		owe(ledger, entry->serial, failure);
 	if (awaited || silent)
 		cancel_fences_after(ledger, entry->serial);
 }
 
-/* Whether an operation before @flush has a buffer that only the flush's callback returns. */
-static bool has_buffers_out(const struct flush *flush)
-{
-	list_each (node, &flush->peer->ledger.unsettled) {
-		const struct entry *entry = container_of(node, struct entry, unsettled);
-		if (entry->serial > flush->serial)
-			break;
-		if (entry_type(entry)->lends_buffer && !entry->op.done && !entry->op.reported)
-			return true;
-	}
-	return false;
-}
-
-static void end_flush(struct flush *flush)
-{
-	list_remove(&flush->node);
-	op_end(&flush->op, 0);
-}
-
-/* It reports only that it was cancelled, so what it owed falls to the next. */
-static void end_cancelled_flush(struct flush *flush)
+static void unlist(struct flush *flush)
 {
 	struct ledger *ledger = &flush->peer->ledger;
-	bool timed_out = flush->cancel_status == -ETIMEDOUT;
-	ledger->flushes_cancelled--;
-	flush->first = (struct failure){
-		.status = flush->cancel_status,
-		.in_doubt = first_unsettled(ledger) < flush->serial || flush->first.status ||
-			    flush->replied > ledger->replies_received,
-		.what = "flush",
-		.why = timed_out ? "its timeout_ms has passed" : "it has been cancelled",
-	};
-	end_flush(flush);
-	if (flush->owed.status) {
-		ledger->flushes_owing--;
-		owe(ledger, flush->serial, &flush->owed);
-		flush->owed.status = 0;
+	if (ledger->last_owing == &flush->node)
+		ledger->last_owing = NULL;
+	list_remove(&flush->node);
+	list_remove(&flush->cancelled);
+}
+
+static struct failure outcome_of(const struct flush *flush)
+{
+	const struct peer *peer = flush->peer;
+	struct failure failure = flush->first;
+	if (flush->cancel_status)
+		failure = (struct failure){flush->cancel_status, true, "flush",
+					   status_why(flush->cancel_status)};
+	else if (flush->op.status < 0) /* the peer is gone */
+		add_failure(&failure,
+			    &(struct failure){flush->op.status,
+					      flush->replied > peer->ledger.replies_received,
+					      "flush", peer->why});
+	return failure;
+}
+
+/* A failure that this flush will not show to a callback falls to the next. */
+static void end_flush(struct flush *flush)
+{
+	struct ledger *ledger = &flush->peer->ledger;
+	unlist(flush);
+	op_end(&flush->op, 0);
+	if (flush->owes && flush->cancel_status)
+		owe(ledger, flush->serial, &flush->first);
+	struct failure failure = outcome_of(flush);
+	if (failure.status < 0 && !flush->op.done) {
+		owe(ledger, flush->serial, &failure);
+		cancel_fences_after(ledger, flush->serial);
 	}
 }
 
+/* Each waits only for the buffers that no other callback would return. */
 static void end_cancelled_flushes(struct ledger *ledger)
 {
-	list_each (node, &ledger->flushes) {
-		if (ledger->flushes_cancelled == 0)
+	list_each (node, &ledger->cancelled_flushes) {
+		struct flush *flush = container_of(node, struct flush, cancelled);
+		if (!list_empty(&ledger->lent) &&
+		    list_first(&ledger->lent, struct entry, lent)->serial < flush->serial)
 			return;
-		if (!flush_at(node)->cancel_status)
-			continue;
-		if (has_buffers_out(flush_at(node)))
-			return;
-		end_cancelled_flush(flush_at(node));
+		end_flush(flush);
 	}
 }
 
@@ -197,32 +205,19 @@ static void cancel_flush(struct op *op, int status)
 	if (flush->cancel_status)
 		return;
 	flush->cancel_status = status;
-	flush->peer->ledger.flushes_cancelled++;
+	struct list *cancelled = &flush->peer->ledger.cancelled_flushes, *later = cancelled;
+	while (later->prev != cancelled &&
+	       container_of(later->prev, struct flush, cancelled)->serial > flush->serial)
+		later = later->prev;
+	list_append(later, &flush->cancelled);
 	barriers_advance(flush->peer);
 }
 
 /* They stay in the list, where the failures that are reported before them still reach them. */
-void flushes_abort(struct peer *peer, int status, const char *why)
+void flushes_abort(struct peer *peer)
 {
-	list_each (node, &peer->ledger.flushes) {
-		struct flush *flush = flush_at(node);
-		flush->abort = (struct failure){.status = status, .what = "flush", .why = why};
-		flush->abort.in_doubt = flush->replied > peer->ledger.replies_received;
-		op_end(&flush->op, status);
-	}
-}
-
-static struct failure outcome_of(const struct flush *flush)
-{
-	struct failure failure = flush->first.status ? flush->first : flush->abort;
-	/* A failure from before the flush was submitted came before any that it waited for. */
-	if (flush->owed.status && (flush->inherited || !flush->first.status))
-		failure = flush->owed;
-	if (flush->cancel_status)
-		failure.status = flush->cancel_status;
-	failure.in_doubt = flush->first.in_doubt || flush->abort.in_doubt ||
-			   (flush->owed.status && flush->owed.in_doubt);
-	return failure;
+	list_each (node, &peer->ledger.flushes)
+		op_end(&flush_at(node)->op, peer->status);
 }
 
 static void report_flush(struct task *task)
@@ -231,8 +226,8 @@ static void report_flush(struct task *task)
 	struct peer *peer = flush->peer;
 	struct failure failure = outcome_of(flush);
 	struct callback callback = op_callback(&flush->op);
-	peer->ledger.flushes_owing -= flush->owed.status != 0;
-	list_remove(&flush->node);
+	peer->ledger.flushes_owing -= flush->owes;
+	unlist(flush);
 	op_free(&flush->op);
 
 	char detail[DETAIL_SIZE];
@@ -254,12 +249,12 @@ int flush_submit(struct peer *peer, const fabrt_op_t *options)
 	flush->peer = peer;
 	flush->serial = ++ledger->submitted;
 	flush->replied = ledger->replied;
-	flush->first = flush->abort = (struct failure){0};
+	flush->first = ledger->unflushed;
 	flush->told_from = UINT64_MAX;
+	flush->owes = flush->first.status != 0;
 	flush->cancel_status = 0;
-	flush->owed = ledger->unflushed;
-	flush->inherited = flush->owed.status != 0;
-	ledger->flushes_owing += flush->inherited;
+	list_init(&flush->cancelled);
+	ledger->flushes_owing += flush->owes;
 	ledger->unflushed = (struct failure){0};
 	list_append(&ledger->flushes, &flush->node);
 	op_accept(op, options);

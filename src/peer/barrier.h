@@ -13,7 +13,7 @@ void barriers_advance(struct peer *peer);
 /* Passes the failure of @entry on to the barriers behind it. If @silent, no callback reports it. */
 void barriers_fail(struct entry *entry, const struct failure *failure, bool silent);
 /* Ends the flushes of a peer that is gone. Call it once its entries have been ended. */
-void flushes_abort(struct peer *peer, int status, const char *why);
+void flushes_abort(struct peer *peer);
 
 /* How far the peer must have received replies for the waiting flushes to end; 0 if none waits. */
 uint64_t barriers_await_replies(const struct ledger *ledger);

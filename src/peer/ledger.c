@@ -3,13 +3,13 @@
 #include "peer/barrier.h"
 #include "peer/peer.h"
 
-/* An empty queue takes anything, or a large operation could never be submitted. */
+/* With nothing copied, any size fits, or a large operation could never be submitted. */
 static bool fits(const struct peer *peer, size_t bytes)
 {
 	const struct ledger *ledger = &peer->ledger;
 	const struct settings *settings = &peer->loop->settings;
-	return ledger->ops == 0 || (ledger->ops < settings->queue_ops &&
-				    (bytes == 0 || ledger->bytes + bytes <= settings->queue_bytes));
+	return ledger->ops < settings->queue_ops &&
+	       (ledger->bytes == 0 || bytes == 0 || ledger->bytes + bytes <= settings->queue_bytes);
 }
 
 static void say_writable(struct task *task)
@@ -35,6 +35,8 @@ void ledger_init(struct ledger *ledger)
 {
 	list_init(&ledger->entries);
 	list_init(&ledger->unsettled);
+	list_init(&ledger->lent);
+	list_init(&ledger->cancelled_flushes);
 	list_init(&ledger->fences);
 	list_init(&ledger->flushes);
 	task_init(&ledger->writable, say_writable);
@@ -54,26 +56,25 @@ int ledger_check_room(struct peer *peer, size_t bytes)
 
 static void settle(struct entry *entry)
 {
+	struct peer *peer = entry->peer;
+	peer->ledger.bytes -= entry->bytes;
+	entry->bytes = 0;
 	list_remove(&entry->unsettled);
-	if (barriers_waiting(&entry->peer->ledger))
-		barriers_advance(entry->peer);
+	if (barriers_waiting(&peer->ledger))
+		barriers_advance(peer);
+	notice_room(peer);
 }
 
 static void free_entry(struct entry *entry)
 {
-	struct peer *peer = entry->peer;
-	peer->ledger.ops--;
-	peer->ledger.bytes -= entry->bytes;
+	entry->peer->ledger.ops--;
 	list_remove(&entry->in_ledger);
 	settle(entry);
-	notice_room(peer);
 	op_free(&entry->op);
 }
 
-const char *entry_why(const struct entry *entry, int status)
+const char *status_why(int status)
 {
-	if (entry->why)
-		return entry->why;
 	switch (status) {
 	case -EACCES:
 		return "the key is wrong or revoked, or lacks the right";
@@ -100,6 +101,7 @@ static void report(struct entry *entry, fabrt_result_t *result)
 	struct callback callback = op_callback(&entry->op);
 	char detail[DETAIL_SIZE];
 	entry->op.reported = true;
+	list_remove(&entry->lent);
 	if (result->status < 0) {
 		struct failure failure = entry_failure(entry, result->status);
 		result->in_doubt = failure.in_doubt;
@@ -108,8 +110,6 @@ static void report(struct entry *entry, fabrt_result_t *result)
 	}
 	if (entry->retired)
 		free_entry(entry);
-	else if (peer->ledger.flushes_cancelled)
-		barriers_advance(peer);
 	peer_describe(peer, result);
 	callback_run(peer->loop, callback, result);
 	result->detail = NULL;
@@ -134,6 +134,7 @@ struct entry *entry_new(struct peer *peer, const struct entry_type *type, size_t
 	entry->in_doubt = false;
 	entry->retired = false;
 	list_init(&entry->held);
+	list_init(&entry->lent);
 	return entry;
 }
 
@@ -146,6 +147,8 @@ void entry_submit(struct entry *entry, const fabrt_op_t *options)
 	ledger->bytes += entry->bytes;
 	list_append(&ledger->entries, &entry->in_ledger);
 	list_append(&ledger->unsettled, &entry->unsettled);
+	if (!options->done && entry_type(entry)->lends_buffer)
+		list_append(&ledger->lent, &entry->lent);
 	peer_await(entry->peer);
 	if (options->flags & FABRT_FENCE)
 		fence_submit(entry);
@@ -200,17 +203,17 @@ struct entry *entry_find(const struct peer *peer, uint64_t id)
 	return entry->peer == peer && !entry->retired ? entry : NULL;
 }
 
-void ledger_abort(struct peer *peer, int status, const char *why)
+void ledger_abort(struct peer *peer)
 {
 	list_each (node, &peer->ledger.entries) {
 		struct entry *entry = container_of(node, struct entry, in_ledger);
 		if (!entry->op.ended && !entry->doom)
-			entry->why = why;
-		entry_end(entry, entry->doom ? entry->doom : status);
+			entry->why = peer->why;
+		entry_end(entry, entry->doom ? entry->doom : peer->status);
 		if (!entry->retired) {
 			entry_type(entry)->discard(entry);
 			entry_retire(entry);
 		}
 	}
-	flushes_abort(peer, status, why);
+	flushes_abort(peer);
 }

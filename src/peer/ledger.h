@@ -28,6 +28,7 @@ struct entry {
 	struct list in_ledger;
 	struct list unsettled; /* while fences and flushes must wait for it */
 	struct list held;      /* while it waits behind its fence */
+	struct list lent;      /* while only a flush would return its buffer */
 	uint64_t serial;
 	size_t bytes;	 /* its charge against queue_bytes */
 	const char *why; /* what the status alone does not say of a failure, or NULL */
@@ -43,15 +44,15 @@ struct failure {
 };
 
 struct ledger {
-	struct list entries, unsettled, fences, flushes;
+	struct list entries, unsettled, lent, fences, flushes, cancelled_flushes;
 	uint64_t submitted;
 	size_t ops, bytes;
 
 	struct failure unflushed; /* of an operation without a callback; no flush has it yet */
 	unsigned flushes_owing;	  /* that have such a failure to report */
-	unsigned flushes_cancelled;
-	/* In a unit of src/am's choosing: where the last reply is, and how far the peer has them.
-	 */
+	struct list
+		*last_owing; /* the flush that took the last one, or NULL: a place to search from */
+	/* In src/am's own unit: where the last reply is, and how far the peer has them. */
 	uint64_t replied, replies_received;
 
 	bool refused; /* a writable event is due once refused_bytes fit */
@@ -60,8 +61,8 @@ struct ledger {
 };
 
 void ledger_init(struct ledger *ledger);
-/* The peer is gone, and touches no memory any more: ends everything with @status. */
-void ledger_abort(struct peer *peer, int status, const char *why);
+/* The peer is gone, and touches no memory any more: ends everything with its status. */
+void ledger_abort(struct peer *peer);
 
 /* -EAGAIN unless another operation with @bytes of copies fits. */
 int ledger_check_room(struct peer *peer, size_t bytes);
@@ -86,12 +87,13 @@ static inline const struct entry_type *entry_type(const struct entry *entry)
 	return container_of(entry->op.type, const struct entry_type, op);
 }
 
-const char *entry_why(const struct entry *entry, int status);
+/* What a status means when an operation on a peer ends with it. */
+const char *status_why(int status);
 
 static inline struct failure entry_failure(const struct entry *entry, int status)
 {
 	return (struct failure){status, entry->in_doubt, entry->op.type->name,
-				entry_why(entry, status)};
+				entry->why ? entry->why : status_why(status)};
 }
 
 static inline bool entry_is_fenced(const struct entry *entry)

@@ -50,7 +50,7 @@ static uint64_t limit_reached(const struct peer *peer)
 static void count_silence(struct peer *peer)
 {
 	struct liveness *life = &peer->liveness;
-	life->silent += life->period;
+	life->silent += life->watch_is_new ? 0 : life->period;
 	life->neglected = life->awaited ? life->neglected + life->period : 0;
 	uint64_t limit = limit_reached(peer);
 	/* This loop has stalled, and the echo may be stuck behind that. */
@@ -78,6 +78,7 @@ static void on_tick(struct timer *timer)
 		take_sign_of_life(life);
 	else if (life->awaited || life->watch)
 		count_silence(peer);
+	life->watch_is_new = false;
 	schedule(peer);
 }
 
@@ -94,13 +95,19 @@ void liveness_restart(struct peer *peer)
 	schedule(peer);
 }
 
+/* A tick is never put off, or a watch that is set again and again would hide the silence. */
 void liveness_watch(struct peer *peer, uint32_t timeout_ms)
 {
-	peer->liveness.watch = timeout_ms * MILLISECOND;
-	if (!peer_is_up(peer))
+	struct liveness *life = &peer->liveness;
+	uint64_t watch = timeout_ms * MILLISECOND;
+	if (watch == life->watch)
 		return;
-	peer->liveness.silent = 0;
-	schedule(peer);
+	life->watch = watch;
+	life->silent = 0;
+	life->watch_is_new = timer_running(&life->tick) &&
+			     (!watch || life->due <= clock_now() + watch / TICKS_IN_A_TIMEOUT);
+	if (peer_is_up(peer) && !life->watch_is_new)
+		schedule(peer);
 }
 
 void liveness_begin_waiting(struct peer *peer)

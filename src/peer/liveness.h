@@ -14,7 +14,8 @@ struct liveness {
 	uint64_t neglected; /* how much of that something has waited */
 	bool heard;	    /* since the last tick */
 	bool awaited;
-	bool forgiven; /* a stall has earned it more time, once */
+	bool watch_is_new; /* it was set during this tick, which therefore does not count for it */
+	bool forgiven;	   /* a stall has earned it more time, once */
 };
 
 void liveness_init(struct peer *peer);

@@ -73,7 +73,7 @@ static void end_operations(struct task *task)
 {
 	struct peer *peer = container_of(task, struct peer, teardown);
 	report_connect(peer);
-	ledger_abort(peer, peer->status, peer->why);
+	ledger_abort(peer);
 	peer->peers->hooks->gone(peer);
 	task->run = free_peer;
 	loop_defer(peer->loop, task);
@@ -130,6 +130,7 @@ void peer_drop_malformed(struct peer *peer, const char *what)
 
 static void drop_lost(struct peer *peer, int status)
 {
+	peer->peers->hooks->hear_out(peer);
 	if (status == -ECONNRESET || status == -EPIPE || status == -ENOTCONN)
 		peer_drop(peer, -ECONNRESET, "it has closed the connection, or died");
 	else if (status == -ETIMEDOUT || status == -EHOSTUNREACH || status == -ENETUNREACH)
@@ -213,12 +214,18 @@ static void on_hang_up(struct timer *timer)
 	drop_lost(container_of(timer, struct peer, hang_up), -ECONNRESET);
 }
 
+static void await_last_frames(struct peer *peer)
+{
+	if (peer->state != PEER_DROPPED && !timer_running(&peer->hang_up))
+		loop_timer(peer->loop, &peer->hang_up, HANG_UP_GRACE);
+}
+
 static void on_control_ended(void *owner, int status)
 {
 	struct peer *peer = owner;
 	loop_unwatch(peer->loop, &peer->control->watch);
-	if (status == -ECONNRESET && peer->link && peer->state != PEER_DROPPED)
-		loop_timer(peer->loop, &peer->hang_up, HANG_UP_GRACE);
+	if (status == -ECONNRESET && peer->link)
+		await_last_frames(peer);
 	else
 		drop_lost(peer, status);
 }
@@ -255,7 +262,7 @@ void peer_post_refused(struct peer *peer, int status)
 	if (status == -ENOMEM)
 		peer_drop(peer, status, "the provider has no memory for a post");
 	else if (status != -EAGAIN)
-		drop_lost(peer, status);
+		await_last_frames(peer);
 	else if (!timer_running(&peer->pump_retry))
 		loop_timer(peer->loop, &peer->pump_retry, PUMP_RETRY);
 }

@@ -32,7 +32,7 @@ struct peer {
 	struct liveness liveness;
 
 	struct control *control;
-	struct timer hang_up;	 /* runs from the end of the control connection */
+	struct timer hang_up;	 /* runs from the first sign that the other side has left */
 	struct dialler *dialler; /* NULL on the side that listened, and once it is up */
 	struct list expected;
 	struct task teardown;
@@ -49,11 +49,12 @@ struct peer_hooks {
 	int (*link_made)(struct peer *peer);	/* post the first receives */
 	void (*link_closed)(struct peer *peer); /* every post is back */
 	void (*up)(struct peer *peer);
-	void (*pump)(struct peer *peer);    /* send what is queued; run no callback */
-	void (*probe)(struct peer *peer);   /* have the other side show life */
-	bool (*awaited)(struct peer *peer); /* whether anything outside the ledger waits on it */
-	void (*parting)(struct peer *peer); /* this side is leaving: a last chance to send */
-	void (*gone)(struct peer *peer);    /* its entries have been discarded: free the rest */
+	void (*pump)(struct peer *peer);     /* send what is queued; run no callback */
+	void (*probe)(struct peer *peer);    /* have the other side show life */
+	bool (*awaited)(struct peer *peer);  /* whether anything outside the ledger waits on it */
+	void (*parting)(struct peer *peer);  /* this side is leaving: a last chance to send */
+	void (*hear_out)(struct peer *peer); /* that side has left: take what has arrived */
+	void (*gone)(struct peer *peer);     /* its entries have been discarded: free the rest */
 };
 
 struct peers {
@@ -105,7 +106,7 @@ static inline void peer_wake(struct peer *peer)
 	loop_flush(peer->loop, &peer->pump);
 }
 
-/* The link has refused a post: drops the peer or, for -EAGAIN, wakes it again before long. */
+/* The link has refused a post: the peer is dropped or, for -EAGAIN, woken again before long. */
 void peer_post_refused(struct peer *peer, int status);
 
 /* Something now waits on it. That it no longer does is found out in due course. */

@@ -26,20 +26,23 @@ int socket_listen(union ip *at, bool reuse_port)
 	if (fd < 0 || set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1) < 0 ||
 	    set_option(fd, SOL_SOCKET, SO_REUSEPORT, reuse_port) < 0 ||
 	    set_option(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, 1) < 0 ||
+	    (at->any.sa_family == AF_INET6 && set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0) < 0) ||
 	    bind(fd, &at->any, ip_size(at)) < 0 || listen(fd, SOMAXCONN) < 0 ||
 	    getsockname(fd, &at->any, &(socklen_t){sizeof *at}) < 0)
 		return close_with_errno(fd);
 	return fd;
 }
 
-/* Idle for half of the timeout, then three probes in the other half; in whole seconds. */
+/* Idle for half of the timeout, then three probes in the other half; in whole seconds. There are no
+ * probes while the end of the handshake is unacknowledged, which the user timeout covers. */
 static int keep_alive(int fd, uint64_t timeout_ms)
 {
 	int sixth = (int)min_u64((timeout_ms + 5999) / 6000, 10000);
 	if (set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1) < 0 ||
 	    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 3 * sixth) < 0 ||
 	    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, sixth) < 0 ||
-	    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 3) < 0)
+	    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 3) < 0 ||
+	    set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 6000 * sixth) < 0)
 		return -1;
 	return set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
 }

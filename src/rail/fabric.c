@@ -58,7 +58,7 @@ static int listen_on(struct rail *rail, uint16_t port)
 	if (rc < 0)
 		rc = fabric_fail(rc, port ? "listen on rail_port" : "listen for links");
 	else if (fabric->provider->uses_sockets)
-		rc = gate_guard(&fabric->gate, &address);
+		rc = gate_guard(&fabric->gate, &address, fabric_least_request(fabric));
 	if (rc == 0)
 		return ip_port(&address);
 	CLOSE_IF_OPEN(fabric->listener);
@@ -133,10 +133,7 @@ int fabric_open(struct loop *loop, const union ip *host, struct rail **rail)
 	if (!fabric)
 		return fail(-ENOMEM, "no memory for a rail");
 	fabric->loop = loop;
-	list_init(&fabric->source.node);
-	list_init(&fabric->broken);
-	list_init(&fabric->closing);
-	gate_init(&fabric->gate, loop);
+	fabric_init_polling(fabric);
 	int rc = provider_choose(&loop->settings, &fabric->provider);
 	if (rc == 0)
 		rc = provider_info(fabric->provider, host, &fabric->info);

@@ -51,12 +51,21 @@ static inline struct fabric *fabric_of(const struct rail *rail)
 	return container_of(rail, struct fabric, rail);
 }
 
+/* How much a connection must have sent before the provider may see it. */
+static inline int fabric_least_request(const struct fabric *fabric)
+{
+	const struct provider *provider = fabric->provider;
+	return fi_version() >= provider->leaks_bare_header_from ? provider->request_header_size + 1
+								: 1;
+}
+
 static inline struct fabric_link *fabric_link_of(const struct link *link)
 {
 	return container_of(link, struct fabric_link, link);
 }
 
 /* fabric_progress.c */
+void fabric_init_polling(struct fabric *fabric);
 int fabric_start_polling(struct fabric *fabric);
 void fabric_stop_polling(struct fabric *fabric);
 bool fabric_read_events(struct fabric *fabric); /* returns whether there were any */

@@ -13,6 +13,22 @@ enum {
 	MOST_INJECTED = 256
 };
 
+/* The kernel socket under a link, or -1. One whose connection has been reset is not found. */
+static int socket_of(struct fabric_link *link)
+{
+	enum {
+		GET_FD = FI_EXPORT_FID + 1
+	}; /* FI_GET_FD, which headers before 2.2 lack */
+	int fd = -1;
+	if (fi_version() >= FI_VERSION(2, 2) && fi_control(&link->ep->fid, GET_FD, &fd) == 0)
+		return fd;
+	union ip local, remote;
+	if (fi_getname(&link->ep->fid, &local, &(size_t){sizeof local}) < 0 ||
+	    fi_getpeer(link->ep, &remote, &(size_t){sizeof remote}) < 0)
+		return -1;
+	return sockets_find_connection(&local, &remote);
+}
+
 static int open_endpoint(struct fabric *fabric, struct fi_info *info, struct fabric_link *link)
 {
 	int rc = fi_endpoint(fabric->domain, info, &link->ep, link);
@@ -51,6 +67,11 @@ int fabric_start_link(struct link *link, const union ip *to, const uint8_t *toke
 	struct fabric_link *own = fabric_link_of(link);
 	struct fabric_request *request = own->request;
 	own->request = NULL;
+	if (request && fabric_least_request(fabric_of(link->rail)) > 1) {
+		int passed = gate_pass(socket_of(own));
+		if (passed < 0)
+			return passed;
+	}
 	int rc = request ? fi_accept(own->ep, token, len) : fi_connect(own->ep, to, token, len);
 	if (rc < 0)
 		return fabric_fail(rc, "start a link");
@@ -63,13 +84,7 @@ int fabric_start_link(struct link *link, const union ip *to, const uint8_t *toke
 /* Has the provider run into the end of its socket, after which it holds no half-received read. */
 static void end_reads(struct fabric *fabric, struct fabric_link *link)
 {
-	union ip local, remote;
-	if (fi_getname(&link->ep->fid, &local, &(size_t){sizeof local}) < 0)
-		return;
-	/* A connection that has been reset has no peer, and its end needs no help. */
-	int fd = fi_getpeer(link->ep, &remote, &(size_t){sizeof remote}) < 0
-			 ? -1
-			 : sockets_find_connection(&local, &remote);
+	int fd = socket_of(link);
 	if (fd >= 0)
 		shutdown(fd, SHUT_RDWR);
 	/* One pass may not reach every socket, so only several without headway show the end. */

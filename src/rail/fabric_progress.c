@@ -28,6 +28,8 @@ static void mark_broken(struct fabric *fabric, struct fabric_link *link, int err
 static void complete(const struct fi_cq_msg_entry *entry)
 {
 	struct post *post = entry->op_context;
+	if (!post)
+		return; /* a write with remote data, which fabrt never sends */
 	struct fabric_link *link = fabric_link_of(post->link);
 	if (link->closing)
 		return;
@@ -120,6 +122,8 @@ static bool read_event(struct fabric *fabric)
 		take_event_error(fabric);
 	else if (len >= (ssize_t)sizeof *entry)
 		take_event(fabric, event, entry, (size_t)len - sizeof *entry);
+	else if (gate_sweep(&fabric->gate))
+		return true; /* the provider has sockets to close */
 	return len > 0 || len == -FI_EAVAIL;
 }
 
@@ -145,14 +149,14 @@ static void end_rest(struct timer *timer)
 }
 
 /* What a link received before it broke counts, and nothing may name a link that has been freed: so
- * first empty the queue. That ends, since nothing is sent, and so no credit granted, meanwhile. */
+ * first empty the queue. That ends, since a peer may send only so much until it hears from here. */
 static void end_links(struct fabric *fabric)
 {
-	struct list *node;
-	for (int burst = 0; read_completions(fabric) > 0; burst++)
-		if (burst == BURST)
-			return;
-	while ((node = list_pop(&fabric->closing))) {
+	struct list closed, *node;
+	list_take(&closed, &fabric->closing); /* one that a callback closes has entries to come */
+	while (read_completions(fabric) > 0)
+		continue;
+	while ((node = list_pop(&closed))) {
 		struct fabric_link *link = container_of(node, struct fabric_link, ending);
 		link->link.events->closed(link->link.owner);
 		heap_free(link);
@@ -190,6 +194,8 @@ static bool try_wait(struct fabric *fabric, struct fid *queue)
 static bool arm_queues(struct source *source)
 {
 	struct fabric *fabric = container_of(source, struct fabric, source);
+	if (fabric->eq_due == 0)
+		return false;
 	if (!fabric->eq_armed && open_gate(fabric)) {
 		fabric->eq_armed = try_wait(fabric, &fabric->eq->fid);
 		if (!fabric->eq_armed) {
@@ -220,13 +226,25 @@ static int watch_queue(struct fabric *fabric, struct fid *queue, struct watch *w
 	return rc < 0 ? fabric_fail(rc, "give a queue's fd") : loop_watch(fabric->loop, watch);
 }
 
-int fabric_start_polling(struct fabric *fabric)
+static void look_again(struct gate *gate)
 {
-	fabric->source.poll = poll_queues;
-	fabric->source.arm = arm_queues;
+	container_of(gate, struct fabric, gate)->eq_due = 0;
+}
+
+void fabric_init_polling(struct fabric *fabric)
+{
+	fabric->source = (struct source){.poll = poll_queues, .arm = arm_queues};
 	fabric->cq_watch.ready = on_cq_ready;
 	fabric->eq_watch.ready = on_eq_ready;
+	list_init(&fabric->source.node);
+	list_init(&fabric->broken);
+	list_init(&fabric->closing);
 	timer_init(&fabric->eq_rest, end_rest);
+	gate_init(&fabric->gate, fabric->loop, look_again);
+}
+
+int fabric_start_polling(struct fabric *fabric)
+{
 	list_append(&fabric->loop->sources, &fabric->source.node);
 	int rc = watch_queue(fabric, &fabric->cq->fid, &fabric->cq_watch);
 	return rc < 0 ? rc : watch_queue(fabric, &fabric->eq->fid, &fabric->eq_watch);

@@ -8,7 +8,7 @@
 #include "rail/sockets.h"
 #include "runtime/error.h"
 
-#define SWEEP_AFTER (250 * MILLISECOND)
+#define PATIENCE (250 * MILLISECOND)
 enum {
 	MOST_UNEXPLAINED = 64
 };
@@ -39,20 +39,37 @@ static unsigned sweep_now(struct gate *gate, bool spare_speakers)
 	return sweep.evicted;
 }
 
-static void on_sweep(struct timer *timer)
+bool gate_sweep(struct gate *gate)
 {
-	struct gate *gate = container_of(timer, struct gate, sweep);
-	if (gate->unexplained > 0)
-		sweep_now(gate, true);
+	bool due = gate->sweep_due && gate->unexplained > 0 && gate->listener >= 0;
+	gate->sweep_due = false;
+	return due && sweep_now(gate, true) > 0;
 }
 
-void gate_init(struct gate *gate, struct loop *loop)
+static void lose_patience(struct timer *timer)
 {
-	*gate = (struct gate){.loop = loop, .listener = -1};
-	timer_init(&gate->sweep, on_sweep);
+	struct gate *gate = container_of(timer, struct gate, patience);
+	gate->sweep_due = true;
+	gate->look_again(gate);
 }
 
-int gate_guard(struct gate *gate, const union ip *address)
+void gate_init(struct gate *gate, struct loop *loop, void (*look_again)(struct gate *gate))
+{
+	*gate = (struct gate){.loop = loop, .listener = -1, .look_again = look_again};
+	timer_init(&gate->patience, lose_patience);
+}
+
+static int set_least(int fd, int least)
+{
+	return setsockopt(fd, SOL_SOCKET, SO_RCVLOWAT, &least, sizeof least);
+}
+
+int gate_pass(int fd)
+{
+	return set_least(fd, 1) < 0 ? fail(-ECONNRESET, "cannot find the socket of its link") : 0;
+}
+
+int gate_guard(struct gate *gate, const union ip *address, int least)
 {
 	int fd = sockets_find_listener(address);
 	if (fd < 0)
@@ -63,7 +80,7 @@ int gate_guard(struct gate *gate, const union ip *address)
 	struct timeval shortest = {.tv_usec = 1};
 	if (setsockopt(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &seconds, sizeof seconds) < 0 ||
 	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &shortest, sizeof shortest) < 0 ||
-	    fcntl(fd, F_SETFD, FD_CLOEXEC) < 0)
+	    set_least(fd, least) < 0 || fcntl(fd, F_SETFD, FD_CLOEXEC) < 0)
 		return fail_errno("cannot guard the socket on which libfabric listens");
 	gate->listener = fd_own(fd);
 	gate->address = *address;
@@ -74,7 +91,7 @@ unsigned gate_close(struct gate *gate)
 {
 	if (gate->listener < 0)
 		return 0;
-	loop_timer_stop(gate->loop, &gate->sweep);
+	loop_timer_stop(gate->loop, &gate->patience);
 	shutdown(gate->listener, SHUT_RDWR);
 	unsigned evicted = sweep_now(gate, false);
 	fd_disown(gate->listener);
@@ -94,14 +111,11 @@ bool gate_admit(struct gate *gate)
 	if (gate->listener < 0 || poll(&waiting, 1, 0) <= 0)
 		return true;
 	bool has_room = has_free_fd(gate);
-	if (gate->unexplained >= (has_room ? MOST_UNEXPLAINED : 1))
-		has_room |= sweep_now(gate, true) > 0;
-	if (!has_room)
-		return false;
-	gate->unexplained++;
-	if (!timer_running(&gate->sweep))
-		loop_timer(gate->loop, &gate->sweep, SWEEP_AFTER);
-	return true;
+	gate->unexplained += has_room;
+	gate->sweep_due |= !has_room || gate->unexplained >= MOST_UNEXPLAINED;
+	if (!timer_running(&gate->patience))
+		loop_timer(gate->loop, &gate->patience, PATIENCE);
+	return has_room;
 }
 
 void gate_saw_request(struct gate *gate)

@@ -14,11 +14,16 @@ struct gate {
 	int listener; /* the provider's; -1 where there is nothing to guard */
 	union ip address;
 	unsigned unexplained; /* connections that have made no request */
-	struct timer sweep;
+	bool sweep_due;
+	struct timer patience;
+	void (*look_again)(struct gate *gate); /* asks for a read of the event queue */
 };
 
-void gate_init(struct gate *gate, struct loop *loop);
-int gate_guard(struct gate *gate, const union ip *address);
+void gate_init(struct gate *gate, struct loop *loop, void (*look_again)(struct gate *gate));
+/* The provider sees no connection until it has sent @least bytes, or has ended. An accepted socket
+ * inherits that, so if it is above 1, call gate_pass for each link. */
+int gate_guard(struct gate *gate, const union ip *address, int least);
+int gate_pass(int fd);
 /* Turns away all who wait. Returns how many the provider has yet to notice. */
 unsigned gate_close(struct gate *gate);
 
@@ -26,5 +31,8 @@ unsigned gate_close(struct gate *gate);
 bool gate_admit(struct gate *gate);
 /* Call for each connection request that the provider reports. */
 void gate_saw_request(struct gate *gate);
+/* Call when the event queue has just been found empty: only then is a socket that is not a link's
+ * surely a stranger's. Returns whether it has turned any away. */
+bool gate_sweep(struct gate *gate);
 
 #endif

@@ -17,6 +17,8 @@ static const struct provider providers[] = {
 			  .posts_in_flight = 128},
 		.uses_sockets = true,
 		.closes_mid_read_from = FI_VERSION(1, 18),
+		.leaks_bare_header_from = FI_VERSION(1, 18),
+		.request_header_size = 32,
 	},
 };
 

@@ -14,6 +14,10 @@ struct provider {
 	/* Below this library version, closing an endpoint in the middle of a read's data frees the
 	 * read twice, which corrupts the completion queue of every other link. */
 	uint32_t closes_mid_read_from;
+	/* From this version, a connection that sends only the header of a request, of this size, is
+	 * forgotten with its fd still open. */
+	uint32_t leaks_bare_header_from;
+	int request_header_size;
 };
 
 /* The provider that the settings choose. */

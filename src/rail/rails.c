@@ -60,14 +60,14 @@ int rails_get_listening(struct rails *rails, const union ip *host, struct rail *
 	int rc = rails_get(rails, host, rail);
 	if (rc < 0 || (*rail)->port)
 		return rc;
+	/* Other rails, of this runtime or another, may have the first few. */
 	uint64_t first = rails->loop->settings.rail_port;
-	uint64_t wanted = first ? first + rails->listening : 0;
-	if (wanted > UINT16_MAX)
-		return fail(-EADDRNOTAVAIL, "rail_port leaves no port for another rail");
-	int port = (*rail)->ops->listen(*rail, (uint16_t)wanted);
+	uint64_t last = first ? min_u64(first + MOST_RAILS - 1, UINT16_MAX) : 0;
+	int port = -EADDRINUSE;
+	for (uint64_t wanted = first; wanted <= last && port == -EADDRINUSE; wanted++)
+		port = (*rail)->ops->listen(*rail, (uint16_t)wanted);
 	if (port < 0)
 		return port;
 	(*rail)->port = (uint16_t)port;
-	rails->listening++;
 	return 0;
 }

@@ -9,7 +9,7 @@ struct rails {
 	const struct rail_events *events;
 	void *owner;
 	struct list all; /* in order of index */
-	unsigned count, listening;
+	unsigned count;
 };
 
 int rails_open(struct rails *rails, struct loop *loop, const struct rail_events *events,

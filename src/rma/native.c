@@ -81,16 +81,17 @@ static bool advance(struct remote *remote, struct transfer *transfer)
 	return true;
 }
 
-bool native_has_room(struct remote *remote)
+static bool has_room(struct remote *remote)
 {
 	const struct rail_facts *facts = peer_of(remote)->link->rail->facts;
-	return remote->late_notices == 0 && remote->native_bytes < facts->bytes_in_flight &&
+	return !session_is_held(&remote->session) &&
+	       remote->native_bytes < facts->bytes_in_flight &&
 	       remote->native_posts < facts->posts_in_flight;
 }
 
 void native_post(struct remote *remote)
 {
-	while (!list_empty(&remote->natives) && native_has_room(remote))
+	while (!list_empty(&remote->natives) && has_room(remote))
 		if (!advance(remote, list_first(&remote->natives, struct transfer, queued)))
 			return;
 }

@@ -4,8 +4,6 @@
 
 #include "rma/remote.h"
 
-/* Whether the link may be given another piece. */
-bool native_has_room(struct remote *remote);
 /* Posts pieces, one from each transfer in turn, until the link has its fill. */
 void native_post(struct remote *remote);
 

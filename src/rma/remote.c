@@ -67,7 +67,7 @@ static void up(struct peer *peer)
 }
 
 /* Frames first, so that small operations do not queue behind this turn's bulk. But the natives may
- * leave a transfer at a span that needs a frame. */
+ * leave a transfer at a span that needs a frame, and the other way round. */
 static void pump(struct peer *peer)
 {
 	struct remote *remote = remote_of(peer);
@@ -75,10 +75,11 @@ static void pump(struct peer *peer)
 	if (list_empty(&remote->natives) || !peer_is_up(peer))
 		return;
 	native_post(remote);
-	if (!list_empty(&remote->writes) || !list_empty(&remote->reads))
-		session_pump(peer);
-	if (!list_empty(&remote->natives) && native_has_room(remote) &&
-	    !timer_running(&peer->pump_retry))
+	if (list_empty(&remote->writes) && list_empty(&remote->reads))
+		return;
+	bool had_natives = !list_empty(&remote->natives);
+	session_pump(peer);
+	if (!had_natives && !list_empty(&remote->natives))
 		peer_wake(peer);
 }
 
@@ -110,6 +111,7 @@ void rma_open(struct rma *rma, struct loop *loop, struct rails *rails, struct re
 		.probe = session_probe,
 		.awaited = awaited,
 		.parting = session_parting,
+		.hear_out = session_hear_out,
 		.gone = gone,
 	};
 	rma->loop = loop;

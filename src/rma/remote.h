@@ -27,9 +27,6 @@ struct remote {
 	size_t bytes_being_read; /* emulated */
 	bool read_went_last;
 	size_t native_bytes, native_posts;
-	/* Notices of failed writes whose callbacks did not wait for them. No native piece may
-	 * overtake one. */
-	size_t late_notices;
 
 	struct ranges leases_by_key;
 	struct list leases, lookups; /* the latter have yet to be asked for */

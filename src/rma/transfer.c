@@ -33,32 +33,37 @@ static void queue_notice(struct transfer *transfer)
 	peer_wake(transfer->entry.peer);
 }
 
-/* A write that has failed does not keep its caller waiting for the notice as well. */
+/* The write's caller does not wait for this: the peer may be stopped, or not even up. */
+static void announce_failure(struct transfer *transfer)
+{
+	struct record record = {.type = RECORD_CUT_SHORT,
+				.status = transfer->entry.doom,
+				.value = transfer->notify};
+	transfer->notice = NOTICE_NONE;
+	session_announce(&transfer_remote(transfer)->session, &record);
+}
+
 static void end_if_drained(struct transfer *transfer)
 {
 	struct entry *entry = &transfer->entry;
 	if (transfer->pieces > 0 || (!entry->doom && transfer->next < transfer->count))
 		return;
 	if (transfer->notice == NOTICE_OWED)
-		queue_notice(transfer);
-	if (transfer->notice != NOTICE_NONE && !entry->doom)
+		(entry->doom ? announce_failure : queue_notice)(transfer);
+	if (transfer->notice != NOTICE_NONE)
 		return;
 	entry_end(entry, entry->doom);
 	release_spans(transfer);
-	if (transfer->notice == NOTICE_NONE) {
-		entry_retire(entry);
-	} else if (!transfer->notice_is_late) {
-		transfer->notice_is_late = true;
-		transfer_remote(transfer)->late_notices++;
-	}
+	entry_retire(entry);
 }
 
 void transfer_fail(struct transfer *transfer, int status)
 {
 	if (!transfer->entry.doom)
 		transfer->entry.doom = status;
-	if (transfer->notice != NOTICE_QUEUED)
-		list_remove(&transfer->queued);
+	if (transfer->notice == NOTICE_QUEUED)
+		transfer->notice = NOTICE_OWED;
+	list_remove(&transfer->queued);
 	end_if_drained(transfer);
 }
 
@@ -192,14 +197,13 @@ int notices_pack(struct remote *remote)
 		struct transfer *transfer = list_first(&remote->notices, struct transfer, queued);
 		struct record record = {
 			.type = transfer->notice_trails ? RECORD_NOTIFY_LAST : RECORD_NOTIFY,
-			.status = transfer->entry.doom,
 			.id = table_id(transfer),
 			.value = transfer->notify,
 		};
 		int rc = channel_put(&remote->session.channel, &record);
 		if (rc < 0)
 			return rc;
-		if (!transfer->notice_trails && record.status == 0)
+		if (!transfer->notice_trails)
 			count_effects(transfer, +1);
 		transfer->notice = NOTICE_SENT;
 		list_remove(&transfer->queued);
@@ -217,7 +221,6 @@ void notice_acknowledged(struct remote *remote, uint64_t id)
 	}
 	struct transfer *transfer = transfer_of(entry);
 	transfer->notice = NOTICE_NONE;
-	remote->late_notices -= transfer->notice_is_late;
 	end_if_drained(transfer);
 }
 
@@ -289,7 +292,7 @@ static void init_progress(struct transfer *transfer, bool is_write, const fabrt_
 	transfer->posted = transfer->effects = 0;
 	transfer->notify = options->notify;
 	transfer->notice = options->flags & FABRT_NOTIFY ? NOTICE_OWED : NOTICE_NONE;
-	transfer->notice_trails = transfer->notice_is_late = false;
+	transfer->notice_trails = false;
 	transfer->is_write = is_write;
 	transfer->must_emulate = transfer->last_was_emulated = false;
 	transfer->was_native = transfer->was_emulated = false;

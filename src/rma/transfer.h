@@ -34,7 +34,6 @@ struct transfer {
 	uint64_t notify;
 	enum notice notice;
 	bool notice_trails; /* it goes right behind the last piece, and takes that one's status */
-	bool notice_is_late;
 	bool is_write;
 	bool must_emulate; /* the span that is being posted */
 	bool was_native, was_emulated, last_was_emulated;

@@ -10,5 +10,7 @@
 #define NEVER UINT64_MAX
 
 uint64_t clock_now(void);
+/* Up to a few milliseconds behind, and several times cheaper. */
+uint64_t clock_coarse(void);
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "runtime/error.h"
 
+#define SLICE MILLISECOND
+
 enum {
 	/* A task often defers another, which need not wait for a turn of its own. */
 	TASK_ROUNDS = 4,
@@ -66,35 +68,70 @@ void loop_mail(struct loop *loop, struct mail *mail)
 	atomic_fetch_sub(&loop->visitors, 1);
 }
 
-static bool open_mail(struct loop *loop)
+/* Only if the last one has been used up, which spares the usual turn a look at the clock. */
+static void renew_slice(struct loop *loop)
 {
-	if (!atomic_load(&loop->mail))
-		return false;
-	struct mail *oldest = NULL, *next;
+	if (!loop_has_time(loop))
+		loop->slice_end = clock_now() + SLICE;
+}
+
+static void collect_mail(struct loop *loop)
+{
+	struct mail *next;
 	for (struct mail *mail = atomic_exchange(&loop->mail, NULL); mail; mail = next) {
 		next = mail->next;
-		mail->next = oldest;
-		oldest = mail;
+		mail->next = loop->unopened;
+		loop->unopened = mail;
 	}
-	for (struct mail *mail = oldest; mail; mail = next) {
-		next = mail->next;
+}
+
+static bool has_mail(struct loop *loop)
+{
+	return loop->unopened || atomic_load(&loop->mail);
+}
+
+static void open_mail(struct loop *loop)
+{
+	if (!loop->unopened)
+		collect_mail(loop);
+	renew_slice(loop);
+	while (loop->unopened) {
+		struct mail *mail = loop->unopened;
+		loop->unopened = mail->next;
 		mail->open(mail);
+		if (!loop_has_time(loop))
+			return;
+	}
+}
+
+/* Runs those that are queued now, not those that they queue. False if the slice ends first. */
+static bool run_queue(struct loop *loop, struct list *queue, bool sliced)
+{
+	struct list end, *node;
+	list_append(queue, &end);
+	while ((node = list_pop(queue)) != &end) {
+		struct task *task = container_of(node, struct task, queued);
+		task->run(task);
+		if (sliced && !loop_has_time(loop)) {
+			list_remove(&end);
+			return false;
+		}
 	}
 	return true;
 }
 
-/* Runs those that are queued now, not those that they queue. */
-static bool run_queue(struct list *queue)
+static void run_tasks(struct loop *loop)
 {
-	if (list_empty(queue))
-		return false;
-	struct list batch, *node;
-	list_take(&batch, queue);
-	while ((node = list_pop(&batch))) {
-		struct task *task = container_of(node, struct task, queued);
-		task->run(task);
-	}
-	return true;
+	renew_slice(loop);
+	for (int round = 0; round < TASK_ROUNDS && !list_empty(&loop->tasks); round++)
+		if (!run_queue(loop, &loop->tasks, true))
+			return;
+}
+
+static void run_flushes(struct loop *loop)
+{
+	if (!list_empty(&loop->flushes))
+		run_queue(loop, &loop->flushes, false);
 }
 
 static bool notice_stops(struct loop *loop)
@@ -115,8 +152,9 @@ static bool poll_reactor(struct loop *loop, enum look look)
 /* Returns whether anything happened. */
 static bool turn(struct loop *loop, enum look look)
 {
-	run_queue(&loop->flushes);
+	run_flushes(loop);
 	loop->now = clock_now();
+	loop->slice_end = loop->now + SLICE;
 	bool worked = poll_reactor(loop, look);
 	list_each (node, &loop->sources) {
 		struct source *source = container_of(node, struct source, node);
@@ -124,16 +162,21 @@ static bool turn(struct loop *loop, enum look look)
 	}
 	if (timers_deadline(&loop->timers) <= loop->now)
 		worked |= timers_fire(&loop->timers, loop->now);
-	worked |= open_mail(loop);
-	for (int round = 0; round < TASK_ROUNDS && run_queue(&loop->tasks); round++)
+	if (has_mail(loop)) {
+		open_mail(loop);
 		worked = true;
-	run_queue(&loop->flushes);
+	}
+	if (!list_empty(&loop->tasks)) {
+		run_tasks(loop);
+		worked = true;
+	}
+	run_flushes(loop);
 	return notice_stops(loop) || worked;
 }
 
 static bool has_work(struct loop *loop)
 {
-	return !list_empty(&loop->tasks) || !list_empty(&loop->flushes) || atomic_load(&loop->mail);
+	return !list_empty(&loop->tasks) || !list_empty(&loop->flushes) || has_mail(loop);
 }
 
 static bool may_sleep(struct loop *loop)
@@ -269,9 +312,4 @@ int loop_watch(struct loop *loop, struct watch *watch)
 	int rc = reactor_watch(loop->reactor, watch);
 	loop_nudge(loop);
 	return rc;
-}
-
-void loop_unwatch(struct loop *loop, struct watch *watch)
-{
-	reactor_unwatch(loop->reactor, watch);
 }

@@ -1,7 +1,10 @@
 /* The turn of the loop, and the work that other folders hang on it.
  *
  * A turn polls the reactor and each source, fires timers, opens the mail, runs tasks, and at last
- * runs flushes, so that all that its callbacks submitted leaves together. */
+ * runs flushes, so that all that its callbacks submitted leaves together.
+ *
+ * The sources, the mail and the tasks each get a slice of time, and leave for the next turn what
+ * does not fit in it. So slow callbacks hold up neither each other nor the answers to peers. */
 #ifndef FABRT_RUNTIME_LOOP_H
 #define FABRT_RUNTIME_LOOP_H
 
@@ -49,6 +52,7 @@ struct loop {
 	struct list listeners;
 	struct spin spin;
 	uint64_t now; /* when this turn began */
+	uint64_t slice_end;
 	unsigned fork_generation;
 	int callbacks; /* run in this step */
 	bool turning;  /* inside a step */
@@ -58,6 +62,7 @@ struct loop {
 	atomic_bool closing;
 
 	_Atomic(struct mail *) mail; /* newest first */
+	struct mail *unopened;	     /* taken from there; oldest first */
 	atomic_uint stops;
 	unsigned stops_seen;  /* by a turn */
 	unsigned stops_taken; /* by a return from loop_run */
@@ -86,6 +91,12 @@ void loop_mail(struct loop *loop, struct mail *mail);
 static inline bool loop_inherited(const struct loop *loop)
 {
 	return loop->fork_generation != fork_generation;
+}
+
+/* Ask after each callback, so that every slice runs at least one. */
+static inline bool loop_has_time(const struct loop *loop)
+{
+	return clock_coarse() < loop->slice_end;
 }
 
 /* Tells a host loop that work has come up outside a turn. */
@@ -137,6 +148,10 @@ static inline void loop_timer_stop(struct loop *loop, struct timer *timer)
 }
 
 int loop_watch(struct loop *loop, struct watch *watch);
-void loop_unwatch(struct loop *loop, struct watch *watch);
+
+static inline void loop_unwatch(struct loop *loop, struct watch *watch)
+{
+	reactor_unwatch(loop->reactor, watch);
+}
 
 #endif

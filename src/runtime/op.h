@@ -6,7 +6,7 @@
 
 /* The room that the loop's table has for an operation, whose struct begins with a struct op. */
 enum {
-	OP_SIZE = 368
+	OP_SIZE = 384
 };
 
 struct op;

@@ -28,7 +28,7 @@ struct setting {
 	const char *key;
 	size_t offset;
 	enum setting_kind kind;
-	const char *choices; /* in the order of their enum */
+	const char *choices; /* in the order of their enum; for a number, a word for 0 */
 	uint64_t least, most;
 };
 
@@ -39,7 +39,7 @@ static const struct setting known[] = {
 	{FIELD(endpoint), .kind = CHOICE, .choices = "auto, msg, rdm"},
 	{FIELD(nics), .kind = TEXT},
 	{FIELD(rails), .kind = NUMBER, .least = 1, .most = 64},
-	{FIELD(rail_port), .kind = NUMBER, .most = UINT16_MAX},
+	{FIELD(rail_port), .kind = NUMBER, .choices = "any", .most = UINT16_MAX},
 	{FIELD(reuse_port), .kind = SWITCH},
 	{FIELD(rma), .kind = CHOICE, .choices = "auto, native, emulated"},
 	{FIELD(mem_kind), .kind = CHOICE, .choices = "auto, cuda, gaudi"},
@@ -133,6 +133,9 @@ static bool read_number(struct word value, bool may_scale, uint64_t *number)
 static int set_number(const struct setting *setting, uint64_t *field, struct word value)
 {
 	bool bytes = setting->kind == BYTES;
+	*field = 0;
+	if (setting->choices && place_in(setting->choices, value) == 0)
+		return 0;
 	if (read_number(value, bytes, field) && *field >= setting->least && *field <= setting->most)
 		return 0;
 	return fail(-EINVAL,
@@ -208,13 +211,22 @@ static bool starts_pair(const char *text)
 	return find(take_until(&text, SEPARATORS "=")) && text[strspn(text, SPACES)] == '=';
 }
 
+/* Whether an unknown @key, which @rest follows, is more likely a typing error than part of a
+ * secret. */
+static bool looks_like_pair(struct word key, const char *rest)
+{
+	bool one_case = strspn(key.at, "abcdefghijklmnopqrstuvwxyz_-") == key.len ||
+			strspn(key.at, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_-") == key.len;
+	return one_case && rest[0] == '=' && !strchr("=,", rest[1]);
+}
+
 static int take_pair(struct settings *settings, const char **text)
 {
 	struct word key = take_until(text, SEPARATORS "="), value;
 	const struct setting *setting = find(key);
 	*text += strspn(*text, SPACES);
 	/* A stray word may be the rest of a secret that lacks its quotes. */
-	if (!setting && **text != '=' && settings->secret[0])
+	if (!setting && settings->secret[0] && !looks_like_pair(key, *text))
 		return fail(-EINVAL, "a word after the secret is no key=value pair: quote a secret "
 				     "that has spaces or commas");
 	if (!setting)
@@ -289,17 +301,17 @@ static int read_secret_file(struct settings *settings)
 	size_t len = 0;
 	ssize_t got;
 	do {
-		got = read(fd, settings->secret + len, SETTING_TEXT_SIZE - len);
+		got = read(fd, settings->secret + len, sizeof settings->secret - len);
 		len += got > 0 ? (size_t)got : 0;
 	} while (got > 0 || (got < 0 && errno == EINTR));
 	int rc = got < 0 ? fail_errno("cannot read secret_file %s", path) : 0;
 	close(fd);
 	if (rc < 0)
 		return rc;
-	bool too_long = len == SETTING_TEXT_SIZE;
+	bool too_long = len == sizeof settings->secret;
 	while (len > 0 && (settings->secret[len - 1] == '\n' || settings->secret[len - 1] == '\r'))
 		len--;
-	if (len == 0 || too_long)
+	if (len == 0 || len >= SETTING_TEXT_SIZE || too_long)
 		return fail(-EINVAL, "secret_file %s must hold 1 to %d bytes", path,
 			    SETTING_TEXT_SIZE - 1);
 	return (int)len;

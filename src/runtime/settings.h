@@ -39,7 +39,8 @@ enum {
 struct settings {
 	char provider[SETTING_TEXT_SIZE]; /* lower case */
 	char nics[SETTING_TEXT_SIZE];
-	char secret[SETTING_TEXT_SIZE]; /* wiped by settings_load, which leaves only its key */
+	/* With room for a file's line end. Wiped by settings_load, which leaves only its key. */
+	char secret[SETTING_TEXT_SIZE + 8];
 	char secret_file[SETTING_TEXT_SIZE];
 	uint64_t endpoint, rma, mem_kind, reactor, log;
 	uint64_t rails, rail_port; /* 0: not set */

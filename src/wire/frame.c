@@ -41,6 +41,7 @@ const uint8_t record_head_size[RECORD_TYPES] = {
 	[RECORD_REPLY_PART] = COMMON,	    [RECORD_PIECE] = COMMON,
 	[RECORD_NOTIFIED] = COMMON,	    [RECORD_GRANT] = COMMON + 32,
 	[RECORD_REVOKE] = COMMON,	    [RECORD_RELEASE] = COMMON,
+	[RECORD_CUT_SHORT] = COMMON + 8,
 };
 
 static void put_key(uint8_t *at, const struct key *key)
@@ -131,6 +132,7 @@ static void put_fields(uint8_t *at, const struct record *record)
 		break;
 	case RECORD_NOTIFY:
 	case RECORD_NOTIFY_LAST:
+	case RECORD_CUT_SHORT:
 	case RECORD_DONE:
 		put_u64(at, record->value);
 		break;
@@ -174,6 +176,7 @@ static bool get_fields(const uint8_t *at, struct record *record)
 		break;
 	case RECORD_NOTIFY:
 	case RECORD_NOTIFY_LAST:
+	case RECORD_CUT_SHORT:
 	case RECORD_DONE:
 		record->value = get_u64(at);
 		break;

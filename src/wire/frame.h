@@ -50,7 +50,7 @@ enum record_type {
 	RECORD_ATOMIC,	     /* atomic; by DONE */
 	RECORD_WRITE,	     /* access; by PIECE */
 	RECORD_READ,	     /* access; by PIECEs that hold the data */
-	RECORD_NOTIFY,	     /* value, and the write's status; by NOTIFIED */
+	RECORD_NOTIFY,	     /* value; by NOTIFIED */
 	RECORD_NOTIFY_LAST,  /* likewise, with the status of the WRITE just before it */
 	RECORD_LOOKUP,	     /* access.key; by GRANT */
 
@@ -64,7 +64,8 @@ enum record_type {
 	RECORD_GRANT,  /* grant */
 	RECORD_REVOKE, /* has the id of the LOOKUP; answered by RELEASE, once its posts have drained
 			*/
-	RECORD_RELEASE, /* its id is the key's mem */
+	RECORD_RELEASE,	  /* its id is the key's mem */
+	RECORD_CUT_SHORT, /* value: the notice of a write that has failed, with its status */
 	RECORD_TYPES,
 };
 

@@ -60,8 +60,8 @@ Test(wire, requests_keep_their_layout)
 	assert_record((struct record){RECORD_READ, .access = {KEY, 1, 5, 4}},
 		      "0600000000000000 0900000000000000 " KEY_HEX
 		      "0100000000000000 0500000000000000 0400000000000000");
-	assert_record((struct record){RECORD_NOTIFY, -ECANCELED, .value = 7},
-		      "0708000000000000 0900000000000000 0700000000000000");
+	assert_record((struct record){RECORD_NOTIFY, .value = 7},
+		      "0700000000000000 0900000000000000 0700000000000000");
 	assert_record((struct record){RECORD_NOTIFY_LAST, .value = 7},
 		      "0800000000000000 0900000000000000 0700000000000000");
 	assert_record((struct record){RECORD_LOOKUP, .access.key = KEY},
@@ -85,6 +85,8 @@ Test(wire, answers_keep_their_layout)
 		      "0300000000000000 0400000000000000");
 	assert_record((struct record){.type = RECORD_REVOKE}, "2700000000000000 0900000000000000");
 	assert_record((struct record){.type = RECORD_RELEASE}, "2800000000000000 0900000000000000");
+	assert_record((struct record){RECORD_CUT_SHORT, -ECANCELED, .value = 7},
+		      "2908000000000000 0900000000000000 0700000000000000");
 }
 
 Test(wire, frame_headers_and_keys_keep_their_layout)

@@ -66,6 +66,15 @@ static size_t a_request_without_its_data(uint8_t *to, uint64_t seed)
 	return request_header(to, seed % 8 ? LINK_TOKEN_SIZE : UINT16_MAX);
 }
 
+/* As long as a true request. */
+static size_t a_request_that_promises_more(uint8_t *to, uint64_t seed)
+{
+	size_t len = request_header(to, 4 * LINK_TOKEN_SIZE);
+
+	pattern_fill(to + len, LINK_TOKEN_SIZE, seed);
+	return len + LINK_TOKEN_SIZE;
+}
+
 static size_t a_request_with_a_forged_token(uint8_t *to, uint64_t seed)
 {
 	size_t token_len = seed % 2 ? LINK_TOKEN_SIZE : seed % LINK_TOKEN_SIZE;
@@ -264,20 +273,30 @@ Scenario(rail_port, those_who_linger_are_hung_up_on)
 		MOST_ON_RAIL_PORT);
 }
 
-/* If the provider waits for that data at all, each holds the loop for a tick of the kernel's clock,
- * and enough of them make a real client time out in the queue behind them. */
-Scenario(rail_port, requests_whose_data_never_comes_hold_up_no_peer_or_client)
+/* If the provider waits for missing data at all, each holds the loop for a tick of the kernel's
+ * clock, and enough of them make a real client time out in the queue behind them. */
+static void assert_nobody_is_held_up_by(speech_fn *speech)
 {
 	struct crowd *crowd = crowd_new(open_guarded_pair(LONG_TIMEOUT));
 	uint64_t start_ms;
 
 	target_stop(pair.target);
-	crowd_add(crowd, a_request_without_its_data, LENGTH(crowd->fds));
+	crowd_add(crowd, speech, LENGTH(crowd->fds));
 	target_resume(pair.target);
 	start_ms = now_ms();
 	assert_echoes(pair.rt, pair.peer);
 	connect_now(pair.rt, pair.target->address);
 	assert_at_most(now_ms() - start_ms, 2500);
+}
+
+Scenario(rail_port, requests_whose_data_never_comes_hold_up_no_peer_or_client)
+{
+	assert_nobody_is_held_up_by(a_request_without_its_data);
+}
+
+Scenario(rail_port, requests_that_promise_more_data_hold_up_no_peer_or_client)
+{
+	assert_nobody_is_held_up_by(a_request_that_promises_more);
 }
 
 Scenario(control_port, wrong_secrets_keep_no_client_out)

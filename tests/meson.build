@@ -3,6 +3,7 @@ subdir('contract')
 subdir('fault')
 subdir('programs')
 subdir('package')
+subdir('sim')
 subdir('threads')
 subdir('unit')
 

@@ -8,7 +8,7 @@ enum {
 	/* Bare headers need no credit, but only so many can be under way: the grants of one window
 	 * in each lane, a probe, an echo, and the news that large frames are taken. */
 	BARE_FRAMES = LANES * FRAME_WINDOW / GRANT_AFTER + 3,
-	RECEIVES = LANES * FRAME_WINDOW + BARE_FRAMES,
+	MOST_UNDER_WAY = LANES * FRAME_WINDOW + BARE_FRAMES,
 	/* Less of a record's data than this is not worth a split. */
 	SHORTEST_PART = 1024,
 	/* Records this small share a small frame well, however many there are. */
@@ -92,44 +92,44 @@ void channel_destroy(struct channel *channel)
 
 static void on_received(struct post *post, size_t len);
 
-static int post_receive(struct channel *channel, struct frame *frame)
+/* Large if the sender has asked for that, and memory allows. */
+static int post_receive(struct channel *channel)
 {
 	struct link *link = channel->peer->link;
+	struct frame *frame = channel->growing ? new_frame(channel, true) : NULL;
+	if (!frame && !channel->takes_large)
+		frame = new_frame(channel, false);
+	if (!frame)
+		return -ENOMEM;
+	channel->small_receives += frame->size == FRAME_SMALL;
 	frame->post.done = on_received;
-	list_move(&channel->posted, &frame->node);
+	list_append(&channel->posted, &frame->node);
 	int rc = link_ops(link)->receive(link, &frame->post, frame->bytes, frame->size);
 	return rc == -EAGAIN ? -ENOBUFS : rc;
 }
 
 int channel_post_receives(struct channel *channel)
 {
-	for (channel->small_receives = 0; channel->small_receives < RECEIVES;
-	     channel->small_receives++) {
-		struct frame *frame = new_frame(channel, false);
-		int rc = frame ? post_receive(channel, frame) : -ENOMEM;
+	size_t enough = channel->peer->link->rail->facts->enough_receives;
+	channel->small_receives = 0;
+	for (size_t i = 0; i < (enough ? enough : MOST_UNDER_WAY); i++) {
+		int rc = post_receive(channel);
 		if (rc < 0)
 			return fail(rc, "cannot post a receive: %s", status_text(rc));
 	}
 	return 0;
 }
 
-static struct frame *grown(struct channel *channel, struct frame *frame)
+/* At once, so that requests which have to wait keep no answer out. */
+static void replace_receive(struct channel *channel, const struct frame *filled)
 {
-	struct frame *large =
-		channel->growing && frame->size == FRAME_SMALL ? new_frame(channel, true) : NULL;
-	if (!large)
-		return frame;
-	free_frame(frame);
-	channel->must_grant |= --channel->small_receives == 0;
-	return large;
-}
-
-static void post_again(struct channel *channel, struct frame *frame)
-{
-	int rc = post_receive(channel, grown(channel, frame));
+	channel->small_receives -= filled->size == FRAME_SMALL;
+	int rc = post_receive(channel);
 	/* A link that has just broken refuses it too, and will say so. */
 	if (rc == -ENOBUFS || rc == -ENOMEM)
 		peer_drop(channel->peer, rc, "cannot post a receive: %s", status_text(rc));
+	else if (channel->small_receives == 0 && !channel->takes_large)
+		channel->takes_large = channel->must_grant = true;
 }
 
 static bool take_grants(struct channel *channel, const struct frame_header *header)
@@ -160,8 +160,9 @@ static bool take_frame(struct channel *channel, struct frame *frame)
 	    !take_grants(channel, &header))
 		return false;
 	take_flags(channel, header.flags);
+	replace_receive(channel, frame);
 	if (header.lane == LANE_NONE) {
-		post_again(channel, frame);
+		free_frame(frame);
 		return ++channel->bare_received <= 2 * BARE_FRAMES;
 	}
 	struct lane_state *lane = &channel->lanes[header.lane];
@@ -202,7 +203,7 @@ bool channel_next(struct channel *channel, enum lane which, struct record *recor
 			frame->cursor += (uint32_t)size;
 			return size > 0;
 		}
-		post_again(channel, frame);
+		free_frame(frame);
 		channel->must_grant |= ++lane->consumed - lane->granted >= GRANT_AFTER;
 	}
 	return false;
@@ -306,7 +307,7 @@ static void on_sent(struct post *post, size_t received)
 	struct frame *frame = container_of(post, struct frame, post);
 	struct channel *channel = frame->channel;
 	free_frame(frame);
-	if (channel->sending-- == RECEIVES)
+	if (channel->sending-- == MOST_UNDER_WAY)
 		peer_wake(channel->peer);
 }
 
@@ -315,7 +316,7 @@ static void write_header(const struct channel *channel, struct frame *frame, enu
 	struct frame_header header = {
 		.lane = lane,
 		.flags = (channel->wants_large ? FRAME_WANTS_LARGE : 0) |
-			 (channel->small_receives == 0 ? FRAME_TAKES_LARGE : 0) |
+			 (channel->takes_large ? FRAME_TAKES_LARGE : 0) |
 			 (channel->probe_due ? FRAME_PROBE : 0) |
 			 (channel->echo_due ? FRAME_ECHO : 0),
 		.number = lane == LANE_NONE ? 0 : (uint32_t)channel->lanes[lane].sent,
@@ -340,7 +341,7 @@ static bool send_frame(struct channel *channel, struct frame *frame, enum lane l
 {
 	struct link *link = channel->peer->link;
 	/* Credits alone would not bound this, against a peer that grants them without reading. */
-	if (channel->sending == RECEIVES)
+	if (channel->sending == MOST_UNDER_WAY)
 		return false;
 	write_header(channel, frame, lane);
 	frame->post.done = on_sent;

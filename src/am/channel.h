@@ -1,8 +1,8 @@
 /* A peer's two lanes of frames: packing, credits, and the receives that back them.
  *
- * Each side keeps a receive posted for every frame that the other may send. They start small, so
- * that a quiet peer is cheap, and are replaced by large ones once the sender says that it is
- * cramped. */
+ * Each side keeps a receive posted for every frame that the other may send, or fewer where the rail
+ * allows. They start small, so that a quiet peer is cheap, and are replaced by large ones once the
+ * sender says that it is cramped. */
 #ifndef FABRT_AM_CHANNEL_H
 #define FABRT_AM_CHANNEL_H
 
@@ -37,7 +37,8 @@ struct channel {
 	size_t unsent_answers; /* in bytes */
 
 	bool may_send_large, wants_large;
-	bool growing; /* small receives are being replaced */
+	bool growing;	  /* small receives are being replaced */
+	bool takes_large; /* and all have been */
 	unsigned small_receives;
 	unsigned bare_received; /* since a frame last left */
 	bool must_grant;	/* the other side should hear from here, even with nothing to say */

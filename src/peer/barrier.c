@@ -9,9 +9,10 @@ struct flush {
 	struct list cancelled;
 	uint64_t serial;
 	uint64_t replied;
-	struct failure first; /* what it will report */
-	uint64_t told_from;   /* the earliest entry whose failure has reached it */
-	bool owes;	      /* no callback but its own will report a failure */
+	struct failure first;  /* what it will report */
+	uint64_t told_from;    /* the earliest entry whose failure has reached it */
+	uint64_t doubted_from; /* likewise, of those in doubt */
+	struct failure owed;   /* the first of those that no other callback reports */
 	int cancel_status;
 };
 
@@ -72,11 +73,13 @@ static struct flush *flush_after(struct ledger *ledger, uint64_t serial)
 static void owe(struct ledger *ledger, uint64_t serial, const struct failure *failure)
 {
 	struct flush *flush = flush_after(ledger, serial);
-	add_failure(flush ? &flush->first : &ledger->unflushed, failure);
-	if (flush && !flush->owes) {
-		flush->owes = true;
-		ledger->flushes_owing++;
+	if (!flush) {
+		add_failure(&ledger->unflushed, failure);
+		return;
 	}
+	ledger->flushes_owing += !flush->owed.status;
+	add_failure(&flush->owed, failure);
+	add_failure(&flush->first, failure);
 }
 
 /* From the back, and no further than an earlier entry's failure has come: so a thousand failures
@@ -86,12 +89,14 @@ static void tell_flushes(struct ledger *ledger, uint64_t serial, const struct fa
 	for (struct list *node = ledger->flushes.prev; node != &ledger->flushes;
 	     node = node->prev) {
 		struct flush *flush = flush_at(node);
-		bool has_news =
-			flush->told_from > serial || failure->in_doubt > flush->first.in_doubt;
+		bool has_news = flush->told_from > serial ||
+				(failure->in_doubt && flush->doubted_from > serial);
 		if (flush->serial < serial || !has_news)
 			return;
 		add_failure(&flush->first, failure);
 		flush->told_from = min_u64(flush->told_from, serial);
+		if (failure->in_doubt)
+			flush->doubted_from = min_u64(flush->doubted_from, serial);
 	}
 }
 
@@ -150,8 +155,8 @@ static void end_flush(struct flush *flush)
 	struct ledger *ledger = &flush->peer->ledger;
 	unlist(flush);
 	op_end(&flush->op, 0);
-	if (flush->owes && flush->cancel_status)
-		owe(ledger, flush->serial, &flush->first);
+	if (flush->owed.status && flush->cancel_status)
+		owe(ledger, flush->serial, &flush->owed);
 	struct failure failure = outcome_of(flush);
 	if (failure.status < 0 && !flush->op.done) {
 		owe(ledger, flush->serial, &failure);
@@ -226,7 +231,7 @@ static void report_flush(struct task *task)
 	struct peer *peer = flush->peer;
 	struct failure failure = outcome_of(flush);
 	struct callback callback = op_callback(&flush->op);
-	peer->ledger.flushes_owing -= flush->owes;
+	peer->ledger.flushes_owing -= flush->owed.status != 0;
 	unlist(flush);
 	op_free(&flush->op);
 
@@ -249,12 +254,11 @@ int flush_submit(struct peer *peer, const fabrt_op_t *options)
 	flush->peer = peer;
 	flush->serial = ++ledger->submitted;
 	flush->replied = ledger->replied;
-	flush->first = ledger->unflushed;
-	flush->told_from = UINT64_MAX;
-	flush->owes = flush->first.status != 0;
+	flush->first = flush->owed = ledger->unflushed;
+	flush->told_from = flush->doubted_from = UINT64_MAX;
 	flush->cancel_status = 0;
 	list_init(&flush->cancelled);
-	ledger->flushes_owing += flush->owes;
+	ledger->flushes_owing += flush->owed.status != 0;
 	ledger->unflushed = (struct failure){0};
 	list_append(&ledger->flushes, &flush->node);
 	op_accept(op, options);

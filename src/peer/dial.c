@@ -87,8 +87,8 @@ static void on_ended(void *owner, int status)
 	else if (status == -EPROTO)
 		peer_drop(dial->peer, status, "what listens there does not speak fabrt's protocol");
 	else
-		peer_drop(dial->peer, status, "the handshake was cut short: %s",
-			  status_text(status));
+		peer_drop(dial->peer, status == -ETIMEDOUT ? -EHOSTDOWN : status,
+			  "the handshake was cut short: %s", status_text(status));
 }
 
 static void take_hello(struct dial *dial, const struct handshake *message)

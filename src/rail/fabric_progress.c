@@ -141,8 +141,10 @@ bool fabric_read_events(struct fabric *fabric)
 static void end_rest(struct timer *timer)
 {
 	struct fabric *fabric = container_of(timer, struct fabric, eq_rest);
-	for (int count = 0; count < BURST && read_event(fabric); count++)
-		continue;
+	int count = 0;
+	do
+		gate_admit(&fabric->gate);
+	while (read_event(fabric) && ++count < BURST);
 	fabric->eq_due = 0;
 	if (loop_watch(fabric->loop, &fabric->eq_watch) < 0)
 		loop_timer(fabric->loop, &fabric->eq_rest, EVENTS_REST);

@@ -1,6 +1,7 @@
 #include "rail/gate.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <unistd.h>
@@ -15,7 +16,7 @@ enum {
 
 struct sweep {
 	int listener;
-	bool spare_speakers;
+	int spared_backlog; /* with this much to read, the provider is about to see to it */
 	unsigned evicted;
 };
 
@@ -24,16 +25,16 @@ static bool evict_if_waiting(int fd, void *arg)
 {
 	struct sweep *sweep = arg;
 	if (fd == sweep->listener || (fcntl(fd, F_GETFL) & O_NONBLOCK) ||
-	    (sweep->spare_speakers && socket_backlog(fd) > 0))
+	    socket_backlog(fd) >= sweep->spared_backlog)
 		return false;
 	shutdown(fd, SHUT_RDWR); /* the provider sees the end, and closes it */
 	sweep->evicted++;
 	return false;
 }
 
-static unsigned sweep_now(struct gate *gate, bool spare_speakers)
+static unsigned sweep_now(struct gate *gate, int spared_backlog)
 {
-	struct sweep sweep = {.listener = gate->listener, .spare_speakers = spare_speakers};
+	struct sweep sweep = {.listener = gate->listener, .spared_backlog = spared_backlog};
 	sockets_search(&gate->address, evict_if_waiting, &sweep);
 	gate->unexplained = 0;
 	return sweep.evicted;
@@ -43,7 +44,7 @@ bool gate_sweep(struct gate *gate)
 {
 	bool due = gate->sweep_due && gate->unexplained > 0 && gate->listener >= 0;
 	gate->sweep_due = false;
-	return due && sweep_now(gate, true) > 0;
+	return due && sweep_now(gate, gate->least) > 0;
 }
 
 static void lose_patience(struct timer *timer)
@@ -75,15 +76,17 @@ int gate_guard(struct gate *gate, const union ip *address, int least)
 	if (fd < 0)
 		return fail(-EIO, "cannot find the socket on which libfabric listens");
 	/* The kernel holds a connection back until it speaks, so a slow peer is not taken for a
-	 * stranger; and accepted sockets inherit the timeout, which bounds the blocking read. */
+	 * stranger; and accepted sockets inherit the timeout. To Linux a negative one means
+	 * not to wait at all, where the shortest other would stall the loop for milliseconds. */
 	int seconds = (int)(gate->loop->settings.peer_timeout_ms / 1000 + 1);
-	struct timeval shortest = {.tv_usec = 1};
+	struct timeval no_wait = {.tv_sec = -1};
 	if (setsockopt(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &seconds, sizeof seconds) < 0 ||
-	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &shortest, sizeof shortest) < 0 ||
+	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &no_wait, sizeof no_wait) < 0 ||
 	    set_least(fd, least) < 0 || fcntl(fd, F_SETFD, FD_CLOEXEC) < 0)
 		return fail_errno("cannot guard the socket on which libfabric listens");
 	gate->listener = fd_own(fd);
 	gate->address = *address;
+	gate->least = least;
 	return 0;
 }
 
@@ -93,7 +96,7 @@ unsigned gate_close(struct gate *gate)
 		return 0;
 	loop_timer_stop(gate->loop, &gate->patience);
 	shutdown(gate->listener, SHUT_RDWR);
-	unsigned evicted = sweep_now(gate, false);
+	unsigned evicted = sweep_now(gate, INT_MAX);
 	fd_disown(gate->listener);
 	gate->listener = -1;
 	return evicted;

@@ -13,6 +13,7 @@ struct gate {
 	struct loop *loop;
 	int listener; /* the provider's; -1 where there is nothing to guard */
 	union ip address;
+	int least;
 	unsigned unexplained; /* connections that have made no request */
 	bool sweep_due;
 	struct timer patience;

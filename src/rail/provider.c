@@ -14,7 +14,9 @@ static const struct provider providers[] = {
 			  .piece_size = MIB,
 			  /* Enough to fill the link; more would only delay frames, and cancels. */
 			  .bytes_in_flight = 2 * MIB,
-			  .posts_in_flight = 128},
+			  .posts_in_flight = 128,
+			  /* The rest wait in the socket. From 1.18, each receive costs 16 KiB. */
+			  .enough_receives = 3},
 		.uses_sockets = true,
 		.closes_mid_read_from = FI_VERSION(1, 18),
 		.leaks_bare_header_from = FI_VERSION(1, 18),

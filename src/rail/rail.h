@@ -54,6 +54,8 @@ struct rail_facts {
 	size_t piece_size;	/* the most that one write or read moves */
 	size_t bytes_in_flight; /* of writes and reads, on one link */
 	size_t posts_in_flight;
+	/* Not 0 if a message waits, at no cost, for a receive: then a link needs only this many. */
+	size_t enough_receives;
 };
 
 struct rail_ops {

@@ -99,7 +99,7 @@ static struct list *queue_for(struct transfer *transfer)
 
 void transfer_schedule(struct transfer *transfer)
 {
-	if (transfer->next < transfer->count) {
+	if (transfer->next < transfer->count || !transfer->entry.peer->was_up) {
 		list_move(queue_for(transfer), &transfer->queued);
 		return;
 	}

@@ -5,6 +5,7 @@
 #include "core/report.h"
 #include "core/tally.h"
 #include "model/actions.h"
+#include "model/area.h"
 #include "model/faults.h"
 #include "model/flush.h"
 #include "model/messages.h"
@@ -87,7 +88,7 @@ static uint64_t choose_pause(void)
 
 static void on_burst(struct timer *event)
 {
-	unsigned burst = 1 + (unsigned)dice_scaled(15);
+	unsigned burst = 1 + (unsigned)dice_scaled(plan.longest_burst - 1);
 	struct node *node = enter_host((unsigned)dice_below(plan.hosts));
 	struct side *side = node ? side_pick(node) : NULL;
 	for (unsigned i = 0; node && i < burst && actions_take(node, side); i++)
@@ -95,10 +96,8 @@ static void on_burst(struct timer *event)
 	if (node && dice_below(150) == 0)
 		faults_restart(node);
 	maybe_strike(burst);
-	bool all_stalled = !node && plan.hosts == 1;
 	if (!actions_are_over())
-		agenda_alarm(event, clock_now() + choose_pause() + (all_stalled ? MILLISECOND : 0),
-			     on_burst);
+		agenda_alarm(event, clock_now() + choose_pause(), on_burst);
 }
 
 static void act(void)
@@ -142,6 +141,19 @@ static void answer_held_calls(void)
 			continue;
 }
 
+/* With no other work on a peer, only a watch or a deregister can find out that it is lost. */
+static void strike_at_rest(void)
+{
+	faults_strike(hosts[dice_below(plan.hosts)].node);
+	outlast_faults();
+}
+
+static void deregister_all(void)
+{
+	for (unsigned host = 0; host < plan.hosts; host++)
+		areas_deregister_all(enter_host(host));
+}
+
 /* Only a flush tells that silent operations are over. */
 static void flush_all(void)
 {
@@ -163,18 +175,28 @@ static void close_all(void)
 		continue;
 }
 
-uint64_t run_seed(uint64_t seed)
+/* Each step settles before the next, whose wake-ups would hide any that it has lost. */
+static void wind_down(void)
 {
-	reset(seed);
-	act();
 	TRACE("the actions are over");
 	outlast_faults();
 	answer_held_calls();
 	settle();
-	if (dice_percent(70)) {
+	if (plan.faults && dice_percent(50))
+		strike_at_rest();
+	if (dice_percent(50))
+		deregister_all();
+	settle();
+	if (dice_percent(70))
 		flush_all();
-		settle();
-	}
+	settle();
+}
+
+uint64_t run_seed(uint64_t seed)
+{
+	reset(seed);
+	act();
+	wind_down();
 	close_all();
 	order_observe();
 	arena_audit();

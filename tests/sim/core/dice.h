@@ -1,4 +1,7 @@
-/* The one source of chance. The same seed gives the same throws, libsodium's included. */
+/* The one source of chance. The same seed gives the same throws, libsodium's included.
+ *
+ * Never throw twice where C leaves the order open, as among a call's arguments: a seed must mean
+ * the same run under every compiler. */
 #ifndef SIM_CORE_DICE_H
 #define SIM_CORE_DICE_H
 

@@ -18,7 +18,7 @@ static unsigned chance_or_never(unsigned most)
 /* Around the sizes of a small frame, a window of those, and a large one. */
 static size_t choose_most_bytes(void)
 {
-	if (dice_percent(4))
+	if (dice_percent(6))
 		return PLAN_MOST_BYTES;
 	if (dice_percent(20))
 		return 48 * KIB;
@@ -59,7 +59,8 @@ static void choose_habits(void)
 void plan_choose(void)
 {
 	plan.hosts = (unsigned)dice_between(1, MOST_HOSTS);
-	plan.actions = (unsigned)dice_between(20, 400);
+	plan.actions = (unsigned)dice_between(20, 600);
+	plan.longest_burst = dice_percent(15) ? 120 : 16;
 	plan.faults = dice_percent(35) ? 0 : (unsigned)dice_between(1, 4);
 	plan.most_bytes = choose_most_bytes();
 	choose_network();

@@ -14,7 +14,8 @@ enum {
 struct plan {
 	unsigned hosts;
 	unsigned actions, faults;
-	size_t most_bytes; /* of a message or segment */
+	unsigned longest_burst; /* of actions between two turns */
+	size_t most_bytes;	/* of a message or segment */
 
 	struct rail_facts facts;
 	size_t inject_size;  /* a send up to this size needs no completion */

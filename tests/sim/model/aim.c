@@ -7,7 +7,8 @@ static void make_mistake(struct aim *aim)
 {
 	size_t len = aim->slice.len;
 	if (dice_percent(50)) {
-		aim->key.bytes[dice_below(sizeof aim->key.bytes)] ^= 1 << dice_below(8);
+		uint64_t bit = dice_below(8 * sizeof aim->key.bytes);
+		aim->key.bytes[bit / 8] ^= 1 << bit % 8;
 		aim->has_bad_key = true;
 		return;
 	}

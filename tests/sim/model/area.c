@@ -151,16 +151,13 @@ static bool is_stale(const struct job *job, int status)
 	       container_of(job, const struct deregistration, job)->area->is_revoked;
 }
 
-void area_deregister(struct node *node)
+static void deregister(struct node *node, unsigned index)
 {
 	static const struct job_kind kind = {.name = "deregister",
 					     .is_certain = true,
 					     .explains_refusal = is_stale,
 					     .check_end = check_deregistered};
 	const struct host *host = node->host;
-	if (host->area_count == 0)
-		return;
-	unsigned index = host->area_count - 1 - (unsigned)dice_scaled(host->area_count - 1);
 	struct area *area = host->areas[index];
 	if (area->node != node)
 		return;
@@ -172,4 +169,18 @@ void area_deregister(struct node *node)
 	job_submitted(&made->job, rc);
 	for (unsigned i = 0; i < host->area_count; i++)
 		host->areas[i]->is_revoked |= is_within(host->areas[i], area);
+}
+
+/* Mostly a recent one, so that some regions last. */
+void area_deregister(struct node *node)
+{
+	unsigned last = node->host->area_count - 1;
+	deregister(node, last - (unsigned)dice_scaled(last));
+}
+
+void areas_deregister_all(struct node *node)
+{
+	for (unsigned i = 0; i < node->host->area_count; i++)
+		if (!node->host->areas[i]->is_revoked)
+			deregister(node, i);
 }

@@ -22,6 +22,7 @@ struct area {
 void area_register(struct node *node);
 void area_add_window(struct node *node);
 void area_deregister(struct node *node);
+void areas_deregister_all(struct node *node);
 /* The node has ended. */
 void areas_take_back(const struct node *node);
 

@@ -94,7 +94,7 @@ static void stall(struct node *node)
 
 static void run_short(struct node *node)
 {
-	node->process.short_until = lasting(dice_scaled(30 * MILLISECOND) + plan.latency);
+	node->process.short_until = lasting(dice_scaled(300 * MILLISECOND) + plan.latency);
 	node->process.shortage_chance = (unsigned)dice_between(1, dice_percent(70) ? 20 : 100);
 	trouble_host(node, TROUBLE_SHORTAGE, node->process.short_until + SHORTAGE_LINGERS);
 }

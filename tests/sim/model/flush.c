@@ -9,8 +9,11 @@ static bool explains_failure(const struct job *flush, int status)
 	for (struct list *node = flush->in_side.prev; node != &flush->side->jobs;
 	     node = node->prev) {
 		const struct job *job = job_in_side(node);
-		if (order_may_fail(job, flush) &&
-		    (job->status == status || job->kind->explains_failure(job, status)))
+		if (!order_may_fail(job, flush))
+			continue;
+		/* A message that was given up may be refused later, which only barriers hear of. */
+		if (job->status == status ||
+		    (job->kind->is_ordered && job->kind->explains_failure(job, status)))
 			return true;
 	}
 	return false;
@@ -23,7 +26,7 @@ static void check_waited_for(struct job *job, const struct job *flush, bool mayb
 		CHECK(maybe_cut_short || job->ended || job->has_effect,
 		      JOB " ends before " JOB " has reached its handler", JOB_OF(flush),
 		      JOB_OF(job));
-	else if (!maybe_cut_short || (job_is_silent(job) && !job->kind->is_ordered))
+	else if (!maybe_cut_short || (job_is_silent(job) && job->kind->take_back))
 		job_conclude(job);
 	if (flush->status == 0 && job->kind->is_ordered && !job->has_effect)
 		job->is_barred = true;
@@ -57,7 +60,7 @@ static void check_end(struct job *flush, const fabrt_result_t *result)
 	for (struct list *node = flush->side->jobs.next; node != &flush->in_side;
 	     node = node->next) {
 		struct job *job = job_in_side(node);
-		if (!job->kind->is_queued)
+		if (job->kind->is_flush && !job_is_silent(job))
 			continue;
 		check_waited_for(job, flush, maybe_cut_short);
 		check_reported(job, flush);
@@ -69,8 +72,10 @@ static void check_end(struct job *flush, const fabrt_result_t *result)
 
 void flush_start(struct side *side)
 {
-	static const struct job_kind kind = {
-		.name = "flush", .explains_failure = explains_failure, .check_end = check_end};
+	static const struct job_kind kind = {.name = "flush",
+					     .is_flush = true,
+					     .explains_failure = explains_failure,
+					     .check_end = check_end};
 	struct job *job = job_new(sizeof *job, &kind, side->node, side);
 	job_submitted(job, fabrt_flush(side->node->rt, side->peer, &job->options));
 }

@@ -129,7 +129,7 @@ static void choose_options(struct job *job)
 	const struct job_kind *kind = job->kind;
 	fabrt_op_t *options = &job->options;
 	*options = (fabrt_op_t){.done = on_done, .arg = job, .ticket = &job->ticket};
-	if (kind->is_queued && dice_percent(plan.silent_chance))
+	if ((kind->is_queued || kind->is_flush) && dice_percent(plan.silent_chance))
 		options->done = NULL;
 	if (kind->is_queued && dice_percent(plan.fence_chance))
 		options->flags |= FABRT_FENCE;

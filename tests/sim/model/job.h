@@ -10,9 +10,9 @@ struct job;
 /* Any function may be NULL. */
 struct job_kind {
 	const char *name;
-	bool is_queued;	 /* it counts against queue_ops, may be silent, and has an effect */
+	bool is_queued;	 /* it counts against queue_ops, and has an effect */
 	bool is_ordered; /* a send, call or atomic */
-	bool is_call, may_notify;
+	bool is_call, is_flush, may_notify;
 	bool spares_peer;	/* its effect is on this side, so in_doubt says nothing of it */
 	bool is_certain;	/* it cannot be cancelled, and has no timeout */
 	bool is_ended_by_close; /* though it has no peer */

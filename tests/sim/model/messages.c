@@ -11,7 +11,7 @@
 #include "model/pattern.h"
 
 enum {
-	METHODS = 96
+	METHODS = 160
 };
 
 struct payload {
@@ -76,7 +76,8 @@ static void reply(struct letter *letter)
 {
 	struct side *side = letter->job.side->twin;
 	letter->code = (uint32_t)dice_throw();
-	letter->reply = (struct payload){pattern_pick(), plan_length()};
+	letter->reply.bytes = pattern_pick();
+	letter->reply.len = plan_length();
 	int rc = fabrt_reply(side->node->rt, letter->request, letter->code, stage(letter->reply),
 			     letter->reply.len);
 	spoil(letter->reply);

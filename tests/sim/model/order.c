@@ -32,22 +32,28 @@ static bool is_before(moment_t moment, moment_t other)
 	return moment && moment < other;
 }
 
+/* A flush with a callback has passed its failure on to that. */
+static bool has_failure_to_pass_on(const struct job *job)
+{
+	return job_has_failed(job) && (job->kind->is_queued || job_is_silent(job));
+}
+
 bool order_may_fail(const struct job *job, const struct job *barrier)
 {
-	if (!job->kind->is_queued || !job_has_failed(job))
+	if (!has_failure_to_pass_on(job))
 		return false;
 	bool may_yet_be_refused = job->kind->is_ordered && job->in_doubt && !job->has_effect;
 	return job->ended > barrier->submitted || may_yet_be_refused ||
 	       (job_is_silent(job) && !is_before(job->surely_flushed, barrier->submitted));
 }
 
-/* A barrier waits only until a call has reached its handler, so it may miss a later failure. */
+/* A barrier does not wait for a call's reply or for a flush, so it may miss their failures. */
 bool order_must_fail(const struct job *job, const struct job *barrier)
 {
-	if (!job->kind->is_queued || !job_has_failed(job))
+	if (!has_failure_to_pass_on(job))
 		return false;
 	if (job->ended > barrier->submitted)
-		return !job->kind->is_call;
+		return job->kind->is_queued && !job->kind->is_call;
 	return job_is_silent(job) && !job->maybe_flushed;
 }
 
@@ -67,15 +73,14 @@ static void check_fence(const struct job *fenced)
 	for (struct list *node = fenced->in_side.prev; node != &fenced->side->jobs;
 	     node = node->prev) {
 		const struct job *job = job_in_side(node);
-		if (!job->kind->is_queued)
-			continue;
 		bool flushed_too_late =
 			job->ended < fenced->submitted && job->maybe_flushed > fenced->submitted;
 		CHECK(!order_must_fail(job, fenced) && !flushed_too_late,
 		      JOB " passes its fence, though " JOB " has failed", JOB_OF(fenced),
 		      JOB_OF(job));
 		bool failed_earlier = job_has_failed(job) && job->ended < fenced->submitted;
-		CHECK(failed_earlier || (job->ended && !job->status) || job->kind->is_complete(job),
+		CHECK(job->kind->is_flush || failed_earlier || (job->ended && !job->status) ||
+			      job->kind->is_complete(job),
 		      JOB " passes its fence before " JOB " has taken effect", JOB_OF(fenced),
 		      JOB_OF(job));
 	}

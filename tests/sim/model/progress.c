@@ -35,7 +35,7 @@ static bool is_late(const struct job *job, enum patience patience)
 	bool ends_at_once = given_up && (kind->is_ordered || !job->side);
 	if (job->ended || (patience == EXCUSE_TROUBLE && is_troubled(job) && !ends_at_once))
 		return false;
-	if (job_is_silent(job) && kind->is_complete(job))
+	if (job_is_silent(job) && (kind->is_flush || kind->is_complete(job)))
 		return false;
 	return given_up || patience == EXCUSE_NOTHING || !kind->may_wait || !kind->may_wait(job);
 }

@@ -84,8 +84,9 @@ void cables_sever(unsigned host, unsigned other_host, unsigned percent)
 		if ((from != host || to != other_host) && (to != host || from != other_host))
 			continue;
 		plug->severed = true;
+		int status = dice_percent(70) ? -ECONNRESET : -ETIMEDOUT;
 		if (dice_percent(percent))
-			break_at(plug, plan_arrival(), dice_percent(70) ? -ECONNRESET : -ETIMEDOUT);
+			break_at(plug, plan_arrival(), status);
 	}
 }
 

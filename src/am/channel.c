@@ -105,7 +105,8 @@ static int post_receive(struct channel *channel)
 	frame->post.done = on_received;
 	list_append(&channel->posted, &frame->node);
 	int rc = link_ops(link)->receive(link, &frame->post, frame->bytes, frame->size);
-	return rc == -EAGAIN ? -ENOBUFS : rc;
+	/* Its queue is never full: a link that has just broken says that. */
+	return rc == -EAGAIN ? -ECONNRESET : rc;
 }
 
 int channel_post_receives(struct channel *channel)
@@ -125,9 +126,8 @@ static void replace_receive(struct channel *channel, const struct frame *filled)
 {
 	channel->small_receives -= filled->size == FRAME_SMALL;
 	int rc = post_receive(channel);
-	/* A link that has just broken refuses it too, and will say so. */
-	if (rc == -ENOBUFS || rc == -ENOMEM)
-		peer_drop(channel->peer, rc, "cannot post a receive: %s", status_text(rc));
+	if (rc < 0)
+		peer_post_refused(channel->peer, rc);
 	else if (channel->small_receives == 0 && !channel->takes_large)
 		channel->takes_large = channel->must_grant = true;
 }

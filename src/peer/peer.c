@@ -260,7 +260,7 @@ static void on_pump_retry(struct timer *timer)
 void peer_post_refused(struct peer *peer, int status)
 {
 	if (status == -ENOMEM)
-		peer_drop(peer, status, "the provider has no memory for a post");
+		peer_drop(peer, status, "there is no memory for a post");
 	else if (status != -EAGAIN)
 		await_last_frames(peer);
 	else if (!timer_running(&peer->pump_retry))

@@ -212,6 +212,20 @@ Scenario(addresses, runtimes_can_share_a_port_with_reuse_port)
 	assert_equal(counter(second, "peers.open"), 1);
 }
 
+Scenario(addresses, runtimes_with_one_rail_port_take_neighbouring_ports)
+{
+	enter_private_network();
+	fabrt_t *client = runtime_open(NULL);
+
+	for (int i = 0; i < 2; i++) {
+		int port = fabrt_listen(runtime_open("rail_port=7000"), "127.0.0.1:0");
+
+		assert_echoes(client, connect_now(client, text_new("127.0.0.1:%d", port)));
+		assert_status(fabrt_listen(client, text_new("127.0.0.1:%d", 7000 + i)),
+			      -EADDRINUSE);
+	}
+}
+
 Scenario(addresses, a_runtime_can_connect_to_itself)
 {
 	uint8_t *data = pattern_new(LARGE, 1);

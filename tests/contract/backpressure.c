@@ -154,3 +154,18 @@ Scenario(backpressure, a_call_past_max_requests_is_busy)
 		assert_ends(held[i], 0);
 	assert_echoes(pair.rt, pair.peer);
 }
+
+Scenario(backpressure, a_call_that_is_held_keeps_no_large_message_out)
+{
+	uint8_t *message = buffer_new(2 * MIB);
+	struct outcome *held;
+
+	pair_open_with("queue_bytes=1MiB", NULL);
+	held = start_call(METHOD_HOLD, message, MIB);
+	assert_status(fabrt_send(pair.rt, pair.peer, METHOD_NOTE, message, 2 * MIB, never()),
+		      -EAGAIN);
+	await_entry(pair.events, FABRT_EVENT_WRITABLE, 0);
+	assert_ends(start_send(METHOD_NOTE, message, 2 * MIB), 0);
+	command(METHOD_RELEASE, NULL, 0);
+	assert_ends(held, 0);
+}

@@ -142,3 +142,24 @@ Scenario(batching, system_calls_go_by_the_batch_not_by_the_operation)
 	in_case("the target");
 	assert_few_system_calls(pair.target->pid);
 }
+
+/* Large frames need large receives, which would cost the other side hundreds of KiB. */
+Scenario(batching, bursts_of_small_messages_stay_in_small_frames)
+{
+	enum {
+		BURST = 4096
+	};
+	const uint8_t message[64] = {0};
+
+	pair_open();
+	for (int round = 0; round < 3; round++) {
+		uint64_t before = counter(pair.rt, "frames.sent");
+
+		for (int i = 0; i < BURST; i++)
+			assert_ok(fabrt_send(pair.rt, pair.peer, METHOD_NOTE, message,
+					     sizeof(message), NULL));
+		assert_ok(flush_now());
+		assert_at_least(counter(pair.rt, "frames.sent") - before,
+				BURST * sizeof(message) / (8 * KIB));
+	}
+}

@@ -404,3 +404,36 @@ Scenario(notify, carries_a_status_if_the_write_fails_even_before_it_starts)
 	assert_equal(notified->value, 7);
 	cr_assert_lt(notified->status, 0);
 }
+
+static fabrt_request_t awaiting_write;
+
+static void reply_with_status(void *arg, const fabrt_result_t *result)
+{
+	(void)arg;
+	assert_ok(fabrt_reply(result->rt, awaiting_write, (uint32_t)-result->status, NULL, 0));
+}
+
+static void write_past_the_end(void *from, const fabrt_message_t *message)
+{
+	awaiting_write = message->request;
+	assert_ok(fabrt_write(message->rt, message->peer, from, LARGE, message->data, 1,
+			      &(fabrt_op_t){.done = reply_with_status, .flags = FABRT_NOTIFY}));
+}
+
+Scenario(ordering, a_reply_does_not_overtake_the_notice_of_a_failed_write)
+{
+	fabrt_t *server = runtime_open(NULL);
+	fabrt_key_t key;
+	struct outcome *called;
+
+	pair.rt = runtime_open(NULL);
+	pair.peer =
+		connect_now(pair.rt, text_new("127.0.0.1:%d", fabrt_listen(server, "127.0.0.1:0")));
+	key = register_here(buffer_new(LARGE), LARGE, ALL_RIGHTS).key;
+	assert_ok(fabrt_serve(server, METHOD_WRITE_BACK, write_past_the_end, buffer_new(LARGE)));
+	called = start_call(METHOD_WRITE_BACK, &key, sizeof(key));
+	assert_ends(called, 0);
+	assert_equal(called->result.value, ERANGE);
+	assert_at_most(await_entry(events_of(pair.rt), FABRT_EVENT_NOTIFY, 0)->moment,
+		       called->moment);
+}

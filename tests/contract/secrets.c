@@ -206,3 +206,25 @@ Scenario(secrets, nothing_is_printed_unasked_even_of_a_wrong_one)
 {
 	cr_assert_str_empty((const char *)record_stderr("")->bytes);
 }
+
+Scenario(secrets, no_error_quotes_the_rest_of_one_that_lacks_its_quotes)
+{
+	const char *const options[] = {"secret=open sesame", "secret=open,sesame==",
+				       "secret=open sesame=", "secret=open 1sesame=2"};
+	fabrt_t *rt;
+
+	for (size_t i = 0; i < LENGTH(options); i++) {
+		in_case("%s", options[i]);
+		assert_status(fabrt_open(&rt, options[i]), -EINVAL);
+		cr_assert_null(strstr(fabrt_error(), "sesame"));
+	}
+}
+
+Scenario(secrets, the_longest_may_come_from_a_file_with_a_line_end)
+{
+	const char *longest = text_new("%01023d", 7);
+	struct target *target = target_start("127.0.0.1:0", text_new("secret=%s", longest));
+
+	assert_admitted(text_new("secret_file=%s", temporary_file(text_new("%s\r\n", longest))),
+			target);
+}

@@ -64,6 +64,7 @@ Scenario(settings, none_are_needed_and_the_documented_ones_are_known)
 	assert_opens(NULL);
 	assert_opens("");
 	assert_opens(" , ");
+	assert_opens("rail_port=any");
 	assert_opens("provider=auto endpoint=auto rma=auto mem_kind=auto reactor=auto");
 	assert_opens("provider=tcp endpoint=msg rma=native reactor=epoll spin_us=0 reuse_port=1 "
 		     "peer_timeout_ms=500 secret=s allow_anyone=1 queue_ops=10 queue_bytes=4096 "

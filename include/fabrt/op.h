@@ -58,7 +58,8 @@ enum {
 	FABRT_FENCE = 1 << 0,
 	/** Write: while the peer stays up, the target gets exactly one FABRT_EVENT_NOTIFY, after
 	 * the last byte has landed and before anything submitted after the write's callback. If the
-	 * write fails, even before it starts, the event carries a status. */
+	 * write fails, even before it starts, the event carries a status, and the callback
+	 * may come first. */
 	FABRT_NOTIFY = 1 << 1,
 	/** Write: favour packet rate. A hint, ignored where unsupported and by other operations. */
 	FABRT_HIGH_PPS = 1 << 2,

@@ -42,7 +42,7 @@ FABRT_API int fabrt_peer_watch(fabrt_t *rt, fabrt_peer_t peer, uint32_t timeout_
 
 /** Done when every earlier write, read, send, atomic and reply on this peer has ended, on every
  * rail, native or emulated, and every earlier call has reached its handler; with the first failure
- * among those it waited for. Never gets -EAGAIN. */
+ * among those it waited for. Never gets -EAGAIN. FABRT_FENCE adds nothing to it. */
 FABRT_API int fabrt_flush(fabrt_t *rt, fabrt_peer_t peer, const fabrt_op_t *op);
 
 #ifdef __cplusplus

@@ -21,11 +21,11 @@ struct host {
 	struct node *node; /* NULL between the end of one and the start of the next */
 	unsigned secret, peer_timeout_ms, queue_ops, queue_bytes, max_requests, max_peers;
 	unsigned sides; /* that it has ever had, or been asked to have */
-	unsigned trouble;
-	uint64_t troubled_until; /* connections that are made before then have that trouble */
-	bool was_troubled;
-	struct area *areas[48];
 	unsigned area_count;
+	struct area *areas[48];
+	uint64_t troubled_until; /* connections that are made before then have its trouble */
+	unsigned trouble;
+	bool was_troubled;
 	struct timer restart;
 };
 

@@ -64,6 +64,12 @@ static void on_breakage(struct timer *event)
 	struct plug *plug = breakage->news.plug;
 	if (plug->broken || plug->closing)
 		return;
+	/* As on a stream, whose end shows only once all before it has been read. */
+	if (!plug->severed && !list_empty(&plug->waiting)) {
+		agenda_traffic(event, max_u64(plan_arrival(), plug->nic->process->stalled_until),
+			       on_breakage);
+		return;
+	}
 	plug->broken = true;
 	nic_announce(plug->nic, &breakage->news);
 }
@@ -221,6 +227,7 @@ int cable_new_link(struct rail *rail, struct link_request *request, struct link 
 	plug->asker = request ? container_of(request, struct request, request)->news.plug : NULL;
 	plug->other_host = MOST_HOSTS;
 	list_init(&plug->receives);
+	list_init(&plug->waiting);
 	list_append(&plug->nic->plugs, &plug->in_nic);
 	list_append(&plugs, &plug->in_all);
 	*link = plug->link;

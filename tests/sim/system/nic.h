@@ -37,6 +37,7 @@ struct plug {
 	bool severed; /* nothing reaches it any more */
 
 	struct list receives;
+	struct list waiting; /* sends that have arrived, if the facts let them wait for a receive */
 	uint64_t last_departure, last_arrival; /* of its sends */
 	size_t piece_count, piece_bytes;
 	struct timer refusal;

@@ -30,6 +30,7 @@ struct receive {
 struct send {
 	struct completion completion; /* without a post if it was injected */
 	struct timer journey;
+	struct list node;
 	const uint8_t *from, *copy;
 	size_t len;
 };
@@ -93,13 +94,30 @@ static int admit_post(struct plug *plug)
 
 /* ---- Sends and receives ---- */
 
+static void match_send_with_receive(struct plug *to)
+{
+	if (list_empty(&to->waiting) || list_empty(&to->receives) || !is_reachable(to))
+		return;
+	struct send *send = container_of(list_pop(&to->waiting), struct send, node);
+	struct receive *receive = container_of(list_pop(&to->receives), struct receive, node);
+	unsigned host = to->nic->process->host;
+	CHECK(send->len <= receive->size, "a send overflows its receive on host %u", host);
+	TRACE("host %u gets a frame of %zu bytes from host %u", host, send->len, to->other_host);
+	memcpy(receive->to, send->copy, send->len);
+	receive->completion.received = send->len;
+	nic_announce(to->nic, &receive->completion.news);
+}
+
 int traffic_receive(struct link *link, struct post *post, void *to, size_t size)
 {
 	struct plug *plug = plug_of(link);
+	if (plug->broken && dice_percent(50))
+		return -ENOTCONN;
 	struct receive *receive = arena_new(sizeof *receive);
 	*receive =
 		(struct receive){.completion = completion_of(plug, post), .to = to, .size = size};
 	list_append(&plug->receives, &receive->node);
+	match_send_with_receive(plug);
 	return 0;
 }
 
@@ -109,14 +127,13 @@ static void on_send_arrived(struct timer *event)
 	struct plug *to = send->completion.news.plug->other;
 	if (!is_reachable(to) || to->closing)
 		return;
-	unsigned host = to->nic->process->host;
-	CHECK(!list_empty(&to->receives), "a send finds no receive on host %u", host);
-	struct receive *receive = container_of(list_pop(&to->receives), struct receive, node);
-	CHECK(send->len <= receive->size, "a send overflows its receive on host %u", host);
-	TRACE("host %u gets a frame of %zu bytes from host %u", host, send->len, to->other_host);
-	memcpy(receive->to, send->copy, send->len);
-	receive->completion.received = send->len;
-	nic_announce(to->nic, &receive->completion.news);
+	if (list_empty(&to->receives)) {
+		CHECK(plan.facts.enough_receives, "a send finds no receive on host %u",
+		      to->nic->process->host);
+		tally("rail", "sends that wait");
+	}
+	list_append(&to->waiting, &send->node);
+	match_send_with_receive(to);
 }
 
 static void on_send_departed(struct timer *event)

@@ -1,4 +1,5 @@
 /* The pair in two network namespaces of their own, and the cable between them pulled. */
+#include <arpa/inet.h>
 #include <fcntl.h>
 #include <sched.h>
 
@@ -60,6 +61,27 @@ static void set_cable(const char *state)
 	enter(near);
 }
 
+static bool target_is_reachable(void)
+{
+	struct sockaddr_in address = {
+		.sin_family = AF_INET,
+		.sin_port = htons((uint16_t)pair.target->shared->port),
+		.sin_addr.s_addr = inet_addr(FAR_HOST),
+	};
+	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	bool connected = connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0;
+
+	close(fd);
+	return connected;
+}
+
+/* A cable that has just come up may lose a packet, whose retry is too late for SHORT_TIMEOUT. */
+static fabrt_peer_t connect_over_cable(void)
+{
+	turn_until(target_is_reachable());
+	return connect_now(pair.rt, pair.target->address);
+}
+
 static void open_distant_pair(const char *timeout)
 {
 	const char *settings = text_new(SECRET "%s", timeout);
@@ -74,7 +96,7 @@ static void open_distant_pair(const char *timeout)
 	pair.target_journal = &pair.target->shared->journal;
 	pair.target_memory = pair.target->shared->memory;
 	pair.key = &pair.target->shared->key;
-	pair.peer = connect_now(pair.rt, pair.target->address);
+	pair.peer = connect_over_cable();
 }
 
 static struct bulk *cut_midway(enum direction direction)
@@ -104,7 +126,7 @@ static void assert_cut_off_peer_is_dropped(enum direction direction)
 
 	set_cable("up");
 	await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
-	assert_carries_data(connect_now(pair.rt, pair.target->address), pair.key);
+	assert_carries_data(connect_over_cable(), pair.key);
 	assert_echoes(pair.rt, bystander);
 	assert_left_alone(bulk);
 }

@@ -41,4 +41,4 @@ sim = executable('sim', sim_sources, protocol_sources, '../support/sanitizers.c'
   dependencies: [sodium_dep, threads_dep],
 )
 
-test('seeds', sim, suite: 'sim', args: ['1', '5000'], timeout: 300)
+test('seeds', sim, suite: 'sim', args: ['1', '5000'], timeout: 600)

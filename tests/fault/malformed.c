@@ -174,3 +174,20 @@ Scenario(malformed, a_peer_cannot_answer_an_operation_on_another)
 	target_resume(pair.target);
 	assert_ends(sent, 0);
 }
+
+/* They need no credit, so a stream of them could keep the loop from all else. */
+Scenario(malformed, more_bare_headers_than_can_be_due_drop_that_peer_alone)
+{
+	enum {
+		MOST_IN_A_ROW = 14
+	};
+	uint8_t bare[FRAME_HEADER_SIZE];
+	struct impostor *impostor;
+
+	pair_open();
+	impostor = new_impostor();
+	frame_header_encode(bare, &(struct frame_header){.lane = LANE_NONE});
+	for (int i = 0; i <= MOST_IN_A_ROW; i++)
+		impostor_send(impostor, bare, sizeof(bare));
+	assert_status(await_dropped_alone(impostor, 0), -EPROTO);
+}

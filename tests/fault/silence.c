@@ -237,3 +237,15 @@ Scenario(watch, can_be_turned_off)
 	target_resume(pair.target);
 	assert_echoes(pair.rt, pair.peer);
 }
+
+Scenario(watch, that_is_set_again_and_again_hides_no_silence)
+{
+	struct outcome *called;
+	uint32_t round = 0;
+
+	pair_open_with(SHORT_TIMEOUT, NULL);
+	target_stop(pair.target);
+	called = start_call(METHOD_ECHO, NULL, 0);
+	turn_until(fabrt_peer_watch(pair.rt, pair.peer, 60000 * (++round % 3)) == -ENOTCONN);
+	assert_ends(called, -EHOSTDOWN);
+}

@@ -57,9 +57,10 @@ enum {
 	 * awaits a flush, it ends with -ECANCELED, having had no effect. */
 	FABRT_FENCE = 1 << 0,
 	/** Write: while the peer stays up, the target gets exactly one FABRT_EVENT_NOTIFY, after
-	 * the last byte has landed and before anything submitted after the write's callback. If the
-	 * write fails, even before it starts, the event carries a status, and the callback
-	 * may come first. */
+	 * the last byte has landed and before anything submitted after the write's callback. The
+	 * event has a status if the write was cut short, even before it started; then the callback
+	 * may come first. Without one, every byte has landed, though the writer may be left in
+	 * doubt. */
 	FABRT_NOTIFY = 1 << 1,
 	/** Write: favour packet rate. A hint, ignored where unsupported and by other operations. */
 	FABRT_HIGH_PPS = 1 << 2,

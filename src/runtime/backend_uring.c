@@ -166,6 +166,9 @@ static unsigned uring_poll(struct reactor *reactor, uint64_t now, bool thorough)
 	follow_thread(uring);
 	arm(uring, &uring->unarmed);
 	submit_any(uring);
+	/* Peeking at an empty ring takes liburing's slow path, on every turn of a spin. */
+	if (io_uring_cq_ready(&uring->ring) == 0 && !io_uring_cq_has_overflow(&uring->ring))
+		return 0;
 	unsigned kinds = 0;
 	struct io_uring_cqe *cqe;
 	for (int i = 0; i < RING_ENTRIES && io_uring_peek_cqe(&uring->ring, &cqe) == 0; i++) {

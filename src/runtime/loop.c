@@ -9,7 +9,11 @@
 enum {
 	/* A task often defers another, which need not wait for a turn of its own. */
 	TASK_ROUNDS = 4,
-	LONGEST_SPIN_PENALTY = 64,
+	/* A spin often misses only because the peer was asleep, and slow to wake. If that sent this
+	 * side to sleep as well, the two would keep each other there, at a fraction of their speed.
+	 */
+	SPIN_MISSES_FORGIVEN = 8,
+	MOST_SKIP_DOUBLINGS = 6,
 };
 
 enum look {
@@ -203,12 +207,14 @@ static bool spin_for_work(struct loop *loop, uint64_t deadline)
 	uint64_t until = min_u64(deadline, loop->now + loop->settings.spin_us * MICROSECOND);
 	while (loop->now < until) {
 		if (turn(loop, GLANCE)) {
-			spin->penalty /= 2;
+			spin->misses = 0;
 			return true;
 		}
 	}
-	spin->waits_to_skip = spin->penalty;
-	spin->penalty = (unsigned)min_u64(2 * spin->penalty + 1, LONGEST_SPIN_PENALTY);
+	if (spin->misses < SPIN_MISSES_FORGIVEN + MOST_SKIP_DOUBLINGS)
+		spin->misses++;
+	if (spin->misses > SPIN_MISSES_FORGIVEN)
+		spin->waits_to_skip = 1U << (spin->misses - SPIN_MISSES_FORGIVEN);
 	return false;
 }
 

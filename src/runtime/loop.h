@@ -37,9 +37,9 @@ struct mail {
 	void (*open)(struct mail *mail);
 };
 
-/* Spins for as long as spinning pays; each miss doubles the waits that go without. */
+/* Spins for as long as spinning pays; after that, each miss doubles the waits that go without. */
 struct spin {
-	unsigned penalty;
+	unsigned misses; /* in a row */
 	unsigned waits_to_skip;
 };
 

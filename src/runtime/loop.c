@@ -145,12 +145,27 @@ static bool notice_stops(struct loop *loop)
 	return loop->stops_seen != seen;
 }
 
-static bool poll_reactor(struct loop *loop, enum look look)
+static bool poll_sources(struct loop *loop)
+{
+	bool worked = false;
+	list_each (node, &loop->sources) {
+		struct source *source = container_of(node, struct source, node);
+		worked |= source->poll(source);
+	}
+	return worked;
+}
+
+/* A source that ends a sleep and has nothing to show has been moving a peer's native transfer. That
+ * is work too, and no spin can see it: so the misses so far prove nothing. */
+static bool poll_all(struct loop *loop, enum look look)
 {
 	unsigned kinds = reactor_poll(loop->reactor, loop->now, look != GLANCE);
-	/* A rail that ends a sleep has work, even if only the provider sees it. */
-	unsigned work = 1U << WATCH_PLAIN | (look == AFTER_SLEEP ? 1U << WATCH_ASLEEP : 0);
-	return kinds & work;
+	if (poll_sources(loop) || kinds & 1U << WATCH_PLAIN)
+		return true;
+	bool worked_unseen = look == AFTER_SLEEP && kinds & 1U << WATCH_ASLEEP;
+	if (worked_unseen)
+		loop->spin = (struct spin){0};
+	return worked_unseen;
 }
 
 /* Returns whether anything happened. */
@@ -159,11 +174,7 @@ static bool turn(struct loop *loop, enum look look)
 	run_flushes(loop);
 	loop->now = clock_now();
 	loop->slice_end = loop->now + SLICE;
-	bool worked = poll_reactor(loop, look);
-	list_each (node, &loop->sources) {
-		struct source *source = container_of(node, struct source, node);
-		worked |= source->poll(source);
-	}
+	bool worked = poll_all(loop, look);
 	if (timers_deadline(&loop->timers) <= loop->now)
 		worked |= timers_fire(&loop->timers, loop->now);
 	if (has_mail(loop)) {

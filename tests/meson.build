@@ -1,4 +1,5 @@
 subdir('support')
+subdir('strict')
 subdir('contract')
 subdir('fault')
 subdir('programs')

@@ -1,0 +1,45 @@
+bare_libfabric = dependency('libfabric', version: '>=1.17')
+
+strict_provider = shared_module('strict-fi',
+  files(
+    'provider/av.c',
+    'provider/base.c',
+    'provider/calls.c',
+    'provider/cm.c',
+    'provider/connection.c',
+    'provider/cq.c',
+    'provider/domain.c',
+    'provider/endpoint.c',
+    'provider/eq.c',
+    'provider/fabric.c',
+    'provider/info.c',
+    'provider/initiator.c',
+    'provider/knobs.c',
+    'provider/listener.c',
+    'provider/loopback.c',
+    'provider/memory.c',
+    'provider/nic.c',
+    'provider/poller.c',
+    'provider/post.c',
+    'provider/profile.c',
+    'provider/stream.c',
+    'provider/target.c',
+  ),
+  dependencies: bare_libfabric,
+  gnu_symbol_visibility: 'hidden',
+  # libfabric unloads providers at exit, before LeakSanitizer can name their functions.
+  link_args: '-Wl,-z,nodelete',
+)
+strict_path = meson.current_build_dir()
+
+test('strict provider',
+  executable('strict',
+    'selftest/behaviours.c', 'selftest/profiles.c', 'selftest/rig.c', 'selftest/violations.c',
+    support_hooks,
+    dependencies: [bare_libfabric, criterion_dep],
+  ),
+  env: {'FI_PROVIDER_PATH': strict_path, 'IPATH_NO_BACKTRACE': '1'},
+  depends: strict_provider,
+  suite: 'strict',
+  timeout: 120,
+)

@@ -1,0 +1,24 @@
+/* A completion queue. Its entries are the posts that have ended. */
+#pragma once
+
+#include "domain.h"
+#include "post.h"
+
+struct cq {
+	struct fid_cq fid;
+	struct domain *domain;
+	struct poller poller;
+	struct list entries;
+	size_t count, size;
+	unsigned users;
+};
+
+int cq_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **made, void *context);
+void cq_add(struct cq *cq, struct post *post);
+/* The endpoint's entries stay to be read, as on hardware. */
+void cq_outlive(struct cq *cq, const struct endpoint *endpoint);
+
+static inline struct cq *cq_of(struct fid *fid)
+{
+	return container_of(fid, struct cq, fid.fid);
+}

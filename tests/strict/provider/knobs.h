@@ -1,0 +1,19 @@
+/* The STRICT_ variables. They are read afresh for each fi_getinfo and fi_fabric. */
+#pragma once
+
+#include "base.h"
+
+struct knobs {
+	unsigned nics;
+	size_t queue;
+	uint64_t seed;
+	uint64_t eagain_percent;
+	uint64_t errors_per_million;
+	uint64_t give_up; /* these three in nanoseconds */
+	uint64_t jitter;
+	uint64_t linger;
+	bool emulated_rma;
+	const char *board; /* valid until the environment changes */
+};
+
+struct knobs knobs_read(void);

@@ -1,0 +1,230 @@
+#include "memory.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "connection.h"
+
+static int compare(uint64_t a, uint64_t b)
+{
+	return (a > b) - (a < b);
+}
+
+static int by_key(const void *a, const void *b)
+{
+	return compare(((const struct region *)a)->key, ((const struct region *)b)->key);
+}
+
+/* A descriptor is the address of its region, and is not followed until it is found here. */
+static int by_descriptor(const void *a, const void *b)
+{
+	return compare((uintptr_t)a, (uintptr_t)b);
+}
+
+static const struct region *found(void *tree_node)
+{
+	return tree_node ? *(const struct region **)tree_node : NULL;
+}
+
+static const struct region *region_with_key(const struct domain *domain, uint64_t key)
+{
+	return found(tfind(&(struct region){.key = key}, &domain->regions_by_key, by_key));
+}
+
+static struct region *region_of(struct fid *fid)
+{
+	return container_of(fid, struct region, fid.fid);
+}
+
+static int close_region(struct fid *fid)
+{
+	struct region *region = region_of(fid);
+	struct domain *domain = region->domain;
+	target_land_in_domain(domain);
+	tdelete(region, &domain->regions_by_key, by_key);
+	tdelete(region, &domain->regions_by_descriptor, by_descriptor);
+	if (region->endpoint)
+		region->endpoint->regions--;
+	domain->users--;
+	free(region);
+	return 0;
+}
+
+static int bind_region(struct fid *fid, struct fid *to, uint64_t flags)
+{
+	struct region *region = region_of(fid);
+	if (!(region->domain->mr_mode & FI_MR_ENDPOINT))
+		return -FI_ENOSYS;
+	if (to->fclass != FI_CLASS_EP || flags || region->endpoint ||
+	    endpoint_of(to)->domain != region->domain || !endpoint_of(to)->enabled)
+		return -FI_EINVAL;
+	region->endpoint = endpoint_of(to);
+	region->endpoint->regions++;
+	return 0;
+}
+
+static void enable(struct region *region)
+{
+	region->enabled = true;
+	region->fid.key = region->key;
+}
+
+static int control_region(struct fid *fid, int command, void *argument)
+{
+	(void)argument;
+	struct region *region = region_of(fid);
+	if (command != FI_ENABLE || !(region->domain->mr_mode & FI_MR_ENDPOINT))
+		return -FI_ENOSYS;
+	if (!region->endpoint)
+		return -FI_EINVAL;
+	enable(region);
+	return 0;
+}
+
+OPS(fi_ops, fid_ops, .close = close_region, .bind = bind_region, .control = control_region);
+
+/* A NIC pins the pages, which fails where there are none. */
+static bool is_mapped(const void *base, size_t len)
+{
+	size_t into_page = (uintptr_t)base % (size_t)getpagesize();
+	return msync((char *)base - into_page, len + into_page, MS_ASYNC) == 0;
+}
+
+int region_register(struct fid *fid, const void *base, size_t len, uint64_t access, uint64_t offset,
+		    uint64_t key, uint64_t flags, struct fid_mr **made, void *context)
+{
+	(void)key;
+	struct domain *domain = domain_of(fid);
+	if (flags)
+		return -FI_EBADFLAGS;
+	if (offset || !len)
+		return -FI_EINVAL;
+	if (!is_mapped(base, len))
+		return -FI_EFAULT;
+	struct region *region = allocate(sizeof *region);
+	*region = (struct region){
+		.fid = {.fid = {FI_CLASS_MR, context, &fid_ops},
+			.mem_desc = region,
+			.key = FI_KEY_NOTAVAIL},
+		.domain = domain,
+		.base = (uint8_t *)base,
+		.len = len,
+		.access = access,
+		.key = domain->next_key++,
+	};
+	if (!(domain->mr_mode & FI_MR_ENDPOINT))
+		enable(region);
+	if (!tsearch(region, &domain->regions_by_key, by_key) ||
+	    !tsearch(region, &domain->regions_by_descriptor, by_descriptor))
+		fatal("no memory for a registration");
+	domain->users++;
+	*made = &region->fid;
+	return 0;
+}
+
+int region_register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
+			 struct fid_mr **made)
+{
+	if (flags)
+		return -FI_EBADFLAGS;
+	if (attr->iface != FI_HMEM_SYSTEM)
+		return -FI_ENOSYS;
+	if (attr->iov_count != 1)
+		return -FI_EINVAL;
+	return region_register(fid, attr->mr_iov->iov_base, attr->mr_iov->iov_len, attr->access,
+			       attr->offset, attr->requested_key, flags, made, attr->context);
+}
+
+static const char *name_of_access(uint64_t access)
+{
+	switch (access) {
+	case FI_SEND:
+		return "FI_SEND";
+	case FI_RECV:
+		return "FI_RECV";
+	case FI_WRITE:
+		return "FI_WRITE";
+	case FI_READ:
+		return "FI_READ";
+	case FI_REMOTE_WRITE:
+		return "FI_REMOTE_WRITE";
+	default:
+		return "FI_REMOTE_READ";
+	}
+}
+
+static struct buffer part_of(const struct region *region, const struct endpoint *endpoint,
+			     uint64_t offset, size_t len, uint64_t access)
+{
+	const char *use = name_of_access(access);
+	if (!region->enabled || (region->endpoint && region->endpoint != endpoint))
+		violation("%s on an MR that is not bound to this endpoint and enabled", use);
+	if (!(region->access & access))
+		violation("%s on an MR that was registered without that access", use);
+	if (offset > region->len || len > region->len - offset)
+		violation("%s of %zu bytes at offset %" PRId64 " is outside its MR of %zu bytes",
+			  use, len, (int64_t)offset, region->len);
+	return (struct buffer){region->base + offset, len, region->key};
+}
+
+struct buffer buffer_local(const struct endpoint *endpoint, struct iovec span, void *descriptor,
+			   uint64_t access)
+{
+	const struct domain *domain = endpoint->domain;
+	if (!span.iov_len || (!descriptor && !(domain->mr_mode & FI_MR_LOCAL)))
+		return (struct buffer){span.iov_base, span.iov_len, 0};
+	if (!descriptor)
+		violation("%s without a descriptor, under FI_MR_LOCAL", name_of_access(access));
+	const struct region *region =
+		found(tfind(descriptor, &domain->regions_by_descriptor, by_descriptor));
+	if (!region)
+		violation("%s with a descriptor that is closed or of another domain",
+			  name_of_access(access));
+	return part_of(region, endpoint, (uintptr_t)span.iov_base - (uintptr_t)region->base,
+		       span.iov_len, access);
+}
+
+bool buffer_remote(const struct endpoint *endpoint, const struct header *request,
+		   struct buffer *buffer)
+{
+	const struct domain *domain = endpoint->domain;
+	uint64_t access = request->kind == KIND_WRITE ? FI_REMOTE_WRITE : FI_REMOTE_READ;
+	*buffer = (struct buffer){0};
+	if (!request->len)
+		return true;
+	if (request->key < domain->first_key || request->key >= domain->next_key)
+		violation("%s with key %#" PRIx64 ", which this domain never gave out",
+			  name_of_access(access), request->key);
+	const struct region *region = region_with_key(domain, request->key);
+	if (!region && !domain_revokes_keys(domain))
+		violation("%s with the key of a closed MR, which this NIC might still honour",
+			  name_of_access(access));
+	if (!region)
+		return false;
+	uint64_t origin = domain->mr_mode & FI_MR_VIRT_ADDR ? (uintptr_t)region->base : 0;
+	*buffer = part_of(region, endpoint, request->remote - origin, request->len, access);
+	return true;
+}
+
+void buffer_check_registered(const struct domain *domain, const struct buffer *buffer)
+{
+	if (buffer->key && !region_with_key(domain, buffer->key))
+		violation("an MR was closed while a post still used its descriptor");
+}
+
+void buffer_read(const struct domain *domain, const struct buffer *buffer, void *to)
+{
+	buffer_check_registered(domain, buffer);
+	if (buffer->len)
+		memcpy(to, buffer->base, buffer->len);
+}
+
+void buffer_write(const struct domain *domain, const struct buffer *buffer, const void *from,
+		  size_t len)
+{
+	buffer_check_registered(domain, buffer);
+	if (len)
+		memcpy(buffer->base, from, len);
+}

@@ -1,0 +1,45 @@
+/* The description of a device, which libfabric copies and frees through its operations. */
+#include <stdlib.h>
+
+#include "info.h"
+
+struct nic {
+	struct fid_nic fid;
+	struct fi_device_attr device;
+	struct fi_bus_attr bus;
+	struct fi_link_attr link;
+};
+
+static int close_nic(struct fid *fid)
+{
+	struct nic *nic = container_of(fid, struct nic, fid.fid);
+	free(nic->device.name);
+	free(nic);
+	return 0;
+}
+
+static int control_nic(struct fid *fid, int command, void *argument)
+{
+	if (command != FI_DUP)
+		return -FI_ENOSYS;
+	const struct nic *nic = container_of(fid, struct nic, fid.fid);
+	*(struct fid_nic **)argument = nic_describe(nic->device.name);
+	return 0;
+}
+
+/* With its gaps, since libfabric calls whatever is not NULL here. */
+static struct fi_ops nic_ops = {.size = sizeof nic_ops, .close = close_nic, .control = control_nic};
+
+struct fid_nic *nic_describe(const char *device)
+{
+	struct nic *nic = allocate(sizeof *nic);
+	*nic = (struct nic){
+		.fid = {.fid = {.fclass = FI_CLASS_NIC, .ops = &nic_ops},
+			.device_attr = &nic->device,
+			.bus_attr = &nic->bus,
+			.link_attr = &nic->link},
+		.device = {.name = duplicate_text(device)},
+		.link = {.state = FI_LINK_UP, .speed = UINT64_C(100000000000)},
+	};
+	return &nic->fid;
+}

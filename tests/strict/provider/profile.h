@@ -1,0 +1,47 @@
+/* What each kind of hardware offers and demands. Other code tests a field, never a name. */
+#pragma once
+
+#include "base.h"
+
+enum {
+	CM_DATA_SIZE = 56,
+};
+
+struct profile {
+	const char *name;
+	const char *provider;
+	const char *fabric;
+	const char *device; /* a NIC's number follows */
+	const char *domain_suffix;
+	const char *sibling; /* the provider's other fabric, which is listed first */
+	enum fi_ep_type endpoint;
+	size_t address_size;
+	size_t largest_send;
+	size_t largest_rma; /* 0: no RMA */
+
+	uint64_t mode;
+	uint64_t mode_for_rma;
+	int mr_mode;
+	int mr_mode_if_offered;
+	uint64_t order;
+	uint64_t order_if_asked;
+
+	bool has_wait_fd;
+	bool has_efa_options; /* bit 60 among them */
+	bool has_cxi_controls;
+	bool proves_delivery;
+	bool refuses_delivery_hint;
+	bool closed_keys_work;
+	bool target_must_know_initiator;
+	bool loses_run_before_handshake;
+	bool loses_run_that_overflows;
+};
+
+/* Both return NULL if there is none. */
+const struct profile *profile_named(const char *name);
+const struct profile *profile_of_fabric(const char *fabric);
+
+static inline bool profile_is_connected(const struct profile *profile)
+{
+	return profile->endpoint == FI_EP_MSG;
+}

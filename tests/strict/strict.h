@@ -1,0 +1,62 @@
+/* The board through which a test steers and observes the strict provider, from any process.
+ *
+ * It lives in the file that STRICT_BOARD names when a fabric is opened. Processes that name the
+ * same file share switches and add to the same counters; give each its own to tell them apart. */
+#pragma once
+
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+	STRICT_MOST_NICS = 32,
+};
+
+struct strict_nic {
+	/* Switches. */
+	atomic_bool silent;	     /* sends nothing and takes nothing in, until cleared */
+	atomic_bool failing;	     /* posts from or to this NIC end in FI_EIO, without effect */
+	atomic_uint delay_us;	     /* each transmit post occupies the NIC for this long */
+	atomic_int refuse_with;	     /* a positive errno; 0 means FI_EAGAIN */
+	atomic_uint refuse_write_in; /* counts down: 1 refuses the next write, 0 none */
+
+	/* Counters, of the transmit posts that were accepted. "Flagged" means FI_MORE. */
+	_Atomic uint64_t posts;
+	_Atomic uint64_t writes;
+	_Atomic uint64_t reads;
+	_Atomic uint64_t flagged_writes;
+	_Atomic uint64_t flagged_reads;
+	_Atomic uint64_t bit_60_writes;
+	_Atomic uint64_t bytes;
+	_Atomic uint64_t doorbells;
+	_Atomic uint64_t longest_run; /* the most posts under one doorbell, the unflagged one too */
+	_Atomic uint64_t held;	      /* posts that wait for a doorbell now */
+
+	_Atomic uint64_t refused;     /* transmit posts that were not accepted, for any reason */
+	_Atomic uint64_t refused_rma; /* RMA that arrived for a closed key or from a removed peer */
+};
+
+struct strict_board {
+	struct strict_nic nics[STRICT_MOST_NICS]; /* in the order of fi_getinfo */
+};
+
+/** Maps the board in @p path, which is created, all zeros, if need be. Returns NULL on failure. */
+static inline struct strict_board *strict_board_map(const char *path)
+{
+	void *board = MAP_FAILED;
+	int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	if (fd < 0)
+		return NULL;
+	if (ftruncate(fd, sizeof(struct strict_board)) == 0)
+		board = mmap(NULL, sizeof(struct strict_board), PROT_READ | PROT_WRITE, MAP_SHARED,
+			     fd, 0);
+	close(fd);
+	return board == MAP_FAILED ? NULL : board;
+}
+
+static inline void strict_board_unmap(struct strict_board *board)
+{
+	munmap(board, sizeof *board);
+}

@@ -64,7 +64,9 @@ static uint64_t deadline_from(const struct connection *connection, uint64_t time
 
 static bool send_post(struct connection *connection, struct post *post)
 {
-	post->request.deadline = deadline_from(connection, later(post->request.due, clock_now()));
+	/* The socket of a stopped peer may still find room, which is no sign of life. */
+	uint64_t alive = list_first(&connection->sent) ? connection->last_heard : clock_now();
+	post->request.deadline = deadline_from(connection, later(post->request.due, alive));
 	struct packet *packet = packet_new(post->request);
 	if (post->kind != KIND_READ)
 		buffer_read(connection->endpoint->domain, &post->local, packet->payload);

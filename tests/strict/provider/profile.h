@@ -14,7 +14,6 @@ struct profile {
 	const char *device; /* a NIC's number follows */
 	const char *domain_suffix;
 	const char *sibling; /* the provider's other fabric, which is listed first */
-	enum fi_ep_type endpoint;
 	size_t address_size;
 	size_t largest_send;
 	size_t largest_rma; /* 0: no RMA */
@@ -26,6 +25,7 @@ struct profile {
 	uint64_t order;
 	uint64_t order_if_asked;
 
+	enum fi_ep_type endpoint;
 	bool has_wait_fd;
 	bool has_efa_options; /* bit 60 among them */
 	bool has_cxi_controls;

@@ -46,8 +46,16 @@ typedef struct {
 /** Registers a region. Regions may overlap. May block, to pin.
  * @retval -EINVAL  It is empty, at NULL or wraps around.
  * @retval -EFAULT  Part of it is not mapped.
+ * @retval -ENOMEM  A NIC cannot pin it; fabrt_error names the limit.
  * @retval -ENOTSUP This version serves host memory only. */
 FABRT_API int fabrt_register(fabrt_t *rt, const fabrt_region_t *region, fabrt_mem_t *mem);
+
+/** Like fabrt_register, with the region's own list of rails in place of the one that fabrt would
+ * choose. A transfer pairs the lists of its two regions by index, and the shorter starts over. An
+ * empty list leaves the choice to fabrt.
+ * @retval -EINVAL The list has a rail twice, or one that the runtime lacks. */
+FABRT_API int fabrt_register_on(fabrt_t *rt, const fabrt_region_t *region, const uint32_t *rails,
+				size_t count, fabrt_mem_t *mem);
 
 /** Part of a region or window, with a key of its own, for one request. Its rights are its own too,
  * and may exceed those of @p of. Cheap: nothing is pinned. End it with fabrt_deregister.

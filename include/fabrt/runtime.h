@@ -65,8 +65,10 @@ typedef enum {
 	FABRT_EVENT_NOTIFY,
 	/** An operation without a callback failed. */
 	FABRT_EVENT_ERROR,
-	/** value: the rail's index. */
+	/** A link from this rail to the peer has failed, and its work has moved to the others.
+	 * value: the rail's index. */
 	FABRT_EVENT_RAIL_DOWN,
+	/** That rail carries the peer's work again. */
 	FABRT_EVENT_RAIL_UP,
 } fabrt_event_t;
 

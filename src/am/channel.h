@@ -1,39 +1,52 @@
-/* A peer's two lanes of frames: packing, credits, and the receives that back them.
+/* A peer's two lanes of frames: channel.c packs them, sender.c sends them, on whichever link and if
+ * need be again, and receiver.c puts them back in order.
  *
- * Each side keeps a receive posted for every frame that the other may send, or fewer where the rail
- * allows. They start small, so that a quiet peer is cheap, and are replaced by large ones once the
- * sender says that it is cramped. */
+ * A peer with a single path has small receives at first, so that a quiet one is cheap. They are
+ * replaced by large ones once the sender says that it is cramped. */
 #ifndef FABRT_AM_CHANNEL_H
 #define FABRT_AM_CHANNEL_H
 
+#include "am/frames.h"
 #include "peer/peer.h"
-#include "runtime/pool.h"
-#include "wire/frame.h"
 
-/* What a runtime's channels share. */
-struct frames {
-	struct pool small, large;
-	uint64_t sent, received;
+enum {
+	/* Half a window, so that one call at a time never needs a frame just for its grant. */
+	GRANT_AFTER = FRAME_WINDOW / 2,
+	/* Bare headers need no credit, but only so many can be under way: the grants of one window
+	 * in each lane, a probe, an echo, and the news that large frames are taken. */
+	BARE_FRAMES = LANES * FRAME_WINDOW / GRANT_AFTER + 3,
 };
-
-void frames_init(struct frames *frames);
-void frames_destroy(struct frames *frames);
 
 /* Frames are counted in 64 bits here, and the low 32 go on the wire. */
 struct lane_state {
 	struct list unsent;
 	uint64_t opened, sent, acknowledged;
+	struct frame *kept[FRAME_WINDOW]; /* by number; only if the peer has several paths */
 	struct list unread;
 	uint64_t arrived, consumed, granted;
+	struct frame *early[FRAME_WINDOW]; /* by number */
+};
+
+/* What a path has for frames. */
+struct line {
+	struct path path;
+	struct channel *channel;
+	struct list posted; /* sends and receives that the link holds */
+	unsigned sending;
+	uint64_t timed_from; /* when the probe that is out left, if a full frame took it; or 0 */
+	uint64_t lag;	     /* how long such a one takes to be echoed */
+};
+
+struct channel_events {
+	void (*frame)(struct channel *channel);
+	void (*echo)(struct path *path);
 };
 
 struct channel {
 	struct peer *peer;
 	struct frames *frames;
-	void (*on_frame)(struct channel *channel);
+	const struct channel_events *events;
 	struct lane_state lanes[LANES];
-	struct list posted; /* sends and receives that the link holds */
-	unsigned sending;
 	size_t unsent_answers; /* in bytes */
 
 	bool may_send_large, wants_large;
@@ -42,16 +55,23 @@ struct channel {
 	unsigned small_receives;
 	unsigned bare_received; /* since a frame last left */
 	bool must_grant;	/* the other side should hear from here, even with nothing to say */
-	bool probe_due, probe_out, echo_due;
 };
 
-/* @channel is zeroed. */
+static inline struct line *line_of(struct path *path)
+{
+	return container_of(path, struct line, path);
+}
+
+static inline bool lane_has_credit(const struct lane_state *lane)
+{
+	return lane->sent < lane->acknowledged + FRAME_WINDOW;
+}
+
+/* These two are zeroed. */
 void channel_init(struct channel *channel, struct peer *peer, struct frames *frames,
-		  void (*on_frame)(struct channel *channel));
-int channel_post_receives(struct channel *channel);
-/* The link has closed: frees the frames that it held, and those not yet read. */
-void channel_reclaim(struct channel *channel);
-/* Frees the frames that were never sent. */
+		  const struct channel_events *events);
+void line_init(struct line *line, struct channel *channel);
+/* Every link has closed. */
 void channel_destroy(struct channel *channel);
 
 /* Packs a record. If no frame could hold all of its data, packs the start and shortens record->len.
@@ -70,19 +90,6 @@ static inline struct channel_mark channel_mark(const struct channel *channel)
 }
 
 void channel_rewind(struct channel *channel, struct channel_mark mark);
-
-/* Sends the lane's frames, as far as credits reach. Returns whether it sent any. */
-bool channel_send(struct channel *channel, enum lane lane);
-/* Sends a bare header, if a grant, probe or echo is due that no frame has carried. */
-void channel_send_due(struct channel *channel);
-/* This side is leaving: makes a grant due for every answer that it has read. */
-void channel_own_up(struct channel *channel);
-/* Asks for an echo, which also says how far the frames sent so far have been consumed. */
-void channel_probe(struct channel *channel);
-
-/* The lane's next record, valid until the next call for that lane. False if none has arrived, or
- * the peer has just been dropped for a malformed one. */
-bool channel_next(struct channel *channel, enum lane lane, struct record *record);
 
 static inline bool channel_has_unread(const struct channel *channel, enum lane lane)
 {

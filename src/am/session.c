@@ -3,9 +3,12 @@
 #include <string.h>
 
 #include "am/outbox.h"
+#include "am/receiver.h"
+#include "am/sender.h"
 #include "am/serve.h"
 #include "am/target.h"
 #include "peer/barrier.h"
+#include "peer/paths.h"
 
 void am_open(struct am *am, struct loop *loop, struct regions *regions,
 	     const struct am_hooks *hooks)
@@ -106,6 +109,10 @@ static void take_record(struct session *session, const struct record *record)
 	case RECORD_CUT_SHORT:
 		target_notify(session, record);
 		break;
+	case RECORD_LINK_WISH:
+	case RECORD_LINK_CLOSED:
+		paths_take_record(&session->peer, record);
+		break;
 	default:
 		session->am->hooks->take(session, record);
 		break;
@@ -124,9 +131,9 @@ static bool take_next(struct session *session)
 	struct record record;
 	if (!peer_is_up(&session->peer))
 		return false;
-	if (!channel_next(channel, LANE_ANSWER, &record) &&
+	if (!receiver_next(channel, LANE_ANSWER, &record) &&
 	    !(peer_is_up(&session->peer) && takes_requests(session) &&
-	      channel_next(channel, LANE_REQUEST, &record)))
+	      receiver_next(channel, LANE_REQUEST, &record)))
 		return false;
 	take_record(session, &record);
 	return true;
@@ -157,6 +164,11 @@ static void on_frame(struct channel *channel)
 	peer->ledger.replies_received = channel->lanes[LANE_ANSWER].acknowledged;
 	if (barriers_waiting(&peer->ledger))
 		barriers_advance(peer);
+}
+
+static void on_echo(struct path *path)
+{
+	session_of(path->peer)->am->hooks->echo(path);
 }
 
 static void resume(struct task *task)
@@ -211,7 +223,7 @@ static void send_requests(struct session *session)
 	int rc;
 	do {
 		rc = session_is_held(session) ? 0 : pack_frame(session);
-		if (!channel_send(&session->channel, LANE_REQUEST))
+		if (!sender_send(&session->channel, LANE_REQUEST))
 			break;
 		session->messages_first = rc == -EAGAIN && !session->messages_first;
 	} while (rc == -EAGAIN);
@@ -219,18 +231,28 @@ static void send_requests(struct session *session)
 		peer_drop(&session->peer, rc, "there is no memory for a frame");
 }
 
+static void mend_paths(struct session *session)
+{
+	struct record record;
+	sender_resend(&session->channel);
+	while (session->peer.paths.owe_records && paths_next_record(&session->peer, &record))
+		session_answer(session, &record);
+}
+
 void session_pump(struct peer *peer)
 {
 	struct session *session = session_of(peer);
 	struct channel *channel = &session->channel;
 	const struct lane_state *answers = &channel->lanes[LANE_ANSWER];
-	channel_send(channel, LANE_ANSWER);
+	if (peer->paths.several)
+		mend_paths(session);
+	sender_send(channel, LANE_ANSWER);
 	/* Grants are lazy, so whatever waits for answers to arrive has to ask. */
 	uint64_t awaited = max_u64(barriers_await_replies(&peer->ledger), session->held_until);
-	if (min_u64(awaited, answers->sent) > answers->acknowledged)
-		channel_probe(channel);
+	if (min_u64(awaited, answers->sent) > answers->acknowledged && peer->paths.carriers[0])
+		path_probe(peer->paths.carriers[0]);
 	send_requests(session);
-	channel_send_due(channel);
+	sender_send_due(channel);
 	if (session_awaited(peer))
 		peer_await(peer);
 	if (channel_has_unread(channel, LANE_REQUEST) && takes_requests(session))
@@ -241,34 +263,39 @@ void session_pump(struct peer *peer)
 
 void session_init(struct peer *peer, struct am *am)
 {
+	static const struct channel_events events = {on_frame, on_echo};
 	struct session *session = session_of(peer);
 	session->am = am;
-	channel_init(&session->channel, peer, &am->frames, on_frame);
+	channel_init(&session->channel, peer, &am->frames, &events);
 	list_init(&session->outbox);
 	list_init(&session->requests);
 	task_init(&session->resume, resume);
 }
 
-int session_link_made(struct peer *peer)
+void session_path_made(struct path *path)
 {
-	return channel_post_receives(&session_of(peer)->channel);
+	line_init(line_of(path), &session_of(path->peer)->channel);
 }
 
-void session_link_closed(struct peer *peer)
+int session_link_made(struct path *path)
 {
-	channel_reclaim(&session_of(peer)->channel);
+	return receiver_post_receives(line_of(path));
+}
+
+void session_link_closed(struct path *path)
+{
+	sender_reclaim(line_of(path));
+}
+
+void session_redial(struct peer *peer)
+{
+	receiver_reset(&session_of(peer)->channel);
 }
 
 /* Frames may have come before the news that the link is up. */
 void session_up(struct peer *peer)
 {
 	take_records(session_of(peer));
-}
-
-void session_probe(struct peer *peer)
-{
-	channel_probe(&session_of(peer)->channel);
-	peer_wake(peer);
 }
 
 bool session_awaited(struct peer *peer)
@@ -280,9 +307,9 @@ bool session_awaited(struct peer *peer)
 void session_parting(struct peer *peer)
 {
 	struct channel *channel = &session_of(peer)->channel;
-	channel_own_up(channel);
-	channel_send(channel, LANE_ANSWER);
-	channel_send_due(channel);
+	receiver_own_up(channel);
+	sender_send(channel, LANE_ANSWER);
+	sender_send_due(channel);
 }
 
 /* Credits bound it, so it needs no slice. */

@@ -18,6 +18,7 @@ struct am_hooks {
 	int (*pack_urgent)(struct session *session); /* nothing may overtake these */
 	int (*pack_bulk)(struct session *session);   /* takes turns with messages */
 	void (*take)(struct session *session, const struct record *record);
+	void (*echo)(struct path *path); /* all that was posted before its probe has arrived */
 };
 
 struct am {
@@ -63,11 +64,13 @@ static inline struct session *session_of(struct peer *peer)
 
 /* These serve struct peer_hooks. */
 void session_init(struct peer *peer, struct am *am);
-int session_link_made(struct peer *peer);
-void session_link_closed(struct peer *peer);
+void session_path_made(struct path *path);
+int session_link_made(struct path *path);
+void session_link_closed(struct path *path);
+void session_redial(struct peer *peer);
 void session_up(struct peer *peer);
 void session_pump(struct peer *peer);
-void session_probe(struct peer *peer);
+
 bool session_awaited(struct peer *peer);
 void session_parting(struct peer *peer);
 void session_hear_out(struct peer *peer);

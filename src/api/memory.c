@@ -12,14 +12,22 @@ static int find_mem(fabrt_t *rt, fabrt_mem_t handle, struct mem **mem)
 
 int fabrt_register(fabrt_t *rt, const fabrt_region_t *region, fabrt_mem_t *mem)
 {
+	return fabrt_register_on(rt, region, NULL, 0, mem);
+}
+
+int fabrt_register_on(fabrt_t *rt, const fabrt_region_t *region, const uint32_t *rails,
+		      size_t count, fabrt_mem_t *mem)
+{
 	struct mem *made;
 	int rc = check_running(rt);
 	if (rc == 0)
 		rc = check_given(region, "region");
 	if (rc == 0)
 		rc = check_given(mem, "mem");
+	if (rc == 0 && count > 0)
+		rc = check_given(rails, "rails");
 	if (rc == 0)
-		rc = mem_register(&rt->regions, region, &made);
+		rc = mem_register(&rt->regions, region, rails, count, &made);
 	if (mem)
 		mem->id = rc == 0 ? table_id(made) : 0;
 	return rc;

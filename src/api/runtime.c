@@ -13,7 +13,7 @@ static int open_parts(fabrt_t *rt, const char *options)
 	int rc = loop_open(&rt->loop, rt, options, OP_SIZE);
 	if (rc < 0)
 		return rc;
-	rc = regions_open(&rt->regions, &rt->loop, loans_recall);
+	rc = regions_open(&rt->regions, &rt->loop, &rt->rails, loans_recall);
 	if (rc == 0)
 		rc = rails_open(&rt->rails, &rt->loop, &lobby_rail_events, &rt->lobby);
 	if (rc < 0) {
@@ -158,7 +158,7 @@ int fabrt_off_event(fabrt_t *rt, fabrt_event_fn fn, void *arg)
 
 typedef void (*counter_fn)(void *arg, const char *name, uint64_t value);
 
-static void count_rail(const struct rail *rail, unsigned index, counter_fn fn, void *arg)
+static void count_rail(const struct rail *rail, counter_fn fn, void *arg)
 {
 	const struct {
 		const char *name;
@@ -170,7 +170,7 @@ static void count_rail(const struct rail *rail, unsigned index, counter_fn fn, v
 	};
 	for (size_t i = 0; i < COUNT_OF(counters); i++) {
 		char name[32];
-		snprintf(name, sizeof name, "rail.%u.%s", index, counters[i].name);
+		snprintf(name, sizeof name, "rail.%u.%s", rail->index, counters[i].name);
 		fn(arg, name, counters[i].value);
 	}
 }
@@ -186,9 +186,12 @@ int fabrt_stats(fabrt_t *rt, counter_fn fn, void *arg)
 	fn(arg, "ops.emulated", rt->rma.emulated_ops);
 	fn(arg, "frames.sent", rt->rma.am.frames.sent);
 	fn(arg, "frames.received", rt->rma.am.frames.received);
+	fn(arg, "frames.resent", rt->rma.am.frames.resent);
 	fn(arg, "peers.open", rt->rma.peers.open);
-	unsigned index = 0;
-	list_each (node, &rt->rails.all)
-		count_rail(container_of(node, struct rail, node), index++, fn, arg);
+	list_each (node, &rt->rails.sets) {
+		const struct rail_set *set = container_of(node, struct rail_set, node);
+		for (unsigned i = 0; i < set->count; i++)
+			count_rail(set->at[i], fn, arg);
+	}
 	return 0;
 }

@@ -4,42 +4,26 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "mem/exposures.h"
 #include "runtime/error.h"
-#include "runtime/heap.h"
 
 #define ALL_RIGHTS (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE | FABRT_REMOTE_ATOMIC)
 
-/* A region's registration with one rail, for windows with these rights. */
-struct exposed {
-	struct list node;
-	uint32_t rights;
-	struct exposure exposure;
-};
-
-int regions_open(struct regions *regions, struct loop *loop, void (*recall)(struct mem *mem))
+int regions_open(struct regions *regions, struct loop *loop, struct rails *rails,
+		 void (*recall)(struct mem *mem))
 {
-	*regions = (struct regions){.loop = loop, .recall = recall};
+	*regions = (struct regions){.loop = loop, .rails = rails, .recall = recall};
 	table_init(&regions->mems, sizeof(struct mem));
 	if (loop->settings.mem_kind != MEM_KIND_AUTO)
 		return fail(-ENOTSUP, "mem_kind is not supported: only host memory is");
 	return 0;
 }
 
-static void conceal(struct mem *mem)
-{
-	struct list *node;
-	while ((node = list_pop(&mem->exposures))) {
-		struct exposed *exposed = container_of(node, struct exposed, node);
-		exposed->exposure.rail->ops->conceal(&exposed->exposure);
-		heap_free(exposed);
-	}
-}
-
 void regions_close(struct regions *regions)
 {
 	struct mem *mem;
 	for (size_t i = 0; (mem = table_next(&regions->mems, &i));)
-		conceal(mem);
+		region_conceal(mem);
 	table_destroy(&regions->mems);
 }
 
@@ -102,11 +86,28 @@ static int check_region(const fabrt_region_t *region)
 	return 0;
 }
 
-int mem_register(struct regions *regions, const fabrt_region_t *region, struct mem **made)
+static int place_region(struct regions *regions, struct mem *region, const uint32_t *rails,
+			size_t rail_count)
+{
+	int rc = region_choose_rails(regions, region, rails, rail_count);
+	if (rc == 0)
+		rc = region_pin(regions, region);
+	if (rc == 0)
+		return 0;
+	region_conceal(region);
+	op_free(region->deregistration);
+	table_remove(&regions->mems, region);
+	return rc;
+}
+
+int mem_register(struct regions *regions, const fabrt_region_t *region, const uint32_t *rails,
+		 size_t rail_count, struct mem **made)
 {
 	int rc = check_region(region);
 	if (rc == 0)
 		rc = new_mem(regions, region->addr, region->len, region->access, made);
+	if (rc == 0)
+		rc = place_region(regions, *made, rails, rail_count);
 	if (rc < 0)
 		return rc;
 	uintptr_t first = (uintptr_t)region->addr;
@@ -134,7 +135,7 @@ void mem_release(struct regions *regions, struct mem *mem)
 {
 	while (mem && --mem->holds == 0) {
 		struct mem *parent = mem->parent;
-		conceal(mem);
+		region_conceal(mem);
 		op_end(mem->deregistration, 0);
 		table_remove(&regions->mems, mem);
 		mem = parent;
@@ -190,39 +191,4 @@ struct mem *mem_find_address(const struct regions *regions, const void *addr, si
 	struct range *range =
 		len ? ranges_find(&regions->by_address, first, first + len - 1) : NULL;
 	return range ? container_of(range, struct mem, range) : NULL;
-}
-
-static int find_exposure(struct mem *region, struct rail *rail, uint32_t rights,
-			 const struct exposure **exposure)
-{
-	list_each (node, &region->exposures) {
-		struct exposed *exposed = container_of(node, struct exposed, node);
-		*exposure = &exposed->exposure;
-		if (exposed->exposure.rail == rail && exposed->rights == rights)
-			return 0;
-	}
-	struct exposed *exposed = heap_alloc(sizeof *exposed);
-	if (!exposed)
-		return fail(-ENOMEM, "no memory to register a region with a rail");
-	int rc = rail->ops->expose(rail, region->addr, region->len, rights, &exposed->exposure);
-	if (rc < 0) {
-		heap_free(exposed);
-		return rc;
-	}
-	exposed->rights = rights;
-	list_append(&region->exposures, &exposed->node);
-	*exposure = &exposed->exposure;
-	return 0;
-}
-
-int mem_expose(struct mem *mem, struct rail *rail, uint64_t *key, uint64_t *address)
-{
-	const struct exposure *exposure;
-	uint32_t rights = mem->rights & (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE);
-	int rc = find_exposure(mem->region, rail, rights, &exposure);
-	if (rc < 0)
-		return rc;
-	*key = exposure->key;
-	*address = exposure->address + (uint64_t)(mem->addr - mem->region->addr);
-	return 0;
 }

@@ -2,7 +2,7 @@
 #ifndef FABRT_MEM_REGIONS_H
 #define FABRT_MEM_REGIONS_H
 
-#include "rail/rail.h"
+#include "rail/rails.h"
 #include "runtime/op.h"
 #include "runtime/ranges.h"
 #include "wire/key.h"
@@ -25,21 +25,26 @@ struct mem {
 	struct list loans;     /* kept by src/rma */
 	struct list exposures; /* of a region */
 	struct range range;    /* of a region, until it is revoked */
+	uint8_t rail_count;    /* of a region; 0: it uses all */
+	uint8_t rails[MOST_RAILS];
 };
 
 struct regions {
 	struct loop *loop;
+	struct rails *rails;
 	struct table mems;
 	struct ranges by_address;
 	/* Asks the peers that hold a loan of @mem to give it back. */
 	void (*recall)(struct mem *mem);
 };
 
-int regions_open(struct regions *regions, struct loop *loop, void (*recall)(struct mem *mem));
+int regions_open(struct regions *regions, struct loop *loop, struct rails *rails,
+		 void (*recall)(struct mem *mem));
 /* Nothing holds any of them any more. */
 void regions_close(struct regions *regions);
 
-int mem_register(struct regions *regions, const fabrt_region_t *region, struct mem **made);
+int mem_register(struct regions *regions, const fabrt_region_t *region, const uint32_t *rails,
+		 size_t rail_count, struct mem **made);
 int mem_window(struct regions *regions, struct mem *of, uint64_t offset, size_t len,
 	       uint32_t rights, struct mem **made);
 void mem_deregister(struct regions *regions, struct mem *mem, const fabrt_op_t *options);
@@ -66,8 +71,5 @@ static inline void mem_hold(struct mem *mem)
 }
 
 void mem_release(struct regions *regions, struct mem *mem);
-
-/* Gives the key, and the address of its first byte, by which @rail lets a peer reach @mem. */
-int mem_expose(struct mem *mem, struct rail *rail, uint64_t *key, uint64_t *address);
 
 #endif

@@ -27,20 +27,43 @@ static void transcribe(struct control *control, const struct handshake *message,
 	crypto_generichash_final(&state, control->transcript, sizeof control->transcript);
 }
 
-void control_prove(const struct control *control, enum proof_purpose purpose,
-		   uint8_t proof[PROOF_SIZE])
+/* @link is NULL in the handshake itself. */
+static void prove(const struct control *control, enum proof_purpose purpose,
+		  const struct link_token *link, uint8_t proof[PROOF_SIZE])
 {
-	uint8_t claim[1 + sizeof control->transcript] = {(uint8_t)purpose};
+	uint8_t claim[1 + sizeof control->transcript + LINK_TOKEN_SIZE] = {(uint8_t)purpose};
+	size_t len = 1 + sizeof control->transcript;
 	memcpy(claim + 1, control->transcript, sizeof control->transcript);
-	crypto_auth(proof, claim, sizeof claim, control->loop->settings.secret_key);
+	if (link)
+		link_token_encode(claim + len, link);
+	crypto_auth(proof, claim, len + (link ? LINK_CLAIM_SIZE : 0),
+		    control->loop->settings.secret_key);
+}
+
+static bool verify(const struct control *control, enum proof_purpose purpose,
+		   const struct link_token *link, const uint8_t proof[PROOF_SIZE])
+{
+	uint8_t expected[PROOF_SIZE];
+	prove(control, purpose, link, expected);
+	return crypto_verify_32(proof, expected) == 0;
 }
 
 bool control_verify(const struct control *control, enum proof_purpose purpose,
 		    const uint8_t proof[PROOF_SIZE])
 {
-	uint8_t expected[PROOF_SIZE];
-	control_prove(control, purpose, expected);
-	return crypto_verify_32(proof, expected) == 0;
+	return verify(control, purpose, NULL, proof);
+}
+
+void control_prove_link(const struct control *control, enum proof_purpose purpose,
+			struct link_token *token)
+{
+	prove(control, purpose, token, token->proof);
+}
+
+bool control_verify_link(const struct control *control, enum proof_purpose purpose,
+			 const struct link_token *token)
+{
+	return verify(control, purpose, token, token->proof);
 }
 
 int control_say(struct control *control, struct handshake *message)
@@ -50,7 +73,7 @@ int control_say(struct control *control, struct handshake *message)
 	transcribe(control, message, bytes, size);
 	if (has_proof(message)) {
 		bool dialler = message->type == HANDSHAKE_PROOF;
-		control_prove(control, dialler ? PROVE_DIALLER : PROVE_LISTENER, message->proof);
+		prove(control, dialler ? PROVE_DIALLER : PROVE_LISTENER, NULL, message->proof);
 		handshake_encode(bytes, message);
 	}
 	return socket_send(control->watch.fd, bytes, size);
@@ -73,7 +96,10 @@ void control_read(struct control *control)
 	if (rc == -EAGAIN || rc == -EINTR)
 		return;
 	struct handshake message = {0};
-	if (rc > 0) {
+	if (rc == 0) {
+		control->ended_in_order = true;
+		rc = -ECONNRESET;
+	} else if (rc > 0) {
 		control->received += (size_t)rc;
 		rc = handshake_decode(control->inbox, control->received, &message);
 	}

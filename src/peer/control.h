@@ -32,6 +32,7 @@ struct control {
 	struct watch watch;
 	union ip local, remote;
 	uint8_t transcript[32]; /* a running hash */
+	bool ended_in_order;	/* and not by a reset or a timeout */
 	size_t received;
 	uint8_t inbox[HANDSHAKE_MOST];
 };
@@ -48,9 +49,12 @@ void control_read(struct control *control);
 int control_say(struct control *control, struct handshake *message);
 int control_say_hello(struct control *control);
 
-void control_prove(const struct control *control, enum proof_purpose purpose,
-		   uint8_t proof[PROOF_SIZE]);
+/* Whether the message that has just been heard has the right proof. */
 bool control_verify(const struct control *control, enum proof_purpose purpose,
 		    const uint8_t proof[PROOF_SIZE]);
+void control_prove_link(const struct control *control, enum proof_purpose purpose,
+			struct link_token *token);
+bool control_verify_link(const struct control *control, enum proof_purpose purpose,
+			 const struct link_token *token);
 
 #endif

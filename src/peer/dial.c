@@ -1,11 +1,12 @@
 #include "peer/dial.h"
 
 #include <poll.h>
-#include <string.h>
 
+#include "peer/paths.h"
 #include "peer/resolver.h"
 #include "peer/socket.h"
 #include "runtime/heap.h"
+#include "runtime/log.h"
 
 /* A listener that is crowded by strangers hangs up on the slowest, who may be real. */
 enum {
@@ -23,8 +24,9 @@ struct dial {
 	struct watch connecting;
 	struct control *control; /* until the peer adopts it */
 	bool has_proved;
-	uint64_t remote_id; /* what the other side calls this peer */
-	uint16_t rail_port;
+	unsigned first_kind;   /* those before it have been tried */
+	bool has_other;	       /* the listener has a later one too */
+	struct timer patience; /* for a link, if so */
 };
 
 struct connect {
@@ -102,7 +104,11 @@ static void take_hello(struct dial *dial, const struct handshake *message)
 		return;
 	}
 	dial->has_proved = true;
-	int rc = control_say(dial->control, &(struct handshake){.type = HANDSHAKE_PROOF});
+	const struct rails *rails = dial->peer->peers->rails;
+	struct handshake proof = {.type = HANDSHAKE_PROOF};
+	for (unsigned i = dial->first_kind; i < rails->kind_count; i++)
+		proof.offers.at[proof.offers.count++] = rails->kinds[i].offer;
+	int rc = control_say(dial->control, &proof);
 	if (rc < 0)
 		on_ended(dial, rc);
 }
@@ -110,10 +116,16 @@ static void take_hello(struct dial *dial, const struct handshake *message)
 static void take_refusal(struct dial *dial, int status)
 {
 	struct peer *peer = dial->peer;
+	const struct offer *best = &peer->peers->rails->kinds[0].offer;
 	if (status == -EACCES && peer->loop->settings.has_secret)
 		peer_drop(peer, status, "it has another secret, or none");
 	else if (status == -EACCES)
 		peer_drop(peer, status, "it demands a secret: set secret or secret_file");
+	else if (status == -ENODEV)
+		peer_drop(peer, status,
+			  "it has no provider in common with this side, which prefers %s with "
+			  "endpoint=%s: compare the settings",
+			  best->provider, best->connectionless ? "rdm" : "msg");
 	else if (status == -EBUSY)
 		peer_drop(peer, status, "it has reached its max_peers");
 	else
@@ -121,24 +133,57 @@ static void take_refusal(struct dial *dial, int status)
 			  status_text(status));
 }
 
-/* The rail is at the host that was dialled, whatever the other side believes its address to be. */
-static void open_link(struct dial *dial, const char *provider)
+static void try_next_kind(struct dial *dial)
 {
 	struct peer *peer = dial->peer;
-	struct rail *rail;
-	int rc = rails_get(peer->peers->rails, &peer->control->local, &rail);
-	if (rc == 0 && provider && strcmp(provider, rail->facts->provider) != 0)
-		rc = fail(-ENODEV, "it offers provider %s, and this side has %s", provider,
-			  rail->facts->provider);
-	if (rc < 0) {
-		peer_drop(peer, rc, "%s", error_text());
+	log_line(&peer->loop->settings, LOG_WARN, "no link to peer %s comes up on %s",
+		 peer->address, peer->peers->rails->kinds[dial->first_kind - 1].offer.provider);
+	loop_timer_stop(peer->loop, &dial->patience);
+	peer_start_over(peer);
+	connect_next(dial, 0);
+}
+
+static void no_link(struct dialler *dialler, int status)
+{
+	struct dial *dial = dial_of(dialler);
+	struct peer *peer = dial->peer;
+	if (dial->has_other) {
+		try_next_kind(dial);
+	} else if (peer->paths.local_error) {
+		error_set("%s", peer->why);
+		peer_drop(peer, peer->paths.local_error, "%s", error_text());
+	} else {
+		peer_lose(peer, status);
+	}
+}
+
+static void lose_patience(struct timer *timer)
+{
+	paths_abandon(container_of(timer, struct dial, patience)->peer);
+}
+
+static void open_links(struct dial *dial, const struct welcome *welcome)
+{
+	struct peer *peer = dial->peer;
+	struct rails *rails = peer->peers->rails;
+	const struct rail_kind *kind = rails_find_kind(rails, &welcome->chosen);
+	if (!kind || kind < &rails->kinds[dial->first_kind]) {
+		peer_drop_malformed(peer, "a provider that it was not offered");
 		return;
 	}
-	union ip to = peer->control->remote;
-	ip_set_port(&to, dial->rail_port);
-	struct link_token token = {.peer = dial->remote_id};
-	control_prove(peer->control, PROVE_LINK_REQUEST, token.proof);
-	peer_start_link(peer, rail, NULL, &to, &token);
+	dial->first_kind = (unsigned)(kind - rails->kinds) + 1;
+	dial->has_other = welcome->has_other && dial->first_kind < rails->kind_count;
+	struct rail_set *set;
+	int rc = rails_get(rails, kind, &peer->control->local, &set);
+	if (rc == 0)
+		rc = paths_dial(peer, set, welcome);
+	if (rc < 0 && dial->has_other)
+		try_next_kind(dial);
+	else if (rc < 0)
+		peer_drop(peer, rc, "%s", error_text());
+	else if (dial->has_other)
+		loop_timer(peer->loop, &dial->patience,
+			   peer->loop->settings.peer_timeout_ms * MILLISECOND / 3);
 }
 
 static void take_welcome(struct dial *dial, const struct handshake *message)
@@ -149,9 +194,8 @@ static void take_welcome(struct dial *dial, const struct handshake *message)
 	}
 	peer_adopt_control(dial->peer, dial->control);
 	dial->control = NULL;
-	dial->remote_id = message->welcome.peer;
-	dial->rail_port = message->welcome.rail_port;
-	open_link(dial, message->welcome.provider);
+	dial->has_proved = false;
+	open_links(dial, &message->welcome);
 }
 
 static void on_heard(void *owner, const struct handshake *message)
@@ -200,28 +244,12 @@ static void on_resolved(void *arg, int status, const struct ips *ips)
 		connect_next(dial, 0);
 }
 
-static bool accepts(struct dialler *dialler, const uint8_t *bytes, size_t len)
-{
-	struct link_token token;
-	return link_token_decode(bytes, len, &token) &&
-	       control_verify(dial_of(dialler)->peer->control, PROVE_LINK_ACCEPT, token.proof);
-}
-
-static bool may_relink(struct dialler *dialler, int status)
-{
-	return status != -ECONNREFUSED && dial_of(dialler)->retries++ < MOST_RETRIES;
-}
-
-static void relink(struct dialler *dialler)
-{
-	open_link(dial_of(dialler), NULL);
-}
-
 static void halt(struct dialler *dialler)
 {
 	struct dial *dial = dial_of(dialler);
 	dial->connect->op.ended = true;
 	loop_timer_stop(dial->peer->loop, &dial->connect->op.timeout);
+	loop_timer_stop(dial->peer->loop, &dial->patience);
 	if (dial->lookup)
 		lookup_abandon(dial->lookup);
 	dial->lookup = NULL;
@@ -277,7 +305,8 @@ static int new_dial(struct peers *peers, struct dial **made)
 		heap_free(dial);
 		return rc;
 	}
-	dial->dialler = (struct dialler){accepts, may_relink, relink, halt, report};
+	dial->dialler = (struct dialler){no_link, halt, report};
+	timer_init(&dial->patience, lose_patience);
 	dial->connecting = (struct watch){.events = POLLOUT, .ready = on_connected};
 	dial->connect = container_of(op, struct connect, op);
 	dial->connect->peer = dial->peer;

@@ -1,11 +1,11 @@
-/* Probes travel on the link, not the control connection: an echo shows that both the other loop and
- * the path of the data are alive. The fast path only sets two flags. */
+/* Probes travel on the links, not the control connection: an echo shows that both the other loop
+ * and the path of the data are alive. The fast path only sets two flags. */
 #include "peer/liveness.h"
 
 #include <inttypes.h>
 
 #include "peer/barrier.h"
-#include "peer/peer.h"
+#include "peer/paths.h"
 
 enum {
 	TICKS_IN_A_TIMEOUT = 8
@@ -28,6 +28,7 @@ static void schedule(struct peer *peer)
 	life->period = limit / TICKS_IN_A_TIMEOUT;
 	loop_timer(peer->loop, &life->tick, life->period);
 	life->due = life->tick.deadline;
+	paths_start_checking(peer);
 }
 
 static void take_sign_of_life(struct liveness *life)
@@ -65,15 +66,23 @@ static void count_silence(struct peer *peer)
 			  peer_is_up(peer) ? "has been silent for" : "has not come up within",
 			  limit / MILLISECOND);
 	else if (peer_is_up(peer))
-		peer->peers->hooks->probe(peer);
+		paths_probe(peer);
+}
+
+static bool is_awaited(struct peer *peer)
+{
+	/* Nothing else would notice its end. */
+	if (!peer_is_up(peer) || !peer->paths.carriers[0] || peer->control_ended)
+		return true;
+	return !list_empty(&peer->ledger.entries) || barriers_waiting(&peer->ledger) ||
+	       peer->peers->hooks->awaited(peer);
 }
 
 static void on_tick(struct timer *timer)
 {
 	struct peer *peer = container_of(timer, struct peer, liveness.tick);
 	struct liveness *life = &peer->liveness;
-	life->awaited = !peer_is_up(peer) || !list_empty(&peer->ledger.entries) ||
-			barriers_waiting(&peer->ledger) || peer->peers->hooks->awaited(peer);
+	life->awaited = is_awaited(peer);
 	if (life->heard)
 		take_sign_of_life(life);
 	else if (life->awaited || life->watch)

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "peer/paths.h"
 #include "peer/resolver.h"
 #include "peer/socket.h"
 #include "runtime/heap.h"
@@ -69,7 +70,7 @@ static void on_connection(struct watch *watch, short events)
 
 static void on_link_requested(void *owner, struct link_request *request)
 {
-	strangers_take_link(&((struct lobby *)owner)->strangers, request);
+	paths_take_request(((struct lobby *)owner)->strangers.peers, request);
 }
 
 /* Control connections have taken the last fds. Give one up, or none of them gets its link. */

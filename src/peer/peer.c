@@ -5,12 +5,11 @@
 #include <string.h>
 
 #include "peer/barrier.h"
+#include "peer/paths.h"
 #include "runtime/log.h"
 
-/* The link's last frames may trail the end of the control connection. The link normally ends right
- * behind them; this is for when it does not, as when a forked child holds it open. */
-#define HANG_UP_GRACE (200 * MILLISECOND)
-#define PUMP_RETRY (200 * MICROSECOND)
+#define FIRST_PUMP_RETRY (50 * MICROSECOND)
+#define SLOWEST_PUMP_RETRY (5 * MILLISECOND)
 
 void peers_init(struct peers *peers, struct loop *loop, struct rails *rails,
 		const struct peer_hooks *hooks)
@@ -40,8 +39,8 @@ const char *peer_explain(const struct peer *peer, const struct failure *failure,
 	return text;
 }
 
-/* Teardown has three steps: close the connections; once the link has let go of all memory, end the
- * operations; and once their callbacks have run, say PEER_DOWN. */
+/* Teardown has three steps: close the connections; once the links have let go of all memory, end
+ * the operations; and once their callbacks have run, say PEER_DOWN. */
 
 static void free_peer(struct task *task)
 {
@@ -50,6 +49,7 @@ static void free_peer(struct task *task)
 		char detail[DETAIL_SIZE];
 		struct failure failure = {.what = "the connection", .why = peer->why};
 		fabrt_result_t result = {.status = peer->status,
+					 .in_doubt = peer->keeps_keys,
 					 .detail = peer_explain(peer, &failure, detail)};
 		peer_describe(peer, &result);
 		events_emit(peer->loop, FABRT_EVENT_PEER_DOWN, &result);
@@ -75,17 +75,15 @@ static void end_operations(struct task *task)
 	report_connect(peer);
 	ledger_abort(peer);
 	peer->peers->hooks->gone(peer);
+	paths_destroy(peer);
 	task->run = free_peer;
 	loop_defer(peer->loop, task);
 }
 
-static void close_link(struct peer *peer)
+void peer_link_closed(struct peer *peer)
 {
-	if (peer->link_closing)
-		return;
-	peer->link_closing = true;
-	link_ops(peer->link)->close_link(peer->link);
-	loop_nudge(peer->loop);
+	if (peer->paths.links == 0)
+		loop_defer(peer->loop, &peer->teardown);
 }
 
 static void close_connections(struct task *task)
@@ -96,10 +94,8 @@ static void close_connections(struct task *task)
 	if (peer->dialler)
 		peer->dialler->halt(peer->dialler);
 	task->run = end_operations;
-	if (peer->link)
-		close_link(peer);
-	else
-		loop_defer(peer->loop, task);
+	paths_close(peer);
+	peer_link_closed(peer);
 	control_close(peer->control);
 	peer->control = NULL;
 }
@@ -128,7 +124,7 @@ void peer_drop_malformed(struct peer *peer, const char *what)
 	peer_drop(peer, -EPROTO, "it broke the protocol with %s", what);
 }
 
-static void drop_lost(struct peer *peer, int status)
+void peer_lose(struct peer *peer, int status)
 {
 	peer->peers->hooks->hear_out(peer);
 	if (status == -ECONNRESET || status == -EPIPE || status == -ENOTCONN)
@@ -142,21 +138,15 @@ static void drop_lost(struct peer *peer, int status)
 			  status_text(status));
 }
 
-static void on_link_up(void *owner, const uint8_t *token, size_t len)
+void peer_come_up(struct peer *peer)
 {
-	struct peer *peer = owner;
-	if (peer->state == PEER_DROPPED)
-		return;
-	if (peer->dialler && !peer->dialler->accepts(peer->dialler, token, len)) {
-		peer_drop(peer, -EACCES, "its rail has not proved the secret");
-		return;
-	}
 	if (peer->dialler)
 		peer->dialler->halt(peer->dialler);
 	peer->state = PEER_UP;
 	peer->was_up = true;
 	list_remove(&peer->expected);
 	liveness_restart(peer);
+	paths_each(node, peer) if (path_at(node)->state == PATH_IDLE) path_resume(path_at(node));
 	log_line(&peer->loop->settings, LOG_INFO, "peer %s is up", peer->address);
 	fabrt_result_t result = {0};
 	peer_describe(peer, &result);
@@ -166,68 +156,42 @@ static void on_link_up(void *owner, const uint8_t *token, size_t len)
 	peer->peers->hooks->up(peer);
 }
 
-static void on_link_broken(void *owner, int status)
+void peer_start_over(struct peer *peer)
 {
-	struct peer *peer = owner;
-	if (peer->state == PEER_DIALLING && peer->dialler->may_relink(peer->dialler, status))
-		close_link(peer);
-	else
-		drop_lost(peer, status);
-}
-
-static void on_link_closed(void *owner)
-{
-	struct peer *peer = owner;
-	peer->link = NULL;
-	peer->link_closing = false;
-	peer->peers->hooks->link_closed(peer);
-	if (peer->state == PEER_DROPPED)
-		loop_defer(peer->loop, &peer->teardown);
-	else
-		peer->dialler->relink(peer->dialler);
-}
-
-void peer_start_link(struct peer *peer, struct rail *rail, struct link_request *request,
-		     const union ip *to, const struct link_token *token)
-{
-	static const struct link_events events = {on_link_up, on_link_broken, on_link_closed};
-	uint8_t bytes[LINK_TOKEN_SIZE];
-	link_token_encode(bytes, token);
-	int rc = rail->ops->new_link(rail, request, &peer->link);
-	if (rc == 0) {
-		peer->link->events = &events;
-		peer->link->owner = peer;
-		rc = peer->peers->hooks->link_made(peer);
-	}
-	if (rc == 0)
-		rc = rail->ops->start(peer->link, to, bytes, sizeof bytes);
-	if (rc == 0)
-		return;
-	peer_drop(peer, rc, "%s", error_text());
-	/* Now, as the endpoint must go before its request is refused. */
-	if (peer->link)
-		close_link(peer);
+	loop_timer_stop(peer->loop, &peer->hang_up);
+	control_close(peer->control);
+	peer->control = NULL;
+	peer->control_ended = false;
+	paths_destroy(peer);
+	peer->peers->hooks->redial(peer);
 }
 
 static void on_hang_up(struct timer *timer)
 {
-	drop_lost(container_of(timer, struct peer, hang_up), -ECONNRESET);
+	peer_lose(container_of(timer, struct peer, hang_up), -ECONNRESET);
 }
 
-static void await_last_frames(struct peer *peer)
+/* The control connection runs over one NIC, and need not take the others with it. A process that
+ * leaves ends it in good order; and from now on probes stand in for its keepalive. */
+static bool outlives_control(const struct peer *peer, int status)
 {
-	if (peer->state != PEER_DROPPED && !timer_running(&peer->hang_up))
-		loop_timer(peer->loop, &peer->hang_up, HANG_UP_GRACE);
+	return peer->paths.several && peer_is_up(peer) && paths_alive(peer) &&
+	       !peer->control->ended_in_order && status != -EPROTO;
 }
 
 static void on_control_ended(void *owner, int status)
 {
 	struct peer *peer = owner;
 	loop_unwatch(peer->loop, &peer->control->watch);
-	if (status == -ECONNRESET && peer->link)
-		await_last_frames(peer);
+	peer->control_ended = true;
+	if (peer->state == PEER_DROPPED)
+		return;
+	if (outlives_control(peer, status))
+		peer_await(peer);
+	else if (status == -ECONNRESET && paths_alive(peer))
+		loop_timer(peer->loop, &peer->hang_up, LAST_FRAMES_GRACE);
 	else
-		drop_lost(peer, status);
+		peer_lose(peer, status);
 }
 
 static void on_control_heard(void *owner, const struct handshake *message)
@@ -249,22 +213,22 @@ static void run_pump(struct task *task)
 	struct peer *peer = container_of(task, struct peer, pump);
 	if (peer_is_up(peer))
 		peer->peers->hooks->pump(peer);
+	if (!timer_running(&peer->pump_retry))
+		peer->pump_retry_delay = FIRST_PUMP_RETRY;
 }
 
+/* The delay grows for as long as each retry is refused too. */
 static void on_pump_retry(struct timer *timer)
 {
-	peer_wake(container_of(timer, struct peer, pump_retry));
+	struct peer *peer = container_of(timer, struct peer, pump_retry);
+	peer->pump_retry_delay = min_u64(2 * peer->pump_retry_delay, SLOWEST_PUMP_RETRY);
+	peer_wake(peer);
 }
 
-/* The rail may never say when it would take the post. */
-void peer_post_refused(struct peer *peer, int status)
+void peer_wake_later(struct peer *peer)
 {
-	if (status == -ENOMEM)
-		peer_drop(peer, status, "there is no memory for a post");
-	else if (status != -EAGAIN)
-		await_last_frames(peer);
-	else if (!timer_running(&peer->pump_retry))
-		loop_timer(peer->loop, &peer->pump_retry, PUMP_RETRY);
+	if (!timer_running(&peer->pump_retry))
+		loop_timer(peer->loop, &peer->pump_retry, peer->pump_retry_delay);
 }
 
 int peer_new(struct peers *peers, enum peer_state state, struct peer **made)
@@ -278,6 +242,9 @@ int peer_new(struct peers *peers, enum peer_state state, struct peer **made)
 	peer->peers = peers;
 	peer->loop = peers->loop;
 	peer->state = state;
+	peer->dialled = state == PEER_DIALLING;
+	peer->pump_retry_delay = FIRST_PUMP_RETRY;
+	paths_init(peer);
 	ledger_init(&peer->ledger);
 	task_init(&peer->pump, run_pump);
 	task_init(&peer->teardown, close_connections);

@@ -5,8 +5,13 @@
 #include "peer/control.h"
 #include "peer/ledger.h"
 #include "peer/liveness.h"
-#include "rail/rails.h"
+#include "peer/path.h"
 #include "runtime/error.h"
+
+/* A link's last frames may trail the end of the control connection, or a refused post. The link
+ * normally ends right behind them; this is for when it does not, as when it is connectionless or a
+ * forked child holds it open. */
+#define LAST_FRAMES_GRACE (200 * MILLISECOND)
 
 enum {
 	DETAIL_SIZE = ERROR_TEXT_SIZE + ADDRESS_TEXT_SIZE + 64
@@ -25,32 +30,39 @@ struct peer {
 	enum peer_state state;
 	void *data;
 	struct ledger ledger;
-	struct link *link; /* NULL before it is made and after it has closed */
-	bool link_closing;
+	struct paths paths;
 	struct task pump;
 	struct timer pump_retry;
+	uint64_t pump_retry_delay;
 	struct liveness liveness;
 
 	struct control *control;
+	bool dialled; /* by this side */
+	bool control_ended;
 	struct timer hang_up;	 /* runs from the first sign that the other side has left */
 	struct dialler *dialler; /* NULL on the side that listened, and once it is up */
 	struct list expected;
 	struct task teardown;
 	bool was_up;
-	int status; /* why it was dropped */
+	bool keeps_keys; /* it may still reach memory here, after it is gone */
+	int status;	 /* why it was dropped */
 	char why[ERROR_TEXT_SIZE];
 	char address[ADDRESS_TEXT_SIZE];
 };
 
-/* What travels on a peer's link is the business of src/am and src/rma. */
+/* What travels on a peer's links is the business of src/am and src/rma. */
 struct peer_hooks {
-	size_t size; /* of their state for a peer, which begins with a struct peer */
+	size_t size;	  /* of their state for a peer, which begins with a struct peer */
+	size_t path_size; /* likewise */
 	void (*made)(struct peer *peer);
-	int (*link_made)(struct peer *peer);	/* post the first receives */
-	void (*link_closed)(struct peer *peer); /* every post is back */
+	void (*path_made)(struct path *path);
+	int (*link_made)(struct path *path);	 /* post the first receives */
+	void (*link_closed)(struct path *path);	 /* every post is back */
+	void (*link_settled)(struct path *path); /* and nothing that was posted can still arrive */
+	void (*redial)(struct peer *peer);	 /* forget what its links have brought */
 	void (*up)(struct peer *peer);
-	void (*pump)(struct peer *peer);     /* send what is queued; run no callback */
-	void (*probe)(struct peer *peer);    /* have the other side show life */
+	void (*pump)(struct peer *peer); /* send what is queued; run no callback */
+
 	bool (*awaited)(struct peer *peer);  /* whether anything outside the ledger waits on it */
 	void (*parting)(struct peer *peer);  /* this side is leaving: a last chance to send */
 	void (*hear_out)(struct peer *peer); /* that side has left: take what has arrived */
@@ -74,24 +86,25 @@ void peers_destroy(struct peers *peers);
 
 /* Gives it peer_timeout_ms to come up. */
 int peer_new(struct peers *peers, enum peer_state state, struct peer **made);
-/* Makes and starts its link: by accepting @request, or else by connecting to @to. If that
- * fails, it drops the peer. */
-void peer_start_link(struct peer *peer, struct rail *rail, struct link_request *request,
-		     const union ip *to, const struct link_token *token);
 /* From here on, the end of @control is the end of the peer. */
 void peer_adopt_control(struct peer *peer, struct control *control);
 /* Safe anywhere, and more than once: all that follows from it runs later. */
 PRINTF_LIKE(3) void peer_drop(struct peer *peer, int status, const char *format, ...);
+/* Takes what has arrived, and drops it: its connections have ended with @status. */
+void peer_lose(struct peer *peer, int status);
 /* For a frame or record that no fabrt would send. */
 void peer_drop_malformed(struct peer *peer, const char *what);
 
+/* Its first link is up. */
+void peer_come_up(struct peer *peer);
+/* One of a dropped peer's links has closed. */
+void peer_link_closed(struct peer *peer);
+/* It has no link: forgets the handshake, so that there can be another. */
+void peer_start_over(struct peer *peer);
+
 /* What the side that dials does beside the peer's own life. */
 struct dialler {
-	/* Whether the acceptor of the link has proved itself. */
-	bool (*accepts)(struct dialler *dialler, const uint8_t *token, size_t len);
-	/* Whether a link that failed before it was up gets another try, once it has closed. */
-	bool (*may_relink)(struct dialler *dialler, int status);
-	void (*relink)(struct dialler *dialler);
+	void (*no_link)(struct dialler *dialler, int status); /* all have failed, and closed */
 	void (*halt)(struct dialler *dialler);	 /* the peer is up or dropped: do nothing more */
 	void (*report)(struct dialler *dialler); /* run the connect's callback, and free it */
 };
@@ -106,8 +119,8 @@ static inline void peer_wake(struct peer *peer)
 	loop_flush(peer->loop, &peer->pump);
 }
 
-/* The link has refused a post: the peer is dropped or, for -EAGAIN, woken again before long. */
-void peer_post_refused(struct peer *peer, int status);
+/* A rail may never say when it would take the post that it has refused. */
+void peer_wake_later(struct peer *peer);
 
 /* Something now waits on it. That it no longer does is found out in due course. */
 static inline void peer_await(struct peer *peer)

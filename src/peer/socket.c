@@ -94,9 +94,7 @@ int socket_send(int fd, const void *bytes, size_t len)
 int socket_receive(int fd, void *bytes, size_t size)
 {
 	ssize_t got = recv(fd, bytes, size, 0);
-	if (got < 0)
-		return -errno;
-	return got > 0 ? (int)got : -ECONNRESET;
+	return got < 0 ? -errno : (int)got;
 }
 
 void socket_close(int fd)

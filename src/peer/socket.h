@@ -18,7 +18,7 @@ int socket_addresses(int fd, union ip *local, union ip *remote);
 
 /* All or nothing: a handshake's few bytes always fit. */
 int socket_send(int fd, const void *bytes, size_t len);
-/* How many bytes it read; -ECONNRESET at the end. */
+/* How many bytes it read; 0 at the end. */
 int socket_receive(int fd, void *bytes, size_t size);
 /* Ends the connection, even if another process has a copy of the fd. */
 void socket_close(int fd);

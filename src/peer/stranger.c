@@ -1,7 +1,5 @@
 #include "peer/stranger.h"
 
-#include <stdio.h>
-
 #include "peer/socket.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
@@ -60,14 +58,40 @@ static void take_hello(struct stranger *stranger, const struct handshake *messag
 		dismiss(stranger, LOG_WARN, "it has no wire version in common with this side");
 }
 
-static void welcome(struct peer *peer, const struct rail *rail)
+/* The best kind that both have and that opens here. */
+static int choose_rails(struct rails *rails, const struct control *control,
+			const struct offers *offers, struct rail_set **set, bool *has_other)
 {
+	int rc = fail(-ENODEV, "it has none of this side's providers, or other endpoints");
+	for (unsigned i = 0; i < rails->kind_count; i++) {
+		if (!offers_include(offers, &rails->kinds[i].offer))
+			continue;
+		*has_other = rc == 0;
+		if (rc == 0)
+			break;
+		rc = rails_get(rails, &rails->kinds[i], &control->local, set);
+		if (rc == 0)
+			rc = rails_listen(rails, *set);
+		if (rc == -ENODEV || rc == -EACCES) /* to the dialler, these mean other things */
+			rc = -EIO;
+	}
+	return rc;
+}
+
+static void welcome(struct peer *peer, bool has_other)
+{
+	const struct rail_set *set = peer->paths.rails;
 	struct handshake message = {
 		.type = HANDSHAKE_WELCOME,
-		.welcome = {.peer = table_id(peer), .rail_port = rail->port},
+		.welcome = {.peer = table_id(peer),
+			    .chosen = set->kind->offer,
+			    .has_other = has_other,
+			    .beside_control = set->kind->nics == 0,
+			    .largest_frame = (uint32_t)rail_set_largest_frame(set),
+			    .rails = set->count},
 	};
-	snprintf(message.welcome.provider, sizeof message.welcome.provider, "%s",
-		 rail->facts->provider);
+	for (unsigned i = 0; i < set->count; i++)
+		message.welcome.names[i] = set->at[i]->name;
 	int rc = control_say(peer->control, &message);
 	if (rc < 0)
 		peer_drop(peer, rc, "the handshake was cut short: %s", status_text(rc));
@@ -81,19 +105,21 @@ static void take_proof(struct stranger *stranger, const struct handshake *messag
 		refuse(stranger, -EACCES, "it has another secret, or none");
 		return;
 	}
-	struct rail *rail;
+	struct rail_set *set = NULL;
 	struct peer *peer = NULL;
-	int rc = rails_get_listening(peers->rails, &control->local, &rail);
+	bool has_other = false;
+	int rc = choose_rails(peers->rails, control, &message->offers, &set, &has_other);
 	if (rc == 0)
 		rc = peer_new(peers, PEER_EXPECTED, &peer);
 	if (!peer) {
-		refuse(stranger, rc == -EACCES ? -EIO : rc, error_text());
+		refuse(stranger, rc, error_text());
 		return;
 	}
 	forget(stranger);
 	ip_format(&control->remote, peer->address);
 	peer_adopt_control(peer, control);
-	welcome(peer, rail);
+	peer->paths.rails = set;
+	welcome(peer, has_other);
 }
 
 static void on_heard(void *owner, const struct handshake *message)
@@ -178,18 +204,4 @@ bool strangers_evict(struct strangers *strangers)
 	if (stranger)
 		dismiss(stranger, LOG_DEBUG, "others need its place");
 	return stranger != NULL;
-}
-
-void strangers_take_link(struct strangers *strangers, struct link_request *request)
-{
-	struct link_token token;
-	if (!link_token_decode(request->token, request->len, &token))
-		return;
-	struct peer *peer = table_find(&strangers->peers->table, token.peer);
-	if (!peer || peer->state != PEER_EXPECTED || peer->link ||
-	    !control_verify(peer->control, PROVE_LINK_REQUEST, token.proof))
-		return;
-	list_remove(&peer->expected);
-	control_prove(peer->control, PROVE_LINK_ACCEPT, token.proof);
-	peer_start_link(peer, request->rail, request, NULL, &token);
 }

@@ -19,7 +19,4 @@ void strangers_admit(struct strangers *strangers, int fd);
 /* Hangs up on the least promising one, unless all are too new to judge. Returns whether it did. */
 bool strangers_evict(struct strangers *strangers);
 
-/* Accepts a link that proves which handshake it belongs to. */
-void strangers_take_link(struct strangers *strangers, struct link_request *request);
-
 #endif

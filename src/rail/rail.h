@@ -5,8 +5,11 @@
 #ifndef FABRT_RAIL_RAIL_H
 #define FABRT_RAIL_RAIL_H
 
+#include <fabrt/memory.h>
+
 #include "runtime/loop.h"
 #include "wire/address.h"
+#include "wire/handshake.h"
 
 struct rail;
 struct link;
@@ -17,9 +20,18 @@ struct post {
 	struct link *link;
 	/* Only on success. A post that fails breaks its link, and never comes back by itself. */
 	void (*done)(struct post *post, size_t received);
+	uint8_t role; /* the rail's */
 };
 
-/* Memory that a rail lets peers reach. */
+/* What an exposure allows. */
+enum {
+	EXPOSE_READ = FABRT_REMOTE_READ,
+	EXPOSE_WRITE = FABRT_REMOTE_WRITE,
+	EXPOSE_SOURCE = 1 << 8, /* of this side's writes */
+	EXPOSE_SINK = 1 << 9,	/* of this side's reads */
+};
+
+/* Memory that is registered with a rail. */
 struct exposure {
 	struct rail *rail;
 	void *registration;
@@ -27,10 +39,24 @@ struct exposure {
 	uint64_t address; /* by which a peer names the first byte */
 };
 
+/* A write or read. */
+struct move {
+	struct post post;
+	struct list staged;
+	void *local;
+	size_t len;
+	const struct exposure *exposure; /* of the local memory, if the rail pins */
+	uint64_t key, address;
+	bool is_write, high_pps;
+	bool batches; /* it may wait for the doorbell of the next */
+};
+
 struct link_events {
 	void (*up)(void *owner, const uint8_t *token, size_t len); /* with the acceptor's token */
 	void (*broken)(void *owner, int status);		   /* at most once; now close it */
-	/* After link_close: the link is freed, and neither it nor the peer touches any memory. */
+	/* After close_link: the link is freed, and none of its posts touches local memory. A peer's
+	 * posts touch none either, unless the link was connectionless. If it was, none of this
+	 * side's can still reach the peer's memory. */
 	void (*closed)(void *owner);
 };
 
@@ -40,27 +66,39 @@ struct link {
 	void *owner;
 };
 
-/* A peer's wish for a link. Valid during the callback; refused unless accepted there. */
+/* A peer's wish for a link. Valid during the callback; refused unless accepted there. The other
+ * side may never hear of a refusal. */
 struct link_request {
 	struct rail *rail;
 	const uint8_t *token;
 	size_t len;
 };
 
+/* What shows that the target can see a write. */
+enum delivery {
+	SHOWN_BY_COMPLETION,
+	SHOWN_BY_SEND_AFTER_POST, /* the arrival of a later send on the same link */
+	SHOWN_BY_SEND_AFTER_COMPLETION,
+};
+
 /* What the folders above must know of a provider. */
 struct rail_facts {
-	const char *provider;
+	size_t largest_frame; /* at least FRAME_SMALL */
+	size_t receives;      /* how many a link needs; further sends wait for one */
+	bool reorders;	      /* a link's sends may overtake each other */
+
+	size_t piece_size;	/* the most that one move takes; 0 if there are none */
 	size_t native_from;	/* a smaller segment is faster in a frame */
-	size_t piece_size;	/* the most that one write or read moves */
-	size_t bytes_in_flight; /* of writes and reads, on one link */
+	size_t bytes_in_flight; /* of moves, on one link */
 	size_t posts_in_flight;
-	/* Not 0 if a message waits, at no cost, for a receive: then a link needs only this many. */
-	size_t enough_receives;
+	enum delivery delivery;
+	bool pins; /* an exposure is costly, and a move needs one for its local memory too */
 };
 
 struct rail_ops {
 	void (*close)(struct rail *rail);
-	int (*listen)(struct rail *rail, uint16_t port); /* returns the port */
+	/* Sets the rail's name. A connectionless rail can do nothing before this. */
+	int (*listen)(struct rail *rail, uint16_t port);
 	int (*expose)(struct rail *rail, void *addr, size_t len, uint32_t rights,
 		      struct exposure *exposure);
 	void (*conceal)(struct exposure *exposure);
@@ -68,17 +106,16 @@ struct rail_ops {
 	/* A link is made, given its events and first receives, then started. With a request it
 	 * accepts that, within the callback; without, it connects to @to. */
 	int (*new_link)(struct rail *rail, struct link_request *request, struct link **link);
-	int (*start)(struct link *link, const union ip *to, const uint8_t *token, size_t len);
+	int (*start)(struct link *link, const struct rail_name *to, const uint8_t *token,
+		     size_t len);
 	void (*close_link)(struct link *link);
 
-	/* -EAGAIN: try again later. A link delivers its sends in order. A write is done once the
-	 * target can see it. A send may return LINK_SENT: then it is done, without a callback. */
+	/* -EAGAIN: try again later. A send may return LINK_SENT: then it is done, without a
+	 * callback. A receive that is done must be replaced within its callback. */
 	int (*receive)(struct link *link, struct post *post, void *to, size_t size);
 	int (*send)(struct link *link, struct post *post, const void *from, size_t len);
-	int (*write)(struct link *link, struct post *post, const void *from, size_t len,
-		     uint64_t key, uint64_t address);
-	int (*read)(struct link *link, struct post *post, void *to, size_t len, uint64_t key,
-		    uint64_t address);
+	/* With @more it may not start until the link takes a post without, or is closed. */
+	int (*move)(struct link *link, struct move *move, bool more);
 };
 
 enum {
@@ -97,16 +134,25 @@ struct rail {
 	const struct rail_facts *facts;
 	const struct rail_events *events;
 	void *owner;
-	struct list node;
-	union ip host;
-	uint16_t port; /* 0 until it listens */
+	unsigned index;	       /* among all of the runtime's */
+	struct rail_name name; /* empty until it listens */
+	size_t moving;	       /* bytes, on all of its links; kept by src/rma */
 	uint64_t tx_bytes, posts, doorbells;
 };
 
-/* Whether the settings name a fabric that is here. Pays for the slow first look at it. */
-int fabric_probe(const struct settings *settings);
-/* Opens a rail on the interface that has the address @host, and sets its ops and facts. */
-int fabric_open(struct loop *loop, const union ip *host, struct rail **rail);
+/* One provider's rails, as found on this host. */
+struct rail_kind {
+	struct offer offer;
+	unsigned nics; /* 0 if a peer's rails are on the interface of its control connection */
+	/* Opens a rail on that NIC, or else at @host, and sets its ops and facts. */
+	int (*open)(const struct rail_kind *kind, struct loop *loop, unsigned nic,
+		    const union ip *host, struct rail **rail);
+	void (*forget)(struct rail_kind *kind);
+	void *found;
+};
+
+/* Finds those that the settings allow, best first. Returns how many, which is at least one. */
+int fabric_discover(const struct settings *settings, struct rail_kind kinds[MOST_OFFERS]);
 
 static inline const struct rail_ops *link_ops(const struct link *link)
 {

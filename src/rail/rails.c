@@ -1,73 +1,168 @@
 #include "rail/rails.h"
 
+#include <string.h>
+
 #include "runtime/error.h"
+#include "runtime/heap.h"
 #include "runtime/log.h"
 
-/* Each is polled on every turn. */
 enum {
-	MOST_RAILS = 64
+	/* Each is polled on every turn. */
+	MOST_IN_ALL = 4 * MOST_RAILS,
+	/* From rail_port. Other rails, of this runtime or another, may have the first few. */
+	PORTS_TO_TRY = 64,
 };
+
+static unsigned width_of(const struct rails *rails, const struct rail_kind *kind)
+{
+	uint64_t wanted = rails->loop->settings.rails;
+	return (unsigned)(wanted ? wanted : max_u64(kind->nics, 1));
+}
+
+unsigned rails_width(const struct rails *rails)
+{
+	return width_of(rails, &rails->kinds[0]);
+}
+
+size_t rail_set_largest_frame(const struct rail_set *set)
+{
+	size_t largest = SIZE_MAX;
+	for (unsigned i = 0; i < set->count; i++)
+		largest = min_u64(largest, set->at[i]->facts->largest_frame);
+	return largest;
+}
+
+static int listen_on_free_port(struct rail *rail, uint64_t first)
+{
+	uint64_t last = first ? min_u64(first + PORTS_TO_TRY - 1, UINT16_MAX) : 0;
+	int rc = -EADDRINUSE;
+	for (uint64_t port = first; port <= last && rc == -EADDRINUSE; port++)
+		rc = rail->ops->listen(rail, (uint16_t)port);
+	return rc;
+}
+
+int rails_listen(struct rails *rails, struct rail_set *set)
+{
+	int rc = 0;
+	for (unsigned i = 0; i < set->count && rc == 0; i++)
+		if (set->at[i]->name.len == 0)
+			rc = listen_on_free_port(set->at[i], rails->loop->settings.rail_port);
+	return rc;
+}
+
+static void close_set(struct rail_set *set)
+{
+	while (set->count > 0) {
+		struct rail *rail = set->at[--set->count];
+		rail->ops->close(rail);
+	}
+	heap_free(set);
+}
+
+static int fill_set(struct rails *rails, struct rail_set *set, unsigned width)
+{
+	const struct rail_kind *kind = set->kind;
+	while (set->count < width) {
+		struct rail *rail;
+		unsigned nic = kind->nics ? set->count % kind->nics : 0;
+		int rc = kind->open(kind, rails->loop, nic, &set->host, &rail);
+		if (rc < 0)
+			return rc;
+		rail->events = rails->events;
+		rail->owner = rails->owner;
+		rail->index = rails->count + set->count;
+		set->at[set->count++] = rail;
+	}
+	return kind->offer.connectionless ? rails_listen(rails, set) : 0;
+}
+
+static int add_set(struct rails *rails, const struct rail_kind *kind, const union ip *host,
+		   struct rail_set **added)
+{
+	unsigned width = width_of(rails, kind);
+	if (rails->count + width > MOST_IN_ALL)
+		return fail(-EBUSY, "this runtime already has %u rails", rails->count);
+	struct rail_set *set = heap_alloc_zeroed(sizeof *set + width * sizeof(struct rail *));
+	if (!set)
+		return fail(-ENOMEM, "no memory for a rail");
+	set->kind = kind;
+	if (kind->nics == 0) {
+		set->host = *host;
+		ip_set_port(&set->host, 0);
+	}
+	int rc = fill_set(rails, set, width);
+	if (rc < 0) {
+		close_set(set);
+		return rc;
+	}
+	for (unsigned i = 0; i < width; i++)
+		log_line(&rails->loop->settings, LOG_INFO, "rail %u is on %s", rails->count++,
+			 kind->offer.provider);
+	list_append(&rails->sets, &set->node);
+	*added = set;
+	return 0;
+}
+
+int rails_get(struct rails *rails, const struct rail_kind *kind, const union ip *host,
+	      struct rail_set **set)
+{
+	list_each (node, &rails->sets) {
+		*set = container_of(node, struct rail_set, node);
+		if ((*set)->kind == kind && (kind->nics || ip_same_host(&(*set)->host, host)))
+			return 0;
+	}
+	return add_set(rails, kind, host, set);
+}
+
+const struct rail_kind *rails_find_kind(const struct rails *rails, const struct offer *offer)
+{
+	for (unsigned i = 0; i < rails->kind_count; i++)
+		if (offer_equal(&rails->kinds[i].offer, offer))
+			return &rails->kinds[i];
+	return NULL;
+}
+
+static void forget_best_kind(struct rails *rails)
+{
+	rails->kinds[0].forget(&rails->kinds[0]);
+	memmove(rails->kinds, rails->kinds + 1, --rails->kind_count * sizeof rails->kinds[0]);
+}
+
+/* Now, so that its rails have the first indexes, and regions can be pinned as they are registered.
+ */
+static int open_best(struct rails *rails)
+{
+	while (rails->kinds[0].nics > 0) {
+		int rc = add_set(rails, &rails->kinds[0], NULL, &rails->best);
+		if (rc == 0 || rails->kind_count == 1)
+			return rc;
+		log_line(&rails->loop->settings, LOG_WARN, "passing over %s: %s",
+			 rails->kinds[0].offer.provider, error_text());
+		forget_best_kind(rails);
+	}
+	return 0;
+}
 
 int rails_open(struct rails *rails, struct loop *loop, const struct rail_events *events,
 	       void *owner)
 {
 	*rails = (struct rails){.loop = loop, .events = events, .owner = owner};
-	list_init(&rails->all);
-	return fabric_probe(&loop->settings);
+	list_init(&rails->sets);
+	int rc = fabric_discover(&loop->settings, rails->kinds);
+	if (rc < 0)
+		return rc;
+	rails->kind_count = (unsigned)rc;
+	rc = open_best(rails);
+	if (rc < 0)
+		rails_close(rails);
+	return rc;
 }
 
 void rails_close(struct rails *rails)
 {
 	struct list *node;
-	while ((node = list_pop(&rails->all))) {
-		struct rail *rail = container_of(node, struct rail, node);
-		rail->ops->close(rail);
-	}
-}
-
-static int add_rail(struct rails *rails, union ip host, struct rail **added)
-{
-	if (rails->count == MOST_RAILS)
-		return fail(-EBUSY, "this runtime already has rails on %d addresses", MOST_RAILS);
-	ip_set_port(&host, 0);
-	struct rail *rail;
-	int rc = fabric_open(rails->loop, &host, &rail);
-	if (rc < 0)
-		return rc;
-	rail->events = rails->events;
-	rail->owner = rails->owner;
-	rail->host = host;
-	list_append(&rails->all, &rail->node);
-	log_line(&rails->loop->settings, LOG_INFO, "rail %u is on %s", rails->count,
-		 rail->facts->provider);
-	rails->count++;
-	*added = rail;
-	return 0;
-}
-
-int rails_get(struct rails *rails, const union ip *host, struct rail **rail)
-{
-	list_each (node, &rails->all) {
-		*rail = container_of(node, struct rail, node);
-		if (ip_same_host(&(*rail)->host, host))
-			return 0;
-	}
-	return add_rail(rails, *host, rail);
-}
-
-int rails_get_listening(struct rails *rails, const union ip *host, struct rail **rail)
-{
-	int rc = rails_get(rails, host, rail);
-	if (rc < 0 || (*rail)->port)
-		return rc;
-	/* Other rails, of this runtime or another, may have the first few. */
-	uint64_t first = rails->loop->settings.rail_port;
-	uint64_t last = first ? min_u64(first + MOST_RAILS - 1, UINT16_MAX) : 0;
-	int port = -EADDRINUSE;
-	for (uint64_t wanted = first; wanted <= last && port == -EADDRINUSE; wanted++)
-		port = (*rail)->ops->listen(*rail, (uint16_t)wanted);
-	if (port < 0)
-		return port;
-	(*rail)->port = (uint16_t)port;
-	return 0;
+	while ((node = list_pop(&rails->sets)))
+		close_set(container_of(node, struct rail_set, node));
+	while (rails->kind_count > 0)
+		forget_best_kind(rails);
 }

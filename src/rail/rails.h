@@ -1,15 +1,28 @@
-/* A runtime's rails. Each opens when a peer first needs it, and stays until the end. */
+/* A runtime's rails, in sets of one provider. A set stays open until the end. */
 #ifndef FABRT_RAIL_RAILS_H
 #define FABRT_RAIL_RAILS_H
 
 #include "rail/rail.h"
 
+/* The rails that one peer uses. The wire, and a region's list, name them by their place here. */
+struct rail_set {
+	struct list node;
+	const struct rail_kind *kind;
+	union ip host; /* if the kind follows the control connection */
+	unsigned count;
+	struct rail *at[];
+};
+
 struct rails {
 	struct loop *loop;
 	const struct rail_events *events;
 	void *owner;
-	struct list all; /* in order of index */
+	struct rail_kind kinds[MOST_OFFERS]; /* best first */
+	unsigned kind_count;
+	struct list sets; /* in order of their rails' indexes */
 	unsigned count;
+	/* That of the best kind, which opens at once; NULL if that has to wait for an address. */
+	struct rail_set *best;
 };
 
 int rails_open(struct rails *rails, struct loop *loop, const struct rail_events *events,
@@ -17,9 +30,17 @@ int rails_open(struct rails *rails, struct loop *loop, const struct rail_events 
 /* Every link has closed, and every exposure has been concealed. */
 void rails_close(struct rails *rails);
 
-/* The rail for a peer whose control connection has the local address @host. */
-int rails_get(struct rails *rails, const union ip *host, struct rail **rail);
-/* Likewise, ready for that peer's link. */
-int rails_get_listening(struct rails *rails, const union ip *host, struct rail **rail);
+/* How many rails a set of the best kind has. */
+unsigned rails_width(const struct rails *rails);
+/* The kind that matches @offer, or NULL. */
+const struct rail_kind *rails_find_kind(const struct rails *rails, const struct offer *offer);
+/* The set for a peer whose control connection has the local address @host. */
+int rails_get(struct rails *rails, const struct rail_kind *kind, const union ip *host,
+	      struct rail_set **set);
+/* Readies the set for peers' links. */
+int rails_listen(struct rails *rails, struct rail_set *set);
+
+/* What all of its rails can carry. */
+size_t rail_set_largest_frame(const struct rail_set *set);
 
 #endif

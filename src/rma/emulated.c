@@ -12,17 +12,17 @@ static int pack_piece(struct remote *remote, struct transfer *transfer)
 	struct piece *piece = piece_new(transfer, transfer->is_write ? FRAME_LARGE : READ_MOST);
 	if (!piece)
 		return 0;
-	const struct span *span = transfer_span(transfer);
+	const struct span *span = piece->span;
 	struct record record;
 	record.type = transfer->is_write ? RECORD_WRITE : RECORD_READ;
 	record.status = 0;
 	record.id = table_id(piece);
-	record.data = piece->addr;
+	record.data = piece_addr(piece);
 	record.len = transfer->is_write ? piece->len : 0;
 	record.access = (struct record_access){
 		.key = span->key,
-		.offset = span->offset + transfer->posted,
-		.extent = span->len - transfer->posted,
+		.offset = span->offset + piece->at,
+		.extent = span->len - piece->at,
 		.wanted = piece->len,
 	};
 	int rc = channel_put(&remote->session.channel, &record);
@@ -67,7 +67,8 @@ int emulated_pack(struct remote *remote)
 static bool is_answer_to(const struct remote *remote, const struct piece *piece,
 			 const struct record *record)
 {
-	if (!piece || piece->lease || transfer_remote(piece->transfer) != remote)
+	if (!piece || piece->lease || list_linked(&piece->in_route) ||
+	    transfer_remote(piece->transfer) != remote)
 		return false;
 	bool brings_data = !piece->transfer->is_write && record->status == 0;
 	return record->len <= (brings_data ? piece->len - piece->received : 0);
@@ -82,7 +83,7 @@ void emulated_take(struct remote *remote, const struct record *record)
 	}
 	if (!piece->transfer->is_write) {
 		if (record->len > 0)
-			memcpy(piece->addr + piece->received, record->data, record->len);
+			memcpy(piece_addr(piece) + piece->received, record->data, record->len);
 		piece->received += record->len;
 		if (record->status == 0 && piece->received < piece->len)
 			return;

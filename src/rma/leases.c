@@ -1,6 +1,7 @@
 #include "rma/leases.h"
 
 #include "rma/transfer.h"
+#include "runtime/heap.h"
 #include "wire/bytes.h"
 
 struct lease *lease_get(struct remote *remote, const struct key *key)
@@ -27,6 +28,8 @@ static void free_lease(struct lease *lease)
 {
 	if (lease->state != LEASE_REVOKED)
 		ranges_remove(&lease->remote->leases_by_key, &lease->by_key);
+	if (lease->rail_keys != lease->few)
+		heap_free(lease->rail_keys);
 	list_remove(&lease->node);
 	table_remove(&lease->remote->rma->leases, lease);
 }
@@ -63,12 +66,36 @@ static struct lease *find_lease(struct remote *remote, uint64_t id, enum lease_s
 	return NULL;
 }
 
+/* Without memory for all, the first few will do. False if one names a rail that the peer lacks. */
+static bool take_rail_keys(struct lease *lease, const struct record *record)
+{
+	size_t count = record->len / RAIL_KEY_SIZE;
+	if (count > COUNT_OF(lease->few))
+		lease->rail_keys = heap_alloc(count * sizeof *lease->rail_keys);
+	if (!lease->rail_keys) {
+		lease->rail_keys = lease->few;
+		count = min_u64(count, COUNT_OF(lease->few));
+	}
+	lease->rail_count = (unsigned)count;
+	for (size_t i = 0; i < count; i++) {
+		lease->rail_keys[i] =
+			rail_key_decode((const uint8_t *)record->data + i * RAIL_KEY_SIZE);
+		if (lease->rail_keys[i].rail >= peer_of(lease->remote)->paths.far_rails)
+			return false;
+	}
+	return true;
+}
+
 /* If the owner lends no keys at all, or has no memory for this one, frames still work. */
 void leases_take_grant(struct remote *remote, const struct record *record)
 {
 	struct lease *lease = find_lease(remote, record->id, LEASE_ASKED);
 	if (!lease)
 		return;
+	if (!take_rail_keys(lease, record)) {
+		peer_drop_malformed(peer_of(remote), "a key for a rail that it does not have");
+		return;
+	}
 	remote->emulates |= record->status == -ENOTSUP;
 	lease->state = LEASE_GRANTED;
 	lease->grant = record->grant;

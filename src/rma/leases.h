@@ -21,6 +21,9 @@ struct lease {
 	enum lease_state state;
 	struct key key;
 	struct record_grant grant;
+	struct rail_key *rail_keys; /* in the order of the region's list of rails */
+	unsigned rail_count;
+	struct rail_key few[2];
 	struct list waiting; /* transfers */
 	size_t pieces;
 };

@@ -1,5 +1,6 @@
 #include "rma/loans.h"
 
+#include "mem/exposures.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
 
@@ -18,12 +19,14 @@ static void end_loan(struct loan *loan)
 	heap_free(loan);
 }
 
-void loans_destroy(struct remote *remote)
+bool loans_destroy(struct remote *remote)
 {
+	bool held_any = !list_empty(&remote->loans) || !list_empty(&remote->recalled);
 	list_each (node, &remote->loans)
 		end_loan(container_of(node, struct loan, in_remote));
 	list_each (node, &remote->recalled)
 		end_loan(container_of(node, struct loan, in_remote));
+	return held_any;
 }
 
 static bool is_lent_to(const struct mem *mem, const struct remote *remote)
@@ -34,23 +37,43 @@ static bool is_lent_to(const struct mem *mem, const struct remote *remote)
 	return false;
 }
 
-static int lend(struct remote *remote, struct mem *mem, uint64_t lease, struct record_grant *grant)
+/* Lists a key for each of its rails that has taken it, and returns the length. */
+static size_t list_keys(const struct peer *peer, struct mem *mem, uint8_t *list)
 {
-	struct peer *peer = peer_of(remote);
-	if (peer->loop->settings.rma == RMA_EMULATED)
+	const struct rail_set *set = peer->paths.rails;
+	uint32_t rights = mem->rights & (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE);
+	size_t len = 0;
+	for (unsigned i = 0; i < mem_rail_count(mem, set); i++) {
+		unsigned rail = mem_rail(mem, set, i);
+		const struct exposure *exposure;
+		if (mem_expose(mem, set->at[rail], rights, &exposure) < 0) {
+			log_line(&peer->loop->settings, LOG_WARN, "a region cannot use rail %u: %s",
+				 set->at[rail]->index, error_text());
+			continue;
+		}
+		uint64_t first = exposure->address + (uint64_t)(mem->addr - mem->region->addr);
+		rail_key_encode(list + len, &(struct rail_key){rail, exposure->key, first});
+		len += RAIL_KEY_SIZE;
+	}
+	return len;
+}
+
+static int lend(struct remote *remote, struct mem *mem, uint64_t lease, struct record *grant,
+		uint8_t *keys)
+{
+	if (remote->emulates)
 		return -ENOTSUP;
 	if (!mem || !(mem->rights & (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE)))
 		return -EACCES;
 	struct loan *loan = heap_alloc(sizeof *loan);
 	if (!loan)
 		return -ENOMEM;
-	if (mem_expose(mem, peer->link->rail, &grant->rail_key, &grant->rail_address) < 0) {
-		log_line(&peer->loop->settings, LOG_WARN, "emulating a transfer: %s", error_text());
+	grant->len = list_keys(peer_of(remote), mem, keys);
+	if (grant->len == 0) {
 		heap_free(loan);
 		return -EIO;
 	}
-	grant->len = mem->len;
-	grant->rights = mem->rights;
+	grant->grant = (struct record_grant){mem->len, mem->rights};
 	*loan = (struct loan){.remote = remote, .mem = mem, .lease = lease};
 	list_append(&mem->loans, &loan->in_mem);
 	list_append(&remote->loans, &loan->in_remote);
@@ -65,8 +88,9 @@ void loans_take_lookup(struct remote *remote, const struct record *record)
 		peer_drop_malformed(peer_of(remote), "a wish for a key that it holds");
 		return;
 	}
-	struct record answer = {.type = RECORD_GRANT, .id = record->id, .grant = {0}};
-	answer.status = lend(remote, mem, record->id, &answer.grant);
+	uint8_t keys[MOST_RAILS * RAIL_KEY_SIZE];
+	struct record answer = {.type = RECORD_GRANT, .id = record->id, .data = keys, .grant = {0}};
+	answer.status = lend(remote, mem, record->id, &answer, keys);
 	session_answer(&remote->session, &answer);
 }
 

@@ -11,7 +11,7 @@ void loans_take_lookup(struct remote *remote, const struct record *record);
 void loans_take_release(struct remote *remote, const struct record *record);
 /* Serves struct regions. */
 void loans_recall(struct mem *mem);
-/* The peer's link has closed. */
-void loans_destroy(struct remote *remote);
+/* The peer's links have closed. Returns whether it held any. */
+bool loans_destroy(struct remote *remote);
 
 #endif

@@ -1,97 +1,190 @@
 #include "rma/native.h"
 
+#include "mem/exposures.h"
+#include "peer/paths.h"
 #include "rma/leases.h"
-#include "rma/transfer.h"
+#include "rma/route.h"
+#include "runtime/log.h"
 
-/* How many spans ahead a transfer that must wait for one key asks for others too. */
+#define STRIPED_FROM (128 * KIB)
+#define THINNEST_STRIPE (64 * KIB)
+#define PAGE (4 * KIB)
+
 enum {
-	LOOK_AHEAD = 256
+	/* How many spans ahead a transfer that must wait for one key asks for others too. */
+	LOOK_AHEAD = 256,
+	/* How many transfers whose rails are full are passed, in search of one that has others. */
+	MOST_PASSED = 16,
 };
 
-static void on_piece_done(struct post *post, size_t received)
-{
-	(void)received;
-	struct piece *piece = container_of(post, struct piece, post);
-	struct remote *remote = transfer_remote(piece->transfer);
-	remote->native_bytes -= piece->len;
-	remote->native_posts--;
-	peer_of(remote)->liveness.heard = true;
-	peer_wake(peer_of(remote));
-	lease_piece_done(piece->lease);
-	piece_finish(piece, 0);
-}
+/* Where a piece goes. The key is for the very rail at the other end of the route. */
+struct choice {
+	struct route *route;
+	const struct rail_key *key;
+	bool any_usable; /* now or soon */
+};
 
 static void await_lease(struct remote *remote, struct transfer *transfer, struct lease *lease)
 {
 	list_move(&lease->waiting, &transfer->queued);
 	uint64_t end = min_u64(transfer->count, (uint64_t)transfer->next + LOOK_AHEAD);
-	for (uint32_t i = transfer->next + 1; i < end; i++)
-		if (remote_goes_native(remote, transfer->spans[i].len))
+	for (uint32_t i = transfer->next; i < end; i++)
+		if (remote_goes_native(remote, &transfer->spans[i]))
 			lease_get(remote, &transfer->spans[i].key);
 }
 
-/* False if the link takes no more for now. */
-static bool post_piece(struct remote *remote, struct transfer *transfer, struct lease *lease)
+/* The two lists of rails pair up by index, and the shorter starts over. */
+static unsigned count_pairs(const struct peer *peer, const struct span *span,
+			    const struct lease *lease)
 {
-	struct link *link = peer_of(remote)->link;
-	struct piece *piece = piece_new(transfer, link->rail->facts->piece_size);
+	return (unsigned)max_u64(mem_rail_count(span->local, peer->paths.rails), lease->rail_count);
+}
+
+static size_t stripe_size(const struct span *span, unsigned pairs)
+{
+	if (span->len < STRIPED_FROM)
+		return span->len;
+	return max_u64(((span->len - 1) / pairs / PAGE + 1) * PAGE, THINNEST_STRIPE);
+}
+
+static bool batches(const struct transfer *transfer)
+{
+	return transfer->is_write && transfer->ahead.span->len < STRIPED_FROM;
+}
+
+/* The least busy that has room; a slow one stays busy for longer, and so gets less. */
+static struct choice choose(struct remote *remote, const struct transfer *transfer,
+			    const struct lease *lease)
+{
+	struct peer *peer = peer_of(remote);
+	const struct span *span = transfer->ahead.span;
+	unsigned pairs = count_pairs(peer, span, lease);
+	unsigned local_count = mem_rail_count(span->local, peer->paths.rails);
+	struct choice best = {0};
+	size_t least = SIZE_MAX;
+	for (unsigned i = 0; i < pairs; i++) {
+		unsigned pair = (remote->rotor + i) % pairs;
+		const struct rail_key *key = &lease->rail_keys[pair % lease->rail_count];
+		unsigned here = mem_rail(span->local, peer->paths.rails, pair % local_count);
+		struct path *path = path_get(peer, here, (unsigned)key->rail);
+		if (!path)
+			continue;
+		path_want(path);
+		best.any_usable |= !path->failed;
+		struct route *route = route_of(path);
+		size_t load = route->bytes + path->rail->moving;
+		if (path_is_up(path) && load < least &&
+		    route_has_room(route, span->len, batches(transfer))) {
+			best = (struct choice){route, key, true};
+			least = load;
+		}
+	}
+	return best;
+}
+
+/* Memory that is not registered is pinned for this piece alone, so no pin outlives its mapping. */
+static int expose_local(struct piece *piece, struct rail *rail)
+{
+	uint32_t use = piece->transfer->is_write ? EXPOSE_SOURCE : EXPOSE_SINK;
+	if (piece->span->local)
+		return mem_expose(piece->span->local, rail, use, &piece->move.exposure);
+	piece->move.exposure = &piece->pin;
+	return rail->ops->expose(rail, piece_addr(piece), piece->len, use, &piece->pin);
+}
+
+static void emulate(struct transfer *transfer)
+{
+	transfer->must_emulate = true;
+	transfer_schedule(transfer);
+}
+
+static void stage_piece(struct remote *remote, struct transfer *transfer, struct lease *lease,
+			struct choice choice)
+{
+	const struct span *span = transfer->ahead.span;
+	struct rail *rail = choice.route->line.path.rail;
+	size_t stripe = stripe_size(span, count_pairs(peer_of(remote), span, lease));
+	struct piece *piece = piece_new(transfer, min_u64(stripe, rail->facts->piece_size));
 	if (!piece)
-		return true;
-	uint64_t key = lease->grant.rail_key;
-	uint64_t at =
-		lease->grant.rail_address + transfer_span(transfer)->offset + transfer->posted;
-	piece->post.done = on_piece_done;
-	int rc = transfer->is_write ? link_ops(link)->write(link, &piece->post, piece->addr,
-							    piece->len, key, at)
-				    : link_ops(link)->read(link, &piece->post, piece->addr,
-							   piece->len, key, at);
-	if (rc < 0) {
+		return;
+	piece->move = (struct move){
+		.local = piece_addr(piece),
+		.len = piece->len,
+		.key = choice.key->key,
+		.address = choice.key->address + span->offset + piece->at,
+		.is_write = transfer->is_write,
+		.high_pps = transfer->high_pps,
+		.batches = batches(transfer),
+	};
+	if (rail->facts->pins && expose_local(piece, rail) < 0) {
+		log_line(&remote->rma->loop->settings, LOG_WARN, "emulating a transfer: %s",
+			 error_text());
 		piece_free(remote, piece);
-		peer_post_refused(peer_of(remote), rc);
-		return false;
+		emulate(transfer);
+		return;
 	}
 	piece->lease = lease;
 	lease->pieces++;
-	remote->native_bytes += piece->len;
-	remote->native_posts++;
+	remote->rotor++;
+	route_stage(choice.route, piece);
 	piece_posted(piece);
-	return true;
+}
+
+/* False if it has to wait for one of its rails. */
+static bool advance_leased(struct remote *remote, struct transfer *transfer, struct lease *lease)
+{
+	const struct span *span = transfer->ahead.span;
+	int status = access_check(lease->grant.rights, lease->grant.len,
+				  transfer->is_write ? FABRT_REMOTE_WRITE : FABRT_REMOTE_READ,
+				  span->offset, span->len);
+	if (status < 0) {
+		transfer_fail(transfer, status);
+		return true;
+	}
+	struct choice choice = choose(remote, transfer, lease);
+	if (choice.route)
+		stage_piece(remote, transfer, lease, choice);
+	else if (!choice.any_usable)
+		emulate(transfer);
+	return choice.route || !choice.any_usable;
 }
 
 static bool advance(struct remote *remote, struct transfer *transfer)
 {
-	const struct span *span = transfer_span(transfer);
+	const struct span *span = transfer->ahead.span;
 	struct lease *lease =
-		remote_goes_native(remote, span->len) ? lease_get(remote, &span->key) : NULL;
-	if (!lease) {
-		transfer->must_emulate = true;
-		transfer_schedule(transfer);
-		return true;
-	}
-	if (lease->state != LEASE_GRANTED) {
+		remote_goes_native(remote, span) ? lease_get(remote, &span->key) : NULL;
+	if (!lease)
+		emulate(transfer);
+	else if (lease->state != LEASE_GRANTED)
 		await_lease(remote, transfer, lease);
-		return true;
-	}
-	int status = access_check(lease->grant.rights, lease->grant.len,
-				  transfer->is_write ? FABRT_REMOTE_WRITE : FABRT_REMOTE_READ,
-				  span->offset, span->len);
-	if (status == 0)
-		return post_piece(remote, transfer, lease);
-	transfer_fail(transfer, status);
+	else
+		return advance_leased(remote, transfer, lease);
 	return true;
 }
 
-static bool has_room(struct remote *remote)
+static bool may_stage(struct remote *remote)
 {
-	const struct rail_facts *facts = peer_of(remote)->link->rail->facts;
-	return !session_is_held(&remote->session) &&
-	       remote->native_bytes < facts->bytes_in_flight &&
-	       remote->native_posts < facts->posts_in_flight;
+	return peer_is_up(peer_of(remote)) && !session_is_held(&remote->session);
+}
+
+/* One that advances leaves its place, and one that is passed keeps it. */
+static void stage(struct remote *remote)
+{
+	struct list *last_passed = &remote->natives;
+	unsigned may_pass = peer_of(remote)->paths.several ? MOST_PASSED : 0;
+	while (last_passed->next != &remote->natives && may_stage(remote)) {
+		if (advance(remote, container_of(last_passed->next, struct transfer, queued)))
+			continue;
+		if (may_pass-- == 0)
+			return;
+		last_passed = last_passed->next;
+	}
 }
 
 void native_post(struct remote *remote)
 {
-	while (!list_empty(&remote->natives) && has_room(remote))
-		if (!advance(remote, list_first(&remote->natives, struct transfer, queued)))
-			return;
+	routes_post(remote); /* what was refused, so that its route has room again */
+	stage(remote);
+	routes_post(remote);
 }

@@ -4,7 +4,7 @@
 
 #include "rma/remote.h"
 
-/* Posts pieces, one from each transfer in turn, until the link has its fill. */
+/* Posts pieces, one from each transfer in turn, until the links have their fill. */
 void native_post(struct remote *remote);
 
 #endif

@@ -4,7 +4,7 @@
 #include "rma/leases.h"
 #include "rma/loans.h"
 #include "rma/native.h"
-#include "rma/transfer.h"
+#include "rma/route.h"
 
 static int pack_urgent(struct session *session)
 {
@@ -49,17 +49,33 @@ static void made(struct peer *peer)
 	remote->rma = container_of(peer->peers, struct rma, peers);
 	remote->emulates = peer->loop->settings.rma == RMA_EMULATED;
 	session_init(peer, &remote->rma->am);
-	struct list *lists[] = {&remote->writes,  &remote->reads,  &remote->natives,
-				&remote->notices, &remote->pieces, &remote->leases,
-				&remote->lookups, &remote->loans,  &remote->recalled};
+	struct list *lists[] = {&remote->writes,       &remote->reads,	&remote->natives,
+				&remote->notices,      &remote->pieces, &remote->leases,
+				&remote->lookups,      &remote->loans,	&remote->recalled,
+				&remote->staged_routes};
 	for (size_t i = 0; i < COUNT_OF(lists); i++)
 		list_init(lists[i]);
 }
 
-/* Now that the rail is known, sorts out what was submitted behind the handshake. */
+static void path_made(struct path *path)
+{
+	session_path_made(path);
+	route_init(route_of(path));
+}
+
+static void link_closed(struct path *path)
+{
+	session_link_closed(path);
+	route_link_closed(route_of(path));
+}
+
+/* Now that the rails are known, sorts out what was submitted behind the handshake. */
 static void up(struct peer *peer)
 {
 	struct list waiting;
+	const struct rail_set *rails = peer->paths.rails;
+	for (unsigned i = 0; i < rails->count; i++)
+		remote_of(peer)->emulates |= rails->at[i]->facts->piece_size == 0;
 	list_take(&waiting, &remote_of(peer)->natives);
 	while (!list_empty(&waiting))
 		transfer_schedule(list_first(&waiting, struct transfer, queued));
@@ -72,10 +88,11 @@ static void pump(struct peer *peer)
 {
 	struct remote *remote = remote_of(peer);
 	session_pump(peer);
-	if (list_empty(&remote->natives) || !peer_is_up(peer))
+	if ((list_empty(&remote->natives) && list_empty(&remote->staged_routes)) ||
+	    !peer_is_up(peer))
 		return;
 	native_post(remote);
-	if (list_empty(&remote->writes) && list_empty(&remote->reads))
+	if (!peer_is_up(peer))
 		return;
 	bool had_natives = !list_empty(&remote->natives);
 	session_pump(peer);
@@ -94,21 +111,26 @@ static void gone(struct peer *peer)
 	list_each (node, &remote->pieces)
 		piece_free(remote, container_of(node, struct piece, node));
 	leases_destroy(remote);
-	loans_destroy(remote);
+	/* Closing a link has not shut it out, unless that was a connection. */
+	peer->keeps_keys = loans_destroy(remote) && peer->paths.rails->kind->offer.connectionless;
 	session_destroy(peer);
 }
 
 void rma_open(struct rma *rma, struct loop *loop, struct rails *rails, struct regions *regions)
 {
-	static const struct am_hooks am_hooks = {pack_urgent, pack_bulk, take};
+	static const struct am_hooks am_hooks = {pack_urgent, pack_bulk, take, route_take_echo};
 	static const struct peer_hooks peer_hooks = {
 		.size = sizeof(struct remote),
+		.path_size = sizeof(struct route),
 		.made = made,
+		.path_made = path_made,
 		.link_made = session_link_made,
-		.link_closed = session_link_closed,
+		.link_closed = link_closed,
+		.link_settled = route_give_back,
+		.redial = session_redial,
 		.up = up,
 		.pump = pump,
-		.probe = session_probe,
+
 		.awaited = awaited,
 		.parting = session_parting,
 		.hear_out = session_hear_out,

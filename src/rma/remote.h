@@ -1,7 +1,8 @@
 /* Writes and reads: what a runtime, and each of its peers, keeps for them.
  *
- * transfer.c plans an operation and ends it. emulated.c and native.c move its pieces. A native
- * piece needs the provider's key, which leases.c borrows and loans.c lends. */
+ * transfer.c plans an operation and ends it. emulated.c and native.c cut its pieces, and route.c
+ * has the native ones from then on. A native piece needs the provider's key, which leases.c borrows
+ * and loans.c lends. */
 #ifndef FABRT_RMA_REMOTE_H
 #define FABRT_RMA_REMOTE_H
 
@@ -19,14 +20,15 @@ struct rma {
 struct remote {
 	struct session session;
 	struct rma *rma;
-	bool emulates; /* one side has rma=emulated */
+	bool emulates; /* one side has rma=emulated, or rails without RMA */
 
 	/* Transfers, by what they need next. Each list is served in turns. */
 	struct list writes, reads, natives, notices;
 	struct list pieces;
 	size_t bytes_being_read; /* emulated */
 	bool read_went_last;
-	size_t native_bytes, native_posts;
+	struct list staged_routes; /* that have pieces yet to post */
+	unsigned rotor;		   /* which of equally busy rails is next */
 
 	struct ranges leases_by_key;
 	struct list leases, lookups; /* the latter have yet to be asked for */

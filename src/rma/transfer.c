@@ -1,6 +1,8 @@
 #include "rma/transfer.h"
 
 #define MOST_SEGMENTS ((size_t)1 << 20)
+/* Less is copied sooner than it is pinned. */
+#define WORTH_PINNING (128 * KIB)
 
 _Static_assert(sizeof(struct transfer) <= OP_SIZE,
 	       "a transfer must fit in the table of operations");
@@ -12,15 +14,20 @@ static struct transfer *transfer_of(struct entry *entry)
 
 /* ---- Ending ---- */
 
+static void forget_lost(struct transfer *transfer)
+{
+	list_each (node, &transfer->lost)
+		piece_free(transfer_remote(transfer), container_of(node, struct piece, in_route));
+}
+
 /* Once no piece is under way, and after entry_end: a deregister ends behind those it waits for. */
 static void release_spans(struct transfer *transfer)
 {
 	struct rma *rma = transfer_remote(transfer)->rma;
 	if (!transfer->spans)
 		return;
-	for (uint32_t i = 0; i < transfer->count; i++)
-		if (transfer->spans[i].local)
-			mem_release(rma->regions, transfer->spans[i].local);
+	forget_lost(transfer);
+	spans_release(rma->regions, transfer->spans, transfer->count);
 	if (transfer->spans != &transfer->only)
 		buffers_put(&rma->am.buffers, transfer->spans, transfer->entry.bytes);
 	transfer->spans = NULL;
@@ -46,7 +53,7 @@ static void announce_failure(struct transfer *transfer)
 static void end_if_drained(struct transfer *transfer)
 {
 	struct entry *entry = &transfer->entry;
-	if (transfer->pieces > 0 || (!entry->doom && transfer->next < transfer->count))
+	if (transfer->pieces > 0 || (!entry->doom && transfer->ahead.span))
 		return;
 	if (transfer->notice == NOTICE_OWED)
 		(entry->doom ? announce_failure : queue_notice)(transfer);
@@ -80,11 +87,27 @@ static void discard(struct entry *entry)
 
 /* ---- Planning ---- */
 
-bool remote_goes_native(struct remote *remote, uint64_t len)
+bool remote_goes_native(struct remote *remote, const struct span *span)
 {
-	bool always = remote->rma->loop->settings.rma == RMA_NATIVE;
+	const struct rail_facts *facts = peer_of(remote)->paths.rails->at[0]->facts;
+	size_t least = facts->pins && !span->local ? WORTH_PINNING : facts->native_from;
 	return !remote->emulates &&
-	       len >= (always ? 1 : peer_of(remote)->link->rail->facts->native_from);
+	       span->len >= (remote->rma->loop->settings.rma == RMA_NATIVE ? 1 : least);
+}
+
+static void look_ahead(struct transfer *transfer)
+{
+	transfer->must_emulate = false;
+	if (!list_empty(&transfer->lost)) {
+		struct piece *lost = list_first(&transfer->lost, struct piece, in_route);
+		transfer->ahead = (struct stretch){lost->span, lost->at, lost->at + lost->len};
+		piece_free(transfer_remote(transfer), lost);
+	} else if (transfer->next < transfer->count) {
+		const struct span *span = &transfer->spans[transfer->next++];
+		transfer->ahead = (struct stretch){span, 0, span->len};
+	} else {
+		transfer->ahead.span = NULL;
+	}
 }
 
 /* Before the peer is up nothing is known of its rail, so everything waits among the natives. */
@@ -92,14 +115,14 @@ static struct list *queue_for(struct transfer *transfer)
 {
 	struct remote *remote = transfer_remote(transfer);
 	if (!peer_is_up(peer_of(remote)) ||
-	    (!transfer->must_emulate && remote_goes_native(remote, transfer_span(transfer)->len)))
+	    (!transfer->must_emulate && remote_goes_native(remote, transfer->ahead.span)))
 		return &remote->natives;
 	return transfer->is_write ? &remote->writes : &remote->reads;
 }
 
 void transfer_schedule(struct transfer *transfer)
 {
-	if (transfer->next < transfer->count || !transfer->entry.peer->was_up) {
+	if (transfer->ahead.span || !transfer->entry.peer->was_up) {
 		list_move(queue_for(transfer), &transfer->queued);
 		return;
 	}
@@ -129,18 +152,29 @@ struct piece *piece_new(struct transfer *transfer, size_t most)
 		transfer_fail(transfer, -ENOMEM);
 		return NULL;
 	}
-	const struct span *span = transfer_span(transfer);
 	list_append(&remote->pieces, &piece->node);
 	piece->transfer = transfer;
-	piece->lease = NULL;
-	piece->addr = transfer->posted ? span->addr + transfer->posted : span->addr;
-	piece->len = min_u64(most, span->len - transfer->posted);
+	piece->span = transfer->ahead.span;
+	piece->at = transfer->ahead.at;
+	piece->len = min_u64(most, transfer->ahead.end - piece->at);
 	piece->received = 0;
+	piece->lease = NULL;
+	list_init(&piece->in_route);
+	piece->pin.rail = NULL;
 	return piece;
+}
+
+static void unpin(struct piece *piece)
+{
+	if (piece->pin.rail)
+		piece->pin.rail->ops->conceal(&piece->pin);
+	piece->pin.rail = NULL;
 }
 
 void piece_free(struct remote *remote, struct piece *piece)
 {
+	unpin(piece);
+	list_remove(&piece->in_route);
 	list_remove(&piece->node);
 	table_remove(&remote->rma->pieces, piece);
 }
@@ -167,13 +201,24 @@ void piece_posted(struct piece *piece)
 	transfer->pieces++;
 	count_effects(transfer, +1);
 	count_kind(transfer, piece->lease != NULL);
-	transfer->posted += piece->len;
-	if (transfer->posted == transfer_span(transfer)->len) {
-		transfer->next++;
-		transfer->posted = 0;
-		transfer->must_emulate = false;
-	}
+	transfer->ahead.at += piece->len;
+	if (transfer->ahead.at == transfer->ahead.end)
+		look_ahead(transfer);
 	transfer_schedule(transfer);
+}
+
+void piece_lose(struct piece *piece)
+{
+	struct transfer *transfer = piece->transfer;
+	unpin(piece);
+	list_move(&transfer->lost, &piece->in_route);
+	transfer->pieces--;
+	if (transfer->entry.doom) {
+		end_if_drained(transfer);
+	} else if (!transfer->ahead.span) {
+		look_ahead(transfer);
+		transfer_schedule(transfer);
+	}
 }
 
 void piece_finish(struct piece *piece, int status)
@@ -226,75 +271,30 @@ void notice_acknowledged(struct remote *remote, uint64_t id)
 
 /* ---- Submitting ---- */
 
-static bool holds(const struct mem *mem, const fabrt_segment_t *segment)
-{
-	return range_fits((uintptr_t)segment->addr - (uintptr_t)mem->addr, segment->len, mem->len);
-}
-
-/* @recent is the region of the segment before, where the next one often is. */
-static int find_local(struct regions *regions, const fabrt_segment_t *segment, struct mem **recent,
-		      struct mem **local)
-{
-	if (segment->mem.id) {
-		*local = mem_find(regions, segment->mem);
-		if (!*local)
-			return -ENOENT;
-		return holds(*local, segment) ? 0 : fail(-ERANGE, "it lies outside its mem");
-	}
-	if (!*recent || !holds(*recent, segment))
-		*recent = mem_find_address(regions, segment->addr, segment->len);
-	*local = *recent;
-	return 0;
-}
-
-static int copy_segment(struct regions *regions, const fabrt_segment_t *segment,
-			struct mem **recent, struct span *span)
-{
-	if (segment->reserved || !segment->key)
-		return fail(-EINVAL, "it needs a key, and its reserved field must be zero");
-	if ((!segment->addr && segment->len > 0) ||
-	    !range_fits((uintptr_t)segment->addr, segment->len, UINTPTR_MAX))
-		return fail(-EINVAL, "%zu bytes at %p are no buffer", segment->len, segment->addr);
-	if (!range_fits(segment->offset, segment->len, UINT64_MAX))
-		return fail(-ERANGE, "its range reaches past the end of any memory");
-	span->addr = segment->addr;
-	span->len = segment->len;
-	span->offset = segment->offset;
-	int rc = key_decode(segment->key, &span->key);
-	return rc < 0 ? rc : find_local(regions, segment, recent, &span->local);
-}
-
 static int copy_segments(struct transfer *transfer, const fabrt_segment_t *segments, size_t count)
 {
 	struct rma *rma = transfer_remote(transfer)->rma;
-	struct mem *recent = NULL;
 	transfer->count = 0;
 	transfer->spans =
 		count <= 1 ? &transfer->only : buffers_get(&rma->am.buffers, transfer->entry.bytes);
 	if (!transfer->spans)
 		return fail(-ENOMEM, "no memory to copy %zu segments", count);
-	for (size_t i = 0; i < count; i++, transfer->count++) {
-		struct span *span = &transfer->spans[i];
-		int rc = copy_segment(rma->regions, &segments[i], &recent, span);
-		if (rc < 0)
-			return fail(rc, "cannot %s segment %zu: %s", transfer->entry.op.type->name,
-				    i, error_text());
-		if (span->local)
-			mem_hold(span->local);
-	}
-	return 0;
+	int rc = spans_copy(rma->regions, segments, count, transfer->spans, &transfer->count);
+	return rc < 0 ? fail(rc, "cannot %s %s", transfer->entry.op.type->name, error_text()) : 0;
 }
 
 static void init_progress(struct transfer *transfer, bool is_write, const fabrt_op_t *options)
 {
 	list_init(&transfer->queued);
+	list_init(&transfer->lost);
 	transfer->next = transfer->pieces = 0;
-	transfer->posted = transfer->effects = 0;
+	transfer->effects = 0;
 	transfer->notify = options->notify;
 	transfer->notice = options->flags & FABRT_NOTIFY ? NOTICE_OWED : NOTICE_NONE;
 	transfer->notice_trails = false;
 	transfer->is_write = is_write;
-	transfer->must_emulate = transfer->last_was_emulated = false;
+	transfer->high_pps = options->flags & FABRT_HIGH_PPS;
+	transfer->last_was_emulated = false;
 	transfer->was_native = transfer->was_emulated = false;
 }
 
@@ -323,6 +323,7 @@ int transfer_submit(struct remote *remote, bool is_write, const fabrt_segment_t 
 		op_free(&entry->op);
 		return rc;
 	}
+	look_ahead(transfer);
 	entry_submit(entry, options);
 	return 0;
 }

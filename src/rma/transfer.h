@@ -2,17 +2,13 @@
 #ifndef FABRT_RMA_TRANSFER_H
 #define FABRT_RMA_TRANSFER_H
 
-#include <fabrt/rma.h>
-
 #include "rma/remote.h"
+#include "rma/spans.h"
 
-/* A segment, as copied. */
-struct span {
-	uint8_t *addr;
-	uint64_t len;
-	uint64_t offset;
-	struct key key;
-	struct mem *local; /* held, if it is registered */
+/* Part of a span that has yet to be posted. */
+struct stretch {
+	const struct span *span; /* NULL if there is none */
+	uint64_t at, end;
 };
 
 enum notice {
@@ -27,27 +23,35 @@ struct transfer {
 	struct list queued; /* in one of its remote's lists, or waiting for a lease */
 	struct span *spans; /* NULL once it has let go of them */
 	uint32_t count;
-	uint32_t next;	  /* the span that is being posted */
-	uint64_t posted;  /* of that span */
-	uint32_t pieces;  /* under way */
-	uint64_t effects; /* pieces that have been posted and not refused */
+	uint32_t next;	      /* the first span that has not been begun */
+	struct stretch ahead; /* what is being posted */
+	struct list lost;     /* pieces that a failed link has given back; they come next */
+	uint32_t pieces;      /* under way */
+	uint64_t effects;     /* pieces that have been posted and not refused */
 	uint64_t notify;
 	enum notice notice;
 	bool notice_trails; /* it goes right behind the last piece, and takes that one's status */
-	bool is_write;
-	bool must_emulate; /* the span that is being posted */
+	bool is_write, high_pps;
+	bool must_emulate; /* what is being posted */
 	bool was_native, was_emulated, last_was_emulated;
 	struct span only;
 };
 
 struct piece {
-	struct post post;
 	struct list node;
 	struct transfer *transfer;
-	struct lease *lease; /* NULL if it is emulated */
-	uint8_t *addr;
+	const struct span *span;
+	uint64_t at; /* within it */
 	size_t len;
-	size_t received; /* by an emulated read */
+	size_t received;     /* by an emulated read */
+	struct lease *lease; /* NULL if it is emulated */
+
+	/* Of a native one: */
+	struct list in_route; /* or in its transfer's lost */
+	struct route *route;
+	uint64_t proof;	     /* the echo that shows that the target can see it */
+	struct exposure pin; /* of memory that is not registered; without a rail if there is none */
+	struct move move;
 };
 
 int transfer_submit(struct remote *remote, bool is_write, const fabrt_segment_t *segments,
@@ -65,6 +69,8 @@ struct piece *piece_new(struct transfer *transfer, size_t most);
 /* Moves the transfer past piece->len bytes, and to the back of its next queue. */
 void piece_posted(struct piece *piece);
 void piece_free(struct remote *remote, struct piece *piece);
+/* Its link has failed, and it may or may not have arrived: has it posted again. */
+void piece_lose(struct piece *piece);
 /* The peer has taken or refused it. */
 void piece_finish(struct piece *piece, int status);
 
@@ -72,9 +78,10 @@ void piece_finish(struct piece *piece, int status);
 int notices_pack(struct remote *remote);
 void notice_acknowledged(struct remote *remote, uint64_t id);
 
-static inline struct span *transfer_span(const struct transfer *transfer)
+static inline uint8_t *piece_addr(const struct piece *piece)
 {
-	return &transfer->spans[transfer->next];
+	return piece->at ? piece->span->addr + piece->at
+			 : piece->span->addr; /* which may be NULL */
 }
 
 static inline struct remote *transfer_remote(const struct transfer *transfer)
@@ -82,7 +89,7 @@ static inline struct remote *transfer_remote(const struct transfer *transfer)
 	return remote_of(transfer->entry.peer);
 }
 
-/* Whether the peer's link would carry a span this long by itself. The peer is up. */
-bool remote_goes_native(struct remote *remote, uint64_t len);
+/* Whether the peer's rails would carry the span by themselves. The peer is up. */
+bool remote_goes_native(struct remote *remote, const struct span *span);
 
 #endif

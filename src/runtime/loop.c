@@ -194,15 +194,20 @@ static bool has_work(struct loop *loop)
 	return !list_empty(&loop->tasks) || !list_empty(&loop->flushes) || has_mail(loop);
 }
 
-static bool may_sleep(struct loop *loop)
+/* If so, also tells until when. */
+static bool may_sleep(struct loop *loop, uint64_t *until)
 {
 	if (has_work(loop))
 		return false;
+	*until = NEVER;
 	list_each (node, &loop->sources) {
 		struct source *source = container_of(node, struct source, node);
 		if (!source->arm(source))
 			return false;
+		if (source->look_at)
+			*until = min_u64(*until, source->look_at);
 	}
+	*until = min_u64(*until, timers_deadline(&loop->timers));
 	return !has_work(loop);
 }
 
@@ -233,9 +238,9 @@ static void sleep_for_work(struct loop *loop, uint64_t deadline)
 {
 	while (loop->now < deadline) {
 		enum look look = THOROUGH;
-		if (may_sleep(loop)) {
-			uint64_t wake_at = min_u64(deadline, timers_deadline(&loop->timers));
-			if (!reactor_sleep(loop->reactor, wake_at))
+		uint64_t until;
+		if (may_sleep(loop, &until)) {
+			if (!reactor_sleep(loop->reactor, min_u64(deadline, until)))
 				return;
 			look = AFTER_SLEEP;
 		}
@@ -265,9 +270,10 @@ static void enter(struct loop *loop)
 
 static void leave(struct loop *loop)
 {
-	bool host_may_sleep = loop->embedded && may_sleep(loop);
+	uint64_t until;
+	bool host_may_sleep = loop->embedded && may_sleep(loop, &until);
 	if (host_may_sleep)
-		reactor_leave(loop->reactor, timers_deadline(&loop->timers));
+		reactor_leave(loop->reactor, until);
 	loop->turning = false;
 	if (!host_may_sleep)
 		loop_nudge(loop);

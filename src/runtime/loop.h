@@ -29,6 +29,7 @@ struct source {
 	bool (*poll)(struct source *source); /* returns whether it found work */
 	/* True if its watches will end a sleep when it has work; false if it has some now. */
 	bool (*arm)(struct source *source);
+	uint64_t look_at; /* set by arm: when to poll it even if no watch says so; 0: never */
 };
 
 /* A task that another thread hands in. */

@@ -6,7 +6,7 @@
 
 /* The room that the loop's table has for an operation, whose struct begins with a struct op. */
 enum {
-	OP_SIZE = 384
+	OP_SIZE = 400
 };
 
 struct op;

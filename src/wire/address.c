@@ -79,6 +79,13 @@ void address_format(const struct address *address, char text[ADDRESS_TEXT_SIZE])
 		 address->host, address->port);
 }
 
+union ip ip_from_bytes(const void *bytes, size_t len)
+{
+	union ip ip = {.v6 = {0}};
+	memcpy(&ip, bytes, min_u64(len, sizeof ip));
+	return ip;
+}
+
 socklen_t ip_size(const union ip *ip)
 {
 	return ip->any.sa_family == AF_INET ? sizeof ip->v4 : sizeof ip->v6;

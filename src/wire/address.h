@@ -26,6 +26,8 @@ union ip {
 	struct sockaddr_in6 v6;
 };
 
+/* From a socket address that may be unaligned, or short. */
+union ip ip_from_bytes(const void *bytes, size_t len);
 socklen_t ip_size(const union ip *ip);
 uint16_t ip_port(const union ip *ip);
 void ip_set_port(union ip *ip, uint16_t port);

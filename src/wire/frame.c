@@ -2,6 +2,7 @@
 
 #include <fabrt/message.h>
 
+#include "runtime/settings.h"
 #include "wire/bytes.h"
 #include "wire/status.h"
 
@@ -39,9 +40,10 @@ const uint8_t record_head_size[RECORD_TYPES] = {
 	[RECORD_LOOKUP] = COMMON + KEY,	    [RECORD_DONE] = COMMON + 8,
 	[RECORD_REACHED] = COMMON,	    [RECORD_REPLY] = COMMON + 8,
 	[RECORD_REPLY_PART] = COMMON,	    [RECORD_PIECE] = COMMON,
-	[RECORD_NOTIFIED] = COMMON,	    [RECORD_GRANT] = COMMON + 32,
+	[RECORD_NOTIFIED] = COMMON,	    [RECORD_GRANT] = COMMON + 16,
 	[RECORD_REVOKE] = COMMON,	    [RECORD_RELEASE] = COMMON,
-	[RECORD_CUT_SHORT] = COMMON + 8,
+	[RECORD_CUT_SHORT] = COMMON + 8,    [RECORD_LINK_WISH] = COMMON,
+	[RECORD_LINK_CLOSED] = COMMON,
 };
 
 static void put_key(uint8_t *at, const struct key *key)
@@ -91,20 +93,16 @@ static void get_access(const uint8_t *at, struct record_access *access)
 	access->extent = get_u64(at + KEY + 8);
 }
 
-static void put_grant(uint8_t *at, const struct record_grant *grant)
+void rail_key_encode(uint8_t *at, const struct rail_key *key)
 {
-	put_u64(at, grant->rail_key);
-	put_u64(at + 8, grant->rail_address);
-	put_u64(at + 16, grant->len);
-	put_u64(at + 24, grant->rights);
+	put_u64(at, key->rail);
+	put_u64(at + 8, key->key);
+	put_u64(at + 16, key->address);
 }
 
-static void get_grant(const uint8_t *at, struct record_grant *grant)
+struct rail_key rail_key_decode(const uint8_t *at)
 {
-	grant->rail_key = get_u64(at);
-	grant->rail_address = get_u64(at + 8);
-	grant->len = get_u64(at + 16);
-	grant->rights = get_u32(at + 24);
+	return (struct rail_key){get_u64(at), get_u64(at + 8), get_u64(at + 16)};
 }
 
 static void put_fields(uint8_t *at, const struct record *record)
@@ -137,7 +135,8 @@ static void put_fields(uint8_t *at, const struct record *record)
 		put_u64(at, record->value);
 		break;
 	case RECORD_GRANT:
-		put_grant(at, &record->grant);
+		put_u64(at, record->grant.len);
+		put_u64(at + 8, record->grant.rights);
 		break;
 	default:
 		break;
@@ -181,8 +180,11 @@ static bool get_fields(const uint8_t *at, struct record *record)
 		record->value = get_u64(at);
 		break;
 	case RECORD_GRANT:
-		get_grant(at, &record->grant);
-		break;
+		record->grant.len = get_u64(at);
+		record->grant.rights = get_u32(at + 8);
+		return record->len % RAIL_KEY_SIZE == 0 &&
+		       record->len <= MOST_RAILS * RAIL_KEY_SIZE &&
+		       (record->len > 0) == (record->status == 0);
 	default:
 		break;
 	}

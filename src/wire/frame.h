@@ -16,7 +16,8 @@ enum lane {
 
 enum {
 	FRAME_HEADER_SIZE = 16,
-	FRAME_SMALL = 8 * 1024,
+	/* Every rail carries this much. With a prefix, it fits the 8 KiB of efa-direct. */
+	FRAME_SMALL = 8 * 1024 - 64,
 	FRAME_LARGE = 128 * 1024,
 	/* How many frames of a lane may be ahead of the receiver's count of those consumed. */
 	FRAME_WINDOW = 4,
@@ -27,7 +28,7 @@ enum {
 enum {
 	FRAME_WANTS_LARGE = 1 << 0, /* small frames have cramped the sender */
 	FRAME_TAKES_LARGE = 1 << 1, /* every receive that the sender has posted is large */
-	FRAME_PROBE = 1 << 2,	    /* asks for an echo at once */
+	FRAME_PROBE = 1 << 2,	    /* asks for an echo at once, on the same link */
 	FRAME_ECHO = 1 << 3,
 };
 
@@ -61,11 +62,14 @@ enum record_type {
 	RECORD_REPLY_PART,
 	RECORD_PIECE,
 	RECORD_NOTIFIED,
-	RECORD_GRANT,  /* grant */
+	RECORD_GRANT,  /* grant; its data is a list of rail keys */
 	RECORD_REVOKE, /* has the id of the LOOKUP; answered by RELEASE, once its posts have drained
 			*/
-	RECORD_RELEASE,	  /* its id is the key's mem */
-	RECORD_CUT_SHORT, /* value: the notice of a write that has failed, with its status */
+	RECORD_RELEASE,	    /* its id is the key's mem */
+	RECORD_CUT_SHORT,   /* value: the notice of a write that has failed, with its status */
+	RECORD_LINK_WISH,   /* its id is a link's: the listener asks the dialler to open it */
+	RECORD_LINK_CLOSED, /* likewise: the sender's end of it, and of those before it, is closed
+			     */
 	RECORD_TYPES,
 };
 
@@ -96,7 +100,6 @@ struct record {
 			uint32_t kind, width;
 		} atomic;
 		struct record_grant {
-			uint64_t rail_key, rail_address; /* of the first byte */
 			uint64_t len;
 			uint32_t rights;
 		} grant;
@@ -120,6 +123,19 @@ static inline enum lane record_lane(enum record_type type)
 void record_encode(uint8_t *at, const struct record *record);
 /* Returns the size of the record that starts the @left bytes at @at, or 0 if it is malformed. */
 size_t record_decode(const uint8_t *at, size_t left, enum lane lane, struct record *record);
+
+/* How one of its owner's rails lets a peer reach a region or window. */
+struct rail_key {
+	uint64_t rail;
+	uint64_t key, address; /* of the first byte */
+};
+
+enum {
+	RAIL_KEY_SIZE = 24
+};
+
+void rail_key_encode(uint8_t *at, const struct rail_key *key);
+struct rail_key rail_key_decode(const uint8_t *at);
 
 static inline bool atomic_is_valid(uint32_t kind, uint32_t width)
 {

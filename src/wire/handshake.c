@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "wire/bytes.h"
+#include "wire/frame.h"
 #include "wire/status.h"
 
 static const uint8_t magic[] = {'f', 'a', 'b', 'r', 't'};
@@ -10,44 +11,99 @@ static const uint8_t magic[] = {'f', 'a', 'b', 'r', 't'};
 enum {
 	TYPE_AT = 5,
 	SIZE_AT = 6,
-	HEADER = 8
+	HEADER = 8,
+	HELLO_SIZE = 8 + NONCE_SIZE,
+	OFFER_SIZE = PROVIDER_NAME_SIZE + 1,
+	WELCOME_HEAD = 14 + OFFER_SIZE,
+
+	HAS_OTHER = 1 << 0,
+	BESIDE_CONTROL = 1 << 1,
 };
 
+_Static_assert(HEADER + WELCOME_HEAD + MOST_RAILS * (1 + RAIL_NAME_MOST) + PROOF_SIZE <=
+		       HANDSHAKE_MOST,
+	       "a welcome must hold every rail");
+
 static const uint8_t least_size[] = {
-	[HANDSHAKE_HELLO] = HEADER + 8 + NONCE_SIZE,
-	[HANDSHAKE_PROOF] = HEADER + PROOF_SIZE,
-	[HANDSHAKE_WELCOME] = HEADER + 10 + PROVIDER_NAME_SIZE + PROOF_SIZE,
+	[HANDSHAKE_HELLO] = HEADER + HELLO_SIZE,
+	[HANDSHAKE_PROOF] = HEADER + 1 + PROOF_SIZE,
+	[HANDSHAKE_WELCOME] = HEADER + WELCOME_HEAD + PROOF_SIZE,
 	[HANDSHAKE_REFUSAL] = HEADER + 1,
 };
 
-size_t handshake_encode(uint8_t *to, const struct handshake *message)
+bool offer_equal(const struct offer *a, const struct offer *b)
 {
-	uint16_t size = least_size[message->type];
-	uint8_t *body = to + HEADER;
-	memcpy(to, magic, sizeof magic);
-	to[TYPE_AT] = (uint8_t)message->type;
-	put_u16(to + SIZE_AT, size);
+	return a->connectionless == b->connectionless && strcmp(a->provider, b->provider) == 0;
+}
+
+bool offers_include(const struct offers *offers, const struct offer *offer)
+{
+	for (unsigned i = 0; i < offers->count; i++)
+		if (offer_equal(&offers->at[i], offer))
+			return true;
+	return false;
+}
+
+/* ---- Encoding: each returns the end of what it has written ---- */
+
+static uint8_t *put_offer(uint8_t *at, const struct offer *offer)
+{
+	memcpy(at, offer->provider, PROVIDER_NAME_SIZE);
+	at[PROVIDER_NAME_SIZE] = offer->connectionless;
+	return at + OFFER_SIZE;
+}
+
+static uint8_t *put_offers(uint8_t *at, const struct offers *offers)
+{
+	*at++ = (uint8_t)offers->count;
+	for (unsigned i = 0; i < offers->count; i++)
+		at = put_offer(at, &offers->at[i]);
+	return at;
+}
+
+static uint8_t *put_welcome(uint8_t *at, const struct welcome *welcome)
+{
+	put_u64(at, welcome->peer);
+	put_u32(at + 8, welcome->largest_frame);
+	at[12] = (welcome->has_other ? HAS_OTHER : 0) |
+		 (welcome->beside_control ? BESIDE_CONTROL : 0);
+	at[13] = (uint8_t)welcome->rails;
+	at = put_offer(at + 14, &welcome->chosen);
+	for (unsigned i = 0; i < welcome->rails; i++) {
+		*at++ = welcome->names[i].len;
+		at = mempcpy(at, welcome->names[i].bytes, welcome->names[i].len);
+	}
+	return at;
+}
+
+static uint8_t *put_body(uint8_t *at, const struct handshake *message)
+{
 	switch (message->type) {
 	case HANDSHAKE_HELLO:
-		put_u16(body, message->hello.oldest);
-		put_u16(body + 2, message->hello.newest);
-		put_u32(body + 4, message->hello.features);
-		memcpy(body + 8, message->hello.nonce, NONCE_SIZE);
-		break;
-	case HANDSHAKE_WELCOME:
-		put_u64(body, message->welcome.peer);
-		put_u16(body + 8, message->welcome.rail_port);
-		memcpy(body + 10, message->welcome.provider, PROVIDER_NAME_SIZE);
-		/* fall through */
+		put_u16(at, message->hello.oldest);
+		put_u16(at + 2, message->hello.newest);
+		put_u32(at + 4, message->hello.features);
+		return mempcpy(at + 8, message->hello.nonce, NONCE_SIZE);
 	case HANDSHAKE_PROOF:
-		memcpy(to + size - PROOF_SIZE, message->proof, PROOF_SIZE);
-		break;
-	case HANDSHAKE_REFUSAL:
-		body[0] = status_to_wire(message->refusal);
-		break;
+		return mempcpy(put_offers(at, &message->offers), message->proof, PROOF_SIZE);
+	case HANDSHAKE_WELCOME:
+		return mempcpy(put_welcome(at, &message->welcome), message->proof, PROOF_SIZE);
+	default:
+		*at = status_to_wire(message->refusal);
+		return at + 1;
 	}
+}
+
+size_t handshake_encode(uint8_t *to, const struct handshake *message)
+{
+	size_t size = (size_t)(put_body(to + HEADER, message) - to);
+	memcpy(to, magic, sizeof magic);
+	to[TYPE_AT] = (uint8_t)message->type;
+	put_u16(to + SIZE_AT, (uint16_t)size);
 	return size;
 }
+
+/* ---- Decoding ---- */
 
 /* It may end up in a log. */
 static bool is_name(const char *name)
@@ -58,30 +114,69 @@ static bool is_name(const char *name)
 	return false;
 }
 
-static bool decode_body(const uint8_t *bytes, size_t size, struct handshake *message)
+static bool get_offer(const uint8_t *at, struct offer *offer)
 {
-	const uint8_t *body = bytes + HEADER;
+	memcpy(offer->provider, at, PROVIDER_NAME_SIZE);
+	offer->connectionless = at[PROVIDER_NAME_SIZE] & 1;
+	return is_name(offer->provider);
+}
+
+static bool get_offers(const uint8_t *at, size_t len, struct offers *offers)
+{
+	offers->count = at[0];
+	if (offers->count > MOST_OFFERS || 1 + offers->count * OFFER_SIZE > len)
+		return false;
+	for (unsigned i = 0; i < offers->count; i++)
+		if (!get_offer(at + 1 + i * OFFER_SIZE, &offers->at[i]))
+			return false;
+	return true;
+}
+
+static bool get_names(const uint8_t *at, size_t len, struct welcome *welcome)
+{
+	for (unsigned i = 0; i < welcome->rails; i++) {
+		if (len == 0 || at[0] > RAIL_NAME_MOST || at[0] >= len)
+			return false;
+		struct rail_name *name = &welcome->names[i];
+		*name = (struct rail_name){.len = at[0]};
+		memcpy(name->bytes, at + 1, name->len);
+		at += 1 + name->len;
+		len -= 1U + name->len;
+	}
+	return true;
+}
+
+static bool get_welcome(const uint8_t *at, size_t len, struct welcome *welcome)
+{
+	welcome->peer = get_u64(at);
+	welcome->largest_frame = get_u32(at + 8);
+	welcome->has_other = at[12] & HAS_OTHER;
+	welcome->beside_control = at[12] & BESIDE_CONTROL;
+	welcome->rails = at[13];
+	return welcome->largest_frame >= FRAME_SMALL && welcome->rails > 0 &&
+	       welcome->rails <= MOST_RAILS && get_offer(at + 14, &welcome->chosen) &&
+	       get_names(at + WELCOME_HEAD, len - WELCOME_HEAD, welcome);
+}
+
+static bool get_body(const uint8_t *at, size_t len, struct handshake *message)
+{
 	switch (message->type) {
 	case HANDSHAKE_HELLO:
-		message->hello.oldest = get_u16(body);
-		message->hello.newest = get_u16(body + 2);
-		message->hello.features = get_u32(body + 4);
-		memcpy(message->hello.nonce, body + 8, NONCE_SIZE);
+		message->hello.oldest = get_u16(at);
+		message->hello.newest = get_u16(at + 2);
+		message->hello.features = get_u32(at + 4);
+		memcpy(message->hello.nonce, at + 8, NONCE_SIZE);
 		return message->hello.oldest <= message->hello.newest;
-	case HANDSHAKE_WELCOME:
-		message->welcome.peer = get_u64(body);
-		message->welcome.rail_port = get_u16(body + 8);
-		memcpy(message->welcome.provider, body + 10, PROVIDER_NAME_SIZE);
-		memcpy(message->proof, bytes + size - PROOF_SIZE, PROOF_SIZE);
-		return is_name(message->welcome.provider);
 	case HANDSHAKE_PROOF:
-		memcpy(message->proof, bytes + size - PROOF_SIZE, PROOF_SIZE);
-		return true;
-	case HANDSHAKE_REFUSAL:
-		message->refusal = status_from_wire(body[0]);
+		memcpy(message->proof, at + len - PROOF_SIZE, PROOF_SIZE);
+		return get_offers(at, len - PROOF_SIZE, &message->offers);
+	case HANDSHAKE_WELCOME:
+		memcpy(message->proof, at + len - PROOF_SIZE, PROOF_SIZE);
+		return get_welcome(at, len - PROOF_SIZE, &message->welcome);
+	default:
+		message->refusal = status_from_wire(at[0]);
 		return message->refusal < 0;
 	}
-	return false;
 }
 
 int handshake_decode(const uint8_t *bytes, size_t len, struct handshake *message)
@@ -98,7 +193,7 @@ int handshake_decode(const uint8_t *bytes, size_t len, struct handshake *message
 	if (len < size)
 		return 0;
 	message->type = type;
-	return decode_body(bytes, size, message) ? size : -EPROTO;
+	return get_body(bytes + HEADER, size - HEADER, message) ? size : -EPROTO;
 }
 
 unsigned handshake_common_version(const struct handshake *hello)
@@ -107,17 +202,36 @@ unsigned handshake_common_version(const struct handshake *hello)
 	return newest >= max_u64(hello->hello.oldest, WIRE_VERSION_OLDEST) ? (unsigned)newest : 0;
 }
 
+/* ---- Links ---- */
+
+uint64_t link_id_encode(struct link_id id)
+{
+	return id.dialler_rail | (uint64_t)id.listener_rail << 8 | (uint64_t)id.attempt << 32;
+}
+
+struct link_id link_id_decode(uint64_t number)
+{
+	return (struct link_id){(uint8_t)number, (uint8_t)(number >> 8), (uint32_t)(number >> 32)};
+}
+
 void link_token_encode(uint8_t to[LINK_TOKEN_SIZE], const struct link_token *token)
 {
 	put_u64(to, token->peer);
-	memcpy(to + 8, token->proof, PROOF_SIZE);
+	put_u64(to + 8, link_id_encode(token->id));
+	to[10] = token->dialler_rails;
+	put_u32(to + 16, token->largest_frame);
+	memcpy(to + LINK_CLAIM_SIZE, token->proof, PROOF_SIZE);
 }
 
 bool link_token_decode(const uint8_t *bytes, size_t len, struct link_token *token)
 {
-	if (len < LINK_TOKEN_SIZE)
+	if (len < LINK_TOKEN_SIZE || bytes[11] != 0)
 		return false;
 	token->peer = get_u64(bytes);
-	memcpy(token->proof, bytes + 8, PROOF_SIZE);
-	return true;
+	token->id = link_id_decode(get_u64(bytes + 8));
+	token->dialler_rails = bytes[10];
+	token->largest_frame = get_u32(bytes + 16);
+	memcpy(token->proof, bytes + LINK_CLAIM_SIZE, PROOF_SIZE);
+	return token->dialler_rails <= MOST_RAILS &&
+	       token->id.dialler_rail < token->dialler_rails && token->largest_frame >= FRAME_SMALL;
 }

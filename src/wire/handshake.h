@@ -2,7 +2,7 @@
 #ifndef FABRT_WIRE_HANDSHAKE_H
 #define FABRT_WIRE_HANDSHAKE_H
 
-#include "runtime/base.h"
+#include "runtime/settings.h"
 
 enum {
 	WIRE_VERSION_OLDEST = 1,
@@ -11,10 +11,44 @@ enum {
 	NONCE_SIZE = 32,
 	PROOF_SIZE = 32,
 	PROVIDER_NAME_SIZE = 32,
+	MOST_OFFERS = 8,
+	RAIL_NAME_MOST = 60,
 	/* No version's message is longer. Fields that a later one appends are skipped. */
-	HANDSHAKE_MOST = 2048,
+	HANDSHAKE_MOST = 4096,
+	LINK_CLAIM_SIZE = 20,
 	/* Fits the 56 bytes that verbs carries in a connection request. */
-	LINK_TOKEN_SIZE = 8 + PROOF_SIZE,
+	LINK_TOKEN_SIZE = LINK_CLAIM_SIZE + PROOF_SIZE,
+};
+
+/* A kind of rail that one side has. */
+struct offer {
+	char provider[PROVIDER_NAME_SIZE];
+	bool connectionless;
+};
+
+bool offer_equal(const struct offer *a, const struct offer *b);
+
+/* A rail's address, in its provider's format. */
+struct rail_name {
+	uint8_t len;
+	uint8_t bytes[RAIL_NAME_MOST];
+};
+
+struct offers {
+	unsigned count;
+	struct offer at[MOST_OFFERS];
+};
+
+bool offers_include(const struct offers *offers, const struct offer *offer);
+
+struct welcome {
+	uint64_t peer; /* what a link's token must name */
+	struct offer chosen;
+	bool has_other;	     /* another of the dialler's offers would do as well */
+	bool beside_control; /* the names are socket addresses, of which only the ports count */
+	uint32_t largest_frame;
+	unsigned rails;
+	struct rail_name names[MOST_RAILS];
 };
 
 enum handshake_type {
@@ -32,11 +66,8 @@ struct handshake {
 			uint32_t features; /* none yet; unknown ones are ignored */
 			uint8_t nonce[NONCE_SIZE];
 		} hello;
-		struct {
-			uint64_t peer; /* what the link's token must name */
-			uint16_t rail_port;
-			char provider[PROVIDER_NAME_SIZE];
-		} welcome;
+		struct offers offers; /* of a PROOF */
+		struct welcome welcome;
 		int refusal; /* a negative status */
 	};
 	uint8_t proof[PROOF_SIZE]; /* ends a PROOF and a WELCOME, and covers all that precedes it */
@@ -50,9 +81,22 @@ int handshake_decode(const uint8_t *bytes, size_t len, struct handshake *message
 /* The newest version that both this library and @hello speak, or 0. */
 unsigned handshake_common_version(const struct handshake *hello);
 
+/* One link between two rails. */
+struct link_id {
+	uint8_t dialler_rail, listener_rail;
+	uint32_t attempt; /* from 1, for each pair of rails */
+};
+
+/* As the id of a record. */
+uint64_t link_id_encode(struct link_id id);
+struct link_id link_id_decode(uint64_t number);
+
 struct link_token {
 	uint64_t peer;
-	uint8_t proof[PROOF_SIZE];
+	struct link_id id;
+	uint8_t dialler_rails;
+	uint32_t largest_frame;
+	uint8_t proof[PROOF_SIZE]; /* covers the first LINK_CLAIM_SIZE bytes */
 };
 
 void link_token_encode(uint8_t to[LINK_TOKEN_SIZE], const struct link_token *token);

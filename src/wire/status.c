@@ -4,8 +4,8 @@
 
 /* The index is the code: only ever append. */
 static const int statuses[] = {
-	0,	-EIO,	 -EACCES,    -ERANGE,	 -EINVAL,	   -ENOSYS,
-	-EBUSY, -ENOMEM, -ECANCELED, -ETIMEDOUT, -EPROTONOSUPPORT, -ENOTSUP,
+	0,	 -EIO,	     -EACCES,	 -ERANGE,	   -EINVAL,  -ENOSYS, -EBUSY,
+	-ENOMEM, -ECANCELED, -ETIMEDOUT, -EPROTONOSUPPORT, -ENOTSUP, -ENODEV,
 };
 
 uint8_t status_to_wire(int status)

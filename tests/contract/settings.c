@@ -89,7 +89,11 @@ Scenario(settings, an_unknown_key_or_a_bad_value_is_refused_by_name)
 	assert_refused("spin_us=", -EINVAL, "spin_us");
 	assert_refused("spin_us", -EINVAL, "spin_us");
 	assert_refused("secret=\"unclosed", -EINVAL, "secret");
-	assert_refused("endpoint=rdm", -ENOTSUP, "endpoint");
+	assert_refused("rails=65", -EINVAL, "rails");
+	assert_refused("nics=lo+", -EINVAL, "nics");
+	assert_refused("nics=lo+lo", -EINVAL, "twice");
+	assert_refused("nics=lo+nonesuch", -ENODEV, "nonesuch");
+	assert_refused("provider=shm endpoint=msg", -ENODEV, "endpoint");
 	assert_refused("provider=nonesuch", -ENODEV, "nonesuch");
 	assert_refused(text_new("secret_file=%s.absent", temporary_file("")), -ENOENT, ".absent");
 }

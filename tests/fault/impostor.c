@@ -1,5 +1,6 @@
 #include "impostor.h"
 
+#include <netinet/in.h>
 #include <sodium.h>
 #include <unistd.h>
 
@@ -22,12 +23,30 @@ static void transcribe(struct impostor *impostor, const uint8_t *bytes, size_t l
 	crypto_generichash_final(&state, impostor->transcript, sizeof(impostor->transcript));
 }
 
-static void make_proof(const struct impostor *impostor, uint8_t purpose, uint8_t *proof)
+/* `link` is NULL in the handshake itself. */
+static void make_proof(const struct impostor *impostor, uint8_t purpose,
+		       const struct link_token *link, uint8_t *proof)
 {
-	uint8_t claim[1 + sizeof(impostor->transcript)] = {purpose};
+	uint8_t claim[1 + sizeof(impostor->transcript) + LINK_TOKEN_SIZE] = {purpose};
+	size_t len = 1 + sizeof(impostor->transcript);
 
 	memcpy(claim + 1, impostor->transcript, sizeof(impostor->transcript));
-	crypto_auth(proof, claim, sizeof(claim), impostor->secret_key);
+	if (link)
+		link_token_encode(claim + len, link);
+	crypto_auth(proof, claim, len + (link ? LINK_CLAIM_SIZE : 0), impostor->secret_key);
+}
+
+static void take_welcome(struct impostor *impostor, const struct welcome *welcome)
+{
+	struct sockaddr_in rail;
+
+	memcpy(&rail, welcome->names[0].bytes, sizeof(rail));
+	impostor->rail_port = ntohs(rail.sin_port);
+	impostor->token = (struct link_token){.peer = welcome->peer,
+					      .id.attempt = 1,
+					      .dialler_rails = 1,
+					      .largest_frame = FRAME_LARGE};
+	make_proof(impostor, PROVE_LINK_REQUEST, &impostor->token, impostor->token.proof);
 }
 
 static void hang_up(void *arg)
@@ -74,21 +93,19 @@ struct handshake impostor_hear(struct impostor *impostor)
 	} while (size == 0);
 	assert_equal(size, len);
 	transcribe(impostor, bytes, message.type == HANDSHAKE_WELCOME ? len - PROOF_SIZE : len);
-	if (message.type == HANDSHAKE_WELCOME) {
-		impostor->rail_port = message.welcome.rail_port;
-		impostor->token.peer = message.welcome.peer;
-		make_proof(impostor, PROVE_LINK_REQUEST, impostor->token.proof);
-	}
+	if (message.type == HANDSHAKE_WELCOME)
+		take_welcome(impostor, &message.welcome);
 	return message;
 }
 
 void impostor_prove(struct impostor *impostor)
 {
 	uint8_t bytes[HANDSHAKE_MOST];
-	size_t len = handshake_encode(bytes, &(struct handshake){.type = HANDSHAKE_PROOF});
+	struct handshake proof = {.type = HANDSHAKE_PROOF, .offers = {1, {{"tcp", false}}}};
+	size_t len = handshake_encode(bytes, &proof);
 
 	transcribe(impostor, bytes, len - PROOF_SIZE);
-	make_proof(impostor, PROVE_DIALLER, bytes + len - PROOF_SIZE);
+	make_proof(impostor, PROVE_DIALLER, NULL, bytes + len - PROOF_SIZE);
 	tcp_send(impostor->control, bytes, len);
 }
 

@@ -2,6 +2,7 @@
 #include "wire/handshake.h"
 
 #include "fuzz.h"
+#include "wire/datagram.h"
 #include "wire/key.h"
 
 static void check_round_trip(const struct handshake *message)
@@ -27,7 +28,7 @@ static void check_message(const uint8_t *data, size_t size)
 	if (message.type == HANDSHAKE_HELLO)
 		REQUIRE(handshake_common_version(&message) <= WIRE_VERSION_NEWEST);
 	if (message.type == HANDSHAKE_WELCOME)
-		REQUIRE(memchr(message.welcome.provider, 0, PROVIDER_NAME_SIZE));
+		REQUIRE(memchr(message.welcome.chosen.provider, 0, PROVIDER_NAME_SIZE));
 	if (message.type == HANDSHAKE_REFUSAL)
 		REQUIRE(message.refusal < 0);
 	check_round_trip(&message);
@@ -41,6 +42,15 @@ static void check_token(const uint8_t *data, size_t size)
 		return;
 	link_token_encode(bytes, &token);
 	REQUIRE(memcmp(bytes, data, sizeof bytes) == 0);
+}
+
+static void check_datagram(const uint8_t *data, size_t size)
+{
+	struct datagram datagram;
+	if (!datagram_decode(data, size, &datagram))
+		return;
+	REQUIRE(datagram.name_len <= RAIL_NAME_MOST && datagram.len <= size);
+	REQUIRE(datagram.data + datagram.len == data + size);
 }
 
 /* No byte of a key is slack, which could be changed unnoticed. */
@@ -61,6 +71,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	check_message(data, size);
 	check_token(data, size);
+	check_datagram(data, size);
 	check_key(data, size);
 	return 0;
 }

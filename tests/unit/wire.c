@@ -3,6 +3,7 @@
 #include <sodium.h>
 #include <string.h>
 
+#include "wire/datagram.h"
 #include "wire/frame.h"
 #include "wire/handshake.h"
 #include "wire/status.h"
@@ -12,6 +13,7 @@
 		.mem = 0xa1, .secret = { 0xb1, [15] = 0xb2 }                                       \
 	}
 #define KEY_HEX "a100000000000000 b100000000000000 00000000000000b2 "
+#define OFFER_HEX "7463700000000000 0000000000000000 0000000000000000 0000000000000000 01 "
 #define PROOF_HEX "c100000000000000 0000000000000000 0000000000000000 00000000000000c2"
 
 static void assert_bytes(const uint8_t *bytes, size_t size, const char *hex)
@@ -80,13 +82,21 @@ Test(wire, answers_keep_their_layout)
 	assert_record((struct record){.type = RECORD_PIECE}, "2400000000000000 0900000000000000");
 	assert_record((struct record){.type = RECORD_NOTIFIED},
 		      "2500000000000000 0900000000000000");
-	assert_record((struct record){RECORD_GRANT, .grant = {1, 2, 3, 4}},
-		      "2600000000000000 0900000000000000 0100000000000000 0200000000000000 "
-		      "0300000000000000 0400000000000000");
+	uint8_t keys[RAIL_KEY_SIZE];
+	rail_key_encode(keys, &(struct rail_key){3, 4, 5});
+	assert_record(
+		(struct record){RECORD_GRANT, .data = keys, .len = sizeof keys, .grant = {1, 2}},
+		"2600000018000000 0900000000000000 0100000000000000 0200000000000000 "
+		"0300000000000000 0400000000000000 0500000000000000");
 	assert_record((struct record){.type = RECORD_REVOKE}, "2700000000000000 0900000000000000");
 	assert_record((struct record){.type = RECORD_RELEASE}, "2800000000000000 0900000000000000");
 	assert_record((struct record){RECORD_CUT_SHORT, -ECANCELED, .value = 7},
 		      "2908000000000000 0900000000000000 0700000000000000");
+	assert_record((struct record){.type = RECORD_LINK_WISH},
+		      "2a00000000000000 0900000000000000");
+	assert_record((struct record){.type = RECORD_LINK_CLOSED},
+		      "2b00000000000000 0900000000000000");
+	cr_assert_eq(link_id_encode((struct link_id){1, 2, 3}), 0x300000201);
 }
 
 Test(wire, frame_headers_and_keys_keep_their_layout)
@@ -114,13 +124,27 @@ Test(wire, handshake_messages_keep_their_layout)
 	assert_handshake(
 		(struct handshake){HANDSHAKE_HELLO, .hello = {1, 2, 3, {0xc1, [31] = 0xc2}}},
 		"6661627274013000 0100020003000000 " PROOF_HEX);
-	assert_handshake((struct handshake){.type = HANDSHAKE_PROOF},
-			 "6661627274022800 " PROOF_HEX);
-	assert_handshake((struct handshake){HANDSHAKE_WELCOME, .welcome = {9, 0x1234, "tcp"}},
-			 "6661627274035200 0900000000000000 3412 7463700000000000 0000000000000000 "
-			 "0000000000000000 0000000000000000 " PROOF_HEX);
+	assert_handshake((struct handshake){HANDSHAKE_PROOF, .offers = {1, {{"tcp", true}}}},
+			 "6661627274024a00 01 " OFFER_HEX PROOF_HEX);
+	struct welcome welcome = {9, {"tcp", true}, true, false, 0x4000, 2, {{1, "a"}, {2, "bc"}}};
+	assert_handshake((struct handshake){HANDSHAKE_WELCOME, .welcome = welcome},
+			 "6661627274035c00 0900000000000000 00400000 01 02 " OFFER_HEX
+			 "0161 026263 " PROOF_HEX);
 	assert_handshake((struct handshake){HANDSHAKE_REFUSAL, .refusal = -EBUSY},
 			 "6661627274040900 06");
+}
+
+Test(wire, link_tokens_and_datagrams_keep_their_layout)
+{
+	uint8_t bytes[LINK_TOKEN_SIZE];
+	link_token_encode(bytes,
+			  &(struct link_token){9, {1, 2, 3}, 4, 0x4000, {0xc1, [31] = 0xc2}});
+	assert_bytes(bytes, sizeof bytes, "0900000000000000 0102040003000000 00400000 " PROOF_HEX);
+
+	const uint8_t name[] = {0xa1}, data[] = {0xd1, 0xd2};
+	struct datagram request = {DATAGRAM_REQUEST, 1, 2, name, sizeof name, data, sizeof data};
+	assert_bytes(bytes, datagram_encode(bytes, &request),
+		     "0101000000000000 0100000000000000 0200000000000000 a1 d1d2");
 }
 
 Test(wire, a_later_versions_longer_hello_is_understood)
@@ -135,9 +159,9 @@ Test(wire, a_later_versions_longer_hello_is_understood)
 
 Test(wire, statuses_keep_their_codes_and_unknown_ones_are_io_errors)
 {
-	const int statuses[] = {0,	    -EIO,	-EACCES,	  -ERANGE,
-				-EINVAL,    -ENOSYS,	-EBUSY,		  -ENOMEM,
-				-ECANCELED, -ETIMEDOUT, -EPROTONOSUPPORT, -ENOTSUP};
+	const int statuses[] = {0,	-EIO,	 -EACCES,    -ERANGE,	 -EINVAL,	   -ENOSYS,
+				-EBUSY, -ENOMEM, -ECANCELED, -ETIMEDOUT, -EPROTONOSUPPORT, -ENOTSUP,
+				-ENODEV};
 	for (size_t code = 0; code < COUNT_OF(statuses); code++) {
 		cr_assert_eq(status_to_wire(statuses[code]), code);
 		cr_assert_eq(status_from_wire((uint8_t)code), statuses[code]);

@@ -1,6 +1,6 @@
 /* Finds the kernel sockets of a provider, to which libfabric gives no handle. */
-#ifndef FABRT_RAIL_SOCKETS_H
-#define FABRT_RAIL_SOCKETS_H
+#ifndef FABRT_RAIL_FABRIC_SOCKETS_H
+#define FABRT_RAIL_FABRIC_SOCKETS_H
 
 #include "wire/address.h"
 

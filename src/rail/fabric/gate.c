@@ -1,4 +1,4 @@
-#include "rail/gate.h"
+#include "rail/fabric/gate.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -6,7 +6,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "rail/sockets.h"
+#include "rail/fabric/sockets.h"
 #include "runtime/error.h"
 
 #define PATIENCE (250 * MILLISECOND)
@@ -70,9 +70,10 @@ int gate_pass(int fd)
 	return set_least(fd, 1) < 0 ? fail(-ECONNRESET, "cannot find the socket of its link") : 0;
 }
 
-int gate_guard(struct gate *gate, const union ip *address, int least)
+int gate_guard(struct gate *gate, const struct rail_name *name, int least)
 {
-	int fd = sockets_find_listener(address);
+	gate->address = ip_from_bytes(name->bytes, name->len);
+	int fd = sockets_find_listener(&gate->address);
 	if (fd < 0)
 		return fail(-EIO, "cannot find the socket on which libfabric listens");
 	/* The kernel holds a connection back until it speaks, so a slow peer is not taken for a
@@ -85,7 +86,6 @@ int gate_guard(struct gate *gate, const union ip *address, int least)
 	    set_least(fd, least) < 0 || fcntl(fd, F_SETFD, FD_CLOEXEC) < 0)
 		return fail_errno("cannot guard the socket on which libfabric listens");
 	gate->listener = fd_own(fd);
-	gate->address = *address;
 	gate->least = least;
 	return 0;
 }

@@ -3,11 +3,15 @@
  * The tcp provider accepts every connection, then waits for its request without limit, and reads
  * that in blocking mode. If accept fails for want of an fd, it tries again at once. So strangers
  * could use up the fds, stall the loop or make it spin, all out of libfabric's sight. */
-#ifndef FABRT_RAIL_GATE_H
-#define FABRT_RAIL_GATE_H
+#ifndef FABRT_RAIL_FABRIC_GATE_H
+#define FABRT_RAIL_FABRIC_GATE_H
 
 #include "runtime/loop.h"
 #include "wire/address.h"
+#include "wire/handshake.h"
+
+/* How long a provider that has no fd to accept with is left alone. */
+#define GATE_REST (20 * MILLISECOND)
 
 struct gate {
 	struct loop *loop;
@@ -23,7 +27,7 @@ struct gate {
 void gate_init(struct gate *gate, struct loop *loop, void (*look_again)(struct gate *gate));
 /* The provider sees no connection until it has sent @least bytes, or has ended. An accepted socket
  * inherits that, so if it is above 1, call gate_pass for each link. */
-int gate_guard(struct gate *gate, const union ip *address, int least);
+int gate_guard(struct gate *gate, const struct rail_name *name, int least);
 int gate_pass(int fd);
 /* Turns away all who wait. Returns how many the provider has yet to notice. */
 unsigned gate_close(struct gate *gate);

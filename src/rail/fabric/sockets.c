@@ -1,4 +1,4 @@
-#include "rail/sockets.h"
+#include "rail/fabric/sockets.h"
 
 #include <poll.h>
 #include <sys/ioctl.h>

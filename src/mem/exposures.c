@@ -1,0 +1,100 @@
+#include "mem/exposures.h"
+
+#include "runtime/error.h"
+#include "runtime/heap.h"
+
+#define REMOTE_RIGHTS ((uint32_t)(EXPOSE_READ | EXPOSE_WRITE))
+
+struct exposed {
+	struct list node;
+	uint32_t rights;
+	struct exposure exposure;
+};
+
+int region_choose_rails(struct regions *regions, struct mem *region, const uint32_t *rails,
+			size_t count)
+{
+	unsigned width = rails_width(regions->rails);
+	uint64_t seen = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (rails[i] >= width)
+			return fail(-EINVAL, "there is no rail %u: this runtime has %u", rails[i],
+				    width);
+		if (seen & UINT64_C(1) << rails[i])
+			return fail(-EINVAL, "the list has rail %u twice", rails[i]);
+		seen |= UINT64_C(1) << rails[i];
+		region->rails[i] = (uint8_t)rails[i];
+	}
+	region->rail_count = (uint8_t)count;
+	return 0;
+}
+
+void region_conceal(struct mem *region)
+{
+	struct list *node;
+	while ((node = list_pop(&region->exposures))) {
+		struct exposed *exposed = container_of(node, struct exposed, node);
+		exposed->exposure.rail->ops->conceal(&exposed->exposure);
+		heap_free(exposed);
+	}
+}
+
+static bool serves(uint32_t held, uint32_t wanted)
+{
+	uint32_t remote = wanted & REMOTE_RIGHTS;
+	return (held & wanted) == wanted && (!remote || remote == (held & REMOTE_RIGHTS));
+}
+
+/* What comes at no risk, since a sink has to be writable, and saves a registration later. */
+static uint32_t with_local_use(uint32_t rights)
+{
+	return rights | EXPOSE_SOURCE | (rights & EXPOSE_WRITE ? EXPOSE_SINK : 0);
+}
+
+static int add_exposure(struct mem *region, struct rail *rail, uint32_t rights,
+			const struct exposure **exposure)
+{
+	struct exposed *exposed = heap_alloc(sizeof *exposed);
+	if (!exposed)
+		return fail(-ENOMEM, "no memory to register a region with a rail");
+	int rc = rail->ops->expose(rail, region->addr, region->len, rights, &exposed->exposure);
+	if (rc < 0) {
+		heap_free(exposed);
+		return rc;
+	}
+	exposed->rights = rights;
+	list_append(&region->exposures, &exposed->node);
+	*exposure = &exposed->exposure;
+	return 0;
+}
+
+int mem_expose(struct mem *mem, struct rail *rail, uint32_t rights,
+	       const struct exposure **exposure)
+{
+	list_each (node, &mem->region->exposures) {
+		struct exposed *exposed = container_of(node, struct exposed, node);
+		*exposure = &exposed->exposure;
+		if (exposed->exposure.rail == rail && serves(exposed->rights, rights))
+			return 0;
+	}
+	return add_exposure(mem->region, rail, with_local_use(rights), exposure);
+}
+
+int region_pin(struct regions *regions, struct mem *region)
+{
+	const struct rail_set *set = regions->rails->best;
+	if (!set || regions->loop->settings.rma == RMA_EMULATED)
+		return 0;
+	uint32_t rights = with_local_use(region->rights & REMOTE_RIGHTS);
+	int rc = 0;
+	for (unsigned i = 0; i < mem_rail_count(region, set) && rc == 0; i++) {
+		struct rail *rail = set->at[mem_rail(region, set, i)];
+		const struct exposure *exposure;
+		if (!rail->facts->pins || rail->facts->piece_size == 0)
+			continue;
+		rc = add_exposure(region, rail, rights | EXPOSE_SINK, &exposure);
+		if (rc < 0 && !(rights & EXPOSE_SINK)) /* the memory may be read-only */
+			rc = add_exposure(region, rail, rights, &exposure);
+	}
+	return rc;
+}

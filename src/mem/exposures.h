@@ -1,0 +1,32 @@
+/* Which rails a region uses, and its registrations with them. */
+#ifndef FABRT_MEM_EXPOSURES_H
+#define FABRT_MEM_EXPOSURES_H
+
+#include "mem/regions.h"
+
+/* Gives the region its list of rails; all of them if @count is 0. */
+int region_choose_rails(struct regions *regions, struct mem *region, const uint32_t *rails,
+			size_t count);
+/* Registers it now with those of its rails on which that is costly. */
+int region_pin(struct regions *regions, struct mem *region);
+/* Ends its registrations. */
+void region_conceal(struct mem *region);
+
+/* A registration of @mem's region with @rail that allows @rights. For a peer's use, it allows no
+ * more than those. */
+int mem_expose(struct mem *mem, struct rail *rail, uint32_t rights,
+	       const struct exposure **exposure);
+
+/* How long the list of @mem is for @set. Memory that is not registered, NULL, has every rail. */
+static inline unsigned mem_rail_count(const struct mem *mem, const struct rail_set *set)
+{
+	return mem && mem->region->rail_count ? mem->region->rail_count : set->count;
+}
+
+/* The place in @set of that list's rail. A set that is not the best may be narrower. */
+static inline unsigned mem_rail(const struct mem *mem, const struct rail_set *set, unsigned index)
+{
+	return mem && mem->region->rail_count ? mem->region->rails[index] % set->count : index;
+}
+
+#endif

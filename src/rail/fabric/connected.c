@@ -1,0 +1,191 @@
+/* Connected links: each has an endpoint, whose closing returns all that is posted on it. */
+#include <rdma/fi_cm.h>
+#include <rdma/fi_errno.h>
+#include <string.h>
+
+#include "rail/fabric/events.h"
+#include "rail/fabric/packets.h"
+#include "rail/fabric/sockets.h"
+#include "runtime/error.h"
+#include "runtime/heap.h"
+
+static int open_rail(struct fabric *fabric)
+{
+	size_t largest = fabric->info->ep_attr->max_msg_size;
+	int rc = fabric_learn_limits(fabric, largest, largest);
+	return rc < 0 ? rc : eq_open(fabric);
+}
+
+static void close_rail(struct fabric *fabric)
+{
+	/* The provider frees a connection that has made no request only when it sees it end. */
+	for (unsigned left = gate_close(&fabric->gate); left > 0; left--)
+		eq_read(fabric);
+	eq_stop(fabric);
+	CLOSE_IF_OPEN(fabric->listener);
+}
+
+/* How much a connection must have sent before the provider may see it. */
+static int least_request(const struct provider *provider)
+{
+	return fi_version() >= provider->leaks_bare_header_from ? provider->request_header_size + 1
+								: 1;
+}
+
+static int open_listener(struct fabric *fabric, struct fi_info *info)
+{
+	int rc = fi_passive_ep(fabric->fabric, info, &fabric->listener, NULL);
+	if (rc < 0)
+		fabric->listener = NULL;
+	if (rc == 0)
+		rc = fi_pep_bind(fabric->listener, &fabric->eq->fid, 0);
+	if (rc == 0)
+		rc = fi_listen(fabric->listener);
+	return rc < 0 ? fabric_fail(rc, "listen for links") : 0;
+}
+
+static int listen_at(struct fabric *fabric, struct fi_info *info)
+{
+	int rc = open_listener(fabric, info);
+	if (rc == 0)
+		rc = fabric_take_name(fabric, &fabric->listener->fid);
+	if (rc == 0 && fabric->provider->uses_sockets)
+		rc = gate_guard(&fabric->gate, &fabric->rail.name, least_request(fabric->provider));
+	if (rc < 0)
+		CLOSE_IF_OPEN(fabric->listener);
+	return rc;
+}
+
+/* The kernel socket under a link, or -1. One whose connection has been reset is not found. */
+static int socket_of(struct fabric_link *link)
+{
+	enum {
+		GET_FD = FI_EXPORT_FID + 1
+	}; /* FI_GET_FD, which headers before 2.2 lack */
+	int fd = -1;
+	if (fi_version() >= FI_VERSION(2, 2) && fi_control(&link->ep->fid, GET_FD, &fd) == 0)
+		return fd;
+	union ip local, remote;
+	if (fi_getname(&link->ep->fid, &local, &(size_t){sizeof local}) < 0 ||
+	    fi_getpeer(link->ep, &remote, &(size_t){sizeof remote}) < 0)
+		return -1;
+	return sockets_find_connection(&local, &remote);
+}
+
+static int enable(struct fabric *fabric, struct fabric_link *link)
+{
+	int rc = fi_ep_bind(link->ep, &fabric->cq->fid, FI_TRANSMIT | FI_RECV);
+	if (rc == 0)
+		rc = fi_ep_bind(link->ep, &fabric->eq->fid, 0);
+	if (rc == 0)
+		rc = fi_enable(link->ep);
+	if (rc < 0)
+		fi_close(&link->ep->fid);
+	return rc;
+}
+
+static int make_link(struct fabric_link *link, struct link_request *request)
+{
+	struct fabric *fabric = fabric_of(link->link.rail);
+	struct connection_request *asked =
+		request ? container_of(request, struct connection_request, request.request) : NULL;
+	link->own_queue.size =
+		fabric->provider->queues_are_elastic ? SIZE_MAX : fabric->info->tx_attr->size;
+	link->queue = &link->own_queue;
+	link->may_batch = true;
+	int rc = fi_endpoint(fabric->domain, asked ? asked->info : fabric->info, &link->ep, link);
+	if (rc == 0 && asked)
+		asked->has_endpoint = true;
+	if (rc == 0)
+		rc = enable(fabric, link);
+	return rc < 0 ? fabric_fail(rc, "open an endpoint") : 0;
+}
+
+/* They keep their room in the completion queue, of which a quarter is left to sends and moves. */
+static int post_receives(struct fabric *fabric, struct fabric_link *link)
+{
+	size_t count = min_u64(OWN_RECEIVES, fabric->info->rx_attr->size);
+	if (fabric->cq_claimed + count > fabric->cq_size - fabric->cq_size / 4)
+		return fail(-EBUSY, "the rail's completion queue has no room for another link");
+	link->receives = count;
+	fabric->cq_claimed += count;
+	return packets_post_receives(fabric, link, count);
+}
+
+static int start(struct fabric_link *link, const struct rail_name *to, const uint8_t *token,
+		 size_t len)
+{
+	struct fabric *fabric = fabric_of(link->link.rail);
+	int rc = fabric->provider->sends_in_place ? 0 : post_receives(fabric, link);
+	if (rc == 0 && link->request && least_request(fabric->provider) > 1)
+		rc = gate_pass(socket_of(link));
+	if (rc < 0)
+		return rc;
+	struct sockaddr_storage aligned = {0};
+	if (!link->request)
+		memcpy(&aligned, to->bytes, to->len);
+	rc = link->request ? fi_accept(link->ep, token, len)
+			   : fi_connect(link->ep, &aligned, token, len);
+	fabric->eq_due = 0;
+	return rc < 0 ? fabric_fail(rc, "start a link") : 0;
+}
+
+/* Has the provider run into the end of its socket, after which it holds no half-received read. */
+static void end_reads(struct fabric *fabric, struct fabric_link *link)
+{
+	int fd = socket_of(link);
+	if (fd >= 0)
+		shutdown(fd, SHUT_RDWR);
+	/* One pass may not reach every socket, so only several without headway show the end. */
+	for (int idle = 0, backlog = -1; idle < 16; idle++) {
+		fi_cq_read(fabric->cq, NULL, 0);
+		int before = backlog;
+		backlog = socket_backlog(fd);
+		if (backlog != before)
+			idle = 0;
+	}
+}
+
+static bool shut(struct fabric_link *link)
+{
+	struct fabric *fabric = fabric_of(link->link.rail);
+	if (link->reads > 0 && fi_version() < fabric->provider->closes_mid_read_from)
+		end_reads(fabric, link);
+	CLOSE_IF_OPEN(link->ep);
+	return true;
+}
+
+static void release(struct fabric_link *link)
+{
+	fabric_of(link->link.rail)->cq_claimed -= link->own_queue.posts + link->receives;
+	packets_reclaim(link);
+	heap_free(link);
+}
+
+static size_t wrap(const struct fabric_link *link, uint8_t *to, const void *frame, size_t len)
+{
+	(void)link;
+	memcpy(to, frame, len);
+	return len;
+}
+
+static void unwrap(struct fabric *fabric, struct fabric_link *link, const uint8_t *bytes,
+		   size_t len)
+{
+	(void)fabric;
+	packets_deliver(link, bytes, len);
+}
+
+const struct style connected_style = {
+	.open = open_rail,
+	.close = close_rail,
+	.listen = listen_at,
+	.poll = eq_poll,
+	.arm = eq_arm,
+	.make_link = make_link,
+	.start = start,
+	.shut = shut,
+	.release = release,
+	.wrap = wrap,
+	.unwrap = unwrap,
+};

@@ -1,0 +1,176 @@
+/* Connectionless links: numbered conversations on a rail's one endpoint.
+ *
+ * No call takes a post back from that. So a link that closes waits for the NIC to end its moves,
+ * and is kept, out of its owner's sight, for as long as the provider has any of its packets. */
+#include <rdma/fi_errno.h>
+#include <string.h>
+
+#include "rail/fabric/addresses.h"
+#include "rail/fabric/endpoint.h"
+#include "rail/fabric/links.h"
+#include "rail/fabric/packets.h"
+#include "runtime/error.h"
+#include "runtime/heap.h"
+#include "wire/datagram.h"
+
+struct datagram_request {
+	struct fabric_request request;
+	struct rail_name name;
+	uint64_t far_id;
+};
+
+static int open_rail(struct fabric *fabric)
+{
+	int rc = fi_av_open(fabric->domain, &(struct fi_av_attr){0}, &fabric->av, NULL);
+	if (rc == 0)
+		return 0;
+	fabric->av = NULL;
+	return fabric_fail(rc, "open an address vector");
+}
+
+static void free_link(struct fabric_link *link)
+{
+	address_release(fabric_of(link->link.rail), link);
+	list_remove(&link->ending);
+	heap_free(link);
+}
+
+static void close_rail(struct fabric *fabric)
+{
+	endpoint_close(fabric);
+	list_each (node, &fabric->released)
+		free_link(container_of(node, struct fabric_link, ending));
+	CLOSE_IF_OPEN(fabric->av);
+}
+
+static int make_link(struct fabric_link *link, struct link_request *request)
+{
+	(void)request;
+	struct fabric *fabric = fabric_of(link->link.rail);
+	/* Random, since anyone can send to the endpoint, and a restarted peer has its old name. */
+	uint64_t id;
+	entropy_take(&fabric->loop->entropy, &id, sizeof id);
+	ranges_add(&fabric->links, &link->id, id, id);
+	link->listed = true;
+	link->ep = fabric->ep;
+	link->queue = &fabric->queue;
+	return 0;
+}
+
+static int send_datagram(struct fabric_link *link, struct datagram *datagram)
+{
+	struct packet *packet = packet_new(fabric_of(link->link.rail));
+	if (!packet)
+		return -ENOMEM;
+	datagram->to = link->far_id;
+	datagram->from = link->id.first;
+	packet->len = datagram_encode(packet->bytes, datagram);
+	packet_send(link, packet);
+	return 0;
+}
+
+static int start(struct fabric_link *link, const struct rail_name *to, const uint8_t *token,
+		 size_t len)
+{
+	struct fabric *fabric = fabric_of(link->link.rail);
+	struct datagram datagram = {.type = DATAGRAM_ACCEPT, .data = token, .len = len};
+	if (link->request) {
+		const struct datagram_request *asked =
+			container_of(link->request, struct datagram_request, request.request);
+		link->far_id = asked->far_id;
+		to = &asked->name;
+	} else {
+		datagram.type = DATAGRAM_REQUEST;
+		datagram.name = fabric->rail.name.bytes;
+		datagram.name_len = fabric->rail.name.len;
+	}
+	int rc = address_hold(fabric, link, to);
+	return rc < 0 ? rc : send_datagram(link, &datagram);
+}
+
+static bool shut(struct fabric_link *link)
+{
+	struct fabric *fabric = fabric_of(link->link.rail);
+	if (link->listed)
+		ranges_remove(&fabric->links, &link->id);
+	link->listed = false;
+	if (link->moves == 0 || !fabric->ep)
+		return true;
+	/* The runtime's close waits for no peer. Every other link is closing too. */
+	if (fabric->loop->closing && fabric->loop->now >= link->linger_until) {
+		endpoint_close(fabric);
+		return true;
+	}
+	/* Its last run was cut short, and would never end. */
+	if (fabric->queue.unrung && list_empty(&link->backlog))
+		send_datagram(link, &(struct datagram){.type = DATAGRAM_NOTHING});
+	return false;
+}
+
+static void release(struct fabric_link *link)
+{
+	if (link->sends == 0)
+		free_link(link);
+	else
+		list_move(&fabric_of(link->link.rail)->released, &link->ending);
+}
+
+static size_t wrap(const struct fabric_link *link, uint8_t *to, const void *frame, size_t len)
+{
+	return datagram_encode(
+		to, &(struct datagram){
+			    .type = DATAGRAM_FRAME, .to = link->far_id, .data = frame, .len = len});
+}
+
+/* A refusal goes unsaid: it would cost an address and a connection for any stranger. */
+static void take_request(struct fabric *fabric, const struct datagram *datagram)
+{
+	struct datagram_request asked = {
+		.request.request = {&fabric->rail, datagram->data, datagram->len},
+		.name.len = datagram->name_len,
+		.far_id = datagram->from,
+	};
+	memcpy(asked.name.bytes, datagram->name, datagram->name_len);
+	if (fabric_check_name(fabric, &asked.name) < 0)
+		return;
+	fabric->rail.events->requested(fabric->rail.owner, &asked.request.request);
+	struct fabric_link *link = asked.request.accepted;
+	if (link)
+		link->link.events->up(link->link.owner, NULL, 0);
+}
+
+static void unwrap(struct fabric *fabric, struct fabric_link *link, const uint8_t *bytes,
+		   size_t len)
+{
+	struct datagram datagram;
+	if (!datagram_decode(bytes, len, &datagram))
+		return;
+	if (datagram.type == DATAGRAM_REQUEST) {
+		take_request(fabric, &datagram);
+		return;
+	}
+	struct range *found = ranges_find(&fabric->links, datagram.to, datagram.to);
+	link = found ? container_of(found, struct fabric_link, id) : NULL;
+	if (!link || link->state != LINK_OPEN)
+		return;
+	if (datagram.type == DATAGRAM_FRAME) {
+		packets_deliver(link, datagram.data, datagram.len);
+	} else if (datagram.type == DATAGRAM_ACCEPT && !link->far_id && datagram.from) {
+		link->far_id = datagram.from;
+		link->link.events->up(link->link.owner, datagram.data, datagram.len);
+	}
+}
+
+const struct style connectionless_style = {
+	.open = open_rail,
+	.close = close_rail,
+	.listen = endpoint_open,
+	.poll = endpoint_poll,
+	.arm = endpoint_arm,
+	.make_link = make_link,
+	.start = start,
+	.shut = shut,
+	.release = release,
+	.wrap = wrap,
+	.unwrap = unwrap,
+};

@@ -1,0 +1,126 @@
+#include "rail/fabric/endpoint.h"
+
+#include <rdma/fi_errno.h>
+
+#include "rail/fabric/memory.h"
+#include "rail/fabric/packets.h"
+#include "runtime/log.h"
+
+/* From 1.22. */
+enum {
+	OPTION_MAX_MSG_SIZE = 12,
+	OPTION_MAX_RMA_SIZE = 14
+};
+
+static size_t size_limit(const struct fabric *fabric, int option)
+{
+	size_t size = 0;
+	bool told = fi_getopt(&fabric->ep->fid, FI_OPT_ENDPOINT, option, &size,
+			      &(size_t){sizeof size}) == 0;
+	return told ? size : fabric->info->ep_attr->max_msg_size;
+}
+
+/* A library that is too old to say is too old to write with the NIC. */
+static bool emulates(const struct fabric *fabric, int option)
+{
+	bool answer = true;
+	if (option)
+		fi_getopt(&fabric->ep->fid, FI_OPT_ENDPOINT, option, &answer,
+			  &(size_t){sizeof answer});
+	return option && answer;
+}
+
+static int learn_limits(struct fabric *fabric)
+{
+	const struct provider *provider = fabric->provider;
+	if (emulates(fabric, provider->emulates_read_option) ||
+	    emulates(fabric, provider->emulates_write_option)) {
+		log_line(&fabric->loop->settings, LOG_INFO,
+			 "emulating transfers: %s does not both read and write by itself",
+			 fabric->info->domain_attr->name);
+		fabric->facts.piece_size = 0;
+	}
+	fabric->queue.size = provider->queues_are_elastic ? SIZE_MAX : fabric->info->tx_attr->size;
+	return fabric_learn_limits(fabric, size_limit(fabric, OPTION_MAX_MSG_SIZE),
+				   size_limit(fabric, OPTION_MAX_RMA_SIZE));
+}
+
+static int enable(struct fabric *fabric, struct fi_info *info)
+{
+	int rc = fi_endpoint(fabric->domain, info, &fabric->ep, NULL);
+	if (rc < 0)
+		fabric->ep = NULL;
+	if (rc == 0)
+		rc = fi_ep_bind(fabric->ep, &fabric->cq->fid, FI_TRANSMIT | FI_RECV);
+	if (rc == 0)
+		rc = fi_ep_bind(fabric->ep, &fabric->av->fid, 0);
+	if (rc == 0)
+		rc = fi_enable(fabric->ep);
+	return rc < 0 ? fabric_fail(rc, "open an endpoint") : 0;
+}
+
+static int post_receives(struct fabric *fabric)
+{
+	fabric->cq_claimed =
+		min_u64(min_u64(SHARED_RECEIVES, fabric->info->rx_attr->size), fabric->cq_size / 2);
+	return packets_post_receives(fabric, NULL, fabric->cq_claimed);
+}
+
+int endpoint_open(struct fabric *fabric, struct fi_info *info)
+{
+	int rc = enable(fabric, info);
+	if (rc == 0)
+		rc = learn_limits(fabric);
+	if (rc == 0)
+		rc = fabric_take_name(fabric, &fabric->ep->fid);
+	if (rc == 0 && fabric->provider->uses_sockets)
+		rc = gate_guard(&fabric->gate, &fabric->rail.name, 1);
+	if (rc == 0)
+		rc = post_receives(fabric);
+	if (rc < 0)
+		endpoint_close(fabric);
+	return rc;
+}
+
+void endpoint_close(struct fabric *fabric)
+{
+	if (!fabric->ep)
+		return;
+	/* The provider frees a connection that has made no request only when it sees it end. */
+	for (unsigned left = gate_close(&fabric->gate); left > 0; left--)
+		fi_cq_read(fabric->cq, NULL, 0);
+	registrations_close_bound(fabric);
+	CLOSE_IF_OPEN(fabric->ep);
+	fabric->queue.size = fabric->queue.posts;
+}
+
+/* The provider accepts as it reads the completion queue, which cannot be left alone. So while it
+ * has no fd to accept with, that queue's fd is never quiet, and the rail naps instead. */
+static void guard(struct fabric *fabric)
+{
+	struct loop *loop = fabric->loop;
+	if (!gate_admit(&fabric->gate) && loop->now >= fabric->starved_until) {
+		fabric->starved_until = loop->now + GATE_REST;
+		loop_unwatch(loop, &fabric->cq_watch);
+		fabric->rail.events->starved(fabric->rail.owner);
+	}
+	if (fabric->has_wait_fd && !fabric->cq_watch.slot && loop->now >= fabric->starved_until)
+		loop_watch(loop, &fabric->cq_watch);
+	errno = 0; /* 1.17 takes a stale EAGAIN for the result of reading a socket that has ended */
+}
+
+bool endpoint_poll(struct fabric *fabric)
+{
+	if (fabric->gate.listener < 0)
+		return false;
+	bool swept = gate_sweep(&fabric->gate);
+	guard(fabric);
+	return swept;
+}
+
+bool endpoint_arm(struct fabric *fabric)
+{
+	if (fabric->gate.listener >= 0)
+		gate_admit(&fabric->gate);
+	return !fabric->gate.sweep_due || !fabric->cq_watch.slot;
+}

@@ -1,0 +1,220 @@
+/* Opens and closes a rail. */
+#include "rail/fabric/fabric.h"
+
+#include <rdma/fi_cm.h>
+#include <rdma/fi_errno.h>
+#include <string.h>
+
+#include "rail/fabric/links.h"
+#include "rail/fabric/memory.h"
+#include "rail/fabric/packets.h"
+#include "rail/fabric/posts.h"
+#include "rail/fabric/progress.h"
+#include "runtime/error.h"
+#include "runtime/heap.h"
+#include "wire/datagram.h"
+#include "wire/frame.h"
+
+_Static_assert(sizeof(((struct post *)0)->context) >= sizeof(struct fi_context2),
+	       "a post must begin with room for the provider");
+
+enum {
+	/* A connected link has receives of its own, and there may be thousands. */
+	CONNECTED_CQ_SIZE = 1 << 17,
+	SMALLEST_CQ_SIZE = 256,
+};
+
+static void close_rail(struct rail *rail)
+{
+	struct fabric *fabric = fabric_of(rail);
+	fabric->style->close(fabric);
+	progress_stop(fabric);
+	packets_destroy(fabric);
+	CLOSE_IF_OPEN(fabric->cq);
+	CLOSE_IF_OPEN(fabric->domain);
+	CLOSE_IF_OPEN(fabric->eq);
+	CLOSE_IF_OPEN(fabric->fabric);
+	fi_freeinfo(fabric->info);
+	heap_free(fabric);
+}
+
+int fabric_take_name(struct fabric *fabric, struct fid *endpoint)
+{
+	struct rail_name name = {0};
+	size_t len = sizeof name.bytes;
+	int rc = fi_getname(endpoint, name.bytes, &len);
+	if (rc < 0)
+		return fabric_fail(rc, "give a rail's address");
+	name.len = (uint8_t)len;
+	fabric->rail.name = name;
+	return 0;
+}
+
+int fabric_check_name(const struct fabric *fabric, const struct rail_name *name)
+{
+	const struct fi_info *info = fabric->info;
+	bool fits = name->len == fabric->rail.name.len;
+	if (info->addr_format == FI_ADDR_STR)
+		fits = memchr(name->bytes, '\0', name->len) != NULL;
+	else if (!fabric->provider->connectionless || info_uses_ip(info))
+		fits = info->src_addr && name->len == info->src_addrlen &&
+		       memcmp(name->bytes, info->src_addr, sizeof(sa_family_t)) == 0;
+	return fits ? 0
+		    : fail(-EAFNOSUPPORT, "its rails have addresses of another family than this "
+					  "side's: compare the nics settings");
+}
+
+static int listen_on(struct rail *rail, uint16_t port)
+{
+	struct fabric *fabric = fabric_of(rail);
+	struct fi_info *info = fi_dupinfo(fabric->info);
+	if (!info)
+		return fail(-ENOMEM, "no memory to listen for links");
+	if (info_uses_ip(info) && info->src_addr) {
+		union ip at = ip_from_bytes(info->src_addr, info->src_addrlen);
+		ip_set_port(&at, port);
+		memcpy(info->src_addr, &at, min_u64(info->src_addrlen, sizeof at));
+	}
+	int rc = fabric->style->listen(fabric, info);
+	fi_freeinfo(info);
+	if (rc < 0)
+		rail->name.len = 0;
+	return rc < 0 && port ? fail(rc, "%s, on rail_port", error_text()) : rc;
+}
+
+static const struct rail_ops in_place_ops = {
+	.close = close_rail,
+	.listen = listen_on,
+	.expose = memory_expose,
+	.conceal = memory_conceal,
+	.new_link = link_new,
+	.start = link_start,
+	.close_link = link_close,
+	.receive = post_receive_in_place,
+	.send = post_send_in_place,
+	.move = post_move,
+};
+
+static const struct rail_ops packet_ops = {
+	.close = close_rail,
+	.listen = listen_on,
+	.expose = memory_expose,
+	.conceal = memory_conceal,
+	.new_link = link_new,
+	.start = link_start,
+	.close_link = link_close,
+	.receive = packets_await_frame,
+	.send = packets_send_frame,
+	.move = post_move,
+};
+
+int fabric_learn_limits(struct fabric *fabric, size_t largest_send, size_t largest_move)
+{
+	struct rail_facts *facts = &fabric->facts;
+	size_t prefix = fabric->provider->connectionless ? DATAGRAM_PREFIX_SIZE : 0;
+	if (largest_send < prefix + FRAME_SMALL)
+		return fail(-ENOTSUP, "provider %s sends at most %zu bytes, and a frame needs %zu",
+			    fabric->info->fabric_attr->prov_name, largest_send,
+			    prefix + FRAME_SMALL);
+	facts->largest_frame = min_u64(facts->largest_frame, (largest_send - prefix) / 8 * 8);
+	facts->piece_size = min_u64(facts->piece_size, largest_move);
+	fabric->packets.size = prefix + facts->largest_frame;
+	return 0;
+}
+
+static void learn_facts(struct fabric *fabric, const struct query *query)
+{
+	const struct provider *provider = fabric->provider;
+	struct rail_facts *facts = &fabric->facts;
+	*facts = provider->facts;
+	if (!query->wants_rma)
+		facts->piece_size = 0;
+	/* The rest is for frames and, on a shared endpoint, for other peers. */
+	size_t share = fabric->info->tx_attr->size * 3 / (provider->connectionless ? 6 : 4);
+	if (!provider->queues_are_elastic)
+		facts->posts_in_flight = min_u64(facts->posts_in_flight, max_u64(share, 1));
+	/* These replace the endpoint's defaults. */
+	bool proves = facts->delivery == SHOWN_BY_COMPLETION;
+	fabric->write_flags =
+		FI_COMPLETION | (proves ? FI_DELIVERY_COMPLETE : FI_TRANSMIT_COMPLETE);
+	if (fi_version() >= provider->high_pps_from)
+		fabric->high_pps_flag = provider->high_pps_flag;
+}
+
+static int open_cq_of_size(struct fabric *fabric, size_t size)
+{
+	struct fi_cq_attr attr = {.size = size, .format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
+	int rc = fi_cq_open(fabric->domain, &attr, &fabric->cq, NULL);
+	fabric->has_wait_fd = rc == 0;
+	if (rc == -FI_ENOSYS || rc == -FI_EINVAL || rc == -FI_EOPNOTSUPP) {
+		attr = (struct fi_cq_attr){.size = size, .format = FI_CQ_FORMAT_MSG};
+		rc = fi_cq_open(fabric->domain, &attr, &fabric->cq, NULL);
+	}
+	fabric->cq_size = size ? size : SIZE_MAX;
+	return rc;
+}
+
+/* No call tells the largest size. */
+static int open_cq(struct fabric *fabric)
+{
+	const struct fi_info *info = fabric->info;
+	if (fabric->provider->queues_are_elastic)
+		return open_cq_of_size(fabric, 0);
+	size_t size = fabric->provider->connectionless
+			      ? min_u64(info->tx_attr->size, CONNECTED_CQ_SIZE) + SHARED_RECEIVES
+			      : CONNECTED_CQ_SIZE;
+	int rc;
+	while ((rc = open_cq_of_size(fabric, size)) < 0 && size / 2 >= SMALLEST_CQ_SIZE)
+		size /= 2;
+	return rc;
+}
+
+/* A call that fails may leave its result pointing at what it has freed. */
+static int open_domain(struct fabric *fabric)
+{
+	int rc = fi_fabric(fabric->info->fabric_attr, &fabric->fabric, NULL);
+	if (rc < 0)
+		fabric->fabric = NULL;
+	else if ((rc = fi_domain(fabric->fabric, fabric->info, &fabric->domain, NULL)) < 0)
+		fabric->domain = NULL;
+	else if ((rc = open_cq(fabric)) < 0)
+		fabric->cq = NULL;
+	return rc < 0 ? fabric_fail(rc, "open a domain and its queues") : 0;
+}
+
+static int open_parts(struct fabric *fabric, const struct query *query, const struct fi_info *info)
+{
+	fabric->info = fi_dupinfo(info);
+	if (!fabric->info)
+		return fail(-ENOMEM, "no memory for a rail");
+	learn_facts(fabric, query);
+	int rc = open_domain(fabric);
+	if (rc == 0)
+		memory_prepare(fabric);
+	if (rc == 0)
+		rc = fabric->style->open(fabric);
+	return rc < 0 ? rc : progress_start(fabric);
+}
+
+int fabric_open(struct loop *loop, const struct query *query, const struct fi_info *info,
+		struct rail **rail)
+{
+	struct fabric *fabric = heap_alloc_zeroed(sizeof *fabric);
+	if (!fabric)
+		return fail(-ENOMEM, "no memory for a rail");
+	const struct provider *provider = query->provider;
+	fabric->loop = loop;
+	fabric->provider = provider;
+	fabric->style = provider->connectionless ? &connectionless_style : &connected_style;
+	fabric->rail.ops = provider->sends_in_place ? &in_place_ops : &packet_ops;
+	fabric->rail.facts = &fabric->facts;
+	list_init(&fabric->registrations);
+	packets_init(fabric);
+	progress_init(fabric);
+	int rc = open_parts(fabric, query, info);
+	if (rc < 0)
+		close_rail(&fabric->rail);
+	else
+		*rail = &fabric->rail;
+	return rc;
+}

@@ -1,0 +1,28 @@
+/* Memory registrations. */
+#ifndef FABRT_RAIL_FABRIC_MEMORY_H
+#define FABRT_RAIL_FABRIC_MEMORY_H
+
+#include "rail/fabric/fabric.h"
+
+struct registration {
+	struct list node;
+	struct fid_mr *mr; /* NULL once closed */
+	void *descriptor;
+};
+
+/* Before the first registration. Takes RMA from the facts if a closed one would stay reachable. */
+void memory_prepare(struct fabric *fabric);
+
+int registration_open(struct fabric *fabric, void *addr, size_t len, uint64_t access,
+		      struct registration *registration);
+/* Harmless on one that is closed. */
+void registration_close(struct registration *registration);
+/* Before the endpoint is closed, if they are bound to it. */
+void registrations_close_bound(struct fabric *fabric);
+
+/* As in struct rail_ops. */
+int memory_expose(struct rail *rail, void *addr, size_t len, uint32_t rights,
+		  struct exposure *exposure);
+void memory_conceal(struct exposure *exposure);
+
+#endif

@@ -1,0 +1,269 @@
+#include "rail/fabric/packets.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "rail/fabric/links.h"
+#include "rail/fabric/memory.h"
+#include "rail/fabric/posts.h"
+#include "runtime/error.h"
+#include "runtime/heap.h"
+
+/* Nothing tells when a provider would take a post, and on rxm each try may be a connect. */
+#define FIRST_RETRY (10 * MICROSECOND)
+#define SLOWEST_RETRY (5 * MILLISECOND)
+
+enum {
+	PACKETS_IN_A_SLAB = 32,
+	MOST_SENDS = 32, /* of one link */
+	ALIGNMENT = 64,
+};
+
+/* The bytes have pages of their own, since a NIC's driver hides whole pages from a forked child. */
+struct slab {
+	struct list node;
+	uint8_t *bytes;
+	size_t size;
+	struct registration registration;
+	struct packet packets[PACKETS_IN_A_SLAB];
+};
+
+void packets_init(struct fabric *fabric)
+{
+	list_init(&fabric->packets.slabs);
+	list_init(&fabric->packets.free);
+	list_init(&fabric->packets.unposted);
+	list_init(&fabric->packets.backlogged);
+}
+
+static void free_slab(struct slab *slab)
+{
+	registration_close(&slab->registration);
+	if (slab->bytes != MAP_FAILED)
+		munmap(slab->bytes, slab->size);
+	heap_free(slab);
+}
+
+void packets_destroy(struct fabric *fabric)
+{
+	struct list *node;
+	while ((node = list_pop(&fabric->packets.slabs)))
+		free_slab(container_of(node, struct slab, node));
+	packets_init(fabric);
+}
+
+static int map_slab(struct fabric *fabric, struct slab *slab)
+{
+	slab->bytes =
+		mmap(NULL, slab->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (slab->bytes == MAP_FAILED)
+		return fail(-ENOMEM, "no memory for packets");
+	if (!fabric->facts.pins && !(fabric->info->domain_attr->mr_mode & FI_MR_LOCAL))
+		return 0;
+	return registration_open(fabric, slab->bytes, slab->size, FI_SEND | FI_RECV,
+				 &slab->registration);
+}
+
+static int add_slab(struct fabric *fabric)
+{
+	size_t stride = (fabric->packets.size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+	struct slab *slab = heap_alloc_zeroed(sizeof *slab);
+	if (!slab)
+		return fail(-ENOMEM, "no memory for packets");
+	slab->size = stride * PACKETS_IN_A_SLAB;
+	int rc = map_slab(fabric, slab);
+	if (rc < 0) {
+		free_slab(slab);
+		return rc;
+	}
+	list_append(&fabric->packets.slabs, &slab->node);
+	for (size_t i = 0; i < PACKETS_IN_A_SLAB; i++) {
+		struct packet *packet = &slab->packets[i];
+		packet->bytes = slab->bytes + i * stride;
+		packet->descriptor = slab->registration.descriptor;
+		list_append(&fabric->packets.free, &packet->node);
+	}
+	return 0;
+}
+
+/* The one freed last, which is still in the cache. */
+struct packet *packet_new(struct fabric *fabric)
+{
+	if (list_empty(&fabric->packets.free) && add_slab(fabric) < 0)
+		return NULL;
+	struct packet *packet = list_last(&fabric->packets.free, struct packet, node);
+	list_remove(&packet->node);
+	return packet;
+}
+
+static void free_packet(struct fabric *fabric, struct packet *packet)
+{
+	list_move(&fabric->packets.free, &packet->node);
+}
+
+/* ---- Sending ---- */
+
+void packet_sent(struct fabric *fabric, struct packet *packet)
+{
+	fabric_link_of(packet->post.link)->sends--;
+	free_packet(fabric, packet);
+}
+
+void packets_drop_backlog(struct fabric_link *link)
+{
+	list_each (node, &link->backlog)
+		packet_sent(fabric_of(link->link.rail), container_of(node, struct packet, node));
+	list_remove(&link->backlogged);
+}
+
+static void put_off(struct fabric *fabric, struct fabric_link *link)
+{
+	link->retry_at = clock_now() + link->retry_delay;
+	link->retry_delay = min_u64(max_u64(2 * link->retry_delay, FIRST_RETRY), SLOWEST_RETRY);
+	if (!list_linked(&link->backlogged))
+		list_append(&fabric->packets.backlogged, &link->backlogged);
+}
+
+static void send_backlog(struct fabric *fabric, struct fabric_link *link)
+{
+	list_each (node, &link->backlog) {
+		struct packet *packet = container_of(node, struct packet, node);
+		int rc = post_send(link, &packet->post, (struct iovec){packet->bytes, packet->len},
+				   packet->descriptor);
+		if (rc == -EAGAIN) {
+			put_off(fabric, link);
+			return;
+		}
+		if (rc < 0) {
+			link_break(link, rc);
+			break;
+		}
+		link->retry_delay = 0;
+		list_move(&link->packets, node);
+	}
+	packets_drop_backlog(link);
+}
+
+void packet_send(struct fabric_link *link, struct packet *packet)
+{
+	packet->post.role = ROLE_PACKET_OUT;
+	packet->post.link = &link->link;
+	link->sends++;
+	list_append(&link->backlog, &packet->node);
+	if (!list_linked(&link->backlogged))
+		send_backlog(fabric_of(link->link.rail), link);
+}
+
+int packets_send_frame(struct link *link, struct post *post, const void *from, size_t len)
+{
+	(void)post;
+	struct fabric *fabric = fabric_of(link->rail);
+	struct fabric_link *own = fabric_link_of(link);
+	if (own->failure || own->sends >= MOST_SENDS)
+		return -EAGAIN;
+	struct packet *packet = packet_new(fabric);
+	if (!packet)
+		return -ENOMEM;
+	packet->len = fabric->style->wrap(own, packet->bytes, from, len);
+	packet_send(own, packet);
+	return LINK_SENT;
+}
+
+/* ---- Receiving ---- */
+
+static int post_packet(struct fabric *fabric, struct packet *packet)
+{
+	struct fabric_link *link = packet->post.link ? fabric_link_of(packet->post.link) : NULL;
+	struct iovec to = {packet->bytes, fabric->packets.size};
+	return post_receive(link ? link->ep : fabric->ep, &packet->post, to, packet->descriptor);
+}
+
+/* A link's own queue is never full, so its refusal is its end. */
+static void repost(struct fabric *fabric, struct packet *packet)
+{
+	int rc = post_packet(fabric, packet);
+	if (packet->post.link && rc < 0)
+		link_break(fabric_link_of(packet->post.link), rc == -EAGAIN ? -ECONNRESET : rc);
+	else if (rc < 0)
+		list_append(&fabric->packets.unposted, &packet->node);
+}
+
+int packets_post_receives(struct fabric *fabric, struct fabric_link *link, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct packet *packet = packet_new(fabric);
+		if (!packet)
+			return -ENOMEM;
+		packet->post.role = ROLE_PACKET_IN;
+		packet->post.link = link ? &link->link : NULL;
+		if (link)
+			list_append(&link->packets, &packet->node);
+		int rc = post_packet(fabric, packet);
+		if (rc < 0)
+			return fabric_fail(rc, "post a receive");
+	}
+	return 0;
+}
+
+void packet_received(struct fabric *fabric, struct packet *packet, size_t len, bool failed)
+{
+	struct fabric_link *link = packet->post.link ? fabric_link_of(packet->post.link) : NULL;
+	if (!failed)
+		fabric->style->unwrap(fabric, link, packet->bytes, len);
+	if (link ? link->ep && !failed : fabric->ep != NULL)
+		repost(fabric, packet);
+}
+
+int packets_await_frame(struct link *link, struct post *post, void *to, size_t size)
+{
+	struct fabric_link *own = fabric_link_of(link);
+	post->link = link;
+	own->receive = post;
+	own->receive_to = to;
+	own->receive_size = size;
+	return 0;
+}
+
+void packets_deliver(struct fabric_link *link, const uint8_t *frame, size_t len)
+{
+	struct post *post = link->receive;
+	if (link->state != LINK_OPEN || !post)
+		return; /* its owner is done with it */
+	if (len > link->receive_size) {
+		link_break(link, -EMSGSIZE);
+		return;
+	}
+	memcpy(link->receive_to, frame, len);
+	link->receive = NULL;
+	post->done(post, len);
+}
+
+/* ---- What the provider has refused, or kept ---- */
+
+void packets_retry(struct fabric *fabric)
+{
+	list_each (node, &fabric->packets.unposted)
+		if (fabric->ep && post_packet(fabric, container_of(node, struct packet, node)) == 0)
+			list_remove(node);
+	list_each (node, &fabric->packets.backlogged) {
+		struct fabric_link *link = container_of(node, struct fabric_link, backlogged);
+		if (link->retry_at <= fabric->loop->now)
+			send_backlog(fabric, link);
+	}
+}
+
+uint64_t packets_retry_at(const struct fabric *fabric)
+{
+	uint64_t at =
+		list_empty(&fabric->packets.unposted) ? NEVER : fabric->loop->now + fabric->nap;
+	list_each (node, &fabric->packets.backlogged)
+		at = min_u64(at, container_of(node, struct fabric_link, backlogged)->retry_at);
+	return at;
+}
+
+void packets_reclaim(struct fabric_link *link)
+{
+	list_each (node, &link->packets)
+		free_packet(fabric_of(link->link.rail), container_of(node, struct packet, node));
+	link->sends = 0;
+}

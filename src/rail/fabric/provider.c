@@ -1,0 +1,124 @@
+#include "rail/fabric/provider.h"
+
+#include <rdma/fi_errno.h>
+
+#include "runtime/error.h"
+#include "wire/datagram.h"
+#include "wire/frame.h"
+
+/* The providers' own numbers, which the oldest headers lack. */
+enum {
+	EFA_EMULATED_READ = -(0xefa << 16) + 1,
+	EFA_EMULATED_WRITE = -(0xefa << 16) + 2,
+	CXI_SET_MR_MATCH_EVENTS = -(0xccc << 16) + 3,
+	CXI_SET_OPTIMIZED_MRS = -(0xccc << 16) + 5,
+};
+#define EFA_WR_HIGH_PPS (UINT64_C(1) << 60)
+
+/* Frames that are copied through packets: one receive is enough, since it is replaced at once. */
+#define PACKETS_OF(size) .largest_frame = (size), .receives = 1
+/* Up to here rxm sends eagerly. A larger send to a peer that dies would never end. */
+#define DATAGRAMS PACKETS_OF(16 * KIB - DATAGRAM_PREFIX_SIZE), .reorders = true
+/* The NIC does the work, so a small segment pays. */
+#define RDMA(shown_by)                                                                             \
+	.piece_size = MIB, .native_from = 4 * KIB, .bytes_in_flight = 4 * MIB,                     \
+	.posts_in_flight = 256, .delivery = (shown_by), .pins = true
+
+/* A connectionless row has RMA only where the NIC ends each post without the peer's process, and a
+ * closed MR shuts the peer out: nothing else would return a buffer. */
+static const struct provider providers[] = {
+	{
+		.name = "efa",
+		.connectionless = true,
+		.automatic = true,
+		.facts = {DATAGRAMS, RDMA(SHOWN_BY_SEND_AFTER_COMPLETION)},
+		/* This alone turns its shm off, which has no wait fd and rings no doorbell. */
+		.caps = FI_REMOTE_COMM,
+		.emulates_read_option = EFA_EMULATED_READ,
+		.emulates_write_option = EFA_EMULATED_WRITE,
+		.high_pps_flag = EFA_WR_HIGH_PPS,
+		.high_pps_from = FI_VERSION(2, 6),
+	},
+	{
+		.name = "efa-direct",
+		.base_name = "efa",
+		.connectionless = true,
+		.facts = {PACKETS_OF(FRAME_SMALL), .reorders = true,
+			  RDMA(SHOWN_BY_SEND_AFTER_COMPLETION)},
+		.high_pps_flag = EFA_WR_HIGH_PPS,
+		.high_pps_from = FI_VERSION(2, 6),
+	},
+	{
+		.name = "cxi",
+		.connectionless = true,
+		.automatic = true,
+		.facts = {DATAGRAMS, RDMA(SHOWN_BY_COMPLETION)},
+		.control_to_enable = CXI_SET_MR_MATCH_EVENTS,
+		.control_to_disable = CXI_SET_OPTIMIZED_MRS,
+	},
+	{
+		.name = "verbs",
+		.automatic = true,
+		/* Each link has receives of its own, so they are small. */
+		.facts = {PACKETS_OF(FRAME_SMALL), RDMA(SHOWN_BY_SEND_AFTER_POST)},
+	},
+	{
+		/* Its MR cache keeps a closed key alive. */
+		.name = "verbs",
+		.connectionless = true,
+		.automatic = true,
+		.facts = {DATAGRAMS},
+	},
+	{
+		.name = "tcp",
+		.automatic = true,
+		.facts = {.largest_frame = FRAME_LARGE,
+			  /* The rest wait in the socket. From 1.18, each receive costs 16 KiB. */
+			  .receives = 3,
+			  .piece_size = MIB,
+			  .native_from = 64 * KIB,
+			  /* Enough to fill the link; more would only delay frames, and cancels. */
+			  .bytes_in_flight = 2 * MIB,
+			  .posts_in_flight = 128},
+		.uses_sockets = true,
+		.sends_in_place = true,
+		.queues_are_elastic = true,
+		.closes_mid_read_from = FI_VERSION(1, 18),
+		.leaks_bare_header_from = FI_VERSION(1, 18),
+		.request_header_size = 32,
+	},
+	{
+		.name = "tcp",
+		.connectionless = true,
+		.automatic = true,
+		.facts = {DATAGRAMS},
+		.uses_sockets = true,
+		.queues_are_elastic = true,
+	},
+	{
+		.name = "shm",
+		.connectionless = true,
+		.facts = {DATAGRAMS},
+		.queues_are_elastic = true,
+	},
+	/* Of any other, nothing is believed but that its messages arrive. */
+	{.facts = {PACKETS_OF(FRAME_SMALL), .reorders = true}},
+	{.connectionless = true, .facts = {DATAGRAMS}},
+};
+
+const struct provider *provider_at(size_t index)
+{
+	return index < COUNT_OF(providers) ? &providers[index] : NULL;
+}
+
+int fabric_status(ssize_t rc)
+{
+	return rc > -FI_ERRNO_OFFSET ? (int)rc : -EIO;
+}
+
+int fabric_fail(ssize_t rc, const char *action)
+{
+	/* To a caller of fabrt, -EAGAIN promises a writable event. */
+	int status = rc == -FI_EAGAIN ? -EIO : fabric_status(rc);
+	return fail(status, "libfabric cannot %s: %s", action, fi_strerror((int)-rc));
+}

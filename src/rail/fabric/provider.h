@@ -1,0 +1,50 @@
+/* libfabric's providers: what fi_getinfo does not report, or reports falsely. */
+#ifndef FABRT_RAIL_FABRIC_PROVIDER_H
+#define FABRT_RAIL_FABRIC_PROVIDER_H
+
+#include <rdma/fabric.h>
+
+#include "rail/rail.h"
+
+/* Other code tests a field, never a provider's name. */
+struct provider {
+	const char *name;      /* as in the settings; NULL in the rows for any other */
+	const char *base_name; /* libfabric's, where it is a fabric of that provider */
+	bool connectionless;
+	bool automatic;		 /* provider=auto may choose it */
+	struct rail_facts facts; /* the sizes are lowered to what the NIC reports */
+	uint64_t caps;		 /* to ask for, besides messages and RMA */
+
+	/* It runs on kernel sockets, and accepts them from anyone: see gate.h. */
+	bool uses_sockets;
+	/* It needs no descriptor and has no doorbell, so frames need no packets. */
+	bool sends_in_place;
+	/* No number of posts overruns its queues, and one to a stopped peer may never end. */
+	bool queues_are_elastic;
+
+	/* Endpoint options that say whether the CPUs do the RMA after all; 0 if there are none. */
+	int emulates_read_option, emulates_write_option;
+	/* Domain controls to turn on, and off, without which a closed MR stays reachable. */
+	int control_to_enable, control_to_disable;
+	/* Elsewhere, and in older libraries, this bit means other things. */
+	uint64_t high_pps_flag;
+	uint32_t high_pps_from;
+
+	/* Below this library version, closing an endpoint in the middle of a read's data frees the
+	 * read twice, which corrupts the completion queue of every other link. */
+	uint32_t closes_mid_read_from;
+	/* From this version, a connection that sends only the header of a request, of this size, is
+	 * forgotten with its fd still open. */
+	uint32_t leaks_bare_header_from;
+	int request_header_size;
+};
+
+/* The rows in order of preference; NULL after the last. */
+const struct provider *provider_at(size_t index);
+
+/* Turns libfabric's own negative codes into errno values. */
+int fabric_status(ssize_t rc);
+/* Like fail, for a libfabric call that gave @rc. */
+int fabric_fail(ssize_t rc, const char *action);
+
+#endif

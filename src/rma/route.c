@@ -1,0 +1,164 @@
+#include "rma/route.h"
+
+#include "peer/paths.h"
+#include "rma/leases.h"
+
+/* A NIC goes on completing writes to a process that has stopped, and so sends no echo. */
+enum {
+	MOST_UNPROVED = 4096
+};
+
+static const struct rail_facts *facts_of(const struct route *route)
+{
+	return route->line.path.rail->facts;
+}
+
+static struct piece *piece_in(struct list *node)
+{
+	return container_of(node, struct piece, in_route);
+}
+
+void route_init(struct route *route)
+{
+	run_init(&route->run);
+	list_init(&route->staged);
+	list_init(&route->moving);
+	list_init(&route->unproved);
+}
+
+/* A run starts only if all of it would fit. Else each completion would make room for a run of one.
+ */
+bool route_has_room(const struct route *route, size_t len, bool batches)
+{
+	const struct rail_facts *facts = facts_of(route);
+	if (route->posts >= facts->posts_in_flight || route->bytes >= facts->bytes_in_flight ||
+	    route->unproved_count >= MOST_UNPROVED || route->run.refused)
+		return false;
+	if (!batches || route->run.length % LONGEST_RUN > 0)
+		return true;
+	size_t posts = min_u64(LONGEST_RUN, facts->posts_in_flight / 2);
+	size_t bytes = min_u64(LONGEST_RUN * len, facts->bytes_in_flight / 2);
+	return route->posts + posts <= facts->posts_in_flight &&
+	       route->bytes + bytes <= facts->bytes_in_flight;
+}
+
+/* ---- Proof of delivery ---- */
+
+static void finish(struct piece *piece)
+{
+	lease_piece_done(piece->lease);
+	piece_finish(piece, 0);
+}
+
+void route_take_echo(struct path *path)
+{
+	struct route *route = route_of(path);
+	list_each (node, &route->unproved) {
+		if (piece_in(node)->proof > path->echoes)
+			continue;
+		route->unproved_count--;
+		finish(piece_in(node));
+	}
+}
+
+/* The probe waits for what is under way now, but not for what follows that. */
+static void await_proof(struct route *route, struct piece *piece)
+{
+	list_move(&route->unproved, &piece->in_route);
+	route->unproved_count++;
+	if (route->until_probe == 0 && piece->proof > route->line.path.probes_wanted)
+		route->until_probe = route->posts + 1;
+}
+
+static void on_done(struct post *post, size_t received)
+{
+	(void)received;
+	struct piece *piece = container_of(post, struct piece, move.post);
+	struct route *route = piece->route;
+	struct path *path = &route->line.path;
+	route->bytes -= piece->len;
+	route->posts--;
+	path->rail->moving -= piece->len;
+	path->heard = path->peer->liveness.heard = true;
+	peer_wake(path->peer);
+	if (piece->move.is_write && facts_of(route)->delivery == SHOWN_BY_SEND_AFTER_COMPLETION)
+		piece->proof = path->probes + 1;
+	if (piece->proof > path->echoes)
+		await_proof(route, piece);
+	else
+		finish(piece);
+	if (route->until_probe > 0 && --route->until_probe == 0)
+		path_probe_anew(path);
+}
+
+/* ---- Posting ---- */
+
+void route_stage(struct route *route, struct piece *piece)
+{
+	piece->route = route;
+	piece->proof = 0;
+	piece->move.post.done = on_done;
+	run_add(&route->run, &piece->move);
+	list_append(&route->moving, &piece->in_route);
+	route->bytes += piece->len;
+	route->posts++;
+	route->line.path.rail->moving += piece->len;
+	if (!list_linked(&route->staged))
+		list_append(&transfer_remote(piece->transfer)->staged_routes, &route->staged);
+}
+
+static void post_run(struct route *route)
+{
+	struct path *path = &route->line.path;
+	bool probe_may_follow = facts_of(route)->delivery == SHOWN_BY_SEND_AFTER_POST;
+	struct piece *last_write = NULL;
+	while (route->run.length > 0) {
+		struct move *move;
+		int rc = run_post_next(&route->run, path->link, &move);
+		if (rc < 0) {
+			path_post_refused(path, rc);
+			return;
+		}
+		if (probe_may_follow && move->is_write) {
+			last_write = container_of(move, struct piece, move);
+			last_write->proof = path->probes + 1;
+		}
+	}
+	list_remove(&route->staged);
+	/* If it is full, more is likely to come. */
+	if (last_write && route_has_room(route, last_write->len, last_write->move.batches))
+		path_probe_anew(path);
+}
+
+void routes_post(struct remote *remote)
+{
+	list_each (node, &remote->staged_routes) {
+		struct route *route = container_of(node, struct route, staged);
+		if (path_is_up(&route->line.path))
+			post_run(route);
+	}
+}
+
+/* ---- Failover ---- */
+
+void route_link_closed(struct route *route)
+{
+	route->line.path.rail->moving -= route->bytes;
+	route->bytes = route->posts = route->unproved_count = route->until_probe = 0;
+	run_init(&route->run);
+	list_remove(&route->staged);
+	list_each (node, &route->unproved)
+		list_move(&route->moving, node);
+}
+
+void route_give_back(struct path *path)
+{
+	struct list *node;
+	while ((node = list_pop(&route_of(path)->moving))) {
+		struct piece *piece = piece_in(node);
+		lease_piece_done(piece->lease);
+		piece->lease = NULL;
+		piece_lose(piece);
+	}
+	peer_wake(path->peer);
+}

@@ -3,6 +3,7 @@
 #include "core/dice.h"
 #include "core/tally.h"
 #include "runtime/clock.h"
+#include "wire/frame.h"
 
 /* Far below the shortest peer_timeout_ms, so that delay alone excuses no failure. */
 #define LONGEST_HOP (300 * MICROSECOND)
@@ -28,11 +29,11 @@ static size_t choose_most_bytes(void)
 static void choose_network(void)
 {
 	size_t piece_size = plan.most_bytes / dice_between(1, 24);
-	plan.facts = (struct rail_facts){.provider = "sim", .piece_size = piece_size};
+	plan.facts = (struct rail_facts){.largest_frame = FRAME_LARGE, .piece_size = piece_size};
 	plan.facts.native_from = 1 + dice_scaled(plan.most_bytes / 2);
 	plan.facts.bytes_in_flight = piece_size * dice_between(1, 6);
 	plan.facts.posts_in_flight = dice_between(1, 8);
-	plan.facts.enough_receives = dice_percent(50) ? 0 : dice_between(1, 4);
+	plan.facts.receives = dice_between(1, dice_percent(50) ? 4 : 16);
 	plan.inject_size = dice_percent(50) ? 0 : 128;
 	plan.rma_needs_cpu = dice_percent(50);
 	plan.closes_slowly = dice_percent(50);

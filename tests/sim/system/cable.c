@@ -193,11 +193,11 @@ static void on_request_arrived(struct timer *event)
 	nic_announce(nic, &request->news);
 }
 
-static void ask(struct plug *plug, const union ip *to)
+static void ask(struct plug *plug, union ip to)
 {
 	struct request *request = arena_new(sizeof *request);
-	*request = (struct request){.news = {.plug = plug, .tell = tell_request}, .to = *to};
-	plug->other_host = host_at(to);
+	*request = (struct request){.news = {.plug = plug, .tell = tell_request}, .to = to};
+	plug->other_host = host_at(&to);
 	agenda_traffic(&request->journey, plan_arrival(), on_request_arrived);
 }
 
@@ -234,7 +234,7 @@ int cable_new_link(struct rail *rail, struct link_request *request, struct link 
 	return 0;
 }
 
-int cable_start(struct link *link, const union ip *to, const uint8_t *token, size_t len)
+int cable_start(struct link *link, const struct rail_name *to, const uint8_t *token, size_t len)
 {
 	struct plug *plug = plug_of(link);
 	if (process_is_denied("fd"))
@@ -243,7 +243,7 @@ int cable_start(struct link *link, const union ip *to, const uint8_t *token, siz
 	if (plug->asker)
 		accept_request(plug);
 	else
-		ask(plug, to);
+		ask(plug, ip_from_bytes(to->bytes, to->len));
 	return 0;
 }
 

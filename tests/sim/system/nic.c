@@ -47,7 +47,10 @@ static int listen_on(struct rail *rail, uint16_t port)
 	if (process_is_denied("fd"))
 		return fail(-EMFILE, "cannot listen for links");
 	listening[running->host] = nic_of(rail);
-	return RAIL_PORT;
+	union ip at = host_address(running->host, RAIL_PORT);
+	rail->name.len = (uint8_t)ip_size(&at);
+	memcpy(rail->name.bytes, &at, rail->name.len);
+	return 0;
 }
 
 /* ---- Exposures ---- */
@@ -159,18 +162,14 @@ static const struct rail_ops nic_ops = {
 	.close_link = cable_close_link,
 	.receive = traffic_receive,
 	.send = traffic_send,
-	.write = traffic_write,
-	.read = traffic_read,
+	.move = traffic_move,
 };
 
-int fabric_probe(const struct settings *settings)
+static int open_rail(const struct rail_kind *kind, struct loop *loop, unsigned index,
+		     const union ip *host, struct rail **rail)
 {
-	(void)settings;
-	return process_is_denied("memory") ? fail(-ENOMEM, "cannot list the providers") : 0;
-}
-
-int fabric_open(struct loop *loop, const union ip *host, struct rail **rail)
-{
+	(void)kind;
+	(void)index;
 	static const struct descriptor_type type = {nic_events, release_nic};
 	CHECK(host_at(host) == running->host, "a rail is opened on another host's address");
 	struct nic *nic = arena_new(sizeof *nic);
@@ -190,4 +189,16 @@ int fabric_open(struct loop *loop, const union ip *host, struct rail **rail)
 	else
 		*rail = &nic->rail;
 	return rc;
+}
+
+static void forget(struct rail_kind *kind)
+{
+	(void)kind;
+}
+
+int fabric_discover(const struct settings *settings, struct rail_kind kinds[MOST_OFFERS])
+{
+	(void)settings;
+	kinds[0] = (struct rail_kind){.offer.provider = "sim", .open = open_rail, .forget = forget};
+	return process_is_denied("memory") ? fail(-ENOMEM, "cannot list the providers") : 1;
 }

@@ -67,7 +67,7 @@ uint8_t *nic_resolve(struct nic *nic, uint64_t key, uint64_t address, size_t len
 
 struct plug *plug_of(struct link *link);
 int cable_new_link(struct rail *rail, struct link_request *request, struct link **link);
-int cable_start(struct link *link, const union ip *to, const uint8_t *token, size_t len);
+int cable_start(struct link *link, const struct rail_name *to, const uint8_t *token, size_t len);
 void cable_close_link(struct link *link);
 /* The runtime is closing, and time does not pass while it waits: ends the slow closes now. */
 void cables_hurry(struct nic *nic);
@@ -76,9 +76,6 @@ void cables_abandon(struct nic *nic);
 
 int traffic_receive(struct link *link, struct post *post, void *to, size_t size);
 int traffic_send(struct link *link, struct post *post, const void *from, size_t len);
-int traffic_write(struct link *link, struct post *post, const void *from, size_t len, uint64_t key,
-		  uint64_t address);
-int traffic_read(struct link *link, struct post *post, void *to, size_t len, uint64_t key,
-		 uint64_t address);
+int traffic_move(struct link *link, struct move *move, bool more);
 
 #endif

@@ -242,6 +242,8 @@ int socket_receive(int fd, void *bytes, size_t size)
 {
 	struct stream *stream = find_stream(fd);
 	size_t len = min_u64(size, stream->arrived - stream->read);
+	if (len == 0 && stream->error == -ECONNRESET)
+		return 0;
 	if (len == 0)
 		return stream->error ? stream->error : -EAGAIN;
 	memcpy(bytes, stream->inbox + stream->read, len);

@@ -127,11 +127,8 @@ static void on_send_arrived(struct timer *event)
 	struct plug *to = send->completion.news.plug->other;
 	if (!is_reachable(to) || to->closing)
 		return;
-	if (list_empty(&to->receives)) {
-		CHECK(plan.facts.enough_receives, "a send finds no receive on host %u",
-		      to->nic->process->host);
+	if (list_empty(&to->receives))
 		tally("rail", "sends that wait");
-	}
 	list_append(&to->waiting, &send->node);
 	match_send_with_receive(to);
 }
@@ -252,20 +249,13 @@ static int post_native(struct link *link, struct post *post, const struct native
 	return 0;
 }
 
-int traffic_write(struct link *link, struct post *post, const void *from, size_t len, uint64_t key,
-		  uint64_t address)
+int traffic_move(struct link *link, struct move *move, bool more)
 {
-	struct native native = {.is_write = true,
-				.local = (void *)from,
-				.len = len,
-				.key = key,
-				.address = address};
-	return post_native(link, post, &native);
-}
-
-int traffic_read(struct link *link, struct post *post, void *to, size_t len, uint64_t key,
-		 uint64_t address)
-{
-	struct native native = {.local = to, .len = len, .key = key, .address = address};
-	return post_native(link, post, &native);
+	(void)more;
+	struct native native = {.is_write = move->is_write,
+				.local = move->local,
+				.len = move->len,
+				.key = move->key,
+				.address = move->address};
+	return post_native(link, &move->post, &native);
 }

@@ -38,6 +38,7 @@ static const char help[] =
 	"  -n, --count N           time this many operations; K, M, G are powers of 1000\n"
 	"  -d, --duration TIME     or run for this long, such as 2, 0.5s or 100ms (1s)\n"
 	"      --warmup TIME       run untimed for this long first (200ms)\n"
+	"      --high-pps          mark writes FABRT_HIGH_PPS, which favours packet rate on EFA\n"
 	"  -o, --options SETTINGS  for fabrt_open, such as 'provider=tcp spin_us=0'\n"
 	"      --listen HOST:PORT  be the server; port 0 takes any, and prints it.\n"
 	"                          Beyond loopback, set FABRT_SECRET at both ends\n"
@@ -79,6 +80,7 @@ enum {
 	OPTION_MAX_MEMORY,
 	OPTION_NO_PIN,
 	OPTION_JSON,
+	OPTION_HIGH_PPS,
 };
 
 static const char short_options[] = "-:s:w:p:n:d:o:h";
@@ -96,6 +98,7 @@ static const struct option long_options[] = {
 	{"max-memory", required_argument, NULL, OPTION_MAX_MEMORY},
 	{"no-pin", no_argument, NULL, OPTION_NO_PIN},
 	{"json", no_argument, NULL, OPTION_JSON},
+	{"high-pps", no_argument, NULL, OPTION_HIGH_PPS},
 	{"help", no_argument, NULL, 'h'},
 	{0},
 };
@@ -103,6 +106,7 @@ static const struct option long_options[] = {
 /* What the command line says about every plan; zero where it says nothing. */
 struct given {
 	bool has_size;
+	bool high_pps;
 	uint64_t size;
 	uint64_t pages;
 	uint64_t window;
@@ -151,6 +155,9 @@ static bool take_client_option(struct options *options, struct given *given, int
 		return true;
 	case OPTION_JSON:
 		options->json = true;
+		return true;
+	case OPTION_HIGH_PPS:
+		given->high_pps = true;
 		return true;
 	default:
 		return add_workload(options, value);
@@ -203,6 +210,7 @@ static bool take_arguments(struct options *options, struct given *given, int arg
 
 static bool shape_plan(struct plan *plan, const struct given *given, uint64_t max_memory)
 {
+	plan->high_pps = given->high_pps;
 	if (given->has_size)
 		plan->size = given->size;
 	if (given->pages && plan->workload == WORKLOAD_PAGES)

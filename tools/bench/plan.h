@@ -26,6 +26,7 @@ struct plan {
 	uint64_t size;	 /* Bytes in an operation, or in each of its pages. */
 	uint64_t pages;	 /* Pages in an operation: 1, but for WORKLOAD_PAGES. */
 	uint64_t window; /* Operations in flight. */
+	bool high_pps;	 /* Known to the client alone. */
 };
 
 const char *workload_name(enum workload workload);

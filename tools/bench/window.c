@@ -198,7 +198,8 @@ static void set_up_slots(struct window *window)
 		struct slot *slot = &window->slots[i];
 
 		slot->window = window;
-		slot->op = (fabrt_op_t){.done = on_done, .arg = slot};
+		slot->op = (fabrt_op_t){
+			.done = on_done, .arg = slot, .flags = plan->high_pps ? FABRT_HIGH_PPS : 0};
 		slot->operation.slot = i;
 		if (window->segments)
 			slot->operation.segments = window->segments + i * plan->pages;

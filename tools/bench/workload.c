@@ -69,7 +69,7 @@ static int submit_write(struct session *session, const struct operation *operati
 
 static int submit_notify(struct session *session, const struct operation *operation, fabrt_op_t *op)
 {
-	op->flags = FABRT_NOTIFY;
+	op->flags |= FABRT_NOTIFY;
 	op->notify = notify_value(operation->number, operation->slot);
 	return submit_write(session, operation, op);
 }

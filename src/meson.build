@@ -27,6 +27,7 @@ protocol_sources = files(
   'peer/peer.c',
   'peer/resolver.c',
   'peer/stranger.c',
+  'rail/pci.c',
   'rail/rails.c',
   'rail/run.c',
   'rma/emulated.c',

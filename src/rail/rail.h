@@ -7,6 +7,7 @@
 
 #include <fabrt/memory.h>
 
+#include "rail/pci.h"
 #include "runtime/loop.h"
 #include "wire/address.h"
 #include "wire/handshake.h"
@@ -136,6 +137,7 @@ struct rail {
 	void *owner;
 	unsigned index;	       /* among all of the runtime's */
 	struct rail_name name; /* empty until it listens */
+	struct pci_id pci;     /* of its NIC */
 	size_t moving;	       /* bytes, on all of its links; kept by src/rma */
 	uint64_t tx_bytes, posts, doorbells;
 };

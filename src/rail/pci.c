@@ -1,0 +1,23 @@
+#include "rail/pci.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+static bool take_field(const char **text, char stop, unsigned long most, unsigned long *value)
+{
+	char *end;
+	*value = strtoul(*text, &end, 16);
+	bool taken = isxdigit((unsigned char)**text) && *end == stop && *value <= most;
+	*text = end + 1;
+	return taken;
+}
+
+struct pci_id pci_parse(const char *text)
+{
+	unsigned long domain, bus, device, function;
+	if (!take_field(&text, ':', UINT32_MAX, &domain) || !take_field(&text, ':', 0xff, &bus) ||
+	    !take_field(&text, '.', 0x1f, &device) || !take_field(&text, '\0', 7, &function))
+		return (struct pci_id){0};
+	return (struct pci_id){true, (uint32_t)domain, (uint8_t)bus, (uint8_t)device,
+			       (uint8_t)function};
+}

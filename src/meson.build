@@ -27,9 +27,13 @@ protocol_sources = files(
   'peer/peer.c',
   'peer/resolver.c',
   'peer/stranger.c',
+  'rail/nearness.c',
   'rail/pci.c',
   'rail/rails.c',
   'rail/run.c',
+  'rail/topology.c',
+  'rail/topology_deal.c',
+  'rail/topology_pages.c',
   'rma/emulated.c',
   'rma/leases.c',
   'rma/loans.c',
@@ -70,6 +74,7 @@ seam_sources = files(
   'rail/fabric/fabric.c',
   'rail/fabric/gate.c',
   'rail/fabric/links.c',
+  'rail/fabric/location.c',
   'rail/fabric/memory.c',
   'rail/fabric/nics.c',
   'rail/fabric/packets.c',
@@ -86,10 +91,12 @@ seam_sources = files(
 )
 
 private_include = include_directories('.')
+hwloc_dep = dependency('hwloc', version: '>=2.5')
 sodium_dep = dependency('libsodium')
 library_deps = [
   dependency('libfabric', version: '>=1.17'),
   dependency('liburing', version: '>=2.2'),
+  hwloc_dep,
   sodium_dep,
   threads_dep,
 ]

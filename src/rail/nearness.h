@@ -11,4 +11,7 @@ unsigned rails_near_device(struct rails *rails, struct pci_id device, uint32_t l
 unsigned rails_near_memory(struct rails *rails, const void *addr, size_t len,
 			   uint32_t list[MOST_RAILS]);
 
+/* Sets rails->topology, unless that has been done. */
+int rails_load_topology(struct rails *rails);
+
 #endif

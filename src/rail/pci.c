@@ -1,7 +1,9 @@
 #include "rail/pci.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static bool take_field(const char **text, char stop, unsigned long most, unsigned long *value)
 {
@@ -14,10 +16,21 @@ static bool take_field(const char **text, char stop, unsigned long most, unsigne
 
 struct pci_id pci_parse(const char *text)
 {
-	unsigned long domain, bus, device, function;
-	if (!take_field(&text, ':', UINT32_MAX, &domain) || !take_field(&text, ':', 0xff, &bus) ||
-	    !take_field(&text, '.', 0x1f, &device) || !take_field(&text, '\0', 7, &function))
+	unsigned long domain = 0, bus, device, function;
+	bool has_domain = strchr(text, ':') != strrchr(text, ':');
+	if ((has_domain && !take_field(&text, ':', UINT32_MAX, &domain)) ||
+	    !take_field(&text, ':', 0xff, &bus) || !take_field(&text, '.', 0x1f, &device) ||
+	    !take_field(&text, '\0', 7, &function))
 		return (struct pci_id){0};
 	return (struct pci_id){true, (uint32_t)domain, (uint8_t)bus, (uint8_t)device,
 			       (uint8_t)function};
+}
+
+struct pci_text pci_format(struct pci_id id)
+{
+	struct pci_text made = {""};
+	if (id.known)
+		snprintf(made.text, sizeof made.text, "%04x:%02x:%02x.%x", id.domain, id.bus,
+			 id.device, id.function);
+	return made;
 }

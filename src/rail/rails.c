@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "rail/topology.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
@@ -165,4 +166,5 @@ void rails_close(struct rails *rails)
 		close_set(container_of(node, struct rail_set, node));
 	while (rails->kind_count > 0)
 		forget_best_kind(rails);
+	topology_free(rails->topology);
 }

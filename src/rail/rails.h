@@ -23,6 +23,8 @@ struct rails {
 	unsigned count;
 	/* That of the best kind, which opens at once; NULL if that has to wait for an address. */
 	struct rail_set *best;
+	struct topology *topology; /* with the NICs of the best set; NULL until it is needed */
+	bool nearness_is_settled, nearness_matters;
 };
 
 int rails_open(struct rails *rails, struct loop *loop, const struct rail_events *events,

@@ -38,7 +38,7 @@ sim_sources = files(
 
 sim = executable('sim', sim_sources, protocol_sources, '../support/sanitizers.c',
   include_directories: [public_include, private_include],
-  dependencies: [sodium_dep, threads_dep],
+  dependencies: [hwloc_dep, sodium_dep, threads_dep],
 )
 
 test('seeds', sim, suite: 'sim', args: ['1', '5000'], timeout: 600)

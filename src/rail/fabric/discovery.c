@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "rail/fabric/fabric.h"
+#include "rail/fabric/location.h"
 #include "rail/fabric/nics.h"
 #include "rail/fabric/query.h"
 #include "runtime/error.h"
@@ -26,12 +27,13 @@ static int open_rail(const struct rail_kind *kind, struct loop *loop, unsigned n
 		     const union ip *host, struct rail **rail)
 {
 	const struct found *found = kind->found;
-	if (kind->nics > 0)
-		return fabric_open(loop, &found->query, found->nics.at[nic], rail);
 	struct fi_info *at_host = NULL;
-	int rc = query_run(&found->query, host, &at_host);
+	int rc = kind->nics > 0 ? 0 : query_run(&found->query, host, &at_host);
+	const struct fi_info *info = kind->nics > 0 ? found->nics.at[nic] : at_host;
 	if (rc == 0)
-		rc = fabric_open(loop, &found->query, at_host, rail);
+		rc = fabric_open(loop, &found->query, info, rail);
+	if (rc == 0)
+		(*rail)->pci = location_of(info, "/sys");
 	fi_freeinfo(at_host);
 	return rc;
 }

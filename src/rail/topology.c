@@ -1,0 +1,249 @@
+#include "rail/topology.h"
+
+#include <hwloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/error.h"
+#include "runtime/heap.h"
+
+_Static_assert(MOST_RAILS <= 64, "a set of rails is one word");
+
+enum {
+	VENDOR_AMD = 0x1002,
+	VENDOR_NVIDIA = 0x10de,
+	VENDOR_HABANA = 0x1da3,
+	BASE_CLASS_DISPLAY = 0x03,
+	CLASS_ACCELERATOR = 0x1200,
+};
+
+/* ---- Devices ---- */
+
+/* Rage XL, Radeon 7000 and ES1000, which drive the screens of servers. The class does not tell:
+ * many a GPU is a VGA controller too. */
+static bool is_amd_console(unsigned model)
+{
+	static const uint16_t consoles[] = {0x4752, 0x5159, 0x515e, 0x515f, 0x5969};
+	for (size_t i = 0; i < COUNT_OF(consoles); i++)
+		if (model == consoles[i])
+			return true;
+	return false;
+}
+
+static bool is_accelerator(const struct hwloc_pcidev_attr_s *ids)
+{
+	bool is_display = ids->class_id >> 8 == BASE_CLASS_DISPLAY;
+	switch (ids->vendor_id) {
+	case VENDOR_NVIDIA:
+		return is_display;
+	case VENDOR_AMD:
+		return is_display && !is_amd_console(ids->device_id);
+	case VENDOR_HABANA:
+		return ids->class_id == CLASS_ACCELERATOR;
+	default:
+		return false;
+	}
+}
+
+static bool is_same_model(const struct hwloc_pcidev_attr_s *a, const struct hwloc_pcidev_attr_s *b)
+{
+	return a->vendor_id == b->vendor_id && a->device_id == b->device_id &&
+	       a->class_id == b->class_id;
+}
+
+static hwloc_obj_t find_device(const struct topology *topology, struct pci_id id)
+{
+	return id.known ? hwloc_get_pcidev_by_busid(topology->tree, id.domain, id.bus, id.device,
+						    id.function)
+			: NULL;
+}
+
+static struct site *find_or_insert(struct site *sites, size_t *count, hwloc_obj_t device)
+{
+	const struct hwloc_pcidev_attr_s *ids = &device->attr->pcidev;
+	struct pci_id pci = {true, ids->domain, ids->bus, ids->dev, ids->func};
+	size_t at = 0;
+	while (at < *count && pci_rank(sites[at].pci) < pci_rank(pci))
+		at++;
+	if (at == *count || pci_rank(sites[at].pci) != pci_rank(pci)) {
+		memmove(sites + at + 1, sites + at, ((*count)++ - at) * sizeof *sites);
+		sites[at] = (struct site){.pci = pci, .object = device};
+	}
+	return &sites[at];
+}
+
+/* Those that their ids give away, and those like @model, if there is one. */
+static void add_accelerators(struct topology *topology, hwloc_obj_t model)
+{
+	for (hwloc_obj_t at = NULL; (at = hwloc_get_next_pcidev(topology->tree, at));)
+		if (is_accelerator(&at->attr->pcidev) ||
+		    (model && is_same_model(&at->attr->pcidev, &model->attr->pcidev)))
+			find_or_insert(topology->accelerators, &topology->accelerator_count, at);
+}
+
+bool topology_admit(struct topology *topology, struct pci_id device)
+{
+	hwloc_obj_t model = find_device(topology, device);
+	if (model)
+		add_accelerators(topology, model);
+	return model != NULL;
+}
+
+bool topology_add_rail(struct topology *topology, unsigned place, struct pci_id nic)
+{
+	hwloc_obj_t device = find_device(topology, nic);
+	uint64_t rail = UINT64_C(1) << place;
+	topology->all_rails |= rail;
+	if (device)
+		find_or_insert(topology->nics, &topology->nic_count, device)->rails |= rail;
+	else
+		topology->has_stray_rail = true;
+	return device != NULL;
+}
+
+const struct site *topology_accelerator(const struct topology *topology, struct pci_id device)
+{
+	for (size_t i = 0; device.known && i < topology->accelerator_count; i++)
+		if (pci_rank(topology->accelerators[i].pci) == pci_rank(device))
+			return &topology->accelerators[i];
+	return NULL;
+}
+
+/* ---- Loading ---- */
+
+static int read_host(hwloc_topology_t tree)
+{
+	/* To list these, hwloc's plugins would start every GPU driver, and look for X displays. */
+	hwloc_topology_set_type_filter(tree, HWLOC_OBJ_OS_DEVICE, HWLOC_TYPE_FILTER_KEEP_NONE);
+	return hwloc_topology_load(tree) < 0 ? fail(-EIO, "hwloc cannot read this host's topology")
+					     : 0;
+}
+
+static int read_dump(hwloc_topology_t tree, const char *xml_file)
+{
+	if (access(xml_file, R_OK) < 0)
+		return fail_errno("cannot read the topology in '%.200s'", xml_file);
+	if (hwloc_topology_set_xml(tree, xml_file) < 0 || hwloc_topology_load(tree) < 0)
+		return fail(-EINVAL,
+			    "'%.200s' is no XML topology that hwloc " HWLOC_VERSION " can read",
+			    xml_file);
+	return 0;
+}
+
+static int read_tree(hwloc_topology_t tree, const char *xml_file)
+{
+	/* A container's cpuset must not hide the sockets that devices hang from. */
+	hwloc_topology_set_flags(tree, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED |
+					       HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+	hwloc_topology_set_io_types_filter(tree, HWLOC_TYPE_FILTER_KEEP_ALL);
+	if (xml_file)
+		return read_dump(tree, xml_file);
+	/* hwloc would look there too, but take this host in silence if the file were missing. */
+	const char *named = secure_getenv("HWLOC_XMLFILE");
+	return named && *named ? read_dump(tree, named) : read_host(tree);
+}
+
+static int adopt_tree(hwloc_topology_t tree, struct topology **made)
+{
+	size_t devices = (size_t)hwloc_get_nbobjs_by_type(tree, HWLOC_OBJ_PCI_DEVICE);
+	*made = heap_alloc_zeroed(sizeof **made + devices * sizeof(struct site));
+	if (!*made)
+		return fail(-ENOMEM, "no memory for a topology");
+	(*made)->tree = tree;
+	add_accelerators(*made, NULL);
+	return 0;
+}
+
+int topology_load(const char *xml_file, struct topology **made)
+{
+	hwloc_topology_t tree;
+	if (hwloc_topology_init(&tree) < 0)
+		return fail(-ENOMEM, "no memory for a topology");
+	int rc = read_tree(tree, xml_file);
+	if (rc == 0)
+		rc = adopt_tree(tree, made);
+	if (rc < 0)
+		hwloc_topology_destroy(tree);
+	return rc;
+}
+
+void topology_free(struct topology *topology)
+{
+	if (topology)
+		hwloc_topology_destroy(topology->tree);
+	heap_free(topology);
+}
+
+/* ---- NUMA nodes ---- */
+
+static hwloc_const_nodeset_t nodes_of(const struct topology *topology, hwloc_obj_t device)
+{
+	return hwloc_get_non_io_ancestor_obj(topology->tree, device)->nodeset;
+}
+
+uint64_t topology_rails_of_node(const struct topology *topology, unsigned node)
+{
+	uint64_t rails = 0;
+	for (size_t i = 0; i < topology->nic_count; i++)
+		if (hwloc_bitmap_isset(nodes_of(topology, topology->nics[i].object), node))
+			rails |= topology->nics[i].rails;
+	return rails;
+}
+
+bool topology_nics_differ_in_node(const struct topology *topology)
+{
+	for (size_t i = 1; i < topology->nic_count; i++)
+		if (!hwloc_bitmap_isequal(nodes_of(topology, topology->nics[i].object),
+					  nodes_of(topology, topology->nics[0].object)))
+			return true;
+	return false;
+}
+
+int topology_node_of(const struct topology *topology, struct pci_id device)
+{
+	hwloc_obj_t object = find_device(topology, device);
+	if (!object || hwloc_bitmap_weight(nodes_of(topology, object)) != 1)
+		return NO_SINGLE_NODE;
+	return hwloc_bitmap_first(nodes_of(topology, object));
+}
+
+/* ---- Names ---- */
+
+/* That of its RDMA device, if it has one. */
+const char *topology_nic_name(const struct topology *topology, struct pci_id nic)
+{
+	hwloc_obj_t device = find_device(topology, nic);
+	const char *name = "";
+	for (hwloc_obj_t at = device ? device->io_first_child : NULL; at; at = at->next_sibling)
+		if (at->type == HWLOC_OBJ_OS_DEVICE && at->name &&
+		    (!*name || at->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS))
+			name = at->name;
+	return name;
+}
+
+static const char *make_of(unsigned vendor)
+{
+	switch (vendor) {
+	case VENDOR_NVIDIA:
+		return "NVIDIA";
+	case VENDOR_AMD:
+		return "AMD";
+	case VENDOR_HABANA:
+		return "Gaudi";
+	default:
+		return "accelerator";
+	}
+}
+
+void topology_accelerator_name(const struct site *accelerator, char name[SITE_NAME_SIZE])
+{
+	const struct hwloc_pcidev_attr_s *ids = &accelerator->object->attr->pcidev;
+	const char *model = hwloc_obj_get_info_by_name(accelerator->object, "PCIDevice");
+	if (model)
+		snprintf(name, SITE_NAME_SIZE, "%s %s", make_of(ids->vendor_id), model);
+	else
+		snprintf(name, SITE_NAME_SIZE, "%s [%04x:%04x]", make_of(ids->vendor_id),
+			 ids->vendor_id, ids->device_id);
+}

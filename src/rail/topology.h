@@ -1,0 +1,63 @@
+/* A host's tree of processors and PCI devices, from hwloc, with its accelerators and some NICs. */
+#ifndef FABRT_RAIL_TOPOLOGY_H
+#define FABRT_RAIL_TOPOLOGY_H
+
+#include "rail/pci.h"
+#include "runtime/settings.h"
+
+enum {
+	NO_SINGLE_NODE = -1,
+	SITE_NAME_SIZE = 96,
+};
+
+/* A device in the tree. A set of rails has a bit for each place. */
+struct site {
+	struct pci_id pci;
+	struct hwloc_obj *object;
+	struct hwloc_obj *anchor; /* of an accelerator, once it has been dealt to */
+	uint64_t rails;		  /* those on a NIC, or those dealt to an accelerator */
+};
+
+struct topology {
+	struct hwloc_topology *tree;
+	uint64_t all_rails;
+	bool has_stray_rail; /* on a NIC that is not in the tree, and may be the nearest */
+	/* Each in the order of the bus. */
+	size_t nic_count, accelerator_count;
+	struct site nics[MOST_RAILS];
+	struct site accelerators[]; /* with room for every PCI device */
+};
+
+/* Reads an hwloc dump; without one, that which HWLOC_XMLFILE names, or else this host. */
+int topology_load(const char *xml_file, struct topology **made);
+/* NULL is fine. */
+void topology_free(struct topology *topology);
+
+/* False if the tree has no such NIC. After the last, call topology_deal. */
+bool topology_add_rail(struct topology *topology, unsigned place, struct pci_id nic);
+/* Takes a device for an accelerator whatever its ids, and with it all of its model, so that they
+ * share evenly. False if the tree has no such device; else call topology_deal. */
+bool topology_admit(struct topology *topology, struct pci_id device);
+/* Gives each accelerator its rails. */
+void topology_deal(struct topology *topology);
+
+/* NULL if there is none at that address. */
+const struct site *topology_accelerator(const struct topology *topology, struct pci_id device);
+/* Empty if the node has no NIC. */
+uint64_t topology_rails_of_node(const struct topology *topology, unsigned node);
+bool topology_nics_differ_in_node(const struct topology *topology);
+
+/* For people. A device that is not in the tree has no name, and NO_SINGLE_NODE. */
+int topology_node_of(const struct topology *topology, struct pci_id device);
+const char *topology_nic_name(const struct topology *topology, struct pci_id nic);
+void topology_accelerator_name(const struct site *accelerator, char name[SITE_NAME_SIZE]);
+
+static inline unsigned list_bits(uint64_t set, uint32_t list[MOST_RAILS])
+{
+	unsigned count = 0;
+	for (; set; set &= set - 1)
+		list[count++] = (uint32_t)__builtin_ctzll(set);
+	return count;
+}
+
+#endif

@@ -114,7 +114,8 @@ struct fi_info *info_copy(const struct fi_info *info)
 	copy->fabric_attr->name = duplicate_text(info->fabric_attr->name);
 	if (info->fabric_attr->prov_name)
 		copy->fabric_attr->prov_name = duplicate_text(info->fabric_attr->prov_name);
-	copy->nic = info->nic ? nic_describe(info->nic->device_attr->name) : NULL;
+	if (info->nic)
+		copy->nic = nic_describe(info->nic->device_attr->name, *info->nic->bus_attr);
 	return copy;
 }
 
@@ -135,13 +136,15 @@ int info_nic(const struct profile *profile, const struct fi_info *info)
 }
 
 static struct fi_info *describe(const struct profile *profile, const struct wishes *wishes,
-				unsigned nic, size_t queue)
+				unsigned nic, const struct knobs *knobs)
 {
 	char device[NAME_SIZE], domain[NAME_SIZE];
 	snprintf(device, sizeof device, "%s%u", profile->device, nic);
 	name_domain(domain, profile, nic);
 	uint64_t caps = caps_for(profile, wishes), mode = mode_for(profile, wishes);
 	uint64_t order = profile->order | wishes->order;
+	struct fi_bus_attr bus = knobs_bus(nic);
+	size_t queue = knobs->queue;
 	return info_copy(&(struct fi_info){
 		.caps = caps,
 		.mode = mode,
@@ -170,7 +173,8 @@ static struct fi_info *describe(const struct profile *profile, const struct wish
 				.mr_iov_limit = 1,
 			},
 		.fabric_attr = &(struct fi_fabric_attr){.name = (char *)profile->fabric},
-		.nic = &(struct fid_nic){.device_attr = &(struct fi_device_attr){.name = device}},
+		.nic = &(struct fid_nic){.device_attr = &(struct fi_device_attr){.name = device},
+					 .bus_attr = &bus},
 	});
 }
 
@@ -195,7 +199,7 @@ static struct fi_info **list_fabric(const struct profile *profile, const struct 
 	if (!can_give(profile, wishes, knobs.queue) || !demands_are_met(profile, wishes))
 		return end;
 	for (unsigned i = 0; i < knobs.nics * VARIANTS; i++) {
-		struct fi_info *info = describe(profile, wishes, i / VARIANTS, knobs.queue);
+		struct fi_info *info = describe(profile, wishes, i / VARIANTS, &knobs);
 		if (profile_is_connected(profile)
 			    ? give_address(info, wishes, i % VARIANTS ? AF_INET6 : AF_INET)
 			    : wishes->address_format == FI_FORMAT_UNSPEC) {

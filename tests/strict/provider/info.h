@@ -10,4 +10,4 @@ struct fi_info *info_copy(const struct fi_info *info);
 /* Returns the number of the NIC that an entry describes, or -1. */
 int info_nic(const struct profile *profile, const struct fi_info *info);
 
-struct fid_nic *nic_describe(const char *device);
+struct fid_nic *nic_describe(const char *device, struct fi_bus_attr bus);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "../strict.h"
 
@@ -31,4 +32,29 @@ struct knobs knobs_read(void)
 		.emulated_rma = number("STRICT_EMULATED_RMA", 0, 1),
 		.board = getenv("STRICT_BOARD"),
 	};
+}
+
+static unsigned long pci_field(const char **text, const char *ends)
+{
+	char *end;
+	unsigned long value = strtoul(*text, &end, 16);
+	if (end == *text || !strchr(ends, *end))
+		fatal("STRICT_PCI must list ids such as 0000:10:00.0, not \"%s\"", *text);
+	*text = *end ? end + 1 : end;
+	return value;
+}
+
+struct fi_bus_attr knobs_bus(unsigned nic)
+{
+	const char *text = getenv("STRICT_PCI");
+	struct fi_bus_attr bus = {.bus_type = FI_BUS_PCI};
+	for (unsigned i = 0; i <= nic; i++) {
+		if (!text || !*text)
+			return (struct fi_bus_attr){0};
+		bus.attr.pci.domain_id = (uint16_t)pci_field(&text, ":");
+		bus.attr.pci.bus_id = (uint8_t)pci_field(&text, ":");
+		bus.attr.pci.device_id = (uint8_t)pci_field(&text, ".");
+		bus.attr.pci.function_id = (uint8_t)pci_field(&text, ",");
+	}
+	return bus;
 }

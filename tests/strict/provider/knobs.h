@@ -17,3 +17,5 @@ struct knobs {
 };
 
 struct knobs knobs_read(void);
+/* From STRICT_PCI, as in "0000:10:00.0,0000:20:00.0". A NIC past its end is on no known bus. */
+struct fi_bus_attr knobs_bus(unsigned nic);

@@ -23,14 +23,14 @@ static int control_nic(struct fid *fid, int command, void *argument)
 	if (command != FI_DUP)
 		return -FI_ENOSYS;
 	const struct nic *nic = container_of(fid, struct nic, fid.fid);
-	*(struct fid_nic **)argument = nic_describe(nic->device.name);
+	*(struct fid_nic **)argument = nic_describe(nic->device.name, nic->bus);
 	return 0;
 }
 
 /* With its gaps, since libfabric calls whatever is not NULL here. */
 static struct fi_ops nic_ops = {.size = sizeof nic_ops, .close = close_nic, .control = control_nic};
 
-struct fid_nic *nic_describe(const char *device)
+struct fid_nic *nic_describe(const char *device, struct fi_bus_attr bus)
 {
 	struct nic *nic = allocate(sizeof *nic);
 	*nic = (struct nic){
@@ -39,6 +39,7 @@ struct fid_nic *nic_describe(const char *device)
 			.bus_attr = &nic->bus,
 			.link_attr = &nic->link},
 		.device = {.name = duplicate_text(device)},
+		.bus = bus,
 		.link = {.state = FI_LINK_UP, .speed = UINT64_C(100000000000)},
 	};
 	return &nic->fid;

@@ -1,4 +1,5 @@
 subdir('support')
+subdir('standins')
 subdir('strict')
 subdir('contract')
 subdir('fault')

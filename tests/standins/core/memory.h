@@ -1,0 +1,51 @@
+/* Device memory: addresses that fault, and the bytes behind them. */
+#pragma once
+
+#include "bus.h"
+#include "rules.h"
+
+#define ARENA_SIZE (UINT64_C(16) << 30)
+/* No allocation lies this close to the start. */
+#define ARENA_RESERVED (UINT64_C(2) << 20)
+
+/* The memory of one device. */
+struct arena {
+	enum bus_kind kind;
+	int device;
+	uint64_t base;
+	uint8_t *bytes;
+};
+
+struct block {
+	struct block *next;
+	struct arena *arena;
+	uint64_t address, len;
+	uint64_t id;
+	void *context;
+	bool is_vmm;
+	bool syncs_memops;
+	const bool *context_syncs_memops;
+	unsigned copies, registrations; /* that use it now */
+};
+
+void arena_map(struct arena *arena);
+
+/* Returns NULL if there is no room. The address is never that of a page, and may have been that of
+ * an earlier block. */
+struct block *block_new(struct arena *arena, uint64_t len);
+void block_free(struct block *block);
+/* Each returns NULL if there is none. */
+struct block *block_at(uint64_t address);
+struct block *block_of_context(const void *context);
+/* The block in whose pages the whole range lies. */
+struct block *block_paging(uint64_t address, uint64_t len);
+/* The block that holds the whole range; anything else is a violation. */
+struct block *block_holding(uint64_t address, uint64_t len);
+
+uint8_t *block_bytes(const struct block *block, uint64_t address);
+bool is_page_aligned(uint64_t value);
+
+static inline bool range_holds(uint64_t start, uint64_t size, uint64_t address, uint64_t len)
+{
+	return address - start < size && len <= size - (address - start);
+}

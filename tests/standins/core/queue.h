@@ -1,0 +1,42 @@
+/* A stream of asynchronous copies. Each takes some polls and some time, and touches its buffers
+ * only in the poll that ends it. */
+#pragma once
+
+#include "memory.h"
+#include "pins.h"
+
+struct copy {
+	struct block *block;
+	uint64_t address;
+	struct pin *pin;
+	uint8_t *host;
+	size_t len;
+	bool to_device;
+};
+
+enum queue_state {
+	QUEUE_DONE,
+	QUEUE_BUSY,
+	QUEUE_FAILED, /* told once */
+};
+
+struct queue {
+	struct queue *next;
+	void *context;
+	struct queued *first, *last;
+	uint64_t started, ended;
+	uint64_t first_failure; /* or 0 */
+};
+
+struct queue *queue_new(void *context);
+void queue_free(struct queue *queue);
+/* A handle that names no queue is a violation. */
+struct queue *queue_named(const void *handle);
+/* The first of all, from which `next` leads on. */
+struct queue *queues(void);
+
+/* Returns false if a switch refuses the copy. */
+bool queue_start(struct queue *queue, struct copy copy);
+/* These concern the first `count` copies that the queue ever started. */
+enum queue_state queue_poll(struct queue *queue, uint64_t count);
+enum queue_state queue_wait(struct queue *queue, uint64_t count);

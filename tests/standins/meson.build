@@ -1,0 +1,20 @@
+# A test that wants these puts standin_path in LD_LIBRARY_PATH and standin_libraries in `depends`.
+# The core has a directory to itself, so that linking it does not put them on a program's path.
+subdir('core')
+
+standin_libraries = []
+foreach name, sources : {
+  'cuda': ['cuda/contexts.c', 'cuda/devices.c', 'cuda/memory.c', 'cuda/obsolete.c', 'cuda/streams.c'],
+  'Synapse': ['gaudi/synapse.c'],
+  'hl-thunk': ['gaudi/thunk.c'],
+}
+  standin_libraries += shared_library(name, sources,
+    dependencies: standin_dep,
+    gnu_symbol_visibility: 'hidden',
+    # The entry points have no header: their callers declare them, as they must for a real driver.
+    c_args: '-Wno-missing-prototypes',
+    link_args: '-Wl,-z,nodelete',
+    kwargs: name == 'cuda' ? {'soversion': 1} : {},
+  )
+endforeach
+standin_path = meson.current_build_dir()

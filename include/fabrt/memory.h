@@ -43,11 +43,14 @@ typedef struct {
 	uint8_t bytes[48];
 } fabrt_key_t;
 
-/** Registers a region. Regions may overlap. May block, to pin.
- * @retval -EINVAL  It is empty, at NULL or wraps around.
- * @retval -EFAULT  Part of it is not mapped.
+/** Registers a region. Regions may overlap. May block, to pin. FABRT_MEM_AUTO asks the drivers that
+ * the process has loaded, or the one that the mem_kind setting names, whose memory it is.
+ * @retval -EINVAL  It is empty, at NULL, wraps around, or is not of the kind that it names.
+ * @retval -EFAULT  Part of it is not mapped, or not allocated on its device.
+ * @retval -ENODEV  The driver is missing, or has no device; fabrt_error names its library.
  * @retval -ENOMEM  A NIC cannot pin it; fabrt_error names the limit.
- * @retval -ENOTSUP This version serves host memory only. */
+ * @retval -ERANGE  It reaches past the end of its dmabuf.
+ * @retval -ENOTSUP It is a dmabuf that no rail reaches and the CPU cannot map. */
 FABRT_API int fabrt_register(fabrt_t *rt, const fabrt_region_t *region, fabrt_mem_t *mem);
 
 /** Like fabrt_register, with the region's own list of rails in place of the one that fabrt would

@@ -41,6 +41,11 @@ static size_t frame_size(const struct channel *channel)
 	return channel->may_send_large && peer->was_up ? peer->paths.largest_frame : FRAME_SMALL;
 }
 
+size_t channel_most_data(const struct channel *channel, enum record_type type)
+{
+	return frame_size(channel) - FRAME_HEADER_SIZE - record_head_size[type];
+}
+
 static int open_frame(struct channel *channel, struct lane_state *lane)
 {
 	/* So a request that has been packed has as good as left, and the rest can be cancelled. */
@@ -69,8 +74,7 @@ static size_t room_in(const struct lane_state *lane)
 static int make_room(struct channel *channel, struct lane_state *lane, struct record *record)
 {
 	size_t head = record_head_size[record->type];
-	size_t most = frame_size(channel) - FRAME_HEADER_SIZE;
-	bool must_split = head + record->len > most;
+	bool must_split = record->len > channel_most_data(channel, record->type);
 	channel->wants_large |=
 		must_split || (record->len > SMALL_DATA && !list_empty(&lane->unsent));
 	if (!must_split || room_in(lane) < head + SHORTEST_PART) {

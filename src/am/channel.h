@@ -39,6 +39,7 @@ struct line {
 
 struct channel_events {
 	void (*frame)(struct channel *channel);
+	void (*probe)(struct channel *channel);
 	void (*echo)(struct path *path);
 };
 
@@ -74,6 +75,8 @@ void line_init(struct line *line, struct channel *channel);
 /* Every link has closed. */
 void channel_destroy(struct channel *channel);
 
+/* The most data that a record of this type takes without being split. */
+size_t channel_most_data(const struct channel *channel, enum record_type type);
 /* Packs a record. If no frame could hold all of its data, packs the start and shortens record->len.
  * A request gets -EAGAIN until the frame before it has been sent, and without a credit. */
 int channel_put(struct channel *channel, struct record *record);

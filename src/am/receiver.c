@@ -63,8 +63,10 @@ static void take_flags(struct line *line, uint8_t flags)
 	struct path *path = &line->path;
 	channel->growing |= (flags & FRAME_WANTS_LARGE) != 0;
 	channel->may_send_large |= (flags & FRAME_TAKES_LARGE) != 0;
-	if (flags & FRAME_PROBE)
+	if (flags & FRAME_PROBE) {
 		path->echo_due = channel->peer->paths.owe_frames = true;
+		channel->events->probe(channel);
+	}
 	if (flags & FRAME_ECHO && path->echoes < path->probes) {
 		path->echoes++;
 		channel->peer->paths.owe_frames |= path_owes_probe(path);

@@ -6,9 +6,13 @@
 #include "am/receiver.h"
 #include "am/sender.h"
 #include "am/serve.h"
+#include "am/staged.h"
 #include "am/target.h"
 #include "peer/barrier.h"
 #include "peer/paths.h"
+
+/* More than a fabrt ever asks to read at once, so that reads hold up no message. */
+#define MOST_BEING_COPIED (2 * STAGING_BUFFER_SIZE)
 
 void am_open(struct am *am, struct loop *loop, struct regions *regions,
 	     const struct am_hooks *hooks)
@@ -16,12 +20,14 @@ void am_open(struct am *am, struct loop *loop, struct regions *regions,
 	*am = (struct am){.loop = loop, .regions = regions, .hooks = hooks};
 	frames_init(&am->frames);
 	buffers_init(&am->buffers);
+	table_init(&am->copies, sizeof(struct staged));
 	serve_open(am);
 }
 
 void am_close(struct am *am)
 {
 	serve_close(am);
+	table_destroy(&am->copies);
 	buffers_destroy(&am->buffers);
 	frames_destroy(&am->frames);
 }
@@ -119,10 +125,11 @@ static void take_record(struct session *session, const struct record *record)
 	}
 }
 
-/* A peer that does not take its answers gets no more, and soon runs out of credits. */
+/* A peer that does not take its answers, or outruns a device, soon runs out of credits. */
 static bool takes_requests(const struct session *session)
 {
-	return session->channel.unsent_answers <= session->am->loop->settings.queue_bytes;
+	return session->channel.unsent_answers <= session->am->loop->settings.queue_bytes &&
+	       session->being_copied <= MOST_BEING_COPIED;
 }
 
 static bool take_next(struct session *session)
@@ -164,6 +171,12 @@ static void on_frame(struct channel *channel)
 	peer->ledger.replies_received = channel->lanes[LANE_ANSWER].acknowledged;
 	if (barriers_waiting(&peer->ledger))
 		barriers_advance(peer);
+}
+
+static void on_probe(struct channel *channel)
+{
+	struct session *session = container_of(channel, struct session, channel);
+	session->am->hooks->probed(session);
 }
 
 static void on_echo(struct path *path)
@@ -263,7 +276,7 @@ void session_pump(struct peer *peer)
 
 void session_init(struct peer *peer, struct am *am)
 {
-	static const struct channel_events events = {on_frame, on_echo};
+	static const struct channel_events events = {on_frame, on_probe, on_echo};
 	struct session *session = session_of(peer);
 	session->am = am;
 	channel_init(&session->channel, peer, &am->frames, &events);

@@ -18,6 +18,7 @@ struct am_hooks {
 	int (*pack_urgent)(struct session *session); /* nothing may overtake these */
 	int (*pack_bulk)(struct session *session);   /* takes turns with messages */
 	void (*take)(struct session *session, const struct record *record);
+	void (*probed)(struct session *session); /* the echo will vouch for all that has arrived */
 	void (*echo)(struct path *path); /* all that was posted before its probe has arrived */
 };
 
@@ -28,7 +29,8 @@ struct am {
 	struct frames frames;
 	struct buffers buffers;
 	struct ranges methods;
-	struct table requests;
+	struct table requests, copies;
+	uint64_t staged_bytes;
 };
 
 /* A message or reply that spans frames. */
@@ -51,6 +53,8 @@ struct session {
 	struct list requests; /* its calls that await a reply from here */
 	size_t request_count;
 	int last_write_status;
+	struct staged *last_write; /* if that is still on its way to a device */
+	size_t being_copied;	   /* for its requests, in bytes */
 };
 
 void am_open(struct am *am, struct loop *loop, struct regions *regions,

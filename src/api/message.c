@@ -9,8 +9,10 @@ int fabrt_serve(fabrt_t *rt, uint32_t method, fabrt_handler_fn fn, void *arg)
 	return rc < 0 ? rc : serve_method(&rt->rma.am, method, fn, arg);
 }
 
-static int check_payload(const void *data, size_t len)
+static int check_payload(const fabrt_t *rt, const void *data, size_t len)
 {
+	if (mem_touches_device(&rt->regions, data, len))
+		return fail(-EINVAL, "a message cannot be in device memory: write it instead");
 	if (len > FABRT_MESSAGE_MAX)
 		return fail(-EMSGSIZE,
 			    "a message holds up to 16 MiB, not %zu bytes: write the rest", len);
@@ -23,7 +25,7 @@ static int submit(fabrt_t *rt, fabrt_peer_t peer, enum record_type type, uint32_
 	struct peer *found;
 	int rc = check_peer_submit(rt, peer, &op, 0, &found);
 	if (rc == 0)
-		rc = check_payload(data, len);
+		rc = check_payload(rt, data, len);
 	return rc < 0 ? rc : outbox_message(session_of(found), type, method, data, len, op);
 }
 
@@ -43,6 +45,6 @@ int fabrt_reply(fabrt_t *rt, fabrt_request_t request, uint32_t code, const void 
 {
 	int rc = check_running(rt);
 	if (rc == 0)
-		rc = check_payload(data, len);
+		rc = check_payload(rt, data, len);
 	return rc < 0 ? rc : serve_reply(&rt->rma.am, request, code, data, len);
 }

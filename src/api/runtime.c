@@ -13,13 +13,12 @@ static int open_parts(fabrt_t *rt, const char *options)
 	int rc = loop_open(&rt->loop, rt, options, OP_SIZE);
 	if (rc < 0)
 		return rc;
-	rc = regions_open(&rt->regions, &rt->loop, &rt->rails, loans_recall);
-	if (rc == 0)
-		rc = rails_open(&rt->rails, &rt->loop, &lobby_rail_events, &rt->lobby);
+	rc = rails_open(&rt->rails, &rt->loop, &lobby_rail_events, &rt->lobby);
 	if (rc < 0) {
 		loop_close(&rt->loop); /* the others hold nothing yet */
 		return rc;
 	}
+	regions_open(&rt->regions, &rt->loop, &rt->rails, loans_recall);
 	rma_open(&rt->rma, &rt->loop, &rt->rails, &rt->regions);
 	lobby_open(&rt->lobby, &rt->rma.peers);
 	return 0;
@@ -184,6 +183,7 @@ int fabrt_stats(fabrt_t *rt, counter_fn fn, void *arg)
 		return fail(-EINVAL, "fabrt_stats needs a function");
 	fn(arg, "ops.native", rt->rma.native_ops);
 	fn(arg, "ops.emulated", rt->rma.emulated_ops);
+	fn(arg, "bytes.staged", rt->rma.am.staged_bytes);
 	fn(arg, "frames.sent", rt->rma.am.frames.sent);
 	fn(arg, "frames.received", rt->rma.am.frames.received);
 	fn(arg, "frames.resent", rt->rma.am.frames.resent);

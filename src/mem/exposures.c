@@ -1,7 +1,11 @@
 #include "mem/exposures.h"
 
+#include <unistd.h>
+
+#include "rail/nearness.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
+#include "runtime/log.h"
 
 #define REMOTE_RIGHTS ((uint32_t)(EXPOSE_READ | EXPOSE_WRITE))
 
@@ -14,6 +18,14 @@ struct exposed {
 int region_choose_rails(struct regions *regions, struct mem *region, const uint32_t *rails,
 			size_t count)
 {
+	uint32_t nearest[MOST_RAILS];
+	if (count == 0) {
+		count = region->device
+				? rails_near_device(regions->rails, region->device->pci, nearest)
+				: rails_near_memory(regions->rails, region->addr, region->len,
+						    nearest);
+		rails = nearest;
+	}
 	unsigned width = rails_width(regions->rails);
 	uint64_t seen = 0;
 	for (size_t i = 0; i < count; i++) {
@@ -51,13 +63,32 @@ static uint32_t with_local_use(uint32_t rights)
 	return rights | EXPOSE_SOURCE | (rights & EXPOSE_WRITE ? EXPOSE_SINK : 0);
 }
 
+/* A registration outlives the dmabuf's fd. */
+static int expose(const struct mem *region, struct rail *rail, uint32_t rights,
+		  struct exposure *exposure)
+{
+	struct device *device = region->device;
+	if (!device)
+		return rail->ops->expose(rail, region->addr, region->len, rights, exposure);
+	if (!mem_is_direct(region, rail->facts))
+		return fail(-ENOTSUP, "it does not reach this device's memory");
+	struct device_range range = {
+		.kind = device->kind, .addr = region->addr, .len = region->len, .dmabuf_fd = -1};
+	int rc = device->ops->describe(device, &range);
+	if (rc == 0)
+		rc = rail->ops->expose_device(rail, &range, rights, exposure);
+	if (range.dmabuf_fd >= 0)
+		close(range.dmabuf_fd);
+	return rc;
+}
+
 static int add_exposure(struct mem *region, struct rail *rail, uint32_t rights,
 			const struct exposure **exposure)
 {
 	struct exposed *exposed = heap_alloc(sizeof *exposed);
 	if (!exposed)
 		return fail(-ENOMEM, "no memory to register a region with a rail");
-	int rc = rail->ops->expose(rail, region->addr, region->len, rights, &exposed->exposure);
+	int rc = expose(region, rail, rights, &exposed->exposure);
 	if (rc < 0) {
 		heap_free(exposed);
 		return rc;
@@ -80,21 +111,36 @@ int mem_expose(struct mem *mem, struct rail *rail, uint32_t rights,
 	return add_exposure(mem->region, rail, with_local_use(rights), exposure);
 }
 
-int region_pin(struct regions *regions, struct mem *region)
+static int pin_on(struct mem *region, const struct rail_set *set)
 {
-	const struct rail_set *set = regions->rails->best;
-	if (!set || regions->loop->settings.rma == RMA_EMULATED)
-		return 0;
 	uint32_t rights = with_local_use(region->rights & REMOTE_RIGHTS);
 	int rc = 0;
 	for (unsigned i = 0; i < mem_rail_count(region, set) && rc == 0; i++) {
 		struct rail *rail = set->at[mem_rail(region, set, i)];
 		const struct exposure *exposure;
-		if (!rail->facts->pins || rail->facts->piece_size == 0)
+		if (!rail->facts->pins || rail->facts->piece_size == 0 ||
+		    !mem_is_direct(region, rail->facts))
 			continue;
 		rc = add_exposure(region, rail, rights | EXPOSE_SINK, &exposure);
 		if (rc < 0 && !(rights & EXPOSE_SINK)) /* the memory may be read-only */
 			rc = add_exposure(region, rail, rights, &exposure);
 	}
 	return rc;
+}
+
+int region_pin(struct regions *regions, struct mem *region)
+{
+	const struct rail_set *set = regions->rails->best;
+	const struct settings *settings = &regions->loop->settings;
+	int rc = set && settings->rma != RMA_EMULATED ? pin_on(region, set) : 0;
+	if (!region->device)
+		return rc;
+	if (!region->device->can_copy && rc == 0 && list_empty(&region->exposures))
+		return fail(-ENOTSUP, "no rail reaches a dmabuf, and the CPU cannot map this one");
+	if (rc == 0 || !region->device->can_copy)
+		return rc;
+	log_line(settings, LOG_WARN, "staging a region through host memory: %s", error_text());
+	region_conceal(region);
+	region->is_staged = true;
+	return 0;
 }

@@ -4,10 +4,11 @@
 
 #include "mem/regions.h"
 
-/* Gives the region its list of rails; all of them if @count is 0. */
+/* Gives the region its list of rails; the nearest if @count is 0. */
 int region_choose_rails(struct regions *regions, struct mem *region, const uint32_t *rails,
 			size_t count);
-/* Registers it now with those of its rails on which that is costly. */
+/* Registers it now with those of its rails on which that is costly. Device memory that one of them
+ * refuses is staged instead. */
 int region_pin(struct regions *regions, struct mem *region);
 /* Ends its registrations. */
 void region_conceal(struct mem *region);
@@ -16,6 +17,12 @@ void region_conceal(struct mem *region);
  * more than those. */
 int mem_expose(struct mem *mem, struct rail *rail, uint32_t rights,
 	       const struct exposure **exposure);
+
+/* Whether a rail could move its bytes by itself. */
+static inline bool mem_is_direct(const struct mem *mem, const struct rail_facts *facts)
+{
+	return !mem->device || (facts->reaches_devices && !mem->region->is_staged);
+}
 
 /* How long the list of @mem is for @set. Memory that is not registered, NULL, has every rail. */
 static inline unsigned mem_rail_count(const struct mem *mem, const struct rail_set *set)

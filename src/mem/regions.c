@@ -1,22 +1,18 @@
 #include "mem/regions.h"
 
 #include <inttypes.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "mem/exposures.h"
 #include "runtime/error.h"
 
 #define ALL_RIGHTS (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE | FABRT_REMOTE_ATOMIC)
 
-int regions_open(struct regions *regions, struct loop *loop, struct rails *rails,
-		 void (*recall)(struct mem *mem))
+void regions_open(struct regions *regions, struct loop *loop, struct rails *rails,
+		  void (*recall)(struct mem *mem))
 {
 	*regions = (struct regions){.loop = loop, .rails = rails, .recall = recall};
 	table_init(&regions->mems, sizeof(struct mem));
-	if (loop->settings.mem_kind != MEM_KIND_AUTO)
-		return fail(-ENOTSUP, "mem_kind is not supported: only host memory is");
-	return 0;
+	devices_init(&regions->devices, loop);
 }
 
 void regions_close(struct regions *regions)
@@ -25,6 +21,7 @@ void regions_close(struct regions *regions)
 	for (size_t i = 0; (mem = table_next(&regions->mems, &i));)
 		region_conceal(mem);
 	table_destroy(&regions->mems);
+	devices_close(&regions->devices);
 }
 
 static void report_deregistered(struct task *task)
@@ -32,8 +29,8 @@ static void report_deregistered(struct task *task)
 	op_report_alone(container_of(task, struct op, report), 0);
 }
 
-static int new_mem(struct regions *regions, uint8_t *addr, size_t len, uint32_t rights,
-		   struct mem **made)
+static int new_mem(struct regions *regions, uint8_t *addr, size_t len, struct device *device,
+		   uint32_t rights, struct mem **made)
 {
 	static const struct op_type type = {.name = "deregister"};
 	if (rights & ~(uint32_t)ALL_RIGHTS)
@@ -49,11 +46,13 @@ static int new_mem(struct regions *regions, uint8_t *addr, size_t len, uint32_t 
 	*mem = (struct mem){.key.mem = table_id(mem),
 			    .addr = addr,
 			    .len = len,
+			    .device = device,
 			    .rights = rights,
 			    .holds = 1,
 			    .deregistration = op,
 			    .region = mem};
 	entropy_take(&regions->loop->entropy, mem->key.secret, sizeof mem->key.secret);
+	key_set_for_device(&mem->key, device != NULL);
 	list_init(&mem->windows);
 	list_init(&mem->sibling);
 	list_init(&mem->loans);
@@ -62,28 +61,24 @@ static int new_mem(struct regions *regions, uint8_t *addr, size_t len, uint32_t 
 	return 0;
 }
 
-/* Or a peer's write would crash the process much later. An asynchronous msync does nothing else. */
-static bool is_mapped(uint8_t *addr, size_t len)
-{
-	size_t lead = (uintptr_t)addr % (size_t)sysconf(_SC_PAGESIZE);
-	return msync(addr - lead, lead + len, MS_ASYNC) == 0 || errno != ENOMEM;
-}
-
 static int check_region(const fabrt_region_t *region)
 {
 	if (region->reserved[0] | region->reserved[1] | region->reserved[2])
 		return fail(-EINVAL, "region->reserved must be zero");
 	if (region->kind > FABRT_MEM_DMABUF)
 		return fail(-EINVAL, "kind %u is none of FABRT_MEM_*", region->kind);
-	if (region->kind > FABRT_MEM_HOST)
-		return fail(-ENOTSUP, "device memory is not supported: only host memory is");
-	if (!region->addr || region->len == 0 ||
+	if ((!region->addr && region->kind != FABRT_MEM_DMABUF) || region->len == 0 ||
 	    !range_fits((uintptr_t)region->addr, region->len, UINTPTR_MAX))
 		return fail(-EINVAL, "%zu bytes at %p are no region", region->len, region->addr);
-	if (!is_mapped(region->addr, region->len))
-		return fail(-EFAULT, "not all of the %zu bytes at %p are mapped", region->len,
-			    region->addr);
 	return 0;
+}
+
+/* NULL for a dmabuf, whose addresses may be anybody's. */
+static struct ranges *index_of(struct regions *regions, const struct mem *region)
+{
+	if (!region->device)
+		return &regions->in_host;
+	return region->device->kind == FABRT_MEM_DMABUF ? NULL : &regions->on_devices;
 }
 
 static int place_region(struct regions *regions, struct mem *region, const uint32_t *rails,
@@ -100,19 +95,34 @@ static int place_region(struct regions *regions, struct mem *region, const uint3
 	return rc;
 }
 
+static int new_region(struct regions *regions, const fabrt_region_t *region,
+		      const struct claim *claim, const uint32_t *rails, size_t rail_count,
+		      struct mem **made)
+{
+	int rc = new_mem(regions, region->addr, region->len, claim->device, region->access, made);
+	if (rc < 0)
+		return rc;
+	(*made)->is_staged = claim->device && !claim->nics_may_reach;
+	return place_region(regions, *made, rails, rail_count);
+}
+
 int mem_register(struct regions *regions, const fabrt_region_t *region, const uint32_t *rails,
 		 size_t rail_count, struct mem **made)
 {
+	struct claim claim;
 	int rc = check_region(region);
 	if (rc == 0)
-		rc = new_mem(regions, region->addr, region->len, region->access, made);
-	if (rc == 0)
-		rc = place_region(regions, *made, rails, rail_count);
+		rc = devices_claim(&regions->devices, region, &claim);
 	if (rc < 0)
 		return rc;
+	rc = new_region(regions, region, &claim, rails, rail_count, made);
+	if (rc < 0 && claim.device)
+		device_disclaim(claim.device);
 	uintptr_t first = (uintptr_t)region->addr;
-	ranges_add(&regions->by_address, &(*made)->range, first, first + region->len - 1);
-	return 0;
+	if (rc == 0 && index_of(regions, *made))
+		ranges_add(index_of(regions, *made), &(*made)->range, first,
+			   first + region->len - 1);
+	return rc;
 }
 
 int mem_window(struct regions *regions, struct mem *of, uint64_t offset, size_t len,
@@ -121,7 +131,7 @@ int mem_window(struct regions *regions, struct mem *of, uint64_t offset, size_t 
 	if (!range_fits(offset, len, of->len))
 		return fail(-ERANGE, "a window of %zu bytes at %" PRIu64 " does not fit in %zu",
 			    len, offset, of->len);
-	int rc = new_mem(regions, of->addr + offset, len, rights, made);
+	int rc = new_mem(regions, address_plus(of->addr, offset), len, of->device, rights, made);
 	if (rc < 0)
 		return rc;
 	(*made)->parent = of;
@@ -136,6 +146,8 @@ void mem_release(struct regions *regions, struct mem *mem)
 	while (mem && --mem->holds == 0) {
 		struct mem *parent = mem->parent;
 		region_conceal(mem);
+		if (!parent && mem->device)
+			device_release(mem->device);
 		op_end(mem->deregistration, 0);
 		table_remove(&regions->mems, mem);
 		mem = parent;
@@ -146,8 +158,8 @@ static void revoke_one(struct regions *regions, struct mem *mem)
 {
 	mem->revoked = true;
 	list_remove(&mem->sibling);
-	if (!mem->parent)
-		ranges_remove(&regions->by_address, &mem->range);
+	if (!mem->parent && index_of(regions, mem))
+		ranges_remove(index_of(regions, mem), &mem->range);
 	regions->recall(mem);
 	mem_release(regions, mem);
 }
@@ -187,8 +199,19 @@ struct mem *mem_find_key(const struct regions *regions, const struct key *key)
 
 struct mem *mem_find_address(const struct regions *regions, const void *addr, size_t len)
 {
-	uintptr_t first = (uintptr_t)addr;
-	struct range *range =
-		len ? ranges_find(&regions->by_address, first, first + len - 1) : NULL;
+	uintptr_t first = (uintptr_t)addr, last = first + len - 1;
+	struct range *range = len && regions->on_devices.root
+				      ? ranges_find(&regions->on_devices, first, last)
+				      : NULL;
+	if (len && !range)
+		range = ranges_find(&regions->in_host, first, last);
 	return range ? container_of(range, struct mem, range) : NULL;
+}
+
+bool mem_touches_device(const struct regions *regions, const void *addr, size_t len)
+{
+	uintptr_t first = (uintptr_t)addr, last = first + len - 1;
+	return regions->on_devices.root && len > 0 &&
+	       (ranges_find(&regions->on_devices, first, first) ||
+		ranges_find(&regions->on_devices, last, last));
 }

@@ -2,6 +2,7 @@
 #ifndef FABRT_MEM_REGIONS_H
 #define FABRT_MEM_REGIONS_H
 
+#include "mem/devices.h"
 #include "rail/rails.h"
 #include "runtime/op.h"
 #include "runtime/ranges.h"
@@ -12,6 +13,7 @@ struct mem {
 	struct key key;
 	uint8_t *addr;
 	size_t len;
+	struct device *device; /* NULL for host memory */
 	uint32_t rights;
 	bool revoked;
 	/* Its handle until it is revoked, its windows, local segments, and loans to peers. When the
@@ -25,6 +27,7 @@ struct mem {
 	struct list loans;     /* kept by src/rma */
 	struct list exposures; /* of a region */
 	struct range range;    /* of a region, until it is revoked */
+	bool is_staged;	       /* a region that no NIC reaches */
 	uint8_t rail_count;    /* of a region; 0: it uses all */
 	uint8_t rails[MOST_RAILS];
 };
@@ -33,13 +36,14 @@ struct regions {
 	struct loop *loop;
 	struct rails *rails;
 	struct table mems;
-	struct ranges by_address;
+	struct ranges in_host, on_devices; /* by address; a dmabuf is in neither */
+	struct devices devices;
 	/* Asks the peers that hold a loan of @mem to give it back. */
 	void (*recall)(struct mem *mem);
 };
 
-int regions_open(struct regions *regions, struct loop *loop, struct rails *rails,
-		 void (*recall)(struct mem *mem));
+void regions_open(struct regions *regions, struct loop *loop, struct rails *rails,
+		  void (*recall)(struct mem *mem));
 /* Nothing holds any of them any more. */
 void regions_close(struct regions *regions);
 
@@ -55,6 +59,15 @@ struct mem *mem_find(const struct regions *regions, fabrt_mem_t handle);
 struct mem *mem_find_key(const struct regions *regions, const struct key *key);
 /* Any region that holds all @len bytes at @addr, or NULL. */
 struct mem *mem_find_address(const struct regions *regions, const void *addr, size_t len);
+
+/* Whether the first or last of those bytes is on a device, where the CPU would fault. */
+bool mem_touches_device(const struct regions *regions, const void *addr, size_t len);
+
+/* An address that may be NULL, or no pointer at all. */
+static inline uint8_t *address_plus(const uint8_t *addr, uint64_t offset)
+{
+	return (uint8_t *)((uintptr_t)addr + offset); /* NOLINT(performance-no-int-to-ptr) */
+}
 
 /* Whether memory with @rights and @len allows an access: 0, -EACCES or -ERANGE. */
 static inline int access_check(uint32_t rights, uint64_t len, uint32_t right, uint64_t offset,

@@ -84,6 +84,11 @@ const char *status_why(int status)
 		return "the address is not aligned to the width";
 	case -ENOSYS:
 		return "no handler serves the method there";
+	case -ENOTSUP:
+		return "device memory takes no atomics, and a dmabuf that cannot be mapped needs a "
+		       "NIC";
+	case -EIO:
+		return "a device has failed to copy or flush: log=warn on its side says why";
 	case -EBUSY:
 		return "it holds its max_requests of unanswered calls";
 	case -ETIMEDOUT:

@@ -82,8 +82,15 @@ static void end_operations(struct task *task)
 
 void peer_link_closed(struct peer *peer)
 {
-	if (peer->paths.links == 0)
+	if (peer->paths.links == 0 && peer->holds == 0)
 		loop_defer(peer->loop, &peer->teardown);
+}
+
+void peer_release(struct peer *peer)
+{
+	peer->holds--;
+	if (peer->state == PEER_DROPPED)
+		peer_link_closed(peer);
 }
 
 static void close_connections(struct task *task)

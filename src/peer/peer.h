@@ -42,6 +42,7 @@ struct peer {
 	struct timer hang_up;	 /* runs from the first sign that the other side has left */
 	struct dialler *dialler; /* NULL on the side that listened, and once it is up */
 	struct list expected;
+	unsigned holds; /* copies that still touch memory on its behalf */
 	struct task teardown;
 	bool was_up;
 	bool keeps_keys; /* it may still reach memory here, after it is gone */
@@ -97,6 +98,8 @@ void peer_drop_malformed(struct peer *peer, const char *what);
 
 /* Its first link is up. */
 void peer_come_up(struct peer *peer);
+/* One of its holds has ended. */
+void peer_release(struct peer *peer);
 /* One of a dropped peer's links has closed. */
 void peer_link_closed(struct peer *peer);
 /* It has no link: forgets the handshake, so that there can be another. */

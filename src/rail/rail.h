@@ -40,6 +40,17 @@ struct exposure {
 	uint64_t address; /* by which a peer names the first byte */
 };
 
+/* Memory that the CPU cannot be assumed to reach. */
+struct device_range {
+	uint32_t kind; /* FABRT_MEM_* */
+	int device;    /* as its driver knows it */
+	uint8_t *addr;
+	size_t len;
+	int dmabuf_fd;		/* or -1 */
+	uint64_t dmabuf_offset; /* of the first byte */
+	bool by_address;	/* a provider can find it without a dmabuf */
+};
+
 /* A write or read. */
 struct move {
 	struct post post;
@@ -94,6 +105,7 @@ struct rail_facts {
 	size_t posts_in_flight;
 	enum delivery delivery;
 	bool pins; /* an exposure is costly, and a move needs one for its local memory too */
+	bool reaches_devices;
 };
 
 struct rail_ops {
@@ -102,6 +114,9 @@ struct rail_ops {
 	int (*listen)(struct rail *rail, uint16_t port);
 	int (*expose)(struct rail *rail, void *addr, size_t len, uint32_t rights,
 		      struct exposure *exposure);
+	/* Only if the facts say that it reaches devices. */
+	int (*expose_device)(struct rail *rail, const struct device_range *range, uint32_t rights,
+			     struct exposure *exposure);
 	void (*conceal)(struct exposure *exposure);
 
 	/* A link is made, given its events and first receives, then started. With a request it

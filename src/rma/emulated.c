@@ -2,23 +2,33 @@
 
 #include <string.h>
 
-#include "rma/transfer.h"
+#include "am/staged.h"
+#include "rma/fetches.h"
 
 /* The data of reads queues at the target, ahead of later answers, and a cancel waits for it. */
 #define MOST_BEING_READ ((size_t)2 * FRAME_WINDOW * FRAME_LARGE)
 
-static int pack_piece(struct remote *remote, struct transfer *transfer)
+/* They take turns, so that none starves the others. */
+enum turn {
+	READS,
+	WRITES,
+	FETCHED,
+	TURNS
+};
+
+/* ---- Packing ---- */
+
+/* Shortens a write's piece to what has been packed. */
+static int put_piece(struct remote *remote, struct piece *piece, const void *data)
 {
-	struct piece *piece = piece_new(transfer, transfer->is_write ? FRAME_LARGE : READ_MOST);
-	if (!piece)
-		return 0;
 	const struct span *span = piece->span;
+	bool is_write = piece->transfer->is_write;
 	struct record record;
-	record.type = transfer->is_write ? RECORD_WRITE : RECORD_READ;
+	record.type = is_write ? RECORD_WRITE : RECORD_READ;
 	record.status = 0;
 	record.id = table_id(piece);
-	record.data = piece_addr(piece);
-	record.len = transfer->is_write ? piece->len : 0;
+	record.data = data;
+	record.len = is_write ? piece->len : 0;
 	record.access = (struct record_access){
 		.key = span->key,
 		.offset = span->offset + piece->at,
@@ -26,37 +36,67 @@ static int pack_piece(struct remote *remote, struct transfer *transfer)
 		.wanted = piece->len,
 	};
 	int rc = channel_put(&remote->session.channel, &record);
+	if (rc == 0 && is_write)
+		piece->len = record.len;
+	return rc;
+}
+
+static int pack_next_piece(struct remote *remote, struct list *transfers)
+{
+	struct transfer *transfer = list_first(transfers, struct transfer, queued);
+	struct piece *piece = piece_new(transfer, transfer->is_write ? FRAME_LARGE : READ_MOST);
+	if (!piece)
+		return 0;
+	int rc = put_piece(remote, piece, piece_addr(piece));
 	if (rc < 0) {
 		piece_free(remote, piece);
 		return rc;
 	}
-	if (transfer->is_write)
-		piece->len = record.len;
-	else
+	if (!transfer->is_write)
 		remote->bytes_being_read += piece->len;
 	piece_posted(piece);
 	return 0;
 }
 
-/* Reads and writes alternate, so that neither starves the other. */
-static struct transfer *next_in_turn(struct remote *remote)
+static int pack_fetched(struct remote *remote)
 {
-	bool may_read = remote->bytes_being_read < MOST_BEING_READ && !list_empty(&remote->reads);
-	if (may_read && (list_empty(&remote->writes) || !remote->read_went_last))
-		return list_first(&remote->reads, struct transfer, queued);
-	return list_empty(&remote->writes) ? NULL
-					   : list_first(&remote->writes, struct transfer, queued);
+	struct piece *piece = list_first(&remote->fetched, struct piece, in_route);
+	int doom = piece->transfer->entry.doom;
+	int rc = doom ? 0 : put_piece(remote, piece, piece->data);
+	if (rc < 0)
+		return rc;
+	fetch_forget(piece);
+	if (doom)
+		piece_finish(piece, doom);
+	else
+		piece->is_unsent = false;
+	return 0;
+}
+
+static bool is_ready(const struct remote *remote, enum turn turn)
+{
+	if (turn == READS)
+		return !list_empty(&remote->reads) && remote->bytes_being_read < MOST_BEING_READ;
+	return !list_empty(turn == WRITES ? &remote->writes : &remote->fetched);
 }
 
 int emulated_pack(struct remote *remote)
 {
-	struct transfer *transfer;
-	while ((transfer = next_in_turn(remote))) {
-		bool is_read = !transfer->is_write;
-		int rc = pack_piece(remote, transfer);
+	enum turn turn = remote->next_turn;
+	/* A piece that is given up may have cut a notified write short. */
+	for (unsigned passed = 0; passed < TURNS && !session_is_held(&remote->session);
+	     turn = (turn + 1) % TURNS) {
+		if (!is_ready(remote, turn)) {
+			passed++;
+			continue;
+		}
+		int rc = turn == FETCHED ? pack_fetched(remote)
+					 : pack_next_piece(remote, turn == READS ? &remote->reads
+										 : &remote->writes);
 		if (rc < 0)
 			return rc;
-		remote->read_went_last = is_read;
+		passed = 0;
+		remote->next_turn = (turn + 1) % TURNS;
 		/* A trailing notice must come before the next write. */
 		if (!list_empty(&remote->notices) && (rc = notices_pack(remote)) < 0)
 			return rc;
@@ -64,11 +104,50 @@ int emulated_pack(struct remote *remote)
 	return 0;
 }
 
+/* ---- Answers ---- */
+
+static void finish_read_if_whole(struct remote *remote, struct piece *piece)
+{
+	if (!piece->is_answered || piece->copies > 0)
+		return;
+	remote->bytes_being_read -= piece->len;
+	piece_finish(piece, piece->status);
+}
+
+static void on_stored(struct staged *staged, int status, const uint8_t *fetched)
+{
+	(void)fetched;
+	struct remote *remote = remote_of(&staged->session->peer);
+	struct piece *piece = table_find(&remote->rma->pieces, staged->id);
+	piece->copies--;
+	if (!piece->status)
+		piece->status = status;
+	finish_read_if_whole(remote, piece);
+}
+
+static int land(struct remote *remote, struct piece *piece, const struct record *record)
+{
+	uint8_t *to = address_plus(piece_addr(piece), piece->received);
+	if (!span_is_on_device(piece->span)) {
+		memcpy(to, record->data, record->len);
+		return 0;
+	}
+	struct staged *staged;
+	int rc = staged_start(&remote->session, piece->span->local, to, record->len, record->data,
+			      &staged);
+	if (rc < 0)
+		return rc;
+	staged->done = on_stored;
+	staged->id = table_id(piece);
+	piece->copies++;
+	return 0;
+}
+
 static bool is_answer_to(const struct remote *remote, const struct piece *piece,
 			 const struct record *record)
 {
-	if (!piece || piece->lease || list_linked(&piece->in_route) ||
-	    transfer_remote(piece->transfer) != remote)
+	if (!piece || piece->lease || list_linked(&piece->in_route) || piece->is_unsent ||
+	    piece->is_answered || transfer_remote(piece->transfer) != remote)
 		return false;
 	bool brings_data = !piece->transfer->is_write && record->status == 0;
 	return record->len <= (brings_data ? piece->len - piece->received : 0);
@@ -81,13 +160,14 @@ void emulated_take(struct remote *remote, const struct record *record)
 		peer_drop_malformed(peer_of(remote), "an answer to no write or read");
 		return;
 	}
-	if (!piece->transfer->is_write) {
-		if (record->len > 0)
-			memcpy(piece_addr(piece) + piece->received, record->data, record->len);
-		piece->received += record->len;
-		if (record->status == 0 && piece->received < piece->len)
-			return;
-		remote->bytes_being_read -= piece->len;
+	if (piece->transfer->is_write) {
+		piece_finish(piece, record->status);
+		return;
 	}
-	piece_finish(piece, record->status);
+	int status = record->len > 0 ? land(remote, piece, record) : record->status;
+	if (!piece->status)
+		piece->status = status;
+	piece->received += record->len;
+	piece->is_answered = record->status < 0 || piece->received == piece->len;
+	finish_read_if_whole(remote, piece);
 }

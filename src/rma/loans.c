@@ -9,6 +9,7 @@ struct loan {
 	struct remote *remote;
 	struct mem *mem;
 	uint64_t lease; /* the peer's id for it */
+	bool has_keys;
 };
 
 static void end_loan(struct loan *loan)
@@ -19,14 +20,21 @@ static void end_loan(struct loan *loan)
 	heap_free(loan);
 }
 
+static bool end_loans(struct list *loans)
+{
+	bool had_keys = false;
+	list_each (node, loans) {
+		struct loan *loan = container_of(node, struct loan, in_remote);
+		had_keys |= loan->has_keys;
+		end_loan(loan);
+	}
+	return had_keys;
+}
+
 bool loans_destroy(struct remote *remote)
 {
-	bool held_any = !list_empty(&remote->loans) || !list_empty(&remote->recalled);
-	list_each (node, &remote->loans)
-		end_loan(container_of(node, struct loan, in_remote));
-	list_each (node, &remote->recalled)
-		end_loan(container_of(node, struct loan, in_remote));
-	return held_any;
+	bool had_keys = end_loans(&remote->loans);
+	return end_loans(&remote->recalled) || had_keys;
 }
 
 static bool is_lent_to(const struct mem *mem, const struct remote *remote)
@@ -51,7 +59,8 @@ static size_t list_keys(const struct peer *peer, struct mem *mem, uint8_t *list)
 				 set->at[rail]->index, error_text());
 			continue;
 		}
-		uint64_t first = exposure->address + (uint64_t)(mem->addr - mem->region->addr);
+		uint64_t first =
+			exposure->address + ((uintptr_t)mem->addr - (uintptr_t)mem->region->addr);
 		rail_key_encode(list + len, &(struct rail_key){rail, exposure->key, first});
 		len += RAIL_KEY_SIZE;
 	}
@@ -68,13 +77,16 @@ static int lend(struct remote *remote, struct mem *mem, uint64_t lease, struct r
 	struct loan *loan = heap_alloc(sizeof *loan);
 	if (!loan)
 		return -ENOMEM;
-	grant->len = list_keys(peer_of(remote), mem, keys);
-	if (grant->len == 0) {
+	/* For memory that is staged the list is empty, and the peer remembers that. */
+	bool is_direct = mem_is_direct(mem, peer_of(remote)->paths.rails->at[0]->facts);
+	grant->len = is_direct ? list_keys(peer_of(remote), mem, keys) : 0;
+	remote->holds_device_keys |= mem->device && grant->len > 0;
+	if (is_direct && grant->len == 0) {
 		heap_free(loan);
 		return -EIO;
 	}
 	grant->grant = (struct record_grant){mem->len, mem->rights};
-	*loan = (struct loan){.remote = remote, .mem = mem, .lease = lease};
+	*loan = (struct loan){.remote = remote, .mem = mem, .lease = lease, .has_keys = is_direct};
 	list_append(&mem->loans, &loan->in_mem);
 	list_append(&remote->loans, &loan->in_remote);
 	mem_hold(mem);

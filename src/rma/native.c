@@ -123,6 +123,7 @@ static void stage_piece(struct remote *remote, struct transfer *transfer, struct
 		emulate(transfer);
 		return;
 	}
+	transfer->must_flush |= !transfer->is_write && span_is_on_device(span);
 	piece->lease = lease;
 	lease->pieces++;
 	remote->rotor++;
@@ -141,7 +142,8 @@ static bool advance_leased(struct remote *remote, struct transfer *transfer, str
 		transfer_fail(transfer, status);
 		return true;
 	}
-	struct choice choice = choose(remote, transfer, lease);
+	struct choice choice =
+		lease->rail_count ? choose(remote, transfer, lease) : (struct choice){0};
 	if (choice.route)
 		stage_piece(remote, transfer, lease, choice);
 	else if (!choice.any_usable)

@@ -1,6 +1,7 @@
 #include "rma/remote.h"
 
 #include "rma/emulated.h"
+#include "rma/fetches.h"
 #include "rma/leases.h"
 #include "rma/loans.h"
 #include "rma/native.h"
@@ -43,16 +44,24 @@ static void take(struct session *session, const struct record *record)
 	}
 }
 
+/* A NIC's write has not reached a GPU just because a later send has reached the host. */
+static void flush_devices(struct session *session)
+{
+	struct remote *remote = remote_of(&session->peer);
+	if (remote->holds_device_keys && devices_flush(&remote->rma->regions->devices) < 0)
+		peer_drop(&session->peer, -EIO, "%s", error_text());
+}
+
 static void made(struct peer *peer)
 {
 	struct remote *remote = remote_of(peer);
 	remote->rma = container_of(peer->peers, struct rma, peers);
 	remote->emulates = peer->loop->settings.rma == RMA_EMULATED;
 	session_init(peer, &remote->rma->am);
-	struct list *lists[] = {&remote->writes,       &remote->reads,	&remote->natives,
-				&remote->notices,      &remote->pieces, &remote->leases,
-				&remote->lookups,      &remote->loans,	&remote->recalled,
-				&remote->staged_routes};
+	struct list *lists[] = {&remote->writes,	&remote->reads,	  &remote->natives,
+				&remote->notices,	&remote->pieces,  &remote->leases,
+				&remote->lookups,	&remote->loans,	  &remote->recalled,
+				&remote->staged_routes, &remote->fetches, &remote->fetched};
 	for (size_t i = 0; i < COUNT_OF(lists); i++)
 		list_init(lists[i]);
 }
@@ -66,6 +75,7 @@ static void path_made(struct path *path)
 static void link_closed(struct path *path)
 {
 	session_link_closed(path);
+	flush_devices(session_of(path->peer));
 	route_link_closed(route_of(path));
 }
 
@@ -82,21 +92,30 @@ static void up(struct peer *peer)
 	session_up(peer);
 }
 
-/* Frames first, so that small operations do not queue behind this turn's bulk. But the natives may
- * leave a transfer at a span that needs a frame, and the other way round. */
-static void pump(struct peer *peer)
+/* They may leave a transfer at a span that needs a frame, and the other way round. */
+static void pump_natives(struct remote *remote)
 {
-	struct remote *remote = remote_of(peer);
-	session_pump(peer);
-	if ((list_empty(&remote->natives) && list_empty(&remote->staged_routes)) ||
-	    !peer_is_up(peer))
-		return;
-	native_post(remote);
+	struct peer *peer = peer_of(remote);
+	if (peer_is_up(peer))
+		native_post(remote);
 	if (!peer_is_up(peer))
 		return;
 	bool had_natives = !list_empty(&remote->natives);
 	session_pump(peer);
 	if (!had_natives && !list_empty(&remote->natives))
+		peer_wake(peer);
+}
+
+/* Frames before natives, so that small operations do not queue behind this turn's bulk. */
+static void pump(struct peer *peer)
+{
+	struct remote *remote = remote_of(peer);
+	if (!list_empty(&remote->fetches))
+		fetches_start(remote);
+	session_pump(peer);
+	if (!list_empty(&remote->natives) || !list_empty(&remote->staged_routes))
+		pump_natives(remote);
+	if (!list_empty(&remote->fetches) && fetches_may_start(remote))
 		peer_wake(peer);
 }
 
@@ -118,7 +137,8 @@ static void gone(struct peer *peer)
 
 void rma_open(struct rma *rma, struct loop *loop, struct rails *rails, struct regions *regions)
 {
-	static const struct am_hooks am_hooks = {pack_urgent, pack_bulk, take, route_take_echo};
+	static const struct am_hooks am_hooks = {pack_urgent, pack_bulk, take, flush_devices,
+						 route_take_echo};
 	static const struct peer_hooks peer_hooks = {
 		.size = sizeof(struct remote),
 		.path_size = sizeof(struct route),

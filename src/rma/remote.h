@@ -23,16 +23,19 @@ struct remote {
 	bool emulates; /* one side has rma=emulated, or rails without RMA */
 
 	/* Transfers, by what they need next. Each list is served in turns. */
-	struct list writes, reads, natives, notices;
+	struct list writes, reads, fetches, natives, notices;
+	struct list fetched; /* pieces of writes, copied from a device and yet to be packed */
+	size_t bytes_being_fetched; /* those too */
 	struct list pieces;
 	size_t bytes_being_read; /* emulated */
-	bool read_went_last;
+	unsigned next_turn;
 	struct list staged_routes; /* that have pieces yet to post */
 	unsigned rotor;		   /* which of equally busy rails is next */
 
 	struct ranges leases_by_key;
 	struct list leases, lookups; /* the latter have yet to be asked for */
 	struct list loans, recalled;
+	bool holds_device_keys; /* or has held any */
 };
 
 /* The peers that it makes carry both active messages and transfers. */

@@ -70,6 +70,15 @@ static void await_proof(struct route *route, struct piece *piece)
 		route->until_probe = route->posts + 1;
 }
 
+/* A device needs its host to flush it, whatever the provider proves. */
+static bool needs_probe_after_completion(const struct piece *piece)
+{
+	enum delivery delivery = facts_of(piece->route)->delivery;
+	return piece->move.is_write &&
+	       (delivery == SHOWN_BY_SEND_AFTER_COMPLETION ||
+		(delivery == SHOWN_BY_COMPLETION && key_is_for_device(&piece->span->key)));
+}
+
 static void on_done(struct post *post, size_t received)
 {
 	(void)received;
@@ -81,7 +90,7 @@ static void on_done(struct post *post, size_t received)
 	path->rail->moving -= piece->len;
 	path->heard = path->peer->liveness.heard = true;
 	peer_wake(path->peer);
-	if (piece->move.is_write && facts_of(route)->delivery == SHOWN_BY_SEND_AFTER_COMPLETION)
+	if (needs_probe_after_completion(piece))
 		piece->proof = path->probes + 1;
 	if (piece->proof > path->echoes)
 		await_proof(route, piece);

@@ -22,6 +22,8 @@ static int find_local(struct regions *regions, const fabrt_segment_t *segment, s
 	if (!*recent || !holds(*recent, segment))
 		*recent = mem_find_address(regions, segment->addr, segment->len);
 	*local = *recent;
+	if (!*local && mem_touches_device(regions, segment->addr, segment->len))
+		return fail(-ERANGE, "it lies only partly in a region of device memory");
 	return 0;
 }
 
@@ -30,7 +32,8 @@ static int copy_segment(struct regions *regions, const fabrt_segment_t *segment,
 {
 	if (segment->reserved || !segment->key)
 		return fail(-EINVAL, "it needs a key, and its reserved field must be zero");
-	if ((!segment->addr && segment->len > 0) ||
+	/* A dmabuf, which is always named, may begin at any address. */
+	if ((!segment->addr && segment->len > 0 && !segment->mem.id) ||
 	    !range_fits((uintptr_t)segment->addr, segment->len, UINTPTR_MAX))
 		return fail(-EINVAL, "%zu bytes at %p are no buffer", segment->len, segment->addr);
 	if (!range_fits(segment->offset, segment->len, UINT64_MAX))

@@ -15,6 +15,11 @@ struct span {
 	struct mem *local; /* held, if it is registered */
 };
 
+static inline bool span_is_on_device(const struct span *span)
+{
+	return span->local && span->local->device && span->len > 0;
+}
+
 /* Counts them in *copied, which starts at 0: release that many, even after a failure. */
 int spans_copy(struct regions *regions, const fabrt_segment_t *segments, size_t count,
 	       struct span *spans, uint32_t *copied);

@@ -1,5 +1,7 @@
 #include "rma/transfer.h"
 
+#include "mem/exposures.h"
+
 #define MOST_SEGMENTS ((size_t)1 << 20)
 /* Less is copied sooner than it is pinned. */
 #define WORTH_PINNING (128 * KIB)
@@ -55,6 +57,9 @@ static void end_if_drained(struct transfer *transfer)
 	struct entry *entry = &transfer->entry;
 	if (transfer->pieces > 0 || (!entry->doom && transfer->ahead.span))
 		return;
+	if (transfer->must_flush &&
+	    devices_flush(&transfer_remote(transfer)->rma->regions->devices) < 0 && !entry->doom)
+		entry->doom = -EIO;
 	if (transfer->notice == NOTICE_OWED)
 		(entry->doom ? announce_failure : queue_notice)(transfer);
 	if (transfer->notice != NOTICE_NONE)
@@ -90,9 +95,15 @@ static void discard(struct entry *entry)
 bool remote_goes_native(struct remote *remote, const struct span *span)
 {
 	const struct rail_facts *facts = peer_of(remote)->paths.rails->at[0]->facts;
-	size_t least = facts->pins && !span->local ? WORTH_PINNING : facts->native_from;
-	return !remote->emulates &&
-	       span->len >= (remote->rma->loop->settings.rma == RMA_NATIVE ? 1 : least);
+	bool remote_is_device = key_is_for_device(&span->key);
+	if (remote->emulates || (span->local && !mem_is_direct(span->local, facts)) ||
+	    (remote_is_device && !facts->pins))
+		return false;
+	/* Any copy to or from a device takes longer than a NIC would. */
+	if (remote->rma->loop->settings.rma == RMA_NATIVE || remote_is_device ||
+	    span_is_on_device(span))
+		return span->len > 0;
+	return span->len >= (facts->pins && !span->local ? WORTH_PINNING : facts->native_from);
 }
 
 static void look_ahead(struct transfer *transfer)
@@ -117,7 +128,9 @@ static struct list *queue_for(struct transfer *transfer)
 	if (!peer_is_up(peer_of(remote)) ||
 	    (!transfer->must_emulate && remote_goes_native(remote, transfer->ahead.span)))
 		return &remote->natives;
-	return transfer->is_write ? &remote->writes : &remote->reads;
+	if (!transfer->is_write)
+		return &remote->reads;
+	return span_is_on_device(transfer->ahead.span) ? &remote->fetches : &remote->writes;
 }
 
 void transfer_schedule(struct transfer *transfer)
@@ -128,8 +141,7 @@ void transfer_schedule(struct transfer *transfer)
 	}
 	list_remove(&transfer->queued);
 	/* If the last piece is the only one in doubt, the target can tell the outcome by itself. */
-	if (transfer->notice == NOTICE_OWED && transfer->pieces == 1 &&
-	    transfer->last_was_emulated) {
+	if (transfer->notice == NOTICE_OWED && transfer->pieces == 1 && transfer->last_was_packed) {
 		transfer->notice_trails = true;
 		queue_notice(transfer);
 	}
@@ -161,6 +173,10 @@ struct piece *piece_new(struct transfer *transfer, size_t most)
 	piece->lease = NULL;
 	list_init(&piece->in_route);
 	piece->pin.rail = NULL;
+	piece->data = NULL;
+	piece->is_unsent = piece->is_answered = false;
+	piece->copies = 0;
+	piece->status = 0;
 	return piece;
 }
 
@@ -171,9 +187,17 @@ static void unpin(struct piece *piece)
 	piece->pin.rail = NULL;
 }
 
+void piece_drop_data(struct remote *remote, struct piece *piece)
+{
+	if (piece->data)
+		buffers_put(&remote->rma->am.buffers, piece->data, piece->len);
+	piece->data = NULL;
+}
+
 void piece_free(struct remote *remote, struct piece *piece)
 {
 	unpin(piece);
+	piece_drop_data(remote, piece);
 	list_remove(&piece->in_route);
 	list_remove(&piece->node);
 	table_remove(&remote->rma->pieces, piece);
@@ -192,7 +216,6 @@ static void count_kind(struct transfer *transfer, bool native)
 	rma->emulated_ops += !native && !transfer->was_emulated;
 	transfer->was_native |= native;
 	transfer->was_emulated |= !native;
-	transfer->last_was_emulated = !native;
 }
 
 void piece_posted(struct piece *piece)
@@ -201,6 +224,7 @@ void piece_posted(struct piece *piece)
 	transfer->pieces++;
 	count_effects(transfer, +1);
 	count_kind(transfer, piece->lease != NULL);
+	transfer->last_was_packed = !piece->lease && !piece->is_unsent;
 	transfer->ahead.at += piece->len;
 	if (transfer->ahead.at == transfer->ahead.end)
 		look_ahead(transfer);
@@ -224,13 +248,16 @@ void piece_lose(struct piece *piece)
 void piece_finish(struct piece *piece, int status)
 {
 	struct transfer *transfer = piece->transfer;
+	bool was_sent = !piece->is_unsent;
 	piece_free(transfer_remote(transfer), piece);
 	transfer->pieces--;
 	if (status == 0) {
 		end_if_drained(transfer);
 		return;
 	}
-	count_effects(transfer, -1);
+	/* A copy that has failed at the target may have changed some of its bytes. */
+	if (status != -EIO || !was_sent)
+		count_effects(transfer, -1);
 	transfer_fail(transfer, status);
 }
 
@@ -294,7 +321,7 @@ static void init_progress(struct transfer *transfer, bool is_write, const fabrt_
 	transfer->notice_trails = false;
 	transfer->is_write = is_write;
 	transfer->high_pps = options->flags & FABRT_HIGH_PPS;
-	transfer->last_was_emulated = false;
+	transfer->last_was_packed = transfer->must_flush = false;
 	transfer->was_native = transfer->was_emulated = false;
 }
 

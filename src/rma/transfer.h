@@ -33,7 +33,9 @@ struct transfer {
 	bool notice_trails; /* it goes right behind the last piece, and takes that one's status */
 	bool is_write, high_pps;
 	bool must_emulate; /* what is being posted */
-	bool was_native, was_emulated, last_was_emulated;
+	bool was_native, was_emulated;
+	bool last_was_packed; /* into the frame that is open now */
+	bool must_flush;      /* a NIC has written to a device here */
 	struct span only;
 };
 
@@ -46,8 +48,15 @@ struct piece {
 	size_t received;     /* by an emulated read */
 	struct lease *lease; /* NULL if it is emulated */
 
+	/* Of an emulated one whose local memory is on a device: */
+	uint8_t *data; /* fetched, for a write */
+	bool is_unsent;
+	unsigned copies; /* under way, for a read */
+	int status;	 /* the first failure of those, or of the peer */
+	bool is_answered;
+
 	/* Of a native one: */
-	struct list in_route; /* or in its transfer's lost */
+	struct list in_route; /* or in its transfer's lost, or its remote's fetched */
 	struct route *route;
 	uint64_t proof;	     /* the echo that shows that the target can see it */
 	struct exposure pin; /* of memory that is not registered; without a rail if there is none */
@@ -69,6 +78,7 @@ struct piece *piece_new(struct transfer *transfer, size_t most);
 /* Moves the transfer past piece->len bytes, and to the back of its next queue. */
 void piece_posted(struct piece *piece);
 void piece_free(struct remote *remote, struct piece *piece);
+void piece_drop_data(struct remote *remote, struct piece *piece);
 /* Its link has failed, and it may or may not have arrived: has it posted again. */
 void piece_lose(struct piece *piece);
 /* The peer has taken or refused it. */
@@ -80,8 +90,7 @@ void notice_acknowledged(struct remote *remote, uint64_t id);
 
 static inline uint8_t *piece_addr(const struct piece *piece)
 {
-	return piece->at ? piece->span->addr + piece->at
-			 : piece->span->addr; /* which may be NULL */
+	return address_plus(piece->span->addr, piece->at);
 }
 
 static inline struct remote *transfer_remote(const struct transfer *transfer)

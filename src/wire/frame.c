@@ -184,7 +184,7 @@ static bool get_fields(const uint8_t *at, struct record *record)
 		record->grant.rights = get_u32(at + 8);
 		return record->len % RAIL_KEY_SIZE == 0 &&
 		       record->len <= MOST_RAILS * RAIL_KEY_SIZE &&
-		       (record->len > 0) == (record->status == 0);
+		       (record->len == 0 || record->status == 0);
 	default:
 		break;
 	}

@@ -16,6 +16,17 @@ struct key {
 	uint8_t secret[KEY_SECRET_SIZE];
 };
 
+/* One bit of the secret says so, where it cannot be changed unnoticed. */
+static inline bool key_is_for_device(const struct key *key)
+{
+	return key->secret[0] & 1;
+}
+
+static inline void key_set_for_device(struct key *key, bool for_device)
+{
+	key->secret[0] = (uint8_t)((key->secret[0] & ~1) | for_device);
+}
+
 void key_encode(fabrt_key_t *bytes, const struct key *key);
 /* -EACCES if the bytes are no key. */
 int key_decode(const fabrt_key_t *bytes, struct key *key);

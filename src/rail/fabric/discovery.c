@@ -38,7 +38,7 @@ static int open_rail(const struct rail_kind *kind, struct loop *loop, unsigned n
 	return rc;
 }
 
-/* An old device may have no RMA, for which frames then stand in. */
+/* Asks for less and less: frames stand in for whatever is missing. */
 static int find_nics(struct found *found, const char *wanted)
 {
 	int rc = query_run(&found->query, NULL, &found->list);
@@ -48,7 +48,8 @@ static int find_nics(struct found *found, const char *wanted)
 		return rc;
 	fi_freeinfo(found->list);
 	found->list = NULL;
-	found->query.wants_rma = false;
+	found->query.wants_rma = found->query.wants_devices;
+	found->query.wants_devices = false;
 	return find_nics(found, wanted);
 }
 
@@ -86,7 +87,8 @@ static struct query query_for(const struct provider *provider, const char *name)
 {
 	return (struct query){.provider = provider,
 			      .name = provider->base_name ? provider->base_name : name,
-			      .wants_rma = provider->facts.piece_size > 0};
+			      .wants_rma = provider->facts.piece_size > 0,
+			      .wants_devices = provider->facts.pins};
 }
 
 static bool suits_endpoint(const struct provider *provider, const struct settings *settings)

@@ -54,6 +54,10 @@ static int enable(struct fabric *fabric, struct fi_info *info)
 		rc = fi_ep_bind(fabric->ep, &fabric->cq->fid, FI_TRANSMIT | FI_RECV);
 	if (rc == 0)
 		rc = fi_ep_bind(fabric->ep, &fabric->av->fid, 0);
+	/* Or the provider may copy device memory with the CPUs, and a post wait for the peer's. */
+	if (rc == 0 && fabric->facts.reaches_devices)
+		fi_setopt(&fabric->ep->fid, FI_OPT_ENDPOINT, FI_OPT_FI_HMEM_P2P,
+			  &(int){FI_HMEM_P2P_REQUIRED}, sizeof(int));
 	if (rc == 0)
 		rc = fi_enable(fabric->ep);
 	return rc < 0 ? fabric_fail(rc, "open an endpoint") : 0;

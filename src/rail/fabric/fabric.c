@@ -99,6 +99,7 @@ static const struct rail_ops packet_ops = {
 	.close = close_rail,
 	.listen = listen_on,
 	.expose = memory_expose,
+	.expose_device = memory_expose_device,
 	.conceal = memory_conceal,
 	.new_link = link_new,
 	.start = link_start,
@@ -129,6 +130,7 @@ static void learn_facts(struct fabric *fabric, const struct query *query)
 	*facts = provider->facts;
 	if (!query->wants_rma)
 		facts->piece_size = 0;
+	facts->reaches_devices = query->wants_devices;
 	/* The rest is for frames and, on a shared endpoint, for other peers. */
 	size_t share = fabric->info->tx_attr->size * 3 / (provider->connectionless ? 6 : 4);
 	if (!provider->queues_are_elastic)

@@ -13,6 +13,22 @@ enum {
 	KEYS_TO_TRY = 8
 };
 
+/* From 1.20, which the headers may be older than. */
+#define REGISTER_DMABUF (UINT64_C(1) << 40)
+struct dmabuf_range {
+	int fd;
+	uint64_t offset;
+	size_t len;
+	uintptr_t base; /* the address of the dmabuf's first byte */
+};
+
+/* With room for the fields that later libraries read. */
+struct wish {
+	struct fi_mr_attr attr;
+	uint64_t newer_fields[8];
+	uint64_t flags;
+};
+
 static bool has_mode(const struct fabric *fabric, int mode)
 {
 	return fabric->info->domain_attr->mr_mode & mode;
@@ -45,13 +61,13 @@ static uint64_t choose_key(struct fabric *fabric)
 	return size == 0 || size >= sizeof key ? key >> 1 : key >> (65 - 8 * size);
 }
 
-static int open_mr(struct fabric *fabric, void *addr, size_t len, uint64_t access,
-		   struct fid_mr **mr)
+static int open_mr(struct fabric *fabric, struct wish *wish, struct fid_mr **mr)
 {
 	int rc = -FI_ENOKEY;
-	for (int i = 0; i < KEYS_TO_TRY && rc == -FI_ENOKEY; i++)
-		rc = fi_mr_reg(fabric->domain, addr, len, access, 0, choose_key(fabric), 0, mr,
-			       NULL);
+	for (int i = 0; i < KEYS_TO_TRY && rc == -FI_ENOKEY; i++) {
+		wish->attr.requested_key = choose_key(fabric);
+		rc = fi_mr_regattr(fabric->domain, &wish->attr, wish->flags, mr);
+	}
 	if (rc < 0 || !has_mode(fabric, FI_MR_ENDPOINT))
 		return rc;
 	rc = fabric->ep ? fi_mr_bind(*mr, &fabric->ep->fid, 0) : -FI_ESHUTDOWN;
@@ -74,17 +90,52 @@ static int fail_to_register(const struct fabric *fabric, int rc, size_t len)
 	return fabric_fail(rc, "register memory");
 }
 
-int registration_open(struct fabric *fabric, void *addr, size_t len, uint64_t access,
-		      struct registration *registration)
+static int register_as(struct fabric *fabric, struct wish *wish, struct registration *registration)
 {
 	struct fid_mr *mr;
-	int rc = open_mr(fabric, addr, len, access, &mr);
+	int rc = open_mr(fabric, wish, &mr);
 	if (rc < 0)
-		return fail_to_register(fabric, rc, len);
+		return rc;
 	registration->mr = mr;
 	registration->descriptor = fi_mr_desc(mr);
 	list_append(&fabric->registrations, &registration->node);
 	return 0;
+}
+
+int registration_open(struct fabric *fabric, void *addr, size_t len, uint64_t access,
+		      struct registration *registration)
+{
+	struct iovec range = {addr, len};
+	struct wish wish = {.attr = {.mr_iov = &range, .iov_count = 1, .access = access}};
+	int rc = register_as(fabric, &wish, registration);
+	return rc < 0 ? fail_to_register(fabric, rc, len) : 0;
+}
+
+static int register_device(struct fabric *fabric, const struct device_range *range, uint64_t access,
+			   struct registration *registration)
+{
+	struct wish wish = {.attr = {.iov_count = 1, .access = access}};
+	if (range->kind != FABRT_MEM_DMABUF) {
+		wish.attr.iface = range->kind == FABRT_MEM_CUDA ? FI_HMEM_CUDA : FI_HMEM_SYNAPSEAI;
+		wish.attr.device.cuda = range->device; /* the same int for every kind */
+	}
+	int rc = -FI_EOPNOTSUPP;
+	struct dmabuf_range dmabuf = {range->dmabuf_fd, range->dmabuf_offset, range->len,
+				      (uintptr_t)range->addr - range->dmabuf_offset};
+	if (range->dmabuf_fd >= 0 && fi_version() >= FI_VERSION(1, 20)) {
+		wish.attr.mr_iov = (const void *)&dmabuf; /* they share a union */
+		wish.flags = REGISTER_DMABUF;
+		rc = register_as(fabric, &wish, registration);
+	}
+	struct iovec by_address = {range->addr, range->len};
+	if (rc < 0 && range->by_address) {
+		wish.attr.mr_iov = &by_address;
+		wish.flags = 0;
+		rc = register_as(fabric, &wish, registration);
+	}
+	if (rc < 0 && !range->by_address && fi_version() < FI_VERSION(1, 20))
+		return fail(-ENOTSUP, "libfabric before 1.20 cannot register a dmabuf");
+	return rc < 0 ? fabric_fail(rc, "register device memory") : 0;
 }
 
 void registration_close(struct registration *registration)
@@ -102,18 +153,24 @@ void registrations_close_bound(struct fabric *fabric)
 		registration_close(container_of(node, struct registration, node));
 }
 
-int memory_expose(struct rail *rail, void *addr, size_t len, uint32_t rights,
-		  struct exposure *exposure)
+static uint64_t access_for(uint32_t rights)
+{
+	return (rights & EXPOSE_READ ? FI_REMOTE_READ : 0) |
+	       (rights & EXPOSE_WRITE ? FI_REMOTE_WRITE : 0) |
+	       (rights & EXPOSE_SOURCE ? FI_WRITE : 0) | (rights & EXPOSE_SINK ? FI_READ : 0);
+}
+
+int memory_expose_device(struct rail *rail, const struct device_range *range, uint32_t rights,
+			 struct exposure *exposure)
 {
 	struct fabric *fabric = fabric_of(rail);
-	uint64_t access = (rights & EXPOSE_READ ? FI_REMOTE_READ : 0) |
-			  (rights & EXPOSE_WRITE ? FI_REMOTE_WRITE : 0) |
-			  (rights & EXPOSE_SOURCE ? FI_WRITE : 0) |
-			  (rights & EXPOSE_SINK ? FI_READ : 0);
+	uint64_t access = access_for(rights);
 	struct registration *registration = heap_alloc(sizeof *registration);
 	if (!registration)
 		return fail(-ENOMEM, "no memory to register a region with a rail");
-	int rc = registration_open(fabric, addr, len, access, registration);
+	int rc = range->kind == FABRT_MEM_HOST
+			 ? registration_open(fabric, range->addr, range->len, access, registration)
+			 : register_device(fabric, range, access, registration);
 	if (rc < 0) {
 		heap_free(registration);
 		return rc;
@@ -122,9 +179,16 @@ int memory_expose(struct rail *rail, void *addr, size_t len, uint32_t rights,
 		.rail = rail,
 		.registration = registration,
 		.key = fi_mr_key(registration->mr),
-		.address = has_mode(fabric, FI_MR_VIRT_ADDR) ? (uintptr_t)addr : 0,
+		.address = has_mode(fabric, FI_MR_VIRT_ADDR) ? (uintptr_t)range->addr : 0,
 	};
 	return 0;
+}
+
+int memory_expose(struct rail *rail, void *addr, size_t len, uint32_t rights,
+		  struct exposure *exposure)
+{
+	struct device_range range = {.kind = FABRT_MEM_HOST, .addr = addr, .len = len};
+	return memory_expose_device(rail, &range, rights, exposure);
 }
 
 void memory_conceal(struct exposure *exposure)

@@ -23,6 +23,8 @@ void registrations_close_bound(struct fabric *fabric);
 /* As in struct rail_ops. */
 int memory_expose(struct rail *rail, void *addr, size_t len, uint32_t rights,
 		  struct exposure *exposure);
+int memory_expose_device(struct rail *rail, const struct device_range *range, uint32_t rights,
+			 struct exposure *exposure);
 void memory_conceal(struct exposure *exposure);
 
 #endif

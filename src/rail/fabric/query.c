@@ -38,6 +38,10 @@ static bool fill_hints(struct fi_info *hints, const struct query *query, const u
 	const struct provider *provider = query->provider;
 	hints->caps = FI_MSG | (query->wants_rma ? FI_RMA : 0) | provider->caps;
 	offer_modes(hints, provider);
+	if (query->wants_devices) {
+		hints->caps |= FI_HMEM;
+		hints->domain_attr->mr_mode |= FI_MR_HMEM;
+	}
 	hints->ep_attr->type = provider->connectionless ? FI_EP_RDM : FI_EP_MSG;
 	if (!provider->facts.reorders)
 		hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;

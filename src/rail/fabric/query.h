@@ -7,7 +7,7 @@
 struct query {
 	const struct provider *provider;
 	const char *name; /* libfabric's */
-	bool wants_rma;
+	bool wants_rma, wants_devices;
 };
 
 /* At @host, or anywhere if that is NULL. -ENODEV if there is none. Free with fi_freeinfo. */

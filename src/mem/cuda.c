@@ -1,0 +1,314 @@
+/* NVIDIA GPUs, through the driver API. There is one device for each context. */
+#include <unistd.h>
+
+#include "mem/cuda_api.h"
+#include "mem/device.h"
+#include "mem/library.h"
+#include "runtime/error.h"
+#include "runtime/heap.h"
+
+struct gpu {
+	struct device device;
+	struct cuda_api api;
+	int handle;
+	cuda_context context;
+	bool is_primary; /* and so retained */
+	bool nics_may_reach, exports;
+	cuda_stream streams[DIRECTIONS];
+};
+
+struct pointer_facts {
+	cuda_context context; /* NULL for memory that belongs to none */
+	unsigned type, is_managed;
+	int ordinal;
+};
+
+static struct gpu *gpu_of(struct device *device)
+{
+	return container_of(device, struct gpu, device);
+}
+
+static int fail_in(const struct cuda_api *api, int status, int result, const char *action)
+{
+	const char *name = NULL;
+	if (api->cuGetErrorName)
+		api->cuGetErrorName(result, &name);
+	return fail(result == CUDA_OUT_OF_MEMORY ? -ENOMEM : status,
+		    "libcuda.so.1 cannot %s: error %d %s", action, result, name ? name : "");
+}
+
+static int check(const struct gpu *gpu, int result, const char *action)
+{
+	return result == CUDA_OK ? 0 : fail_in(&gpu->api, -EIO, result, action);
+}
+
+/* Contexts belong to threads, and the runtime may be on any. */
+static int enter(const struct gpu *gpu)
+{
+	return check(gpu, gpu->api.cuCtxPushCurrent_v2(gpu->context), "enter a context");
+}
+
+static int leave(const struct gpu *gpu, int result, const char *action)
+{
+	cuda_context left;
+	gpu->api.cuCtxPopCurrent_v2(&left);
+	return result == CUDA_NOT_READY ? -EAGAIN : check(gpu, result, action);
+}
+
+/* ---- Copies ---- */
+
+static int pin(struct device *device, void *host, size_t size)
+{
+	const struct gpu *gpu = gpu_of(device);
+	int rc = enter(gpu);
+	return rc < 0 ? rc
+		      : leave(gpu, gpu->api.cuMemHostRegister_v2(host, size, CUDA_HOST_PORTABLE),
+			      "pin host memory");
+}
+
+static void unpin(struct device *device, void *host)
+{
+	const struct gpu *gpu = gpu_of(device);
+	if (enter(gpu) == 0)
+		leave(gpu, gpu->api.cuMemHostUnregister(host), "unpin host memory");
+}
+
+static int copy(struct device *device, enum direction direction, uintptr_t addr, void *host,
+		size_t len)
+{
+	const struct gpu *gpu = gpu_of(device);
+	cuda_stream stream = gpu->streams[direction];
+	int rc = enter(gpu);
+	if (rc < 0)
+		return rc;
+	int result = direction == TO_DEVICE
+			     ? gpu->api.cuMemcpyHtoDAsync_v2(addr, host, len, stream)
+			     : gpu->api.cuMemcpyDtoHAsync_v2(host, addr, len, stream);
+	return leave(gpu, result, "start a copy");
+}
+
+static int poll_copies(struct device *device, enum direction direction)
+{
+	const struct gpu *gpu = gpu_of(device);
+	int rc = enter(gpu);
+	return rc < 0 ? rc : leave(gpu, gpu->api.cuStreamQuery(gpu->streams[direction]), "copy");
+}
+
+/* ---- NICs ---- */
+
+/* Or the application's own synchronous copies may return before a NIC would see their data. The
+ * attribute does not cover memory that was mapped piece by piece. */
+static int synchronise_copies(const struct cuda_api *api, cuda_pointer addr)
+{
+	unsigned flags = 1;
+	int result = api->cuPointerSetAttribute(&flags, CUDA_POINTER_SYNC_MEMOPS, addr);
+	if (result == CUDA_OK || !api->cuCtxGetFlags || !api->cuCtxSetFlags)
+		return result;
+	result = api->cuCtxGetFlags(&flags);
+	return result == CUDA_OK ? api->cuCtxSetFlags(flags | CUDA_CONTEXT_SYNC_MEMOPS) : result;
+}
+
+/* The whole allocation, in whole pages of the host. */
+static void export_dmabuf(const struct cuda_api *api, struct device_range *range)
+{
+	cuda_pointer addr = (uintptr_t)range->addr, base = 0;
+	size_t size = 0;
+	if (api->cuMemGetAddressRange_v2(&base, &size, addr) != CUDA_OK)
+		return;
+	uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), first = base / page * page;
+	uint64_t end = (max_u64(base + size, addr + range->len) + page - 1) / page * page;
+	int fd = -1;
+	int result = api->cuMemGetHandleForAddressRange(&fd, first, end - first, CUDA_HANDLE_DMABUF,
+							CUDA_RANGE_PCIE);
+	if (result == CUDA_INVALID_VALUE || result == CUDA_NOT_SUPPORTED)
+		result = api->cuMemGetHandleForAddressRange(&fd, first, end - first,
+							    CUDA_HANDLE_DMABUF, 0);
+	range->dmabuf_fd = result == CUDA_OK ? fd : -1;
+	range->dmabuf_offset = addr - first;
+}
+
+static int describe(struct device *device, struct device_range *range)
+{
+	const struct gpu *gpu = gpu_of(device);
+	int rc = enter(gpu);
+	if (rc < 0)
+		return rc;
+	range->device = gpu->handle;
+	range->by_address = true;
+	int result = synchronise_copies(&gpu->api, (uintptr_t)range->addr);
+	if (result == CUDA_OK && gpu->exports)
+		export_dmabuf(&gpu->api, range);
+	return leave(gpu, result, "ready memory for a NIC");
+}
+
+static int flush(struct device *device)
+{
+	const struct gpu *gpu = gpu_of(device);
+	int rc = enter(gpu);
+	if (rc < 0)
+		return rc;
+	return leave(
+		gpu,
+		gpu->api.cuFlushGPUDirectRDMAWrites(CUDA_FLUSH_TARGET_CURRENT, CUDA_SCOPE_OWNER),
+		"flush a NIC's writes");
+}
+
+/* ---- Opening and closing ---- */
+
+static void close_gpu(struct device *device)
+{
+	struct gpu *gpu = gpu_of(device);
+	if (gpu->streams[0] && enter(gpu) == 0) {
+		for (enum direction i = 0; i < DIRECTIONS && gpu->streams[i]; i++)
+			gpu->api.cuStreamDestroy_v2(gpu->streams[i]);
+		leave(gpu, CUDA_OK, "");
+	}
+	if (gpu->is_primary)
+		gpu->api.cuDevicePrimaryCtxRelease_v2(gpu->handle);
+	heap_free(gpu);
+}
+
+static int attribute(const struct gpu *gpu, int which)
+{
+	int value = 0;
+	return gpu->api.cuDeviceGetAttribute(&value, which, gpu->handle) == CUDA_OK ? value : 0;
+}
+
+static void learn_facts(struct gpu *gpu)
+{
+	char pci[32] = "";
+	gpu->api.cuDeviceGetPCIBusId(pci, sizeof pci - 1, gpu->handle);
+	gpu->device.pci = pci_parse(pci);
+	bool is_ordered = attribute(gpu, CUDA_DEVICE_RDMA_WRITES_ORDERING) >= CUDA_SCOPE_OWNER;
+	bool flushes = gpu->api.cuFlushGPUDirectRDMAWrites &&
+		       attribute(gpu, CUDA_DEVICE_RDMA_FLUSH_OPTIONS) & CUDA_FLUSH_OPTION_HOST;
+	gpu->nics_may_reach = attribute(gpu, CUDA_DEVICE_RDMA_SUPPORTED) && (is_ordered || flushes);
+	gpu->device.needs_flush = gpu->nics_may_reach && !is_ordered;
+	gpu->exports = gpu->api.cuMemGetHandleForAddressRange &&
+		       attribute(gpu, CUDA_DEVICE_DMABUF_SUPPORTED);
+}
+
+/* Only the primary context can be kept alive. Retaining it would create it, at a great cost in
+ * memory, for an application that has its own. */
+static int choose_context(struct gpu *gpu, cuda_context own)
+{
+	unsigned flags;
+	int is_active = 1;
+	if (own && gpu->api.cuDevicePrimaryCtxGetState)
+		gpu->api.cuDevicePrimaryCtxGetState(gpu->handle, &flags, &is_active);
+	gpu->context = own;
+	if (!is_active)
+		return CUDA_OK;
+	cuda_context primary;
+	int result = gpu->api.cuDevicePrimaryCtxRetain(&primary, gpu->handle);
+	if (result != CUDA_OK)
+		return result;
+	gpu->is_primary = gpu->device.is_lasting = !own || own == primary;
+	if (gpu->is_primary)
+		gpu->context = primary;
+	else
+		gpu->api.cuDevicePrimaryCtxRelease_v2(gpu->handle);
+	return CUDA_OK;
+}
+
+/* They do not wait for the application's kernels, nor those for them. */
+static int open_streams(struct gpu *gpu)
+{
+	int rc = enter(gpu), result = CUDA_OK;
+	if (rc < 0)
+		return rc;
+	for (enum direction i = 0; i < DIRECTIONS && result == CUDA_OK; i++) {
+		cuda_stream stream;
+		result = gpu->api.cuStreamCreate(&stream, CUDA_STREAM_NON_BLOCKING);
+		gpu->streams[i] = result == CUDA_OK ? stream : NULL;
+	}
+	return leave(gpu, result, "make a stream");
+}
+
+static int open_gpu(const struct cuda_api *api, int handle, cuda_context context,
+		    struct gpu **opened)
+{
+	static const struct device_ops ops = {close_gpu,   pin,	     unpin, copy,
+					      poll_copies, describe, flush};
+	struct gpu *gpu = heap_alloc_zeroed(sizeof *gpu);
+	if (!gpu)
+		return fail(-ENOMEM, "no memory for a device");
+	gpu->device = (struct device){.ops = &ops, .kind = FABRT_MEM_CUDA, .can_copy = true};
+	gpu->api = *api;
+	gpu->handle = handle;
+	learn_facts(gpu);
+	int rc = check(gpu, choose_context(gpu, context), "retain a context");
+	if (rc == 0)
+		rc = open_streams(gpu);
+	if (rc < 0)
+		close_gpu(&gpu->device);
+	else
+		*opened = gpu;
+	return rc;
+}
+
+/* ---- Whose memory ---- */
+
+/* False for other memory, and while the driver has not been initialised. */
+static bool is_on_gpu(const struct cuda_api *api, uintptr_t addr, struct pointer_facts *facts)
+{
+	int which[] = {CUDA_POINTER_CONTEXT, CUDA_POINTER_MEMORY_TYPE, CUDA_POINTER_IS_MANAGED,
+		       CUDA_POINTER_DEVICE_ORDINAL};
+	void *answers[] = {&facts->context, &facts->type, &facts->is_managed, &facts->ordinal};
+	*facts = (struct pointer_facts){0};
+	return api->cuPointerGetAttributes(COUNT_OF(which), which, answers, addr) == CUDA_OK &&
+	       (facts->type == CUDA_MEMORY_DEVICE || facts->is_managed);
+}
+
+static struct gpu *find_gpu(const struct list *known, int handle, cuda_context context)
+{
+	list_each (node, known) {
+		struct device *device = container_of(node, struct device, node);
+		struct gpu *gpu = gpu_of(device);
+		if (device->kind == FABRT_MEM_CUDA && gpu->handle == handle &&
+		    (context ? gpu->context == context : gpu->is_primary))
+			return gpu;
+	}
+	return NULL;
+}
+
+static int claim_on_gpu(const struct cuda_api *api, const struct list *known,
+			const struct pointer_facts *facts, struct claim *claim)
+{
+	int handle;
+	int result = api->cuDeviceGet(&handle, facts->ordinal);
+	if (result != CUDA_OK)
+		return fail_in(api, -ENODEV, result, "find the memory's device");
+	struct gpu *gpu = find_gpu(known, handle, facts->context);
+	int rc = gpu ? 0 : open_gpu(api, handle, facts->context, &gpu);
+	if (gpu) /* managed memory moves under a NIC */
+		*claim = (struct claim){&gpu->device, gpu->nics_may_reach && !facts->is_managed};
+	return rc;
+}
+
+static int claim_region(void *library, const struct list *known, const fabrt_region_t *region,
+			struct claim *claim)
+{
+#define SYMBOL(name, optional, parameters) {#name, offsetof(struct cuda_api, name), optional},
+	static const struct symbol symbols[] = {CUDA_FUNCTIONS(SYMBOL)};
+	struct cuda_api api;
+	int rc = library_bind(library, symbols, COUNT_OF(symbols), &api);
+	if (rc < 0)
+		return rc;
+	/* Unasked, that would cost a process that uses no GPU a second, and its forks their CUDA.
+	 */
+	int result = region->kind == FABRT_MEM_CUDA ? api.cuInit(0) : CUDA_OK;
+	if (result != CUDA_OK)
+		return fail_in(&api, -ENODEV, result, "start");
+	struct pointer_facts first, last;
+	if (!is_on_gpu(&api, (uintptr_t)region->addr, &first))
+		return 0;
+	if (!is_on_gpu(&api, (uintptr_t)region->addr + region->len - 1, &last) ||
+	    last.ordinal != first.ordinal || last.is_managed != first.is_managed)
+		return fail(-EFAULT, "the %zu bytes at %p reach past their CUDA allocation",
+			    region->len, region->addr);
+	return claim_on_gpu(&api, known, &first, claim);
+}
+
+const struct driver cuda_driver = {"CUDA", (const char *const[]){"libcuda.so.1", NULL},
+				   claim_region};

@@ -1,0 +1,135 @@
+#include "mem/devices.h"
+
+#include "mem/host.h"
+#include "mem/library.h"
+#include "mem/staging.h"
+#include "runtime/error.h"
+
+static const struct {
+	const struct driver *driver;
+	uint32_t kind;
+	uint64_t setting;
+} drivers[DRIVERS] = {
+	{&cuda_driver, FABRT_MEM_CUDA, MEM_KIND_CUDA},
+	{&gaudi_driver, FABRT_MEM_GAUDI, MEM_KIND_GAUDI},
+};
+
+void devices_init(struct devices *devices, struct loop *loop)
+{
+	*devices = (struct devices){.loop = loop};
+	list_init(&devices->all);
+}
+
+static void close_device(struct device *device)
+{
+	task_cancel(&device->retire);
+	list_remove(&device->node);
+	staging_close(device->staging);
+	device->ops->close(device);
+}
+
+void devices_close(struct devices *devices)
+{
+	list_each (node, &devices->all)
+		close_device(container_of(node, struct device, node));
+}
+
+static void retire(struct task *task)
+{
+	struct device *device = container_of(task, struct device, retire);
+	if (device->regions == 0)
+		close_device(device);
+}
+
+/* Later, since this may be the callback of its last copy. */
+void device_release(struct device *device)
+{
+	if (--device->regions == 0 && !device->is_lasting)
+		loop_defer(device->devices->loop, &device->retire);
+}
+
+void device_disclaim(struct device *device)
+{
+	if (--device->regions == 0 && !list_linked(&device->retire.queued) && !device->is_lasting)
+		close_device(device);
+}
+
+static int adopt(struct devices *devices, struct device *device)
+{
+	device->devices = devices;
+	task_init(&device->retire, retire);
+	list_append(&devices->all, &device->node);
+	int rc = device->can_copy ? staging_open(devices->loop, device, &device->staging) : 0;
+	if (rc < 0)
+		close_device(device);
+	return rc;
+}
+
+/* An address can be a driver's only if the process has loaded that. Looking costs system calls. */
+static void find_loaded_drivers(struct devices *devices)
+{
+	uint64_t loaded = libraries_loaded();
+	for (size_t i = 0; i < DRIVERS && devices->looked_at != loaded; i++)
+		if (!devices->libraries[i])
+			devices->libraries[i] = library_find(drivers[i].driver->libraries);
+	devices->looked_at = loaded;
+}
+
+static int ask_driver(struct devices *devices, size_t index, const fabrt_region_t *region,
+		      struct claim *claim)
+{
+	const struct driver *driver = drivers[index].driver;
+	if (!devices->libraries[index])
+		devices->libraries[index] = library_load(driver->libraries);
+	if (!devices->libraries[index])
+		return -ENODEV;
+	int rc = driver->claim(devices->libraries[index], &devices->all, region, claim);
+	if (rc == 0 && !claim->device && region->kind != FABRT_MEM_AUTO)
+		return fail(-EINVAL, "%p is not in the memory of a %s device", region->addr,
+			    driver->name);
+	return rc;
+}
+
+static int ask_drivers(struct devices *devices, const fabrt_region_t *region, struct claim *claim)
+{
+	uint64_t setting = devices->loop->settings.mem_kind;
+	bool is_auto = region->kind == FABRT_MEM_AUTO;
+	for (size_t i = 0; i < DRIVERS; i++)
+		if (is_auto ? setting == drivers[i].setting : region->kind == drivers[i].kind)
+			return ask_driver(devices, i, region, claim);
+	if (!is_auto)
+		return 0;
+	find_loaded_drivers(devices);
+	int rc = 0;
+	for (size_t i = 0; i < DRIVERS && rc == 0 && !claim->device; i++) {
+		rc = devices->libraries[i] ? ask_driver(devices, i, region, claim) : 0;
+		if (rc == -ENODEV && host_can_read(region->addr))
+			rc = 0; /* a driver that is of no use must not cost a process its DRAM */
+	}
+	return rc;
+}
+
+int devices_claim(struct devices *devices, const fabrt_region_t *region, struct claim *claim)
+{
+	*claim = (struct claim){0};
+	int rc = region->kind == FABRT_MEM_DMABUF ? dmabuf_claim(region, claim)
+						  : ask_drivers(devices, region, claim);
+	if (rc < 0 || !claim->device)
+		return rc < 0 ? rc : host_check(region);
+	if (!claim->device->devices)
+		rc = adopt(devices, claim->device);
+	if (rc == 0)
+		claim->device->regions++;
+	return rc;
+}
+
+int devices_flush(struct devices *devices)
+{
+	int rc = 0;
+	list_each (node, &devices->all) {
+		struct device *device = container_of(node, struct device, node);
+		if (rc == 0 && device->needs_flush && device->regions > 0)
+			rc = device->ops->flush(device);
+	}
+	return rc;
+}

@@ -27,8 +27,9 @@ Scenario(regions, must_be_mapped_host_memory)
 	assert_status(register_status(rt, (fabrt_region_t){.addr = at, .len = SIZE_MAX}), -EINVAL);
 	assert_status(register_status(rt, (fabrt_region_t){at, 1, .access = 1 << 3}), -EINVAL);
 	assert_status(register_status(rt, (fabrt_region_t){at, 1, .kind = 99}), -EINVAL);
-	for (uint32_t kind = FABRT_MEM_CUDA; kind <= FABRT_MEM_DMABUF; kind++)
-		assert_status(register_status(rt, (fabrt_region_t){at, 1, .kind = kind}), -ENOTSUP);
+	assert_status(register_status(rt, (fabrt_region_t){at, 1, .kind = FABRT_MEM_DMABUF,
+							   .dmabuf_fd = -1}),
+		      -EBADF);
 
 	runtime_close(rt);
 	rt = runtime_open(NULL);

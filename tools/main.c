@@ -1,6 +1,7 @@
 /* The fabrt command: finds the subcommand and runs it. */
 #include "bench/bench.h"
 #include "cli.h"
+#include "topo/topo.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +17,7 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 } commands[] = {
 	{"bench", "measure calls, writes, reads and atomics, and check their data", bench_main},
+	{"topo", "show the accelerators, and the NICs that serve each", topo_main},
 };
 
 static void print_help(FILE *to)

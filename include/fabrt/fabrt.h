@@ -21,5 +21,6 @@
 #include <fabrt/peer.h>
 #include <fabrt/rma.h>
 #include <fabrt/runtime.h>
+#include <fabrt/topology.h>
 
 #endif

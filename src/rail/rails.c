@@ -33,6 +33,20 @@ size_t rail_set_largest_frame(const struct rail_set *set)
 	return largest;
 }
 
+static unsigned nic_at(const struct rail_kind *kind, unsigned place)
+{
+	return kind->nics ? place % kind->nics : 0;
+}
+
+uint64_t rail_set_places_on(const struct rail_set *set, unsigned nic)
+{
+	uint64_t places = 0;
+	for (unsigned i = 0; i < set->count; i++)
+		if (nic_at(set->kind, i) == nic)
+			places |= UINT64_C(1) << i;
+	return places;
+}
+
 static int listen_on_free_port(struct rail *rail, uint64_t first)
 {
 	uint64_t last = first ? min_u64(first + PORTS_TO_TRY - 1, UINT16_MAX) : 0;
@@ -65,8 +79,7 @@ static int fill_set(struct rails *rails, struct rail_set *set, unsigned width)
 	const struct rail_kind *kind = set->kind;
 	while (set->count < width) {
 		struct rail *rail;
-		unsigned nic = kind->nics ? set->count % kind->nics : 0;
-		int rc = kind->open(kind, rails->loop, nic, &set->host, &rail);
+		int rc = kind->open(kind, rails->loop, nic_at(kind, set->count), &set->host, &rail);
 		if (rc < 0)
 			return rc;
 		rail->events = rails->events;

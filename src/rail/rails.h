@@ -44,5 +44,7 @@ int rails_listen(struct rails *rails, struct rail_set *set);
 
 /* What all of its rails can carry. */
 size_t rail_set_largest_frame(const struct rail_set *set);
+/* A bit for each place whose rail is on that NIC of the kind. */
+uint64_t rail_set_places_on(const struct rail_set *set, unsigned nic);
 
 #endif

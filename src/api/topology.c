@@ -1,0 +1,128 @@
+/* <fabrt/topology.h> */
+#include "api/runtime.h"
+
+#include "rail/fabric/location.h"
+#include "rail/nearness.h"
+#include "rail/topology.h"
+
+struct report {
+	const struct topology *topology;
+	fabrt_device_fn fn;
+	void *arg;
+};
+
+static void report_device(const struct report *report, uint32_t kind, struct pci_id pci,
+			  const char *name, uint64_t rails)
+{
+	uint32_t list[MOST_RAILS];
+	struct pci_text address = pci_format(pci);
+	fabrt_device_t device = {
+		.kind = kind,
+		.numa_node = topology_node_of(report->topology, pci),
+		.pci = address.text,
+		.name = name,
+		.rails = list,
+		.rail_count = list_bits(rails, list),
+	};
+	report->fn(report->arg, &device);
+}
+
+static void report_accelerators(const struct report *report)
+{
+	for (size_t i = 0; i < report->topology->accelerator_count; i++) {
+		const struct site *site = &report->topology->accelerators[i];
+		char name[SITE_NAME_SIZE];
+		topology_accelerator_name(site, name);
+		report_device(report, FABRT_DEVICE_ACCELERATOR, site->pci, name, site->rails);
+	}
+}
+
+static void report_nics_of(const struct report *report, const struct rail_set *set)
+{
+	for (unsigned nic = 0; nic < set->kind->nics && nic < set->count; nic++)
+		report_device(report, FABRT_DEVICE_NIC, set->at[nic]->pci,
+			      location_name(set->at[nic]), rail_set_places_on(set, nic));
+}
+
+static int check_function(fabrt_device_fn fn)
+{
+	return fn ? 0 : fail(-EINVAL, "a topology needs a function to report to");
+}
+
+int fabrt_topology(fabrt_t *rt, fabrt_device_fn fn, void *arg)
+{
+	int rc = check_runtime(rt);
+	if (rc == 0)
+		rc = check_function(fn);
+	if (rc == 0)
+		rc = rails_load_topology(&rt->rails);
+	if (rc < 0)
+		return rc;
+	const struct report report = {rt->rails.topology, fn, arg};
+	if (rt->rails.best)
+		report_nics_of(&report, rt->rails.best);
+	report_accelerators(&report);
+	return 0;
+}
+
+static int parse_nic(const char *text, struct pci_id *ids, size_t at)
+{
+	if (!text)
+		return fail(-EINVAL, "nics[%zu] is NULL", at);
+	ids[at] = pci_parse(text);
+	if (!ids[at].known)
+		return fail(-EINVAL, "'%.64s' is no PCI address, such as 0000:3b:00.0", text);
+	for (size_t i = 0; i < at; i++)
+		if (pci_rank(ids[i]) == pci_rank(ids[at]))
+			return fail(-EINVAL, "the NIC %s is named twice", pci_format(ids[i]).text);
+	return 0;
+}
+
+static int parse_nics(const char *const *nics, size_t count, struct pci_id ids[MOST_RAILS])
+{
+	if (count > MOST_RAILS)
+		return fail(-EINVAL, "%zu NICs are more than the %d that a runtime can use", count,
+			    MOST_RAILS);
+	int rc = count > 0 ? check_given(nics, "nics") : 0;
+	for (size_t i = 0; i < count && rc == 0; i++)
+		rc = parse_nic(nics[i], ids, i);
+	return rc;
+}
+
+static int deal_nics(struct topology *topology, const struct pci_id *ids, size_t count)
+{
+	for (unsigned i = 0; i < count; i++)
+		if (!topology_add_rail(topology, i, ids[i]))
+			return fail(-ENODEV, "the topology has no PCI device %s",
+				    pci_format(ids[i]).text);
+	topology_deal(topology);
+	return 0;
+}
+
+static void report_dump(const struct report *report, const struct pci_id *ids, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		report_device(report, FABRT_DEVICE_NIC, ids[i],
+			      topology_nic_name(report->topology, ids[i]), UINT64_C(1) << i);
+	report_accelerators(report);
+}
+
+int fabrt_topology_of(const char *xml_file, const char *const *nics, size_t count,
+		      fabrt_device_fn fn, void *arg)
+{
+	struct pci_id ids[MOST_RAILS];
+	struct topology *topology = NULL;
+	int rc = check_given(xml_file, "xml_file");
+	if (rc == 0)
+		rc = check_function(fn);
+	if (rc == 0)
+		rc = parse_nics(nics, count, ids);
+	if (rc == 0)
+		rc = topology_load(xml_file, &topology);
+	if (rc == 0)
+		rc = deal_nics(topology, ids, count);
+	if (rc == 0)
+		report_dump(&(struct report){topology, fn, arg}, ids, count);
+	topology_free(topology);
+	return rc;
+}

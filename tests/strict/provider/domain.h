@@ -11,6 +11,7 @@ struct fabric {
 	struct fid_fabric fid;
 	const struct profile *profile;
 	struct knobs knobs;
+	uint32_t api_version; /* that the client asked for */
 	struct strict_board *board;
 	unsigned users;
 };
@@ -27,6 +28,7 @@ struct domain {
 	struct list endpoints;
 
 	int mr_mode;
+	bool has_hmem;
 	bool optimized_mrs, mr_match_events;
 	uint64_t first_key, next_key;
 	void *regions_by_key, *regions_by_descriptor, *contexts; /* trees, for tsearch */

@@ -55,9 +55,32 @@ int give_option(const struct fabric *fabric, int level, int name, void *value, s
 	}
 }
 
+static bool is_p2p_option(const struct endpoint *endpoint, int level, int name)
+{
+	return level == FI_OPT_ENDPOINT && name == FI_OPT_FI_HMEM_P2P && endpoint->domain->has_hmem;
+}
+
 static int get_option(struct fid *fid, int level, int name, void *value, size_t *size)
 {
-	return give_option(endpoint_of(fid)->domain->fabric, level, name, value, size);
+	const struct endpoint *endpoint = endpoint_of(fid);
+	if (is_p2p_option(endpoint, level, name))
+		return give_name(value, size, &endpoint->p2p, sizeof endpoint->p2p);
+	return give_option(endpoint->domain->fabric, level, name, value, size);
+}
+
+static int set_option(struct fid *fid, int level, int name, const void *value, size_t size)
+{
+	struct endpoint *endpoint = endpoint_of(fid);
+	if (!is_p2p_option(endpoint, level, name))
+		return -FI_ENOSYS;
+	if (endpoint->enabled)
+		violation("FI_OPT_FI_HMEM_P2P is set on an endpoint that is enabled already");
+	if (size != sizeof endpoint->p2p || *(const unsigned *)value > FI_HMEM_P2P_DISABLED)
+		return -FI_EINVAL;
+	if (*(const int *)value == FI_HMEM_P2P_REQUIRED && endpoint->domain->knobs->refuses_devices)
+		return -FI_EOPNOTSUPP;
+	endpoint->p2p = *(const int *)value;
+	return 0;
 }
 
 static int get_name(struct fid *fid, void *to, size_t *room)
@@ -184,7 +207,7 @@ static int close_endpoint(struct fid *fid)
 }
 
 OPS(fi_ops, fid_ops, .close = close_endpoint, .bind = bind_endpoint, .control = control_endpoint);
-OPS(fi_ops_ep, endpoint_ops, .getopt = get_option);
+OPS(fi_ops_ep, endpoint_ops, .getopt = get_option, .setopt = set_option);
 OPS(fi_ops_cm, connectionless_ops, .getname = get_name);
 OPS(fi_ops_cm, connected_ops, .connect = cm_connect, .accept = cm_accept);
 OPS(fi_ops_tagged, tagged_ops, .send = NULL);

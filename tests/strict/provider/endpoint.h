@@ -27,6 +27,7 @@ struct endpoint {
 	struct domain *domain;
 	struct cq *cq;
 	uint64_t caps, order;
+	int p2p; /* FI_OPT_FI_HMEM_P2P */
 	bool enabled;
 	unsigned regions; /* that are bound to it */
 	struct queue tx, rx;

@@ -64,6 +64,7 @@ static int open_fabric(struct fi_fabric_attr *attr, struct fid_fabric **made, vo
 		.fid = {.fid = {FI_CLASS_FABRIC, context, &fid_ops}, .ops = &fabric_ops},
 		.profile = profile_of_fabric(attr->name),
 		.knobs = knobs_read(),
+		.api_version = attr->api_version,
 	};
 	if (!fabric.profile)
 		return -FI_ENODATA;

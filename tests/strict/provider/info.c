@@ -59,9 +59,20 @@ static bool grants_rma(const struct profile *profile, const struct wishes *wishe
 	return profile->largest_rma && (!wishes->caps || wishes->caps & FI_RMA);
 }
 
+static bool grants_hmem(const struct profile *profile, const struct wishes *wishes)
+{
+	return profile->largest_rma && wishes->caps & FI_HMEM && knobs_read().hmem;
+}
+
 static uint64_t caps_for(const struct profile *profile, const struct wishes *wishes)
 {
-	return MESSAGE_CAPS | (grants_rma(profile, wishes) ? RMA_CAPS : 0);
+	return MESSAGE_CAPS | (grants_rma(profile, wishes) ? RMA_CAPS : 0) |
+	       (grants_hmem(profile, wishes) ? FI_HMEM : 0);
+}
+
+static int mr_mode_for(const struct profile *profile, const struct wishes *wishes)
+{
+	return profile->mr_mode | (grants_hmem(profile, wishes) ? FI_MR_HMEM : 0);
 }
 
 static uint64_t mode_for(const struct profile *profile, const struct wishes *wishes)
@@ -89,7 +100,7 @@ static bool can_give(const struct profile *profile, const struct wishes *wishes,
 static bool demands_are_met(const struct profile *profile, const struct wishes *wishes)
 {
 	return !(mode_for(profile, wishes) & ~wishes->mode) &&
-	       !(profile->mr_mode & ~wishes->mr_mode);
+	       !(mr_mode_for(profile, wishes) & ~wishes->mr_mode);
 }
 
 /* A later library reads these structures at its own, larger sizes. */
@@ -167,7 +178,7 @@ static struct fi_info *describe(const struct profile *profile, const struct wish
 				.threading = FI_THREAD_DOMAIN,
 				.control_progress = FI_PROGRESS_MANUAL,
 				.data_progress = FI_PROGRESS_MANUAL,
-				.mr_mode = profile->mr_mode |
+				.mr_mode = mr_mode_for(profile, wishes) |
 					   (profile->mr_mode_if_offered & wishes->mr_mode),
 				.mr_key_size = sizeof(uint64_t),
 				.mr_iov_limit = 1,

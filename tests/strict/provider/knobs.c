@@ -30,6 +30,10 @@ struct knobs knobs_read(void)
 		.jitter = number("STRICT_JITTER_US", 200, UINT32_MAX) * MICROSECOND,
 		.linger = number("STRICT_LINGER_US", 2000, UINT32_MAX) * MICROSECOND,
 		.emulated_rma = number("STRICT_EMULATED_RMA", 0, 1),
+		.hmem = number("STRICT_HMEM", 0, 1),
+		.refuses_devices = number("STRICT_REFUSE_DEVICES", 0, 1),
+		.obeys_memlock = number("STRICT_MEMLOCK", 0, 1),
+		.watches_mappings = number("STRICT_WATCH_MAPPINGS", 0, 1),
 		.board = getenv("STRICT_BOARD"),
 	};
 }

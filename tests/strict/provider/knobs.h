@@ -13,7 +13,11 @@ struct knobs {
 	uint64_t jitter;
 	uint64_t linger;
 	bool emulated_rma;
-	const char *board; /* valid until the environment changes */
+	bool hmem;	       /* profiles with RMA offer FI_HMEM */
+	bool refuses_devices;  /* and dmabufs, when they are registered */
+	bool obeys_memlock;    /* RLIMIT_MEMLOCK bounds what the process registers */
+	bool watches_mappings; /* using an MR whose pages were unmapped is a violation */
+	const char *board;     /* valid until the environment changes */
 };
 
 struct knobs knobs_read(void);

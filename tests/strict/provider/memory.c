@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "connection.h"
+#include "core/bus.h"
+#include "pages.h"
 
 static int compare(uint64_t a, uint64_t b)
 {
@@ -47,6 +49,8 @@ static int close_region(struct fid *fid)
 	tdelete(region, &domain->regions_by_descriptor, by_descriptor);
 	if (region->endpoint)
 		region->endpoint->regions--;
+	backing_close(&region->backing);
+	domain->nic->regions--;
 	domain->users--;
 	free(region);
 	return 0;
@@ -85,33 +89,22 @@ static int control_region(struct fid *fid, int command, void *argument)
 
 OPS(fi_ops, fid_ops, .close = close_region, .bind = bind_region, .control = control_region);
 
-/* A NIC pins the pages, which fails where there are none. */
-static bool is_mapped(const void *base, size_t len)
+int region_register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
+			 struct fid_mr **made)
 {
-	size_t into_page = (uintptr_t)base % (size_t)getpagesize();
-	return msync((char *)base - into_page, len + into_page, MS_ASYNC) == 0;
-}
-
-int region_register(struct fid *fid, const void *base, size_t len, uint64_t access, uint64_t offset,
-		    uint64_t key, uint64_t flags, struct fid_mr **made, void *context)
-{
-	(void)key;
 	struct domain *domain = domain_of(fid);
-	if (flags)
-		return -FI_EBADFLAGS;
-	if (offset || !len)
-		return -FI_EINVAL;
-	if (!is_mapped(base, len))
-		return -FI_EFAULT;
+	struct backing backing;
+	int rc = backing_open(domain, attr, flags, &backing);
+	if (rc < 0)
+		return rc;
 	struct region *region = allocate(sizeof *region);
 	*region = (struct region){
-		.fid = {.fid = {FI_CLASS_MR, context, &fid_ops},
+		.fid = {.fid = {FI_CLASS_MR, attr->context, &fid_ops},
 			.mem_desc = region,
 			.key = FI_KEY_NOTAVAIL},
 		.domain = domain,
-		.base = (uint8_t *)base,
-		.len = len,
-		.access = access,
+		.backing = backing,
+		.access = attr->access,
 		.key = domain->next_key++,
 	};
 	if (!(domain->mr_mode & FI_MR_ENDPOINT))
@@ -120,21 +113,24 @@ int region_register(struct fid *fid, const void *base, size_t len, uint64_t acce
 	    !tsearch(region, &domain->regions_by_descriptor, by_descriptor))
 		fatal("no memory for a registration");
 	domain->users++;
+	domain->nic->regions++;
+	domain->nic->dmabufs += flags == MR_DMABUF;
 	*made = &region->fid;
 	return 0;
 }
 
-int region_register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
-			 struct fid_mr **made)
+int region_register(struct fid *fid, const void *base, size_t len, uint64_t access, uint64_t offset,
+		    uint64_t key, uint64_t flags, struct fid_mr **made, void *context)
 {
-	if (flags)
-		return -FI_EBADFLAGS;
-	if (attr->iface != FI_HMEM_SYSTEM)
-		return -FI_ENOSYS;
-	if (attr->iov_count != 1)
-		return -FI_EINVAL;
-	return region_register(fid, attr->mr_iov->iov_base, attr->mr_iov->iov_len, attr->access,
-			       attr->offset, attr->requested_key, flags, made, attr->context);
+	const struct fi_mr_attr attr = {
+		.mr_iov = &(struct iovec){(void *)base, len},
+		.iov_count = 1,
+		.access = access,
+		.offset = offset,
+		.requested_key = key,
+		.context = context,
+	};
+	return flags ? -FI_EBADFLAGS : region_register_attr(fid, &attr, 0, made);
 }
 
 static const char *name_of_access(uint64_t access)
@@ -158,23 +154,31 @@ static const char *name_of_access(uint64_t access)
 static struct buffer part_of(const struct region *region, const struct endpoint *endpoint,
 			     uint64_t offset, size_t len, uint64_t access)
 {
+	const struct backing *backing = &region->backing;
 	const char *use = name_of_access(access);
 	if (!region->enabled || (region->endpoint && region->endpoint != endpoint))
 		violation("%s on an MR that is not bound to this endpoint and enabled", use);
 	if (!(region->access & access))
 		violation("%s on an MR that was registered without that access", use);
-	if (offset > region->len || len > region->len - offset)
+	if (offset > backing->len || len > backing->len - offset)
 		violation("%s of %zu bytes at offset %" PRId64 " is outside its MR of %zu bytes",
-			  use, len, (int64_t)offset, region->len);
-	return (struct buffer){region->base + offset, len, region->key};
+			  use, len, (int64_t)offset, backing->len);
+	if (backing->pages && pages_were_unmapped(backing->pages))
+		violation("%s on an MR whose memory has been unmapped since", use);
+	if (backing->on_device && endpoint->p2p == FI_HMEM_P2P_DISABLED)
+		violation("%s on device memory, though the endpoint has disabled P2P", use);
+	return (struct buffer){backing->bytes + offset, len, region->key, backing->on_device};
 }
 
 struct buffer buffer_local(const struct endpoint *endpoint, struct iovec span, void *descriptor,
 			   uint64_t access)
 {
 	const struct domain *domain = endpoint->domain;
+	if (span.iov_len && !descriptor &&
+	    bus_describe((uintptr_t)span.iov_base, 1).kind != BUS_HOST)
+		violation("%s on device memory without a descriptor", name_of_access(access));
 	if (!span.iov_len || (!descriptor && !(domain->mr_mode & FI_MR_LOCAL)))
-		return (struct buffer){span.iov_base, span.iov_len, 0};
+		return (struct buffer){.base = span.iov_base, .len = span.iov_len};
 	if (!descriptor)
 		violation("%s without a descriptor, under FI_MR_LOCAL", name_of_access(access));
 	const struct region *region =
@@ -182,7 +186,7 @@ struct buffer buffer_local(const struct endpoint *endpoint, struct iovec span, v
 	if (!region)
 		violation("%s with a descriptor that is closed or of another domain",
 			  name_of_access(access));
-	return part_of(region, endpoint, (uintptr_t)span.iov_base - (uintptr_t)region->base,
+	return part_of(region, endpoint, (uintptr_t)span.iov_base - region->backing.name,
 		       span.iov_len, access);
 }
 
@@ -203,7 +207,7 @@ bool buffer_remote(const struct endpoint *endpoint, const struct header *request
 			  name_of_access(access));
 	if (!region)
 		return false;
-	uint64_t origin = domain->mr_mode & FI_MR_VIRT_ADDR ? (uintptr_t)region->base : 0;
+	uint64_t origin = domain->mr_mode & FI_MR_VIRT_ADDR ? region->backing.name : 0;
 	*buffer = part_of(region, endpoint, request->remote - origin, request->len, access);
 	return true;
 }
@@ -217,7 +221,9 @@ void buffer_check_registered(const struct domain *domain, const struct buffer *b
 void buffer_read(const struct domain *domain, const struct buffer *buffer, void *to)
 {
 	buffer_check_registered(domain, buffer);
-	if (buffer->len)
+	if (buffer->len && buffer->on_device)
+		bus_read((uintptr_t)buffer->base, to, buffer->len);
+	else if (buffer->len)
 		memcpy(to, buffer->base, buffer->len);
 }
 
@@ -225,6 +231,8 @@ void buffer_write(const struct domain *domain, const struct buffer *buffer, cons
 		  size_t len)
 {
 	buffer_check_registered(domain, buffer);
-	if (len)
+	if (len && buffer->on_device)
+		bus_write((uintptr_t)buffer->base, from, len);
+	else if (len)
 		memcpy(buffer->base, from, len);
 }

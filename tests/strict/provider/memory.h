@@ -1,14 +1,14 @@
 /* Registrations, and the only code that touches the buffers of a client. */
 #pragma once
 
+#include "backing.h"
 #include "endpoint.h"
 
 struct region {
 	struct fid_mr fid;
 	struct domain *domain;
 	struct endpoint *endpoint; /* under FI_MR_ENDPOINT */
-	uint8_t *base;
-	size_t len;
+	struct backing backing;
 	uint64_t access;
 	uint64_t key;
 	bool enabled;

@@ -9,6 +9,7 @@ struct buffer {
 	uint8_t *base;
 	size_t len;
 	uint64_t key; /* of its MR, or 0 */
+	bool on_device;
 };
 
 struct post {

@@ -1,4 +1,6 @@
 /* Clients that break a rule. */
+#include <stdlib.h>
+
 #include "rig.h"
 #include "scenario.h"
 
@@ -35,6 +37,17 @@ static void closes_an_mr_in_use(void)
 	side_close_mr(&far);
 	post(&near, SEND, 0, 1, 0);
 	await_ends(&near, 1);
+}
+
+static void outlives_a_mapping(void)
+{
+	setenv("STRICT_WATCH_MAPPINGS", "1", 1);
+	rig_open();
+	post(&near, SEND, 0, 1, 0);
+	uint8_t *page = near.memory - (uintptr_t)near.memory % (size_t)getpagesize();
+	CHECK(mmap(page, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+		   0) == page);
+	post(&near, SEND, 0, 1, 0);
 }
 
 static void reuses_a_context(void)
@@ -140,6 +153,7 @@ const struct scenario violations[] = {
 	SCENARIO(borrows_a_descriptor, ALL, "of another domain"),
 	SCENARIO(leaves_the_region, ALL, "outside its MR"),
 	SCENARIO(closes_an_mr_in_use, ALL, "MR was closed"),
+	SCENARIO(outlives_a_mapping, ALL, "unmapped since"),
 	SCENARIO(reuses_a_context, EFA_DIRECT | PLAIN, "posted again"),
 	SCENARIO(writes_in_a_context, EFA_DIRECT | PLAIN, "was changed"),
 	SCENARIO(uses_the_key_of_another_nic, WITH_RMA, "never gave out"),

@@ -38,7 +38,7 @@ FABRT_API int fabrt_topology(fabrt_t *rt, fabrt_device_fn fn, void *arg);
  * the NIC at the PCI address nics[i], in which domain 0 may be left out. Needs no runtime.
  * @retval -ENOENT There is no such file.
  * @retval -EINVAL It holds no topology; an address is malformed or repeated; or there are over 64.
- * @retval -ENODEV The topology has no device at one of the addresses. */
+ * @retval -ENODEV The topology has no device, or an accelerator, at one of the addresses. */
 FABRT_API int fabrt_topology_of(const char *xml_file, const char *const *nics, size_t count,
 				fabrt_device_fn fn, void *arg);
 

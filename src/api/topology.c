@@ -91,10 +91,13 @@ static int parse_nics(const char *const *nics, size_t count, struct pci_id ids[M
 
 static int deal_nics(struct topology *topology, const struct pci_id *ids, size_t count)
 {
-	for (unsigned i = 0; i < count; i++)
+	for (unsigned i = 0; i < count; i++) {
+		struct pci_text address = pci_format(ids[i]);
+		if (topology_accelerator(topology, ids[i]))
+			return fail(-ENODEV, "%s is an accelerator, not a NIC", address.text);
 		if (!topology_add_rail(topology, i, ids[i]))
-			return fail(-ENODEV, "the topology has no PCI device %s",
-				    pci_format(ids[i]).text);
+			return fail(-ENODEV, "the topology has no PCI device %s", address.text);
+	}
 	topology_deal(topology);
 	return 0;
 }

@@ -22,8 +22,8 @@ struct pci_id pci_parse(const char *text)
 	    !take_field(&text, ':', 0xff, &bus) || !take_field(&text, '.', 0x1f, &device) ||
 	    !take_field(&text, '\0', 7, &function))
 		return (struct pci_id){0};
-	return (struct pci_id){true, (uint32_t)domain, (uint8_t)bus, (uint8_t)device,
-			       (uint8_t)function};
+	return (struct pci_id){(uint32_t)domain, (uint8_t)bus, (uint8_t)device, (uint8_t)function,
+			       true};
 }
 
 struct pci_text pci_format(struct pci_id id)

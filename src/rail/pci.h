@@ -5,9 +5,9 @@
 #include "runtime/base.h"
 
 struct pci_id {
-	bool known;
 	uint32_t domain;
 	uint8_t bus, device, function;
+	bool known;
 };
 
 struct pci_text {

@@ -63,7 +63,7 @@ static hwloc_obj_t find_device(const struct topology *topology, struct pci_id id
 static struct site *find_or_insert(struct site *sites, size_t *count, hwloc_obj_t device)
 {
 	const struct hwloc_pcidev_attr_s *ids = &device->attr->pcidev;
-	struct pci_id pci = {true, ids->domain, ids->bus, ids->dev, ids->func};
+	struct pci_id pci = {ids->domain, ids->bus, ids->dev, ids->func, true};
 	size_t at = 0;
 	while (at < *count && pci_rank(sites[at].pci) < pci_rank(pci))
 		at++;

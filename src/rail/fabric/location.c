@@ -29,7 +29,7 @@ static struct pci_id from_provider(const struct fi_info *info)
 	if (!bus || bus->bus_type != FI_BUS_PCI)
 		return (struct pci_id){0};
 	const struct fi_pci_attr *pci = &bus->attr.pci;
-	return (struct pci_id){true, pci->domain_id, pci->bus_id, pci->device_id, pci->function_id};
+	return (struct pci_id){pci->domain_id, pci->bus_id, pci->device_id, pci->function_id, true};
 }
 
 static bool join(char path[PATH_MAX], const char *folder, const char *name)

@@ -1,9 +1,15 @@
+tool_deps = [fabrt_dep, cc.find_library('dl', required: false)]
+
 fabrt_tool = executable('fabrt',
   files(
     'bench/bench.c',
     'bench/client.c',
+    'bench/cuda.c',
+    'bench/driver.c',
+    'bench/gaudi.c',
     'bench/latency.c',
     'bench/local.c',
+    'bench/memory.c',
     'bench/options.c',
     'bench/pattern.c',
     'bench/plan.c',
@@ -19,6 +25,6 @@ fabrt_tool = executable('fabrt',
     'topo/topo.c',
   ),
   c_args: '-DFABRT_TOOL_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: fabrt_dep,
+  dependencies: tool_deps,
   install: true,
 )

@@ -1,6 +1,8 @@
 program_tests = []
 program_environment = {
   'FABRT_PROVIDER': 'tcp',
+  'FI_PROVIDER_PATH': strict_path,
+  'STANDIN_PATH': standin_path,
   # Debian's libfabric loads the PSM library, which would otherwise take over signals.
   'IPATH_NO_BACKTRACE': '1',
 }
@@ -23,26 +25,34 @@ if get_option('tools')
     sabotaged_calls += '-Wl,--wrap=fabrt_' + call
   endforeach
 
-  program_tests += files('json.c', 'test_bench.c')
+  program_tests += files('json.c', 'test_bench.c', 'test_bench_devices.c')
   programs += {
     'TOOL': fabrt_tool,
     'SABOTAGED_TOOL': executable('fabrt-sabotaged', 'sabotage.c',
       objects: fabrt_tool.extract_all_objects(recursive: false),
       link_args: sabotaged_calls,
-      dependencies: fabrt_dep,
+      dependencies: tool_deps,
     ),
   }
 endif
 
 if programs.keys().length() > 0
-  program_targets = []
+  # Meson would put libraries that a test depends on directly on the path of all its programs.
+  standins_built = custom_target('standins-built',
+    output: 'standins.stamp',
+    command: ['touch', '@OUTPUT@'],
+    depends: standin_libraries,
+  )
+  program_targets = [strict_provider, standins_built]
   foreach name, program : programs
     program_environment += {'PROGRAM_' + name: program.full_path()}
     program_targets += program
   endforeach
 
   test('programs',
-    executable('test-programs', 'program.c', program_tests, dependencies: criterion_dep),
+    executable('test-programs', 'program.c', program_tests,
+      dependencies: [bare_libfabric, criterion_dep],
+    ),
     env: program_environment,
     depends: program_targets,
     suite: 'programs',

@@ -22,6 +22,16 @@ enum {
 	MAX_NAPS = 12000,
 };
 
+static char *take_word(char **rest)
+{
+	if (**rest != '\'')
+		return strsep(rest, " ");
+	(*rest)++;
+	char *word = strsep(rest, "'");
+	strsep(rest, " ");
+	return word;
+}
+
 static _Noreturn void become(struct program *program, char *path)
 {
 	char *words[MAX_WORDS + 1] = {path};
@@ -29,7 +39,7 @@ static _Noreturn void become(struct program *program, char *path)
 
 	strsep(&rest, " ");
 	for (size_t i = 1; i < MAX_WORDS && rest; i++)
-		words[i] = strsep(&rest, " ");
+		words[i] = take_word(&rest);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	dup2(program->out_fd, STDOUT_FILENO);
 	dup2(program->err_fd, STDERR_FILENO);

@@ -1,5 +1,5 @@
-/* Runs the project's programs as a user would. A command is words apart by spaces; the first, such
- * as HELLO, stands for the path that the build puts in PROGRAM_HELLO. */
+/* Runs the project's programs as a user would. A command is words apart by spaces, or in single
+ * quotes; the first, such as HELLO, stands for the path that the build puts in PROGRAM_HELLO. */
 #ifndef TESTS_PROGRAM_H
 #define TESTS_PROGRAM_H
 
@@ -8,7 +8,7 @@
 #define COMMAND_FORMAT __attribute__((format(printf, 2, 3)))
 
 struct program {
-	char command[256];
+	char command[1024];
 	pid_t pid;
 	int out_fd;
 	int err_fd;

@@ -3,6 +3,7 @@
 #include "../cli.h"
 #include "client.h"
 #include "local.h"
+#include "memory.h"
 #include "options.h"
 #include "report.h"
 #include "server.h"
@@ -12,6 +13,8 @@
 
 static bool measure_all(const struct options *options, const char *address)
 {
+	if (!memory_open(options->memory, options->device))
+		return complain("%s", memory_error());
 	for (size_t i = 0; i < options->plan_count; i++) {
 		const struct plan *plan = &options->plans[i];
 		struct measurement measured;
@@ -68,5 +71,7 @@ int bench_main(int argc, char **argv)
 		options_print_help();
 		return EXIT_SUCCESS;
 	}
-	return run(&options) ? EXIT_SUCCESS : EXIT_FAILURE;
+	bool ran = run(&options);
+	memory_close_all();
+	return ran ? EXIT_SUCCESS : EXIT_FAILURE;
 }

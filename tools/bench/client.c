@@ -6,7 +6,8 @@
 
 enum {
 	FIRST_SEED = 1,
-	LAST_SEED = 2,
+	TIMED_SEED = 2,
+	LAST_SEED = 3,
 };
 
 struct client {
@@ -91,15 +92,21 @@ static bool run_timed(struct client *client, struct measurement *measured)
 
 static bool measure(struct client *client, struct measurement *measured)
 {
+	const struct plan *plan = &client->session.plan;
 	struct tally before;
 	struct tally after;
 
+	/* Without stamps, the timed operations would only copy what is there already. */
+	if (!plan_is_on_host(plan) &&
+	    !session_fill(&client->session, TIMED_SEED, ~(uint64_t)TIMED_SEED))
+		return false;
 	if (!check_tally(client, &before) || !run_timed(client, measured) ||
 	    !check_tally(client, &after))
 		return false;
 	measured->server_cpu_percent =
 		percent(after.cpu_ns - before.cpu_ns, after.clock_ns - before.clock_ns);
-	return check_memory(client);
+	bool copied_every_slot = measured->operations >= plan->window;
+	return plan_is_on_host(plan) || copied_every_slot ? check_memory(client) : true;
 }
 
 bool client_measure(const struct options *options, const char *address, const struct plan *plan,

@@ -1,6 +1,8 @@
 #include "local.h"
 
 #include "../cli.h"
+#include "driver.h"
+#include "memory.h"
 #include "server.h"
 
 #include <errno.h>
@@ -43,6 +45,16 @@ static void send_port(void *pipe_end, int port)
 		complain("cannot tell the client the port: %s", strerror(errno));
 }
 
+/* Two processes cannot share a Gaudi, so the server takes the neighbour of the client's. */
+static struct options server_options(const struct options *options)
+{
+	struct options own = *options;
+
+	if (own.memory == MEMORY_GAUDI && own.device != ANY_DEVICE)
+		own.device ^= 1;
+	return own;
+}
+
 static _Noreturn void be_server(const struct options *options, pid_t client, int pipe_end)
 {
 	/* However the client ends, no server stays behind. */
@@ -50,7 +62,9 @@ static _Noreturn void be_server(const struct options *options, pid_t client, int
 		exit(EXIT_FAILURE);
 	if (options->pin)
 		pin_to(SERVER_CORE);
-	bool served = server_run(options, "127.0.0.1:0", send_port, &pipe_end);
+	struct options own = server_options(options);
+	bool served = server_run(&own, "127.0.0.1:0", send_port, &pipe_end);
+	memory_close_all();
 	exit(served ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 

@@ -1,9 +1,13 @@
 #include "options.h"
 
 #include "../cli.h"
+#include "driver.h"
 
+#include <ctype.h>
 #include <getopt.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -39,6 +43,10 @@ static const char help[] =
 	"  -d, --duration TIME     or run for this long, such as 2, 0.5s or 100ms (1s)\n"
 	"      --warmup TIME       run untimed for this long first (200ms)\n"
 	"      --high-pps          mark writes FABRT_HIGH_PPS, which favours packet rate on EFA\n"
+	"      --memory KIND       of both ends: host, or for write, notify, read and pages, cuda\n"
+	"                          or gaudi. A server opens that driver at once, not on demand\n"
+	"      --device N          this end's CUDA device (0) or Gaudi module (the first free).\n"
+	"                          Both ends on this host share a GPU, but take two Gaudis\n"
 	"  -o, --options SETTINGS  for fabrt_open, such as 'provider=tcp spin_us=0'\n"
 	"      --listen HOST:PORT  be the server; port 0 takes any, and prints it.\n"
 	"                          Beyond loopback, set FABRT_SECRET at both ends\n"
@@ -58,6 +66,7 @@ static const char help[] =
 	"  timing, each operation is checked by its first and last 8 bytes. A server does not see\n"
 	"  plain writes arrive, so for write and pages it is the memory they leave that is "
 	"checked.\n"
+	"  So it is for every workload on a device, whose memory is made to differ before timing.\n"
 	"\n"
 	"Exit status: 0 if all was measured and correct, 1 if a run failed, 2 for bad arguments.\n";
 
@@ -81,6 +90,8 @@ enum {
 	OPTION_NO_PIN,
 	OPTION_JSON,
 	OPTION_HIGH_PPS,
+	OPTION_MEMORY,
+	OPTION_DEVICE,
 };
 
 static const char short_options[] = "-:s:w:p:n:d:o:h";
@@ -99,6 +110,8 @@ static const struct option long_options[] = {
 	{"no-pin", no_argument, NULL, OPTION_NO_PIN},
 	{"json", no_argument, NULL, OPTION_JSON},
 	{"high-pps", no_argument, NULL, OPTION_HIGH_PPS},
+	{"memory", required_argument, NULL, OPTION_MEMORY},
+	{"device", required_argument, NULL, OPTION_DEVICE},
 	{"help", no_argument, NULL, 'h'},
 	{0},
 };
@@ -129,6 +142,25 @@ static bool add_workload(struct options *options, const char *name)
 		}
 	}
 	return complain("unknown workload '%s'", name);
+}
+
+static bool parse_memory(const char *text, enum memory_kind *kind)
+{
+	for (*kind = 0; *kind < MEMORY_KIND_COUNT; (*kind)++)
+		if (!strcmp(text, memory_kind_name(*kind)))
+			return true;
+	return complain("--memory takes host, cuda or gaudi, not '%s'", text);
+}
+
+static bool parse_device(const char *text, int *device)
+{
+	char *end;
+	unsigned long number = strtoul(text, &end, 10);
+
+	if (!isdigit((unsigned char)text[0]) || *end || number > INT_MAX)
+		return complain("--device takes a number, such as 0, not '%s'", text);
+	*device = (int)number;
+	return true;
 }
 
 static bool take_client_option(struct options *options, struct given *given, int option,
@@ -178,6 +210,10 @@ static bool take_option(struct options *options, struct given *given, int option
 		return true;
 	case OPTION_MAX_MEMORY:
 		return parse_bytes("--max-memory", value, &options->max_memory);
+	case OPTION_MEMORY:
+		return parse_memory(value, &options->memory);
+	case OPTION_DEVICE:
+		return parse_device(value, &options->device);
 	case OPTION_NO_PIN:
 		options->pin = false;
 		return true;
@@ -226,15 +262,21 @@ static bool shape_plan(struct plan *plan, const struct given *given, uint64_t ma
 	return !problem || complain("%s: %s", workload_name(plan->workload), problem);
 }
 
+static void add_default_workloads(struct options *options)
+{
+	for (size_t i = 0; i < COUNT_OF(default_plans); i++)
+		if (options->memory == MEMORY_HOST || plan_copies_memory(&default_plans[i]))
+			options->plans[options->plan_count++] = default_plans[i];
+}
+
 static bool shape_plans(struct options *options, const struct given *given)
 {
 	bool paged = false;
 
-	if (options->plan_count == 0) {
-		memcpy(options->plans, default_plans, sizeof default_plans);
-		options->plan_count = COUNT_OF(default_plans);
-	}
+	if (options->plan_count == 0)
+		add_default_workloads(options);
 	for (size_t i = 0; i < options->plan_count; i++) {
+		options->plans[i].memory = options->memory;
 		if (!shape_plan(&options->plans[i], given, options->max_memory))
 			return false;
 		paged |= options->plans[i].workload == WORKLOAD_PAGES;
@@ -249,6 +291,7 @@ bool options_parse(struct options *options, int argc, char **argv)
 	*options = (struct options){
 		.warmup_us = DEFAULT_WARMUP_US,
 		.max_memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize() / 4,
+		.device = ANY_DEVICE,
 		.pin = true,
 	};
 	if (!take_arguments(options, &given, argc, argv))
@@ -257,8 +300,10 @@ bool options_parse(struct options *options, int argc, char **argv)
 		return true;
 	if (options->listen)
 		return !given.client_arguments ||
-		       complain("--listen goes with --options and --max-memory only; "
-				"the client chooses the rest");
+		       complain("--listen goes with --options, --max-memory, --memory and "
+				"--device only; the client chooses the rest");
+	if (options->device != ANY_DEVICE && options->memory == MEMORY_HOST)
+		return complain("--device goes with --memory cuda or gaudi");
 	if (options->count && options->duration_us)
 		return complain("give --count or --duration, not both");
 	if (!options->count && !options->duration_us)

@@ -17,6 +17,8 @@ struct options {
 	uint64_t duration_us;
 	uint64_t warmup_us;
 	uint64_t max_memory;
+	enum memory_kind memory;
+	int device;	      /* Of this end; ANY_DEVICE unless it is given. */
 	const char *settings; /* For fabrt_open. */
 	const char *listen;
 	const char *connect;

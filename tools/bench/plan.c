@@ -2,8 +2,6 @@
 
 #include <fabrt/fabrt.h>
 
-#include <sys/mman.h>
-
 const char *workload_name(enum workload workload)
 {
 	static const char *const names[WORKLOAD_COUNT] = {
@@ -14,6 +12,17 @@ const char *workload_name(enum workload workload)
 	};
 
 	return names[workload];
+}
+
+const char *memory_kind_name(enum memory_kind kind)
+{
+	static const char *const names[MEMORY_KIND_COUNT] = {
+		[MEMORY_HOST] = "host",
+		[MEMORY_CUDA] = "cuda",
+		[MEMORY_GAUDI] = "gaudi",
+	};
+
+	return names[kind];
 }
 
 /* How many pieces of plan->size bytes each end holds. A message is copied as it is submitted, so
@@ -37,6 +46,9 @@ const char *plan_check(const struct plan *plan, uint64_t max_memory)
 		return "a page cannot be empty";
 	if (plan->workload == WORKLOAD_ATOMIC && plan->size != 4 && plan->size != 8)
 		return "the size of an atomic is 4 or 8";
+	if (!plan_is_on_host(plan) && !plan_copies_memory(plan))
+		return "it works on host memory only; --memory is for write, notify, read and "
+		       "pages";
 	if (plan_sends_messages(plan) && plan->size > FABRT_MESSAGE_MAX)
 		return "a message holds at most 16M";
 	if (__builtin_mul_overflow(plan->size, pieces(plan), &memory) || memory > max_memory)
@@ -52,18 +64,4 @@ uint64_t plan_memory(const struct plan *plan)
 uint64_t plan_region_len(const struct plan *plan)
 {
 	return plan->size ? plan_memory(plan) : 1;
-}
-
-unsigned char *plan_map(const struct plan *plan)
-{
-	void *memory = mmap(NULL, plan_region_len(plan), PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	return memory == MAP_FAILED ? NULL : memory;
-}
-
-void plan_unmap(const struct plan *plan, unsigned char *memory)
-{
-	if (memory)
-		munmap(memory, plan_region_len(plan));
 }

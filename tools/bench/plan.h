@@ -16,6 +16,13 @@ enum workload {
 	WORKLOAD_COUNT,
 };
 
+enum memory_kind {
+	MEMORY_HOST,
+	MEMORY_CUDA,
+	MEMORY_GAUDI,
+	MEMORY_KIND_COUNT,
+};
+
 enum {
 	PLAN_WINDOW_MAX = 1 << 20,
 	PLAN_PAGES_MAX = 1 << 20,
@@ -23,6 +30,7 @@ enum {
 
 struct plan {
 	enum workload workload;
+	enum memory_kind memory;
 	uint64_t size;	 /* Bytes in an operation, or in each of its pages. */
 	uint64_t pages;	 /* Pages in an operation: 1, but for WORKLOAD_PAGES. */
 	uint64_t window; /* Operations in flight. */
@@ -30,6 +38,7 @@ struct plan {
 };
 
 const char *workload_name(enum workload workload);
+const char *memory_kind_name(enum memory_kind kind);
 
 /* Returns NULL, or what is wrong with the plan. The functions below need a plan that passed. */
 const char *plan_check(const struct plan *plan, uint64_t max_memory);
@@ -40,11 +49,11 @@ uint64_t plan_memory(const struct plan *plan);
 /* The length of the region that holds those bytes, since a region cannot be empty. */
 uint64_t plan_region_len(const struct plan *plan);
 
-/* Maps a region's worth of zeroes, not yet touched; NULL if that fails. */
-unsigned char *plan_map(const struct plan *plan);
-
-/* NULL is fine. */
-void plan_unmap(const struct plan *plan, unsigned char *memory);
+/* If not, operations carry no stamps: a copy for each would be most of what is measured. */
+static inline bool plan_is_on_host(const struct plan *plan)
+{
+	return plan->memory == MEMORY_HOST;
+}
 
 static inline uint64_t plan_operation_bytes(const struct plan *plan)
 {

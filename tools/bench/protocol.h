@@ -10,14 +10,15 @@
 #include <string.h>
 
 enum {
-	PROTOCOL_VERSION = 1,
+	PROTOCOL_VERSION = 2,
 	/* Memory is filled and compared in slices, so that neither end's loop stalls for long
 	 * enough to be taken for dead. */
 	SLICE_BYTES = 32 << 20,
 };
 
 enum {
-	/* version, workload, size, pages, window -> the key of the server's memory, as it is */
+	/* version, workload, size, pages, window, memory -> the key of the server's memory, as it
+	 * is */
 	METHOD_SETUP = 1,
 	/* offset, length, seed -> nothing */
 	METHOD_FILL,

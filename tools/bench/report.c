@@ -50,6 +50,7 @@ void report_row(const struct plan *plan, const struct measurement *measured)
 void report_json(const struct plan *plan, const struct measurement *measured)
 {
 	printf("{\"workload\":\"%s\"", workload_name(plan->workload));
+	printf(",\"memory\":\"%s\"", memory_kind_name(plan->memory));
 	printf(",\"size\":%" PRIu64, plan->size);
 	printf(",\"pages\":%" PRIu64, plan->pages);
 	printf(",\"window\":%" PRIu64, plan->window);

@@ -2,6 +2,7 @@
 
 #include "../cli.h"
 #include "clock.h"
+#include "memory.h"
 #include "pattern.h"
 #include "protocol.h"
 
@@ -14,6 +15,7 @@
 
 struct server {
 	uint64_t spare_memory; /* What --max-memory leaves for further clients. */
+	int device;
 };
 
 /* A client that has been set up; its peer's peer_data. */
@@ -52,7 +54,7 @@ static void note_fault(struct guest *guest, uint64_t number, const char *what)
 static void guest_free(struct guest *guest)
 {
 	guest->server->spare_memory += plan_memory(&guest->plan);
-	plan_unmap(&guest->plan, guest->memory);
+	memory_free(&guest->plan, guest->memory);
 	free(guest);
 }
 
@@ -76,15 +78,11 @@ static const char *guest_admit(struct server *server, const fabrt_message_t *mes
 	guest->server = server;
 	guest->plan = *plan;
 	server->spare_memory -= plan_memory(plan);
-	guest->memory = plan_map(plan);
+	guest->memory = memory_open(plan->memory, server->device) ? memory_allocate(plan) : NULL;
 
-	fabrt_region_t region = {
-		.addr = guest->memory,
-		.len = plan_region_len(plan),
-		.access = access_for(plan),
-	};
+	fabrt_region_t region = memory_region(plan, guest->memory, access_for(plan));
 	if (!guest->memory || fabrt_register(message->rt, &region, &guest->region) < 0) {
-		const char *why = guest->memory ? fabrt_error() : "out of memory";
+		const char *why = guest->memory ? fabrt_error() : memory_error();
 		guest_free(guest);
 		return why;
 	}
@@ -110,16 +108,18 @@ static void guest_dismiss(fabrt_t *rt, struct guest *guest)
 static const char *decode_plan(const struct server *server, const fabrt_message_t *message,
 			       struct plan *plan)
 {
-	uint64_t words[5];
+	uint64_t words[6];
 
 	if (!words_decode(message->data, message->len, words, COUNT_OF(words)) ||
-	    words[0] != PROTOCOL_VERSION || words[1] >= WORKLOAD_COUNT)
+	    words[0] != PROTOCOL_VERSION || words[1] >= WORKLOAD_COUNT ||
+	    words[5] >= MEMORY_KIND_COUNT)
 		return "the two ends run different versions of fabrt bench";
 	*plan = (struct plan){
 		.workload = (enum workload)words[1],
 		.size = words[2],
 		.pages = words[3],
 		.window = words[4],
+		.memory = (enum memory_kind)words[5],
 	};
 	return plan_check(plan, server->spare_memory);
 }
@@ -165,24 +165,31 @@ static void on_fill(void *server, const fabrt_message_t *message)
 {
 	uint64_t words[3];
 	unsigned char *slice = slice_of(message, words, COUNT_OF(words));
+	const struct guest *guest = message->peer_data;
 
 	(void)server;
 	if (!slice)
 		return;
-	pattern_fill(slice, words[1], words[2]);
-	answer(message, REPLY_OK, NULL, 0);
+	if (memory_fill(&guest->plan, slice, words[1], words[2]))
+		answer(message, REPLY_OK, NULL, 0);
+	else
+		refuse(message, memory_error());
 }
 
 static void on_digest(void *server, const fabrt_message_t *message)
 {
 	uint64_t words[2];
 	const unsigned char *slice = slice_of(message, words, COUNT_OF(words));
+	const struct guest *guest = message->peer_data;
+	uint64_t digest;
 
 	(void)server;
 	if (!slice)
 		return;
-	uint64_t digest = htole64(pattern_digest(slice, words[1]));
-	answer(message, REPLY_OK, &digest, sizeof digest);
+	if (memory_digest(&guest->plan, slice, words[1], &digest))
+		answer(message, REPLY_OK, &(uint64_t){htole64(digest)}, sizeof digest);
+	else
+		refuse(message, memory_error());
 }
 
 static uint64_t operations_seen(const struct guest *guest)
@@ -244,7 +251,8 @@ static void check_notification(struct guest *guest, const fabrt_result_t *result
 	/* Writes may overtake each other, so only the sum of their numbers is known. */
 	guest->number_balance += number - guest->arrivals++;
 	if (result->status < 0 || plan->workload != WORKLOAD_NOTIFY || slot >= plan->window ||
-	    !stamp_holds(guest->memory + slot * plan->size, plan->size, number))
+	    (plan_is_on_host(plan) &&
+	     !stamp_holds(guest->memory + slot * plan->size, plan->size, number)))
 		note_fault(guest, number, "was notified with wrong data in place");
 }
 
@@ -293,8 +301,10 @@ static void on_stop_signals(void (*handler)(int))
 bool server_run(const struct options *options, const char *address,
 		void (*listening)(void *arg, int port), void *arg)
 {
-	struct server server = {.spare_memory = options->max_memory};
+	struct server server = {.spare_memory = options->max_memory, .device = options->device};
 
+	if (!memory_open(options->memory, options->device))
+		return complain("%s", memory_error());
 	if (fabrt_open(&serving, options->settings) < 0)
 		return complain("%s", fabrt_error());
 	on_stop_signals(stop_serving);

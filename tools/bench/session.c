@@ -1,6 +1,6 @@
 #include "session.h"
 
-#include "pattern.h"
+#include "memory.h"
 #include "protocol.h"
 
 #include <errno.h>
@@ -94,12 +94,12 @@ static bool reach_server(struct session *session, const char *address)
 
 static bool set_up_our_memory(struct session *session)
 {
-	session->memory = plan_map(&session->plan);
+	session->memory = memory_allocate(&session->plan);
 	if (!session->memory)
 		return session_fail(session, "cannot allocate %" PRIu64 " bytes: %s",
-				    plan_memory(&session->plan), strerror(errno));
+				    plan_memory(&session->plan), memory_error());
 
-	fabrt_region_t region = {.addr = session->memory, .len = plan_region_len(&session->plan)};
+	fabrt_region_t region = memory_region(&session->plan, session->memory, 0);
 	return succeeded(session, fabrt_register(session->rt, &region, &session->region));
 }
 
@@ -107,7 +107,8 @@ static bool set_up_server(struct session *session)
 {
 	const struct plan *plan = &session->plan;
 	uint64_t request[] = {htole64(PROTOCOL_VERSION), htole64(plan->workload),
-			      htole64(plan->size), htole64(plan->pages), htole64(plan->window)};
+			      htole64(plan->size),	 htole64(plan->pages),
+			      htole64(plan->window),	 htole64(plan->memory)};
 
 	return ask(session, METHOD_SETUP, request, sizeof request, &session->key,
 		   sizeof session->key);
@@ -127,7 +128,7 @@ void session_close(struct session *session)
 	/* What closing cancels is no news. */
 	session->failed = true;
 	fabrt_close(session->rt);
-	plan_unmap(&session->plan, session->memory);
+	memory_free(&session->plan, session->memory);
 }
 
 static uint64_t slice_at(const struct session *session, uint64_t offset)
@@ -142,7 +143,8 @@ bool session_fill(struct session *session, uint64_t our_seed, uint64_t their_see
 	for (uint64_t at = 0, len; (len = slice_at(session, at)) > 0; at += len) {
 		uint64_t request[] = {htole64(at), htole64(len), htole64(their_seed + at)};
 
-		pattern_fill(session->memory + at, len, our_seed + at);
+		if (!memory_fill(&session->plan, session->memory + at, len, our_seed + at))
+			return session_fail(session, "%s", memory_error());
 		if (!ask(session, METHOD_FILL, request, sizeof request, NULL, 0))
 			return false;
 	}
@@ -153,11 +155,14 @@ bool session_compare(struct session *session)
 {
 	for (uint64_t at = 0, len; (len = slice_at(session, at)) > 0; at += len) {
 		uint64_t request[] = {htole64(at), htole64(len)};
+		uint64_t ours;
 		uint64_t theirs = 0;
 
 		if (!ask(session, METHOD_DIGEST, request, sizeof request, &theirs, sizeof theirs))
 			return false;
-		if (le64toh(theirs) != pattern_digest(session->memory + at, len))
+		if (!memory_digest(&session->plan, session->memory + at, len, &ours))
+			return session_fail(session, "%s", memory_error());
+		if (le64toh(theirs) != ours)
 			return session_fail(session,
 					    "wrong data: the two ends differ within bytes %" PRIu64
 					    " to %" PRIu64,

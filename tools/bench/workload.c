@@ -57,12 +57,18 @@ static bool check_atomic(struct session *session, struct operation *operation,
 	return result->value == counter_after(&session->plan, operation->number);
 }
 
+static void stamp_page(const struct plan *plan, unsigned char *page, uint64_t number)
+{
+	if (plan_is_on_host(plan))
+		stamp_put(page, plan->size, number);
+}
+
 static int submit_write(struct session *session, const struct operation *operation, fabrt_op_t *op)
 {
 	uint64_t size = session->plan.size;
 	uint64_t offset = operation->slot * size;
 
-	stamp_put(session->memory + offset, size, operation->number);
+	stamp_page(&session->plan, session->memory + offset, operation->number);
 	return fabrt_write(session->rt, session->peer, session->memory + offset, size,
 			   &session->key, offset, op);
 }
@@ -80,7 +86,7 @@ static int submit_read(struct session *session, const struct operation *operatio
 	uint64_t offset = operation->slot * size;
 
 	/* Spoils what the last read brought, so that this one has to bring it again. */
-	stamp_put(session->memory + offset, size, operation->number);
+	stamp_page(&session->plan, session->memory + offset, operation->number);
 	return fabrt_read(session->rt, session->peer, session->memory + offset, size, &session->key,
 			  offset, op);
 }
@@ -89,9 +95,11 @@ static bool check_read(struct session *session, struct operation *operation,
 		       const fabrt_result_t *result)
 {
 	uint64_t size = session->plan.size;
-	struct ends brought = ends_of(session->memory + operation->slot * size, size);
 
 	(void)result;
+	if (!plan_is_on_host(&session->plan))
+		return true;
+	struct ends brought = ends_of(session->memory + operation->slot * size, size);
 	/* session_compare vouches for a compared read, which then vouches for the timed ones. */
 	if (operation->compared)
 		operation->expected = brought;
@@ -102,8 +110,8 @@ static int submit_pages(struct session *session, const struct operation *operati
 {
 	const struct plan *plan = &session->plan;
 
-	stamp_put(operation->segments[0].addr, plan->size, operation->number);
-	stamp_put(operation->segments[plan->pages - 1].addr, plan->size, operation->number);
+	stamp_page(plan, operation->segments[0].addr, operation->number);
+	stamp_page(plan, operation->segments[plan->pages - 1].addr, operation->number);
 	return fabrt_writev(session->rt, session->peer, operation->segments, plan->pages, op);
 }
 

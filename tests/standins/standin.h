@@ -27,13 +27,14 @@ struct standin_board {
 	/* Switches. Those that count down strike at 1, and spare the application's calls. */
 	atomic_bool holds_copies;	/* no poll finishes one... */
 	_Atomic uint64_t bytes_to_pass; /* ...but for this many more bytes */
+	atomic_bool may_unpin_in_loop;	/* which can wait for the device */
 	atomic_uint fail_call_in;	/* among the calls that release nothing */
 	atomic_uint refuse_copy_in;	/* the call that would start it fails */
 	atomic_uint fail_copy_in;	/* it starts, moves nothing, and a poll tells */
 
-	/* Counters. */
-	_Atomic uint64_t calls;					     /* but for the application's */
-	_Atomic uint64_t copies_started, copies_ended, bytes_copied; /* asynchronous ones */
+	/* Counters. The first four leave out the application's calls and copies. */
+	_Atomic uint64_t calls;
+	_Atomic uint64_t copies_started, copies_ended, bytes_copied;
 	_Atomic uint64_t flushes;
 	_Atomic uint64_t exports;
 };

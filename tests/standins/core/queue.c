@@ -13,7 +13,7 @@ struct queued {
 	struct queued *next;
 	struct copy copy;
 	uint64_t due_poll, due_time;
-	bool fails;
+	bool fails, is_counted;
 };
 
 static struct queue *all;
@@ -66,14 +66,18 @@ bool queue_start(struct queue *queue, struct copy copy)
 	if (call_is_doomed() || switch_strikes(&board->refuse_copy_in))
 		return false;
 	struct queued *queued = standin_allocate(sizeof *queued);
-	*queued = (struct queued){NULL, copy, polls + POLLS, now_ns() + DURATION_NS,
-				  switch_strikes(&board->fail_copy_in)};
+	*queued = (struct queued){NULL,
+				  copy,
+				  polls + POLLS,
+				  now_ns() + DURATION_NS,
+				  switch_strikes(&board->fail_copy_in),
+				  !caller_is_application()};
 	*(queue->first ? &queue->last->next : &queue->first) = queued;
 	queue->last = queued;
 	queue->started++;
 	copy.block->copies++;
 	copy.pin->copies++;
-	board->copies_started++;
+	board->copies_started += queued->is_counted;
 	return true;
 }
 
@@ -84,7 +88,6 @@ static void move_bytes(const struct copy *copy)
 		memcpy(device, copy->host, copy->len);
 	else
 		memcpy(copy->host, device, copy->len);
-	standin_board()->bytes_copied += copy->len;
 }
 
 static void end_first(struct queue *queue)
@@ -98,7 +101,8 @@ static void end_first(struct queue *queue)
 		queue->first_failure = queue->ended;
 	queued->copy.block->copies--;
 	queued->copy.pin->copies--;
-	standin_board()->copies_ended++;
+	standin_board()->copies_ended += queued->is_counted;
+	standin_board()->bytes_copied += queued->is_counted ? queued->copy.len : 0;
 	free(queued);
 }
 

@@ -47,6 +47,11 @@ void standin_violation(const char *format, ...)
 	abort();
 }
 
+bool caller_is_application(void)
+{
+	return role == STANDIN_APPLICATION;
+}
+
 void require_application(void)
 {
 	REQUIRE(role == STANDIN_APPLICATION, "only the application may call this");

@@ -19,6 +19,7 @@ void call_end(const int *call);
 _Noreturn void standin_violation(const char *format, ...) __attribute__((format(printf, 1, 2)));
 #define REQUIRE(condition, ...) ((condition) ? (void)0 : standin_violation(__VA_ARGS__))
 
+bool caller_is_application(void);
 void require_application(void);
 void require_leave_to_wait(void);
 

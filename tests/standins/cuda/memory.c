@@ -101,7 +101,6 @@ static struct pin *pin_here(void *start, size_t len, unsigned flags)
 static void unpin(struct pin *pin, bool is_drivers_own)
 {
 	context_current();
-	require_leave_to_wait();
 	REQUIRE(pin->is_drivers_own == is_drivers_own, "this buffer was pinned the other way");
 	pin_free(pin);
 }

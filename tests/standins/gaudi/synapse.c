@@ -180,7 +180,6 @@ EXPORT int synHostUnmap(uint32_t id, const void *buffer)
 {
 	ENTER();
 	require_device(id);
-	require_leave_to_wait();
 	pin_free(pin_starting(gaudi_card(), buffer));
 	return SUCCESS;
 }

@@ -1,0 +1,65 @@
+/* Holds fabrt's own declarations of the CUDA driver API against cuda.h. Compiling is the test. */
+#if __has_include(<cuda.h>)
+
+#include <cuda.h>
+
+/* Each enum is declared as an int, which C cannot compare with it; so its size is checked. */
+#define CUDA_ENUM(name) name
+#include "mem/cuda_api.h"
+
+#define SAME_TYPE(a, b) _Static_assert(__builtin_types_compatible_p(a, b), #a " is " #b)
+#define SAME(ours, theirs) _Static_assert((int)(ours) == (int)(theirs), #ours " is " #theirs)
+#define LIKE_AN_INT(type) _Static_assert(sizeof(type) == sizeof(int), #type " is passed as an int")
+
+SAME_TYPE(cuda_pointer, CUdeviceptr);
+SAME_TYPE(cuda_context, CUcontext);
+SAME_TYPE(cuda_stream, CUstream);
+SAME_TYPE(int, CUdevice);
+
+LIKE_AN_INT(CUresult);
+LIKE_AN_INT(CUdevice_attribute);
+LIKE_AN_INT(CUpointer_attribute);
+LIKE_AN_INT(CUmemorytype);
+LIKE_AN_INT(CUmemRangeHandleType);
+LIKE_AN_INT(CUflushGPUDirectRDMAWritesTarget);
+LIKE_AN_INT(CUflushGPUDirectRDMAWritesScope);
+
+SAME(CUDA_OK, CUDA_SUCCESS);
+SAME(CUDA_INVALID_VALUE, CUDA_ERROR_INVALID_VALUE);
+SAME(CUDA_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY);
+SAME(CUDA_NOT_READY, CUDA_ERROR_NOT_READY);
+SAME(CUDA_NOT_SUPPORTED, CUDA_ERROR_NOT_SUPPORTED);
+
+SAME(CUDA_POINTER_CONTEXT, CU_POINTER_ATTRIBUTE_CONTEXT);
+SAME(CUDA_POINTER_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_MEMORY_TYPE);
+SAME(CUDA_POINTER_SYNC_MEMOPS, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
+SAME(CUDA_POINTER_IS_MANAGED, CU_POINTER_ATTRIBUTE_IS_MANAGED);
+SAME(CUDA_POINTER_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+SAME(CUDA_MEMORY_DEVICE, CU_MEMORYTYPE_DEVICE);
+
+SAME(CUDA_DEVICE_RDMA_SUPPORTED, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED);
+SAME(CUDA_DEVICE_RDMA_FLUSH_OPTIONS, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS);
+SAME(CUDA_DEVICE_RDMA_WRITES_ORDERING, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING);
+SAME(CUDA_DEVICE_DMABUF_SUPPORTED, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED);
+SAME(CUDA_FLUSH_OPTION_HOST, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST);
+SAME(CUDA_FLUSH_TARGET_CURRENT, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX);
+SAME(CUDA_SCOPE_OWNER, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER);
+SAME(CUDA_SCOPE_OWNER, CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER);
+
+SAME(CUDA_CONTEXT_SYNC_MEMOPS, CU_CTX_SYNC_MEMOPS);
+SAME(CUDA_HANDLE_DMABUF, CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD);
+#if CUDA_VERSION >= 12080
+SAME(CUDA_RANGE_PCIE, CU_MEM_RANGE_FLAG_DMA_BUF_MAPPING_TYPE_PCIE);
+#endif
+SAME(CUDA_HOST_PORTABLE, CU_MEMHOSTREGISTER_PORTABLE);
+SAME(CUDA_STREAM_NON_BLOCKING, CU_STREAM_NON_BLOCKING);
+
+/* cuda.h makes an obsolete name a macro for the current one, which is longer. */
+#define EXPANDED(name) #name
+#define CHECK_FUNCTION(name, optional, parameters)                                                 \
+	_Static_assert(sizeof #name == sizeof EXPANDED(name), #name " is the current name");       \
+	SAME_TYPE(__typeof__((struct cuda_api){0}.name), __typeof__(&(name)));
+
+CUDA_FUNCTIONS(CHECK_FUNCTION)
+
+#endif

@@ -1,0 +1,90 @@
+device_common = static_library('device-common',
+  'rig/cuda.c', 'rig/gaudi.c', 'rig/pool.c',
+  dependencies: [fabrt_dep, standin_dep],
+)
+device_common_dep = declare_dependency(
+  sources: files('rig/roles.c'),
+  link_with: device_common,
+  link_args: '-Wl,--wrap=fabrt_register,--wrap=fabrt_close',
+  dependencies: [fabrt_dep, standin_dep, threads_dep],
+)
+
+device_target = executable('device-target', 'rig/target_main.c', support_common, support_hooks,
+  include_directories: include_directories('../support'),
+  dependencies: device_common_dep,
+)
+
+device_tests = executable('device',
+  'copies.c',
+  'detection.c',
+  'endings.c',
+  'machines.c',
+  'nearness.c',
+  'pins.c',
+  'regions.c',
+  'rig/lanes.c',
+  'rig/sides.c',
+  'rig/site.c',
+  'transfers.c',
+  c_args: [
+    '-DDEVICE_TARGET="@0@"'.format(device_target.full_path()),
+    '-DDEVICE_SOURCES="@0@"'.format(meson.current_source_dir()),
+  ],
+  dependencies: [harness_dep, device_common_dep, bare_libfabric],
+)
+
+# cuda.h has had cuCtxSetFlags, the latest function that fabrt declares, since 12.1.
+cuda_include = []
+if import('fs').is_dir('/usr/local/cuda/include')
+  cuda_include = ['-idirafter', '/usr/local/cuda/include']
+endif
+if cc.has_header_symbol('cuda.h', 'cuCtxSetFlags', args: cuda_include)
+  static_library('cuda-declarations', 'declarations.c',
+    c_args: cuda_include,
+    include_directories: private_include,
+  )
+endif
+
+device_env = {'IPATH_NO_BACKTRACE': '1', 'FABRT_PROVIDER': 'tcp'}
+everywhere = 'transfers|endings'
+
+# Each is a name, a strict profile or '', more of the environment, and the topics to run.
+staged = {'DEVICE_PATH': 'staged'}
+direct = {'DEVICE_PATH': 'direct', 'STRICT_HMEM': '1'}
+refused = {'STRICT_HMEM': '1', 'STRICT_REFUSE_DEVICES': '1'}
+foreach variant : [
+  ['staged on tcp', '', staged, everywhere + '|copies|detection|machines|regions'],
+  ['staged on tcp rdm', '', staged + {'FABRT_ENDPOINT': 'rdm', 'FABRT_REACTOR': 'epoll'}, everywhere],
+  ['staged by rma=emulated', 'cxi', staged + {'STRICT_HMEM': '1', 'FABRT_RMA': 'emulated'}, everywhere],
+  ['staged without FI_HMEM', 'verbs', staged, everywhere + '|copies'],
+  ['staged once refused', 'efa', staged + refused, everywhere],
+  ['direct on efa', 'efa', direct, everywhere + '|machines|nearness|pins|regions'],
+  ['direct on verbs', 'verbs', direct, everywhere + '|nearness|pins'],
+  ['direct on cxi', 'cxi', direct, everywhere + '|nearness'],
+]
+  profile = variant[1]
+  strict_env = {'FI_PROVIDER_PATH': strict_path, 'STRICT_PROFILE': profile, 'FABRT_PROVIDER': profile}
+  env = environment(device_env + variant[2] + (profile == '' ? {} : strict_env))
+  env.prepend('LD_LIBRARY_PATH', standin_path)
+  test(variant[0], device_tests,
+    suite: 'device',
+    args: ['--jobs', '4', '--filter', '@(' + variant[3] + ')/*'],
+    env: env,
+    depends: [device_target, standin_libraries, strict_provider],
+    timeout: 300,
+  )
+endforeach
+
+test('without drivers', device_tests,
+  suite: 'device',
+  args: ['--filter', 'driverless/*'],
+  env: device_env,
+)
+
+test('on a real GPU', executable('with-gpu', 'with_gpu.c'),
+  suite: 'device',
+  args: [device_tests, '--jobs', '2', '--filter', '@(' + everywhere + ')/*'],
+  env: device_env + staged + {'DEVICE_GPU': 'real'},
+  depends: device_target,
+  timeout: 600,
+)

@@ -1,0 +1,282 @@
+/* What a region of device memory allows, and what it refuses. */
+#include <unistd.h>
+
+#include "../strict/strict.h"
+#include "rig/lanes.h"
+
+#define LEN (300 * KIB)
+
+static void assert_refuses_atomics(const struct site *site)
+{
+	fabrt_atomic_t swap = {.kind = FABRT_ATOMIC_SWAP, .width = 8, .operand = 1};
+
+	site_fill(site, 0, 64, POISON);
+	assert_status(atomic_now(swap, &site->key, 0, NULL), -ENOTSUP);
+	assert_status(atomic_now(swap, site_window(site, 8, 8, ALL_RIGHTS), 0, NULL), -ENOTSUP);
+	assert_filled(site_load(site, 0, 64), 64, POISON);
+}
+
+Scenario(regions, on_a_device_refuse_atomics)
+{
+	static const enum kind kinds[] = {CUDA, GAUDI, DMABUF, CUDA_MANAGED};
+
+	sides_open();
+	for (size_t i = 0; i < LENGTH(kinds); i++) {
+		in_case("%s", kind_name(kinds[i]));
+		assert_refuses_atomics(site_new(THERE, kinds[i], LEN));
+	}
+	assert_calls_are_answered();
+}
+
+static void assert_segment_refused(fabrt_segment_t segment, int status)
+{
+	assert_status(segment_submit(true, segment, never()), status);
+	assert_status(segment_submit(false, segment, never()), status);
+}
+
+static void assert_refuses_overruns(const struct site *site, const fabrt_key_t *key)
+{
+	fabrt_segment_t early = segment_of(site, 0, 2, key, 0);
+	fabrt_segment_t named = segment_of(site, LEN - 1, 2, key, 0);
+
+	early.addr = (uint8_t *)early.addr - 1;
+	named.mem = site->mem;
+	assert_segment_refused(segment_of(site, LEN - 1, 2, key, 0), -ERANGE);
+	assert_segment_refused(segment_of(site, 0, LEN + 1, key, 0), -ERANGE);
+	assert_segment_refused(early, -ERANGE);
+	assert_segment_refused(named, -ERANGE);
+}
+
+static void reply_from_device(void *site, const fabrt_message_t *message)
+{
+	const uint8_t *data = ((struct site *)site)->pool.addr;
+
+	assert_status(fabrt_reply(message->rt, message->request, 0, data, 8), -EINVAL);
+	assert_ok(fabrt_reply(message->rt, message->request, 0, NULL, 0));
+}
+
+static void assert_refuses_messages(struct site *site, fabrt_peer_t itself)
+{
+	struct outcome *called = outcome_new();
+	const uint8_t *data = site->pool.addr;
+
+	assert_status(fabrt_send(pair.rt, pair.peer, METHOD_ECHO, data + 5, 8, never()), -EINVAL);
+	assert_status(fabrt_call(pair.rt, pair.peer, METHOD_ECHO, data, LEN, never()), -EINVAL);
+	assert_status(fabrt_call(pair.rt, pair.peer, METHOD_ECHO, data + LEN - 1, 8, never()),
+		      -EINVAL);
+	assert_ok(fabrt_serve(pair.rt, METHOD_NOTE, reply_from_device, site));
+	assert_ok(fabrt_call(pair.rt, itself, METHOD_NOTE, NULL, 0, &called->op));
+	assert_ends(called, 0);
+}
+
+Scenario(regions, on_a_device_are_never_touched_by_the_cpu)
+{
+	const struct site *there;
+	fabrt_peer_t itself;
+
+	sides_open();
+	there = site_new(THERE, HOST, 2 * LEN);
+	itself = connect_now(pair.rt,
+			     text_new("127.0.0.1:%d", fabrt_listen(pair.rt, "127.0.0.1:0")));
+	for (enum kind kind = CUDA; kind <= DMABUF; kind++) {
+		struct site *site = site_new(HERE, kind, LEN);
+
+		in_case("%s", kind_name(kind));
+		assert_refuses_overruns(site, &there->key);
+		if (kind != DMABUF)
+			assert_refuses_messages(site, itself);
+	}
+	assert_calls_are_answered();
+}
+
+static void deregister_now(fabrt_mem_t mem)
+{
+	struct outcome *gone = outcome_new();
+
+	assert_ok(fabrt_deregister(pair.rt, mem, &gone->op));
+	assert_ends(gone, 0);
+}
+
+/* The region begins `skew` bytes into the pool. */
+static void assert_dmabuf_moves_at(void *addr, size_t skew, const struct site *there)
+{
+	const struct pool *pool = pool_here(DMABUF, skew + LEN);
+	const uint8_t *sent = pattern_new(LEN, skew + (uintptr_t)addr);
+	fabrt_region_t region = pool_region(pool, 0);
+	fabrt_segment_t segment = {.addr = addr, .len = LEN, .key = &there->key};
+	uint64_t native = counter(pair.rt, "ops.native");
+
+	in_case("at %p, %zu bytes in", addr, skew);
+	region.addr = addr;
+	region.len = LEN;
+	region.dmabuf_offset += skew;
+	assert_ok(fabrt_register(pair.rt, &region, &segment.mem));
+	pool_store(pool, skew, sent, LEN);
+	assert_ok(segment_now(true, segment));
+	assert_bytes(site_load(there, 0, LEN), sent, LEN);
+
+	memset(pool->bytes, 0, pool->len);
+	assert_ok(segment_now(false, segment));
+	assert_filled(pool->bytes, skew, 0);
+	assert_bytes(pool->bytes + skew, sent, LEN);
+	assert_equal(counter(pair.rt, "ops.native") - native, goes_direct(DMABUF) ? 2 : 0);
+	deregister_now(segment.mem);
+}
+
+/* A segment that does not name the dmabuf means the host memory at that address. */
+static void assert_dmabuf_hides_nothing(const struct site *there)
+{
+	const struct pool *pool = pool_here(DMABUF, LEN);
+	fabrt_region_t region = pool_region(pool, 0);
+	fabrt_mem_t mem;
+
+	region.addr = pattern_new(LEN, 7);
+	assert_ok(fabrt_register(pair.rt, &region, &mem));
+	assert_ok(write_now(region.addr, LEN, &there->key, 0));
+	assert_bytes(site_load(there, 0, LEN), region.addr, LEN);
+	assert_ok(read_now(region.addr, LEN, &there->key, 0));
+	assert_filled(pool->bytes, LEN, 0);
+	assert_ends(start_call(METHOD_ECHO, region.addr, 8), 0);
+}
+
+Scenario(regions, a_dmabuf_goes_by_its_name_at_any_address)
+{
+	const struct site *there;
+
+	sides_open();
+	there = site_new(THERE, HOST, LEN);
+	assert_dmabuf_moves_at(NULL, 0, there);
+	assert_dmabuf_moves_at(NULL, 123, there);
+	assert_dmabuf_moves_at((void *)0x1001, 0, there);
+	assert_dmabuf_moves_at(buffer_new(LEN), 4099, there);
+	assert_dmabuf_hides_nothing(there);
+}
+
+Scenario(regions, a_dmabufs_fd_stays_the_callers)
+{
+	const struct site *there;
+	const struct pool *pool;
+	fabrt_region_t region;
+	fabrt_segment_t segment = {.len = LEN};
+
+	sides_open();
+	there = site_new(THERE, HOST, LEN);
+	pool = pool_here(DMABUF, LEN);
+	region = pool_region(pool, 0);
+	region.len++;
+	assert_status(fabrt_register(pair.rt, &region, &segment.mem), -ERANGE);
+
+	region.len--;
+	region.dmabuf_fd = dup(pool->fd);
+	assert_ok(fabrt_register(pair.rt, &region, &segment.mem));
+	assert_ok(close(region.dmabuf_fd));
+	segment.addr = region.addr;
+	segment.key = &there->key;
+	site_fill(there, 0, LEN, POISON);
+	assert_ok(segment_now(false, segment));
+	assert_filled(pool->bytes, LEN, POISON);
+	deregister_now(segment.mem);
+	assert_equal(count_fds("callers-dmabuf"), 1);
+}
+
+static uint64_t open_mrs(const struct strict_board *strict)
+{
+	return strict->nics[0].regions + strict->nics[1].regions;
+}
+
+/* Moves between two places of the region, so that both directions and a peer's access are used. */
+static void assert_is_usable(const struct pool *pool, fabrt_mem_t mem)
+{
+	const uint8_t *sent = pattern_new(LEN / 2, 1);
+	uint8_t *seen = buffer_new(LEN / 2);
+	fabrt_key_t key;
+
+	pair.peer = connect_now(pair.rt,
+				text_new("127.0.0.1:%d", fabrt_listen(pair.rt, "127.0.0.1:0")));
+	pool_store(pool, 0, sent, LEN / 2);
+	pool_store(pool, LEN / 2, seen, LEN / 2);
+	assert_ok(fabrt_key(pair.rt, mem, &key));
+	assert_ok(write_now(pool->addr, LEN / 2, &key, LEN / 2));
+	pool_load(pool, LEN / 2, seen, LEN / 2);
+	assert_bytes(seen, sent, LEN / 2);
+}
+
+/* Returns whether registering made that many calls. The failure may be survived. */
+static bool register_with_a_failure(enum kind kind, unsigned nth, const struct strict_board *strict)
+{
+	struct pool pool = pool_new(kind, LEN);
+	fabrt_region_t region = pool_region(&pool, ALL_RIGHTS);
+	unsigned resources = standin_count_left();
+	uint64_t mrs;
+	fabrt_mem_t mem;
+	bool struck;
+	int rc;
+
+	in_case("%s, call %u", kind_name(kind), nth);
+	pair.rt = runtime_open("spin_us=0");
+	mrs = open_mrs(strict);
+	boards[HERE]->fail_call_in = nth;
+	rc = fabrt_register(pair.rt, &region, &mem);
+	struck = atomic_exchange(&boards[HERE]->fail_call_in, 0) == 0;
+	if (rc < 0) {
+		cr_assert(struck && fabrt_error()[0]);
+		assert_equal(open_mrs(strict), mrs);
+		assert_ok(fabrt_register(pair.rt, &region, &mem));
+	}
+	assert_is_usable(&pool, mem);
+	runtime_close(pair.rt);
+	assert_equal(standin_count_left(), resources);
+	pool_free(&pool);
+	return struck;
+}
+
+Scenario(regions, are_whole_or_absent_whichever_driver_call_fails)
+{
+	static const enum kind kinds[] = {CUDA, CUDA_OWN_CONTEXT, GAUDI};
+	const struct strict_board *strict = strict_board_new();
+
+	side_begin();
+	for (size_t i = 0; i < LENGTH(kinds); i++) {
+		unsigned nth = 1;
+
+		while (register_with_a_failure(kinds[i], nth, strict))
+			nth++;
+		assert_at_least(nth, 4);
+	}
+}
+
+/* Returns whether the transfer made that many calls on that side. */
+static bool move_with_a_failure(struct lane *lane, struct standin_board *board, unsigned nth)
+{
+	bool struck;
+	int status;
+
+	lane_clear(lane, SMALL);
+	board->fail_call_in = nth;
+	status = await(lane_start(lane, SMALL, 0));
+	struck = atomic_exchange(&board->fail_call_in, 0) == 0;
+	assert_equal(board->copies_ended, board->copies_started);
+	if (status == 0)
+		assert_moved(lane, SMALL);
+	else
+		assert_ends(lane->outcome, struck ? -EIO : 0);
+	/* After a failed flush, this also brings out the write that it left behind. */
+	assert_moves(lane, SMALL);
+	return struck;
+}
+
+Scenario(regions, a_transfer_ends_cleanly_whichever_driver_call_fails)
+{
+	/* Later ones are polls like those before. */
+	const unsigned most_calls = 6;
+
+	sides_open();
+	lanes_make((enum kind[]){CUDA, GAUDI}, 2, SMALL);
+	each_lane (lane) {
+		assert_moves(lane, SMALL);
+		for (enum side side = HERE; side <= THERE; side++)
+			for (unsigned nth = 1; nth <= most_calls; nth++)
+				if (!move_with_a_failure(lane, boards[side], nth))
+					break;
+	}
+}

@@ -18,3 +18,12 @@ foreach name, sources : {
   )
 endforeach
 standin_path = meson.current_build_dir()
+
+selftest_env = environment()
+selftest_env.prepend('LD_LIBRARY_PATH', standin_path)
+test('stand-ins',
+  executable('standins', 'selftest.c', dependencies: [standin_dep, criterion_dep]),
+  env: selftest_env,
+  depends: standin_libraries,
+  suite: 'device',
+)

@@ -40,7 +40,7 @@ struct standin_board {
 };
 
 /* The board may lie in memory that another process shares. NULL goes back to a private one. */
-void standin_use_board(struct standin_board *board);
+void standin_use_board(struct standin_board *chosen);
 
 /* Whose code the calling thread runs. */
 enum standin_role {
@@ -50,7 +50,7 @@ enum standin_role {
 };
 
 /* Returns the role so far, which must have popped each context that it pushed. */
-enum standin_role standin_act_as(enum standin_role role);
+enum standin_role standin_act_as(enum standin_role next);
 
 /* Aborts if a stream, event, pin, context or exported fd is left. Also runs at exit. */
 void standin_check_nothing_left(void);

@@ -70,6 +70,10 @@ static void copy(const struct pool *pool, uint64_t address, void *host, size_t l
 {
 	uint8_t byte;
 
+	if (pool->bytes) {
+		copy_by_cpu(pool, address, host, len, to_device);
+		return;
+	}
 	enter(pool);
 	if (to_device)
 		CALL(cuMemcpyHtoD_v2, (uint64_t, const void *, size_t), address, host, len);

@@ -83,10 +83,17 @@ static void free_dmabuf(struct pool *pool)
 	vendor_require(ftruncate(pool->fd, 0) == 0 && close(pool->fd) == 0, "closing a dmabuf");
 }
 
+void copy_by_cpu(const struct pool *pool, uint64_t address, void *host, size_t len, bool to_pool)
+{
+	uint8_t *bytes = pool->bytes + (address - (uintptr_t)pool->addr);
+
+	memcpy(to_pool ? bytes : host, to_pool ? host : bytes, len);
+}
+
 static const struct vendor *vendor_of(const struct pool *pool)
 {
-	static const struct vendor host = {allocate_host, .free = free_host};
-	static const struct vendor dmabuf = {allocate_dmabuf, .free = free_dmabuf};
+	static const struct vendor host = {allocate_host, free_host, copy_by_cpu};
+	static const struct vendor dmabuf = {allocate_dmabuf, free_dmabuf, copy_by_cpu};
 
 	switch (pool->kind) {
 	case HOST:
@@ -125,10 +132,7 @@ static void copy(const struct pool *pool, size_t offset, void *host, size_t len,
 	enum standin_role role = standin_act_as(STANDIN_APPLICATION);
 
 	vendor_require(pool->addr && offset + len <= pool->len, "a test's own access");
-	if (pool->bytes)
-		memcpy(to_pool ? pool->bytes + offset : host, to_pool ? host : pool->bytes + offset,
-		       len);
-	else if (len > 0)
+	if (len > 0)
 		vendor_of(pool)->copy(pool, (uintptr_t)pool->addr + offset, host, len, to_pool);
 	standin_act_as(role);
 }

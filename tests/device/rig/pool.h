@@ -18,11 +18,11 @@ enum kind {
 
 struct pool {
 	enum kind kind;
+	int fd;	       /* of a dmabuf */
 	uint8_t *addr; /* by which fabrt knows it; NULL once it is freed */
 	size_t len;
 	uint8_t *bytes; /* where the CPU reaches it, or NULL */
 	void *context;
-	int fd;
 };
 
 const char *kind_name(enum kind kind);

@@ -15,6 +15,7 @@ struct vendor {
 extern const struct vendor cuda_vendor, gaudi_vendor;
 
 void gaudi_finish(void);
+void copy_by_cpu(const struct pool *pool, uint64_t address, void *host, size_t len, bool to_pool);
 
 /* Loads the library if need be. Aborts if it or the function is missing. */
 void *vendor_function(const char *library, const char *name);

@@ -52,7 +52,7 @@ static int leave(const struct gpu *gpu, int result, const char *action)
 {
 	cuda_context left;
 	gpu->api.cuCtxPopCurrent_v2(&left);
-	return result == CUDA_NOT_READY ? -EAGAIN : check(gpu, result, action);
+	return check(gpu, result, action);
 }
 
 /* ---- Copies ---- */
@@ -87,11 +87,12 @@ static int copy(struct device *device, enum direction direction, uintptr_t addr,
 	return leave(gpu, result, "start a copy");
 }
 
+/* This needs no context; and a failure to enter one must not pass for the end of the copies. */
 static int poll_copies(struct device *device, enum direction direction)
 {
 	const struct gpu *gpu = gpu_of(device);
-	int rc = enter(gpu);
-	return rc < 0 ? rc : leave(gpu, gpu->api.cuStreamQuery(gpu->streams[direction]), "copy");
+	int result = gpu->api.cuStreamQuery(gpu->streams[direction]);
+	return result == CUDA_NOT_READY ? -EAGAIN : check(gpu, result, "copy");
 }
 
 /* ---- NICs ---- */

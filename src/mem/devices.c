@@ -109,13 +109,24 @@ static int ask_drivers(struct devices *devices, const fabrt_region_t *region, st
 	return rc;
 }
 
+/* A driver keeps its addresses mapped without access, and may have failed to own up to them. */
+static int check_unclaimed(const struct devices *devices, const fabrt_region_t *region)
+{
+	int rc = host_check(region);
+	for (size_t i = 0; i < DRIVERS && rc == 0; i++)
+		if (devices->libraries[i] && !host_can_read(region->addr))
+			return fail(-EFAULT, "the CPU cannot read %p, and no driver has claimed it",
+				    region->addr);
+	return rc;
+}
+
 int devices_claim(struct devices *devices, const fabrt_region_t *region, struct claim *claim)
 {
 	*claim = (struct claim){0};
 	int rc = region->kind == FABRT_MEM_DMABUF ? dmabuf_claim(region, claim)
 						  : ask_drivers(devices, region, claim);
 	if (rc < 0 || !claim->device)
-		return rc < 0 ? rc : host_check(region);
+		return rc < 0 ? rc : check_unclaimed(devices, region);
 	if (!claim->device->devices)
 		rc = adopt(devices, claim->device);
 	if (rc == 0)

@@ -133,8 +133,12 @@ int region_pin(struct regions *regions, struct mem *region)
 	const struct rail_set *set = regions->rails->best;
 	const struct settings *settings = &regions->loop->settings;
 	int rc = set && settings->rma != RMA_EMULATED ? pin_on(region, set) : 0;
+	/* verbs takes no read-only memory, which frames can still carry. A limit is for the user.
+	 */
+	if (!region->device && rc < 0 && rc != -ENOMEM)
+		log_line(settings, LOG_WARN, "a region is not pinned: %s", error_text());
 	if (!region->device)
-		return rc;
+		return rc == -ENOMEM ? rc : 0;
 	if (!region->device->can_copy && rc == 0 && list_empty(&region->exposures))
 		return fail(-ENOTSUP, "no rail reaches a dmabuf, and the CPU cannot map this one");
 	if (rc == 0 || !region->device->can_copy)

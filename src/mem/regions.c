@@ -207,11 +207,3 @@ struct mem *mem_find_address(const struct regions *regions, const void *addr, si
 		range = ranges_find(&regions->in_host, first, last);
 	return range ? container_of(range, struct mem, range) : NULL;
 }
-
-bool mem_touches_device(const struct regions *regions, const void *addr, size_t len)
-{
-	uintptr_t first = (uintptr_t)addr, last = first + len - 1;
-	return regions->on_devices.root && len > 0 &&
-	       (ranges_find(&regions->on_devices, first, first) ||
-		ranges_find(&regions->on_devices, last, last));
-}

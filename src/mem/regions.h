@@ -61,12 +61,12 @@ struct mem *mem_find_key(const struct regions *regions, const struct key *key);
 struct mem *mem_find_address(const struct regions *regions, const void *addr, size_t len);
 
 /* Whether the first or last of those bytes is on a device, where the CPU would fault. */
-bool mem_touches_device(const struct regions *regions, const void *addr, size_t len);
-
-/* An address that may be NULL, or no pointer at all. */
-static inline uint8_t *address_plus(const uint8_t *addr, uint64_t offset)
+static inline bool mem_touches_device(const struct regions *regions, const void *addr, size_t len)
 {
-	return (uint8_t *)((uintptr_t)addr + offset); /* NOLINT(performance-no-int-to-ptr) */
+	uintptr_t first = (uintptr_t)addr, last = first + len - 1;
+	return regions->on_devices.root && len > 0 &&
+	       (ranges_find(&regions->on_devices, first, first) ||
+		ranges_find(&regions->on_devices, last, last));
 }
 
 /* Whether memory with @rights and @len allows an access: 0, -EACCES or -ERANGE. */

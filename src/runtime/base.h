@@ -27,6 +27,12 @@ static inline uint64_t max_u64(uint64_t a, uint64_t b)
 	return a > b ? a : b;
 }
 
+/* An address that may be NULL, or no pointer at all. */
+static inline uint8_t *address_plus(const uint8_t *addr, uint64_t offset)
+{
+	return (uint8_t *)((uintptr_t)addr + offset); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 /* Whether [offset, offset + len) lies within [0, size). Cannot overflow. */
 static inline bool range_fits(uint64_t offset, uint64_t len, uint64_t size)
 {

@@ -111,6 +111,16 @@ int registration_open(struct fabric *fabric, void *addr, size_t len, uint64_t ac
 	return rc < 0 ? fail_to_register(fabric, rc, len) : 0;
 }
 
+/* A NIC needs an address that is as far into its page as the byte is in the dmabuf. A caller's name
+ * for that byte may be anything, so the NIC is given another. */
+static uintptr_t bias_of(const struct device_range *range)
+{
+	uintptr_t base = UINT32_C(1) << 30;
+	return range->kind == FABRT_MEM_DMABUF
+		       ? base + range->dmabuf_offset - (uintptr_t)range->addr
+		       : 0;
+}
+
 static int register_device(struct fabric *fabric, const struct device_range *range, uint64_t access,
 			   struct registration *registration)
 {
@@ -121,7 +131,8 @@ static int register_device(struct fabric *fabric, const struct device_range *ran
 	}
 	int rc = -FI_EOPNOTSUPP;
 	struct dmabuf_range dmabuf = {range->dmabuf_fd, range->dmabuf_offset, range->len,
-				      (uintptr_t)range->addr - range->dmabuf_offset};
+				      (uintptr_t)range->addr + bias_of(range) -
+					      range->dmabuf_offset};
 	if (range->dmabuf_fd >= 0 && fi_version() >= FI_VERSION(1, 20)) {
 		wish.attr.mr_iov = (const void *)&dmabuf; /* they share a union */
 		wish.flags = REGISTER_DMABUF;
@@ -175,11 +186,14 @@ int memory_expose_device(struct rail *rail, const struct device_range *range, ui
 		heap_free(registration);
 		return rc;
 	}
+	registration->bias = bias_of(range);
 	*exposure = (struct exposure){
 		.rail = rail,
 		.registration = registration,
 		.key = fi_mr_key(registration->mr),
-		.address = has_mode(fabric, FI_MR_VIRT_ADDR) ? (uintptr_t)range->addr : 0,
+		.address = has_mode(fabric, FI_MR_VIRT_ADDR)
+				   ? (uintptr_t)range->addr + bias_of(range)
+				   : 0,
 	};
 	return 0;
 }

@@ -8,6 +8,7 @@ struct registration {
 	struct list node;
 	struct fid_mr *mr; /* NULL once closed */
 	void *descriptor;
+	uintptr_t bias; /* from a local address to the provider's for it */
 };
 
 /* Before the first registration. Takes RMA from the facts if a closed one would stay reachable. */

@@ -101,7 +101,7 @@ static ssize_t call_provider(struct fabric_link *link, struct move *move, bool m
 	const struct fabric *fabric = fabric_of(link->link.rail);
 	const struct registration *pin = move->exposure ? move->exposure->registration : NULL;
 	void *descriptor = pin ? pin->descriptor : NULL;
-	struct iovec local = {move->local, move->len};
+	struct iovec local = {address_plus(move->local, pin ? pin->bias : 0), move->len};
 	struct fi_rma_iov remote = {move->address, move->len, move->key};
 	struct fi_msg_rma message = {.msg_iov = &local,
 				     .desc = &descriptor,

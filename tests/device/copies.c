@@ -1,6 +1,4 @@
 /* Staged transfers whose copies are slow or fail. */
-#include <stdlib.h>
-
 #include "rig/lanes.h"
 
 static void open_with_drivers(size_t longest)
@@ -117,8 +115,6 @@ static void assert_receives_while_copying(struct lane *lane, size_t len)
 
 Scenario(copies, overlap_the_network)
 {
-	/* Liveness probes are frames too. */
-	assert_ok(setenv("FABRT_PEER_TIMEOUT_MS", "3600000", 1));
 	open_with_drivers(4 * LARGE);
 	each_lane (lane) {
 		if (lane->from->kind != HOST && lane->to->kind == HOST)

@@ -1,6 +1,8 @@
 /* Transfers of every pairing that are cut short. These also run on a real GPU.
  *
  * A pool is freed as soon as the contract allows, so a stand-in aborts on any later use. */
+#include <stdlib.h>
+
 #include "rig/lanes.h"
 
 /* All lanes together have more than may be under way at once. */
@@ -167,8 +169,15 @@ static void deregister_and_free_here(void)
 	}
 }
 
+/* On a connectionless rail, only that ends a post to a peer that has gone. */
+static void let_the_nic_give_up(void)
+{
+	assert_ok(unsetenv("STRICT_GIVE_UP_MS"));
+}
+
 Scenario(endings, a_killed_peer_returns_every_buffer)
 {
+	let_the_nic_give_up();
 	open_warm_lanes();
 	start_all_against_a_stopped_target();
 	target_kill(pair.target);
@@ -178,6 +187,7 @@ Scenario(endings, a_killed_peer_returns_every_buffer)
 
 Scenario(endings, a_stopped_peer_returns_every_buffer)
 {
+	let_the_nic_give_up();
 	open_warm_lanes();
 	start_all_against_a_stopped_target();
 	assert_ok(fabrt_peer_watch(pair.rt, pair.peer, 50));

@@ -48,13 +48,14 @@ Scenario(machines, memory_from_the_virtual_memory_api_has_no_context)
 	assert_kind_moves(CUDA_SECOND_DEVICE, goes_direct(CUDA));
 }
 
-Scenario(machines, a_gpu_that_orders_writes_is_not_flushed)
+Scenario(machines, a_gpu_that_orders_writes_and_exports_no_bar_is_not_flushed)
 {
 	open_machine(
 		(struct standin_board){.cuda_write_ordering = 100, .cuda_lacks_bar_export = true});
 	assert_kind_moves(CUDA, goes_direct(CUDA));
 	assert_equal(boards[HERE]->flushes + boards[THERE]->flushes, 0);
-	assert_equal(boards[HERE]->exports > 0 || !goes_direct(DMABUF), true);
+	if (goes_direct(DMABUF))
+		assert_at_least(boards[HERE]->exports, 1);
 }
 
 Scenario(machines, a_gpu_without_dmabuf_goes_by_address)

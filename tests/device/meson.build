@@ -46,7 +46,14 @@ if cc.has_header_symbol('cuda.h', 'cuCtxSetFlags', args: cuda_include)
   )
 endif
 
-device_env = {'IPATH_NO_BACKTRACE': '1', 'FABRT_PROVIDER': 'tcp'}
+# No loop turns while a test fills or checks memory, and on a busy machine that can take seconds.
+# Nor may a liveness timer come to the rescue of a lost wake-up, or add its probes to a count.
+device_env = {
+  'IPATH_NO_BACKTRACE': '1',
+  'FABRT_PROVIDER': 'tcp',
+  'FABRT_PEER_TIMEOUT_MS': '3600000',
+  'STRICT_GIVE_UP_MS': '3600000',
+}
 everywhere = 'transfers|endings'
 
 # Each is a name, a strict profile or '', more of the environment, and the topics to run.

@@ -1,5 +1,4 @@
 /* Writes and reads between every two kinds of memory. These also run on a real GPU. */
-#include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -207,8 +206,6 @@ Scenario(transfers, finish_inside_another_event_loop)
 	struct epoll_event interest = {.events = EPOLLIN | EPOLLET};
 	int epoll = epoll_create1(EPOLL_CLOEXEC);
 
-	/* So that no liveness timer comes to the rescue of a lost wake-up. */
-	assert_ok(setenv("FABRT_PEER_TIMEOUT_MS", "3600000", 1));
 	lanes_open(MEDIUM);
 	assert_ok(epoll_ctl(epoll, EPOLL_CTL_ADD, fabrt_fd(pair.rt), &interest));
 	each_lane (lane) {

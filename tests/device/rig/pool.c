@@ -58,7 +58,6 @@ static void allocate_host(struct pool *pool)
 {
 	pool->addr = pool->bytes =
 		map(pool->len, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	madvise(pool->bytes, pool->len, MADV_HUGEPAGE); /* Page faults would dominate a test. */
 }
 
 static void free_host(struct pool *pool)

@@ -98,18 +98,13 @@ static struct receipt await_receipt(void)
 	return receipt;
 }
 
-void sides_open_with(const char *settings)
+void sides_open(void)
 {
 	side_begin();
 	spawn_target();
-	open_runtime(settings);
+	open_runtime(NULL);
 	pair.target->address = text_new("127.0.0.1:%d", await_receipt().status);
 	pair.peer = connect_now(pair.rt, pair.target->address);
-}
-
-void sides_open(void)
-{
-	sides_open_with(NULL);
 }
 
 struct receipt target_order(struct order order)

@@ -19,7 +19,6 @@ void side_begin(void);
 void side_open(const char *settings);
 /* That, and a connected device target. */
 void sides_open(void);
-void sides_open_with(const char *settings);
 
 /* Does not turn the loop. The receipt's status must be 0. */
 struct receipt target_order(struct order order);

@@ -41,7 +41,6 @@ void arena_map(struct arena *arena)
 	arena->bytes = reserve(PROT_READ | PROT_WRITE);
 	arena->base = (uintptr_t)(arena->kind == BUS_MANAGED ? arena->bytes : reserve(PROT_NONE));
 	madvise(arena->bytes, ARENA_SIZE, MADV_DONTDUMP);
-	madvise(arena->bytes, ARENA_SIZE, MADV_HUGEPAGE); /* page faults would dominate a test */
 }
 
 struct block *block_new(struct arena *arena, uint64_t len)

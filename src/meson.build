@@ -111,12 +111,22 @@ library_deps = [
   threads_dep,
 ]
 
+# A small operation passes through a dozen files. Inlined across them, it takes a third less.
+whole_program = []
+whole_object = []
+if cc.get_id() == 'gcc' and get_option('optimization') in ['2', '3'] and get_option('b_sanitize') == 'none'
+  whole_program = ['-flto=auto', '-fno-plt']
+  whole_object = ['-flinker-output=nolto-rel']
+endif
+
 fabrt_shared = shared_library('fabrt', protocol_sources, seam_sources,
   include_directories: [public_include, private_include],
   dependencies: library_deps,
+  c_args: whole_program,
   gnu_symbol_visibility: 'hidden',
   # nodelete: the fork handler, and a name look-up that has been abandoned, outlive dlclose.
-  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'fabrt.map', '-Wl,-z,nodelete'],
+  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'fabrt.map', '-Wl,-z,nodelete',
+              whole_program],
   link_depends: 'fabrt.map',
   version: meson.project_version(),
   install: true,
@@ -127,7 +137,7 @@ fabrt_shared = shared_library('fabrt', protocol_sources, seam_sources,
 joined_object = custom_target('joined',
   input: fabrt_shared.extract_all_objects(recursive: false),
   output: 'joined.o',
-  command: [cc.cmd_array(), '-r', '-nostdlib', '-o', '@OUTPUT@', '@INPUT@'],
+  command: [cc.cmd_array(), whole_program, whole_object, '-r', '-nostdlib', '-o', '@OUTPUT@', '@INPUT@'],
 )
 sealed_object = custom_target('sealed',
   input: joined_object,

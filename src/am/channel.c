@@ -71,7 +71,7 @@ static size_t room_in(const struct lane_state *lane)
 }
 
 /* For a record that does not fit as things stand: opens a frame, shortens the record, or both. */
-static int make_room(struct channel *channel, struct lane_state *lane, struct record *record)
+RARE static int make_room(struct channel *channel, struct lane_state *lane, struct record *record)
 {
 	size_t head = record_head_size[record->type];
 	bool must_split = record->len > channel_most_data(channel, record->type);
@@ -104,7 +104,7 @@ int channel_put(struct channel *channel, struct record *record)
 	return 0;
 }
 
-void channel_rewind(struct channel *channel, struct channel_mark mark)
+RARE void channel_rewind(struct channel *channel, struct channel_mark mark)
 {
 	struct lane_state *lane = &channel->lanes[LANE_ANSWER];
 	for (; lane->opened > mark.opened; lane->opened--) {

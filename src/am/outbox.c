@@ -165,7 +165,7 @@ static int pack_part(struct session *session, struct outgoing *out)
 	return 0;
 }
 
-int outbox_pack(struct session *session)
+FAST_PATH RARE int outbox_pack(struct session *session)
 {
 	while (!list_empty(&session->outbox)) {
 		struct outgoing *out = list_first(&session->outbox, struct outgoing, queued);

@@ -14,14 +14,19 @@ struct request {
 	uint64_t call; /* the caller's id for it */
 };
 
-static struct handler *find_handler(const struct am *am, uint32_t method)
+static struct handler *find_handler(struct am *am, uint32_t method)
 {
+	struct handler **recent = &am->recent_handlers[method % COUNT_OF(am->recent_handlers)];
+	if (*recent && (*recent)->method.first == method)
+		return *recent;
 	struct range *range = ranges_find(&am->methods, method, method);
-	return range ? container_of(range, struct handler, method) : NULL;
+	*recent = range ? container_of(range, struct handler, method) : NULL;
+	return *recent;
 }
 
 static void remove_handler(struct am *am, struct handler *handler)
 {
+	am->recent_handlers[handler->method.first % COUNT_OF(am->recent_handlers)] = NULL;
 	ranges_remove(&am->methods, &handler->method);
 	heap_free(handler);
 }

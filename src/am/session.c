@@ -49,7 +49,7 @@ static void close_assembly(struct session *session, struct assembly *assembly)
 	*assembly = (struct assembly){0};
 }
 
-static void take_part(struct session *session, const struct record *part)
+RARE static void take_part(struct session *session, const struct record *part)
 {
 	struct assembly *assembly = &session->assemblies[record_lane(part->type)];
 	struct record *whole = &assembly->first;
@@ -138,7 +138,8 @@ static bool take_next(struct session *session)
 	struct record record;
 	if (!peer_is_up(&session->peer))
 		return false;
-	if (!receiver_next(channel, LANE_ANSWER, &record) &&
+	if (!(channel_has_unread(channel, LANE_ANSWER) &&
+	      receiver_next(channel, LANE_ANSWER, &record)) &&
 	    !(peer_is_up(&session->peer) && takes_requests(session) &&
 	      receiver_next(channel, LANE_REQUEST, &record)))
 		return false;
@@ -147,7 +148,7 @@ static bool take_next(struct session *session)
 }
 
 /* What does not fit in the slice goes to the back of the tasks, so that peers take turns. */
-static void take_records(struct session *session)
+FAST_PATH RARE static void take_records(struct session *session)
 {
 	struct peer *peer = &session->peer;
 	peer_wake(peer);

@@ -29,6 +29,7 @@ struct am {
 	struct frames frames;
 	struct buffers buffers;
 	struct ranges methods;
+	struct handler *recent_handlers[64]; /* by the low bits of their method */
 	struct table requests, copies;
 	uint64_t staged_bytes;
 };

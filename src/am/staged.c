@@ -12,8 +12,8 @@ static void on_copied(struct copy *copy, int status, const uint8_t *fetched)
 	peer_release(peer);
 }
 
-int staged_start(struct session *session, struct mem *mem, const uint8_t *addr, size_t len,
-		 const void *data, struct staged **started)
+RARE int staged_start(struct session *session, struct mem *mem, const uint8_t *addr, size_t len,
+		      const void *data, struct staged **started)
 {
 	struct staged *staged = table_add(&session->am->copies);
 	if (!staged)

@@ -29,19 +29,20 @@ static int submit(fabrt_t *rt, fabrt_peer_t peer, enum record_type type, uint32_
 	return rc < 0 ? rc : outbox_message(session_of(found), type, method, data, len, op);
 }
 
-int fabrt_send(fabrt_t *rt, fabrt_peer_t peer, uint32_t method, const void *data, size_t len,
-	       const fabrt_op_t *op)
+FAST_PATH int fabrt_send(fabrt_t *rt, fabrt_peer_t peer, uint32_t method, const void *data,
+			 size_t len, const fabrt_op_t *op)
 {
 	return submit(rt, peer, RECORD_SEND, method, data, len, op);
 }
 
-int fabrt_call(fabrt_t *rt, fabrt_peer_t peer, uint32_t method, const void *data, size_t len,
-	       const fabrt_op_t *op)
+FAST_PATH int fabrt_call(fabrt_t *rt, fabrt_peer_t peer, uint32_t method, const void *data,
+			 size_t len, const fabrt_op_t *op)
 {
 	return submit(rt, peer, RECORD_CALL, method, data, len, op);
 }
 
-int fabrt_reply(fabrt_t *rt, fabrt_request_t request, uint32_t code, const void *data, size_t len)
+FAST_PATH int fabrt_reply(fabrt_t *rt, fabrt_request_t request, uint32_t code, const void *data,
+			  size_t len)
 {
 	int rc = check_running(rt);
 	if (rc == 0)

@@ -11,15 +11,15 @@ static int submit(fabrt_t *rt, fabrt_peer_t peer, bool is_write, const fabrt_seg
 	return rc < 0 ? rc : transfer_submit(remote_of(found), is_write, segments, count, op);
 }
 
-int fabrt_write(fabrt_t *rt, fabrt_peer_t peer, const void *from, size_t len,
-		const fabrt_key_t *key, uint64_t offset, const fabrt_op_t *op)
+FAST_PATH int fabrt_write(fabrt_t *rt, fabrt_peer_t peer, const void *from, size_t len,
+			  const fabrt_key_t *key, uint64_t offset, const fabrt_op_t *op)
 {
 	fabrt_segment_t segment = {.addr = (void *)from, .len = len, .key = key, .offset = offset};
 	return submit(rt, peer, true, &segment, 1, op);
 }
 
-int fabrt_read(fabrt_t *rt, fabrt_peer_t peer, void *to, size_t len, const fabrt_key_t *key,
-	       uint64_t offset, const fabrt_op_t *op)
+FAST_PATH int fabrt_read(fabrt_t *rt, fabrt_peer_t peer, void *to, size_t len,
+			 const fabrt_key_t *key, uint64_t offset, const fabrt_op_t *op)
 {
 	fabrt_segment_t segment = {.addr = to, .len = len, .key = key, .offset = offset};
 	return submit(rt, peer, false, &segment, 1, op);
@@ -37,8 +37,8 @@ int fabrt_readv(fabrt_t *rt, fabrt_peer_t peer, const fabrt_segment_t *segments,
 	return submit(rt, peer, false, segments, count, op);
 }
 
-int fabrt_atomic(fabrt_t *rt, fabrt_peer_t peer, const fabrt_atomic_t *what, const fabrt_key_t *key,
-		 uint64_t offset, const fabrt_op_t *op)
+FAST_PATH int fabrt_atomic(fabrt_t *rt, fabrt_peer_t peer, const fabrt_atomic_t *what,
+			   const fabrt_key_t *key, uint64_t offset, const fabrt_op_t *op)
 {
 	struct peer *found;
 	int rc = check_peer_submit(rt, peer, &op, 0, &found);

@@ -134,7 +134,7 @@ int devices_claim(struct devices *devices, const fabrt_region_t *region, struct 
 	return rc;
 }
 
-int devices_flush(struct devices *devices)
+RARE int devices_flush(struct devices *devices)
 {
 	int rc = 0;
 	list_each (node, &devices->all) {

@@ -37,7 +37,7 @@ static void cancel_fence(struct entry *entry)
 	entry->op.type->cancel(&entry->op, -ECANCELED);
 }
 
-void fence_submit(struct entry *entry)
+RARE void fence_submit(struct entry *entry)
 {
 	struct ledger *ledger = &entry->peer->ledger;
 	if (ledger->unflushed.status || ledger->flushes_owing)
@@ -113,7 +113,7 @@ static void cancel_fences_after(struct ledger *ledger, uint64_t serial)
 	}
 }
 
-void barriers_fail(struct entry *entry, const struct failure *failure, bool silent)
+RARE void barriers_fail(struct entry *entry, const struct failure *failure, bool silent)
 {
 	struct ledger *ledger = &entry->peer->ledger;
 	bool awaited = list_linked(&entry->unsettled);
@@ -176,7 +176,7 @@ static void end_cancelled_flushes(struct ledger *ledger)
 	}
 }
 
-void barriers_advance(struct peer *peer)
+RARE void barriers_advance(struct peer *peer)
 {
 	struct ledger *ledger = &peer->ledger;
 	if (peer->state == PEER_DROPPED)

@@ -120,7 +120,7 @@ static void report(struct entry *entry, fabrt_result_t *result)
 	result->detail = NULL;
 }
 
-static void report_ended(struct task *task)
+FAST_PATH static void report_ended(struct task *task)
 {
 	struct entry *entry = container_of(task, struct entry, op.report);
 	report(entry, &(fabrt_result_t){.status = entry->op.status});

@@ -119,7 +119,7 @@ void liveness_watch(struct peer *peer, uint32_t timeout_ms)
 		schedule(peer);
 }
 
-void liveness_begin_waiting(struct peer *peer)
+RARE void liveness_begin_waiting(struct peer *peer)
 {
 	struct liveness *life = &peer->liveness;
 	if (life->heard)

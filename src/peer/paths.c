@@ -230,7 +230,7 @@ bool paths_next_record(struct peer *peer, struct record *record)
 	return false;
 }
 
-void paths_take_record(struct peer *peer, const struct record *record)
+RARE void paths_take_record(struct peer *peer, const struct record *record)
 {
 	struct link_id id = link_id_decode(record->id);
 	unsigned here = peer->dialled ? id.dialler_rail : id.listener_rail;

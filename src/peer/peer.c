@@ -31,8 +31,8 @@ void peers_destroy(struct peers *peers)
 	table_destroy(&peers->table);
 }
 
-const char *peer_explain(const struct peer *peer, const struct failure *failure,
-			 char text[DETAIL_SIZE])
+RARE const char *peer_explain(const struct peer *peer, const struct failure *failure,
+			      char text[DETAIL_SIZE])
 {
 	snprintf(text, DETAIL_SIZE, "%s with peer %s failed: %s", failure->what, peer->address,
 		 failure->why ? failure->why : status_text(failure->status));
@@ -126,7 +126,7 @@ void peer_drop(struct peer *peer, int status, const char *format, ...)
 	loop_defer(peer->loop, &peer->teardown);
 }
 
-void peer_drop_malformed(struct peer *peer, const char *what)
+RARE void peer_drop_malformed(struct peer *peer, const char *what)
 {
 	peer_drop(peer, -EPROTO, "it broke the protocol with %s", what);
 }

@@ -80,7 +80,7 @@ static bool is_ready(const struct remote *remote, enum turn turn)
 	return !list_empty(turn == WRITES ? &remote->writes : &remote->fetched);
 }
 
-int emulated_pack(struct remote *remote)
+FAST_PATH int emulated_pack(struct remote *remote)
 {
 	enum turn turn = remote->next_turn;
 	/* A piece that is given up may have cut a notified write short. */

@@ -87,7 +87,7 @@ static bool take_rail_keys(struct lease *lease, const struct record *record)
 }
 
 /* If the owner lends no keys at all, or has no memory for this one, frames still work. */
-void leases_take_grant(struct remote *remote, const struct record *record)
+RARE void leases_take_grant(struct remote *remote, const struct record *record)
 {
 	struct lease *lease = find_lease(remote, record->id, LEASE_ASKED);
 	if (!lease)
@@ -120,7 +120,7 @@ static void release_if_drained(struct lease *lease)
 }
 
 /* The pieces that are still to come will ask for the key again, and be refused. */
-void leases_take_revoke(struct remote *remote, const struct record *record)
+RARE void leases_take_revoke(struct remote *remote, const struct record *record)
 {
 	struct lease *lease = find_lease(remote, record->id, LEASE_GRANTED);
 	if (!lease)

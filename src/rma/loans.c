@@ -93,7 +93,7 @@ static int lend(struct remote *remote, struct mem *mem, uint64_t lease, struct r
 	return 0;
 }
 
-void loans_take_lookup(struct remote *remote, const struct record *record)
+RARE void loans_take_lookup(struct remote *remote, const struct record *record)
 {
 	struct mem *mem = mem_find_key(remote->rma->regions, &record->access.key);
 	if (mem && is_lent_to(mem, remote)) {
@@ -121,7 +121,7 @@ void loans_recall(struct mem *mem)
 }
 
 /* They mostly come back in the order in which they were recalled. */
-void loans_take_release(struct remote *remote, const struct record *record)
+RARE void loans_take_release(struct remote *remote, const struct record *record)
 {
 	list_each (node, &remote->recalled) {
 		struct loan *loan = container_of(node, struct loan, in_remote);

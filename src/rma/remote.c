@@ -19,7 +19,7 @@ static int pack_bulk(struct session *session)
 	return emulated_pack(remote_of(&session->peer));
 }
 
-static void take(struct session *session, const struct record *record)
+FAST_PATH static void take(struct session *session, const struct record *record)
 {
 	struct remote *remote = remote_of(&session->peer);
 	switch (record->type) {

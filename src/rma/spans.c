@@ -53,8 +53,8 @@ static bool continues(const struct span *span, const struct span *before)
 	       memcmp(&span->key, &before->key, sizeof span->key) == 0;
 }
 
-int spans_copy(struct regions *regions, const fabrt_segment_t *segments, size_t count,
-	       struct span *spans, uint32_t *copied)
+FAST_PATH int spans_copy(struct regions *regions, const fabrt_segment_t *segments, size_t count,
+			 struct span *spans, uint32_t *copied)
 {
 	struct mem *recent = NULL;
 	for (size_t i = 0; i < count; i++) {

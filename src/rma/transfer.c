@@ -43,7 +43,7 @@ static void queue_notice(struct transfer *transfer)
 }
 
 /* The write's caller does not wait for this: the peer may be stopped, or not even up. */
-static void announce_failure(struct transfer *transfer)
+RARE static void announce_failure(struct transfer *transfer)
 {
 	struct record record = {.type = RECORD_CUT_SHORT,
 				.status = transfer->entry.doom,
@@ -69,7 +69,7 @@ static void end_if_drained(struct transfer *transfer)
 	entry_retire(entry);
 }
 
-void transfer_fail(struct transfer *transfer, int status)
+RARE void transfer_fail(struct transfer *transfer, int status)
 {
 	if (!transfer->entry.doom)
 		transfer->entry.doom = status;

@@ -14,6 +14,11 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
 
+/* For the few functions through which every small operation goes. All that they call is inlined,
+ * where constants fold most of it away; but for what is RARE. */
+#define FAST_PATH __attribute__((flatten))
+#define RARE __attribute__((noinline))
+
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 

@@ -49,7 +49,7 @@ void events_clear(struct loop *loop)
 	sweep(loop, true);
 }
 
-void events_emit(struct loop *loop, fabrt_event_t event, fabrt_result_t *result)
+RARE void events_emit(struct loop *loop, fabrt_event_t event, fabrt_result_t *result)
 {
 	result->rt = loop->rt;
 	loop->emitting = true;

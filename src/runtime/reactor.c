@@ -141,7 +141,7 @@ int reactor_host_fd(struct reactor *reactor)
 	return reactor->backend->host_fd(reactor);
 }
 
-void reactor_call_host(struct reactor *reactor)
+RARE void reactor_call_host(struct reactor *reactor)
 {
 	reactor->backend->call_host(reactor);
 }

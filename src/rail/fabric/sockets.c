@@ -24,14 +24,14 @@ int sockets_search(const union ip *local, bool (*visit)(int fd, void *arg), void
 {
 	struct rlimit limit = {.rlim_cur = MOST_FDS};
 	getrlimit(RLIMIT_NOFILE, &limit);
-	int end = (int)min_u64(limit.rlim_cur, MOST_FDS);
-	for (int first = 0; first < end; first += BATCH) {
+	size_t end = min_u64(limit.rlim_cur, MOST_FDS);
+	for (size_t first = 0; first < end; first += BATCH) {
 		struct pollfd fds[BATCH];
-		int count = end - first < BATCH ? end - first : BATCH;
-		for (int i = 0; i < count; i++)
-			fds[i] = (struct pollfd){.fd = first + i};
-		poll(fds, (nfds_t)count, 0);
-		for (int i = 0; i < count; i++)
+		size_t count = min_u64(end - first, BATCH);
+		for (size_t i = 0; i < count; i++)
+			fds[i] = (struct pollfd){.fd = (int)(first + i)};
+		poll(fds, count, 0);
+		for (size_t i = 0; i < count; i++)
 			if (!(fds[i].revents & POLLNVAL) && is_bound_to(fds[i].fd, local) &&
 			    visit(fds[i].fd, arg))
 				return fds[i].fd;

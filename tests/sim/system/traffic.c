@@ -11,7 +11,7 @@
 #include "system/nic.h"
 
 /* Long enough for the library to have tried again. */
-#define REFUSAL_LINGERS (MILLISECOND / 2)
+#define REFUSAL_LINGERS (6 * MILLISECOND)
 
 struct completion {
 	struct news news;

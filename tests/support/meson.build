@@ -7,7 +7,8 @@ test_target = executable('target', 'target_main.c', support_common, support_hook
 )
 
 harness = static_library('harness',
-  'check.c', 'loop.c', 'outcome.c', 'pair.c', 'scenario.c', 'system.c', 'target.c', 'tracer.c',
+  'cables.c', 'check.c', 'loop.c', 'outcome.c', 'pair.c', 'scenario.c', 'system.c', 'target.c',
+  'tracer.c',
   support_common,
   c_args: '-DTARGET_PROGRAM="@0@"'.format(test_target.full_path()),
   dependencies: [fabrt_dep, criterion_dep],

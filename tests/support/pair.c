@@ -11,18 +11,24 @@ static void pair_forget(void *arg)
 	pair = (struct pair){0}; /* Or LeakSanitizer would count what it reaches as in use. */
 }
 
-void pair_prepare(const char *settings, const char *target_settings)
+void pair_form(fabrt_t *rt, struct target *target)
 {
-	/* libfabric is slow to start, so both sides do that at once. */
-	pair.target = target_spawn("127.0.0.1:0", target_settings);
-	pair.rt = runtime_open(settings);
-	target_await_ready(pair.target);
-
+	target_await_ready(target);
+	pair.rt = rt;
+	pair.target = target;
 	pair.events = events_of(pair.rt);
 	pair.target_journal = &pair.target->shared->journal;
 	pair.target_memory = pair.target->shared->memory;
 	pair.key = &pair.target->shared->key;
 	defer(pair_forget, NULL);
+}
+
+void pair_prepare(const char *settings, const char *target_settings)
+{
+	/* libfabric is slow to start, so both sides do that at once. */
+	struct target *target = target_spawn("127.0.0.1:0", target_settings);
+
+	pair_form(runtime_open(settings), target);
 }
 
 void pair_open_with(const char *settings, const char *target_settings)
@@ -156,6 +162,13 @@ const struct exposed *target_register(size_t offset, size_t len, uint32_t access
 	return command(METHOD_REGISTER, &range, sizeof(range));
 }
 
+const struct exposed *target_register_on(size_t offset, size_t len, struct rail_list rails)
+{
+	struct listed_range range = {.offset = offset, .len = len, .rails = rails};
+
+	return command(METHOD_REGISTER_ON, &range, sizeof(range));
+}
+
 const struct exposed *target_window(fabrt_mem_t of, size_t offset, size_t len, uint32_t access)
 {
 	struct range range = {.mem = of, .offset = offset, .len = len, .access = access};
@@ -184,6 +197,16 @@ struct exposed register_here(void *addr, size_t len, uint32_t access)
 	struct exposed exposed;
 
 	assert_ok(fabrt_register(pair.rt, &region, &exposed.mem));
+	assert_ok(fabrt_key(pair.rt, exposed.mem, &exposed.key));
+	return exposed;
+}
+
+struct exposed register_here_on(void *addr, size_t len, struct rail_list rails)
+{
+	fabrt_region_t region = {.addr = addr, .len = len, .access = ALL_RIGHTS};
+	struct exposed exposed;
+
+	assert_ok(fabrt_register_on(pair.rt, &region, rails.at, rails.count, &exposed.mem));
 	assert_ok(fabrt_key(pair.rt, exposed.mem, &exposed.key));
 	return exposed;
 }

@@ -17,6 +17,8 @@ struct pair {
 
 extern struct pair pair;
 
+/* Makes the pair of a runtime and a target that has just been spawned. */
+void pair_form(fabrt_t *rt, struct target *target);
 /* Starts both sides with these extra settings, which may be NULL. */
 void pair_prepare(const char *settings, const char *target_settings);
 /* Also connects them. */
@@ -48,6 +50,7 @@ const void *command(uint32_t method, const void *data, size_t len);
 
 /* Regions and windows in the target's memory. */
 const struct exposed *target_register(size_t offset, size_t len, uint32_t access);
+const struct exposed *target_register_on(size_t offset, size_t len, struct rail_list rails);
 const struct exposed *target_window(fabrt_mem_t of, size_t offset, size_t len, uint32_t access);
 void target_deregister(fabrt_mem_t mem);
 /* A key to all of the memory that only the target knows to be dead: an operation with it is
@@ -56,5 +59,6 @@ const fabrt_key_t *revoked_key(void);
 
 /* A region of the pair's own runtime. */
 struct exposed register_here(void *addr, size_t len, uint32_t access);
+struct exposed register_here_on(void *addr, size_t len, struct rail_list rails);
 
 #endif

@@ -41,6 +41,11 @@ enum {
 	/* struct range: replies with a struct exposed. */
 	METHOD_REGISTER,
 	METHOD_WINDOW,
+	/* struct listed_range: replies with a struct exposed. */
+	METHOD_REGISTER_ON,
+	/* A path and its NUL: maps and registers all of that file; replies with a struct exposed.
+	 */
+	METHOD_REGISTER_FILE,
 	/* Registers a vast mapping of the memory; replies with a struct exposed. */
 	METHOD_REGISTER_VAST,
 	/* struct range: in the callback, fills the range of the memory with POISON and replies. */
@@ -56,6 +61,17 @@ struct range {
 	uint64_t offset;
 	uint64_t len;
 	uint64_t access;
+};
+
+struct rail_list {
+	uint32_t count;
+	uint32_t at[3];
+};
+
+struct listed_range {
+	uint64_t offset;
+	uint64_t len;
+	struct rail_list rails;
 };
 
 struct exposed {

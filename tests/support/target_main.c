@@ -4,6 +4,7 @@
  *
  * It writes a byte to READY_FD once it listens, and exits with 0 on SIGTERM. */
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -187,6 +188,28 @@ static void register_range(const fabrt_message_t *message)
 	       (uint32_t)range->access);
 }
 
+static void register_on_rails(const fabrt_message_t *message)
+{
+	const struct listed_range *range = body_of(message, sizeof(*range));
+	fabrt_region_t region = {
+		.addr = shared->memory + range->offset, .len = range->len, .access = ALL_RIGHTS};
+	fabrt_mem_t mem = {0};
+	int rc = fabrt_register_on(runtime, &region, range->rails.at, range->rails.count, &mem);
+
+	answer_exposed(message->request, rc, mem);
+}
+
+static void register_file(const fabrt_message_t *message)
+{
+	int fd = open(message->data, O_RDWR | O_CLOEXEC);
+	size_t len = (size_t)lseek(fd, 0, SEEK_END);
+	void *addr = mmap(NULL, len, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	require(addr != MAP_FAILED, "map a file");
+	close(fd);
+	expose(message->request, addr, len, ALL_RIGHTS);
+}
+
 static void register_vast(const fabrt_message_t *message)
 {
 	expose(message->request, vast_map(shared_fd), VAST_LEN, ALL_RIGHTS);
@@ -227,6 +250,8 @@ static void (*const handlers[METHOD_UNSERVED])(const fabrt_message_t *) = {
 	[METHOD_READ_BACK] = read_back,
 	[METHOD_REGISTER] = register_range,
 	[METHOD_WINDOW] = open_window,
+	[METHOD_REGISTER_ON] = register_on_rails,
+	[METHOD_REGISTER_FILE] = register_file,
 	[METHOD_REGISTER_VAST] = register_vast,
 	[METHOD_DEREGISTER] = deregister,
 	[METHOD_DISCONNECT] = disconnect,

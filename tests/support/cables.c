@@ -1,0 +1,213 @@
+#include "cables.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <ifaddrs.h>
+#include <linux/if_link.h>
+#include <net/if.h>
+#include <netinet/tcp.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "harness.h"
+
+#define IP(...) run_ip((const char *[]){"ip", __VA_ARGS__, NULL})
+
+struct side {
+	int namespace;
+	const char *hosts[2];
+};
+
+struct interface {
+	bool is_running;
+	uint64_t bytes_sent;
+};
+
+struct sockets {
+	uint64_t undelivered;
+	unsigned controls;
+};
+
+static const char *const names[] = {"cable0", "cable1"};
+static struct side near = {.hosts = {"192.0.2.1", "198.51.100.1"}};
+static struct side far = {.hosts = {"192.0.2.2", "198.51.100.2"}};
+
+static int run_ip(const char *const *argv)
+{
+	pid_t pid = fork_dependent();
+	int status = 0;
+
+	if (pid == 0) {
+		execvp(argv[0], (char *const *)argv);
+		_exit(EXIT_FAILURE);
+	}
+	assert_equal(TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)), pid);
+	return status;
+}
+
+static int new_namespace(void)
+{
+	int fd;
+
+	enter_private_network();
+	fd = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
+	cr_assert_geq(fd, 0);
+	return fd;
+}
+
+static void enter(const struct side *side)
+{
+	assert_ok(setns(side->namespace, CLONE_NEWNET));
+}
+
+static struct interface interface_of(unsigned cable)
+{
+	struct interface found = {0};
+	struct ifaddrs *all;
+
+	assert_ok(getifaddrs(&all));
+	for (const struct ifaddrs *each = all; each; each = each->ifa_next) {
+		const struct rtnl_link_stats *stats = each->ifa_data;
+
+		if (stats && strcmp(each->ifa_name, names[cable]) == 0)
+			found = (struct interface){each->ifa_flags & IFF_RUNNING, stats->tx_bytes};
+	}
+	freeifaddrs(all);
+	return found;
+}
+
+static void bring_up(const struct side *side, unsigned cable)
+{
+	enter(side);
+	assert_equal(
+		IP("address", "add", text_new("%s/24", side->hosts[cable]), "dev", names[cable]),
+		0);
+	assert_equal(IP("link", "set", names[cable], "up"), 0);
+}
+
+/* libfabric may list only the interfaces that run. */
+static void await_running(const struct side *side, unsigned cable)
+{
+	enter(side);
+	turn_until(interface_of(cable).is_running);
+}
+
+static void lay_cable(unsigned cable)
+{
+	if (IP("link", "add", names[cable], "type", "veth", "peer", "name", names[cable], "netns",
+	       text_new("/proc/%d/fd/%d", getpid(), far.namespace)) != 0)
+		cr_skip_test("cannot make a veth pair with iproute2");
+	bring_up(&near, cable);
+	bring_up(&far, cable);
+	await_running(&far, cable);
+	await_running(&near, cable);
+}
+
+static void set_cable(unsigned cable, const char *state)
+{
+	enter(&far);
+	assert_equal(IP("link", "set", names[cable], state), 0);
+	enter(&near);
+}
+
+void cable_pull(unsigned cable)
+{
+	set_cable(cable, "down");
+}
+
+void cable_mend(unsigned cable)
+{
+	set_cable(cable, "up");
+}
+
+static bool target_is_reachable(void)
+{
+	struct sockaddr_in address = {
+		.sin_family = AF_INET,
+		.sin_port = htons((uint16_t)pair.target->shared->port),
+		.sin_addr.s_addr = inet_addr(far.hosts[0]),
+	};
+	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	bool connected = connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0;
+
+	close(fd);
+	return connected;
+}
+
+/* A cable that has just come up may lose a packet, whose retry is too late for a short timeout. */
+fabrt_peer_t connect_over_cable(void)
+{
+	turn_until(target_is_reachable());
+	return connect_now(pair.rt, pair.target->address);
+}
+
+void pair_open_distant(unsigned cables, const char *settings)
+{
+	const char *with_secret = text_new(DISTANT_SECRET " %s", settings);
+	struct target *target;
+
+	far.namespace = new_namespace();
+	near.namespace = new_namespace();
+	for (unsigned cable = 0; cable < cables && cable < LENGTH(names); cable++)
+		lay_cable(cable);
+	enter(&far);
+	target = target_spawn(text_new("%s:0", far.hosts[0]), with_secret);
+	enter(&near);
+	pair_form(runtime_open(with_secret), target);
+	pair.peer = connect_over_cable();
+}
+
+uint64_t cable_bytes_sent(unsigned cable)
+{
+	return interface_of(cable).bytes_sent;
+}
+
+/* A line is "N: host:port host:port state unsent:unread ...", in hexadecimal after N. */
+static void count_socket(struct sockets *sockets, char *line)
+{
+	enum {
+		LOCAL_PORT = 2,
+		REMOTE_PORT = 4,
+		STATE,
+		UNSENT,
+		FIELDS
+	};
+	uint64_t port = (uint64_t)pair.target->shared->port;
+	uint64_t fields[FIELDS];
+
+	for (size_t i = 0; i < FIELDS; i++)
+		fields[i] = strtoull(line + strspn(line, " :"), &line, 16);
+	sockets->undelivered += fields[UNSENT];
+	sockets->controls += fields[STATE] == TCP_ESTABLISHED &&
+			     (fields[LOCAL_PORT] == port || fields[REMOTE_PORT] == port);
+}
+
+static struct sockets sockets_of(const struct side *side)
+{
+	struct sockets sockets = {0};
+	char line[256];
+	FILE *table;
+
+	enter(side);
+	table = fopen("/proc/thread-self/net/tcp", "re");
+	enter(&near);
+	if (!table)
+		fail_at(PLACE(table), "%s", strerror(errno));
+	while (fgets(line, sizeof(line), table))
+		count_socket(&sockets, line);
+	fclose(table);
+	return sockets;
+}
+
+uint64_t bytes_undelivered(void)
+{
+	return sockets_of(&near).undelivered;
+}
+
+bool has_control_connection(void)
+{
+	return sockets_of(&near).controls + sockets_of(&far).controls > 0;
+}

@@ -61,7 +61,9 @@ static void count_silence(struct peer *peer)
 		life->neglected /= 2;
 		limit = 0;
 	}
-	if (limit)
+	if (limit && timer_running(&peer->hang_up))
+		peer_lose(peer, -ECONNRESET);
+	else if (limit)
 		peer_drop(peer, -EHOSTDOWN, "it %s %" PRIu64 " ms",
 			  peer_is_up(peer) ? "has been silent for" : "has not come up within",
 			  limit / MILLISECOND);

@@ -25,8 +25,7 @@ struct dial {
 	struct control *control; /* until the peer adopts it */
 	bool has_proved;
 	unsigned first_kind;   /* those before it have been tried */
-	bool has_other;	       /* the listener has a later one too */
-	struct timer patience; /* for a link, if so */
+	struct timer patience; /* for a link, if there is another kind */
 };
 
 struct connect {
@@ -147,7 +146,7 @@ static void no_link(struct dialler *dialler, int status)
 {
 	struct dial *dial = dial_of(dialler);
 	struct peer *peer = dial->peer;
-	if (dial->has_other) {
+	if (dial->dialler.has_other) {
 		try_next_kind(dial);
 	} else if (peer->paths.local_error) {
 		error_set("%s", peer->why);
@@ -172,16 +171,16 @@ static void open_links(struct dial *dial, const struct welcome *welcome)
 		return;
 	}
 	dial->first_kind = (unsigned)(kind - rails->kinds) + 1;
-	dial->has_other = welcome->has_other && dial->first_kind < rails->kind_count;
+	dial->dialler.has_other = welcome->has_other && dial->first_kind < rails->kind_count;
 	struct rail_set *set;
 	int rc = rails_get(rails, kind, &peer->control->local, &set);
 	if (rc == 0)
 		rc = paths_dial(peer, set, welcome);
-	if (rc < 0 && dial->has_other)
+	if (rc < 0 && dial->dialler.has_other)
 		try_next_kind(dial);
 	else if (rc < 0)
 		peer_drop(peer, rc, "%s", error_text());
-	else if (dial->has_other)
+	else if (dial->dialler.has_other)
 		loop_timer(peer->loop, &dial->patience,
 			   peer->loop->settings.peer_timeout_ms * MILLISECOND / 3);
 }
@@ -305,7 +304,7 @@ static int new_dial(struct peers *peers, struct dial **made)
 		heap_free(dial);
 		return rc;
 	}
-	dial->dialler = (struct dialler){no_link, halt, report};
+	dial->dialler = (struct dialler){.no_link = no_link, .halt = halt, .report = report};
 	timer_init(&dial->patience, lose_patience);
 	dial->connecting = (struct watch){.events = POLLOUT, .ready = on_connected};
 	dial->connect = container_of(op, struct connect, op);

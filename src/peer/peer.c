@@ -126,6 +126,10 @@ void peer_drop_malformed(struct peer *peer, const char *what)
 
 void peer_lose(struct peer *peer, int status)
 {
+	if (peer->state == PEER_DIALLING && peer->dialler->has_other && status != -EPROTO) {
+		paths_abandon(peer);
+		return;
+	}
 	peer->peers->hooks->hear_out(peer);
 	if (status == -ECONNRESET || status == -EPIPE || status == -ENOTCONN)
 		peer_drop(peer, -ECONNRESET, "it has closed the connection, or died");

@@ -90,7 +90,8 @@ int peer_new(struct peers *peers, enum peer_state state, struct peer **made);
 void peer_adopt_control(struct peer *peer, struct control *control);
 /* Safe anywhere, and more than once: all that follows from it runs later. */
 PRINTF_LIKE(3) void peer_drop(struct peer *peer, int status, const char *format, ...);
-/* Takes what has arrived, and drops it: its connections have ended with @status. */
+/* Takes what has arrived, and drops it: its connections have ended with @status. One that is still
+ * dialling goes on to its next provider instead, if it has one. */
 void peer_lose(struct peer *peer, int status);
 /* For a frame or record that no fabrt would send. */
 void peer_drop_malformed(struct peer *peer, const char *what);
@@ -107,6 +108,7 @@ struct dialler {
 	void (*no_link)(struct dialler *dialler, int status); /* all have failed, and closed */
 	void (*halt)(struct dialler *dialler);	 /* the peer is up or dropped: do nothing more */
 	void (*report)(struct dialler *dialler); /* run the connect's callback, and free it */
+	bool has_other;				 /* both sides have a provider to fall back to */
 };
 
 static inline bool peer_is_up(const struct peer *peer)

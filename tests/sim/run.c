@@ -11,7 +11,9 @@
 #include "model/messages.h"
 #include "model/order.h"
 #include "model/progress.h"
-#include "system/nic.h"
+#include "system/exposures.h"
+#include "system/moves.h"
+#include "system/outages.h"
 #include "system/sockets.h"
 
 /* A peer's timeout, the time for its twin to hear of that, and as much again. */
@@ -30,10 +32,14 @@ static void reset(uint64_t seed)
 	arena_reset();
 	agenda_reset();
 	plan_choose();
+	gear_choose();
 	descriptors_reset();
 	sockets_reset();
 	nics_reset();
+	exposures_reset();
 	cables_reset();
+	outages_reset();
+	moves_reset();
 	hosts_reset();
 	connections_reset();
 	jobs_reset();
@@ -51,7 +57,10 @@ static bool advance(void)
 	CHECK(++events < MOST_EVENTS, "the run does not come to rest");
 	if (!agenda_run_next())
 		return false;
-	const char *overdue = agenda_is_idle() ? progress_overdue(EXCUSE_TROUBLE) : NULL;
+	if (!agenda_is_idle())
+		return true;
+	moves_check_rung();
+	const char *overdue = progress_overdue(EXCUSE_TROUBLE);
 	CHECK(!overdue, "all is quiet, but %s", overdue);
 	return true;
 }
@@ -81,8 +90,9 @@ static void maybe_strike(unsigned burst)
 
 static uint64_t choose_pause(void)
 {
-	if (dice_percent(2))
-		return dice_scaled(300 * MILLISECOND);
+	if (dice_percent(plan.pause_chance))
+		return dice_percent(70) ? dice_scaled(300 * MILLISECOND)
+					: dice_between(1, 100) * MILLISECOND;
 	return dice_between(0, dice_percent(70) ? plan.latency : 12 * plan.latency);
 }
 
@@ -189,6 +199,8 @@ static void wind_down(void)
 	settle();
 	if (dice_percent(70))
 		flush_all();
+	settle();
+	outages_heal();
 	settle();
 }
 

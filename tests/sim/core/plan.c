@@ -3,7 +3,6 @@
 #include "core/dice.h"
 #include "core/tally.h"
 #include "runtime/clock.h"
-#include "wire/frame.h"
 
 /* Far below the shortest peer_timeout_ms, so that delay alone excuses no failure. */
 #define LONGEST_HOP (300 * MICROSECOND)
@@ -28,20 +27,23 @@ static size_t choose_most_bytes(void)
 
 static void choose_network(void)
 {
-	size_t piece_size = plan.most_bytes / dice_between(1, 24);
-	plan.facts = (struct rail_facts){.largest_frame = FRAME_LARGE, .piece_size = piece_size};
-	plan.facts.native_from = 1 + dice_scaled(plan.most_bytes / 2);
-	plan.facts.bytes_in_flight = piece_size * dice_between(1, 6);
-	plan.facts.posts_in_flight = dice_between(1, 8);
-	plan.facts.receives = dice_between(1, dice_percent(50) ? 4 : 16);
-	plan.inject_size = dice_percent(50) ? 0 : 128;
-	plan.rma_needs_cpu = dice_percent(50);
-	plan.closes_slowly = dice_percent(50);
 	plan.latency = 10 * MICROSECOND + dice_scaled(LONGEST_HOP);
 	plan.turn_delay = dice_scaled(LONGEST_HOP);
 	plan.spike_chance = chance_or_never(5);
 	plan.slice_end_chance = dice_percent(50) ? 0 : chance_or_never(90);
 	plan.post_refusal_chance = dice_percent(60) ? 0 : chance_or_never(30);
+}
+
+/* Some runs have only what failover should hide, and much of that. */
+static void choose_faults(void)
+{
+	bool flaps = dice_percent(35);
+	plan.most_rails = !flaps && dice_percent(40) ? 1 : (unsigned)dice_between(2, 4);
+	plan.faults = flaps		 ? 1 + (unsigned)dice_scaled(15)
+		      : dice_percent(40) ? 0
+					 : (unsigned)dice_between(1, 4);
+	plan.failover_chance = flaps ? 100 : plan.most_rails > 1 ? 40 : 10;
+	plan.pause_chance = flaps ? (unsigned)dice_between(2, 20) : 2;
 }
 
 static void choose_habits(void)
@@ -60,7 +62,7 @@ void plan_choose(void)
 	plan.hosts = (unsigned)dice_between(1, MOST_HOSTS);
 	plan.actions = (unsigned)dice_between(20, 600);
 	plan.longest_burst = dice_percent(15) ? 120 : 16;
-	plan.faults = dice_percent(35) ? 0 : (unsigned)dice_between(1, 4);
+	choose_faults();
 	plan.most_bytes = choose_most_bytes();
 	choose_network();
 	choose_habits();

@@ -3,7 +3,7 @@
 #ifndef SIM_CORE_PLAN_H
 #define SIM_CORE_PLAN_H
 
-#include "rail/rail.h"
+#include "runtime/base.h"
 
 enum {
 	MOST_HOSTS = 4,
@@ -17,12 +17,11 @@ struct plan {
 	unsigned longest_burst; /* of actions between two turns */
 	size_t most_bytes;	/* of a message or segment */
 
-	struct rail_facts facts;
-	size_t inject_size;  /* a send up to this size needs no completion */
-	bool rma_needs_cpu;  /* a stalled process holds up the pieces that touch its memory */
-	bool closes_slowly;  /* a link goes on moving bytes for a while after close_link */
-	uint64_t latency;    /* the most that a hop takes, but for spikes */
-	uint64_t turn_delay; /* the most that a host takes to notice its fd */
+	unsigned most_rails;
+	unsigned failover_chance; /* a fault is one of a link or rail */
+	unsigned pause_chance;	  /* a burst is followed by time for timeouts */
+	uint64_t latency;	  /* the most that a hop takes, but for spikes */
+	uint64_t turn_delay;	  /* the most that a host takes to notice its fd */
 	unsigned spike_chance, post_refusal_chance, slice_end_chance;
 
 	unsigned silent_chance, fence_chance, notify_chance, timeout_chance;

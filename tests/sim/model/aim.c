@@ -39,8 +39,9 @@ bool aim_choose(struct aim *aim, struct side *side, uint32_t right)
 	TRACE("  aims at %zu bytes at %zu on host %u%s%s%s", slice->len, (size_t)aim->offset, host,
 	      aim->has_bad_key ? ", bad key" : "", aim->has_bad_range ? ", bad range" : "",
 	      area->is_revoked ? ", revoked" : "");
-	if (aim->has_bad_key || aim->has_bad_range || twin->is_down)
+	if (aim->has_bad_key || aim->has_bad_range || (twin->is_down && !twin->is_in_doubt))
 		return true;
+	slice->side = twin;
 	area_lend(area, slice, aim->offset);
 	list_append(&twin->exposed, &slice->in_side);
 	return true;

@@ -3,6 +3,7 @@
 #include "core/arena.h"
 #include "core/dice.h"
 #include "core/report.h"
+#include "system/exposures.h"
 
 #define ALL_RIGHTS (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE | FABRT_REMOTE_ATOMIC)
 
@@ -28,9 +29,17 @@ uint64_t area_reserve(struct area *area, size_t len, unsigned skew)
 	return offset;
 }
 
+/* A peer that is gone with a NIC's keys is shut out only with the whole region. */
+static bool is_within_reach(const struct area *area, const struct slice *slice)
+{
+	while (area->parent)
+		area = area->parent;
+	return !area->is_taken_back && slice->side && side_may_be_reached(slice->side);
+}
+
 void area_lend(struct area *area, struct slice *slice, uint64_t offset)
 {
-	if (area->is_taken_back)
+	if (area->is_taken_back && !is_within_reach(area, slice))
 		return;
 	slice_lend(slice, area->bytes + offset);
 	list_append(&area->slices, &slice->in_area);
@@ -84,6 +93,23 @@ static void add_area(struct area *area, int rc)
 	node->host->areas[node->host->area_count++] = area;
 }
 
+/* Some of the runtime's rails, in any order. Returns how many. */
+static size_t choose_rails(const struct area *area, uint32_t rails[MOST_PLACES])
+{
+	unsigned host = node_host(area->node), width = gear_width(host, gear_best(host));
+	unsigned places = 0;
+	size_t count = 0;
+	for (uint64_t tries = dice_between(1, width); tries > 0; tries--) {
+		rails[count] = (uint32_t)dice_below(width);
+		unsigned place = 1U << rails[count];
+		count += !(places & place);
+		places |= place;
+	}
+	TRACE("  on the rails 0x%x", places);
+	exposures_confine(area->bytes, area->len, places);
+	return count;
+}
+
 void area_register(struct node *node)
 {
 	struct area *area = new_area(node, KIB + plan.most_bytes * dice_between(1, 4));
@@ -91,7 +117,9 @@ void area_register(struct node *node)
 		return;
 	area->bytes = arena_new_poisoned(area->len);
 	fabrt_region_t region = {.addr = area->bytes, .len = area->len, .access = area->rights};
-	add_area(area, fabrt_register(node->rt, &region, &area->mem));
+	uint32_t rails[MOST_PLACES];
+	size_t count = dice_percent(40) ? choose_rails(area, rails) : 0;
+	add_area(area, fabrt_register_on(node->rt, &region, rails, count, &area->mem));
 }
 
 void area_add_window(struct node *node)
@@ -121,8 +149,11 @@ static bool is_within(const struct area *area, const struct area *whole)
 static void take_back(struct area *area)
 {
 	area->is_revoked = area->is_taken_back = true;
-	list_each (node, &area->slices)
-		slice_take_back(container_of(node, struct slice, in_area));
+	list_each (node, &area->slices) {
+		struct slice *slice = container_of(node, struct slice, in_area);
+		if (!is_within_reach(area, slice))
+			slice_take_back(slice);
+	}
 }
 
 void areas_take_back(const struct node *node)
@@ -135,9 +166,10 @@ static void check_deregistered(struct job *job, const fabrt_result_t *result)
 {
 	(void)result;
 	const struct host *host = job->node->host;
+	const struct area *whole = container_of(job, struct deregistration, job)->area;
 	for (unsigned i = 0; i < host->area_count; i++) {
 		struct area *area = host->areas[i];
-		if (!is_within(area, container_of(job, struct deregistration, job)->area))
+		if (!is_within(area, whole))
 			continue;
 		CHECK(area->local_jobs == 0, JOB " ends before a local operation on it",
 		      JOB_OF(job));

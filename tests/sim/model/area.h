@@ -32,7 +32,7 @@ struct area *area_pick(const struct host *host, size_t len);
 size_t area_room(const struct area *area);
 /* Sets @len bytes aside, at an offset that is aligned to 8 and then raised by @skew, below 8. */
 uint64_t area_reserve(struct area *area, size_t len, unsigned skew);
-/* Until the area is taken back, at the latest; so not at all if it has been. */
+/* Until the area is taken back, at the latest; so mostly not at all if it has been. */
 void area_lend(struct area *area, struct slice *slice, uint64_t offset);
 
 #endif

@@ -3,9 +3,11 @@
 #include "core/dice.h"
 #include "core/report.h"
 #include "core/tally.h"
+#include "model/failover.h"
 #include "model/messages.h"
 #include "model/slice.h"
 #include "model/transfers.h"
+#include "system/cable.h"
 
 static unsigned count_open_sides(const struct node *node)
 {
@@ -24,6 +26,11 @@ static void check_up(struct side *side)
 	      side->number);
 	CHECK(!host->max_peers || count_open_sides(side->node) <= host->max_peers,
 	      "host %u has more than max_peers", side->host);
+	struct connection *connection = side->connection;
+	CHECK(connection->trouble || connection->provider == cable_coming_up(),
+	      "peer %u is not on the best provider that works", side->number);
+	tally("peer up", cable_coming_up()->index ? "on the second provider" : "on the first");
+	connection->provider = cable_coming_up();
 	side->was_up = true;
 }
 
@@ -31,10 +38,16 @@ static void check_down(struct side *side, const fabrt_result_t *result)
 {
 	CHECK(side_explains(side, result->status), "peer %u is down with %s for no cause: %s",
 	      side->number, status_name(result->status), result->detail);
-	CHECK(!result->in_doubt, "peer %u may still touch memory", side->number);
+	CHECK(!result->in_doubt || side->connection->provider->offer.connectionless,
+	      "peer %u may still touch memory", side->number);
 	tally("peer down", status_name(result->status));
 	jobs_conclude(side->node, side);
 	side->is_down = true;
+	side->is_in_doubt = result->in_doubt;
+	if (result->in_doubt) {
+		tally("peer down", "in doubt");
+		return;
+	}
 	list_each (node, &side->exposed)
 		slice_take_back(container_of(node, struct slice, in_side));
 }
@@ -63,7 +76,8 @@ static struct side *side_of(struct node *node, fabrt_event_t event, const fabrt_
 static void check_event(struct side *side, fabrt_event_t event, const fabrt_result_t *result)
 {
 	/* A peer that has yet to come up has a queue too, and its operations fail with it. */
-	bool needs_peer_up = event == FABRT_EVENT_PEER_DOWN || event == FABRT_EVENT_NOTIFY;
+	bool needs_peer_up = event != FABRT_EVENT_PEER_UP && event != FABRT_EVENT_WRITABLE &&
+			     event != FABRT_EVENT_ERROR;
 	CHECK(!needs_peer_up || side_is_up(side), "peer %u is not up for event %d", side->number,
 	      event);
 	switch (event) {
@@ -82,6 +96,10 @@ static void check_event(struct side *side, fabrt_event_t event, const fabrt_resu
 	case FABRT_EVENT_ERROR:
 		job_hear_error(result);
 		break;
+	case FABRT_EVENT_RAIL_DOWN:
+	case FABRT_EVENT_RAIL_UP:
+		failover_check_event(side, event, result);
+		break;
 	default:
 		report_failure("host %u hears event %d", side->host, event);
 	}
@@ -89,8 +107,8 @@ static void check_event(struct side *side, fabrt_event_t event, const fabrt_resu
 
 void events_hear(void *arg, fabrt_event_t event, const fabrt_result_t *result)
 {
-	static const char *const names[] = {"?",	"PEER_UP", "PEER_DOWN",
-					    "WRITABLE", "NOTIFY",  "ERROR"};
+	static const char *const names[] = {"?",      "PEER_UP", "PEER_DOWN", "WRITABLE",
+					    "NOTIFY", "ERROR",	 "RAIL_DOWN", "RAIL_UP"};
 	struct node *node = arg;
 	node_enter_callback(node, result->rt);
 	struct side *side = side_of(node, event, result);

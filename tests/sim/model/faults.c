@@ -3,8 +3,8 @@
 #include "core/dice.h"
 #include "core/report.h"
 #include "core/tally.h"
-#include "model/side.h"
-#include "system/nic.h"
+#include "model/failover.h"
+#include "system/outages.h"
 #include "system/sockets.h"
 
 /* Several in a row are still far below any timeout. */
@@ -49,7 +49,9 @@ static unsigned pick_neighbour(const struct node *node)
 static void sever(unsigned host, unsigned other_host, unsigned percent_told)
 {
 	TRACE("the links between hosts %u and %u are lost", host, other_host);
-	cables_sever(host, other_host, percent_told);
+	struct sector where = {{host, ANY}, {other_host, ANY}};
+	links_sever(where);
+	links_tell_broken(where, percent_told, percent_told);
 	connections_trouble(host, other_host, TROUBLE_LOSS, true);
 }
 
@@ -66,7 +68,7 @@ static void silence_links(struct node *node)
 static void cut_off(unsigned host, unsigned other_host)
 {
 	sever(host, other_host, 0);
-	sockets_cut(host, other_host);
+	sockets_cut(host, other_host, 0);
 }
 
 static void partition(struct node *node)
@@ -142,6 +144,10 @@ void faults_strike(struct node *node)
 		{"shortage", run_short},      {"kill", kill_process},
 		{"power loss", pull_plug},
 	};
+	if (dice_percent(plan.failover_chance)) {
+		over_at = max_u64(over_at, failover_strike(node));
+		return;
+	}
 	size_t pick = dice_below(COUNT_OF(faults));
 	TRACE("FAULT on host %u: %s", node_host(node), faults[pick].name);
 	tally("faults", faults[pick].name);

@@ -28,9 +28,10 @@ void hosts_reset(void)
 {
 	memset(hosts, 0, sizeof hosts);
 	unsigned secret = (unsigned)dice_below(2);
+	unsigned timeout_ms = dice_percent(50) ? (unsigned)dice_between(100, 400) : 0;
 	for (struct host *host = hosts; host < hosts + plan.hosts; host++) {
 		host->secret = dice_percent(plan.mistake_chance) ? 2 : secret;
-		host->peer_timeout_ms = (unsigned)dice_between(100, 400);
+		host->peer_timeout_ms = timeout_ms ? timeout_ms : (unsigned)dice_between(100, 400);
 		host->queue_ops = small_or_default(30, 16);
 		host->queue_bytes = small_or_default(30, 4 * plan.most_bytes);
 		host->max_requests = small_or_default(30, 4);
@@ -100,6 +101,7 @@ static void choose_options(const struct host *host, char options[OPTIONS_SIZE])
 	static const char *const modes[] = {"auto", "auto", "native", "native", "emulated"};
 	snprintf(options, OPTIONS_SIZE, "spin_us=0 allow_anyone=1 log=%s rma=%s",
 		 tracing ? "debug" : "off", modes[dice_below(COUNT_OF(modes))]);
+	add_setting(options, "rails", gear.rails_setting[host - hosts]);
 	add_setting(options, "secret", host->secret);
 	add_setting(options, "peer_timeout_ms", host->peer_timeout_ms);
 	add_setting(options, "queue_ops", host->queue_ops);
@@ -143,7 +145,8 @@ static void start_short_of_memory(unsigned host)
 	node->process.short_until = NEVER;
 	node->process.shortage_chance = 20;
 	int rc = open_runtime(node);
-	CHECK(rc >= 0 || rc == -ENOMEM, "a start without memory fails with %s", status_name(rc));
+	CHECK(rc >= 0 || rc == -ENOMEM || rc == -EMFILE, "a start without memory fails with %s",
+	      status_name(rc));
 	fabrt_close(node->rt);
 	process_exit(&node->process);
 }

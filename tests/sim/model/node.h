@@ -4,7 +4,7 @@
 
 #include <fabrt/fabrt.h>
 
-#include "core/plan.h"
+#include "core/gear.h"
 #include "system/process.h"
 
 struct side;
@@ -25,7 +25,6 @@ struct host {
 	struct area *areas[48];
 	uint64_t troubled_until; /* connections that are made before then have its trouble */
 	unsigned trouble;
-	bool was_troubled;
 	struct timer restart;
 };
 

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "model/failover.h"
 #include "model/job.h"
 
 static char complaint[128];
@@ -24,8 +25,12 @@ static const char *complain_of_side(const struct side *side, const char *what)
 static bool is_troubled(const struct job *job)
 {
 	if (job->side)
-		return job->side->connection->trouble != 0;
-	return job->kind->is_certain && job->node->host->was_troubled;
+		return connection_may_dawdle(job->side->connection);
+	for (unsigned i = 0; job->kind->is_certain && i < 2 * connection_count; i++)
+		if (side_numbered(i)->node == job->node &&
+		    connection_may_dawdle(connections[i / 2]))
+			return true;
+	return false;
 }
 
 static bool is_late(const struct job *job, enum patience patience)
@@ -77,6 +82,8 @@ static const char *overdue_event(struct side *side)
 		return complain_of_side(side, "has had no PEER_DOWN");
 	if (side->is_watched && side->connection->is_severed)
 		return complain_of_side(side, "is watched and cut off, but still up");
+	if (failover_owes_rail_up(side))
+		return complain_of_side(side, "has a rail that has not rejoined");
 	if (side->awaits_writable && !is_full_of_calls(side))
 		return complain_of_side(side, "has not become writable");
 	return NULL;
@@ -89,7 +96,7 @@ const char *progress_overdue(enum patience patience)
 		if (hosts[host].node)
 			overdue = overdue_job(hosts[host].node, patience);
 	for (unsigned i = 0; i < 2 * connection_count && !overdue; i++)
-		if (patience == EXCUSE_NOTHING || !side_numbered(i)->connection->trouble)
+		if (patience == EXCUSE_NOTHING || !connection_may_dawdle(connections[i / 2]))
 			overdue = overdue_event(side_numbered(i));
 	return overdue;
 }

@@ -7,7 +7,9 @@
 #include "core/dice.h"
 #include "core/report.h"
 #include "core/tally.h"
+#include "model/failover.h"
 #include "model/job.h"
+#include "system/cable.h"
 
 /* Connection n dials this port plus n. */
 enum {
@@ -40,9 +42,21 @@ void connections_trouble(unsigned host, unsigned other_host, enum trouble troubl
 		if (!joins(dialler, host, other_host) && !joins(listener, host, other_host))
 			continue;
 		connections[i]->trouble |= trouble;
-		connections[i]->is_severed |= severed && dialler->was_up && listener->was_up;
-		hosts[dialler->host].was_troubled = hosts[listener->host].was_troubled = true;
+		connections[i]->is_severed |= severed && dialler->was_up && listener->was_up &&
+					      !connection_has_several_paths(connections[i]);
 	}
+}
+
+uint16_t connection_port(const struct connection *connection)
+{
+	return (uint16_t)(FIRST_PORT + connection->dialler.number / 2);
+}
+
+bool connection_has_several_paths(const struct connection *connection)
+{
+	const struct provider *provider = connection->provider;
+	return provider && (gear_width(connection->dialler.host, provider) > 1 ||
+			    gear_width(connection->listener.host, provider) > 1);
 }
 
 struct side *side_numbered(unsigned number)
@@ -83,6 +97,24 @@ static bool has_walked_away(const struct side *side)
 	       gave_up_connecting(side, -ECANCELED) || gave_up_connecting(side, -ETIMEDOUT);
 }
 
+static bool meets_defect(const struct connection *connection)
+{
+	const struct provider *first =
+		gear_common(connection->dialler.host, connection->listener.host, false);
+	return first && first->defect;
+}
+
+/* Nothing on a connectionless link tells that its other end has gone. */
+bool connection_may_dawdle(const struct connection *connection)
+{
+	if (connection->trouble || connection->is_shaken ||
+	    (!connection->dialler.was_up && meets_defect(connection)))
+		return true;
+	return connection->provider && connection->provider->offer.connectionless &&
+	       (has_walked_away(&connection->dialler) || has_walked_away(&connection->listener) ||
+		(!connection->listener.node && connection->listener_ended));
+}
+
 static bool trouble_explains(unsigned trouble, int status)
 {
 	if (status == -ECONNRESET || status == -EHOSTDOWN)
@@ -95,10 +127,16 @@ static bool trouble_explains(unsigned trouble, int status)
 static bool explains_failed_connect(const struct side *side, int status)
 {
 	const struct host *dialled = &hosts[side->twin->host];
+	bool is_hopeless = !side->connection->provider && meets_defect(side->connection);
 	switch (status) {
+	case -ENODEV:
+		return !gear_common(side->host, side->twin->host, false);
+	case -EHOSTDOWN:
+		return is_hopeless;
 	case -ECONNREFUSED:
-	case -ECONNRESET:
 		return side->connection->listener_ended;
+	case -ECONNRESET:
+		return side->connection->listener_ended || is_hopeless;
 	case -EACCES:
 		return dialled->secret != side->node->host->secret;
 	case -EBUSY:
@@ -116,6 +154,9 @@ bool side_explains(const struct side *side, int status)
 		return true;
 	if (status == -ECONNRESET && has_walked_away(side->twin))
 		return true;
+	if (status == -EHOSTDOWN && has_walked_away(side->twin) &&
+	    side->connection->has_lost_control)
+		return true;
 	/* The listener's runtime may have ended before it heard that the link was up. */
 	if (status == -ECONNRESET && !side->twin->node && side->connection->listener_ended)
 		return true;
@@ -127,6 +168,14 @@ bool side_is_open(const struct side *side)
 {
 	return fabrt_send(side->node->rt, side->peer, 0, "", FABRT_MESSAGE_MAX + 1, NULL) ==
 	       -EMSGSIZE;
+}
+
+bool side_may_be_reached(const struct side *side)
+{
+	if (!side->was_up || !side->connection->provider->offer.connectionless)
+		return false;
+	return side->is_down ? side->is_in_doubt
+			     : side->node->state != NODE_OPEN || !side_is_open(side);
 }
 
 void side_note_result(struct side *side, int rc)
@@ -173,7 +222,10 @@ static struct side *add_connection(unsigned from, unsigned to)
 	connections[connection_count++] = made;
 	init_side(&made->dialler, &made->listener, number, from);
 	init_side(&made->listener, &made->dialler, number + 1, to);
+	made->provider = gear_common(from, to, true);
 	made->listener_ended = !hosts[to].node;
+	hosts[to].sides += meets_defect(made);
+	failover_meet_outages(made);
 	for (unsigned host = 0; host < plan.hosts; host++)
 		if (clock_now() <= hosts[host].troubled_until)
 			connections_trouble(host, MOST_HOSTS, hosts[host].trouble, false);
@@ -185,7 +237,7 @@ void side_connect(struct node *node)
 	static const struct job_kind kind = {.name = "connect",
 					     .explains_refusal = explains_refused_connect,
 					     .check_end = check_connected};
-	if (connection_count == MOST_CONNECTIONS)
+	if (connection_count >= MOST_DIALS)
 		return;
 	unsigned to = (unsigned)dice_below(plan.hosts);
 	if (to == node_host(node))
@@ -207,17 +259,27 @@ void side_connect(struct node *node)
 	CHECK(fabrt_peer_attach(node->rt, peer, side) == 0, "a new peer takes no peer_data");
 }
 
+/* The listener of a connection whose dialler will never hear of it. */
+static struct side *add_ghost(const struct connection *real)
+{
+	struct side *dialler = add_connection(real->dialler.host, real->listener.host);
+	dialler->is_down = dialler->has_left = true;
+	dialler->connection->trouble |= TROUBLE_LOSS;
+	tally("events", "up on one side alone");
+	return dialler->twin;
+}
+
 struct side *side_accepted(struct node *node, fabrt_peer_t peer)
 {
 	char address[ADDRESS_TEXT_SIZE];
 	CHECK(fabrt_peer_address(node->rt, peer, address, sizeof address) == 0,
 	      "a peer that has come up has no address");
 	unsigned long index = strtoul(strrchr(address, ':') + 1, NULL, 10) - FIRST_PORT;
-	CHECK(index < connection_count && connections[index]->listener.host == node_host(node) &&
-		      !connections[index]->listener.node,
-	      "host %u accepts %s, which has not dialled it, or not twice", node_host(node),
-	      address);
-	struct side *side = &connections[index]->listener;
+	CHECK(index < connection_count && connections[index]->listener.host == node_host(node),
+	      "host %u accepts %s, which has not dialled it", node_host(node), address);
+	struct side *side = cable_coming_up()->defect ? add_ghost(connections[index])
+						      : &connections[index]->listener;
+	CHECK(!side->node, "host %u accepts %s twice", node_host(node), address);
 	side->node = node;
 	side->peer = peer;
 	CHECK(fabrt_peer_attach(node->rt, peer, side) == 0, "a new peer takes no peer_data");

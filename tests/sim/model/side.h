@@ -21,6 +21,8 @@ struct side {
 	bool has_left;	/* by fabrt_disconnect */
 	bool seen_gone; /* a call has said so */
 	bool is_watched;
+	bool is_in_doubt;    /* its PEER_DOWN has said so */
+	unsigned rails_down; /* a mask of places */
 
 	struct list jobs;    /* in submit order */
 	struct list exposed; /* the slices here that the twin has been given */
@@ -34,13 +36,19 @@ struct side {
 
 struct connection {
 	struct side dialler, listener;
+	const struct provider *provider; /* on which it is up, or should be; NULL if on none */
 	unsigned trouble;
-	bool is_severed;     /* while both sides were up */
+	bool is_shaken; /* by a fault that may delay it, even if it has to survive */
+	bool has_lost_control;
+	bool had_sound_link; /* just before the latest fault */
+	bool is_severed;     /* for good, while both sides were up */
 	bool listener_ended; /* the host that was dialled has been without a runtime since */
 };
 
 enum {
-	MOST_CONNECTIONS = 24
+	MOST_DIALS = 24,
+	/* A dial may also leave its listener with a peer on a provider that it gives up. */
+	MOST_CONNECTIONS = 2 * MOST_DIALS,
 };
 
 extern struct connection *connections[MOST_CONNECTIONS];
@@ -52,6 +60,12 @@ void connections_lose_host(unsigned host);
 void connections_trouble(unsigned host, unsigned other_host, enum trouble trouble, bool severed);
 /* Fails the run if a closed runtime still owes a PEER_DOWN. */
 void connections_check_closed(const struct node *node);
+
+/* The one that it dials. */
+uint16_t connection_port(const struct connection *connection);
+bool connection_has_several_paths(const struct connection *connection);
+/* Whether it has a reason to wait for a timer. */
+bool connection_may_dawdle(const struct connection *connection);
 
 void side_connect(struct node *node);
 void side_disconnect(struct side *side);
@@ -67,6 +81,8 @@ struct side *side_accepted(struct node *node, fabrt_peer_t peer);
 bool side_is_open(const struct side *side);
 /* Whether something has happened for which it may be dropped with @status. */
 bool side_explains(const struct side *side, int status);
+/* Whether it has been dropped, and its twin may still hold keys to the memory here. */
+bool side_may_be_reached(const struct side *side);
 /* Checks a call's result against what is known of the side: 0 or -ENOTCONN. */
 void side_note_result(struct side *side, int rc);
 

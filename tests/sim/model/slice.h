@@ -19,6 +19,7 @@ enum landing {
 
 struct slice {
 	struct list in_area, in_side;
+	const struct side *side; /* to whose twin it is exposed; or NULL */
 	enum slice_role role;
 	uint8_t *bytes;
 	size_t len;

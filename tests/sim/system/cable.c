@@ -1,11 +1,12 @@
-/* How a simulated link comes up, breaks and closes. */
+#include "system/cable.h"
+
 #include "core/arena.h"
 #include "core/dice.h"
-#include "core/plan.h"
 #include "core/report.h"
-#include "runtime/error.h"
+#include "peer/peer.h"
 #include "system/heap.h"
-#include "system/nic.h"
+#include "system/moves.h"
+#include "system/outages.h"
 
 struct cable_link {
 	struct link link;
@@ -15,21 +16,26 @@ struct cable_link {
 struct request {
 	struct news news; /* its plug is the one that asks */
 	struct link_request request;
-	struct timer journey;
-	union ip to;
+	struct trip trip;
 };
 
 struct breakage {
 	struct news news;
-	struct timer journey;
+	struct trip trip;
 	int status;
 };
 
-static struct list plugs;
+struct list all_plugs;
+static const struct provider *coming_up;
 
 void cables_reset(void)
 {
-	list_init(&plugs);
+	list_init(&all_plugs);
+}
+
+const struct provider *cable_coming_up(void)
+{
+	return coming_up;
 }
 
 struct plug *plug_of(struct link *link)
@@ -53,19 +59,19 @@ static void tell_broken(struct news *news)
 	struct plug *plug = news->plug;
 	if (plug->closing)
 		return;
-	TRACE("host %u: its link to host %u is broken", running->host, plug->other_host);
+	TRACE(PLUG " is broken", PLUG_OF(plug));
 	plug->link->events->broken(plug->link->owner,
 				   container_of(news, struct breakage, news)->status);
 }
 
 static void on_breakage(struct timer *event)
 {
-	struct breakage *breakage = container_of(event, struct breakage, journey);
+	struct breakage *breakage = container_of(event, struct breakage, trip.timer);
 	struct plug *plug = breakage->news.plug;
 	if (plug->broken || plug->closing)
 		return;
 	/* As on a stream, whose end shows only once all before it has been read. */
-	if (!plug->severed && !list_empty(&plug->waiting)) {
+	if (!plug->will_be_told && !plug->severed && !list_empty(&plug->waiting)) {
 		agenda_traffic(event, max_u64(plan_arrival(), plug->nic->process->stalled_until),
 			       on_breakage);
 		return;
@@ -74,26 +80,39 @@ static void on_breakage(struct timer *event)
 	nic_announce(plug->nic, &breakage->news);
 }
 
-static void break_at(struct plug *plug, uint64_t at, int status)
+static struct trip *new_breakage(struct plug *plug, int status)
 {
 	struct breakage *breakage = arena_new(sizeof *breakage);
-	*breakage =
-		(struct breakage){.news = {.plug = plug, .tell = tell_broken}, .status = status};
-	agenda_traffic(&breakage->journey, at, on_breakage);
+	*breakage = (struct breakage){
+		.news = {.plug = plug, .tell = tell_broken}, .trip.plug = plug, .status = status};
+	return &breakage->trip;
 }
 
-void cables_sever(unsigned host, unsigned other_host, unsigned percent)
+void plug_break(struct plug *plug, int status)
 {
-	list_each (node, &plugs) {
-		struct plug *plug = container_of(node, struct plug, in_all);
-		unsigned from = plug->nic->process->host, to = plug->other_host;
-		if ((from != host || to != other_host) && (to != host || from != other_host))
-			continue;
-		plug->severed = true;
-		int status = dice_percent(70) ? -ECONNRESET : -ETIMEDOUT;
-		if (dice_percent(percent))
-			break_at(plug, plan_arrival(), status);
-	}
+	plug->will_be_told = true;
+	agenda_traffic(&new_breakage(plug, status)->timer, plan_arrival(), on_breakage);
+}
+
+static void on_reset_arrived(struct timer *event)
+{
+	if (outages_let_pass(container_of(event, struct trip, timer), WAY_IN))
+		on_breakage(event);
+}
+
+/* Word from the other end, which a connectionless link never gets. */
+static void send_reset(struct plug *to, uint64_t not_before, int status)
+{
+	if (!plug_is_connectionless(to))
+		agenda_traffic(&new_breakage(to, status)->timer,
+			       max_u64(plan_arrival(), not_before), on_reset_arrived);
+}
+
+void plug_sever(struct plug *plug)
+{
+	plug->severed = true;
+	if (plug->other)
+		plug->other->severed = true;
 }
 
 /* ---- Closing ---- */
@@ -104,18 +123,23 @@ static void unplug(struct plug *plug)
 	plug->link = NULL;
 	plug->closing = true;
 	list_remove(&plug->in_nic);
+	list_remove(&plug->in_unrung);
+	agenda_alarm(&plug->give_up, NEVER, NULL);
 	uint64_t behind = dice_percent(80) ? plug->last_arrival : 0;
-	if (plug->other && !plug->other->severed)
-		break_at(plug->other, max_u64(plan_arrival(), behind), -ECONNRESET);
+	if (plug->other)
+		send_reset(plug->other, behind, -ECONNRESET);
 }
 
 static void tell_closed(struct news *news)
 {
-	struct link *link = news->plug->link;
+	struct plug *plug = news->plug;
+	struct link *link = plug->link;
 	if (!link)
 		return;
-	TRACE("host %u: its link to host %u has closed", running->host, news->plug->other_host);
-	unplug(news->plug);
+	TRACE(PLUG " has closed", PLUG_OF(plug));
+	if (plug_is_connectionless(plug))
+		moves_drop_all(plug);
+	unplug(plug);
 	link->events->closed(link->owner);
 	heap_free(container_of(link, struct cable_link, link));
 }
@@ -126,14 +150,28 @@ static void on_closed(struct timer *event)
 	announce(plug, tell_closed);
 }
 
-void cable_close_link(struct link *link)
+static void finish_closing(struct plug *plug)
 {
-	struct plug *plug = plug_of(link);
-	plug->closing = true;
-	if (plan.closes_slowly)
+	if (plug->nic->provider->closes_slowly)
 		agenda_traffic(&plug->close, plan_arrival(), on_closed);
 	else
 		announce(plug, tell_closed);
+}
+
+void plug_drained(struct plug *plug)
+{
+	if (plug->closing && plug->link && plug_is_connectionless(plug))
+		finish_closing(plug);
+}
+
+void cable_close_link(struct link *link)
+{
+	struct plug *plug = plug_of(link);
+	TRACE(PLUG " is closing", PLUG_OF(plug));
+	plug->closing = true;
+	moves_ring(plug);
+	if (!plug_is_connectionless(plug) || list_empty(&plug->moves))
+		finish_closing(plug);
 }
 
 void cables_hurry(struct nic *nic)
@@ -147,27 +185,40 @@ void cables_hurry(struct nic *nic)
 
 /* ---- Coming up ---- */
 
+static void on_established(struct timer *event);
+
+static void establish(struct plug *plug)
+{
+	agenda_traffic(&plug->setup.timer, plan_arrival(), on_established);
+}
+
 static void tell_up(struct news *news)
 {
 	struct plug *plug = news->plug;
 	if (plug->closing)
 		return;
+	TRACE(PLUG " is up", PLUG_OF(plug));
 	plug->up = true;
+	if (!plug->asker && plug->nic->provider->asker_is_up_first)
+		establish(plug->other);
 	struct token token = plug->asker ? (struct token){0} : plug->other->token;
+	coming_up = plug->nic->provider;
 	plug->link->events->up(plug->link->owner, token.bytes, token.len);
+	coming_up = NULL;
 }
 
 static void on_established(struct timer *event)
 {
-	struct plug *plug = container_of(event, struct plug, setup);
-	if (!plug->severed && !plug->broken)
+	struct plug *plug = container_of(event, struct plug, setup.timer);
+	bool needs_word = !plug->asker || plug->nic->provider->asker_is_up_first;
+	if (!plug->broken && (!needs_word || outages_let_pass(&plug->setup, WAY_IN)))
 		announce(plug, tell_up);
 }
 
 static void refuse_unless_accepted(struct plug *asker)
 {
-	if (!asker->other && !asker->severed)
-		break_at(asker, plan_arrival(), -ECONNREFUSED);
+	if (!asker->other)
+		send_reset(asker, 0, -ECONNREFUSED);
 }
 
 static void tell_request(struct news *news)
@@ -182,10 +233,13 @@ static void tell_request(struct news *news)
 
 static void on_request_arrived(struct timer *event)
 {
-	struct request *request = container_of(event, struct request, journey);
+	struct request *request = container_of(event, struct request, trip.timer);
 	struct plug *asker = request->news.plug;
-	struct nic *nic = nic_at(&request->to);
-	if (!nic || asker->severed) {
+	const struct provider *provider = asker->nic->provider;
+	if (provider->defect == DEFECT_SWALLOWS || !outages_let_pass(&request->trip, WAY_OUT))
+		return;
+	struct nic *nic = nic_at(provider, asker->far);
+	if (!nic || provider->defect == DEFECT_REFUSES) {
 		refuse_unless_accepted(asker);
 		return;
 	}
@@ -193,26 +247,30 @@ static void on_request_arrived(struct timer *event)
 	nic_announce(nic, &request->news);
 }
 
-static void ask(struct plug *plug, union ip to)
+static void ask(struct plug *plug, const struct rail_name *to)
 {
 	struct request *request = arena_new(sizeof *request);
-	*request = (struct request){.news = {.plug = plug, .tell = tell_request}, .to = to};
-	plug->other_host = host_at(&to);
-	agenda_traffic(&request->journey, plan_arrival(), on_request_arrived);
+	*request =
+		(struct request){.news = {.plug = plug, .tell = tell_request}, .trip.plug = plug};
+	plug->far = nic_spot_named(plug->nic->provider, to);
+	agenda_traffic(&request->trip.timer, plan_arrival(), on_request_arrived);
 }
 
 /* Each end hears of it in its own time, so the other's first frames may come before that. */
 static void accept_request(struct plug *plug)
 {
+	const struct provider *provider = plug->nic->provider;
 	struct plug *asker = plug->asker;
 	plug->other = asker;
-	plug->other_host = asker->nic->process->host;
+	plug->far = asker->nic->spot;
 	plug->severed = asker->severed;
 	asker->other = plug;
-	agenda_traffic(&plug->setup, plan_arrival(), on_established);
-	agenda_traffic(&asker->setup, plan_arrival(), on_established);
-	if (!asker->link && !plug->severed)
-		break_at(plug, plan_arrival(), -ECONNRESET);
+	if (!provider->asker_is_up_first)
+		establish(plug);
+	if (provider->defect != DEFECT_ONE_WAY)
+		establish(asker);
+	if (!asker->link)
+		send_reset(plug, 0, -ECONNRESET);
 }
 
 int cable_new_link(struct rail *rail, struct link_request *request, struct link **link)
@@ -222,28 +280,42 @@ int cable_new_link(struct rail *rail, struct link_request *request, struct link 
 		return fail(-ENOMEM, "no memory for a link");
 	struct plug *plug = arena_new(sizeof *plug);
 	*made = (struct cable_link){.link.rail = rail, .plug = plug};
-	plug->nic = container_of(rail, struct nic, rail);
+	plug->nic = nic_of(rail);
 	plug->link = &made->link;
 	plug->asker = request ? container_of(request, struct request, request)->news.plug : NULL;
-	plug->other_host = MOST_HOSTS;
-	list_init(&plug->receives);
-	list_init(&plug->waiting);
+	plug->setup.plug = plug;
+	struct list *lists[] = {&plug->receives, &plug->outbound, &plug->waiting, &plug->moves,
+				&plug->in_unrung};
+	for (size_t i = 0; i < COUNT_OF(lists); i++)
+		list_init(lists[i]);
 	list_append(&plug->nic->plugs, &plug->in_nic);
-	list_append(&plugs, &plug->in_all);
 	*link = plug->link;
 	return 0;
+}
+
+/* The one look behind rail.h: nothing else tells the model whose link it is. */
+static uint16_t port_of(const struct link *link)
+{
+	const struct path *path = link->owner;
+	return ip_port(&path->peer->control->remote);
 }
 
 int cable_start(struct link *link, const struct rail_name *to, const uint8_t *token, size_t len)
 {
 	struct plug *plug = plug_of(link);
+	CHECK(!plug_is_connectionless(plug) || link->rail->name.len > 0,
+	      "a connectionless rail starts a link before it listens");
 	if (process_is_denied("fd"))
 		return fail(-EMFILE, "cannot start a link");
 	plug->token = (struct token){arena_copy(token, len), len};
+	plug->port = port_of(link);
+	list_append(&all_plugs, &plug->in_all);
 	if (plug->asker)
 		accept_request(plug);
 	else
-		ask(plug, ip_from_bytes(to->bytes, to->len));
+		ask(plug, to);
+	TRACE(PLUG " %s on %s", PLUG_OF(plug), plug->asker ? "accepts" : "asks",
+	      plug->nic->provider->offer.provider);
 	return 0;
 }
 

@@ -5,90 +5,76 @@
 
 #include "core/arena.h"
 #include "core/dice.h"
-#include "core/plan.h"
 #include "core/report.h"
 #include "runtime/error.h"
+#include "system/cable.h"
+#include "system/exposures.h"
+#include "system/moves.h"
+#include "system/sends.h"
 
 enum {
-	RAIL_PORT = 7000
+	FIRST_RAIL_PORT = 7000
 };
 
-struct registration {
-	struct list node;
-	uint8_t *bytes;
-	size_t len;
-	uint32_t rights;
-	uint64_t key, address;
-};
-
-/* A host's next process gets the same port, so that a late request can reach the wrong one. */
-static struct nic *listening[MOST_HOSTS];
+/* A host's next process gets the same names, so that a late request can reach the wrong one. */
+static struct nic *nics[MOST_HOSTS][PROVIDERS][MOST_PLACES];
 
 void nics_reset(void)
 {
-	memset(listening, 0, sizeof listening);
+	memset(nics, 0, sizeof nics);
 }
 
-static struct nic *nic_of(struct rail *rail)
+struct nic *nic_of(struct rail *rail)
 {
 	struct nic *nic = container_of(rail, struct nic, rail);
 	CHECK(nic->descriptor.owner == running, "a rail is used after its close");
 	return nic;
 }
 
-struct nic *nic_at(const union ip *address)
+/* ---- Names ---- */
+
+static unsigned first_port(const struct provider *provider)
 {
-	return ip_port(address) == RAIL_PORT ? listening[host_at(address)] : NULL;
+	return FIRST_RAIL_PORT + provider->index * MOST_PLACES;
+}
+
+struct spot nic_spot_named(const struct provider *provider, const struct rail_name *name)
+{
+	union ip at = ip_from_bytes(name->bytes, name->len);
+	struct spot spot = {host_at(&at), ip_port(&at) - first_port(provider)};
+	CHECK(spot.place < gear_width(spot.host, provider), "a link is opened to no rail's name");
+	return spot;
+}
+
+struct nic *nic_at(const struct provider *provider, struct spot spot)
+{
+	struct nic *nic = nics[spot.host][provider->index][spot.place];
+	return nic && nic->rail.name.len > 0 ? nic : NULL;
+}
+
+unsigned nic_place_of(unsigned host, uint64_t index)
+{
+	for (unsigned provider = 0; provider < PROVIDERS; provider++)
+		for (unsigned place = 0; place < MOST_PLACES; place++)
+			if (nics[host][provider][place] &&
+			    nics[host][provider][place]->rail.index == index)
+				return place;
+	report_failure("host %u has no rail %zu", host, (size_t)index);
 }
 
 static int listen_on(struct rail *rail, uint16_t port)
 {
 	(void)port;
+	const struct nic *nic = nic_of(rail);
 	if (process_is_denied("fd"))
 		return fail(-EMFILE, "cannot listen for links");
-	listening[running->host] = nic_of(rail);
-	union ip at = host_address(running->host, RAIL_PORT);
+	union ip at = host_address(nic->spot.host,
+				   (uint16_t)(first_port(nic->provider) + nic->spot.place));
+	if (nic->provider->follows_control) /* as behind a NAT */
+		at.v4.sin_addr.s_addr = 0;
 	rail->name.len = (uint8_t)ip_size(&at);
 	memcpy(rail->name.bytes, &at, rail->name.len);
 	return 0;
-}
-
-/* ---- Exposures ---- */
-
-static int expose(struct rail *rail, void *addr, size_t len, uint32_t rights,
-		  struct exposure *exposure)
-{
-	if (process_is_denied("exposure"))
-		return fail(-ENOMEM, "cannot register memory");
-	struct registration *made = arena_new(sizeof *made);
-	*made = (struct registration){.bytes = addr, .len = len, .rights = rights};
-	made->key = dice_throw();
-	made->address = dice_percent(50) ? 0 : dice_throw() / 2;
-	list_append(&nic_of(rail)->exposures, &made->node);
-	*exposure = (struct exposure){rail, made, made->key, made->address};
-	return 0;
-}
-
-static void conceal(struct exposure *exposure)
-{
-	struct registration *registration = exposure->registration;
-	CHECK(list_linked(&registration->node), "an exposure is concealed twice");
-	list_remove(&registration->node);
-}
-
-uint8_t *nic_resolve(struct nic *nic, uint64_t key, uint64_t address, size_t len, uint32_t right)
-{
-	list_each (node, &nic->exposures) {
-		struct registration *found = container_of(node, struct registration, node);
-		if (found->key != key)
-			continue;
-		CHECK(found->rights & right, "a piece lacks the right to its exposure");
-		CHECK(range_fits(address - found->address, len, found->len),
-		      "a piece reaches outside its exposure");
-		return found->bytes + (address - found->address);
-	}
-	report_failure("a piece reaches host %u under a key that is not exposed",
-		       nic->process->host);
 }
 
 /* ---- The queue ---- */
@@ -137,8 +123,7 @@ static short nic_events(const struct descriptor *descriptor)
 static void release_nic(struct descriptor *descriptor)
 {
 	struct nic *nic = container_of(descriptor, struct nic, descriptor);
-	if (listening[nic->process->host] == nic)
-		listening[nic->process->host] = NULL;
+	nics[nic->spot.host][nic->provider->index][nic->spot.place] = NULL;
 	cables_abandon(nic);
 }
 
@@ -155,33 +140,45 @@ static void close_rail(struct rail *rail)
 static const struct rail_ops nic_ops = {
 	.close = close_rail,
 	.listen = listen_on,
-	.expose = expose,
-	.conceal = conceal,
+	.expose = exposures_add,
+	.conceal = exposures_remove,
 	.new_link = cable_new_link,
 	.start = cable_start,
 	.close_link = cable_close_link,
-	.receive = traffic_receive,
-	.send = traffic_send,
-	.move = traffic_move,
+	.receive = sends_receive,
+	.send = sends_post,
+	.move = moves_post,
 };
 
-static int open_rail(const struct rail_kind *kind, struct loop *loop, unsigned index,
-		     const union ip *host, struct rail **rail)
+static struct nic *new_nic(const struct provider *provider)
 {
-	(void)kind;
-	(void)index;
-	static const struct descriptor_type type = {nic_events, release_nic};
-	CHECK(host_at(host) == running->host, "a rail is opened on another host's address");
-	struct nic *nic = arena_new(sizeof *nic);
-	nic->rail = (struct rail){.ops = &nic_ops, .facts = &plan.facts};
-	nic->loop = loop;
+	struct nic *nic = arena_new(sizeof *nic), **set = nics[running->host][provider->index];
+	const struct fitting *fitting = &gear.fittings[running->host][provider->index];
+	nic->rail = (struct rail){.ops = &nic_ops, .facts = &fitting->facts};
+	nic->provider = provider;
 	nic->process = running;
-	nic->source = (struct source){.poll = poll_news, .arm = arm};
-	nic->watch = (struct watch){.events = POLLIN, .kind = WATCH_ASLEEP, .ready = on_readable};
-	nic->watch.fd = descriptor_open(&nic->descriptor, &type);
+	nic->spot.host = running->host;
+	while (nic->spot.place < fitting->width && set[nic->spot.place])
+		nic->spot.place++;
+	CHECK(nic->spot.place < fitting->width, "host %u opens too many rails", running->host);
+	set[nic->spot.place] = nic;
 	list_init(&nic->news);
 	list_init(&nic->plugs);
 	list_init(&nic->exposures);
+	return nic;
+}
+
+static int open_rail(const struct rail_kind *kind, struct loop *loop, unsigned number,
+		     const union ip *host, struct rail **rail)
+{
+	static const struct descriptor_type type = {nic_events, release_nic};
+	struct nic *nic = new_nic(kind->found);
+	CHECK(kind->nics ? number == nic->spot.place % kind->nics : host_at(host) == running->host,
+	      "a rail is opened on the wrong NIC, or on another host's address");
+	nic->loop = loop;
+	nic->source = (struct source){.poll = poll_news, .arm = arm};
+	nic->watch = (struct watch){.events = POLLIN, .kind = WATCH_ASLEEP, .ready = on_readable};
+	nic->watch.fd = descriptor_open(&nic->descriptor, &type);
 	list_append(&loop->sources, &nic->source.node);
 	int rc = loop_watch(loop, &nic->watch);
 	if (rc < 0)
@@ -193,12 +190,20 @@ static int open_rail(const struct rail_kind *kind, struct loop *loop, unsigned i
 
 static void forget(struct rail_kind *kind)
 {
-	(void)kind;
+	kind->found = NULL;
 }
 
 int fabric_discover(const struct settings *settings, struct rail_kind kinds[MOST_OFFERS])
 {
 	(void)settings;
-	kinds[0] = (struct rail_kind){.offer.provider = "sim", .open = open_rail, .forget = forget};
-	return process_is_denied("memory") ? fail(-ENOMEM, "cannot list the providers") : 1;
+	if (process_is_denied("memory"))
+		return fail(-ENOMEM, "cannot list the providers");
+	int count = 0;
+	for (unsigned i = 0; i < PROVIDERS; i++) {
+		const struct fitting *fitting = &gear.fittings[running->host][i];
+		if (fitting->is_there)
+			kinds[count++] = (struct rail_kind){gear.providers[i].offer, fitting->nics,
+							    open_rail, forget, &gear.providers[i]};
+	}
+	return count;
 }

@@ -1,13 +1,19 @@
-/* The rail behind rail/rail.h. nic.c has its queue and exposures, cable.c the life of its links,
- * and traffic.c what is posted on them. */
+/* The rail behind rail/rail.h: how it is found and opened, and its queue. */
 #ifndef SIM_SYSTEM_NIC_H
 #define SIM_SYSTEM_NIC_H
 
-#include "rail/rail.h"
+#include "core/gear.h"
 #include "system/descriptor.h"
+
+/* Where a rail is, whichever process has it open. */
+struct spot {
+	unsigned host, place;
+};
 
 struct nic {
 	struct rail rail;
+	const struct provider *provider;
+	struct spot spot;
 	struct loop *loop;
 	struct process *process;
 	struct descriptor descriptor;
@@ -18,31 +24,6 @@ struct nic {
 	struct list plugs, exposures;
 };
 
-struct token {
-	const uint8_t *bytes;
-	size_t len;
-};
-
-/* One end of a link. It outlives the library's struct link, which is on the heap. */
-struct plug {
-	struct nic *nic;
-	struct link *link; /* NULL once closed: then no memory is touched through it */
-	struct list in_nic, in_all;
-	struct plug *asker; /* on the side that accepts: the end whose request it answers */
-	struct plug *other; /* NULL until the request has been accepted */
-	unsigned other_host;
-	struct token token;
-	struct timer setup, close;
-	bool up, broken, closing;
-	bool severed; /* nothing reaches it any more */
-
-	struct list receives;
-	struct list waiting; /* sends that have arrived, if the facts let them wait for a receive */
-	uint64_t last_departure, last_arrival; /* of its sends */
-	size_t piece_count, piece_bytes;
-	struct timer refusal;
-};
-
 /* An entry in a NIC's queue. */
 struct news {
 	struct list node;
@@ -50,32 +31,25 @@ struct news {
 	void (*tell)(struct news *news);
 };
 
-/* ---- For the model ---- */
-
 void nics_reset(void);
-void cables_reset(void);
-/* The links between two hosts carry nothing more. Each end hears so with a chance of @percent. */
-void cables_sever(unsigned host, unsigned other_host, unsigned percent);
 
-/* ---- Among the three ---- */
-
-/* The NIC that listens at @address, or NULL. */
-struct nic *nic_at(const union ip *address);
+/* Fails the run unless the running process has it open. */
+struct nic *nic_of(struct rail *rail);
+struct spot nic_spot_named(const struct provider *provider, const struct rail_name *name);
+/* NULL if none listens there. */
+struct nic *nic_at(const struct provider *provider, struct spot spot);
+/* The place of the host's rail with that index; fails the run if it has none. */
+unsigned nic_place_of(unsigned host, uint64_t index);
 void nic_announce(struct nic *nic, struct news *news);
-/* Where a peer's access lands. Fails the run unless a live exposure allows it. */
-uint8_t *nic_resolve(struct nic *nic, uint64_t key, uint64_t address, size_t len, uint32_t right);
 
-struct plug *plug_of(struct link *link);
-int cable_new_link(struct rail *rail, struct link_request *request, struct link **link);
-int cable_start(struct link *link, const struct rail_name *to, const uint8_t *token, size_t len);
-void cable_close_link(struct link *link);
-/* The runtime is closing, and time does not pass while it waits: ends the slow closes now. */
-void cables_hurry(struct nic *nic);
-/* The NIC is gone, with whatever links and requests it still had. */
-void cables_abandon(struct nic *nic);
+static inline bool nic_is_open(const struct nic *nic)
+{
+	return nic->descriptor.owner != NULL;
+}
 
-int traffic_receive(struct link *link, struct post *post, void *to, size_t size);
-int traffic_send(struct link *link, struct post *post, const void *from, size_t len);
-int traffic_move(struct link *link, struct move *move, bool more);
+static inline bool spots_equal(struct spot a, struct spot b)
+{
+	return a.host == b.host && a.place == b.place;
+}
 
 #endif

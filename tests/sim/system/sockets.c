@@ -21,7 +21,7 @@ struct stream {
 	struct stream *other; /* NULL until the listener's host has answered */
 	union ip local, remote;
 	uint64_t timeout_ms;
-	bool connected, closed, cut;
+	bool connected, closed, cut, ended_in_order;
 	int error; /* what a read gets once it has had all that arrived */
 
 	uint8_t inbox[1024];
@@ -55,6 +55,8 @@ static void on_delivery(struct timer *event)
 	if (to->cut)
 		return;
 	if (to->arrived == to->sent) {
+		/* A close that leaves bytes unread is a reset. */
+		to->ended_in_order = to->other->read == to->other->arrived;
 		end_with(to, -ECONNRESET);
 		return;
 	}
@@ -121,7 +123,7 @@ static void on_keepalive(struct timer *event)
 	end_with(container_of(event, struct stream, keepalive), -ETIMEDOUT);
 }
 
-void sockets_cut(unsigned host, unsigned other_host)
+void sockets_cut(unsigned host, unsigned other_host, unsigned percent)
 {
 	list_each (node, &streams) {
 		struct stream *stream = container_of(node, struct stream, in_all);
@@ -133,6 +135,8 @@ void sockets_cut(unsigned host, unsigned other_host)
 		stream->cut = true;
 		agenda_alarm(&stream->keepalive, clock_now() + stream->timeout_ms * MILLISECOND,
 			     on_keepalive);
+		if (dice_percent(percent))
+			end_with(stream, -ECONNRESET);
 	}
 }
 
@@ -242,7 +246,7 @@ int socket_receive(int fd, void *bytes, size_t size)
 {
 	struct stream *stream = find_stream(fd);
 	size_t len = min_u64(size, stream->arrived - stream->read);
-	if (len == 0 && stream->error == -ECONNRESET)
+	if (len == 0 && stream->ended_in_order)
 		return 0;
 	if (len == 0)
 		return stream->error ? stream->error : -EAGAIN;

@@ -8,7 +8,8 @@
 #include "peer/socket.h"
 
 void sockets_reset(void);
-/* The connections between two hosts carry nothing more, until keepalive ends them. */
-void sockets_cut(unsigned host, unsigned other_host);
+/* The connections between two hosts carry nothing more, until keepalive ends them. With a chance of
+ * @percent, an end is reset at once. */
+void sockets_cut(unsigned host, unsigned other_host, unsigned percent);
 
 #endif

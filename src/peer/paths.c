@@ -42,14 +42,15 @@ static unsigned count_promising(const struct peer *peer)
 }
 
 /* The spare is what lets the listener say that the other has failed. Peers start at different
- * rails, so that their frames do not all take the same NIC. */
+ * rails, so that their frames do not all take the same NIC. Two pairs in a row share
+ * no rail that they need not, which a count that wrapped at the width would not ensure. */
 static void open_spares(struct peer *peer)
 {
 	const struct paths *paths = &peer->paths;
 	uint64_t width = max_u64(paths->rails->count, paths->far_rails);
-	uint64_t first = paths->far_id % (UINT64_C(1) << TABLE_INDEX_BITS);
+	uint64_t first = paths->far_id % (UINT64_C(1) << TABLE_INDEX_BITS) % width;
 	for (uint64_t i = 0; i < width && count_promising(peer) < CARRIERS; i++) {
-		unsigned pair = (unsigned)((first + i) % width);
+		unsigned pair = (unsigned)(first + i);
 		struct path *path =
 			path_get(peer, pair % paths->rails->count, pair % paths->far_rails);
 		if (!path)

@@ -25,6 +25,7 @@ enum {
 
 static struct timer next_burst;
 static unsigned faults_left, events;
+static uint64_t respite_until; /* so that the next fault finds the last one mended */
 
 static void reset(uint64_t seed)
 {
@@ -49,6 +50,7 @@ static void reset(uint64_t seed)
 	next_burst = (struct timer){0};
 	faults_left = plan.faults;
 	events = 0;
+	respite_until = 0;
 }
 
 /* False if nothing is left to happen. */
@@ -78,21 +80,24 @@ static struct node *enter_host(unsigned host)
 /* ---- Acting ---- */
 
 /* Spread over the run, and just behind a burst, when there is most to disturb. */
-static void maybe_strike(unsigned burst)
+static bool maybe_strike(unsigned burst)
 {
 	struct node *node = hosts[dice_below(plan.hosts)].node;
 	unsigned actions_left = plan.actions - actions_taken();
-	if (!node || dice_below(actions_left + 1) >= (uint64_t)2 * faults_left * burst)
-		return;
+	if (!node || clock_now() < respite_until ||
+	    dice_below(actions_left + 1) >= (uint64_t)2 * faults_left * burst)
+		return false;
 	faults_left--;
 	faults_strike(node);
+	return true;
 }
 
 static uint64_t choose_pause(void)
 {
-	if (dice_percent(plan.pause_chance))
-		return dice_percent(70) ? dice_scaled(300 * MILLISECOND)
-					: dice_between(1, 100) * MILLISECOND;
+	if (clock_now() < respite_until && dice_percent(50))
+		return dice_between(1, 120) * MILLISECOND;
+	if (dice_percent(2))
+		return dice_scaled(300 * MILLISECOND);
 	return dice_between(0, dice_percent(70) ? plan.latency : 12 * plan.latency);
 }
 
@@ -105,7 +110,9 @@ static void on_burst(struct timer *event)
 		tally("actions", "from outside");
 	if (node && dice_below(150) == 0)
 		faults_restart(node);
-	maybe_strike(burst);
+	if (maybe_strike(burst) && dice_percent(plan.respite_chance))
+		respite_until =
+			max_u64(faults_over_at(), clock_now()) + dice_between(1, 200) * MILLISECOND;
 	if (!actions_are_over())
 		agenda_alarm(event, clock_now() + choose_pause(), on_burst);
 }

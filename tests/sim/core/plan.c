@@ -39,11 +39,11 @@ static void choose_faults(void)
 {
 	bool flaps = dice_percent(35);
 	plan.most_rails = !flaps && dice_percent(40) ? 1 : (unsigned)dice_between(2, 4);
-	plan.faults = flaps		 ? 1 + (unsigned)dice_scaled(15)
+	plan.faults = flaps		 ? (unsigned)dice_between(1, 12)
 		      : dice_percent(40) ? 0
 					 : (unsigned)dice_between(1, 4);
 	plan.failover_chance = flaps ? 100 : plan.most_rails > 1 ? 40 : 10;
-	plan.pause_chance = flaps ? (unsigned)dice_between(2, 20) : 2;
+	plan.respite_chance = flaps ? (unsigned)dice_between(50, 100) : 0;
 }
 
 static void choose_habits(void)

@@ -19,7 +19,7 @@ struct plan {
 
 	unsigned most_rails;
 	unsigned failover_chance; /* a fault is one of a link or rail */
-	unsigned pause_chance;	  /* a burst is followed by time for timeouts */
+	unsigned respite_chance;  /* a fault is followed by time to recover */
 	uint64_t latency;	  /* the most that a hop takes, but for spikes */
 	uint64_t turn_delay;	  /* the most that a host takes to notice its fd */
 	unsigned spike_chance, post_refusal_chance, slice_end_chance;

@@ -63,7 +63,8 @@ static void judge(struct connection *connection, struct sector where)
 {
 	const char *way = way_to_survive(connection, where);
 	TRACE("  port %u survives %s", connection_port(connection), way ? way : "by luck alone");
-	if (!connection->trouble && !connection->dialler.is_down)
+	if (!connection->trouble && !connection->dialler.is_down &&
+	    connection_has_several_paths(connection))
 		tally("to survive", way ? way : "by luck alone");
 	connection->is_shaken = true;
 	if (!way)
@@ -89,7 +90,7 @@ static struct sector choose_sector(const struct node *node)
 	if (!plug)
 		return (struct sector){{node_host(node), (unsigned)dice_below(plan.most_rails)},
 				       {ANY, ANY}};
-	if (dice_percent(10))
+	if (dice_percent(15))
 		return (struct sector){{plug->nic->spot.host, ANY}, {plug->far.host, ANY}};
 	return (struct sector){plug->nic->spot,
 			       dice_percent(60) ? plug->far : (struct spot){ANY, ANY}};
@@ -97,13 +98,14 @@ static struct sector choose_sector(const struct node *node)
 
 static void tell_some(struct sector where)
 {
-	unsigned near_percent = dice_percent(60) ? 100 : 0;
-	links_tell_broken(where, near_percent, dice_percent(60) ? 100 : 0);
+	unsigned chance = where.near.place == ANY ? 85 : 55;
+	unsigned near_percent = dice_percent(chance) ? 100 : 0;
+	links_tell_broken(where, near_percent, dice_percent(chance) ? 100 : 0);
 }
 
 static uint64_t silence(struct sector where)
 {
-	bool lasts = dice_percent(15);
+	bool lasts = dice_percent(8);
 	uint64_t duration = dice_percent(30) ? dice_scaled(100 * MILLISECOND)
 					     : dice_between(1, 250) * MILLISECOND;
 	unsigned ways = dice_percent(50) ? BOTH_WAYS : (unsigned)dice_between(WAY_OUT, WAY_IN);
@@ -115,12 +117,12 @@ static uint64_t silence(struct sector where)
 
 static uint64_t harm(struct sector where)
 {
-	if (dice_percent(12)) {
+	if (dice_percent(where.near.place == ANY ? 3 : 15)) {
 		tally("faults", "doomed links");
 		links_doom(where);
 		return 0;
 	}
-	if (dice_percent(where.near.place == ANY ? 70 : 30)) {
+	if (dice_percent(where.near.place == ANY ? 85 : 30)) {
 		tally("faults", "broken links");
 		links_sever(where);
 		tell_some(where);
@@ -152,7 +154,7 @@ uint64_t failover_strike(struct node *node)
 		connections[i]->had_sound_link =
 			links_have_sound_one(connection_port(connections[i]));
 	uint64_t over_at = harm(where);
-	if (dice_percent(12))
+	if (dice_percent(8))
 		take_control_along(where);
 	for (unsigned i = 0; i < connection_count; i++)
 		if (is_within(connections[i], where))

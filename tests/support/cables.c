@@ -166,7 +166,7 @@ uint64_t cable_bytes_sent(unsigned cable)
 }
 
 /* A line is "N: host:port host:port state unsent:unread ...", in hexadecimal after N. */
-static void count_socket(struct sockets *sockets, char *line)
+static void count_socket(struct sockets *sockets, const struct side *side, char *line)
 {
 	enum {
 		LOCAL_PORT = 2,
@@ -182,7 +182,7 @@ static void count_socket(struct sockets *sockets, char *line)
 		fields[i] = strtoull(line + strspn(line, " :"), &line, 16);
 	sockets->undelivered += fields[UNSENT];
 	sockets->controls += fields[STATE] == TCP_ESTABLISHED &&
-			     (fields[LOCAL_PORT] == port || fields[REMOTE_PORT] == port);
+			     fields[side == &far ? LOCAL_PORT : REMOTE_PORT] == port;
 }
 
 static struct sockets sockets_of(const struct side *side)
@@ -197,7 +197,7 @@ static struct sockets sockets_of(const struct side *side)
 	if (!table)
 		fail_at(PLACE(table), "%s", strerror(errno));
 	while (fgets(line, sizeof(line), table))
-		count_socket(&sockets, line);
+		count_socket(&sockets, side, line);
 	fclose(table);
 	return sockets;
 }

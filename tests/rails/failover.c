@@ -1,0 +1,108 @@
+/* A NIC goes silent or fails, and comes back. Rail N of one side is linked to rail N of the other.
+ */
+#include "rails.h"
+
+/* A connectionless link cannot close before the NIC has given up on its posts. */
+static struct traffic *open_with_traffic(unsigned rails)
+{
+	struct traffic *traffic;
+
+	set_knob("STRICT_GIVE_UP_MS", 1500);
+	rig_open(rails, rails, "");
+	warm_up();
+	traffic = traffic_new();
+	traffic_run(traffic);
+	return traffic;
+}
+
+/* The first round meets the fault under way, and the second from its start. */
+static void assert_survives(struct traffic *traffic, atomic_bool *fault, unsigned rail)
+{
+	uint64_t start_ms;
+
+	traffic_start(traffic);
+	turn(0);
+	*fault = true;
+	start_ms = now_ms();
+	traffic_finish(traffic);
+	traffic_run(traffic);
+	cr_log_info("%s: two rounds took %u ms", profile(), (unsigned)(now_ms() - start_ms));
+	await_rail_down(rail);
+	traffic_run(traffic);
+	*fault = false;
+	assert_rejoins(traffic, rail);
+}
+
+Scenario(failover, work_leaves_a_silent_nic_here_and_returns)
+{
+	struct traffic *traffic = open_with_traffic(2);
+
+	assert_survives(traffic, &near[0].silent, 0);
+	assert_equal(count_outages(0), 1);
+	assert_equal(count_outages(1), 0);
+}
+
+Scenario(failover, work_leaves_a_silent_nic_of_the_target_and_returns)
+{
+	struct traffic *traffic = open_with_traffic(3);
+
+	assert_survives(traffic, &far[2].silent, 2);
+	assert_equal(count_outages(0) + count_outages(1), 0);
+	assert_equal(count_outages(2), 1);
+}
+
+Scenario(failover, work_leaves_a_failing_nic_on_either_side_and_returns)
+{
+	struct traffic *traffic = open_with_traffic(2);
+
+	assert_survives(traffic, &far[0].failing, 0);
+	assert_equal(count_outages(1), 0);
+	assert_survives(traffic, &near[1].failing, 1);
+}
+
+static bool has_had_outages(struct traffic *traffic, size_t outages)
+{
+	traffic_run(traffic);
+	return journal_count(pair.events, FABRT_EVENT_RAIL_DOWN) >= outages;
+}
+
+/* Some of these posts fail after they have had their effect. */
+Scenario(failover, posts_that_fail_at_random_fail_no_operation)
+{
+	struct traffic *traffic;
+
+	set_knob("STRICT_ERRORS", 5000);
+	rig_open(3, 3, "");
+	traffic = traffic_new();
+	turn_until(has_had_outages(traffic, 8));
+	assert_rail_events_alternate();
+}
+
+Scenario(failover, a_rail_that_is_dead_at_connect_joins_later)
+{
+	struct traffic *traffic;
+
+	set_knob("STRICT_GIVE_UP_MS", 1500);
+	rig_prepare(2, "", 2, "");
+	far[0].silent = true;
+	pair.peer = connect_now(pair.rt, pair.target->address);
+	traffic = traffic_new();
+	traffic_run(traffic);
+	await_rail_down(0);
+	assert_equal(near[0].writes, 0);
+	far[0].silent = false;
+	assert_rejoins(traffic, 0);
+	assert_equal(count_outages(1), 0);
+}
+
+Scenario(failover, a_killed_peer_is_no_rails_failure)
+{
+	open_with_traffic(3);
+	assert_death_is_no_rails_failure();
+}
+
+Scenario(failover, a_stopped_peer_is_no_rails_failure)
+{
+	open_with_traffic(3);
+	assert_stop_is_no_rails_failure();
+}

@@ -1,0 +1,72 @@
+/* A region's own list of rails. */
+#include "rails.h"
+
+static void move_between(struct rail_list here, struct rail_list there)
+{
+	const fabrt_key_t *key = &target_register_on(0, LARGE, there)->key;
+	uint8_t *memory = pattern_new(LARGE, next_moment());
+
+	register_here_on(memory, LARGE, here);
+	assert_ok(write_now(memory, LARGE, key, 0));
+	assert_bytes(pair.target_memory, memory, LARGE);
+	pattern_fill(pair.target_memory, LARGE, next_moment());
+	assert_ok(read_now(memory, LARGE, key, 0));
+	assert_bytes(memory, pair.target_memory, LARGE);
+}
+
+/* The links for frames take the first two NICs. Any other that has a link has posted something. */
+Scenario(lists, regions_keep_to_theirs)
+{
+	use_profile("efa");
+	rig_open(5, 5, "");
+	move_between(LIST(3), LIST(2));
+	assert_at_least(near[3].bytes, 2 * LARGE);
+	assert_equal(total(near, writes), near[3].writes);
+	assert_equal(total(near, reads), near[3].reads);
+	assert_at_least(far[2].posts, 1);
+	assert_equal(near[2].posts + near[4].posts + far[3].posts + far[4].posts, 0);
+	assert_equal(counter(pair.rt, "ops.emulated"), 0);
+}
+
+/* Paired any other way, the fourth rail here would meet the failing NIC. */
+Scenario(lists, are_paired_by_index)
+{
+	use_profile("efa");
+	rig_open(4, 4, "");
+	far[2].failing = true;
+	move_between(LIST(3, 2), LIST(3, 2));
+	turn_until(count_outages(2) > 0);
+	assert_equal(count_outages(3), 0);
+	assert_equal(near[2].writes, 0);
+	assert_equal(counter(pair.rt, "ops.emulated"), 0);
+}
+
+static int register_on(const uint32_t *rails, size_t count)
+{
+	fabrt_region_t region = {.addr = buffer_new(PAGE), .len = PAGE, .access = ALL_RIGHTS};
+	fabrt_mem_t mem;
+
+	return fabrt_register_on(pair.rt, &region, rails, count, &mem);
+}
+
+Scenario(lists, a_bad_one_is_refused)
+{
+	uint32_t endless[1000];
+
+	for (size_t i = 0; i < LENGTH(endless); i++)
+		endless[i] = (uint32_t)i;
+	pair_open_with("rails=3", NULL);
+	assert_status(register_on((uint32_t[]){3}, 1), -EINVAL);
+	cr_assert(strstr(fabrt_error(), "rail 3"), "%s", fabrt_error());
+	assert_status(register_on((uint32_t[]){1, 0, 1}, 3), -EINVAL);
+	cr_assert(strstr(fabrt_error(), "twice"), "%s", fabrt_error());
+	assert_status(register_on((uint32_t[]){0, 256}, 2), -EINVAL);
+	assert_status(register_on((uint32_t[]){UINT32_MAX}, 1), -EINVAL);
+	assert_status(register_on(endless, LENGTH(endless)), -EINVAL);
+	assert_status(register_on(NULL, 1), -EINVAL);
+
+	assert_ok(register_on(NULL, 0));
+	assert_ok(register_on((uint32_t[]){2, 0, 1}, 3));
+	move_between(LIST(2), LIST(0));
+	assert_at_least(rail_counter(2, "tx_bytes"), LARGE);
+}

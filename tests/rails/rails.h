@@ -1,0 +1,18 @@
+/* All that a scenario of several rails needs. */
+#ifndef TESTS_RAILS_H
+#define TESTS_RAILS_H
+
+#include "harness.h"
+
+#include "events.h"
+#include "pages.h"
+#include "rig.h"
+#include "scatter.h"
+#include "traffic.h"
+
+enum {
+	/* The time that something that must not happen is given. */
+	QUIET_MS = 100,
+};
+
+#endif

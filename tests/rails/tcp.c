@@ -1,0 +1,116 @@
+/* Several rails on real tcp, over loopback. */
+#include <linux/tcp.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include "rails.h"
+
+enum {
+	MOST_FDS = 1024,
+	PAGES = 4096,
+};
+
+static uint64_t bytes_sent_on(int fd)
+{
+	struct tcp_info info = {0};
+
+	getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof(info)});
+	return info.tcpi_bytes_acked;
+}
+
+/* It is the one of this process's sockets that a write on that rail alone goes through. */
+static int socket_of_rail(unsigned rail)
+{
+	const size_t at = TARGET_MEMORY - LARGE;
+	const fabrt_key_t *key = &target_register_on(at, LARGE, LIST(rail))->key;
+	uint64_t *before = buffer_new(MOST_FDS * sizeof(*before));
+	uint8_t *source = buffer_new(LARGE);
+
+	register_here_on(source, LARGE, LIST(rail));
+	for (int fd = 0; fd < MOST_FDS; fd++)
+		before[fd] = bytes_sent_on(fd);
+	assert_ok(write_now(source, LARGE, key, 0));
+	for (int fd = 0; fd < MOST_FDS; fd++) {
+		if (bytes_sent_on(fd) >= before[fd] + LARGE)
+			return fd;
+	}
+	fail_at(PLACE(rail), "no socket has carried the write");
+}
+
+static void assert_survives_a_break(struct traffic *traffic, unsigned rail)
+{
+	int fd = socket_of_rail(rail);
+	uint64_t start_ms;
+
+	in_case("rail %u", rail);
+	traffic_start(traffic);
+	turn(0);
+	assert_ok(shutdown(fd, SHUT_RDWR));
+	start_ms = now_ms();
+	traffic_finish(traffic);
+	cr_log_info("tcp: the round took %u ms", (unsigned)(now_ms() - start_ms));
+	await_rail_down(rail);
+	assert_rejoins(traffic, rail);
+	assert_equal(count_outages(rail), 1);
+}
+
+Scenario(tcp, work_leaves_a_link_that_breaks_and_returns)
+{
+	struct traffic *traffic;
+
+	pair_open_with("rails=3", "rails=3");
+	warm_up();
+	traffic = traffic_new();
+	for (unsigned rail = 0; rail < 3; rail++) {
+		assert_equal(count_outages(rail), 0);
+		assert_survives_a_break(traffic, rail);
+	}
+}
+
+Scenario(tcp, a_killed_peer_is_no_rails_failure)
+{
+	pair_open_with("rails=2", "rails=2");
+	assert_death_is_no_rails_failure();
+}
+
+Scenario(tcp, a_stopped_peer_is_no_rails_failure)
+{
+	pair_open_with("rails=2", "rails=2");
+	assert_stop_is_no_rails_failure();
+}
+
+Scenario(tcp, unequal_counts_of_rails_carry_traffic_both_ways)
+{
+	static const char *const settings[] = {"rails=3", "rails=2"};
+
+	for (size_t i = 0; i < 2; i++) {
+		in_case("%s dials", settings[i]);
+		pair_open_with(settings[i], settings[1 - i]);
+		warm_up();
+		traffic_run(traffic_new());
+		assert_uneventful();
+		runtime_close(pair.rt);
+	}
+}
+
+Scenario(tcp, pages_in_frames_are_spread)
+{
+	const fabrt_segment_t *pages;
+	uint64_t before[2];
+
+	pair_open_with("rails=2", "rails=2");
+	warm_up();
+	pages = pages_new(PAGES);
+	for (unsigned rail = 0; rail < 2; rail++)
+		before[rail] = rail_counter(rail, "tx_bytes");
+	assert_ok(writev_now(pages, PAGES));
+	assert_pages_landed(pages, PAGES);
+	assert_equal(counter(pair.rt, "ops.emulated"), 1);
+	for (unsigned rail = 0; rail < 2; rail++) {
+		uint64_t percent =
+			(rail_counter(rail, "tx_bytes") - before[rail]) * 100 / (PAGES * PAGE);
+
+		cr_log_info("rail %u has carried %u%% of the pages", rail, (unsigned)percent);
+		assert_at_least(percent, 10);
+	}
+}

@@ -1,15 +1,63 @@
-/* As it starts, libfabric's verbs provider reads all of /proc/kallsyms twice, to learn whether the
- * kernel can register GPU memory. That costs each process more CPU than a typical test, and the tcp
- * provider has no use for the answer. So the test programs give it an empty file. */
-#undef _FILE_OFFSET_BITS /* It would rename this function to fopen64. */
+/* Spares the test programs what their libraries do as they start, for hardware and services that no
+ * test uses. It would cost several times as much as a typical test. */
+#undef _FILE_OFFSET_BITS /* It would rename fopen to fopen64. */
 
 #include <dlfcn.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
 
+/* The verbs provider reads all of /proc/kallsyms twice, to learn whether the kernel can register
+ * GPU memory; and Criterion's libgit2 parses every root certificate. */
 FILE *fopen(const char *restrict filename, const char *restrict modes)
 {
 	FILE *(*next_fopen)(const char *, const char *) = dlsym(RTLD_NEXT, "fopen");
+	bool is_spared = strcmp(filename, "/proc/kallsyms") == 0 ||
+			 strcmp(filename, "/etc/ssl/certs/ca-certificates.crt") == 0;
 
-	return next_fopen(strcmp(filename, "/proc/kallsyms") == 0 ? "/dev/null" : filename, modes);
+	return next_fopen(is_spared ? "/dev/null" : filename, modes);
+}
+
+/* As they load, the two PSM libraries each time the CPU's clock, by sleeping until 100 ms have
+ * passed. For them, a sleep only moves the time of day on. They then take the rate from /proc, and
+ * say so on stderr, which is shut meanwhile. */
+static bool has_loaded;
+static time_t seconds_skipped;
+static FILE *true_stderr;
+
+/* A program's constructors run after those of its libraries. */
+__attribute__((constructor)) static void note_loaded(void)
+{
+	has_loaded = true;
+	seconds_skipped = 0;
+	if (true_stderr) {
+		fclose(stderr);
+		stderr = true_stderr;
+	}
+}
+
+int usleep(useconds_t useconds)
+{
+	struct timespec duration = {useconds / 1000000, useconds % 1000000 * 1000L};
+
+	if (has_loaded)
+		return nanosleep(&duration, NULL);
+	if (seconds_skipped++ == 0) {
+		true_stderr = stderr;
+		stderr = fopencookie(NULL, "w", (cookie_io_functions_t){0});
+	}
+	return 0;
+}
+
+int gettimeofday(struct timeval *restrict tv, void *restrict tz)
+{
+	struct timespec now;
+
+	(void)tz;
+	clock_gettime(CLOCK_REALTIME, &now);
+	*tv = (struct timeval){now.tv_sec + seconds_skipped, now.tv_nsec / 1000};
+	return 0;
 }

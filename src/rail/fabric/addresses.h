@@ -3,11 +3,36 @@
 #ifndef FABRT_RAIL_FABRIC_ADDRESSES_H
 #define FABRT_RAIL_FABRIC_ADDRESSES_H
 
-#include "rail/fabric/fabric.h"
+#include "runtime/list.h"
+#include "runtime/ranges.h"
+#include "wire/handshake.h"
+
+struct fabric;
+struct fabric_link;
+
+struct addresses {
+	struct ranges by_name;
+	struct list unheld;
+	unsigned count;
+
+	/* Where the provider shares mappings, and under the lock of all such rails: */
+	struct list neighbour;
+	bool tied, closed;
+};
+
+void addresses_init(struct fabric *fabric);
+/* Every link has been released. */
+void addresses_destroy(struct fabric *fabric);
 
 /* Points the link at the rail with this name. */
 int address_hold(struct fabric *fabric, struct fabric_link *link, const struct rail_name *name);
 /* The link has no post under way: removing an address from under one crashes shm. */
 void address_release(struct fabric *fabric, struct fabric_link *link);
+
+/* The rail has an endpoint and a name. */
+void addresses_publish_own(struct fabric *fabric);
+/* Calls @destroy once no other rail of this process can use this one's memory: now, or on the
+ * thread that closes the last of those. */
+void addresses_withdraw_own(struct fabric *fabric, void (*destroy)(struct fabric *fabric));
 
 #endif

@@ -25,13 +25,6 @@ static void close_rail(struct fabric *fabric)
 	CLOSE_IF_OPEN(fabric->listener);
 }
 
-/* How much a connection must have sent before the provider may see it. */
-static int least_request(const struct provider *provider)
-{
-	return fi_version() >= provider->leaks_bare_header_from ? provider->request_header_size + 1
-								: 1;
-}
-
 static int open_listener(struct fabric *fabric, struct fi_info *info)
 {
 	int rc = fi_passive_ep(fabric->fabric, info, &fabric->listener, NULL);
@@ -50,7 +43,8 @@ static int listen_at(struct fabric *fabric, struct fi_info *info)
 	if (rc == 0)
 		rc = fabric_take_name(fabric, &fabric->listener->fid);
 	if (rc == 0 && fabric->provider->uses_sockets)
-		rc = gate_guard(&fabric->gate, &fabric->rail.name, least_request(fabric->provider));
+		rc = gate_guard(&fabric->gate, &fabric->rail.name,
+				provider_least_request(fabric->provider));
 	if (rc < 0)
 		CLOSE_IF_OPEN(fabric->listener);
 	return rc;
@@ -117,7 +111,7 @@ static int start(struct fabric_link *link, const struct rail_name *to, const uin
 {
 	struct fabric *fabric = fabric_of(link->link.rail);
 	int rc = fabric->provider->sends_in_place ? 0 : post_receives(fabric, link);
-	if (rc == 0 && link->request && least_request(fabric->provider) > 1)
+	if (rc == 0 && link->request && provider_least_request(fabric->provider) > 1)
 		rc = gate_pass(socket_of(link));
 	if (rc < 0)
 		return rc;
@@ -162,10 +156,12 @@ static void release(struct fabric_link *link)
 	heap_free(link);
 }
 
-static size_t wrap(const struct fabric_link *link, uint8_t *to, const void *frame, size_t len)
+static size_t wrap(const struct fabric_link *link, struct packet *packet, const void *rest,
+		   size_t len)
 {
 	(void)link;
-	memcpy(to, frame, len);
+	memcpy(packet->bytes, rest, len);
+	packet->len = len;
 	return len;
 }
 
@@ -173,7 +169,7 @@ static void unwrap(struct fabric *fabric, struct fabric_link *link, const uint8_
 		   size_t len)
 {
 	(void)fabric;
-	packets_deliver(link, bytes, len);
+	packets_deliver(link, bytes, len, true);
 }
 
 const struct style connected_style = {

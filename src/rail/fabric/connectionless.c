@@ -40,6 +40,7 @@ static void close_rail(struct fabric *fabric)
 	endpoint_close(fabric);
 	list_each (node, &fabric->released)
 		free_link(container_of(node, struct fabric_link, ending));
+	addresses_destroy(fabric);
 	CLOSE_IF_OPEN(fabric->av);
 }
 
@@ -79,6 +80,7 @@ static int start(struct fabric_link *link, const struct rail_name *to, const uin
 			container_of(link->request, struct datagram_request, request.request);
 		link->far_id = asked->far_id;
 		to = &asked->name;
+		gate_pass_soon(&fabric->gate);
 	} else {
 		datagram.type = DATAGRAM_REQUEST;
 		datagram.name = fabric->rail.name.bytes;
@@ -115,11 +117,18 @@ static void release(struct fabric_link *link)
 		list_move(&fabric_of(link->link.rail)->released, &link->ending);
 }
 
-static size_t wrap(const struct fabric_link *link, uint8_t *to, const void *frame, size_t len)
+/* A frame has no use for the sender's number, so that field tells how much is still to come. */
+static size_t wrap(const struct fabric_link *link, struct packet *packet, const void *rest,
+		   size_t len)
 {
-	return datagram_encode(
-		to, &(struct datagram){
-			    .type = DATAGRAM_FRAME, .to = link->far_id, .data = frame, .len = len});
+	size_t part = min_u64(len, fabric_of(link->link.rail)->packets.size - DATAGRAM_PREFIX_SIZE);
+	struct datagram datagram = {.type = DATAGRAM_FRAME,
+				    .to = link->far_id,
+				    .from = len - part,
+				    .data = rest,
+				    .len = part};
+	packet->len = datagram_encode(packet->bytes, &datagram);
+	return part;
 }
 
 /* A refusal goes unsaid: it would cost an address and a connection for any stranger. */
@@ -154,9 +163,10 @@ static void unwrap(struct fabric *fabric, struct fabric_link *link, const uint8_
 	if (!link || link->state != LINK_OPEN)
 		return;
 	if (datagram.type == DATAGRAM_FRAME) {
-		packets_deliver(link, datagram.data, datagram.len);
+		packets_deliver(link, datagram.data, datagram.len, datagram.from == 0);
 	} else if (datagram.type == DATAGRAM_ACCEPT && !link->far_id && datagram.from) {
 		link->far_id = datagram.from;
+		gate_pass_soon(&fabric->gate); /* the other side may have made the connection */
 		link->link.events->up(link->link.owner, datagram.data, datagram.len);
 	}
 }

@@ -74,10 +74,13 @@ int endpoint_open(struct fabric *fabric, struct fi_info *info)
 	if (rc == 0)
 		rc = fabric_take_name(fabric, &fabric->ep->fid);
 	if (rc == 0 && fabric->provider->uses_sockets)
-		rc = gate_guard(&fabric->gate, &fabric->rail.name, 1);
+		rc = gate_guard(&fabric->gate, &fabric->rail.name,
+				provider_least_request(fabric->provider));
 	if (rc == 0)
 		rc = post_receives(fabric);
-	if (rc < 0)
+	if (rc == 0)
+		addresses_publish_own(fabric);
+	else
 		endpoint_close(fabric);
 	return rc;
 }

@@ -24,11 +24,10 @@ enum {
 	SMALLEST_CQ_SIZE = 256,
 };
 
-static void close_rail(struct rail *rail)
+/* This may outlast the loop. */
+static void destroy(struct fabric *fabric)
 {
-	struct fabric *fabric = fabric_of(rail);
 	fabric->style->close(fabric);
-	progress_stop(fabric);
 	packets_destroy(fabric);
 	CLOSE_IF_OPEN(fabric->cq);
 	CLOSE_IF_OPEN(fabric->domain);
@@ -36,6 +35,13 @@ static void close_rail(struct rail *rail)
 	CLOSE_IF_OPEN(fabric->fabric);
 	fi_freeinfo(fabric->info);
 	heap_free(fabric);
+}
+
+static void close_rail(struct rail *rail)
+{
+	struct fabric *fabric = fabric_of(rail);
+	progress_stop(fabric);
+	addresses_withdraw_own(fabric, destroy);
 }
 
 int fabric_take_name(struct fabric *fabric, struct fid *endpoint)
@@ -118,7 +124,8 @@ int fabric_learn_limits(struct fabric *fabric, size_t largest_send, size_t large
 			    prefix + FRAME_SMALL);
 	facts->largest_frame = min_u64(facts->largest_frame, (largest_send - prefix) / 8 * 8);
 	facts->piece_size = min_u64(facts->piece_size, largest_move);
-	fabric->packets.size = prefix + facts->largest_frame;
+	size_t split_at = fabric->provider->largest_send;
+	fabric->packets.size = split_at ? split_at : prefix + facts->largest_frame;
 	return 0;
 }
 
@@ -209,6 +216,7 @@ int fabric_open(struct loop *loop, const struct query *query, const struct fi_in
 	fabric->rail.ops = provider->sends_in_place ? &in_place_ops : &packet_ops;
 	fabric->rail.facts = &fabric->facts;
 	list_init(&fabric->registrations);
+	addresses_init(fabric);
 	packets_init(fabric);
 	progress_init(fabric);
 	int rc = open_parts(fabric, query, info);

@@ -5,12 +5,14 @@
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
 
+#include "rail/fabric/addresses.h"
 #include "rail/fabric/gate.h"
 #include "rail/fabric/query.h"
 #include "runtime/ranges.h"
 
 struct fabric;
 struct fabric_link;
+struct packet;
 
 enum role {
 	ROLE_RECEIVE,
@@ -44,8 +46,9 @@ struct style {
 	/* Frees the link, now or once the provider has returned its packets. */
 	void (*release)(struct fabric_link *link);
 
-	/* Puts a frame into a packet, and returns the packet's length. */
-	size_t (*wrap)(const struct fabric_link *link, uint8_t *to, const void *frame, size_t len);
+	/* Puts as much of the rest of a frame as fits into a packet, and returns how much. */
+	size_t (*wrap)(const struct fabric_link *link, struct packet *packet, const void *rest,
+		       size_t len);
 	/* A packet has arrived; @link is NULL if the endpoint is shared. */
 	void (*unwrap)(struct fabric *fabric, struct fabric_link *link, const uint8_t *bytes,
 		       size_t len);
@@ -95,7 +98,8 @@ struct fabric {
 		struct fid_ep *ep;
 		struct fid_av *av;
 		struct queue queue;
-		struct ranges links, addresses;
+		struct ranges links;
+		struct addresses addresses;
 		struct list released; /* links that wait for their packets */
 		uint64_t starved_until;
 	};
@@ -130,7 +134,7 @@ struct fabric_link {
 	uint64_t retry_at, retry_delay;
 	struct post *receive;
 	void *receive_to;
-	size_t receive_size;
+	size_t receive_size, received;
 
 	struct { /* connected */
 		struct queue own_queue;

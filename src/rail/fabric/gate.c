@@ -15,26 +15,35 @@ enum {
 };
 
 struct sweep {
-	int listener;
+	const struct gate *gate;
 	int spared_backlog; /* with this much to read, the provider is about to see to it */
 	unsigned evicted;
 };
+
+static int set_least(int fd, int least)
+{
+	return setsockopt(fd, SOL_SOCKET, SO_RCVLOWAT, &least, sizeof least);
+}
 
 /* The provider makes a socket non-blocking when it becomes a link, and not before. */
 static bool evict_if_waiting(int fd, void *arg)
 {
 	struct sweep *sweep = arg;
-	if (fd == sweep->listener || (fcntl(fd, F_GETFL) & O_NONBLOCK) ||
-	    socket_backlog(fd) >= sweep->spared_backlog)
+	if (fd == sweep->gate->listener)
 		return false;
-	shutdown(fd, SHUT_RDWR); /* the provider sees the end, and closes it */
-	sweep->evicted++;
+	if (fcntl(fd, F_GETFL) & O_NONBLOCK) {
+		if (sweep->gate->sweep_passes)
+			set_least(fd, 1);
+	} else if (socket_backlog(fd) < sweep->spared_backlog) {
+		shutdown(fd, SHUT_RDWR); /* the provider sees the end, and closes it */
+		sweep->evicted++;
+	}
 	return false;
 }
 
 static unsigned sweep_now(struct gate *gate, int spared_backlog)
 {
-	struct sweep sweep = {.listener = gate->listener, .spared_backlog = spared_backlog};
+	struct sweep sweep = {.gate = gate, .spared_backlog = spared_backlog};
 	sockets_search(&gate->address, evict_if_waiting, &sweep);
 	gate->unexplained = 0;
 	return sweep.evicted;
@@ -60,14 +69,25 @@ void gate_init(struct gate *gate, struct loop *loop, void (*look_again)(struct g
 	timer_init(&gate->patience, lose_patience);
 }
 
-static int set_least(int fd, int least)
-{
-	return setsockopt(fd, SOL_SOCKET, SO_RCVLOWAT, &least, sizeof least);
-}
-
 int gate_pass(int fd)
 {
 	return set_least(fd, 1) < 0 ? fail(-ECONNRESET, "cannot find the socket of its link") : 0;
+}
+
+static void sweep_later(struct gate *gate)
+{
+	if (!timer_running(&gate->patience))
+		loop_timer(gate->loop, &gate->patience, PATIENCE);
+}
+
+/* Until then, only the last few bytes of a message that comes in parts can be kept waiting. */
+void gate_pass_soon(struct gate *gate)
+{
+	if (gate->listener < 0 || gate->least == 1)
+		return;
+	gate->sweep_passes = true;
+	gate->unexplained = (unsigned)max_u64(gate->unexplained, 1);
+	sweep_later(gate);
 }
 
 int gate_guard(struct gate *gate, const struct rail_name *name, int least)
@@ -116,8 +136,7 @@ bool gate_admit(struct gate *gate)
 	bool has_room = has_free_fd(gate);
 	gate->unexplained += has_room;
 	gate->sweep_due |= !has_room || gate->unexplained >= MOST_UNEXPLAINED;
-	if (!timer_running(&gate->patience))
-		loop_timer(gate->loop, &gate->patience, PATIENCE);
+	sweep_later(gate);
 	return has_room;
 }
 

@@ -20,15 +20,18 @@ struct gate {
 	int least;
 	unsigned unexplained; /* connections that have made no request */
 	bool sweep_due;
+	bool sweep_passes; /* those that have become links */
 	struct timer patience;
 	void (*look_again)(struct gate *gate); /* asks for a read of the event queue */
 };
 
 void gate_init(struct gate *gate, struct loop *loop, void (*look_again)(struct gate *gate));
 /* The provider sees no connection until it has sent @least bytes, or has ended. An accepted socket
- * inherits that, so if it is above 1, call gate_pass for each link. */
+ * inherits that, so if it is above 1, call gate_pass for each link; or, where its socket is not
+ * known, gate_pass_soon. */
 int gate_guard(struct gate *gate, const struct rail_name *name, int least);
 int gate_pass(int fd);
+void gate_pass_soon(struct gate *gate);
 /* Turns away all who wait. Returns how many the provider has yet to notice. */
 unsigned gate_close(struct gate *gate);
 

@@ -161,11 +161,13 @@ int packets_send_frame(struct link *link, struct post *post, const void *from, s
 	struct fabric_link *own = fabric_link_of(link);
 	if (own->failure || own->sends >= MOST_SENDS)
 		return -EAGAIN;
-	struct packet *packet = packet_new(fabric);
-	if (!packet)
-		return -ENOMEM;
-	packet->len = fabric->style->wrap(own, packet->bytes, from, len);
-	packet_send(own, packet);
+	for (size_t done = 0; done < len;) {
+		struct packet *packet = packet_new(fabric);
+		if (!packet)
+			return -ENOMEM;
+		done += fabric->style->wrap(own, packet, (const uint8_t *)from + done, len - done);
+		packet_send(own, packet);
+	}
 	return LINK_SENT;
 }
 
@@ -221,21 +223,25 @@ int packets_await_frame(struct link *link, struct post *post, void *to, size_t s
 	own->receive = post;
 	own->receive_to = to;
 	own->receive_size = size;
+	own->received = 0;
 	return 0;
 }
 
-void packets_deliver(struct fabric_link *link, const uint8_t *frame, size_t len)
+void packets_deliver(struct fabric_link *link, const uint8_t *part, size_t len, bool is_last)
 {
 	struct post *post = link->receive;
 	if (link->state != LINK_OPEN || !post)
 		return; /* its owner is done with it */
-	if (len > link->receive_size) {
+	if (len > link->receive_size - link->received) {
 		link_break(link, -EMSGSIZE);
 		return;
 	}
-	memcpy(link->receive_to, frame, len);
+	memcpy((uint8_t *)link->receive_to + link->received, part, len);
+	link->received += len;
+	if (!is_last)
+		return;
 	link->receive = NULL;
-	post->done(post, len);
+	post->done(post, link->received);
 }
 
 /* ---- What the provider has refused, or kept ---- */

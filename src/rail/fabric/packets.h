@@ -34,8 +34,8 @@ int packets_post_receives(struct fabric *fabric, struct fabric_link *link, size_
 /* The provider has returned it. */
 void packet_sent(struct fabric *fabric, struct packet *packet);
 void packet_received(struct fabric *fabric, struct packet *packet, size_t len, bool failed);
-/* Hands a frame to the link's owner. */
-void packets_deliver(struct fabric_link *link, const uint8_t *frame, size_t len);
+/* Takes the next part of a frame. After the last, hands the frame to the link's owner. */
+void packets_deliver(struct fabric_link *link, const uint8_t *part, size_t len, bool is_last);
 
 /* Posts again what the provider has refused. */
 void packets_retry(struct fabric *fabric);

@@ -14,6 +14,7 @@ enum {
 	CXI_SET_OPTIMIZED_MRS = -(0xccc << 16) + 5,
 };
 #define EFA_WR_HIGH_PPS (UINT64_C(1) << 60)
+#define SHM_INJECT_SIZE (4 * KIB)
 
 /* Frames that are copied through packets: one receive is enough, since it is replaced at once. */
 #define PACKETS_OF(size) .largest_frame = (size), .receives = 1
@@ -94,12 +95,21 @@ static const struct provider providers[] = {
 		.facts = {DATAGRAMS},
 		.uses_sockets = true,
 		.queues_are_elastic = true,
+		.leaks_bare_header_from = FI_VERSION(1, 18),
+		.request_header_size = 32,
 	},
 	{
 		.name = "shm",
 		.connectionless = true,
-		.facts = {DATAGRAMS},
+		.facts = {PACKETS_OF(4 * (SHM_INJECT_SIZE - DATAGRAM_PREFIX_SIZE))},
 		.queues_are_elastic = true,
+		/* A larger send ends only when its peer has read it. Until then 1.17 ends no later
+		 * one, to any peer, and that is for ever if the peer has gone. */
+		.largest_send = SHM_INJECT_SIZE,
+		/* Half of what it can hold. A peer that is removed may not learn of that, and then
+		 * cannot come back. */
+		.addresses_kept = 128,
+		.shares_mappings = true,
 	},
 	/* Of any other, nothing is believed but that its messages arrive. */
 	{.facts = {PACKETS_OF(FRAME_SMALL), .reorders = true}},
@@ -109,6 +119,12 @@ static const struct provider providers[] = {
 const struct provider *provider_at(size_t index)
 {
 	return index < COUNT_OF(providers) ? &providers[index] : NULL;
+}
+
+int provider_least_request(const struct provider *provider)
+{
+	return fi_version() >= provider->leaks_bare_header_from ? provider->request_header_size + 1
+								: 1;
 }
 
 int fabric_status(ssize_t rc)

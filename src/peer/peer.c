@@ -131,7 +131,8 @@ void peer_lose(struct peer *peer, int status)
 		return;
 	}
 	peer->peers->hooks->hear_out(peer);
-	if (status == -ECONNRESET || status == -EPIPE || status == -ENOTCONN)
+	if (status == -ECONNRESET || status == -EPIPE || status == -ENOTCONN ||
+	    timer_running(&peer->hang_up))
 		peer_drop(peer, -ECONNRESET, "it has closed the connection, or died");
 	else if (status == -ETIMEDOUT || status == -EHOSTUNREACH || status == -ENETUNREACH)
 		peer_drop(peer, -EHOSTDOWN, "it has been cut off: %s", status_text(status));

@@ -146,7 +146,9 @@ static void settle(void)
 	const char *overdue;
 	while ((overdue = progress_overdue(EXCUSE_NOTHING))) {
 		CHECK(clock_now() < deadline && advance(), "the faults are over, but %s", overdue);
-		while (!agenda_is_idle())
+		/* Probes on many links that refuse posts may never leave a gap. */
+		uint64_t enough = clock_now() + TIME_TO_SETTLE / 20;
+		while (!agenda_is_idle() && clock_now() < enough)
 			advance();
 	}
 }

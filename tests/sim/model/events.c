@@ -17,6 +17,19 @@ static unsigned count_open_sides(const struct node *node)
 	return count;
 }
 
+/* A listener that restarts looks like a provider that does not work. */
+static void check_provider(struct connection *connection, const struct provider *provider)
+{
+	tally("peer up", provider->index ? "on the second provider" : "on the first");
+	if (provider == connection->provider)
+		return;
+	CHECK(connection->trouble || connection->listener_ended,
+	      "port %u is not on the best provider that works", connection_port(connection));
+	connection->provider = provider;
+	if (connection->is_shaken) /* it was judged by the rails of the other */
+		connection->trouble |= TROUBLE_LOSS;
+}
+
 static void check_up(struct side *side)
 {
 	const struct host *host = side->node->host;
@@ -26,11 +39,7 @@ static void check_up(struct side *side)
 	      side->number);
 	CHECK(!host->max_peers || count_open_sides(side->node) <= host->max_peers,
 	      "host %u has more than max_peers", side->host);
-	struct connection *connection = side->connection;
-	CHECK(connection->trouble || connection->provider == cable_coming_up(),
-	      "peer %u is not on the best provider that works", side->number);
-	tally("peer up", cable_coming_up()->index ? "on the second provider" : "on the first");
-	connection->provider = cable_coming_up();
+	check_provider(side->connection, cable_coming_up());
 	side->was_up = true;
 }
 

@@ -36,17 +36,24 @@ static bool has_spare(const struct connection *connection, struct sector where)
 		(where.near.place != ANY && gear_width(where.near.host, connection->provider) > 1));
 }
 
-/* The dialler takes its time from its own timeout, which the listener need not wait out. */
+/* The dialler takes its time from its own timeout, which a shorter one or a watch cuts short. */
+static bool waits_for_reopening(const struct side *side)
+{
+	unsigned needed_ms = hosts[side->connection->dialler.host].peer_timeout_ms;
+	return hosts[side->host].peer_timeout_ms >= needed_ms &&
+	       (!side->watch_ms || side->watch_ms >= needed_ms);
+}
+
 static bool can_reopen(const struct connection *connection)
 {
 	return connection->had_sound_link && !has_outage(connection) &&
-	       links_are_all_told(connection_port(connection)) &&
-	       hosts[connection->dialler.host].peer_timeout_ms <=
-		       hosts[connection->listener.host].peer_timeout_ms;
+	       links_can_all_reopen(connection_port(connection)) &&
+	       waits_for_reopening(&connection->dialler) &&
+	       waits_for_reopening(&connection->listener);
 }
 
 /* NULL if it need not survive. */
-static const char *way_to_survive(const struct connection *connection, struct sector where)
+static const char *way_to_survive(struct connection *connection, struct sector where)
 {
 	if (!connection_has_several_paths(connection))
 		return NULL;
@@ -56,7 +63,10 @@ static const char *way_to_survive(const struct connection *connection, struct se
 		return NULL;
 	if (has_spare(connection, where))
 		return "by a spare to come";
-	return can_reopen(connection) ? "by reopening" : NULL;
+	if (!can_reopen(connection))
+		return NULL;
+	connection->has_had_to_reopen = true;
+	return "by reopening";
 }
 
 static void judge(struct connection *connection, struct sector where)
@@ -78,6 +88,14 @@ void failover_meet_outages(struct connection *connection)
 		if (is_within(connection, where))
 			judge(connection, where);
 	}
+}
+
+void failover_note_watch(struct side *side)
+{
+	struct connection *connection = side->connection;
+	if (connection->has_had_to_reopen && !waits_for_reopening(side) &&
+	    !links_have_sound_one(connection_port(connection)))
+		connection->trouble |= TROUBLE_LOSS;
 }
 
 /* ---- Striking ---- */

@@ -80,7 +80,7 @@ static const char *overdue_event(struct side *side)
 		return NULL;
 	if (side->has_left || side->seen_gone || !side_is_up(side->twin))
 		return complain_of_side(side, "has had no PEER_DOWN");
-	if (side->is_watched && side->connection->is_severed)
+	if (side->watch_ms && side->connection->is_severed)
 		return complain_of_side(side, "is watched and cut off, but still up");
 	if (failover_owes_rail_up(side))
 		return complain_of_side(side, "has a rail that has not rejoined");

@@ -302,5 +302,6 @@ void side_watch(struct side *side)
 	TRACE("host %u watches peer %u for %u ms: %s", side->host, side->number, timeout_ms,
 	      status_name(rc));
 	side_note_result(side, rc);
-	side->is_watched = timeout_ms > 0;
+	side->watch_ms = timeout_ms;
+	failover_note_watch(side);
 }

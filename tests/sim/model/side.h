@@ -20,7 +20,7 @@ struct side {
 	bool is_down;	/* it has had its PEER_DOWN, or its connect has failed */
 	bool has_left;	/* by fabrt_disconnect */
 	bool seen_gone; /* a call has said so */
-	bool is_watched;
+	uint32_t watch_ms;
 	bool is_in_doubt;    /* its PEER_DOWN has said so */
 	unsigned rails_down; /* a mask of places */
 
@@ -40,6 +40,7 @@ struct connection {
 	unsigned trouble;
 	bool is_shaken; /* by a fault that may delay it, even if it has to survive */
 	bool has_lost_control;
+	bool has_had_to_reopen;
 	bool had_sound_link; /* just before the latest fault */
 	bool is_severed;     /* for good, while both sides were up */
 	bool listener_ended; /* the host that was dialled has been without a runtime since */

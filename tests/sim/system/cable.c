@@ -8,6 +8,8 @@
 #include "system/moves.h"
 #include "system/outages.h"
 
+#define SLOWEST_CLOSE (5 * MILLISECOND)
+
 struct cable_link {
 	struct link link;
 	struct plug *plug;
@@ -139,6 +141,8 @@ static void tell_closed(struct news *news)
 	TRACE(PLUG " has closed", PLUG_OF(plug));
 	if (plug_is_connectionless(plug))
 		moves_drop_all(plug);
+	else if (plug->other && dice_percent(50))
+		moves_land_last(plug->other);
 	unplug(plug);
 	link->events->closed(link->owner);
 	heap_free(container_of(link, struct cable_link, link));
@@ -153,7 +157,10 @@ static void on_closed(struct timer *event)
 static void finish_closing(struct plug *plug)
 {
 	if (plug->nic->provider->closes_slowly)
-		agenda_traffic(&plug->close, plan_arrival(), on_closed);
+		agenda_traffic(&plug->close,
+			       clock_now() + dice_between(1, dice_percent(50) ? plan.latency
+									      : SLOWEST_CLOSE),
+			       on_closed);
 	else
 		announce(plug, tell_closed);
 }

@@ -84,7 +84,7 @@ static void tell_done(struct news *news)
 static uint8_t *far_bytes(const struct flight *flight)
 {
 	const struct plug *far = flight->trip.plug->other;
-	if (plug_is_connectionless(far) ? !nic_is_open(far->nic) : !far->link || far->broken)
+	if (plug_is_connectionless(far) ? !nic_is_open(far->nic) : !far->link)
 		return NULL;
 	uint8_t *bytes = exposures_resolve(far->nic, &flight->move);
 	CHECK(bytes || !far->link, "a %s reaches " PLUG " under a key that is not of that rail",
@@ -154,6 +154,15 @@ static bool step(struct flight *flight)
 		end(flight);
 	}
 	return false;
+}
+
+void moves_land_last(struct plug *plug)
+{
+	list_each (node, &plug->moves) {
+		struct flight *flight = flight_at(node);
+		if (flight->move.is_write && flight->part && step(flight))
+			end(flight);
+	}
 }
 
 /* ---- Writes that complete early ---- */

@@ -15,6 +15,8 @@ void moves_check_rung(void);
 
 /* Lands the writes that the arrival of that post would show. False if one has yet to cross. */
 bool moves_land_before(struct plug *plug, uint64_t serial);
+/* The other end is about to close: what has left this one gets there just in time. */
+void moves_land_last(struct plug *plug);
 void moves_drop_all(struct plug *plug);
 
 #endif

@@ -159,11 +159,14 @@ bool links_have_sound_one(uint16_t port)
 	return false;
 }
 
-bool links_are_all_told(uint16_t port)
+bool links_can_all_reopen(uint16_t port)
 {
 	list_each (node, &all_plugs) {
 		const struct plug *plug = plug_at(node);
-		if (plug->port == port && !plug->asker && !plug->closing && !plug->will_be_told)
+		if (plug->port != port || !plug->link)
+			continue;
+		if ((!plug->asker && !plug->closing && !plug->will_be_told) ||
+		    (plug_is_connectionless(plug) && !list_empty(&plug->moves)))
 			return false;
 	}
 	return true;

@@ -42,15 +42,17 @@ static unsigned count_promising(const struct peer *peer)
 }
 
 /* The spare is what lets the listener say that the other has failed. Peers start at different
- * rails, so that their frames do not all take the same NIC. Two pairs in a row share
- * no rail that they need not, which a count that wrapped at the width would not ensure. */
+ * rails, so that their frames do not all take the same NIC. Pairs do not wrap at the width: with
+ * unequal counts, the last and the first may share a rail. */
 static void open_spares(struct peer *peer)
 {
 	const struct paths *paths = &peer->paths;
+	if (paths->far_rails == 0)
+		return;
 	uint64_t width = max_u64(paths->rails->count, paths->far_rails);
-	uint64_t first = paths->far_id % (UINT64_C(1) << TABLE_INDEX_BITS) % width;
+	uint64_t first = paths->far_id % (UINT64_C(1) << TABLE_INDEX_BITS);
 	for (uint64_t i = 0; i < width && count_promising(peer) < CARRIERS; i++) {
-		unsigned pair = (unsigned)(first + i);
+		unsigned pair = (unsigned)(first % width + i);
 		struct path *path =
 			path_get(peer, pair % paths->rails->count, pair % paths->far_rails);
 		if (!path)

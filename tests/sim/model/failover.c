@@ -47,7 +47,7 @@ static bool waits_for_reopening(const struct side *side)
 static bool can_reopen(const struct connection *connection)
 {
 	return connection->had_sound_link && !has_outage(connection) &&
-	       links_can_all_reopen(connection_port(connection)) &&
+	       links_are_all_told(connection_port(connection)) &&
 	       waits_for_reopening(&connection->dialler) &&
 	       waits_for_reopening(&connection->listener);
 }
@@ -96,6 +96,12 @@ void failover_note_watch(struct side *side)
 	if (connection->has_had_to_reopen && !waits_for_reopening(side) &&
 	    !links_have_sound_one(connection_port(connection)))
 		connection->trouble |= TROUBLE_LOSS;
+}
+
+bool failover_could_not_reopen(const struct connection *connection)
+{
+	return connection->has_had_to_reopen &&
+	       links_were_slow_to_close(connection_port(connection));
 }
 
 /* ---- Striking ---- */

@@ -150,6 +150,8 @@ bool side_explains(const struct side *side, int status)
 {
 	if (trouble_explains(side->connection->trouble, status))
 		return true;
+	if (failover_could_not_reopen(side->connection) && trouble_explains(TROUBLE_LOSS, status))
+		return true;
 	if (status == -ECANCELED && (side->has_left || side->node->state == NODE_CLOSING))
 		return true;
 	if (status == -ECONNRESET && has_walked_away(side->twin))

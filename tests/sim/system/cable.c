@@ -179,6 +179,8 @@ void cable_close_link(struct link *link)
 	moves_ring(plug);
 	if (!plug_is_connectionless(plug) || list_empty(&plug->moves))
 		finish_closing(plug);
+	else
+		plug->closes_late = plug->severed;
 }
 
 void cables_hurry(struct nic *nic)

@@ -31,6 +31,7 @@ struct plug {
 	bool up, broken, closing;
 
 	bool severed;	   /* nothing crosses it any more */
+	bool closes_late;  /* only once the NIC has given up on its moves */
 	bool will_be_told; /* that it is broken */
 	unsigned fails_at; /* the post, from now, that an error refuses; or 0 */
 	uint64_t hit_at;   /* when a fault has last held it up; or 0 */

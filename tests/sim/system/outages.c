@@ -159,17 +159,22 @@ bool links_have_sound_one(uint16_t port)
 	return false;
 }
 
-bool links_can_all_reopen(uint16_t port)
+bool links_are_all_told(uint16_t port)
 {
 	list_each (node, &all_plugs) {
 		const struct plug *plug = plug_at(node);
-		if (plug->port != port || !plug->link)
-			continue;
-		if ((!plug->asker && !plug->closing && !plug->will_be_told) ||
-		    (plug_is_connectionless(plug) && !list_empty(&plug->moves)))
+		if (plug->port == port && !plug->asker && !plug->closing && !plug->will_be_told)
 			return false;
 	}
 	return true;
+}
+
+bool links_were_slow_to_close(uint16_t port)
+{
+	list_each (node, &all_plugs)
+		if (plug_at(node)->port == port && plug_at(node)->closes_late)
+			return true;
+	return false;
 }
 
 bool links_were_hit(uint16_t port, struct spot at)

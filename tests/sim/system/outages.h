@@ -47,9 +47,9 @@ bool outages_let_pass(struct trip *trip, enum way way);
 
 /* These are about the links whose peer's control connection has that port. */
 bool links_have_sound_one(uint16_t port);
-/* Whether the side that dials is about to find that it has none, and no close has to wait for a NIC
- * to give up. */
-bool links_can_all_reopen(uint16_t port);
+/* Whether the side that dials is about to find that it has none. */
+bool links_are_all_told(uint16_t port);
+bool links_were_slow_to_close(uint16_t port);
 bool links_were_hit(uint16_t port, struct spot at);
 /* An end of one that is open, or NULL. */
 const struct plug *links_pick(uint16_t port);

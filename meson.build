@@ -28,4 +28,5 @@ endif
 criterion_dep = dependency('criterion', required: get_option('tests'))
 if criterion_dep.found()
   subdir('tests')
+  subdir('benchmarks')
 endif

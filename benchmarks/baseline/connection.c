@@ -1,0 +1,173 @@
+#include "connection.h"
+
+#include "../harness.h"
+
+#include <rdma/fi_cm.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+#include <rdma/fi_rma.h>
+
+#include <netinet/in.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+	MEMORY_KEY = 1,
+	COMPLETIONS_PER_POLL = 64,
+	CONNECT_TIMEOUT_MS = 10000,
+};
+
+#define CHECK(call) check(call, #call)
+
+static void check(ssize_t rc, const char *call)
+{
+	if (rc < 0)
+		die("%s: %s", call, fi_strerror((int)-rc));
+}
+
+static struct fi_info *find_tcp(int port, uint64_t flags)
+{
+	struct fi_info *hints = fi_allocinfo();
+	struct fi_info *info;
+	char service[16];
+
+	if (!hints)
+		die("out of memory");
+	hints->caps = FI_MSG | FI_RMA;
+	hints->addr_format = FI_SOCKADDR_IN;
+	hints->ep_attr->type = FI_EP_MSG;
+	hints->domain_attr->threading = FI_THREAD_DOMAIN;
+	hints->fabric_attr->prov_name = strdup("tcp");
+	snprintf(service, sizeof service, "%d", port);
+	CHECK(fi_getinfo(FI_VERSION(1, 17), "127.0.0.1", service, flags, hints, &info));
+	fi_freeinfo(hints);
+	return info;
+}
+
+static void open_queues(struct connection *connection, struct fi_info *info)
+{
+	struct fi_eq_attr events = {.wait_obj = FI_WAIT_UNSPEC};
+	struct fi_cq_attr completions = {.format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_NONE};
+
+	*connection = (struct connection){0};
+	CHECK(fi_fabric(info->fabric_attr, &connection->fabric, NULL));
+	CHECK(fi_domain(connection->fabric, info, &connection->domain, NULL));
+	CHECK(fi_eq_open(connection->fabric, &events, &connection->events, NULL));
+	CHECK(fi_cq_open(connection->domain, &completions, &connection->completions, NULL));
+}
+
+static void open_endpoint(struct connection *connection, struct fi_info *info)
+{
+	CHECK(fi_endpoint(connection->domain, info, &connection->endpoint, NULL));
+	CHECK(fi_ep_bind(connection->endpoint, &connection->events->fid, 0));
+	CHECK(fi_ep_bind(connection->endpoint, &connection->completions->fid,
+			 FI_TRANSMIT | FI_RECV));
+	CHECK(fi_enable(connection->endpoint));
+}
+
+static struct fi_info *next_event(struct connection *connection, uint32_t expected)
+{
+	struct fi_eq_cm_entry entry;
+	uint32_t event;
+
+	CHECK(fi_eq_sread(connection->events, &event, &entry, sizeof entry, CONNECT_TIMEOUT_MS, 0));
+	if (event != expected)
+		die("connection event %u came instead of %u", event, expected);
+	return entry.info;
+}
+
+void connection_accept(struct connection *connection)
+{
+	struct fi_info *info = find_tcp(0, FI_SOURCE);
+	struct fid_pep *listener;
+	struct sockaddr_in address;
+	size_t len = sizeof address;
+
+	open_queues(connection, info);
+	CHECK(fi_passive_ep(connection->fabric, info, &listener, NULL));
+	CHECK(fi_pep_bind(listener, &connection->events->fid, 0));
+	CHECK(fi_listen(listener));
+	CHECK(fi_getname(&listener->fid, &address, &len));
+	server_announce(ntohs(address.sin_port));
+
+	open_endpoint(connection, next_event(connection, FI_CONNREQ));
+	CHECK(fi_accept(connection->endpoint, NULL, 0));
+	next_event(connection, FI_CONNECTED);
+}
+
+void connection_dial(struct connection *connection, int port)
+{
+	struct fi_info *info = find_tcp(port, 0);
+
+	open_queues(connection, info);
+	open_endpoint(connection, info);
+	CHECK(fi_connect(connection->endpoint, info->dest_addr, NULL, 0));
+	next_event(connection, FI_CONNECTED);
+}
+
+void connection_expose(struct connection *connection, void *memory, size_t len)
+{
+	struct fid_mr *region;
+
+	CHECK(fi_mr_reg(connection->domain, memory, len, FI_REMOTE_WRITE, 0, MEMORY_KEY, 0, &region,
+			NULL));
+}
+
+static void poll_once(struct connection *connection)
+{
+	struct fi_cq_msg_entry entries[COMPLETIONS_PER_POLL];
+	ssize_t count = fi_cq_read(connection->completions, entries, COMPLETIONS_PER_POLL);
+
+	if (count != -FI_EAGAIN)
+		check(count, "fi_cq_read");
+	for (ssize_t i = 0; i < count; i++) {
+		if (entries[i].flags & FI_RECV)
+			connection->receives_in_flight--;
+		else
+			connection->transmits_in_flight--;
+	}
+}
+
+void connection_expect_word(struct connection *connection)
+{
+	CHECK(fi_recv(connection->endpoint, &connection->inbox, sizeof connection->inbox, NULL, 0,
+		      NULL));
+	connection->receives_in_flight++;
+}
+
+uint64_t connection_await_word(struct connection *connection)
+{
+	while (connection->receives_in_flight > 0)
+		poll_once(connection);
+	return connection->inbox;
+}
+
+void connection_send_word(struct connection *connection, uint64_t word)
+{
+	connection_drain_to(connection, 0);
+	connection->outbox = word;
+	CHECK(fi_send(connection->endpoint, &connection->outbox, sizeof word, NULL, 0, NULL));
+	connection->transmits_in_flight++;
+}
+
+void connection_write(struct connection *connection, void *from, size_t len, uint64_t offset)
+{
+	struct iovec source = {.iov_base = from, .iov_len = len};
+	struct fi_rma_iov target = {.addr = offset, .len = len, .key = MEMORY_KEY};
+	struct fi_msg_rma message = {
+		.msg_iov = &source,
+		.iov_count = 1,
+		.rma_iov = &target,
+		.rma_iov_count = 1,
+	};
+
+	CHECK(fi_writemsg(connection->endpoint, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE));
+	connection->transmits_in_flight++;
+}
+
+void connection_drain_to(struct connection *connection, size_t transmits)
+{
+	while (connection->transmits_in_flight > transmits)
+		poll_once(connection);
+}

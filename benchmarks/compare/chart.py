@@ -1,0 +1,132 @@
+"""Draws the rows against their targets, and the sweep, as SVG."""
+
+import math
+from xml.sax.saxutils import escape
+
+from .experiments import size_text
+from .report import curves, findings, judged_unit, target_text, three_digits
+
+WIDTH = 900
+MARGIN = 20
+ROW_HEIGHT = 22
+PLOT_HEIGHT = 220
+
+# The chart brings its own background, since a page's theme need not be the system's.
+STYLE = """
+text { font: 12px 'DejaVu Sans', Helvetica, Arial, sans-serif; fill: #1f2328 }
+.heading { font-size: 14px; font-weight: bold }
+.paper { fill: #fff } .grid { stroke: #d8dee4 } .mark { stroke: #1f2328 }
+.short { fill: #cf222e; font-weight: bold }
+@media (prefers-color-scheme: dark) {
+  text { fill: #e6edf3 } .short { fill: #ff7b72 }
+  .paper { fill: #0d1117 } .grid { stroke: #30363d } .mark { stroke: #e6edf3 }
+}
+"""
+COLOURS = ("#2f81f7", "#d97706")
+
+
+def _text(x, y, content, anchor="start", style=""):
+    place = f'x="{x:.1f}" y="{y + 4:.1f}" text-anchor="{anchor}"'
+    return f'<text {place} class="{style}">{escape(content.replace("`", ""))}</text>'
+
+
+def _line(x1, y1, x2, y2, style):
+    return f'<path d="M{x1:.1f} {y1:.1f}L{x2:.1f} {y2:.1f}" class="{style}"/>'
+
+
+def _dot(x, y, series, radius=4.5):
+    """Filled or hollow, so that colour is not all that tells the series apart."""
+    fill = "none" if series else COLOURS[series]
+    paint = f'fill="{fill}" stroke="{COLOURS[series]}" stroke-width="1.5"'
+    return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius}" {paint}/>'
+
+
+def _log_scale(low, high, start, end):
+    def place(value):
+        share = math.log(min(max(value, low), high) / low) / math.log(high / low)
+        return start + share * (end - start)
+
+    return place
+
+
+def _legend(versions, y):
+    for series, version in enumerate(versions):
+        x = WIDTH - 240 + 120 * series
+        yield _dot(x, y, series)
+        yield _text(x + 10, y, f"libfabric {version}")
+
+
+def _target_row(by_version, y, x_of):
+    first = next(iter(by_version.values()))
+    yield _text(MARGIN, y, first.row.title)
+    yield _line(x_of(0), y, x_of(math.inf), y, "grid")
+    for series, finding in enumerate(by_version.values()):
+        yield _dot(x_of(finding.margin), y, series)
+    figure = three_digits(first.judged) + judged_unit(first)
+    yield _text(WIDTH - 95, y, figure, "end", "short" if first.margin < 1 else "")
+    yield _text(WIDTH - 80, y, target_text(first))
+
+
+def _targets(rows, top):
+    x_of = _log_scale(1 / 4, 8, 400, WIDTH - 175)
+    bottom = top + ROW_HEIGHT * (len(rows) + 1)
+    yield _text(WIDTH - 95, top, f"on {next(iter(rows[0]))}", "end")
+    yield _text(WIDTH - 80, top, "target")
+    for margin, label in ((0.25, "≤ ¼"), (0.5, "½"), (1, "target"), (2, "2"), (4, "4"), (8, "≥ 8")):
+        style = "mark" if margin == 1 else "grid"
+        yield _line(x_of(margin), top + 10, x_of(margin), bottom - 10, style)
+        yield _text(x_of(margin), top, label, "middle")
+    for nth, by_version in enumerate(rows, 1):
+        yield from _target_row(by_version, top + ROW_HEIGHT * nth, x_of)
+
+
+def _curve(points, series):
+    path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+    dashes = ' stroke-dasharray="5 3"' * series
+    paint = f'fill="none" stroke="{COLOURS[series]}" stroke-width="1.5"{dashes}'
+    yield f'<polyline points="{path}" {paint}/>'
+    yield from (_dot(x, y, series, 2.5) for x, y in points)
+
+
+def _sweep(title, lines, gigabytes, left, top):
+    """The rate's axis is linear: a logarithmic one would hide a dip."""
+    right, bottom = left + WIDTH / 2 - 80, top + PLOT_HEIGHT
+    x_of = _log_scale(min(lines[0]), max(lines[0]), left, right)
+
+    def y_of(megabytes):
+        return bottom - PLOT_HEIGHT * megabytes / 1000 / gigabytes
+
+    yield _text(left - 25, top - 22, f"{title.capitalize()} by size, GB/s", style="heading")
+    for tick in range(0, gigabytes + 1, math.ceil(gigabytes / 8)):
+        yield _line(left, y_of(tick * 1000), right, y_of(tick * 1000), "grid")
+        yield _text(left - 8, y_of(tick * 1000), str(tick), "end")
+    for size in (8, 256, 4 << 10, 64 << 10, 1 << 20, 64 << 20):
+        yield _line(x_of(size), top, x_of(size), bottom, "grid")
+        yield _text(x_of(size), bottom + 14, size_text(size), "middle")
+    for series, line in enumerate(lines):
+        yield from _curve([(x_of(size), y_of(at.median)) for size, at in line.items()], series)
+
+
+def _sweeps(columns, top):
+    highest = max(at.median for line in columns.values() for at in line.values())
+    for nth, title in enumerate(dict.fromkeys(title for title, _ in columns)):
+        lines = [line for (name, _), line in columns.items() if name == title]
+        yield from _sweep(title, lines, math.ceil(highest / 1000), 45 + nth * WIDTH / 2, top)
+
+
+def draw(results):
+    rows = [row for row in findings(results) if next(iter(row.values())).row.target]
+    sweep_top = 125 + ROW_HEIGHT * len(rows)
+    height = sweep_top + PLOT_HEIGHT + 40
+    heading = "Times better than the target, on loopback over tcp"
+    elements = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" viewBox="0 0 {WIDTH} {height}">',
+        f"<title>{heading}</title><style>{STYLE}</style>",
+        f'<rect width="{WIDTH}" height="{height}" rx="6" class="paper"/>',
+        _text(MARGIN, 24, heading, style="heading"),
+        *_legend(rows[0], 24),
+        *_targets(rows, 56),
+        *_sweeps(curves(results), sweep_top),
+        "</svg>\n",
+    ]
+    return "\n".join(elements)

@@ -63,7 +63,6 @@ static int send_datagram(struct fabric_link *link, struct datagram *datagram)
 	struct packet *packet = packet_new(fabric_of(link->link.rail));
 	if (!packet)
 		return -ENOMEM;
-	datagram->to = link->far_id;
 	datagram->from = link->id.first;
 	packet->len = datagram_encode(packet->bytes, datagram);
 	packet_send(link, packet);
@@ -78,7 +77,7 @@ static int start(struct fabric_link *link, const struct rail_name *to, const uin
 	if (link->request) {
 		const struct datagram_request *asked =
 			container_of(link->request, struct datagram_request, request.request);
-		link->far_id = asked->far_id;
+		datagram.to = link->far_id = asked->far_id;
 		to = &asked->name;
 		gate_pass_soon(&fabric->gate);
 	} else {
@@ -90,12 +89,24 @@ static int start(struct fabric_link *link, const struct rail_name *to, const uin
 	return rc < 0 ? rc : send_datagram(link, &datagram);
 }
 
+/* Nothing else tells the other end that this one has broken, if its owner has no link left to say
+ * so on. A reset has come from there. */
+static void unlist(struct fabric *fabric, struct fabric_link *link)
+{
+	ranges_remove(&fabric->links, &link->id);
+	link->listed = false;
+	if (link->failure && link->failure != -ECONNRESET && link->far_id && fabric->ep)
+		send_datagram(link,
+			      &(struct datagram){.type = DATAGRAM_NOTHING, .to = link->far_id});
+}
+
 static bool shut(struct fabric_link *link)
 {
 	struct fabric *fabric = fabric_of(link->link.rail);
 	if (link->listed)
-		ranges_remove(&fabric->links, &link->id);
-	link->listed = false;
+		unlist(fabric, link);
+	if (!list_empty(&link->backlog) && fabric->loop->now < link->linger_until)
+		return false;
 	if (link->moves == 0 || !fabric->ep)
 		return true;
 	/* The runtime's close waits for no peer. Every other link is closing too. */
@@ -164,6 +175,8 @@ static void unwrap(struct fabric *fabric, struct fabric_link *link, const uint8_
 		return;
 	if (datagram.type == DATAGRAM_FRAME) {
 		packets_deliver(link, datagram.data, datagram.len, datagram.from == 0);
+	} else if (datagram.type == DATAGRAM_NOTHING) {
+		link_break(link, -ECONNRESET);
 	} else if (datagram.type == DATAGRAM_ACCEPT && !link->far_id && datagram.from) {
 		link->far_id = datagram.from;
 		gate_pass_soon(&fabric->gate); /* the other side may have made the connection */

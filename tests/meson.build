@@ -1,5 +1,15 @@
 subdir('support')
 subdir('strict')
+
+tcp_env = {'FABRT_PROVIDER': 'tcp', 'IPATH_NO_BACKTRACE': '1'}
+# Before 1.18 this is tcp;ofi_rxm. By default that takes 68 MiB for an endpoint, and spins for up to
+# 10 ms on each connection.
+connectionless_tcp_env = tcp_env + {
+  'FABRT_ENDPOINT': 'rdm',
+  'FI_OFI_RXM_MSG_RX_SIZE': '128',
+  'FI_OFI_RXM_CM_PROGRESS_INTERVAL': '100',
+}
+
 subdir('contract')
 subdir('fault')
 subdir('programs')
@@ -8,22 +18,3 @@ subdir('rails')
 subdir('sim')
 subdir('threads')
 subdir('unit')
-
-# One contract, whatever the route and the reactor. Most of a test's time is libfabric asleep as it
-# starts, and Criterion starts only one at a time, so the variants run side by side.
-foreach rma : ['auto', 'native', 'emulated']
-  foreach reactor : ['io_uring', 'epoll']
-    test('rma=@0@ reactor=@1@'.format(rma, reactor), contract,
-      suite: 'contract',
-      args: ['--jobs', '4'],
-      env: {
-        'FABRT_PROVIDER': 'tcp',
-        'FABRT_RMA': rma,
-        'FABRT_REACTOR': reactor,
-        'IPATH_NO_BACKTRACE': '1',
-      },
-      depends: test_target,
-      timeout: 600,
-    )
-  endforeach
-endforeach

@@ -214,15 +214,19 @@ Scenario(addresses, runtimes_can_share_a_port_with_reuse_port)
 
 Scenario(addresses, runtimes_with_one_rail_port_take_neighbouring_ports)
 {
+	if (!rails_are_tcp())
+		cr_skip_test("these rails have no port to check");
 	enter_private_network();
 	fabrt_t *client = runtime_open(NULL);
+	int rail_port = 7000;
 
 	for (int i = 0; i < 2; i++) {
 		int port = fabrt_listen(runtime_open("rail_port=7000"), "127.0.0.1:0");
 
 		assert_echoes(client, connect_now(client, text_new("127.0.0.1:%d", port)));
-		assert_status(fabrt_listen(client, text_new("127.0.0.1:%d", 7000 + i)),
-			      -EADDRINUSE);
+		for (unsigned rail = 0; rail < rail_count(); rail++)
+			assert_status(fabrt_listen(client, text_new("127.0.0.1:%d", rail_port++)),
+				      -EADDRINUSE);
 	}
 }
 

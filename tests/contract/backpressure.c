@@ -104,9 +104,10 @@ Scenario(backpressure, the_writable_event_alone_keeps_a_stream_going)
 	turn_until(stream->sent == stream->count);
 	assert_ok(flush_now());
 
-	assert_equal(pair.target_journal->length, 1 + stream->count);
+	assert_equal(journal_count_besides_rails(pair.target_journal), 1 + stream->count);
 	for (uint64_t number = 0; number < stream->count; number++)
-		assert_equal(pair.target_journal->entries[1 + number].value, number);
+		assert_equal(await_entry(pair.target_journal, ENTRY_MESSAGE, number)->value,
+			     number);
 }
 
 Scenario(backpressure, replies_pass_full_queues_on_both_sides)

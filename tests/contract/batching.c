@@ -18,9 +18,12 @@ enum {
 	BATCH = 64,
 	WIDE_BATCH = 256,
 	ROUNDS = 20,
+	/* The strict provider's own, on each side. */
+	STRICT_ALLOCATIONS_IN_A_POST = 4,
 };
 
 static size_t outstanding;
+static uint64_t words[WIDE_BATCH];
 
 static void count_down(void *arg, const fabrt_result_t *result)
 {
@@ -33,7 +36,6 @@ static int submit(enum kind kind, size_t index)
 {
 	static const fabrt_atomic_t add = {.kind = FABRT_ATOMIC_ADD, .width = 8, .operand = 1};
 	static const fabrt_op_t op = {.done = count_down};
-	static uint64_t words[WIDE_BATCH];
 	uint64_t *word = &words[index];
 	uint64_t offset = 64 * index;
 
@@ -54,7 +56,7 @@ static int submit(enum kind kind, size_t index)
 /* With rma=native even a small write or read is a post of its own. */
 static size_t framed_kinds(void)
 {
-	return variant_is("FABRT_RMA", "native") ? WRITE : KINDS;
+	return transfer_is_native(8, false) ? WRITE : KINDS;
 }
 
 /* Operations of the `kinds` kinds from `first` on, all in one turn. Allocates nothing itself. */
@@ -71,8 +73,8 @@ static void run_batch(size_t count, size_t first, size_t kinds)
 
 static void assert_shares_frames(size_t first, size_t kinds)
 {
-	static const char *const names[] = {"frames.sent", "frames.received", "rail.0.posts",
-					    "rail.0.doorbells"};
+	static const char *const names[] = {"frames.sent", "frames.received", "rail.*.posts",
+					    "rail.*.doorbells"};
 	uint64_t before[LENGTH(names)];
 
 	for (size_t i = 0; i < LENGTH(names); i++)
@@ -89,6 +91,7 @@ static void assert_shares_frames(size_t first, size_t kinds)
 
 Scenario(batching, a_turns_operations_share_a_frame_and_so_do_their_answers)
 {
+	inject_no_errors();
 	pair_open();
 	run_batch(BATCH, SEND, KINDS);
 	for (size_t kind = 0; kind < framed_kinds(); kind++)
@@ -102,23 +105,36 @@ static void run_rounds(size_t kinds)
 		run_batch(WIDE_BATCH, SEND, kinds);
 }
 
+static size_t posts_either_way(void)
+{
+	return counter(pair.rt, "rail.*.posts") + counter(pair.rt, "frames.received");
+}
+
 Scenario(batching, small_operations_allocate_nothing_in_steady_state)
 {
 	static atomic_size_t allocations;
-	size_t here, there;
+	size_t here, there, posts, most;
 
+	inject_no_errors();
 	allocations_count_in(&allocations);
 	pair_open();
+	/* Or each native transfer would have to pin its memory. */
+	if (rails_are_strict())
+		register_here(words, sizeof(words), 0);
 	run_rounds(KINDS);
 	here = allocations;
 	there = pair.target->shared->allocations;
 	assert_at_least(here, 1);
 	assert_at_least(there, 1);
 
-	/* A pool may yet grow by chance, but not once for each batch, let alone each operation. */
+	posts = posts_either_way();
 	run_rounds(KINDS);
-	assert_at_most(allocations - here, ROUNDS / 4);
-	assert_at_most(pair.target->shared->allocations - there, ROUNDS / 4);
+	/* A pool may yet grow by chance, but not once for each batch, let alone each operation. */
+	most = ROUNDS / 4;
+	if (rails_are_strict())
+		most += STRICT_ALLOCATIONS_IN_A_POST * (posts_either_way() - posts);
+	assert_at_most(allocations - here, most);
+	assert_at_most(pair.target->shared->allocations - there, most);
 }
 
 static void assert_few_system_calls(pid_t pid)
@@ -134,6 +150,7 @@ static void assert_few_system_calls(pid_t pid)
 
 Scenario(batching, system_calls_go_by_the_batch_not_by_the_operation)
 {
+	inject_no_errors();
 	/* Spinning makes system calls for as long as the other side takes. */
 	pair_open_with("spin_us=0", "spin_us=0");
 	run_rounds(framed_kinds());
@@ -151,6 +168,8 @@ Scenario(batching, bursts_of_small_messages_stay_in_small_frames)
 	};
 	const uint8_t message[64] = {0};
 
+	if (rail_count() > 1)
+		cr_skip_test("several links have large receives from the start");
 	pair_open();
 	for (int round = 0; round < 3; round++) {
 		uint64_t before = counter(pair.rt, "frames.sent");

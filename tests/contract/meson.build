@@ -19,3 +19,52 @@ contract = executable('contract',
   'turns.c',
   dependencies: harness_dep,
 )
+
+# Each is a name, an environment and a filter. tests/support/variant.h says what differs.
+contract_variants = []
+foreach rma : ['auto', 'native', 'emulated']
+  foreach reactor : ['io_uring', 'epoll']
+    contract_variants += [[
+      'rma=@0@ reactor=@1@'.format(rma, reactor),
+      tcp_env + {'FABRT_RMA': rma, 'FABRT_REACTOR': reactor},
+      '*',
+    ]]
+  endforeach
+endforeach
+
+# Transfers of over 4 GiB take seconds, and only striping adds to what they show above.
+but_vast = '!(transfers/one_*_4_gib)'
+contract_variants += [
+  ['rails=3', tcp_env + {'FABRT_RAILS': '3'}, '*'],
+  ['endpoint=rdm', connectionless_tcp_env, but_vast],
+  ['provider=shm', {'FABRT_PROVIDER': 'shm', 'IPATH_NO_BACKTRACE': '1'}, but_vast],
+]
+
+foreach profile, env : {
+  'efa': {'STRICT_NICS': '3', 'STRICT_ERRORS': '500'},
+  'efa-direct': {'STRICT_NICS': '1'},
+  'verbs': {'STRICT_NICS': '3', 'FABRT_REACTOR': 'epoll'},
+  'cxi': {'STRICT_NICS': '2', 'FABRT_RMA': 'native'},
+  'plain': {'STRICT_NICS': '1', 'FABRT_REACTOR': 'epoll'},
+}
+  contract_variants += [[
+    'strict ' + profile,
+    env + {
+      'FI_PROVIDER_PATH': strict_path,
+      'STRICT_PROFILE': profile,
+      'FABRT_PROVIDER': profile,
+      'IPATH_NO_BACKTRACE': '1',
+    },
+    but_vast,
+  ]]
+endforeach
+
+foreach variant : contract_variants
+  test(variant[0], contract,
+    suite: 'contract',
+    args: ['--jobs', '4', '--filter', variant[2]],
+    env: variant[1],
+    depends: [test_target, strict_provider],
+    timeout: 600,
+  )
+endforeach

@@ -80,9 +80,9 @@ Scenario(messages, keep_their_order_far_beyond_the_credits)
 	target_resume(pair.target);
 	assert_ends(last, 0);
 
-	assert_equal(pair.target_journal->length, 1 + count);
+	assert_equal(journal_count_besides_rails(pair.target_journal), 1 + count);
 	for (uint64_t number = 0; number < count; number++) {
-		const struct entry *noted = &pair.target_journal->entries[1 + number];
+		const struct entry *noted = await_entry(pair.target_journal, ENTRY_MESSAGE, number);
 
 		memcpy(data, &number, sizeof(number));
 		assert_equal(noted->value, number);

@@ -57,7 +57,7 @@ Scenario(flush, waits_for_all_that_came_before_which_is_silent_on_success)
 	assert_equal(*(_Atomic uint64_t *)(pair.target_memory + 16 * MIB), 1);
 	assert_bytes(pair.target_memory, written, MIXED);
 	assert_bytes(back, source, BULK + SMALL);
-	assert_equal(pair.events->length, 1); /* PEER_UP */
+	assert_equal(journal_count_besides_rails(pair.events), 1); /* PEER_UP */
 }
 
 Scenario(flush, waits_for_a_call_to_arrive_but_not_for_its_reply)

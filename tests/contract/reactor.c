@@ -269,23 +269,27 @@ static uint64_t times_slept(pid_t pid)
 
 Scenario(reactor, an_idle_server_sleeps)
 {
-	const unsigned idle_ms = 2000;
+	const unsigned idle_ms = 2000, longest_nap_ms = 5, most_us_in_a_nap = 100;
+	const unsigned naps = rails_nap() ? idle_ms / longest_nap_ms : 0;
+	/* Several links are probed until a tick, an eighth of this, finds that nothing waits. */
+	const char *settings = rail_count() > 1 ? "peer_timeout_ms=3200" : NULL;
 	uint64_t cpu_us, sleeps;
 	pid_t pid;
 
-	pair_open();
+	inject_no_errors();
+	pair_open_with(settings, settings);
 	pid = pair.target->pid;
 	assert_echoes(pair.rt, pair.peer);
 	assert_ok(write_now(buffer_new(LARGE), LARGE, pair.key, 0));
 	assert_ok(read_now(buffer_new(LARGE), LARGE, pair.key, 0));
 	assert_echoes(pair.rt, pair.peer);
-	turn_for_ms(200);
+	turn_for_ms(settings ? 1000 : 200);
 
 	cpu_us = cpu_time_us(pid);
 	sleeps = times_slept(pid);
 	turn_for_ms(idle_ms);
-	assert_at_most(times_slept(pid) - sleeps, 5);
+	assert_at_most(times_slept(pid) - sleeps, 5 + naps);
 	/* A microsecond for each millisecond is 0.1% of a core. */
-	assert_at_most(cpu_time_us(pid) - cpu_us, idle_ms);
+	assert_at_most(cpu_time_us(pid) - cpu_us, idle_ms + naps * most_us_in_a_nap);
 	assert_echoes(pair.rt, pair.peer);
 }

@@ -150,6 +150,8 @@ Scenario(secrets, no_packet_holds_it)
 	ssize_t len;
 	int tap;
 
+	if (provider_is("shm"))
+		cr_skip_test("its links send no packets");
 	enter_private_network();
 	tap = socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, htons(ETH_P_IP));
 	if (tap < 0)

@@ -6,6 +6,8 @@
 static void forget_the_variant(void)
 {
 	unsetenv("FABRT_PROVIDER");
+	unsetenv("FABRT_ENDPOINT");
+	unsetenv("FABRT_RAILS");
 	unsetenv("FABRT_RMA");
 	unsetenv("FABRT_REACTOR");
 }

@@ -96,30 +96,37 @@ Scenario(transfers, go_in_both_directions)
 	}
 }
 
-static void assert_route(size_t len, bool native)
+static void assert_route(uint8_t *buffer, size_t len, bool native)
 {
 	uint64_t natives = counter(pair.rt, "ops.native");
 	uint64_t emulations = counter(pair.rt, "ops.emulated");
-	uint64_t sent = counter(pair.rt, "rail.0.tx_bytes");
+	uint64_t sent = counter(pair.rt, "rail.*.tx_bytes");
 
 	in_case("%zu bytes", len);
-	assert_ok(write_now(buffer_new(len), len, pair.key, 0));
-	assert_at_least(counter(pair.rt, "rail.0.tx_bytes") - sent, len);
-	assert_ok(read_now(buffer_new(len), len, pair.key, 0));
+	assert_ok(write_now(buffer, len, pair.key, 0));
+	assert_at_least(counter(pair.rt, "rail.*.tx_bytes") - sent, len);
+	assert_ok(read_now(buffer, len, pair.key, 0));
 	assert_equal(counter(pair.rt, "ops.native") - natives, native ? 2 : 0);
 	assert_equal(counter(pair.rt, "ops.emulated") - emulations, native ? 0 : 2);
 }
 
+static void assert_routes(uint8_t *buffer, bool is_registered)
+{
+	const size_t least = native_from(is_registered);
+	const size_t lens[] = {SMALL, least - 1, least, LARGE};
+
+	for (size_t i = 0; i < LENGTH(lens); i++)
+		assert_route(buffer, lens[i], transfer_is_native(lens[i], is_registered));
+}
+
 Scenario(transfers, large_ones_are_native_unless_a_setting_says_otherwise)
 {
-	bool always = variant_is("FABRT_RMA", "native");
-	bool possible = !variant_is("FABRT_RMA", "emulated");
+	uint8_t *buffer = buffer_new(LARGE);
 
 	pair_open();
-	assert_route(SMALL, always);
-	assert_route(64 * KIB - 1, always);
-	assert_route(64 * KIB, possible);
-	assert_route(LARGE, possible);
+	assert_routes(buffer, false);
+	register_here(buffer, LARGE, 0);
+	assert_routes(buffer, true);
 }
 
 Scenario(transfers, are_emulated_for_a_target_that_allows_nothing_else)
@@ -131,7 +138,7 @@ Scenario(transfers, are_emulated_for_a_target_that_allows_nothing_else)
 	pair.target = target_start("127.0.0.1:0", NULL);
 	pair.key = &pair.target->shared->key;
 	pair.peer = connect_now(pair.rt, pair.target->address);
-	assert_route(LARGE, false);
+	assert_route(buffer_new(LARGE), LARGE, false);
 	assert_ok(write_now(data, LARGE, pair.key, 0));
 	assert_bytes(pair.target->shared->memory, data, LARGE);
 }

@@ -144,3 +144,13 @@ void assert_carries_data(fabrt_peer_t peer, const fabrt_key_t *key)
 	assert_ends(read, 0);
 	assert_bytes(fetched, sent, LARGE);
 }
+
+void await_every_link(void)
+{
+	assert_echoes(pair.rt, pair.peer);
+	for (unsigned rail = 0; rail < rail_count(); rail++) {
+		const char *posts = text_new("rail.%u.posts", rail);
+
+		turn_until(counter(pair.rt, posts) > 0);
+	}
+}

@@ -50,5 +50,7 @@ void assert_left_alone(const struct bulk *bulk);
 
 /* Moves a LARGE pattern there and back, with calls between. `key` must be for all rights. */
 void assert_carries_data(fabrt_peer_t peer, const fabrt_key_t *key);
+/* A peer is up with its first link. This waits for the pair's others. */
+void await_every_link(void);
 
 #endif

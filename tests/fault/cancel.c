@@ -164,7 +164,7 @@ Scenario(timeout, a_message_or_atomic_that_has_left_ends_in_doubt)
 Scenario(cancel, of_a_long_queue_only_those_in_doubt_arrive_and_in_order)
 {
 	uint64_t message[512] = {0};
-	struct outcome *sends[100];
+	struct outcome *sends[400]; /* More than the largest frames take at once. */
 	size_t in_doubt = 0;
 
 	pair_open_with(LONG_TIMEOUT, NULL);

@@ -173,6 +173,10 @@ static void assert_death_shows_despite(uint32_t way_to_start_a_child)
 
 	/* Only the child has the other end of this pipe now. */
 	cr_assert_not(is_readable(parent->output), "the child did not outlive its parent");
+	/* A connectionless rail would go on using its old connection, which the child keeps open.
+	 */
+	if (rails_are_connectionless())
+		pair.rt = runtime_open(LONG_TIMEOUT);
 	assert_echoes(pair.rt, connect_now(pair.rt, target_start(address, settings)->address));
 }
 

@@ -6,18 +6,23 @@
 #include <rdma/fi_errno.h>
 
 #include "harness.h"
+#include "sockets.h"
+#include "wire/datagram.h"
 #include "wire/frame.h"
 
 enum {
 	RECEIVES = 32,
+	RECEIVE_SIZE = DATAGRAM_PREFIX_SIZE + FRAME_SMALL,
 	MOST_EVENT_DATA = 256,
 };
 
 struct endpoint {
 	struct fid_ep *ep;
-	struct fid_cq *cq;
+	struct fid_cq *sends, *arrivals;
 	struct fid_eq *eq;
-	uint8_t receives[RECEIVES][FRAME_SMALL];
+	struct fid_av *av;
+	fi_addr_t to;
+	uint8_t receives[RECEIVES][RECEIVE_SIZE];
 };
 
 static void free_info(void *info)
@@ -41,9 +46,9 @@ static struct fi_info *tcp_info(void)
 	if (!hints)
 		fail_at(PLACE(hints), "no memory");
 	defer(free_info, hints);
-	hints->caps = FI_MSG | FI_RMA;
+	hints->caps = FI_MSG | (rails_have_rma() ? FI_RMA : 0);
 	hints->addr_format = FI_SOCKADDR_IN;
-	hints->ep_attr->type = FI_EP_MSG;
+	hints->ep_attr->type = rails_are_connectionless() ? FI_EP_RDM : FI_EP_MSG;
 	hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
 	hints->domain_attr->control_progress = FI_PROGRESS_MANUAL;
 	hints->fabric_attr->prov_name = strdup("tcp");
@@ -52,32 +57,64 @@ static struct fi_info *tcp_info(void)
 	return info;
 }
 
-static void open_objects(struct endpoint *endpoint)
+const char *endpoint_provider(void)
+{
+	return tcp_info()->fabric_attr->prov_name;
+}
+
+static struct fid_cq *open_cq(struct fid_domain *domain)
+{
+	struct fi_cq_attr attr = {.format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
+	struct fid_cq *cq;
+
+	assert_ok(fi_cq_open(domain, &attr, &cq, NULL));
+	defer(close_fid, cq);
+	return cq;
+}
+
+static struct fid_domain *open_domain(struct endpoint *endpoint, struct fi_info *info)
 {
 	struct fi_eq_attr eq_attr = {.wait_obj = FI_WAIT_FD};
-	struct fi_cq_attr cq_attr = {.format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
-	struct fi_info *info = tcp_info();
 	struct fid_fabric *fabric;
 	struct fid_domain *domain;
 
 	assert_ok(fi_fabric(info->fabric_attr, &fabric, NULL));
 	defer(close_fid, fabric);
-	assert_ok(fi_eq_open(fabric, &eq_attr, &endpoint->eq, NULL));
-	defer(close_fid, endpoint->eq);
+	if (!rails_are_connectionless()) {
+		assert_ok(fi_eq_open(fabric, &eq_attr, &endpoint->eq, NULL));
+		defer(close_fid, endpoint->eq);
+	}
 	assert_ok(fi_domain(fabric, info, &domain, NULL));
 	defer(close_fid, domain);
-	assert_ok(fi_cq_open(domain, &cq_attr, &endpoint->cq, NULL));
-	defer(close_fid, endpoint->cq);
-	assert_ok(fi_endpoint(domain, info, &endpoint->ep, NULL));
-	defer(close_fid, endpoint->ep);
-	assert_ok(fi_ep_bind(endpoint->ep, &endpoint->cq->fid, FI_TRANSMIT | FI_RECV));
-	assert_ok(fi_ep_bind(endpoint->ep, &endpoint->eq->fid, 0));
-	assert_ok(fi_enable(endpoint->ep));
+	if (rails_are_connectionless()) {
+		assert_ok(fi_av_open(domain, &(struct fi_av_attr){0}, &endpoint->av, NULL));
+		defer(close_fid, endpoint->av);
+	}
+	endpoint->sends = open_cq(domain);
+	endpoint->arrivals = open_cq(domain);
+	return domain;
 }
 
 static ssize_t post_receive(struct endpoint *endpoint, void *to)
 {
-	return fi_recv(endpoint->ep, to, FRAME_SMALL, NULL, 0, to);
+	return fi_recv(endpoint->ep, to, RECEIVE_SIZE, NULL, FI_ADDR_UNSPEC, to);
+}
+
+static struct endpoint *endpoint_new(void)
+{
+	struct endpoint *endpoint = buffer_new(sizeof(*endpoint));
+	struct fi_info *info = tcp_info();
+
+	assert_ok(fi_endpoint(open_domain(endpoint, info), info, &endpoint->ep, NULL));
+	defer(close_fid, endpoint->ep);
+	assert_ok(fi_ep_bind(endpoint->ep, &endpoint->sends->fid, FI_TRANSMIT));
+	assert_ok(fi_ep_bind(endpoint->ep, &endpoint->arrivals->fid, FI_RECV));
+	assert_ok(fi_ep_bind(endpoint->ep, endpoint->av ? &endpoint->av->fid : &endpoint->eq->fid,
+			     0));
+	assert_ok(fi_enable(endpoint->ep));
+	for (size_t i = 0; i < RECEIVES; i++)
+		assert_ok((int)post_receive(endpoint, endpoint->receives[i]));
+	return endpoint;
 }
 
 static bool await_connected(struct endpoint *endpoint)
@@ -99,26 +136,58 @@ static bool await_connected(struct endpoint *endpoint)
 
 struct endpoint *endpoint_connect(int port, const void *data, size_t len)
 {
-	struct sockaddr_in address = {
-		.sin_family = AF_INET,
-		.sin_port = htons((uint16_t)port),
-		.sin_addr.s_addr = htonl(INADDR_LOOPBACK),
-	};
-	struct endpoint *endpoint = buffer_new(sizeof(*endpoint));
+	struct sockaddr_in address = loopback_sockaddr(port);
+	struct endpoint *endpoint = endpoint_new();
 
-	open_objects(endpoint);
-	for (size_t i = 0; i < RECEIVES; i++)
-		assert_ok((int)post_receive(endpoint, endpoint->receives[i]));
 	assert_ok(fi_connect(endpoint->ep, &address, data, len));
 	return await_connected(endpoint) ? endpoint : NULL;
 }
 
+struct endpoint *endpoint_connectionless(int port)
+{
+	struct sockaddr_in address = loopback_sockaddr(port);
+	struct endpoint *endpoint = endpoint_new();
+
+	assert_equal(fi_av_insert(endpoint->av, &address, 1, &endpoint->to, 0, NULL), 1);
+	return endpoint;
+}
+
+struct rail_name endpoint_name(struct endpoint *endpoint)
+{
+	struct rail_name name = {0};
+	size_t len = sizeof(name.bytes);
+
+	assert_ok(fi_getname(&endpoint->ep->fid, name.bytes, &len));
+	name.len = (uint8_t)len;
+	return name;
+}
+
+static bool has_send_ended(struct endpoint *endpoint)
+{
+	struct fi_cq_msg_entry entry;
+	struct fi_cq_err_entry errors[2] = {0}; /* A later library's entry is larger. */
+	ssize_t rc = fi_cq_read(endpoint->sends, &entry, 1);
+
+	return rc == 1 || (rc == -FI_EAVAIL && fi_cq_readerr(endpoint->sends, errors, 0) > 0);
+}
+
+/* A connectionless endpoint refuses sends while it connects, which reading a queue moves on. */
+static ssize_t try_to_send(struct endpoint *endpoint, const void *data, size_t len)
+{
+	ssize_t rc = fi_send(endpoint->ep, data, len, NULL, endpoint->to, endpoint);
+
+	if (rc == -FI_EAGAIN)
+		has_send_ended(endpoint);
+	return rc;
+}
+
 void endpoint_send(struct endpoint *endpoint, const void *data, size_t len)
 {
-	/* The provider may not be able to send it at once. */
-	void *copy = memcpy(buffer_new(len), data, len);
+	ssize_t rc;
 
-	fi_send(endpoint->ep, copy, len, NULL, 0, NULL);
+	turn_until((rc = try_to_send(endpoint, data, len)) != -FI_EAGAIN || !endpoint->av);
+	if (rc == 0)
+		turn_until(has_send_ended(endpoint));
 }
 
 void endpoint_poll(struct endpoint *endpoint,
@@ -126,9 +195,7 @@ void endpoint_poll(struct endpoint *endpoint,
 {
 	struct fi_cq_msg_entry entry;
 
-	while (fi_cq_read(endpoint->cq, &entry, 1) == 1) {
-		if (!(entry.flags & FI_RECV))
-			continue;
+	while (fi_cq_read(endpoint->arrivals, &entry, 1) == 1) {
 		take(arg, entry.op_context, entry.len);
 		post_receive(endpoint, entry.op_context);
 	}

@@ -1,17 +1,25 @@
-/* A connected endpoint of libfabric's tcp provider, with no runtime behind it. */
+/* An endpoint of libfabric's tcp provider, of the variant's type, with no runtime behind it. */
 #ifndef TESTS_FAULT_ENDPOINT_H
 #define TESTS_FAULT_ENDPOINT_H
 
 #include <stddef.h>
 #include <stdint.h>
 
+#include "wire/handshake.h"
+
 struct endpoint;
 
-/* Connects to a port on loopback, with `data` in the request. Lasts to the end of the scenario.
- * NULL if the request is refused. */
-struct endpoint *endpoint_connect(int port, const void *data, size_t len);
+/* With its layers, as in tcp;ofi_rxm. */
+const char *endpoint_provider(void);
 
-/* Sends a copy. A connection that has ended takes it silently. */
+/* Each talks to a port on loopback, and lasts to the end of the scenario. */
+/* With `data` in the request. NULL if that is refused. */
+struct endpoint *endpoint_connect(int port, const void *data, size_t len);
+struct endpoint *endpoint_connectionless(int port);
+
+struct rail_name endpoint_name(struct endpoint *endpoint);
+
+/* Turns until it has left. A connection that has ended takes it silently. */
 void endpoint_send(struct endpoint *endpoint, const void *data, size_t len);
 /* Calls `take` for each message that has come. */
 void endpoint_poll(struct endpoint *endpoint,

@@ -7,17 +7,21 @@ enum {
 };
 
 /* The peer is dropped again if it comes up. */
-static int try_to_connect(void)
+static int try_to_connect_from(fabrt_t *rt)
 {
 	struct outcome *connected = outcome_new();
 	fabrt_peer_t peer;
 	int status;
 
-	status = settle(connected,
-			fabrt_connect(pair.rt, pair.target->address, &peer, &connected->op));
+	status = settle(connected, fabrt_connect(rt, pair.target->address, &peer, &connected->op));
 	if (status == 0)
-		fabrt_disconnect(pair.rt, peer);
+		fabrt_disconnect(rt, peer);
 	return status;
+}
+
+static int try_to_connect(void)
+{
+	return try_to_connect_from(pair.rt);
 }
 
 Scenario(no_fds, a_server_keeps_its_peers_does_not_spin_and_accepts_when_it_can)
@@ -39,17 +43,23 @@ Scenario(no_fds, a_server_keeps_its_peers_does_not_spin_and_accepts_when_it_can)
 
 Scenario(no_fds, a_server_with_none_for_the_link_fails_that_connect_at_once)
 {
+	fabrt_t *client;
 	size_t fds;
 
 	pair_open_with(LONG_TIMEOUT, LONG_TIMEOUT);
+	await_every_link();
+	/* The pair's own could use the connection that its connectionless rail already has. */
+	client = runtime_open(LONG_TIMEOUT);
 	fds = open_fds(pair.target->pid);
 	limit_fds(pair.target->pid, 1);
-	cr_assert_lt(try_to_connect(), 0);
+	cr_assert_lt(try_to_connect_from(client), 0);
 	assert_does_not_spin(pair.target->pid);
 	assert_carries_data(pair.peer, pair.key);
 
 	lift_limits(pair.target->pid);
-	assert_ok(try_to_connect());
+	assert_ok(try_to_connect_from(client));
+	if (rails_are_connectionless())
+		runtime_close(client);
 	turn_until(open_fds(pair.target->pid) == fds);
 }
 
@@ -169,8 +179,14 @@ Scenario(no_fds, a_client_survives_the_lack_of_each_one_for_its_first_peer_and_l
 
 Scenario(no_fds, a_client_keeps_its_peers_and_does_not_spin)
 {
+	size_t fds;
+
 	pair_open_with(LONG_TIMEOUT, LONG_TIMEOUT);
-	assert_status(connect_with_spare_fds(1), -EMFILE);
+	await_every_link();
+	fds = open_fds(getpid());
+	/* A further connectionless link to the same rail needs none. */
+	assert_status(connect_with_spare_fds(1), rails_are_connectionless() ? 0 : -EMFILE);
+	turn_until(open_fds(getpid()) == fds);
 	limit_fds(getpid(), 0);
 	assert_status(try_to_connect(), -EMFILE);
 	assert_status(fabrt_listen(pair.rt, "127.0.0.1:0"), -EMFILE);
@@ -243,6 +259,12 @@ Scenario(no_memory, a_reply_that_cannot_be_copied_stays_open_and_one_that_cannot
 	lift_limits(getpid());
 }
 
+/* With several rails a peer may come up, and be dropped as its second link is made. */
+static size_t count_refused(const struct tally *connects)
+{
+	return connects->failed + journal_count(pair.events, FABRT_EVENT_PEER_DOWN);
+}
+
 /* Each limit makes a different allocation the first to fail, in fabrt or in the provider. */
 Scenario(no_memory, a_server_refuses_peers_does_not_spin_and_recovers)
 {
@@ -250,13 +272,13 @@ Scenario(no_memory, a_server_refuses_peers_does_not_spin_and_recovers)
 	size_t attempts = 0;
 
 	open_pair_to_starve();
-	assert_echoes(pair.rt, pair.peer);
+	await_every_link();
 	for (size_t spare = 0; spare < 512 * KIB; spare += 32 * KIB) {
-		size_t failed = connects->failed;
+		size_t refused = count_refused(connects);
 
 		in_case("%zu spare bytes", spare);
 		limit_memory(pair.target->pid, spare);
-		while (connects->failed == failed) {
+		while (count_refused(connects) == refused) {
 			fabrt_peer_t peer;
 
 			assert_at_most(++attempts, 400);

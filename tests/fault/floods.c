@@ -173,11 +173,13 @@ static void assert_mutual_flood_ends(const char *settings)
 	struct flood *up = flood_new(client, connect_now(client, address), submit_any, 1500);
 	fabrt_peer_t accepted = await_entry(events_of(server), FABRT_EVENT_PEER_UP, 0)->peer;
 	struct flood *down = flood_new(server, accepted, submit_any, up->count);
+	uint64_t deadline_ms = now_ms() + PATIENCE_MS;
 
 	in_case("%s", settings);
 	aim(up, down);
 	aim(down, up);
-	turn_until(both_flood_on(up, down));
+	while (!both_flood_on(up, down))
+		turn_before(PLACE(up), deadline_ms, 0); /* A wait in one would hold up the other. */
 	assert_bytes(up->data, pattern_new(FLOOD_DATA, 1), FLOOD_DATA);
 	assert_bytes(down->data, up->data, FLOOD_DATA);
 }

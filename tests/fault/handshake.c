@@ -73,7 +73,7 @@ Scenario(versions, a_newer_client_with_one_in_common_and_a_longer_hello_gets_in)
 	assert_equal(impostor_hear(impostor).type, HANDSHAKE_HELLO);
 	impostor_prove(impostor);
 	assert_equal(impostor_hear(impostor).type, HANDSHAKE_WELCOME);
-	cr_assert(impostor_link(impostor, &impostor->token));
+	impostor_link(impostor, &impostor->token);
 	await_entry(pair.target_journal, FABRT_EVENT_PEER_UP, 0);
 }
 
@@ -113,17 +113,23 @@ Scenario(handshake, a_link_needs_the_token_of_its_own_handshake_and_gets_in_once
 	honest = impostor_welcomed(pair.target->shared->port, "sesame");
 	forger = impostor_welcomed(pair.target->shared->port, "sesame");
 
+	in_case("a wrong proof");
 	forged = honest->token;
 	forged.proof[PROOF_SIZE - 1] ^= 1;
-	cr_assert_not(impostor_link(forger, &forged), "a wrong proof got in");
+	assert_link_is_refused(forger, &forged);
+
+	in_case("another handshake's proof");
 	forged = forger->token;
 	forged.peer = honest->token.peer;
-	cr_assert_not(impostor_link(forger, &forged), "another handshake's proof got in");
-	forged.peer = await_entry(pair.target_journal, FABRT_EVENT_PEER_UP, 0)->peer.id;
-	cr_assert_not(impostor_link(forger, &forged), "it took the place of a peer that is up");
+	assert_link_is_refused(forger, &forged);
 
-	cr_assert(impostor_link(honest, &honest->token));
-	cr_assert_not(impostor_link(forger, &honest->token), "a token got in twice");
+	in_case("in place of a peer that is up");
+	forged.peer = await_entry(pair.target_journal, FABRT_EVENT_PEER_UP, 0)->peer.id;
+	assert_link_is_refused(forger, &forged);
+
+	in_case("a second time");
+	impostor_link(honest, &honest->token);
+	assert_link_is_refused(forger, &honest->token);
 	assert_echoes(pair.rt, pair.peer);
 	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_PEER_UP), 2);
 	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_PEER_DOWN), 0);
@@ -136,7 +142,7 @@ Scenario(handshake, one_that_never_brings_its_link_gives_its_place_up_in_time)
 	pair_prepare(NULL, "max_peers=1 " SHORT_TIMEOUT);
 	impostor = impostor_welcomed(pair.target->shared->port, "");
 	turn_until(is_hung_up(impostor->control));
-	cr_assert_not(impostor_link(impostor, &impostor->token), "a token outlived its handshake");
+	assert_link_is_refused(impostor, &impostor->token);
 	assert_equal(pair.target_journal->length, 0);
 	assert_echoes(pair.rt, connect_now(pair.rt, pair.target->address));
 }

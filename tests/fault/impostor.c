@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 #include <sodium.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "endpoint.h"
@@ -39,13 +40,15 @@ static void make_proof(const struct impostor *impostor, uint8_t purpose,
 static void take_welcome(struct impostor *impostor, const struct welcome *welcome)
 {
 	struct sockaddr_in rail;
+	/* With several rails the other side would use large frames unasked, and none fits here. */
+	uint32_t largest_frame = welcome->rails > 1 ? FRAME_SMALL : FRAME_LARGE;
 
 	memcpy(&rail, welcome->names[0].bytes, sizeof(rail));
 	impostor->rail_port = ntohs(rail.sin_port);
 	impostor->token = (struct link_token){.peer = welcome->peer,
 					      .id.attempt = 1,
 					      .dialler_rails = 1,
-					      .largest_frame = FRAME_LARGE};
+					      .largest_frame = largest_frame};
 	make_proof(impostor, PROVE_LINK_REQUEST, &impostor->token, impostor->token.proof);
 }
 
@@ -101,9 +104,13 @@ struct handshake impostor_hear(struct impostor *impostor)
 void impostor_prove(struct impostor *impostor)
 {
 	uint8_t bytes[HANDSHAKE_MOST];
-	struct handshake proof = {.type = HANDSHAKE_PROOF, .offers = {1, {{"tcp", false}}}};
-	size_t len = handshake_encode(bytes, &proof);
+	struct handshake proof = {.type = HANDSHAKE_PROOF, .offers.count = 1};
+	struct offer *offer = &proof.offers.at[0];
+	size_t len;
 
+	snprintf(offer->provider, sizeof(offer->provider), "%s", endpoint_provider());
+	offer->connectionless = rails_are_connectionless();
+	len = handshake_encode(bytes, &proof);
 	transcribe(impostor, bytes, len - PROOF_SIZE);
 	make_proof(impostor, PROVE_DIALLER, NULL, bytes + len - PROOF_SIZE);
 	tcp_send(impostor->control, bytes, len);
@@ -122,20 +129,59 @@ struct impostor *impostor_welcomed(int port, const char *secret)
 	return impostor;
 }
 
-bool impostor_link(struct impostor *impostor, const struct link_token *token)
+static void send_request(struct impostor *impostor, const uint8_t *token)
+{
+	struct datagram request = {.type = DATAGRAM_REQUEST, .data = token, .len = LINK_TOKEN_SIZE};
+	struct rail_name name;
+
+	if (!impostor->endpoint)
+		impostor->endpoint = endpoint_connectionless(impostor->rail_port);
+	name = endpoint_name(impostor->endpoint);
+	request.name = name.bytes;
+	request.name_len = name.len;
+	request.from = ++impostor->link;
+	impostor_send_datagram(impostor, &request);
+}
+
+static void ask_for_link(struct impostor *impostor, const struct link_token *token)
 {
 	uint8_t bytes[LINK_TOKEN_SIZE];
 
 	link_token_encode(bytes, token);
-	impostor->endpoint = endpoint_connect(impostor->rail_port, bytes, sizeof(bytes));
-	return impostor->endpoint != NULL;
+	if (rails_are_connectionless())
+		send_request(impostor, bytes);
+	else
+		impostor->endpoint = endpoint_connect(impostor->rail_port, bytes, sizeof(bytes));
+}
+
+void impostor_link(struct impostor *impostor, const struct link_token *token)
+{
+	ask_for_link(impostor, token);
+	cr_assert_not_null(impostor->endpoint, "the rail has refused a true token");
+	if (rails_are_connectionless())
+		turn_until(impostor_poll(impostor)->far_link != 0);
+}
+
+void assert_link_is_refused(struct impostor *impostor, const struct link_token *token)
+{
+	uint64_t end_ms;
+
+	ask_for_link(impostor, token);
+	if (!rails_are_connectionless()) {
+		assert_equal(impostor->endpoint != NULL, false);
+		return;
+	}
+	/* Such a rail refuses by saying nothing. */
+	end_ms = now_ms() + QUIET_MS;
+	turn_until(impostor_poll(impostor)->far_link != 0 || now_ms() >= end_ms);
+	assert_equal(impostor->far_link, 0);
 }
 
 struct impostor *impostor_linked(int port, const char *secret)
 {
 	struct impostor *impostor = impostor_welcomed(port, secret);
 
-	cr_assert(impostor_link(impostor, &impostor->token), "the rail has refused a true token");
+	impostor_link(impostor, &impostor->token);
 	return impostor;
 }
 
@@ -151,9 +197,23 @@ size_t encode_frame(struct impostor *impostor, uint8_t *to, const struct record 
 	return len;
 }
 
+void impostor_send_datagram(struct impostor *impostor, const struct datagram *datagram)
+{
+	uint8_t bytes[2 * FRAME_SMALL];
+
+	assert_at_most(DATAGRAM_PREFIX_SIZE + datagram->name_len + datagram->len, sizeof(bytes));
+	endpoint_send(impostor->endpoint, bytes, datagram_encode(bytes, datagram));
+}
+
 void impostor_send(struct impostor *impostor, const void *frame, size_t len)
 {
-	endpoint_send(impostor->endpoint, frame, len);
+	struct datagram datagram = {
+		.type = DATAGRAM_FRAME, .to = impostor->far_link, .data = frame, .len = len};
+
+	if (rails_are_connectionless())
+		impostor_send_datagram(impostor, &datagram);
+	else
+		endpoint_send(impostor->endpoint, frame, len);
 }
 
 void impostor_send_record(struct impostor *impostor, const struct record *record)
@@ -175,8 +235,22 @@ static void take_frame(void *arg, const uint8_t *frame, size_t len)
 					LANE_REQUEST, &impostor->request));
 }
 
+static void take_datagram(void *arg, const uint8_t *bytes, size_t len)
+{
+	struct impostor *impostor = arg;
+	struct datagram datagram;
+
+	cr_assert(datagram_decode(bytes, len, &datagram));
+	assert_equal(datagram.to, impostor->link);
+	if (datagram.type == DATAGRAM_ACCEPT)
+		impostor->far_link = datagram.from;
+	else
+		take_frame(impostor, datagram.data, datagram.len);
+}
+
 struct impostor *impostor_poll(struct impostor *impostor)
 {
-	endpoint_poll(impostor->endpoint, take_frame, impostor);
+	endpoint_poll(impostor->endpoint, rails_are_connectionless() ? take_datagram : take_frame,
+		      impostor);
 	return impostor;
 }

@@ -3,6 +3,7 @@
 #ifndef TESTS_FAULT_IMPOSTOR_H
 #define TESTS_FAULT_IMPOSTOR_H
 
+#include "wire/datagram.h"
 #include "wire/frame.h"
 #include "wire/handshake.h"
 
@@ -17,6 +18,8 @@ struct impostor {
 	struct link_token token;
 
 	struct endpoint *endpoint;
+	/* The numbers of a connectionless link. The far one is 0 until it has been accepted. */
+	uint64_t link, far_link;
 	uint32_t frames_sent[LANES];
 	/* How many of those the other side has said that it has consumed. */
 	uint32_t frames_granted[LANES];
@@ -35,14 +38,16 @@ struct impostor *impostor_linked(int port, const char *secret);
 void impostor_say(struct impostor *impostor, const uint8_t *message, size_t len);
 struct handshake impostor_hear(struct impostor *impostor);
 void impostor_prove(struct impostor *impostor);
-/* Whether the rail accepts a link with this token. */
-bool impostor_link(struct impostor *impostor, const struct link_token *token);
+/* Each asks for a link with this token, which the rail must accept, or not. */
+void impostor_link(struct impostor *impostor, const struct link_token *token);
+void assert_link_is_refused(struct impostor *impostor, const struct link_token *token);
 
 /* These are encoded into `to`, and give their length. `to` has room for HANDSHAKE_MOST bytes. */
 size_t encode_hello(uint8_t *to, uint16_t oldest, uint16_t newest);
 /* The lane's next frame, with one record. It grants nothing. */
 size_t encode_frame(struct impostor *impostor, uint8_t *to, const struct record *record);
 
+void impostor_send_datagram(struct impostor *impostor, const struct datagram *datagram);
 void impostor_send(struct impostor *impostor, const void *frame, size_t len);
 void impostor_send_record(struct impostor *impostor, const struct record *record);
 /* Takes in the frames that have come. */

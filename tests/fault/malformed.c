@@ -20,6 +20,11 @@ static const struct record note = {
 	.message = {.code = METHOD_NOTE, .total = 8},
 };
 
+static bool frames_keep_order(void)
+{
+	return rail_count() == 1 && !rails_are_connectionless();
+}
+
 static struct impostor *new_impostor(void)
 {
 	return impostor_linked(pair.target->shared->port, "");
@@ -49,7 +54,7 @@ Scenario(malformed, the_frame_that_the_others_spoil_is_good)
 
 Scenario(malformed, a_bad_field_drops_that_peer_alone)
 {
-	static const struct {
+	const struct {
 		const char *what;
 		size_t at;
 		uint32_t value;
@@ -57,7 +62,7 @@ Scenario(malformed, a_bad_field_drops_that_peer_alone)
 		{"an unknown lane", LANE_AT, 9},
 		{"a request in the lane of answers", LANE_AT, LANE_ANSWER},
 		{"records after a bare header", LANE_AT, LANE_NONE},
-		{"a frame out of turn", NUMBER_AT, 1},
+		{"a frame out of turn", NUMBER_AT, frames_keep_order() ? 1 : FRAME_WINDOW},
 		{"a grant for frames that were never sent", CONSUMED_AT, 1},
 		{"an unknown record", TYPE_AT, 200},
 		{"a record longer than its frame", LEN_AT, 16},
@@ -85,7 +90,8 @@ Scenario(malformed, a_frame_of_a_bad_length_drops_that_peer_alone)
 		0, 1, FRAME_HEADER_SIZE, FRAME_HEADER_SIZE + 8, 53, FRAME_SMALL + 8};
 	uint8_t *frame = buffer_new(FRAME_SMALL + 8);
 
-	pair_open();
+	/* One that is too long breaks its link. With several rails, a new one is awaited. */
+	pair_open_with(NULL, rail_count() > 1 ? SHORT_TIMEOUT : NULL);
 	for (size_t i = 0; i < LENGTH(lengths); i++) {
 		struct impostor *impostor = new_impostor();
 
@@ -178,16 +184,16 @@ Scenario(malformed, a_peer_cannot_answer_an_operation_on_another)
 /* They need no credit, so a stream of them could keep the loop from all else. */
 Scenario(malformed, more_bare_headers_than_can_be_due_drop_that_peer_alone)
 {
-	enum {
-		MOST_IN_A_ROW = 14
-	};
+	const int most_in_a_row = frames_keep_order() ? 14 : 1 << 16;
+	/* A probe, of which one of several links gets one unasked, starts the count again. */
+	const int count = (rail_count() > 1 ? 2 : 1) * most_in_a_row + 1;
 	uint8_t bare[FRAME_HEADER_SIZE];
 	struct impostor *impostor;
 
 	pair_open();
 	impostor = new_impostor();
 	frame_header_encode(bare, &(struct frame_header){.lane = LANE_NONE});
-	for (int i = 0; i <= MOST_IN_A_ROW; i++)
+	for (int i = 0; i < count && !is_hung_up(impostor->control); i++)
 		impostor_send(impostor, bare, sizeof(bare));
 	assert_status(await_dropped_alone(impostor, 0), -EPROTO);
 }

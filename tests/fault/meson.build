@@ -8,6 +8,7 @@ fault_tools = files('bulk.c', 'endpoint.c', 'impostor.c', 'process.c', 'sockets.
 # The library does not export its formats, which the impostor speaks.
 fault_formats = files(
   '../../src/runtime/error.c',
+  '../../src/wire/datagram.c',
   '../../src/wire/frame.c',
   '../../src/wire/handshake.c',
   '../../src/wire/key.c',
@@ -19,6 +20,7 @@ fault = executable('fault',
   'cancel.c',
   'children.c',
   'closing.c',
+  'datagrams.c',
   'death.c',
   'deregister.c',
   'exhaustion.c',
@@ -44,17 +46,20 @@ fault = executable('fault',
 )
 
 # Most of a test's time is spent waiting for a timeout, so more jobs than cores pay. The tests of
-# scale take the most CPU, and run in one variant only.
-foreach variant : [['auto', 'io_uring', '*'], ['emulated', 'epoll', '!(scale/*)']]
-  test('rma=@0@ reactor=@1@'.format(variant[0], variant[1]), fault,
+# scale take the most CPU, and run only where they show something new.
+foreach name, variant : {
+  'rma=auto reactor=io_uring': [tcp_env + {'FABRT_REACTOR': 'io_uring'}, '*'],
+  'rma=emulated reactor=epoll': [
+    tcp_env + {'FABRT_RMA': 'emulated', 'FABRT_REACTOR': 'epoll'},
+    '!(scale/*)',
+  ],
+  'rails=2': [tcp_env + {'FABRT_RAILS': '2'}, '!(scale/*)'],
+  'endpoint=rdm': [connectionless_tcp_env, '!(scale/*_ten_thousand_*)'],
+}
+  test(name, fault,
     suite: 'fault',
-    args: ['--jobs', '6', '--filter', variant[2]],
-    env: {
-      'FABRT_PROVIDER': 'tcp',
-      'FABRT_RMA': variant[0],
-      'FABRT_REACTOR': variant[1],
-      'IPATH_NO_BACKTRACE': '1',
-    },
+    args: ['--jobs', '6', '--filter', variant[1]],
+    env: variant[0],
     depends: [test_target, fault_parent, fault_visitors],
     timeout: 600,
   )

@@ -1,6 +1,5 @@
 /* The link breaks, or cannot be made, after a handshake that went well. */
 #include <dlfcn.h>
-#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include "fault.h"
@@ -12,8 +11,8 @@ enum {
 };
 
 static struct {
-	int decoy_port;	  /* Where the first link goes instead; 0: all is left alone. */
-	int second_errno; /* How the second fails at once; 0: it does not. */
+	int decoy_port;	 /* Where the first link goes instead; 0: all is left alone. */
+	int later_errno; /* How the later ones fail at once; 0: they do not. */
 	int connects;
 } plot;
 
@@ -21,28 +20,28 @@ int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
 {
 	int (*next)(int, const struct sockaddr *, socklen_t) = dlsym(RTLD_NEXT, "connect");
 	int number = plot.decoy_port ? ++plot.connects : 0;
-	struct sockaddr_in decoy = {.sin_family = AF_INET,
-				    .sin_port = htons((uint16_t)plot.decoy_port),
-				    .sin_addr = {htonl(INADDR_LOOPBACK)}};
+	struct sockaddr_in decoy = loopback_sockaddr(plot.decoy_port);
 
 	if (number == FIRST_LINK)
 		return next(fd, (struct sockaddr *)&decoy, sizeof(decoy));
-	if (number == SECOND_LINK && plot.second_errno) {
-		errno = plot.second_errno;
+	if (number >= SECOND_LINK && plot.later_errno) {
+		errno = plot.later_errno;
 		return -1;
 	}
 	return next(fd, addr.__sockaddr__, len);
 }
 
-static int connect_and_break_the_first_link(int second_errno, fabrt_peer_t *peer)
+/* To a target of its own, since connectionless links to the same rail share a connection. */
+static int connect_and_break_the_first_link(int later_errno, const struct target *target,
+					    fabrt_peer_t *peer)
 {
 	struct outcome *connected = outcome_new();
 	int decoy, link;
 
 	pair_open();
 	decoy = tcp_listen(&plot.decoy_port);
-	plot.second_errno = second_errno;
-	assert_ok(fabrt_connect(pair.rt, pair.target->address, peer, &connected->op));
+	plot.later_errno = later_errno;
+	assert_ok(fabrt_connect(pair.rt, target->address, peer, &connected->op));
 	link = tcp_accept(decoy);
 	turn_until(is_readable(link));
 	close(link);
@@ -51,17 +50,23 @@ static int connect_and_break_the_first_link(int second_errno, fabrt_peer_t *peer
 
 Scenario(relink, a_link_that_breaks_before_it_is_up_is_made_again)
 {
+	const struct target *target = target_start("127.0.0.1:0", NULL);
+	const int connects = FIRST_LINK + (int)rail_count();
 	fabrt_peer_t peer;
 
-	assert_ok(connect_and_break_the_first_link(0, &peer));
-	assert_equal(plot.connects, SECOND_LINK);
-	assert_carries_data(peer, pair.key);
+	assert_ok(connect_and_break_the_first_link(0, target, &peer));
+	turn_until(plot.connects >= connects);
+	assert_carries_data(peer, &target->shared->key);
+	assert_equal(plot.connects, connects);
 }
 
 Scenario(relink, that_fails_at_once_ends_the_connect_and_harms_no_other_peer)
 {
+	const struct target *target = target_start("127.0.0.1:0", NULL);
+	/* A connectionless link has started by the time that it connects, and so it is cut off. */
+	const int status = rails_are_connectionless() ? -EHOSTDOWN : -ENETUNREACH;
 	fabrt_peer_t peer;
 
-	assert_status(connect_and_break_the_first_link(ENETUNREACH, &peer), -ENETUNREACH);
+	assert_status(connect_and_break_the_first_link(ENETUNREACH, target, &peer), status);
 	assert_carries_data(pair.peer, pair.key);
 }

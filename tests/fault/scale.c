@@ -28,8 +28,12 @@ Scenario(scale, a_thousand_peers_with_small_messages_take_under_256_kib_each)
 	fabrt_peer_t *peers = buffer_new(PEERS * sizeof(*peers));
 	uint8_t *message = pattern_new(KIB, 1);
 	struct tally *connects = tally_new();
+	/* A control connection, and a link unless they all share one. */
+	const size_t fds_each = rails_are_connectionless() ? 1 : 2;
 	size_t before, fds, each;
 
+	if (rail_count() > 1)
+		cr_skip_test("several links have large receives from the start");
 	need_fds(2 * PEERS + 100);
 	pair_open_with(LONG_TIMEOUT, LONG_TIMEOUT);
 	before = private_memory(pair.target->pid);
@@ -45,8 +49,7 @@ Scenario(scale, a_thousand_peers_with_small_messages_take_under_256_kib_each)
 	printf("%d peers: %zu KiB each\n", PEERS, each / KIB);
 	if (!is_sanitized())
 		assert_at_most(each, 256 * KIB - 1);
-	/* A control connection and a link each, and no second rail. */
-	assert_equal(open_fds(pair.target->pid) - fds, 2 * PEERS);
+	assert_equal(open_fds(pair.target->pid) - fds, fds_each * PEERS);
 	assert_does_not_spin(pair.target->pid);
 	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_PEER_DOWN), 0);
 }
@@ -69,6 +72,7 @@ Scenario(scale, memory_and_fds_stay_level_through_ten_thousand_connects_half_kil
 	size_t fds, early, late;
 
 	pair_open_with(LONG_TIMEOUT, LONG_TIMEOUT);
+	await_every_link();
 	fds = open_fds(pair.target->pid);
 	receive_visitors(2000); /* The pools and the heap reach their size. */
 	early = private_memory(pair.target->pid);

@@ -1,6 +1,5 @@
 #include "sockets.h"
 
-#include <netinet/in.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -45,6 +44,15 @@ const char *loopback_address(int port)
 	return text_new("127.0.0.1:%d", port);
 }
 
+struct sockaddr_in loopback_sockaddr(int port)
+{
+	return (struct sockaddr_in){
+		.sin_family = AF_INET,
+		.sin_port = htons((uint16_t)port),
+		.sin_addr.s_addr = htonl(INADDR_LOOPBACK),
+	};
+}
+
 int tcp_accept(int listener)
 {
 	int fd;
@@ -57,11 +65,7 @@ int tcp_accept(int listener)
 
 int tcp_connect(int port)
 {
-	struct sockaddr_in address = {
-		.sin_family = AF_INET,
-		.sin_port = htons((uint16_t)port),
-		.sin_addr.s_addr = htonl(INADDR_LOOPBACK),
-	};
+	struct sockaddr_in address = loopback_sockaddr(port);
 	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
 	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)

@@ -2,6 +2,7 @@
 #ifndef TESTS_FAULT_SOCKETS_H
 #define TESTS_FAULT_SOCKETS_H
 
+#include <netinet/in.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -10,6 +11,7 @@ int reserve_port(void);
 /* A socket that listens to the end of the scenario, and accepts only when told to. */
 int tcp_listen(int *port);
 const char *loopback_address(int port);
+struct sockaddr_in loopback_sockaddr(int port);
 
 /* The caller closes these. */
 int tcp_accept(int listener);

@@ -1,6 +1,7 @@
 /* Connections from those who do not know the secret, on the control port and on the rail's. */
 #include <netinet/in.h>
 
+#include "endpoint.h"
 #include "fault.h"
 #include "impostor.h"
 
@@ -108,7 +109,7 @@ static int open_guarded_pair(const char *target_timeout)
 	need_fds(2048);
 	pair_open_with(SECRET " " LONG_TIMEOUT,
 		       text_new(SECRET " rail_port=%d %s", rail_port, target_timeout));
-	assert_echoes(pair.rt, pair.peer);
+	await_every_link();
 	return rail_port;
 }
 
@@ -231,7 +232,12 @@ Scenario(rail_port, requests_whose_data_never_comes_keep_no_client_out)
 
 Scenario(rail_port, forged_tokens_keep_no_client_out)
 {
-	assert_rail_port_withstands(a_request_with_a_forged_token);
+	int port = open_guarded_pair(LONG_TIMEOUT);
+	/* Such an endpoint takes the connection whatever its data, out of the rail's sight. */
+	bool keeps_all = rails_are_connectionless() && strcmp(endpoint_provider(), "tcp") == 0;
+
+	assert_withstands(port, a_request_with_a_forged_token,
+			  MOST_ON_RAIL_PORT + (keeps_all ? CROWD + LATECOMERS : 0));
 }
 
 static bool all_are_hung_up_on(struct crowd *crowd)

@@ -16,6 +16,7 @@
 #include "scenario.h"
 #include "system.h"
 #include "target.h"
+#include "variant.h"
 
 /* With rma=auto, a transfer of the first size is emulated, and one of the second is native and has
  * several pieces. */

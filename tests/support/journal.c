@@ -70,6 +70,19 @@ size_t journal_count(const struct journal *journal, int kind)
 	return count;
 }
 
+size_t journal_count_besides_rails(const struct journal *journal)
+{
+	size_t length = journal->length;
+	size_t count = 0;
+
+	for (size_t i = 0; i < length; i++) {
+		int kind = journal->entries[i].kind;
+
+		count += kind != FABRT_EVENT_RAIL_DOWN && kind != FABRT_EVENT_RAIL_UP;
+	}
+	return count;
+}
+
 const struct entry *journal_find(const struct journal *journal, int kind, size_t index)
 {
 	size_t length = journal->length;

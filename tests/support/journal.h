@@ -52,6 +52,8 @@ struct entry entry_of_message(const fabrt_message_t *message);
 /* Aborts when the journal is full. */
 void journal_add(struct journal *journal, const struct entry *entry);
 size_t journal_count(const struct journal *journal, int kind);
+/* All but the events of rails, which in some variants fail at any time. */
+size_t journal_count_besides_rails(const struct journal *journal);
 /* The entry of this kind that has `index` others before it, or NULL. */
 const struct entry *journal_find(const struct journal *journal, int kind, size_t index);
 

@@ -1,5 +1,6 @@
 #include "loop.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -85,9 +86,9 @@ static void match_counter(void *arg, const char *name, uint64_t value)
 {
 	struct counter_search *search = arg;
 
-	if (strcmp(name, search->name) != 0)
+	if (fnmatch(search->name, name, 0) != 0)
 		return;
-	search->value = value;
+	search->value += value;
 	search->matches++;
 }
 
@@ -96,7 +97,8 @@ uint64_t counter(fabrt_t *rt, const char *name)
 	struct counter_search search = {.name = name};
 
 	assert_ok(fabrt_stats(rt, match_counter, &search));
-	cr_assert_eq(search.matches, 1, "%u counters are named %s", search.matches, name);
+	cr_assert(search.matches == 1 || (search.matches > 1 && strchr(name, '*')),
+		  "%u counters are named %s", search.matches, name);
 	return search.value;
 }
 

@@ -21,7 +21,7 @@ void runtimes_close_all(void);
 /* Lasts to the end of the scenario, even if the runtime does not. */
 struct journal *events_of(const fabrt_t *rt);
 
-/* Fails the test if there is no such counter. */
+/* Fails the test if there is no such counter. A name with a * gives the sum of all that match. */
 uint64_t counter(fabrt_t *rt, const char *name);
 
 /* Whether the suite runs with this setting, as in variant_is("FABRT_RMA", "native"). */

@@ -7,6 +7,7 @@
 
 #include "bytes.h"
 #include "loop.h"
+#include "system.h"
 
 enum {
 	/* Ends a scenario that hangs where no deadline of the loop's applies. */
@@ -51,6 +52,7 @@ void scenario_run(void (*body)(void))
 	body();
 	runtimes_close_all();
 	run_deferred();
+	assert_equal(remove_shm_files(getpid()), 0);
 	/* Criterion ignores the exit status by which LeakSanitizer would report. */
 	if (__lsan_do_recoverable_leak_check)
 		cr_assert_eq(__lsan_do_recoverable_leak_check(), 0, "memory has leaked");

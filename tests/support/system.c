@@ -2,12 +2,14 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <glob.h>
 #include <linux/filter.h>
 #include <linux/io_uring.h>
 #include <linux/seccomp.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -19,6 +21,7 @@
 
 #include "bytes.h"
 #include "check.h"
+#include "loop.h"
 #include "scenario.h"
 
 bool io_uring_is_allowed(void)
@@ -121,5 +124,20 @@ size_t count_fds(const char *text)
 			count += strstr(link, text) != NULL;
 	}
 	closedir(fds);
+	return count;
+}
+
+size_t remove_shm_files(pid_t pid)
+{
+	char pattern[64];
+	size_t count = 0;
+	glob_t found = {0};
+
+	snprintf(pattern, sizeof(pattern), "/dev/shm/%d:*", pid);
+	if (variant_is("FABRT_PROVIDER", "shm") && glob(pattern, 0, NULL, &found) == 0) {
+		for (; count < found.gl_pathc; count++)
+			unlink(found.gl_pathv[count]);
+		globfree(&found);
+	}
 	return count;
 }

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 bool io_uring_is_allowed(void);
 /* As a container's seccomp profile does. */
@@ -23,5 +24,8 @@ int loopback_socket(int type, int *port);
 
 /* How many of this process's fds have `text` in what they link to in /proc. */
 size_t count_fds(const char *text);
+
+/* Removes the files that the shm provider has left for a process, and gives their number. */
+size_t remove_shm_files(pid_t pid);
 
 #endif

@@ -12,6 +12,7 @@
 
 #include "check.h"
 #include "scenario.h"
+#include "system.h"
 
 pid_t fork_dependent(void)
 {
@@ -124,6 +125,7 @@ void target_kill(struct target *target)
 {
 	int status = signal_and_wait(target, SIGKILL, 0);
 
+	remove_shm_files(target->pid);
 	target->pid = 0;
 	cr_assert(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL,
 		  "the target had ended before, with wait status %#x", status);
@@ -131,11 +133,14 @@ void target_kill(struct target *target)
 
 void target_finish(struct target *target)
 {
+	size_t files_left;
 	int status;
 
 	cr_assert_gt(target->pid, 0, "the target is gone");
 	assert_ok(kill(target->pid, SIGCONT));
 	status = signal_and_wait(target, SIGTERM, 0);
+	files_left = remove_shm_files(target->pid);
 	target->pid = 0;
 	cr_assert_eq(status, 0, "the target ended with wait status %#x", status);
+	assert_equal(files_left, 0);
 }

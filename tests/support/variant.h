@@ -1,0 +1,73 @@
+/* What a scenario may expect of the rails that the environment has chosen. It is stated here, and
+ * not asked of the library, so that a wrong row in the library's own table shows. */
+#ifndef TESTS_VARIANT_H
+#define TESTS_VARIANT_H
+
+#include <stdlib.h>
+
+#include "bytes.h"
+#include "loop.h"
+
+static inline bool provider_is(const char *name)
+{
+	return variant_is("FABRT_PROVIDER", name);
+}
+
+/* They have ports, and their traffic is on loopback. */
+static inline bool rails_are_tcp(void)
+{
+	return provider_is("tcp");
+}
+
+static inline bool rails_are_strict(void)
+{
+	return getenv("STRICT_PROFILE") != NULL;
+}
+
+/* For a scenario that counts costs, to which a failover would add its own. Call it first. */
+static inline void inject_no_errors(void)
+{
+	unsetenv("STRICT_ERRORS");
+}
+
+static inline bool rails_are_connectionless(void)
+{
+	return variant_is("FABRT_ENDPOINT", "rdm") || !(rails_are_tcp() || provider_is("verbs"));
+}
+
+/* They have no wait fd. */
+static inline bool rails_nap(void)
+{
+	return provider_is("shm") || provider_is("efa") || provider_is("plain");
+}
+
+static inline unsigned rail_count(void)
+{
+	const char *set = getenv(rails_are_strict() ? "STRICT_NICS" : "FABRT_RAILS");
+
+	if (set)
+		return (unsigned)strtoul(set, NULL, 10);
+	return rails_are_strict() ? 2 : 1;
+}
+
+static inline bool rails_have_rma(void)
+{
+	return rails_are_strict() ? !provider_is("plain") : !rails_are_connectionless();
+}
+
+/* With rma=auto, the smallest transfer that is native, if any is. */
+static inline size_t native_from(bool is_registered)
+{
+	if (rails_are_tcp())
+		return 64 * KIB;
+	return is_registered ? 4 * KIB : 128 * KIB;
+}
+
+static inline bool transfer_is_native(size_t len, bool is_registered)
+{
+	if (!rails_have_rma() || variant_is("FABRT_RMA", "emulated"))
+		return false;
+	return variant_is("FABRT_RMA", "native") || len >= native_from(is_registered);
+}
+
+#endif

@@ -46,10 +46,10 @@ int receiver_post_receives(struct line *line)
 }
 
 /* At once, so that requests which have to wait keep no answer out. */
-static void replace_receive(struct line *line, const struct frame *filled)
+static void replace_receive(struct line *line, size_t size)
 {
 	struct channel *channel = line->channel;
-	channel->small_receives -= filled->size < channel->peer->paths.largest_frame;
+	channel->small_receives -= size < channel->peer->paths.largest_frame;
 	int rc = post_receive(line);
 	if (rc < 0)
 		path_post_refused(&line->path, rc);
@@ -116,10 +116,12 @@ static bool take_frame(struct line *line, struct frame *frame)
 	    !sender_take_grants(channel, &header))
 		return false;
 	take_flags(line, header.flags);
-	replace_receive(line, frame);
+	size_t size = frame->size;
+	if (header.lane == LANE_NONE)
+		frame_release(frame); /* first, so that a probe needs no memory */
+	replace_receive(line, size);
 	if (header.lane != LANE_NONE)
 		return take_numbered(line, frame, &header);
-	frame_release(frame);
 	return ++channel->bare_received <=
 	       (comes_in_order(line) ? 2 * BARE_FRAMES : MOST_BARE_OUT_OF_ORDER);
 }

@@ -93,13 +93,25 @@ void path_close(struct path *path)
 	loop_nudge(path->peer->loop);
 }
 
+static void fail_soon(struct path *path, int status)
+{
+	path->state = PATH_FAILING;
+	path->status = status;
+	set_timer(path, LAST_FRAMES_GRACE);
+	paths_changed(path->peer);
+}
+
 void path_fail(struct path *path, int status)
 {
 	struct peer *peer = path->peer;
 	if (!path->link || path->state == PATH_CLOSING || peer->state == PEER_DROPPED)
 		return;
 	if (!peer->paths.several && peer->state != PEER_DIALLING) {
-		peer_lose(peer, status);
+		/* A NIC says this of a process that has died too. The control connection tells. */
+		if (status == -EHOSTUNREACH && path_is_up(path))
+			fail_soon(path, status);
+		else
+			peer_lose(peer, status);
 		return;
 	}
 	note_failure(path, status);
@@ -114,9 +126,7 @@ void path_post_refused(struct path *path, int status)
 	} else if (status == -EAGAIN) {
 		peer_wake_later(path->peer);
 	} else if (path->state == PATH_UP) {
-		path->state = PATH_FAILING;
-		set_timer(path, LAST_FRAMES_GRACE);
-		paths_changed(path->peer);
+		fail_soon(path, -ECONNRESET);
 	}
 }
 
@@ -308,14 +318,17 @@ void path_want(struct path *path)
 	}
 }
 
-/* Until the peer is up, a link that is slow may still be the only one to come. */
+/* Until the peer is up, a link that is slow may still be the only one to come. And while those that
+ * are up are silent too, the peer may merely have stopped. */
 static void on_overdue(struct path *path)
 {
-	if (peer_is_up(path->peer)) {
+	const struct paths *paths = &path->peer->paths;
+	bool is_excused = !path->failed && paths->carriers[0] && paths->silent_checks >= STRIKES;
+	if (peer_is_up(path->peer) && !is_excused) {
 		path_fail(path, -ETIMEDOUT);
 		return;
 	}
-	path->failed = true;
+	path->failed |= !peer_is_up(path->peer);
 	set_timer(path, patience(path));
 	paths_changed(path->peer);
 }
@@ -330,7 +343,7 @@ static void on_timer(struct timer *timer)
 	} else if (path->state == PATH_OPENING) {
 		on_overdue(path);
 	} else if (path->state == PATH_FAILING) {
-		path_fail(path, -ECONNRESET);
+		path_fail(path, path->status);
 	} else { /* it has never had its link */
 		path->state = PATH_IDLE;
 		end_attempt(path);

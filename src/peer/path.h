@@ -50,7 +50,8 @@ struct path {
 };
 
 enum {
-	CARRIERS = 2
+	CARRIERS = 2,
+	STRIKES = 3, /* checks that a link may be silent for */
 };
 
 struct paths {
@@ -67,6 +68,7 @@ struct paths {
 	struct list all;
 	unsigned links;
 	struct timer check;
+	unsigned silent_checks; /* in a row, in which no link has answered */
 
 	/* Of the dialler: */
 	struct rail_name *names;

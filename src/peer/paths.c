@@ -4,11 +4,8 @@
 
 #include "runtime/heap.h"
 
-#define SLOWEST_CHECK (250 * MILLISECOND)
-
 enum {
 	CHECKS_IN_A_TIMEOUT = 16,
-	STRIKES = 3,
 };
 
 /* ---- Which are open, and which carry frames ---- */
@@ -51,7 +48,9 @@ static void open_spares(struct peer *peer)
 		return;
 	uint64_t width = max_u64(paths->rails->count, paths->far_rails);
 	uint64_t first = paths->far_id % (UINT64_C(1) << TABLE_INDEX_BITS);
-	for (uint64_t i = 0; i < width && count_promising(peer) < CARRIERS; i++) {
+	/* Both may have failed together, and nothing but a third could show that. */
+	unsigned wanted = paths->silent_checks >= STRIKES ? 2 * CARRIERS : CARRIERS;
+	for (uint64_t i = 0; i < width && count_promising(peer) < wanted; i++) {
 		unsigned pair = (unsigned)(first % width + i);
 		struct path *path =
 			path_get(peer, pair % paths->rails->count, pair % paths->far_rails);
@@ -185,8 +184,7 @@ void paths_start_checking(struct peer *peer)
 {
 	uint64_t timeout = peer->loop->settings.peer_timeout_ms * MILLISECOND;
 	if (peer->paths.several && peer_is_up(peer) && !timer_running(&peer->paths.check))
-		loop_timer(peer->loop, &peer->paths.check,
-			   min_u64(timeout / CHECKS_IN_A_TIMEOUT, SLOWEST_CHECK));
+		loop_timer(peer->loop, &peer->paths.check, timeout / CHECKS_IN_A_TIMEOUT);
 }
 
 /* Only a check in which another link has shown life counts: else it is the peer that is silent. */
@@ -204,8 +202,12 @@ static void check(struct timer *timer)
 		if (path->strikes >= STRIKES)
 			path_fail(path, -ETIMEDOUT);
 	}
-	if (!peer_is_up(peer) || !timer_running(&peer->liveness.tick))
+	bool goes_on = peer_is_up(peer) && timer_running(&peer->liveness.tick);
+	peer->paths.silent_checks = goes_on && !any_heard ? peer->paths.silent_checks + 1 : 0;
+	if (!goes_on)
 		return;
+	if (peer->dialled && peer->paths.silent_checks == STRIKES)
+		open_spares(peer);
 	paths_probe(peer);
 	paths_start_checking(peer);
 }

@@ -95,6 +95,22 @@ Scenario(failover, a_rail_that_is_dead_at_connect_joins_later)
 	assert_equal(count_outages(1), 0);
 }
 
+Scenario(failover, other_rails_take_over_when_both_of_a_peers_links_go_silent)
+{
+	uint64_t old;
+
+	rig_open(4, 4, "peer_timeout_ms=4000");
+	assert_echoes(pair.rt, pair.peer);
+	near[0].silent = near[1].silent = true;
+	for (uint64_t i = 0; i < 3; i++) {
+		fabrt_atomic_t add = {.kind = FABRT_ATOMIC_ADD, .width = 8, .operand = 1};
+
+		assert_ok(atomic_now(add, pair.key, 0, &old));
+		assert_equal(old, i);
+	}
+	assert_at_least(near[2].posts + near[3].posts, 3);
+}
+
 Scenario(failover, a_killed_peer_is_no_rails_failure)
 {
 	open_with_traffic(3);

@@ -111,7 +111,9 @@ def waiting():
     title = "Server's CPU at 1,000 calls a second"
     yield Experiment("cpu", [alone(title, "%", cpu, at_most(8))])
     pair = (call_cost("--one-core"), call_cost("--one-core", "spin_us=0", "`spin_us=0`"))
-    yield Experiment("one-core", [Row("A call, both ends on one core", " µs", [pair], at_most(1.5))])
+    yield Experiment(
+        "one-core", [Row("A call, both ends on one core", " µs", [pair], at_most(1.5))]
+    )
 
 
 def p99_beside(transfers, flag=""):

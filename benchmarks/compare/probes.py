@@ -10,7 +10,7 @@ from .network import is_listening
 from .processes import Failure, await_output, run, started
 from .workbench import BASELINE, FABRT, SCENARIO, clean_environment, two_cores
 
-RUN_MS = 300
+RUN_MS = 250
 WARMUP_DIVISOR = 4
 RATE = "ops_per_second"
 

@@ -4,7 +4,7 @@ from .probes import Ucx
 
 
 def _turns(experiment, libfabrics):
-    """(probe, the libfabrics that its run counts for). One run of UCX serves all, in their midst."""
+    """Each probe, with the libfabrics that its run counts for. UCX runs once, between them."""
     own = [probe for probe in experiment.probes if not isinstance(probe, Ucx)]
     turns = [(probe, [libfabric]) for libfabric in libfabrics for probe in own]
     shared = [(probe, libfabrics) for probe in experiment.probes if isinstance(probe, Ucx)]

@@ -45,7 +45,9 @@ static int host_await(const struct outcome *outcome)
 /* The next wake-up must then come from what the test does next. */
 static void host_turn_until_quiet(void)
 {
-	for (int turns = 0; host_turn(5); turns++)
+	const int quiet_ms = rails_nap() ? 2 : 5; /* No nap is longer than 5 ms. */
+
+	for (int turns = 0; host_turn(quiet_ms); turns++)
 		assert_at_most(turns, 1000);
 }
 

@@ -21,12 +21,12 @@ struct provider {
 	bool sends_in_place;
 	/* No number of posts overruns its queues, and one to a stopped peer may never end. */
 	bool queues_are_elastic;
-	/* Unless 0, a frame goes in sends of at most this size. They must arrive in order. */
-	size_t largest_send;
-	/* An address that no link needs is removed only when there are more than this many. */
-	unsigned addresses_kept;
 	/* Its endpoints in one process use each other's memory, even after one has been closed. */
 	bool shares_mappings;
+	/* An address that no link needs is removed only when there are more than this many. */
+	unsigned addresses_kept;
+	/* Unless 0, a frame goes in sends of at most this size. They must arrive in order. */
+	size_t largest_send;
 
 	/* Endpoint options that say whether the CPUs do the RMA after all; 0 if there are none. */
 	int emulates_read_option, emulates_write_option;

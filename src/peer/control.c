@@ -89,29 +89,51 @@ int control_say_hello(struct control *control)
 	return control_say(control, &message);
 }
 
+/* The error is gone once it has been returned, and a read would then see an orderly end. */
+void control_knock(struct control *control)
+{
+	int rc = socket_send(control->watch.fd, "", 1);
+	if (rc < 0 && rc != -ENOBUFS)
+		control->events->ended(control->owner, rc);
+}
+
+static void take_knocks(struct control *control, size_t count)
+{
+	if (sodium_is_zero(control->inbox, count))
+		control->events->knocked(control->owner);
+	else
+		control->events->ended(control->owner, -EPROTO);
+}
+
+static void take_bytes(struct control *control, size_t count)
+{
+	struct handshake message = {0};
+	control->received += count;
+	int rc = handshake_decode(control->inbox, control->received, &message);
+	if (rc == 0)
+		return;
+	if (rc < 0 || (size_t)rc != control->received) {
+		control->events->ended(control->owner, -EPROTO);
+		return;
+	}
+	transcribe(control, &message, control->inbox, (size_t)rc);
+	control->received = 0;
+	control->events->heard(control->owner, &message);
+}
+
 void control_read(struct control *control)
 {
 	int rc = socket_receive(control->watch.fd, control->inbox + control->received,
 				sizeof control->inbox - control->received);
 	if (rc == -EAGAIN || rc == -EINTR)
 		return;
-	struct handshake message = {0};
-	if (rc == 0) {
-		control->ended_in_order = true;
-		rc = -ECONNRESET;
-	} else if (rc > 0) {
-		control->received += (size_t)rc;
-		rc = handshake_decode(control->inbox, control->received, &message);
-	}
-	if (rc == 0)
-		return;
-	if (rc < 0 || (size_t)rc != control->received) {
-		control->events->ended(control->owner, rc < 0 ? rc : -EPROTO);
-		return;
-	}
-	transcribe(control, &message, control->inbox, control->received);
-	control->received = 0;
-	control->events->heard(control->owner, &message);
+	control->ended_in_order = rc == 0;
+	if (rc <= 0)
+		control->events->ended(control->owner, rc < 0 ? rc : -ECONNRESET);
+	else if (control->events->knocked)
+		take_knocks(control, (size_t)rc);
+	else
+		take_bytes(control, (size_t)rc);
 }
 
 static void on_readable(struct watch *watch, short events)

@@ -214,7 +214,7 @@ static void on_heard(void *owner, const struct handshake *message)
 
 static void on_connected(struct watch *watch, short events)
 {
-	static const struct control_events control_events = {on_heard, on_ended};
+	static const struct control_events control_events = {.heard = on_heard, .ended = on_ended};
 	(void)events;
 	struct dial *dial = container_of(watch, struct dial, connecting);
 	int rc = socket_connected(watch->fd);

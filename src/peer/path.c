@@ -318,17 +318,14 @@ void path_want(struct path *path)
 	}
 }
 
-/* Until the peer is up, a link that is slow may still be the only one to come. And while those that
- * are up are silent too, the peer may merely have stopped. */
+/* Until the peer is up, a link that is slow may still be the only one to come. */
 static void on_overdue(struct path *path)
 {
-	const struct paths *paths = &path->peer->paths;
-	bool is_excused = !path->failed && paths->carriers[0] && paths->silent_checks >= STRIKES;
-	if (peer_is_up(path->peer) && !is_excused) {
+	if (peer_is_up(path->peer)) {
 		path_fail(path, -ETIMEDOUT);
 		return;
 	}
-	path->failed |= !peer_is_up(path->peer);
+	path->failed = true;
 	set_timer(path, patience(path));
 	paths_changed(path->peer);
 }

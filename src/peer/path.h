@@ -50,8 +50,7 @@ struct path {
 };
 
 enum {
-	CARRIERS = 2,
-	STRIKES = 3, /* checks that a link may be silent for */
+	CARRIERS = 2
 };
 
 struct paths {
@@ -72,7 +71,8 @@ struct paths {
 
 	/* Of the dialler: */
 	struct rail_name *names;
-	uint64_t far_id; /* what the other side calls this peer */
+	uint64_t far_id;	 /* what the other side calls this peer */
+	unsigned vouched_checks; /* for this many more, a knock stands in for a link that answers */
 	bool abandoned;
 	int local_error; /* why this side could not even start a link; peer->why has the words */
 };

@@ -6,6 +6,7 @@
 
 enum {
 	CHECKS_IN_A_TIMEOUT = 16,
+	STRIKES = 3,
 };
 
 /* ---- Which are open, and which carry frames ---- */
@@ -48,9 +49,7 @@ static void open_spares(struct peer *peer)
 		return;
 	uint64_t width = max_u64(paths->rails->count, paths->far_rails);
 	uint64_t first = paths->far_id % (UINT64_C(1) << TABLE_INDEX_BITS);
-	/* Both may have failed together, and nothing but a third could show that. */
-	unsigned wanted = paths->silent_checks >= STRIKES ? 2 * CARRIERS : CARRIERS;
-	for (uint64_t i = 0; i < width && count_promising(peer) < wanted; i++) {
+	for (uint64_t i = 0; i < width && count_promising(peer) < CARRIERS; i++) {
 		unsigned pair = (unsigned)(first % width + i);
 		struct path *path =
 			path_get(peer, pair % paths->rails->count, pair % paths->far_rails);
@@ -187,29 +186,51 @@ void paths_start_checking(struct peer *peer)
 		loop_timer(peer->loop, &peer->paths.check, timeout / CHECKS_IN_A_TIMEOUT);
 }
 
-/* Only a check in which another link has shown life counts: else it is the peer that is silent. */
-static void check(struct timer *timer)
+/* When no link answers, only the control connection can tell their failure from a peer that has
+ * stopped. It is the dialler who can open others. */
+void paths_take_knock(struct peer *peer)
 {
-	struct peer *peer = container_of(timer, struct peer, paths.check);
-	bool any_heard = false;
-	paths_each(node, peer) any_heard |= path_at(node)->heard;
+	if (!peer_is_up(peer) || !peer->paths.several)
+		return;
+	if (!peer->dialled) {
+		control_knock(peer->control);
+		return;
+	}
+	peer->paths.vouched_checks = STRIKES + 1;
+	peer_await(peer);
+	paths_probe(peer);
+}
+
+/* Only a check in which the peer has shown life counts against a link. */
+static void count_strikes(struct peer *peer, bool peer_lives)
+{
 	paths_each(node, peer)
 	{
 		struct path *path = path_at(node);
 		bool is_asked = path_is_up(path) && path->probes_wanted > path->echoes;
-		path->strikes = path->heard || !is_asked ? 0 : path->strikes + any_heard;
+		path->strikes = path->heard || !is_asked ? 0 : path->strikes + peer_lives;
 		path->heard = false;
 		if (path->strikes >= STRIKES)
 			path_fail(path, -ETIMEDOUT);
 	}
+}
+
+static void check(struct timer *timer)
+{
+	struct peer *peer = container_of(timer, struct peer, paths.check);
+	struct paths *paths = &peer->paths;
+	bool any_heard = false;
+	paths_each(node, peer) any_heard |= path_at(node)->heard;
+	count_strikes(peer, any_heard || paths->vouched_checks > 0);
+	paths->vouched_checks -= paths->vouched_checks > 0;
 	bool goes_on = peer_is_up(peer) && timer_running(&peer->liveness.tick);
-	peer->paths.silent_checks = goes_on && !any_heard ? peer->paths.silent_checks + 1 : 0;
+	paths->silent_checks = goes_on && !any_heard ? paths->silent_checks + 1 : 0;
 	if (!goes_on)
 		return;
-	if (peer->dialled && peer->paths.silent_checks == STRIKES)
-		open_spares(peer);
 	paths_probe(peer);
 	paths_start_checking(peer);
+	if (paths->silent_checks % STRIKES == STRIKES - 1 && !peer->control_ended)
+		control_knock(peer->control);
 }
 
 /* ---- What the two sides tell each other ---- */

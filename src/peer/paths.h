@@ -24,6 +24,8 @@ bool paths_alive(const struct peer *peer);
  * silence is counted. */
 void paths_start_checking(struct peer *peer);
 
+void paths_take_knock(struct peer *peer);
+
 /* Has a probe sent on the path, unless one is out. */
 void path_probe(struct path *path);
 /* Has one sent behind all that has been posted on it so far. */

@@ -180,8 +180,11 @@ static void on_hang_up(struct timer *timer)
  * leaves ends it in good order; and from now on probes stand in for its keepalive. */
 static bool outlives_control(const struct peer *peer, int status)
 {
-	return peer->paths.several && peer_is_up(peer) && paths_alive(peer) &&
-	       !peer->control->ended_in_order && status != -EPROTO;
+	/* Unless it dies with a knock unread. */
+	bool has_died = peer->control->ended_in_order ||
+			(status == -ECONNRESET && peer->paths.silent_checks > 1);
+	return peer->paths.several && peer_is_up(peer) && paths_alive(peer) && !has_died &&
+	       status != -EPROTO;
 }
 
 static void on_control_ended(void *owner, int status)
@@ -199,15 +202,15 @@ static void on_control_ended(void *owner, int status)
 		peer_lose(peer, status);
 }
 
-static void on_control_heard(void *owner, const struct handshake *message)
+static void on_knock(void *owner)
 {
-	(void)message; /* none follows the handshake */
-	on_control_ended(owner, -EPROTO);
+	paths_take_knock(owner);
 }
 
 void peer_adopt_control(struct peer *peer, struct control *control)
 {
-	static const struct control_events events = {on_control_heard, on_control_ended};
+	static const struct control_events events = {.ended = on_control_ended,
+						     .knocked = on_knock};
 	control->events = &events;
 	control->owner = peer;
 	peer->control = control;

@@ -165,7 +165,7 @@ void strangers_dismiss_all(struct strangers *strangers)
 
 void strangers_admit(struct strangers *strangers, int fd)
 {
-	static const struct control_events events = {on_heard, on_ended};
+	static const struct control_events events = {.heard = on_heard, .ended = on_ended};
 	struct loop *loop = strangers->peers->loop;
 	struct stranger *stranger = heap_alloc(sizeof *stranger);
 	if (!stranger) {

@@ -1,5 +1,7 @@
 /* A NIC goes silent or fails, and comes back. Rail N of one side is linked to rail N of the other.
  */
+#include <unistd.h>
+
 #include "rails.h"
 
 /* A connectionless link cannot close before the NIC has given up on its posts. */
@@ -109,6 +111,18 @@ Scenario(failover, other_rails_take_over_when_both_of_a_peers_links_go_silent)
 		assert_equal(old, i);
 	}
 	assert_at_least(near[2].posts + near[3].posts, 3);
+}
+
+/* The target's probes of its own go unanswered meanwhile, and its NIC gives up on every link. */
+Scenario(failover, links_that_only_the_listener_has_lost_are_opened_anew)
+{
+	uint8_t *data = pattern_new(SMALL, 1);
+
+	set_knob("STRICT_GIVE_UP_MS", 300);
+	rig_open(2, 2, "peer_timeout_ms=6000");
+	usleep(2500 * 1000);
+	assert_ok(write_now(data, SMALL, pair.key, 0));
+	assert_bytes(pair.target_memory, data, SMALL);
 }
 
 Scenario(failover, a_killed_peer_is_no_rails_failure)

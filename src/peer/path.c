@@ -93,13 +93,25 @@ void path_close(struct path *path)
 	loop_nudge(path->peer->loop);
 }
 
+static void fail_soon(struct path *path, int status)
+{
+	path->state = PATH_FAILING;
+	path->status = status;
+	set_timer(path, LAST_FRAMES_GRACE);
+	paths_changed(path->peer);
+}
+
 void path_fail(struct path *path, int status)
 {
 	struct peer *peer = path->peer;
 	if (!path->link || path->state == PATH_CLOSING || peer->state == PEER_DROPPED)
 		return;
 	if (!peer->paths.several && peer->state != PEER_DIALLING) {
-		peer_lose(peer, status);
+		/* A NIC says this of a process that has died too. The control connection tells. */
+		if (status == -EHOSTUNREACH && path_is_up(path))
+			fail_soon(path, status);
+		else
+			peer_lose(peer, status);
 		return;
 	}
 	note_failure(path, status);
@@ -114,9 +126,7 @@ void path_post_refused(struct path *path, int status)
 	} else if (status == -EAGAIN) {
 		peer_wake_later(path->peer);
 	} else if (path->state == PATH_UP) {
-		path->state = PATH_FAILING;
-		set_timer(path, LAST_FRAMES_GRACE);
-		paths_changed(path->peer);
+		fail_soon(path, -ECONNRESET);
 	}
 }
 
@@ -330,7 +340,7 @@ static void on_timer(struct timer *timer)
 	} else if (path->state == PATH_OPENING) {
 		on_overdue(path);
 	} else if (path->state == PATH_FAILING) {
-		path_fail(path, -ECONNRESET);
+		path_fail(path, path->status);
 	} else { /* it has never had its link */
 		path->state = PATH_IDLE;
 		end_attempt(path);

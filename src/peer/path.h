@@ -67,10 +67,12 @@ struct paths {
 	struct list all;
 	unsigned links;
 	struct timer check;
+	unsigned silent_checks; /* in a row, in which no link has answered */
 
 	/* Of the dialler: */
 	struct rail_name *names;
-	uint64_t far_id; /* what the other side calls this peer */
+	uint64_t far_id;	 /* what the other side calls this peer */
+	unsigned vouched_checks; /* for this many more, a knock stands in for a link that answers */
 	bool abandoned;
 	int local_error; /* why this side could not even start a link; peer->why has the words */
 };

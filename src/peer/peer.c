@@ -133,8 +133,13 @@ RARE void peer_drop_malformed(struct peer *peer, const char *what)
 
 void peer_lose(struct peer *peer, int status)
 {
+	if (peer->state == PEER_DIALLING && peer->dialler->has_other && status != -EPROTO) {
+		paths_abandon(peer);
+		return;
+	}
 	peer->peers->hooks->hear_out(peer);
-	if (status == -ECONNRESET || status == -EPIPE || status == -ENOTCONN)
+	if (status == -ECONNRESET || status == -EPIPE || status == -ENOTCONN ||
+	    timer_running(&peer->hang_up))
 		peer_drop(peer, -ECONNRESET, "it has closed the connection, or died");
 	else if (status == -ETIMEDOUT || status == -EHOSTUNREACH || status == -ENETUNREACH)
 		peer_drop(peer, -EHOSTDOWN, "it has been cut off: %s", status_text(status));
@@ -182,8 +187,11 @@ static void on_hang_up(struct timer *timer)
  * leaves ends it in good order; and from now on probes stand in for its keepalive. */
 static bool outlives_control(const struct peer *peer, int status)
 {
-	return peer->paths.several && peer_is_up(peer) && paths_alive(peer) &&
-	       !peer->control->ended_in_order && status != -EPROTO;
+	/* Unless it dies with a knock unread. */
+	bool has_died = peer->control->ended_in_order ||
+			(status == -ECONNRESET && peer->paths.silent_checks > 1);
+	return peer->paths.several && peer_is_up(peer) && paths_alive(peer) && !has_died &&
+	       status != -EPROTO;
 }
 
 static void on_control_ended(void *owner, int status)
@@ -201,15 +209,15 @@ static void on_control_ended(void *owner, int status)
 		peer_lose(peer, status);
 }
 
-static void on_control_heard(void *owner, const struct handshake *message)
+static void on_knock(void *owner)
 {
-	(void)message; /* none follows the handshake */
-	on_control_ended(owner, -EPROTO);
+	paths_take_knock(owner);
 }
 
 void peer_adopt_control(struct peer *peer, struct control *control)
 {
-	static const struct control_events events = {on_control_heard, on_control_ended};
+	static const struct control_events events = {.ended = on_control_ended,
+						     .knocked = on_knock};
 	control->events = &events;
 	control->owner = peer;
 	peer->control = control;

@@ -11,7 +11,9 @@
 #include "model/messages.h"
 #include "model/order.h"
 #include "model/progress.h"
-#include "system/nic.h"
+#include "system/exposures.h"
+#include "system/moves.h"
+#include "system/outages.h"
 #include "system/sockets.h"
 
 /* A peer's timeout, the time for its twin to hear of that, and as much again. */
@@ -23,6 +25,7 @@ enum {
 
 static struct timer next_burst;
 static unsigned faults_left, events;
+static uint64_t respite_until; /* so that the next fault finds the last one mended */
 
 static void reset(uint64_t seed)
 {
@@ -30,10 +33,14 @@ static void reset(uint64_t seed)
 	arena_reset();
 	agenda_reset();
 	plan_choose();
+	gear_choose();
 	descriptors_reset();
 	sockets_reset();
 	nics_reset();
+	exposures_reset();
 	cables_reset();
+	outages_reset();
+	moves_reset();
 	hosts_reset();
 	connections_reset();
 	jobs_reset();
@@ -43,6 +50,7 @@ static void reset(uint64_t seed)
 	next_burst = (struct timer){0};
 	faults_left = plan.faults;
 	events = 0;
+	respite_until = 0;
 }
 
 /* False if nothing is left to happen. */
@@ -51,7 +59,10 @@ static bool advance(void)
 	CHECK(++events < MOST_EVENTS, "the run does not come to rest");
 	if (!agenda_run_next())
 		return false;
-	const char *overdue = agenda_is_idle() ? progress_overdue(EXCUSE_TROUBLE) : NULL;
+	if (!agenda_is_idle())
+		return true;
+	moves_check_rung();
+	const char *overdue = progress_overdue(EXCUSE_TROUBLE);
 	CHECK(!overdue, "all is quiet, but %s", overdue);
 	return true;
 }
@@ -69,18 +80,22 @@ static struct node *enter_host(unsigned host)
 /* ---- Acting ---- */
 
 /* Spread over the run, and just behind a burst, when there is most to disturb. */
-static void maybe_strike(unsigned burst)
+static bool maybe_strike(unsigned burst)
 {
 	struct node *node = hosts[dice_below(plan.hosts)].node;
 	unsigned actions_left = plan.actions - actions_taken();
-	if (!node || dice_below(actions_left + 1) >= (uint64_t)2 * faults_left * burst)
-		return;
+	if (!node || clock_now() < respite_until ||
+	    dice_below(actions_left + 1) >= (uint64_t)2 * faults_left * burst)
+		return false;
 	faults_left--;
 	faults_strike(node);
+	return true;
 }
 
 static uint64_t choose_pause(void)
 {
+	if (clock_now() < respite_until && dice_percent(50))
+		return dice_between(1, 120) * MILLISECOND;
 	if (dice_percent(2))
 		return dice_scaled(300 * MILLISECOND);
 	return dice_between(0, dice_percent(70) ? plan.latency : 12 * plan.latency);
@@ -95,7 +110,9 @@ static void on_burst(struct timer *event)
 		tally("actions", "from outside");
 	if (node && dice_below(150) == 0)
 		faults_restart(node);
-	maybe_strike(burst);
+	if (maybe_strike(burst) && dice_percent(plan.respite_chance))
+		respite_until =
+			max_u64(faults_over_at(), clock_now()) + dice_between(1, 200) * MILLISECOND;
 	if (!actions_are_over())
 		agenda_alarm(event, clock_now() + choose_pause(), on_burst);
 }
@@ -129,7 +146,9 @@ static void settle(void)
 	const char *overdue;
 	while ((overdue = progress_overdue(EXCUSE_NOTHING))) {
 		CHECK(clock_now() < deadline && advance(), "the faults are over, but %s", overdue);
-		while (!agenda_is_idle())
+		/* Probes on many links that refuse posts may never leave a gap. */
+		uint64_t enough = clock_now() + TIME_TO_SETTLE / 20;
+		while (!agenda_is_idle() && clock_now() < enough)
 			advance();
 	}
 }
@@ -189,6 +208,8 @@ static void wind_down(void)
 	settle();
 	if (dice_percent(70))
 		flush_all();
+	settle();
+	outages_heal();
 	settle();
 }
 

@@ -18,7 +18,10 @@ RARE int staged_start(struct session *session, struct mem *mem, const uint8_t *a
 	struct staged *staged = table_add(&session->am->copies);
 	if (!staged)
 		return -ENOMEM;
-	*staged = (struct staged){.copy = {.addr = (uintptr_t)addr, .len = len, .done = on_copied},
+	*staged = (struct staged){.copy = {.region = mem->region,
+					   .addr = (uintptr_t)addr,
+					   .len = len,
+					   .done = on_copied},
 				  .session = session,
 				  .mem = mem};
 	int rc = data ? staging_store(mem->device, &staged->copy, data)

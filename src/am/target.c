@@ -5,11 +5,6 @@
 #include "am/staged.h"
 #include "mem/atomics.h"
 
-/* Beside its bytes, so that tiny copies are bounded too. */
-enum {
-	COST_OF_A_COPY = 256
-};
-
 /* Sets *found, if the key allows the access. */
 static int admit(const struct session *session, const struct key *key, uint32_t right,
 		 uint64_t offset, uint64_t extent, struct mem **found)
@@ -48,7 +43,7 @@ static void on_stored(struct staged *staged, int status, const uint8_t *fetched)
 {
 	(void)fetched;
 	struct session *session = staged->session;
-	session->being_copied -= staged->copy.len + COST_OF_A_COPY;
+	session->being_copied -= staged->copy.len + STAGING_COST_OF_A_COPY;
 	if (session->last_write == staged) {
 		session->last_write = NULL;
 		session->last_write_status = status;
@@ -65,7 +60,7 @@ static void on_stored(struct staged *staged, int status, const uint8_t *fetched)
 static void on_fetched(struct staged *staged, int status, const uint8_t *fetched)
 {
 	struct session *session = staged->session;
-	session->being_copied -= staged->copy.len + COST_OF_A_COPY;
+	session->being_copied -= staged->copy.len + STAGING_COST_OF_A_COPY;
 	if (!peer_is_up(&session->peer))
 		return;
 	if (status < 0)
@@ -85,7 +80,7 @@ static int start_copy(struct session *session, struct mem *mem, const struct rec
 		return rc;
 	staged->done = stores ? on_stored : on_fetched;
 	staged->id = record->id;
-	session->being_copied += len + COST_OF_A_COPY;
+	session->being_copied += len + STAGING_COST_OF_A_COPY;
 	if (stores)
 		session->last_write = staged;
 	return 0;

@@ -39,9 +39,9 @@ static void report_accelerators(const struct report *report)
 
 static void report_nics_of(const struct report *report, const struct rail_set *set)
 {
-	for (unsigned nic = 0; nic < set->kind->nics && nic < set->count; nic++)
-		report_device(report, FABRT_DEVICE_NIC, set->at[nic]->pci,
-			      location_name(set->at[nic]), rail_set_places_on(set, nic));
+	for (unsigned i = 0; i < set->kind->nics && i < set->count; i++)
+		report_device(report, FABRT_DEVICE_NIC, set->at[i]->pci, location_name(set->at[i]),
+			      rail_set_places_on(set, set->at[i]->nic));
 }
 
 static int check_function(fabrt_device_fn fn)

@@ -87,12 +87,23 @@ static int copy(struct device *device, enum direction direction, uintptr_t addr,
 	return leave(gpu, result, "start a copy");
 }
 
-/* This needs no context; and a failure to enter one must not pass for the end of the copies. */
+static void exchange_capture_mode(const struct gpu *gpu, int *mode)
+{
+	if (gpu->api.cuThreadExchangeStreamCaptureMode)
+		gpu->api.cuThreadExchangeStreamCaptureMode(mode);
+}
+
+/* This needs no context; and a failure to enter one must not pass for the end of the copies. Unless
+ * relaxed, it would spoil the graph that another thread is capturing. */
 static int poll_copies(struct device *device, enum direction direction)
 {
 	const struct gpu *gpu = gpu_of(device);
+	int mode = CUDA_CAPTURE_RELAXED;
+	exchange_capture_mode(gpu, &mode);
 	int result = gpu->api.cuStreamQuery(gpu->streams[direction]);
-	return result == CUDA_NOT_READY ? -EAGAIN : check(gpu, result, "copy");
+	exchange_capture_mode(gpu, &mode);
+	bool is_unknown = result == CUDA_NOT_READY || result == CUDA_CAPTURE_UNSUPPORTED;
+	return is_unknown ? -EAGAIN : check(gpu, result, "copy");
 }
 
 /* ---- NICs ---- */

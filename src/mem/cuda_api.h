@@ -20,6 +20,7 @@ enum {
 	CUDA_OUT_OF_MEMORY = 2,
 	CUDA_NOT_READY = 600,
 	CUDA_NOT_SUPPORTED = 801,
+	CUDA_CAPTURE_UNSUPPORTED = 900,
 
 	CUDA_POINTER_CONTEXT = 1,
 	CUDA_POINTER_MEMORY_TYPE = 2,
@@ -41,6 +42,7 @@ enum {
 	CUDA_RANGE_PCIE = 1,
 	CUDA_HOST_PORTABLE = 1,
 	CUDA_STREAM_NON_BLOCKING = 1,
+	CUDA_CAPTURE_RELAXED = 2,
 };
 
 /* X(name, is optional, parameters). Without its _v2, a name is that of an obsolete function. */
@@ -70,6 +72,7 @@ enum {
 	X(cuMemcpyDtoHAsync_v2, false, (void *, cuda_pointer, size_t, cuda_stream))                \
 	X(cuStreamCreate, false, (cuda_stream *, unsigned))                                        \
 	X(cuStreamQuery, false, (cuda_stream))                                                     \
+	X(cuThreadExchangeStreamCaptureMode, true, (CUDA_ENUM(CUstreamCaptureMode) *))             \
 	X(cuStreamDestroy_v2, false, (cuda_stream))                                                \
 	X(cuFlushGPUDirectRDMAWrites, true,                                                        \
 	  (CUDA_ENUM(CUflushGPUDirectRDMAWritesTarget),                                            \

@@ -16,13 +16,13 @@ struct device;
 struct device_ops {
 	void (*close)(struct device *device); /* no copy is under way */
 
-	/* Host memory for copies. Without these two any will do; and without poll, copies end at
-	 * once. */
+	/* Host memory for copies. Without these two, any will do. */
 	int (*pin)(struct device *device, void *host, size_t size);
 	void (*unpin)(struct device *device, void *host);
 	int (*copy)(struct device *device, enum direction direction, uintptr_t addr, void *host,
 		    size_t len);
-	/* -EAGAIN until all copies in that direction have ended. */
+	/* -EAGAIN until all copies in that direction have ended or, if it copies_with_cpu, may
+	 * begin. */
 	int (*poll)(struct device *device, enum direction direction);
 
 	/* Readies the range's addr and len for a NIC, and fills in the rest. The fd is a new one.
@@ -37,7 +37,7 @@ struct device {
 	const struct device_ops *ops;
 	uint32_t kind;
 	struct pci_id pci;
-	bool can_copy;
+	bool can_copy, copies_with_cpu;
 	bool needs_flush;
 	bool is_lasting; /* it is safe to keep once it has no region */
 

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/dma-buf.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -41,7 +42,7 @@ static void close_dmabuf(struct device *device)
 static void bracket(const struct dmabuf *dmabuf, uint64_t flags)
 {
 	while (ioctl(dmabuf->fd, DMA_BUF_IOCTL_SYNC, &(struct dma_buf_sync){flags}) < 0 &&
-	       errno == EINTR)
+	       (errno == EINTR || errno == EAGAIN))
 		continue;
 }
 
@@ -57,6 +58,13 @@ static int copy(struct device *device, enum direction direction, uintptr_t addr,
 	memcpy(direction == TO_DEVICE ? at : host, direction == TO_DEVICE ? host : at, len);
 	bracket(dmabuf, DMA_BUF_SYNC_END | access);
 	return 0;
+}
+
+/* Or the sync before a copy would wait for the exporter's own work. */
+static int poll_fences(struct device *device, enum direction direction)
+{
+	struct pollfd ready = {dmabuf_of(device)->fd, direction == TO_DEVICE ? POLLOUT : POLLIN, 0};
+	return poll(&ready, 1, 0) > 0 ? 0 : -EAGAIN;
 }
 
 static int describe(struct device *device, struct device_range *range)
@@ -94,7 +102,7 @@ static int check_region(const fabrt_region_t *region)
 int dmabuf_claim(const fabrt_region_t *region, struct claim *claim)
 {
 	static const struct device_ops ops = {
-		.close = close_dmabuf, .copy = copy, .describe = describe};
+		.close = close_dmabuf, .copy = copy, .poll = poll_fences, .describe = describe};
 	int rc = check_region(region);
 	if (rc < 0)
 		return rc;
@@ -106,10 +114,11 @@ int dmabuf_claim(const fabrt_region_t *region, struct claim *claim)
 		fd_close(fd);
 		return fail(-ENOMEM, "no memory for a dmabuf");
 	}
-	*dmabuf = (struct dmabuf){.device = {.ops = &ops, .kind = FABRT_MEM_DMABUF},
-				  .fd = fd,
-				  .offset = region->dmabuf_offset,
-				  .addr = (uintptr_t)region->addr};
+	*dmabuf = (struct dmabuf){
+		.device = {.ops = &ops, .kind = FABRT_MEM_DMABUF, .copies_with_cpu = true},
+		.fd = fd,
+		.offset = region->dmabuf_offset,
+		.addr = (uintptr_t)region->addr};
 	map(dmabuf, region->len);
 	*claim = (struct claim){&dmabuf->device, true};
 	return 0;

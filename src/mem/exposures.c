@@ -51,10 +51,13 @@ void region_conceal(struct mem *region)
 	}
 }
 
-static bool serves(uint32_t held, uint32_t wanted)
+/* Where a registration is cheap, a peer's key allows no more than its window does. */
+static bool serves(const struct exposed *exposed, uint32_t wanted)
 {
 	uint32_t remote = wanted & REMOTE_RIGHTS;
-	return (held & wanted) == wanted && (!remote || remote == (held & REMOTE_RIGHTS));
+	return (exposed->rights & wanted) == wanted &&
+	       (!remote || exposed->exposure.rail->facts->pins ||
+		remote == (exposed->rights & REMOTE_RIGHTS));
 }
 
 /* What comes at no risk, since a sink has to be writable, and saves a registration later. */
@@ -105,15 +108,15 @@ int mem_expose(struct mem *mem, struct rail *rail, uint32_t rights,
 	list_each (node, &mem->region->exposures) {
 		struct exposed *exposed = container_of(node, struct exposed, node);
 		*exposure = &exposed->exposure;
-		if (exposed->exposure.rail == rail && serves(exposed->rights, rights))
+		if (exposed->exposure.rail == rail && serves(exposed, rights))
 			return 0;
 	}
 	return add_exposure(mem->region, rail, with_local_use(rights), exposure);
 }
 
+/* With every right that a window could be given, so that none has to pin it again. */
 static int pin_on(struct mem *region, const struct rail_set *set)
 {
-	uint32_t rights = with_local_use(region->rights & REMOTE_RIGHTS);
 	int rc = 0;
 	for (unsigned i = 0; i < mem_rail_count(region, set) && rc == 0; i++) {
 		struct rail *rail = set->at[mem_rail(region, set, i)];
@@ -121,9 +124,9 @@ static int pin_on(struct mem *region, const struct rail_set *set)
 		if (!rail->facts->pins || rail->facts->piece_size == 0 ||
 		    !mem_is_direct(region, rail->facts))
 			continue;
-		rc = add_exposure(region, rail, rights | EXPOSE_SINK, &exposure);
-		if (rc < 0 && !(rights & EXPOSE_SINK)) /* the memory may be read-only */
-			rc = add_exposure(region, rail, rights, &exposure);
+		rc = add_exposure(region, rail, with_local_use(REMOTE_RIGHTS), &exposure);
+		if (rc < 0 && !(region->rights & FABRT_REMOTE_WRITE)) /* it may be read-only */
+			rc = add_exposure(region, rail, with_local_use(EXPOSE_READ), &exposure);
 	}
 	return rc;
 }

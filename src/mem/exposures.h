@@ -13,8 +13,7 @@ int region_pin(struct regions *regions, struct mem *region);
 /* Ends its registrations. */
 void region_conceal(struct mem *region);
 
-/* A registration of @mem's region with @rail that allows @rights. For a peer's use, it allows no
- * more than those. */
+/* A registration of @mem's region with @rail that allows @rights. */
 int mem_expose(struct mem *mem, struct rail *rail, uint32_t rights,
 	       const struct exposure **exposure);
 

@@ -112,6 +112,11 @@ int staging_fetch(struct device *device, struct copy *copy)
 
 /* ---- Running ---- */
 
+static bool continues(const struct copy *copy, const struct copy *first, size_t len)
+{
+	return copy->region == first->region && copy->addr == first->addr + len;
+}
+
 /* Neighbours on the device go as one, as they are neighbours in the buffer too. */
 static int start_copies(struct device *device, enum direction direction, const struct batch *batch)
 {
@@ -119,7 +124,7 @@ static int start_copies(struct device *device, enum direction direction, const s
 	for (struct list *node = batch->copies.next; node != &batch->copies && rc == 0;) {
 		const struct copy *first = copy_at(node);
 		size_t len = 0;
-		for (; node != &batch->copies && copy_at(node)->addr == first->addr + len;
+		for (; node != &batch->copies && continues(copy_at(node), first, len);
 		     node = node->next)
 			len += copy_at(node)->len;
 		rc = device->ops->copy(device, direction, first->addr, first->host, len);
@@ -145,7 +150,8 @@ static void launch(struct staging *staging, enum direction direction)
 	flow->running = batch;
 	flow->filling->used = flow->filling->count = 0;
 	batch->status = 0;
-	note_failure(staging, batch, start_copies(staging->device, direction, batch));
+	if (!staging->device->copies_with_cpu)
+		note_failure(staging, batch, start_copies(staging->device, direction, batch));
 	take_waiting(flow);
 	staging->nap = SHORTEST_NAP;
 }
@@ -164,9 +170,11 @@ static bool finish(struct staging *staging, enum direction direction)
 	struct batch *batch = staging->flows[direction].running;
 	if (is_idle(batch))
 		return false;
-	int rc = device->ops->poll ? device->ops->poll(device, direction) : 0;
+	int rc = device->ops->poll(device, direction);
 	if (rc == -EAGAIN)
 		return false;
+	if (rc == 0 && device->copies_with_cpu)
+		rc = start_copies(device, direction, batch);
 	note_failure(staging, batch, rc);
 	int status = batch->status;
 	struct list ended, *node;
@@ -192,7 +200,7 @@ static bool arm(struct source *source)
 		return true;
 	source->look_at = staging->loop->now + staging->nap;
 	staging->nap = min_u64(2 * staging->nap, LONGEST_NAP);
-	return staging->device->ops->poll != NULL;
+	return true;
 }
 
 /* ---- Opening and closing ---- */

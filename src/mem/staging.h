@@ -10,8 +10,12 @@
 /* The most that one copy moves. */
 #define STAGING_BUFFER_SIZE (2 * MIB)
 
+/* What to charge for one beside its bytes, so that a limit bounds tiny ones too. */
+#define STAGING_COST_OF_A_COPY 512
+
 /* It stays put until it is done. */
 struct copy {
+	const void *region; /* a driver takes no copy that spans two allocations */
 	uintptr_t addr;
 	size_t len;
 	/* From a later turn, where callbacks may run. What was fetched is valid only meanwhile. */

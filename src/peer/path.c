@@ -132,9 +132,10 @@ void path_post_refused(struct path *path, int status)
 
 void path_resume(struct path *path)
 {
+	/* With no link up, everything waits for this. */
+	uint64_t longest = path->peer->paths.carriers[0] ? patience(path) : patience(path) / 16;
 	if (path->peer->dialled && path->failed && !path->link)
-		set_timer(path,
-			  min_u64(FIRST_RETRY << min_u64(path->failures, 20), patience(path)));
+		set_timer(path, min_u64(FIRST_RETRY << min_u64(path->failures, 20), longest));
 }
 
 /* This side has no end of its latest attempt any more. */

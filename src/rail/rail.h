@@ -151,6 +151,7 @@ struct rail {
 	const struct rail_events *events;
 	void *owner;
 	unsigned index;	       /* among all of the runtime's */
+	unsigned nic;	       /* of its kind's */
 	struct rail_name name; /* empty until it listens */
 	struct pci_id pci;     /* of its NIC */
 	size_t moving;	       /* bytes, on all of its links; kept by src/rma */

@@ -22,7 +22,7 @@ static unsigned width_of(const struct rails *rails, const struct rail_kind *kind
 
 unsigned rails_width(const struct rails *rails)
 {
-	return width_of(rails, &rails->kinds[0]);
+	return rails->best ? rails->best->count : width_of(rails, &rails->kinds[0]);
 }
 
 size_t rail_set_largest_frame(const struct rail_set *set)
@@ -33,16 +33,11 @@ size_t rail_set_largest_frame(const struct rail_set *set)
 	return largest;
 }
 
-static unsigned nic_at(const struct rail_kind *kind, unsigned place)
-{
-	return kind->nics ? place % kind->nics : 0;
-}
-
 uint64_t rail_set_places_on(const struct rail_set *set, unsigned nic)
 {
 	uint64_t places = 0;
 	for (unsigned i = 0; i < set->count; i++)
-		if (nic_at(set->kind, i) == nic)
+		if (set->at[i]->nic == nic)
 			places |= UINT64_C(1) << i;
 	return places;
 }
@@ -74,20 +69,40 @@ static void close_set(struct rail_set *set)
 	heap_free(set);
 }
 
+static int add_rail(struct rails *rails, struct rail_set *set, unsigned nic)
+{
+	struct rail *rail;
+	int rc = set->kind->open(set->kind, rails->loop, nic, &set->host, &rail);
+	if (rc < 0)
+		return rc;
+	rail->events = rails->events;
+	rail->owner = rails->owner;
+	rail->index = rails->count + set->count;
+	rail->nic = nic;
+	if (set->kind->offer.connectionless)
+		rc = listen_on_free_port(rail, rails->loop->settings.rail_port);
+	if (rc < 0)
+		rail->ops->close(rail);
+	else
+		set->at[set->count++] = rail;
+	return rc;
+}
+
+/* One NIC that does not open must not cost a host the others, unless the settings count on it. */
 static int fill_set(struct rails *rails, struct rail_set *set, unsigned width)
 {
-	const struct rail_kind *kind = set->kind;
-	while (set->count < width) {
-		struct rail *rail;
-		int rc = kind->open(kind, rails->loop, nic_at(kind, set->count), &set->host, &rail);
-		if (rc < 0)
+	const struct settings *settings = &rails->loop->settings;
+	int rc = 0;
+	for (unsigned i = 0; i < width; i++) {
+		rc = add_rail(rails, set, set->kind->nics ? i % set->kind->nics : 0);
+		if (rc < 0 &&
+		    (settings->nics[0] || settings->rails || rc == -ENOMEM || rc == -EMFILE))
 			return rc;
-		rail->events = rails->events;
-		rail->owner = rails->owner;
-		rail->index = rails->count + set->count;
-		set->at[set->count++] = rail;
+		if (rc < 0)
+			log_line(settings, LOG_WARN, "passing over NIC %u of %s: %s", i,
+				 set->kind->offer.provider, error_text());
 	}
-	return kind->offer.connectionless ? rails_listen(rails, set) : 0;
+	return set->count > 0 ? 0 : rc;
 }
 
 static int add_set(struct rails *rails, const struct rail_kind *kind, const union ip *host,
@@ -109,7 +124,7 @@ static int add_set(struct rails *rails, const struct rail_kind *kind, const unio
 		close_set(set);
 		return rc;
 	}
-	for (unsigned i = 0; i < width; i++)
+	for (unsigned i = 0; i < set->count; i++)
 		log_line(&rails->loop->settings, LOG_INFO, "rail %u is on %s", rails->count++,
 			 kind->offer.provider);
 	list_append(&rails->sets, &set->node);

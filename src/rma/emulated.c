@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "am/staged.h"
-#include "rma/fetches.h"
+#include "rma/transfer.h"
 
 /* The data of reads queues at the target, ahead of later answers, and a cancel waits for it. */
 #define MOST_BEING_READ ((size_t)2 * FRAME_WINDOW * FRAME_LARGE)
@@ -61,16 +61,10 @@ static int pack_next_piece(struct remote *remote, struct list *transfers)
 static int pack_fetched(struct remote *remote)
 {
 	struct piece *piece = list_first(&remote->fetched, struct piece, in_route);
-	int doom = piece->transfer->entry.doom;
-	int rc = doom ? 0 : put_piece(remote, piece, piece->data);
-	if (rc < 0)
-		return rc;
-	fetch_forget(piece);
-	if (doom)
-		piece_finish(piece, doom);
-	else
-		piece->is_unsent = false;
-	return 0;
+	int rc = put_piece(remote, piece, piece->data);
+	if (rc == 0)
+		piece_sent(piece);
+	return rc;
 }
 
 static bool is_ready(const struct remote *remote, enum turn turn)
@@ -83,9 +77,8 @@ static bool is_ready(const struct remote *remote, enum turn turn)
 FAST_PATH int emulated_pack(struct remote *remote)
 {
 	enum turn turn = remote->next_turn;
-	/* A piece that is given up may have cut a notified write short. */
-	for (unsigned passed = 0; passed < TURNS && !session_is_held(&remote->session);
-	     turn = (turn + 1) % TURNS) {
+
+	for (unsigned passed = 0; passed < TURNS; turn = (turn + 1) % TURNS) {
 		if (!is_ready(remote, turn)) {
 			passed++;
 			continue;

@@ -4,26 +4,16 @@
 
 #include "am/staged.h"
 
-enum {
-	/* Beside its bytes, so that tiny ones are bounded too. */
-	COST_OF_A_FETCH = 1024
-};
-
-void fetch_forget(struct piece *piece)
-{
-	transfer_remote(piece->transfer)->bytes_being_fetched -= piece->len + COST_OF_A_FETCH;
-	list_remove(&piece->in_route);
-	piece_drop_data(transfer_remote(piece->transfer), piece);
-}
-
 static void on_fetched(struct staged *staged, int status, const uint8_t *fetched)
 {
 	struct remote *remote = remote_of(&staged->session->peer);
 	struct piece *piece = table_find(&remote->rma->pieces, staged->id);
+	if (status == 0)
+		status = piece->transfer->entry.doom;
 	if (status == 0 && !(piece->data = buffers_get(&remote->rma->am.buffers, piece->len)))
 		status = -ENOMEM;
 	if (status < 0) {
-		fetch_forget(piece);
+
 		piece_finish(piece, status);
 		return;
 	}
@@ -49,7 +39,7 @@ static void fetch_piece(struct remote *remote, struct transfer *transfer)
 	staged->done = on_fetched;
 	staged->id = table_id(piece);
 	piece->is_unsent = true;
-	remote->bytes_being_fetched += piece->len + COST_OF_A_FETCH;
+	remote->bytes_being_fetched += piece->len + STAGING_COST_OF_A_COPY;
 	piece_posted(piece);
 }
 

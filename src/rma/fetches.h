@@ -7,7 +7,4 @@
 
 bool fetches_may_start(const struct remote *remote);
 void fetches_start(struct remote *remote);
-/* Frees a fetched piece's copy of its data: it has been packed, or never will be. */
-void fetch_forget(struct piece *piece);
-
 #endif

@@ -1,6 +1,7 @@
 #include "rma/transfer.h"
 
 #include "mem/exposures.h"
+#include "mem/staging.h"
 
 #define MOST_SEGMENTS ((size_t)1 << 20)
 /* Less is copied sooner than it is pinned. */
@@ -69,6 +70,20 @@ static void end_if_drained(struct transfer *transfer)
 	entry_retire(entry);
 }
 
+/* Nothing of them has left, so there is nothing to wait for. */
+static void drop_fetched(struct transfer *transfer)
+{
+	struct remote *remote = transfer_remote(transfer);
+	list_each (node, &remote->fetched) {
+		struct piece *piece = container_of(node, struct piece, in_route);
+		if (piece->transfer != transfer)
+			continue;
+		piece_free(remote, piece);
+		transfer->pieces--;
+		peer_wake(peer_of(remote));
+	}
+}
+
 RARE void transfer_fail(struct transfer *transfer, int status)
 {
 	if (!transfer->entry.doom)
@@ -76,6 +91,7 @@ RARE void transfer_fail(struct transfer *transfer, int status)
 	if (transfer->notice == NOTICE_QUEUED)
 		transfer->notice = NOTICE_OWED;
 	list_remove(&transfer->queued);
+	drop_fetched(transfer);
 	end_if_drained(transfer);
 }
 
@@ -187,17 +203,20 @@ static void unpin(struct piece *piece)
 	piece->pin.rail = NULL;
 }
 
-void piece_drop_data(struct remote *remote, struct piece *piece)
+static void forget_fetch(struct remote *remote, struct piece *piece)
 {
+	remote->bytes_being_fetched -= piece->len + STAGING_COST_OF_A_COPY;
 	if (piece->data)
 		buffers_put(&remote->rma->am.buffers, piece->data, piece->len);
-	piece->data = NULL;
+	list_remove(&piece->in_route);
+	piece->is_unsent = false;
 }
 
 void piece_free(struct remote *remote, struct piece *piece)
 {
 	unpin(piece);
-	piece_drop_data(remote, piece);
+	if (piece->is_unsent)
+		forget_fetch(remote, piece);
 	list_remove(&piece->in_route);
 	list_remove(&piece->node);
 	table_remove(&remote->rma->pieces, piece);
@@ -222,13 +241,19 @@ void piece_posted(struct piece *piece)
 {
 	struct transfer *transfer = piece->transfer;
 	transfer->pieces++;
-	count_effects(transfer, +1);
+	count_effects(transfer, !piece->is_unsent);
 	count_kind(transfer, piece->lease != NULL);
 	transfer->last_was_packed = !piece->lease && !piece->is_unsent;
 	transfer->ahead.at += piece->len;
 	if (transfer->ahead.at == transfer->ahead.end)
 		look_ahead(transfer);
 	transfer_schedule(transfer);
+}
+
+void piece_sent(struct piece *piece)
+{
+	forget_fetch(transfer_remote(piece->transfer), piece);
+	count_effects(piece->transfer, +1);
 }
 
 void piece_lose(struct piece *piece)
@@ -256,7 +281,7 @@ void piece_finish(struct piece *piece, int status)
 		return;
 	}
 	/* A copy that has failed at the target may have changed some of its bytes. */
-	if (status != -EIO || !was_sent)
+	if (status != -EIO && was_sent)
 		count_effects(transfer, -1);
 	transfer_fail(transfer, status);
 }

@@ -78,7 +78,8 @@ struct piece *piece_new(struct transfer *transfer, size_t most);
 /* Moves the transfer past piece->len bytes, and to the back of its next queue. */
 void piece_posted(struct piece *piece);
 void piece_free(struct remote *remote, struct piece *piece);
-void piece_drop_data(struct remote *remote, struct piece *piece);
+/* One that was posted unsent has been packed. */
+void piece_sent(struct piece *piece);
 /* Its link has failed, and it may or may not have arrived: has it posted again. */
 void piece_lose(struct piece *piece);
 /* The peer has taken or refused it. */

@@ -4,7 +4,8 @@
 
 size_t datagram_encode(uint8_t *to, const struct datagram *datagram)
 {
-	put_u64(to, (uint64_t)datagram->type | (uint64_t)datagram->name_len << 8);
+	put_u64(to, (uint64_t)datagram->type | (uint64_t)datagram->name_len << 8 |
+			    (uint64_t)datagram->number << 32);
 	put_u64(to + 8, datagram->to);
 	put_u64(to + 16, datagram->from);
 	uint8_t *end = to + DATAGRAM_PREFIX_SIZE;
@@ -23,6 +24,7 @@ bool datagram_decode(const uint8_t *bytes, size_t size, struct datagram *datagra
 		return false;
 	*datagram = (struct datagram){
 		.type = bytes[0],
+		.number = get_u32(bytes + 4),
 		.to = get_u64(bytes + 8),
 		.from = get_u64(bytes + 16),
 		.name = bytes + DATAGRAM_PREFIX_SIZE,

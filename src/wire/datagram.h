@@ -8,8 +8,8 @@
 enum datagram_type {
 	DATAGRAM_REQUEST = 1, /* from, name; the data is a token */
 	DATAGRAM_ACCEPT,      /* to, from; likewise */
-	DATAGRAM_FRAME,	      /* to; the data is a frame */
-	DATAGRAM_NOTHING,     /* it is sent only to ring the doorbell */
+	DATAGRAM_FRAME,	  /* to; the data is a frame, or part of one: from is how much is left */
+	DATAGRAM_NOTHING, /* it rings the doorbell; with a to, that link has broken there */
 };
 
 enum {
@@ -18,6 +18,7 @@ enum {
 
 struct datagram {
 	enum datagram_type type;
+	uint32_t number;   /* of those with a frame, on its link, from 0 */
 	uint64_t to, from; /* the random numbers by which each side knows the link */
 	const uint8_t *name;
 	uint8_t name_len;

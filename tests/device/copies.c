@@ -241,3 +241,49 @@ Scenario(copies, end_before_a_close_returns)
 	runtime_close(pair.rt);
 	assert_equal(boards[HERE]->copies_ended, boards[HERE]->copies_started);
 }
+
+Scenario(copies, a_write_that_has_sent_nothing_ends_on_time_and_in_no_doubt)
+{
+	struct outcome *patient = outcome_new(), *hasty = outcome_new();
+	struct site *host, *gpu, *there;
+
+	sides_open();
+	host = site_new(HERE, HOST, MIB);
+	gpu = site_new(HERE, CUDA, MIB);
+	there = site_new(THERE, HOST, MIB);
+	target_stop(pair.target);
+	for (int i = 0; i < 400; i++) /* More than its credits. */
+		assert_ok(segment_submit(true, segment_of(host, 0, 3 * KIB, &there->key, 0), NULL));
+	turn(0);
+	hasty->op.timeout_ms = 50;
+	assert_ok(segment_submit(true, segment_of(gpu, 0, 100, &there->key, 0), &patient->op));
+	assert_ok(segment_submit(true, segment_of(gpu, 4096, 100, &there->key, 0), &hasty->op));
+	assert_ends(hasty, -ETIMEDOUT);
+	assert_equal(hasty->result.in_doubt, 0);
+	target_resume(pair.target);
+	assert_ends(patient, 0);
+}
+
+Scenario(copies, of_neighbouring_regions_stay_apart)
+{
+	fabrt_segment_t segments[2];
+	struct site *there;
+	struct pool *pool;
+	uint64_t before;
+
+	sides_open();
+	there = site_new(THERE, HOST, MIB);
+	pool = pool_here(CUDA, 8192);
+	for (size_t i = 0; i < LENGTH(segments); i++) {
+		fabrt_region_t half = {.addr = pool->addr + i * 4096, .len = 4096};
+
+		segments[i] = (fabrt_segment_t){.addr = pool->addr + 3996 + i * 100,
+						.len = 100,
+						.key = &there->key,
+						.offset = i * KIB};
+		assert_ok(fabrt_register(pair.rt, &half, &segments[i].mem));
+	}
+	before = boards[HERE]->copies_started;
+	assert_ok(writev_now(segments, LENGTH(segments)));
+	assert_equal(boards[HERE]->copies_started - before, 2);
+}

@@ -67,3 +67,20 @@ Scenario(pins, that_are_refused_name_the_limit_and_stop_no_transfer)
 	assert_bytes(site_load(there, 0, PINNED), region.addr, PINNED);
 	assert_equal(counter(pair.rt, "ops.native"), 0);
 }
+
+Scenario(pins, a_window_with_other_rights_pins_nothing)
+{
+	struct site *here, *there;
+	uint64_t exports;
+
+	sides_open();
+	here = site_new(HERE, HOST, MIB);
+	there = site_new(THERE, CUDA, MIB);
+	exports = boards[THERE]->exports;
+	assert_at_least(exports, 1);
+	assert_ok(
+		segment_now(true, segment_of(here, 0, 8192,
+					     site_window(there, 0, 8192, FABRT_REMOTE_WRITE), 0)));
+	assert_equal(counter(pair.rt, "ops.native"), 1);
+	assert_equal(boards[THERE]->exports, exports);
+}

@@ -20,16 +20,21 @@ static const struct record note = {
 };
 
 /* It has a true token, by which to show at the end that the rail has been through all it sent. */
-static struct impostor *start_stranger(void)
+static struct impostor *start_stranger_with(const char *target_settings)
 {
 	struct impostor *stranger;
 
 	if (!rails_are_connectionless())
 		cr_skip_test("connected links have no datagrams");
-	pair_open_with(SECRET, SECRET);
+	pair_open_with(SECRET, target_settings);
 	stranger = impostor_welcomed(pair.target->shared->port, "sesame");
 	stranger->endpoint = endpoint_connectionless(stranger->rail_port);
 	return stranger;
+}
+
+static struct impostor *start_stranger(void)
+{
+	return start_stranger_with(SECRET);
 }
 
 static void assert_nothing_came_of_it(struct impostor *stranger)
@@ -170,4 +175,28 @@ Scenario(datagrams, parts_that_outgrow_a_frame_drop_that_peer_alone)
 	assert_equal(await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0)->peer.id,
 		     impostor->token.peer);
 	assert_carries_data(pair.peer, pair.key);
+}
+
+static bool is_dropped_despite_a_probe(struct impostor *impostor)
+{
+	uint8_t probe[FRAME_HEADER_SIZE];
+
+	frame_header_encode(probe, &(struct frame_header){.lane = LANE_NONE, .flags = FRAME_PROBE});
+	impostor_send(impostor, probe, sizeof(probe));
+	turn_for_ms(20);
+	return journal_count(pair.target_journal, FABRT_EVENT_PEER_DOWN) > 0;
+}
+
+/* As when the provider has reconnected. Nothing here waits on the peer, so it is not its silence.
+ */
+Scenario(datagrams, one_that_is_lost_ends_a_link_that_still_answers)
+{
+	struct impostor *impostor = start_stranger_with("secret=sesame peer_timeout_ms=3000");
+
+	impostor_link(impostor, &impostor->token);
+	impostor->datagrams++;
+	turn_until(is_dropped_despite_a_probe(impostor_poll(impostor)));
+	assert_status(await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0)->status,
+		      -ECONNRESET);
+	assert_echoes(pair.rt, pair.peer);
 }

@@ -207,8 +207,11 @@ void impostor_send_datagram(struct impostor *impostor, const struct datagram *da
 
 void impostor_send(struct impostor *impostor, const void *frame, size_t len)
 {
-	struct datagram datagram = {
-		.type = DATAGRAM_FRAME, .to = impostor->far_link, .data = frame, .len = len};
+	struct datagram datagram = {.type = DATAGRAM_FRAME,
+				    .number = impostor->datagrams++,
+				    .to = impostor->far_link,
+				    .data = frame,
+				    .len = len};
 
 	if (rails_are_connectionless())
 		impostor_send_datagram(impostor, &datagram);

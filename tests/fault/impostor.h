@@ -20,6 +20,7 @@ struct impostor {
 	struct endpoint *endpoint;
 	/* The numbers of a connectionless link. The far one is 0 until it has been accepted. */
 	uint64_t link, far_link;
+	uint32_t datagrams; /* That had a frame. */
 	uint32_t frames_sent[LANES];
 	/* How many of those the other side has said that it has consumed. */
 	uint32_t frames_granted[LANES];

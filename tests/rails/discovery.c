@@ -43,6 +43,14 @@ Scenario(discovery, each_efa_nic_is_one_rail)
 	assert_equal(count_rails(runtime_open("provider=efa rails=5")), 5);
 }
 
+Scenario(discovery, a_nic_that_does_not_open_is_passed_over_unless_counted_on)
+{
+	use_profile("efa");
+	nics_new(3)[1].unopenable = true;
+	assert_equal(count_rails(runtime_open("provider=efa")), 2);
+	assert_open_fails("provider=efa rails=3", -ENODEV, "open a domain");
+}
+
 /* Once for each family of addresses. */
 Scenario(discovery, each_verbs_nic_is_one_rail)
 {

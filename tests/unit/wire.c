@@ -142,9 +142,9 @@ Test(wire, link_tokens_and_datagrams_keep_their_layout)
 	assert_bytes(bytes, sizeof bytes, "0900000000000000 0102040003000000 00400000 " PROOF_HEX);
 
 	const uint8_t name[] = {0xa1}, data[] = {0xd1, 0xd2};
-	struct datagram request = {DATAGRAM_REQUEST, 1, 2, name, sizeof name, data, sizeof data};
+	struct datagram request = {DATAGRAM_REQUEST, 7, 1, 2, name, sizeof name, data, sizeof data};
 	assert_bytes(bytes, datagram_encode(bytes, &request),
-		     "0101000000000000 0100000000000000 0200000000000000 a1 d1d2");
+		     "0101000007000000 0100000000000000 0200000000000000 a1 d1d2");
 }
 
 Test(wire, a_later_versions_longer_hello_is_understood)

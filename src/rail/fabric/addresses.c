@@ -1,6 +1,5 @@
 #include "rail/fabric/addresses.h"
 
-#include <pthread.h>
 #include <sodium.h>
 #include <string.h>
 
@@ -14,87 +13,6 @@ struct address_entry {
 	unsigned holds;
 	struct list unheld;
 };
-
-/* ---- Neighbours: the rails of this process, where the provider shares mappings ----
- *
- * Two that have met are tied. Those that are tied are destroyed together, when the last closes. */
-
-static struct {
-	pthread_mutex_t lock;
-	struct list rails;
-	unsigned generation;
-} neighbours = {PTHREAD_MUTEX_INITIALIZER, {&neighbours.rails, &neighbours.rails}, 0};
-
-static struct fabric *neighbour_at(struct list *node)
-{
-	return container_of(node, struct fabric, addresses.neighbour);
-}
-
-void addresses_publish_own(struct fabric *fabric)
-{
-	if (!fabric->provider->shares_mappings)
-		return;
-	pthread_mutex_lock(&neighbours.lock);
-	if (neighbours.generation != fork_generation)
-		list_init(&neighbours.rails);
-	neighbours.generation = fork_generation;
-	list_append(&neighbours.rails, &fabric->addresses.neighbour);
-	pthread_mutex_unlock(&neighbours.lock);
-}
-
-/* The names of one process differ only after their last colon. */
-static bool is_of_this_process(const struct fabric *fabric, const struct rail_name *name)
-{
-	const struct rail_name *own = &fabric->rail.name;
-	const uint8_t *colon = memrchr(own->bytes, ':', own->len);
-	return colon && memcmp(own->bytes, name->bytes, (size_t)(colon - own->bytes) + 1) == 0;
-}
-
-/* False if that rail has closed. */
-static bool tie(struct fabric *fabric, const struct rail_name *name)
-{
-	bool found = false;
-	pthread_mutex_lock(&neighbours.lock);
-	list_each (node, &neighbours.rails) {
-		struct fabric *other = neighbour_at(node);
-		if (!other->addresses.closed &&
-		    strcmp((const char *)other->rail.name.bytes, (const char *)name->bytes) == 0)
-			found = fabric->addresses.tied = other->addresses.tied = true;
-	}
-	pthread_mutex_unlock(&neighbours.lock);
-	return found;
-}
-
-static void take_unneeded(struct list *unneeded)
-{
-	bool ties_hold = false;
-	list_each (node, &neighbours.rails)
-		ties_hold |=
-			neighbour_at(node)->addresses.tied && !neighbour_at(node)->addresses.closed;
-	list_each (node, &neighbours.rails) {
-		const struct addresses *addresses = &neighbour_at(node)->addresses;
-		if (addresses->closed && !(addresses->tied && ties_hold))
-			list_move(unneeded, node);
-	}
-}
-
-void addresses_withdraw_own(struct fabric *fabric, void (*destroy)(struct fabric *fabric))
-{
-	if (!fabric->provider->shares_mappings || !fabric->ep) {
-		destroy(fabric);
-		return;
-	}
-	struct list unneeded, *node;
-	list_init(&unneeded);
-	pthread_mutex_lock(&neighbours.lock);
-	fabric->addresses.closed = true;
-	take_unneeded(&unneeded);
-	pthread_mutex_unlock(&neighbours.lock);
-	while ((node = list_pop(&unneeded)))
-		destroy(neighbour_at(node));
-}
-
-/* ---- The address vector ---- */
 
 void addresses_init(struct fabric *fabric)
 {
@@ -111,8 +29,7 @@ static uint64_t hash_of(const struct rail_name *name)
 
 static int insert(struct fabric *fabric, const struct rail_name *name, struct address_entry **made)
 {
-	if (fabric->provider->shares_mappings && is_of_this_process(fabric, name) &&
-	    !tie(fabric, name))
+	if (!neighbours_meet(fabric, name))
 		return fail(-ECONNRESET, "its rail has closed");
 	struct address_entry *entry = heap_alloc_zeroed(sizeof *entry);
 	if (!entry)

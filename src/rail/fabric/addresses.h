@@ -14,10 +14,6 @@ struct addresses {
 	struct ranges by_name;
 	struct list unheld;
 	unsigned count;
-
-	/* Where the provider shares mappings, and under the lock of all such rails: */
-	struct list neighbour;
-	bool tied, closed;
 };
 
 void addresses_init(struct fabric *fabric);
@@ -28,11 +24,5 @@ void addresses_destroy(struct fabric *fabric);
 int address_hold(struct fabric *fabric, struct fabric_link *link, const struct rail_name *name);
 /* The link has no post under way: removing an address from under one crashes shm. */
 void address_release(struct fabric *fabric, struct fabric_link *link);
-
-/* The rail has an endpoint and a name. */
-void addresses_publish_own(struct fabric *fabric);
-/* Calls @destroy once no other rail of this process can use this one's memory: now, or on the
- * thread that closes the last of those. */
-void addresses_withdraw_own(struct fabric *fabric, void (*destroy)(struct fabric *fabric));
 
 #endif

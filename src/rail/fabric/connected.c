@@ -1,6 +1,7 @@
 /* Connected links: each has an endpoint, whose closing returns all that is posted on it. */
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "rail/fabric/events.h"
@@ -66,33 +67,62 @@ static int socket_of(struct fabric_link *link)
 	return sockets_find_connection(&local, &remote);
 }
 
-static int enable(struct fabric *fabric, struct fabric_link *link)
+static int open_endpoint(struct fabric_link *link, struct fi_info *info, bool *was_made)
 {
-	int rc = fi_ep_bind(link->ep, &fabric->cq->fid, FI_TRANSMIT | FI_RECV);
-	if (rc == 0)
-		rc = fi_ep_bind(link->ep, &fabric->eq->fid, 0);
-	if (rc == 0)
-		rc = fi_enable(link->ep);
+	struct fabric *fabric = fabric_of(link->link.rail);
+	/* verbs copies a small write with the CPU, even from a dmabuf that has no address. */
+	if (fabric->facts.reaches_devices)
+		info->tx_attr->inject_size = 0;
+	struct fid_ep *ep;
+	int rc = fi_endpoint(fabric->domain, info, &ep, link);
 	if (rc < 0)
-		fi_close(&link->ep->fid);
+		return fabric_fail(rc, "open an endpoint");
+	*was_made = true;
+	link->ep = ep;
+	rc = fi_ep_bind(ep, &fabric->cq->fid, FI_TRANSMIT | FI_RECV);
+	if (rc == 0)
+		rc = fi_ep_bind(ep, &fabric->eq->fid, 0);
+	if (rc == 0)
+		rc = fi_enable(ep);
+	if (rc == 0)
+		return 0;
+	CLOSE_IF_OPEN(link->ep);
+	return fabric_fail(rc, "open an endpoint");
+}
+
+/* The verbs of 1.17 resolves the destination here, and ignores the one given to fi_connect. */
+static int open_endpoint_to(struct fabric_link *link, const struct rail_name *to)
+{
+	struct fi_info *info = fi_dupinfo(fabric_of(link->link.rail)->info);
+	void *destination = malloc(to->len); /* fi_freeinfo frees it */
+	int rc = info && destination ? 0 : fail(-ENOMEM, "no memory for a link");
+	if (rc == 0) {
+		free(info->dest_addr);
+		info->dest_addr = memcpy(destination, to->bytes, to->len);
+		info->dest_addrlen = to->len;
+		rc = open_endpoint(link, info, &(bool){false});
+	} else {
+		free(destination);
+	}
+	fi_freeinfo(info);
 	return rc;
 }
 
+/* Receives in place need the endpoint at once. */
 static int make_link(struct fabric_link *link, struct link_request *request)
 {
 	struct fabric *fabric = fabric_of(link->link.rail);
-	struct connection_request *asked =
-		request ? container_of(request, struct connection_request, request.request) : NULL;
 	link->own_queue.size =
 		fabric->provider->queues_are_elastic ? SIZE_MAX : fabric->info->tx_attr->size;
 	link->queue = &link->own_queue;
 	link->may_batch = true;
-	int rc = fi_endpoint(fabric->domain, asked ? asked->info : fabric->info, &link->ep, link);
-	if (rc == 0 && asked)
-		asked->has_endpoint = true;
-	if (rc == 0)
-		rc = enable(fabric, link);
-	return rc < 0 ? fabric_fail(rc, "open an endpoint") : 0;
+	if (!request)
+		return fabric->provider->sends_in_place
+			       ? open_endpoint(link, fabric->info, &(bool){false})
+			       : 0;
+	struct connection_request *asked =
+		container_of(request, struct connection_request, request.request);
+	return open_endpoint(link, asked->info, &asked->has_endpoint);
 }
 
 /* They keep their room in the completion queue, of which a quarter is left to sends and moves. */
@@ -110,7 +140,9 @@ static int start(struct fabric_link *link, const struct rail_name *to, const uin
 		 size_t len)
 {
 	struct fabric *fabric = fabric_of(link->link.rail);
-	int rc = fabric->provider->sends_in_place ? 0 : post_receives(fabric, link);
+	int rc = link->ep ? 0 : open_endpoint_to(link, to);
+	if (rc == 0 && !fabric->provider->sends_in_place)
+		rc = post_receives(fabric, link);
 	if (rc == 0 && link->request && provider_least_request(fabric->provider) > 1)
 		rc = gate_pass(socket_of(link));
 	if (rc < 0)
@@ -156,8 +188,7 @@ static void release(struct fabric_link *link)
 	heap_free(link);
 }
 
-static size_t wrap(const struct fabric_link *link, struct packet *packet, const void *rest,
-		   size_t len)
+static size_t wrap(struct fabric_link *link, struct packet *packet, const void *rest, size_t len)
 {
 	(void)link;
 	memcpy(packet->bytes, rest, len);

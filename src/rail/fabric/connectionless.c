@@ -11,6 +11,7 @@
 #include "rail/fabric/packets.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
+#include "runtime/log.h"
 #include "wire/datagram.h"
 
 struct datagram_request {
@@ -48,6 +49,9 @@ static int make_link(struct fabric_link *link, struct link_request *request)
 {
 	(void)request;
 	struct fabric *fabric = fabric_of(link->link.rail);
+	if (!fabric->ep)
+		return fail(-ENETDOWN, "rail %u has been shut, since its NIC kept a post",
+			    fabric->rail.index);
 	/* Random, since anyone can send to the endpoint, and a restarted peer has its old name. */
 	uint64_t id;
 	entropy_take(&fabric->loop->entropy, &id, sizeof id);
@@ -100,6 +104,24 @@ static void unlist(struct fabric *fabric, struct fabric_link *link)
 			      &(struct datagram){.type = DATAGRAM_NOTHING, .to = link->far_id});
 }
 
+/* Far longer than a NIC takes to give a post up, since the rail does not come back. */
+static bool is_wedged(const struct fabric *fabric, const struct fabric_link *link)
+{
+	uint64_t timeout = fabric->loop->settings.peer_timeout_ms * MILLISECOND;
+	return fabric->loop->now >= link->linger_until + max_u64(6 * timeout, 20 * SECOND);
+}
+
+static void shut_rail(struct fabric *fabric)
+{
+	endpoint_close(fabric);
+	loop_unwatch(fabric->loop, &fabric->cq_watch);
+	while (fabric->links.root) {
+		struct fabric_link *link = container_of(fabric->links.root, struct fabric_link, id);
+		unlist(fabric, link);
+		link_break(link, -ENETDOWN);
+	}
+}
+
 static bool shut(struct fabric_link *link)
 {
 	struct fabric *fabric = fabric_of(link->link.rail);
@@ -111,7 +133,13 @@ static bool shut(struct fabric_link *link)
 		return true;
 	/* The runtime's close waits for no peer. Every other link is closing too. */
 	if (fabric->loop->closing && fabric->loop->now >= link->linger_until) {
-		endpoint_close(fabric);
+		shut_rail(fabric);
+		return true;
+	}
+	if (is_wedged(fabric, link)) {
+		log_line(&fabric->loop->settings, LOG_WARN,
+			 "shutting rail %u: its NIC keeps a post", fabric->rail.index);
+		shut_rail(fabric);
 		return true;
 	}
 	/* Its last run was cut short, and would never end. */
@@ -129,11 +157,11 @@ static void release(struct fabric_link *link)
 }
 
 /* A frame has no use for the sender's number, so that field tells how much is still to come. */
-static size_t wrap(const struct fabric_link *link, struct packet *packet, const void *rest,
-		   size_t len)
+static size_t wrap(struct fabric_link *link, struct packet *packet, const void *rest, size_t len)
 {
 	size_t part = min_u64(len, fabric_of(link->link.rail)->packets.size - DATAGRAM_PREFIX_SIZE);
 	struct datagram datagram = {.type = DATAGRAM_FRAME,
+				    .number = link->numbered++,
 				    .to = link->far_id,
 				    .from = len - part,
 				    .data = rest,
@@ -159,6 +187,15 @@ static void take_request(struct fabric *fabric, const struct datagram *datagram)
 		link->link.events->up(link->link.owner, NULL, 0);
 }
 
+static void take_frame(struct fabric *fabric, struct fabric_link *link,
+		       const struct datagram *datagram)
+{
+	uint64_t period = fabric->loop->settings.peer_timeout_ms * MILLISECOND / 8;
+	if (!gaps_take(&link->gaps, datagram->number, fabric->loop->now, period))
+		link_break(link, -EIO);
+	packets_deliver(link, datagram->data, datagram->len, datagram->from == 0);
+}
+
 static void unwrap(struct fabric *fabric, struct fabric_link *link, const uint8_t *bytes,
 		   size_t len)
 {
@@ -174,7 +211,7 @@ static void unwrap(struct fabric *fabric, struct fabric_link *link, const uint8_
 	if (!link || link->state != LINK_OPEN)
 		return;
 	if (datagram.type == DATAGRAM_FRAME) {
-		packets_deliver(link, datagram.data, datagram.len, datagram.from == 0);
+		take_frame(fabric, link, &datagram);
 	} else if (datagram.type == DATAGRAM_NOTHING) {
 		link_break(link, -ECONNRESET);
 	} else if (datagram.type == DATAGRAM_ACCEPT && !link->far_id && datagram.from) {

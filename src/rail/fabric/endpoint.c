@@ -6,8 +6,11 @@
 #include "rail/fabric/packets.h"
 #include "runtime/log.h"
 
-/* From 1.22. */
+#define ERRORS_EVERY (10 * MILLISECOND)
+
+/* The oldest headers lack these. */
 enum {
+	OPTION_CUDA_API_PERMITTED = 10,
 	OPTION_MAX_MSG_SIZE = 12,
 	OPTION_MAX_RMA_SIZE = 14
 };
@@ -45,6 +48,36 @@ static int learn_limits(struct fabric *fabric)
 				   size_limit(fabric, OPTION_MAX_RMA_SIZE));
 }
 
+static int bind_event_queue(struct fabric *fabric)
+{
+	struct fid_eq *eq = fabric->eq;
+	int rc = eq ? 0 : fi_eq_open(fabric->fabric, &(struct fi_eq_attr){0}, &eq, NULL);
+	if (rc < 0)
+		return rc;
+	fabric->eq = eq;
+	return fi_ep_bind(fabric->ep, &eq->fid, 0);
+}
+
+/* What they mean for a link shows in its posts, or in its silence. */
+static void log_errors(struct fabric *fabric)
+{
+	struct fi_eq_err_entry error = {0};
+	fabric->eq_due = fabric->loop->now + ERRORS_EVERY;
+	for (; fi_eq_readerr(fabric->eq, &error, 0) > 0; error = (struct fi_eq_err_entry){0})
+		log_line(&fabric->loop->settings, LOG_WARN, "rail %u: %s", fabric->rail.index,
+			 fi_strerror(error.err));
+}
+
+/* Or the provider may copy device memory with the CPUs, so that a post waits for the peer's; and
+ * efa would fail each post from CUDA memory that was mapped piece by piece. */
+static void leave_devices_to_the_nic(struct fabric *fabric)
+{
+	struct fid *ep = &fabric->ep->fid;
+	fi_setopt(ep, FI_OPT_ENDPOINT, FI_OPT_FI_HMEM_P2P, &(int){FI_HMEM_P2P_REQUIRED},
+		  sizeof(int));
+	fi_setopt(ep, FI_OPT_ENDPOINT, OPTION_CUDA_API_PERMITTED, &(bool){false}, sizeof(bool));
+}
+
 static int enable(struct fabric *fabric, struct fi_info *info)
 {
 	int rc = fi_endpoint(fabric->domain, info, &fabric->ep, NULL);
@@ -54,10 +87,10 @@ static int enable(struct fabric *fabric, struct fi_info *info)
 		rc = fi_ep_bind(fabric->ep, &fabric->cq->fid, FI_TRANSMIT | FI_RECV);
 	if (rc == 0)
 		rc = fi_ep_bind(fabric->ep, &fabric->av->fid, 0);
-	/* Or the provider may copy device memory with the CPUs, and a post wait for the peer's. */
+	if (rc == 0 && fabric->provider->needs_event_queue)
+		rc = bind_event_queue(fabric);
 	if (rc == 0 && fabric->facts.reaches_devices)
-		fi_setopt(&fabric->ep->fid, FI_OPT_ENDPOINT, FI_OPT_FI_HMEM_P2P,
-			  &(int){FI_HMEM_P2P_REQUIRED}, sizeof(int));
+		leave_devices_to_the_nic(fabric);
 	if (rc == 0)
 		rc = fi_enable(fabric->ep);
 	return rc < 0 ? fabric_fail(rc, "open an endpoint") : 0;
@@ -83,7 +116,7 @@ int endpoint_open(struct fabric *fabric, struct fi_info *info)
 	if (rc == 0)
 		rc = post_receives(fabric);
 	if (rc == 0)
-		addresses_publish_own(fabric);
+		neighbours_join(fabric);
 	else
 		endpoint_close(fabric);
 	return rc;
@@ -118,6 +151,8 @@ static void guard(struct fabric *fabric)
 
 bool endpoint_poll(struct fabric *fabric)
 {
+	if (fabric->eq && fabric->loop->now >= fabric->eq_due)
+		log_errors(fabric);
 	if (fabric->gate.listener < 0)
 		return false;
 	bool swept = gate_sweep(&fabric->gate);

@@ -41,7 +41,7 @@ static void close_rail(struct rail *rail)
 {
 	struct fabric *fabric = fabric_of(rail);
 	progress_stop(fabric);
-	addresses_withdraw_own(fabric, destroy);
+	neighbours_leave(fabric, destroy);
 }
 
 int fabric_take_name(struct fabric *fabric, struct fid *endpoint)
@@ -153,7 +153,9 @@ static void learn_facts(struct fabric *fabric, const struct query *query)
 static int open_cq_of_size(struct fabric *fabric, size_t size)
 {
 	struct fi_cq_attr attr = {.size = size, .format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
-	int rc = fi_cq_open(fabric->domain, &attr, &fabric->cq, NULL);
+	int rc = fabric->provider->wait_fd_stays_ready
+			 ? -FI_ENOSYS
+			 : fi_cq_open(fabric->domain, &attr, &fabric->cq, NULL);
 	fabric->has_wait_fd = rc == 0;
 	if (rc == -FI_ENOSYS || rc == -FI_EINVAL || rc == -FI_EOPNOTSUPP) {
 		attr = (struct fi_cq_attr){.size = size, .format = FI_CQ_FORMAT_MSG};

@@ -6,7 +6,9 @@
 #include <rdma/fi_endpoint.h>
 
 #include "rail/fabric/addresses.h"
+#include "rail/fabric/gaps.h"
 #include "rail/fabric/gate.h"
+#include "rail/fabric/neighbours.h"
 #include "rail/fabric/query.h"
 #include "runtime/ranges.h"
 
@@ -47,7 +49,7 @@ struct style {
 	void (*release)(struct fabric_link *link);
 
 	/* Puts as much of the rest of a frame as fits into a packet, and returns how much. */
-	size_t (*wrap)(const struct fabric_link *link, struct packet *packet, const void *rest,
+	size_t (*wrap)(struct fabric_link *link, struct packet *packet, const void *rest,
 		       size_t len);
 	/* A packet has arrived; @link is NULL if the endpoint is shared. */
 	void (*unwrap)(struct fabric *fabric, struct fabric_link *link, const uint8_t *bytes,
@@ -100,6 +102,7 @@ struct fabric {
 		struct queue queue;
 		struct ranges links;
 		struct addresses addresses;
+		struct neighbour neighbour;
 		struct list released; /* links that wait for their packets */
 		uint64_t starved_until;
 	};
@@ -144,6 +147,8 @@ struct fabric_link {
 	struct { /* connectionless */
 		struct range id;
 		uint64_t far_id;
+		uint32_t numbered; /* datagrams sent */
+		struct gaps gaps;
 		struct address_entry *address;
 		bool listed;
 	};

@@ -34,21 +34,18 @@ static bool has_mode(const struct fabric *fabric, int mode)
 	return fabric->info->domain_attr->mr_mode & mode;
 }
 
-static bool set_control(struct fabric *fabric, int control, bool value)
-{
-	return !control || fi_control(&fabric->domain->fid, control, &value) == 0;
-}
-
 void memory_prepare(struct fabric *fabric)
 {
 	const struct provider *provider = fabric->provider;
-	if (fabric->facts.piece_size == 0 ||
-	    (set_control(fabric, provider->control_to_enable, true) &&
-	     set_control(fabric, provider->control_to_disable, false)))
-		return;
-	log_line(&fabric->loop->settings, LOG_WARN,
-		 "emulating transfers: %s cannot be made to forget a key", provider->name);
-	fabric->facts.piece_size = 0;
+	for (size_t i = 0; i < COUNT_OF(provider->controls_to_disable); i++) {
+		int control = provider->controls_to_disable[i];
+		if (!control || fabric->facts.piece_size == 0 ||
+		    fi_control(&fabric->domain->fid, control, &(bool){false}) == 0)
+			continue;
+		log_line(&fabric->loop->settings, LOG_WARN,
+			 "emulating transfers: %s cannot be made to forget a key", provider->name);
+		fabric->facts.piece_size = 0;
+	}
 }
 
 /* Random, so that a peer cannot guess one that it was not lent. The top bit is clear, as all ones
@@ -63,10 +60,13 @@ static uint64_t choose_key(struct fabric *fabric)
 
 static int open_mr(struct fabric *fabric, struct wish *wish, struct fid_mr **mr)
 {
+	uint64_t uncached = wish->flags & REGISTER_DMABUF ? 0 : fabric->provider->uncached_flag;
 	int rc = -FI_ENOKEY;
 	for (int i = 0; i < KEYS_TO_TRY && rc == -FI_ENOKEY; i++) {
 		wish->attr.requested_key = choose_key(fabric);
-		rc = fi_mr_regattr(fabric->domain, &wish->attr, wish->flags, mr);
+		rc = fi_mr_regattr(fabric->domain, &wish->attr, wish->flags | uncached, mr);
+		if (rc == -FI_EBADFLAGS && uncached)
+			rc = fi_mr_regattr(fabric->domain, &wish->attr, wish->flags, mr);
 	}
 	if (rc < 0 || !has_mode(fabric, FI_MR_ENDPOINT))
 		return rc;
@@ -129,11 +129,15 @@ static int register_device(struct fabric *fabric, const struct device_range *ran
 		wish.attr.iface = range->kind == FABRT_MEM_CUDA ? FI_HMEM_CUDA : FI_HMEM_SYNAPSEAI;
 		wish.attr.device.cuda = range->device; /* the same int for every kind */
 	}
+	bool takes_dmabuf = fi_version() >= FI_VERSION(1, 20) && !fabric->provider->ignores_dmabuf;
+	if (!takes_dmabuf && !range->by_address)
+		return fail(-ENOTSUP,
+			    "this takes a dmabuf, which needs libfabric 1.20, and efa or verbs");
 	int rc = -FI_EOPNOTSUPP;
 	struct dmabuf_range dmabuf = {range->dmabuf_fd, range->dmabuf_offset, range->len,
 				      (uintptr_t)range->addr + bias_of(range) -
 					      range->dmabuf_offset};
-	if (range->dmabuf_fd >= 0 && fi_version() >= FI_VERSION(1, 20)) {
+	if (range->dmabuf_fd >= 0 && takes_dmabuf) {
 		wish.attr.mr_iov = (const void *)&dmabuf; /* they share a union */
 		wish.flags = REGISTER_DMABUF;
 		rc = register_as(fabric, &wish, registration);
@@ -144,8 +148,6 @@ static int register_device(struct fabric *fabric, const struct device_range *ran
 		wish.flags = 0;
 		rc = register_as(fabric, &wish, registration);
 	}
-	if (rc < 0 && !range->by_address && fi_version() < FI_VERSION(1, 20))
-		return fail(-ENOTSUP, "libfabric before 1.20 cannot register a dmabuf");
 	return rc < 0 ? fabric_fail(rc, "register device memory") : 0;
 }
 

@@ -122,7 +122,9 @@ int post_move(struct link *link, struct move *move, bool more)
 	struct fabric_link *own = fabric_link_of(link);
 	struct fabric *fabric = fabric_of(link->rail);
 	size_t room = room_for_posts(own);
-	if (own->failure || room == 0)
+	/* efa queues a first move until it has met the peer, and would replay a run without its
+	 * end. */
+	if (own->failure || room == 0 || (!own->may_batch && own->moves > 0))
 		return -EAGAIN;
 	/* The next must find room; and on a shared endpoint, a refusal may have cut another's run.
 	 */

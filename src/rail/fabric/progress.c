@@ -14,6 +14,11 @@ enum {
 	BURST = 64
 };
 
+static bool is_shut(const struct fabric *fabric)
+{
+	return fabric->provider->connectionless && !fabric->ep;
+}
+
 static void complete(struct fabric *fabric, struct post *post, size_t len, int status)
 {
 	if (!post)
@@ -27,7 +32,7 @@ static void complete(struct fabric *fabric, struct post *post, size_t len, int s
 	}
 	if (post->role != ROLE_RECEIVE)
 		post_returned(fabric, link, post);
-	link->may_batch |= status == 0;
+	link->may_batch |= status == 0 && post->role == ROLE_MOVE;
 	if (post->role == ROLE_PACKET_OUT)
 		packet_sent(fabric, container_of(post, struct packet, post));
 	else if (status == 0 && link->state == LINK_OPEN)
@@ -53,8 +58,8 @@ static bool read_error(struct fabric *fabric)
 static ssize_t read_completions(struct fabric *fabric)
 {
 	struct fi_cq_msg_entry entries[BURST];
-	if (fabric->av && !fabric->ep)
-		return 0; /* what the closed endpoint has left may name memory that is gone */
+	if (is_shut(fabric))
+		return 0; /* what its endpoint has left may name memory that is gone */
 	ssize_t count = fi_cq_read(fabric->cq, entries, BURST);
 	for (ssize_t i = 0; i < count; i++)
 		complete(fabric, entries[i].op_context, entries[i].len, 0);
@@ -118,7 +123,7 @@ bool progress_may_wait(struct fabric *fabric, struct fid *queue)
 static uint64_t next_look(struct fabric *fabric)
 {
 	uint64_t at = packets_retry_at(fabric);
-	if (fabric->cq_watch.slot && list_empty(&fabric->closing))
+	if ((fabric->cq_watch.slot || is_shut(fabric)) && list_empty(&fabric->closing))
 		return at;
 	at = min_u64(at, fabric->loop->now + fabric->nap);
 	fabric->nap = min_u64(2 * fabric->nap, LONGEST_NAP);

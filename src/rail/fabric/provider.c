@@ -1,5 +1,6 @@
 #include "rail/fabric/provider.h"
 
+#include <limits.h>
 #include <rdma/fi_errno.h>
 
 #include "runtime/error.h"
@@ -12,8 +13,10 @@ enum {
 	EFA_EMULATED_WRITE = -(0xefa << 16) + 2,
 	CXI_SET_MR_MATCH_EVENTS = -(0xccc << 16) + 3,
 	CXI_SET_OPTIMIZED_MRS = -(0xccc << 16) + 5,
+	CXI_SET_PROV_KEY_CACHE = -(0xccc << 16) + 7,
 };
 #define EFA_WR_HIGH_PPS (UINT64_C(1) << 60)
+#define MR_NOCACHE (UINT64_C(1) << 60)
 #define SHM_INJECT_SIZE (4 * KIB)
 
 /* Frames that are copied through packets: one receive is enough, since it is replaced at once. */
@@ -32,7 +35,14 @@ static const struct provider providers[] = {
 		.name = "efa",
 		.connectionless = true,
 		.automatic = true,
-		.facts = {DATAGRAMS, RDMA(SHOWN_BY_SEND_AFTER_COMPLETION)},
+		/* A message of several packets whose sender dies would keep its receive for ever.
+		 */
+		.facts = {PACKETS_OF(FRAME_SMALL), .reorders = true,
+			  RDMA(SHOWN_BY_SEND_AFTER_COMPLETION)},
+		/* Its peer would not repeat the handshake for which RMA to a new address waits. */
+		.addresses_kept = UINT_MAX,
+		.wait_fd_stays_ready = true,
+		.needs_event_queue = true,
 		/* This alone turns its shm off, which has no wait fd and rings no doorbell. */
 		.caps = FI_REMOTE_COMM,
 		.emulates_read_option = EFA_EMULATED_READ,
@@ -44,6 +54,7 @@ static const struct provider providers[] = {
 		.name = "efa-direct",
 		.base_name = "efa",
 		.connectionless = true,
+		.needs_event_queue = true,
 		.facts = {PACKETS_OF(FRAME_SMALL), .reorders = true,
 			  RDMA(SHOWN_BY_SEND_AFTER_COMPLETION)},
 		.high_pps_flag = EFA_WR_HIGH_PPS,
@@ -54,14 +65,18 @@ static const struct provider providers[] = {
 		.connectionless = true,
 		.automatic = true,
 		.facts = {DATAGRAMS, RDMA(SHOWN_BY_COMPLETION)},
-		.control_to_enable = CXI_SET_MR_MATCH_EVENTS,
-		.control_to_disable = CXI_SET_OPTIMIZED_MRS,
+		.ignores_dmabuf = true,
+		/* With either of the first two, a closed MR can stay reachable. The third would
+		 * mend that too, but then a few hundred writes to a busy process abort it. */
+		.controls_to_disable = {CXI_SET_PROV_KEY_CACHE, CXI_SET_OPTIMIZED_MRS,
+					CXI_SET_MR_MATCH_EVENTS},
 	},
 	{
 		.name = "verbs",
 		.automatic = true,
 		/* Each link has receives of its own, so they are small. */
 		.facts = {PACKETS_OF(FRAME_SMALL), RDMA(SHOWN_BY_SEND_AFTER_POST)},
+		.uncached_flag = MR_NOCACHE,
 	},
 	{
 		/* Its MR cache keeps a closed key alive. */

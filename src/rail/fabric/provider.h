@@ -30,8 +30,16 @@ struct provider {
 
 	/* Endpoint options that say whether the CPUs do the RMA after all; 0 if there are none. */
 	int emulates_read_option, emulates_write_option;
-	/* Domain controls to turn on, and off, without which a closed MR stays reachable. */
-	int control_to_enable, control_to_disable;
+	/* Domain controls to turn off; 0 if there are none. */
+	int controls_to_disable[3];
+	/* Its wait fd is drained only by a blocking read, so it would never let the loop sleep. */
+	bool wait_fd_stays_ready;
+	/* With no event queue to report an inner error to, it aborts the process. */
+	bool needs_event_queue;
+	/* It registers the address that comes with a dmabuf, as if that were the host's. */
+	bool ignores_dmabuf;
+	/* Without this flag, which is libfabric's own, a closed MR stays pinned and reachable. */
+	uint64_t uncached_flag;
 	/* Elsewhere, and in older libraries, this bit means other things. */
 	uint64_t high_pps_flag;
 	uint32_t high_pps_from;

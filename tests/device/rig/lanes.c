@@ -128,7 +128,8 @@ bool goes_direct(enum kind kind)
 	bool needs_dmabuf = kind == GAUDI || kind == DMABUF;
 
 	return variant_is("DEVICE_PATH", "direct") && kind != CUDA_MANAGED &&
-	       (!needs_dmabuf || fi_version() >= FI_VERSION(1, 20));
+	       (!needs_dmabuf ||
+		(fi_version() >= FI_VERSION(1, 20) && !variant_is("STRICT_PROFILE", "cxi")));
 }
 
 static bool is_host(enum kind kind)

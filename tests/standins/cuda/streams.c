@@ -55,6 +55,17 @@ EXPORT int cuStreamDestroy_v2(void *stream)
 	return SUCCESS;
 }
 
+/* 0 is global, in which a query would spoil the capture of any other thread. */
+static _Thread_local int capture_mode;
+
+EXPORT int cuThreadExchangeStreamCaptureMode(int *mode)
+{
+	int before = capture_mode;
+	capture_mode = *mode;
+	*mode = before;
+	return 0;
+}
+
 EXPORT int cuStreamQuery(void *stream)
 {
 	ENTER();

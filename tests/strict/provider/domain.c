@@ -14,6 +14,7 @@ enum {
 	CXI_GET_MR_MATCH_EVENTS,
 	CXI_SET_OPTIMIZED_MRS,
 	CXI_GET_OPTIMIZED_MRS,
+	CXI_SET_PROV_KEY_CACHE,
 };
 
 static int close_domain(struct fid *fid)
@@ -45,6 +46,9 @@ static int control_domain(struct fid *fid, int command, void *argument)
 	case CXI_GET_OPTIMIZED_MRS:
 		*value = domain->optimized_mrs;
 		return 0;
+	case CXI_SET_PROV_KEY_CACHE:
+		domain->key_cache = *value;
+		return 0;
 	default:
 		return -FI_EINVAL;
 	}
@@ -68,6 +72,8 @@ int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_domain 
 	int nic = info_nic(fabric->profile, info);
 	if (nic < 0)
 		return -FI_EINVAL;
+	if (fabric->board->nics[nic].unopenable)
+		return -FI_ENODEV;
 	struct domain *domain = allocate(sizeof *domain);
 	*domain = (struct domain){
 		.fid = {.fid = {FI_CLASS_DOMAIN, context, &fid_ops},
@@ -81,6 +87,7 @@ int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_domain 
 		.mr_mode = info->domain_attr->mr_mode | fabric->profile->mr_mode,
 		.has_hmem = fabric->knobs.hmem && info->caps & FI_HMEM,
 		.optimized_mrs = true,
+		.key_cache = true,
 		.first_key = choose_first_key(),
 	};
 	domain->next_key = domain->first_key;
@@ -93,7 +100,7 @@ int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_domain 
 bool domain_revokes_keys(const struct domain *domain)
 {
 	return !domain->profile->closed_keys_work ||
-	       (domain->mr_match_events && !domain->optimized_mrs);
+	       ((domain->mr_match_events || !domain->key_cache) && !domain->optimized_mrs);
 }
 
 bool domain_chance(struct domain *domain, uint64_t times, uint64_t out_of)

@@ -29,7 +29,7 @@ struct domain {
 
 	int mr_mode;
 	bool has_hmem;
-	bool optimized_mrs, mr_match_events;
+	bool optimized_mrs, mr_match_events, key_cache;
 	uint64_t first_key, next_key;
 	void *regions_by_key, *regions_by_descriptor, *contexts; /* trees, for tsearch */
 };

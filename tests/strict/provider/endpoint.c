@@ -219,6 +219,9 @@ int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **
 	const struct profile *profile = domain->profile;
 	if (info->ep_attr->type != profile->endpoint)
 		return -FI_EINVAL;
+	if (profile_is_connected(profile) && !info->handle && !info->dest_addr)
+		violation(
+			"an endpoint that is to connect has no dest_addr, which 1.17 resolves now");
 	struct endpoint *endpoint = allocate(sizeof *endpoint);
 	*endpoint = (struct endpoint){
 		.fid = {.fid = {FI_CLASS_EP, context, &fid_ops},

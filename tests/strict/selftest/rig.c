@@ -137,8 +137,12 @@ static struct fi_info *await_event(struct side *side, uint32_t expected, const c
 static struct fi_info *dial(struct fid_pep *listener)
 {
 	char address[64];
-	CHECK(fi_getname(&listener->fid, address, &(size_t){sizeof address}) == 0);
-	open_endpoint(&near, near.info);
+	size_t len = sizeof address;
+	CHECK(fi_getname(&listener->fid, address, &len) == 0);
+	struct fi_info addressed = *near.info;
+	addressed.dest_addr = address;
+	addressed.dest_addrlen = len;
+	open_endpoint(&near, &addressed);
 	CHECK(fi_connect(near.ep, address, "hello", 5) == 0);
 	return await_event(&far, FI_CONNREQ, "hello");
 }

@@ -145,12 +145,20 @@ void assert_carries_data(fabrt_peer_t peer, const fabrt_key_t *key)
 	assert_bytes(fetched, sent, LARGE);
 }
 
+static bool is_used_by_a_read(const char *posts, uint8_t *buffer)
+{
+	assert_ok(read_now(buffer, LARGE, pair.key, 0));
+	return counter(pair.rt, posts) > 0;
+}
+
 void await_every_link(void)
 {
+	uint8_t *buffer = buffer_new(LARGE);
+
 	assert_echoes(pair.rt, pair.peer);
 	for (unsigned rail = 0; rail < rail_count(); rail++) {
 		const char *posts = text_new("rail.%u.posts", rail);
 
-		turn_until(counter(pair.rt, posts) > 0);
+		turn_until(counter(pair.rt, posts) > 0 || is_used_by_a_read(posts, buffer));
 	}
 }

@@ -123,7 +123,9 @@ Scenario(doorbells, segments_under_one_land_at_their_own_offsets)
 {
 	use_roomy_queues();
 	rig_open(1, 1, "");
+	/* A connectionless link's first goes alone. */
+	assert_ok(write_now(registered_pattern(PAGE, 2), PAGE, pair.key, 4 * MIB));
 	assert_steps_land();
-	assert_equal(near[0].writes, 16);
+	assert_equal(near[0].writes, 1 + 16);
 	assert_equal(near[0].longest_run, 16);
 }

@@ -21,6 +21,8 @@ void regions_close(struct regions *regions)
 	for (size_t i = 0; (mem = table_next(&regions->mems, &i));)
 		region_conceal(mem);
 	table_destroy(&regions->mems);
+	directory_destroy(&regions->in_host);
+	directory_destroy(&regions->on_devices);
 	devices_close(&regions->devices);
 }
 
@@ -74,7 +76,7 @@ static int check_region(const fabrt_region_t *region)
 }
 
 /* NULL for a dmabuf, whose addresses may be anybody's. */
-static struct ranges *index_of(struct regions *regions, const struct mem *region)
+static struct directory *index_of(struct regions *regions, const struct mem *region)
 {
 	if (!region->device)
 		return &regions->in_host;
@@ -120,8 +122,8 @@ int mem_register(struct regions *regions, const fabrt_region_t *region, const ui
 		device_disclaim(claim.device);
 	uintptr_t first = (uintptr_t)region->addr;
 	if (rc == 0 && index_of(regions, *made))
-		ranges_add(index_of(regions, *made), &(*made)->range, first,
-			   first + region->len - 1);
+		directory_add(index_of(regions, *made), &(*made)->range, first,
+			      first + region->len - 1);
 	return rc;
 }
 
@@ -159,7 +161,7 @@ static void revoke_one(struct regions *regions, struct mem *mem)
 	mem->revoked = true;
 	list_remove(&mem->sibling);
 	if (!mem->parent && index_of(regions, mem))
-		ranges_remove(index_of(regions, mem), &mem->range);
+		directory_remove(index_of(regions, mem), &mem->range);
 	regions->recall(mem);
 	mem_release(regions, mem);
 }
@@ -197,13 +199,13 @@ struct mem *mem_find_key(const struct regions *regions, const struct key *key)
 	return mem && key_secrets_match(&mem->key, key) ? mem : NULL;
 }
 
-struct mem *mem_find_address(const struct regions *regions, const void *addr, size_t len)
+struct mem *mem_find_address(struct regions *regions, const void *addr, size_t len)
 {
 	uintptr_t first = (uintptr_t)addr, last = first + len - 1;
-	struct range *range = len && regions->on_devices.root
-				      ? ranges_find(&regions->on_devices, first, last)
+	struct range *range = len && regions->on_devices.count > 0
+				      ? directory_find(&regions->on_devices, first, last)
 				      : NULL;
 	if (len && !range)
-		range = ranges_find(&regions->in_host, first, last);
+		range = directory_find(&regions->in_host, first, last);
 	return range ? container_of(range, struct mem, range) : NULL;
 }

@@ -4,16 +4,16 @@
 
 #include "mem/devices.h"
 #include "rail/rails.h"
+#include "runtime/directory.h"
 #include "runtime/op.h"
-#include "runtime/ranges.h"
 #include "wire/key.h"
 
 /* A region, or a window on one. */
 struct mem {
+	struct device *device; /* NULL for host memory */
 	struct key key;
 	uint8_t *addr;
 	size_t len;
-	struct device *device; /* NULL for host memory */
 	uint32_t rights;
 	bool revoked;
 	/* Its handle until it is revoked, its windows, local segments, and loans to peers. When the
@@ -36,7 +36,7 @@ struct regions {
 	struct loop *loop;
 	struct rails *rails;
 	struct table mems;
-	struct ranges in_host, on_devices; /* by address; a dmabuf is in neither */
+	struct directory in_host, on_devices; /* by address; a dmabuf is in neither */
 	struct devices devices;
 	/* Asks the peers that hold a loan of @mem to give it back. */
 	void (*recall)(struct mem *mem);
@@ -58,15 +58,15 @@ struct mem *mem_find(const struct regions *regions, fabrt_mem_t handle);
 /* By a peer's key. NULL if that is wrong or revoked. */
 struct mem *mem_find_key(const struct regions *regions, const struct key *key);
 /* Any region that holds all @len bytes at @addr, or NULL. */
-struct mem *mem_find_address(const struct regions *regions, const void *addr, size_t len);
+struct mem *mem_find_address(struct regions *regions, const void *addr, size_t len);
 
 /* Whether the first or last of those bytes is on a device, where the CPU would fault. */
 static inline bool mem_touches_device(const struct regions *regions, const void *addr, size_t len)
 {
 	uintptr_t first = (uintptr_t)addr, last = first + len - 1;
-	return regions->on_devices.root && len > 0 &&
-	       (ranges_find(&regions->on_devices, first, first) ||
-		ranges_find(&regions->on_devices, last, last));
+	const struct ranges *ranges = &regions->on_devices.ranges;
+	return ranges->root && len > 0 &&
+	       (ranges_find(ranges, first, first) || ranges_find(ranges, last, last));
 }
 
 /* Whether memory with @rights and @len allows an access: 0, -EACCES or -ERANGE. */

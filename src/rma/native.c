@@ -6,7 +6,6 @@
 #include "rma/route.h"
 #include "runtime/log.h"
 
-#define STRIPED_FROM (128 * KIB)
 #define THINNEST_STRIPE (64 * KIB)
 #define PAGE (4 * KIB)
 

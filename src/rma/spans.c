@@ -4,14 +4,24 @@
 
 #include "runtime/error.h"
 
+/* Keys of many regions lie all over the caller's memory. */
+enum {
+	KEYS_AHEAD = 8
+};
+
 static bool holds(const struct mem *mem, const fabrt_segment_t *segment)
 {
 	return range_fits((uintptr_t)segment->addr - (uintptr_t)mem->addr, segment->len, mem->len);
 }
 
-/* @recent is the region of the segment before, where the next one often is. */
-static int find_local(struct regions *regions, const fabrt_segment_t *segment, struct mem **recent,
-		      struct mem **local)
+/* The region of the segment before, where the next one often is. */
+struct recent {
+	struct mem *mem;
+	bool is_likely; /* and so worth a look, which may have to wait for memory */
+};
+
+static int find_local(struct regions *regions, const fabrt_segment_t *segment,
+		      struct recent *recent, struct mem **local)
 {
 	if (segment->mem.id) {
 		*local = mem_find(regions, segment->mem);
@@ -19,16 +29,19 @@ static int find_local(struct regions *regions, const fabrt_segment_t *segment, s
 			return -ENOENT;
 		return holds(*local, segment) ? 0 : fail(-ERANGE, "it lies outside its mem");
 	}
-	if (!*recent || !holds(*recent, segment))
-		*recent = mem_find_address(regions, segment->addr, segment->len);
-	*local = *recent;
+	if (recent->is_likely && holds(recent->mem, segment)) {
+		*local = recent->mem;
+		return 0;
+	}
+	*local = mem_find_address(regions, segment->addr, segment->len);
+	*recent = (struct recent){*local, *local && *local == recent->mem};
 	if (!*local && mem_touches_device(regions, segment->addr, segment->len))
 		return fail(-ERANGE, "it lies only partly in a region of device memory");
 	return 0;
 }
 
 static int copy_segment(struct regions *regions, const fabrt_segment_t *segment,
-			struct mem **recent, struct span *span)
+			struct recent *recent, struct span *span)
 {
 	if (segment->reserved || !segment->key)
 		return fail(-EINVAL, "it needs a key, and its reserved field must be zero");
@@ -56,20 +69,24 @@ static bool continues(const struct span *span, const struct span *before)
 FAST_PATH int spans_copy(struct regions *regions, const fabrt_segment_t *segments, size_t count,
 			 struct span *spans, uint32_t *copied)
 {
-	struct mem *recent = NULL;
+	struct recent recent = {0};
+	struct span *span = spans;
 	for (size_t i = 0; i < count; i++) {
-		struct span *span = &spans[*copied];
+		if (i + KEYS_AHEAD < count)
+			__builtin_prefetch(segments[i + KEYS_AHEAD].key);
 		int rc = copy_segment(regions, &segments[i], &recent, span);
 		if (rc < 0)
 			return fail(rc, "segment %zu: %s", i, error_text());
-		if (*copied > 0 && continues(span, span - 1)) {
+		if (span > spans && continues(span, span - 1))
 			span[-1].len += span->len;
-			continue;
-		}
-		if (span->local)
-			mem_hold(span->local);
-		++*copied;
+		else
+			span++;
 	}
+	/* Apart, so that the waits for many regions' memory overlap. */
+	*copied = (uint32_t)(span - spans);
+	for (uint32_t i = 0; i < *copied; i++)
+		if (spans[i].local)
+			mem_hold(spans[i].local);
 	return 0;
 }
 

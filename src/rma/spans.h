@@ -20,7 +20,7 @@ static inline bool span_is_on_device(const struct span *span)
 	return span->local && span->local->device && span->len > 0;
 }
 
-/* Counts them in *copied, which starts at 0: release that many, even after a failure. */
+/* On success, holds their regions and sets *copied. */
 int spans_copy(struct regions *regions, const fabrt_segment_t *segments, size_t count,
 	       struct span *spans, uint32_t *copied);
 void spans_release(struct regions *regions, const struct span *spans, uint32_t count);

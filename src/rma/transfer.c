@@ -7,6 +7,10 @@
 /* Less is copied sooner than it is pinned. */
 #define WORTH_PINNING (128 * KIB)
 
+enum {
+	REGIONS_AHEAD = 8
+};
+
 _Static_assert(sizeof(struct transfer) <= OP_SIZE,
 	       "a transfer must fit in the table of operations");
 
@@ -119,6 +123,8 @@ bool remote_goes_native(struct remote *remote, const struct span *span)
 	if (remote->rma->loop->settings.rma == RMA_NATIVE || remote_is_device ||
 	    span_is_on_device(span))
 		return span->len > 0;
+	if (peer_of(remote)->paths.several && span->len >= STRIPED_FROM)
+		return true;
 	return span->len >= (facts->pins && !span->local ? WORTH_PINNING : facts->native_from);
 }
 
@@ -131,6 +137,8 @@ static void look_ahead(struct transfer *transfer)
 		piece_free(transfer_remote(transfer), lost);
 	} else if (transfer->next < transfer->count) {
 		const struct span *span = &transfer->spans[transfer->next++];
+		if (transfer->next + REGIONS_AHEAD < transfer->count)
+			__builtin_prefetch(span[REGIONS_AHEAD].local);
 		transfer->ahead = (struct stretch){span, 0, span->len};
 	} else {
 		transfer->ahead.span = NULL;

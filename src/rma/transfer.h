@@ -5,6 +5,8 @@
 #include "rma/remote.h"
 #include "rma/spans.h"
 
+#define STRIPED_FROM (128 * KIB)
+
 /* Part of a span that has yet to be posted. */
 struct stretch {
 	const struct span *span; /* NULL if there is none */

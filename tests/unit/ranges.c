@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "random.h"
+#include "runtime/directory.h"
 
 enum {
 	RANGES = 200,
@@ -42,6 +43,34 @@ Test(ranges, finds_a_covering_range_whenever_a_scan_does)
 	}
 	cr_assert_eq(wrong, 0);
 	cr_assert(hits > 5000 && hits < 45000, "both outcomes must be common");
+}
+
+/* Some begin together, and most searches come between two changes, as its list needs. */
+Test(directory, finds_what_its_tree_does_and_nothing_that_was_removed)
+{
+	static struct range all[RANGES];
+	static bool added[RANGES];
+	struct directory directory = {0};
+	uint64_t seed = 2;
+	unsigned wrong = 0, with_list = 0;
+	for (int step = 0; step < 200000; step++) {
+		size_t i = random_below(&seed, RANGES);
+		uint64_t first = random_below(&seed, SPACE), last = first + random_below(&seed, 60);
+		if (step % 8 == 0 && added[i])
+			directory_remove(&directory, &all[i]);
+		else if (step % 8 == 0)
+			directory_add(&directory, &all[i], first / 16 * 16, last);
+		added[i] ^= step % 8 == 0;
+
+		last = first + random_below(&seed, 20);
+		bool exists = ranges_find(&directory.ranges, first, last) != NULL;
+		const struct range *found = directory_find(&directory, first, last);
+		wrong += found ? !added[found - all] || !covers(found, first, last) : exists;
+		with_list += directory.listed > 0;
+	}
+	directory_destroy(&directory);
+	cr_assert_eq(wrong, 0);
+	cr_assert_gt(with_list, 100000);
 }
 
 static unsigned depth_of(const struct range *node)

@@ -91,10 +91,13 @@ static const struct provider providers[] = {
 		.facts = {.largest_frame = FRAME_LARGE,
 			  /* The rest wait in the socket. From 1.18, each receive costs 16 KiB. */
 			  .receives = 3,
-			  .piece_size = MIB,
-			  .native_from = 64 * KIB,
-			  /* Enough to fill the link; more would only delay frames, and cancels. */
-			  .bytes_in_flight = 2 * MIB,
+			  .piece_size = 512 * KIB,
+			  /* Below this, a post's own system calls cost more than a frame's two
+			     copies. */
+			  .native_from = 256 * KIB,
+			  /* Enough to fill the link. More would fall out of the cache, and delay
+			     frames. */
+			  .bytes_in_flight = MIB,
 			  .posts_in_flight = 128},
 		.uses_sockets = true,
 		.sends_in_place = true,

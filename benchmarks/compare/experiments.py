@@ -9,9 +9,9 @@ KIB = 1 << 10
 MIB = 1 << 20
 PAGE = 4 * KIB
 
-SWEEP_SIZES = [8, 64, 512, *(n * KIB for n in (4, 16, 32, 63, 64, 128, 256))]
+SWEEP_SIZES = [8, 64, 512, *(n * KIB for n in (4, 16, 32, 64, 128, 255, 256, 512))]
 SWEEP_SIZES += [n * MIB for n in (1, 4, 16, 64)]
-SWITCH_SIZES = [size for size in SWEEP_SIZES if 16 * KIB <= size <= 256 * KIB]
+SWITCH_SIZES = [size for size in SWEEP_SIZES if 32 * KIB <= size <= 512 * KIB]
 SWEEP_BYTES_IN_FLIGHT = 4 * MIB
 SWEEP_MOST_IN_FLIGHT = 1024
 SWEEP_RUN_MS = 100
@@ -92,7 +92,7 @@ def dip(workload):
     """A dip is any size that moves a tenth fewer bytes a second than any smaller one."""
     figures = curve(workload, SWITCH_SIZES).values()
     pairs = [(larger, smaller) for smaller, larger in combinations(figures, 2)]
-    title = f"Worst dip of {workload}s, 16 to 256 KiB"
+    title = f"Worst dip of {workload}s, 32 to 512 KiB"
     return Row(title, " MB/s", pairs, at_least(0.9))
 
 
@@ -148,9 +148,9 @@ def scale():
     # A million pages would take 4 GB at each end, and copying them would hide the bookkeeping.
     lengths = [segment_cost(f"{10**n:,} a vector", 64, 10**6, 10**n) for n in (3, 4, 5, 6)]
     yield Experiment("segments", [level("A 64-byte segment, by vector length", " ns", lengths)])
-    few, many = by_regions(64)
     pages = level("A 4 KiB segment, by regions", " ns", by_regions(PAGE))
-    yield Experiment("regions", [pages, Row("A 64-byte segment, by regions", " ns", [(many, few)])])
+    tiny = level("A 64-byte segment, by regions", " ns", by_regions(64))
+    yield Experiment("regions", [pages, tiny])
     pair = (call_cost("--idle-peers 1000"), call_cost(label="no idle peer"))
     yield Experiment("peers", [Row("A call beside 1,000 idle peers", " µs", [pair], at_most(2))])
 

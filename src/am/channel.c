@@ -8,6 +8,8 @@ enum {
 	SHORTEST_PART = 1024,
 	/* Records this small share a small frame well, however many there are. */
 	SMALL_DATA = 256,
+	/* Where a split is only to fill a frame. */
+	SHORTEST_FILLING = 8 * 1024,
 };
 
 void channel_init(struct channel *channel, struct peer *peer, struct frames *frames,
@@ -84,6 +86,15 @@ RARE static int make_room(struct channel *channel, struct lane_state *lane, stru
 	}
 	record->len = min_u64(record->len, room_in(lane) - head);
 	return 0;
+}
+
+int channel_fill(struct channel *channel, struct record *record)
+{
+	size_t room = room_in(&channel->lanes[record_lane(record->type)]);
+	size_t head = record_head_size[record->type];
+	if (record->len > SHORTEST_FILLING && room >= head + SHORTEST_FILLING)
+		record->len = min_u64(record->len, room - head);
+	return channel_put(channel, record);
 }
 
 int channel_put(struct channel *channel, struct record *record)

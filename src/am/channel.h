@@ -81,6 +81,9 @@ size_t channel_most_data(const struct channel *channel, enum record_type type);
  * A request gets -EAGAIN until the frame before it has been sent, and without a credit. */
 int channel_put(struct channel *channel, struct record *record);
 
+/* Likewise, but shortens it to fill the open frame. A frame costs the same however full it is. */
+int channel_fill(struct channel *channel, struct record *record);
+
 /* To take back the answers that are put after it. */
 struct channel_mark {
 	uint64_t opened;

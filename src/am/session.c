@@ -194,7 +194,9 @@ static void resume(struct task *task)
 
 bool session_answer(struct session *session, struct record *record)
 {
-	if (channel_put(&session->channel, record) == 0)
+	struct channel *channel = &session->channel;
+	if ((record->type == RECORD_PIECE ? channel_fill(channel, record)
+					  : channel_put(channel, record)) == 0)
 		return true;
 	peer_drop(&session->peer, -ENOMEM, "there is no memory for an answer");
 	return false;

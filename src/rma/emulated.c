@@ -18,7 +18,7 @@ enum turn {
 
 /* ---- Packing ---- */
 
-/* Shortens a write's piece to what has been packed. */
+/* Shortens a write's piece to what has been packed, unless it has been fetched whole. */
 static int put_piece(struct remote *remote, struct piece *piece, const void *data)
 {
 	const struct span *span = piece->span;
@@ -35,7 +35,8 @@ static int put_piece(struct remote *remote, struct piece *piece, const void *dat
 		.extent = span->len - piece->at,
 		.wanted = piece->len,
 	};
-	int rc = channel_put(&remote->session.channel, &record);
+	struct channel *channel = &remote->session.channel;
+	int rc = piece->is_unsent ? channel_put(channel, &record) : channel_fill(channel, &record);
 	if (rc == 0 && is_write)
 		piece->len = record.len;
 	return rc;

@@ -59,7 +59,7 @@ static inline bool rails_have_rma(void)
 static inline size_t native_from(bool is_registered)
 {
 	if (rails_are_tcp())
-		return 64 * KIB;
+		return rail_count() > 1 ? 128 * KIB : 256 * KIB;
 	return is_registered ? 4 * KIB : 128 * KIB;
 }
 

@@ -121,7 +121,7 @@ static int pin_on(struct mem *region, const struct rail_set *set)
 	for (unsigned i = 0; i < mem_rail_count(region, set) && rc == 0; i++) {
 		struct rail *rail = set->at[mem_rail(region, set, i)];
 		const struct exposure *exposure;
-		if (!rail->facts->pins || rail->facts->piece_size == 0 ||
+		if (rail->is_shut || !rail->facts->pins || rail->facts->piece_size == 0 ||
 		    !mem_is_direct(region, rail->facts))
 			continue;
 		rc = add_exposure(region, rail, with_local_use(REMOTE_RIGHTS), &exposure);

@@ -75,12 +75,15 @@ static int check_region(const fabrt_region_t *region)
 	return 0;
 }
 
-/* NULL for a dmabuf, whose addresses may be anybody's. */
+/* A dmabuf's addresses may be anybody's. */
+static bool is_found_by_address(const struct mem *mem)
+{
+	return !mem->parent && (!mem->device || mem->device->kind != FABRT_MEM_DMABUF);
+}
+
 static struct directory *index_of(struct regions *regions, const struct mem *region)
 {
-	if (!region->device)
-		return &regions->in_host;
-	return region->device->kind == FABRT_MEM_DMABUF ? NULL : &regions->on_devices;
+	return region->device ? &regions->on_devices : &regions->in_host;
 }
 
 static int place_region(struct regions *regions, struct mem *region, const uint32_t *rails,
@@ -121,7 +124,7 @@ int mem_register(struct regions *regions, const fabrt_region_t *region, const ui
 	if (rc < 0 && claim.device)
 		device_disclaim(claim.device);
 	uintptr_t first = (uintptr_t)region->addr;
-	if (rc == 0 && index_of(regions, *made))
+	if (rc == 0 && is_found_by_address(*made))
 		directory_add(index_of(regions, *made), &(*made)->range, first,
 			      first + region->len - 1);
 	return rc;
@@ -160,7 +163,7 @@ static void revoke_one(struct regions *regions, struct mem *mem)
 {
 	mem->revoked = true;
 	list_remove(&mem->sibling);
-	if (!mem->parent && index_of(regions, mem))
+	if (is_found_by_address(mem))
 		directory_remove(index_of(regions, mem), &mem->range);
 	regions->recall(mem);
 	mem_release(regions, mem);

@@ -57,7 +57,8 @@ bool control_verify(const struct control *control, enum proof_purpose purpose,
 void control_prove_link(const struct control *control, enum proof_purpose purpose,
 			struct link_token *token)
 {
-	prove(control, purpose, token, token->proof);
+	struct link_token claim = *token;
+	prove(control, purpose, &claim, token->proof);
 }
 
 bool control_verify_link(const struct control *control, enum proof_purpose purpose,

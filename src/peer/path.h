@@ -71,8 +71,8 @@ struct paths {
 
 	/* Of the dialler: */
 	struct rail_name *names;
-	uint64_t far_id;	 /* what the other side calls this peer */
-	unsigned vouched_checks; /* for this many more, a knock stands in for a link that answers */
+	uint64_t far_id;     /* what the other side calls this peer */
+	bool is_vouched_for; /* a knock has come since the last check */
 	bool abandoned;
 	int local_error; /* why this side could not even start a link; peer->why has the words */
 };

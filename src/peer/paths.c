@@ -196,7 +196,7 @@ void paths_take_knock(struct peer *peer)
 		control_knock(peer->control);
 		return;
 	}
-	peer->paths.vouched_checks = STRIKES + 1;
+	peer->paths.is_vouched_for = true;
 	peer_await(peer);
 	paths_probe(peer);
 }
@@ -221,15 +221,15 @@ static void check(struct timer *timer)
 	struct paths *paths = &peer->paths;
 	bool any_heard = false;
 	paths_each(node, peer) any_heard |= path_at(node)->heard;
-	count_strikes(peer, any_heard || paths->vouched_checks > 0);
-	paths->vouched_checks -= paths->vouched_checks > 0;
+	count_strikes(peer, any_heard || paths->is_vouched_for);
+	paths->is_vouched_for = false;
 	bool goes_on = peer_is_up(peer) && timer_running(&peer->liveness.tick);
 	paths->silent_checks = goes_on && !any_heard ? paths->silent_checks + 1 : 0;
 	if (!goes_on)
 		return;
 	paths_probe(peer);
 	paths_start_checking(peer);
-	if (paths->silent_checks % STRIKES == STRIKES - 1 && !peer->control_ended)
+	if (paths->silent_checks > 1 && !peer->control_ended)
 		control_knock(peer->control);
 }
 

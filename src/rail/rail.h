@@ -153,6 +153,7 @@ struct rail {
 	unsigned index;	       /* among all of the runtime's */
 	unsigned nic;	       /* of its kind's */
 	struct rail_name name; /* empty until it listens */
+	bool is_shut;	       /* for good: it takes no link and no memory */
 	struct pci_id pci;     /* of its NIC */
 	size_t moving;	       /* bytes, on all of its links; kept by src/rma */
 	uint64_t tx_bytes, posts, doorbells;

@@ -149,7 +149,7 @@ static void look_ahead(struct transfer *transfer)
 static struct list *queue_for(struct transfer *transfer)
 {
 	struct remote *remote = transfer_remote(transfer);
-	if (!peer_is_up(peer_of(remote)) ||
+	if (!peer_is_up(peer_of(remote)) || !transfer->ahead.span ||
 	    (!transfer->must_emulate && remote_goes_native(remote, transfer->ahead.span)))
 		return &remote->natives;
 	if (!transfer->is_write)

@@ -20,6 +20,9 @@ contract = executable('contract',
   dependencies: harness_dep,
 )
 
+# Transfers of over 4 GiB take seconds, so they run once for each route, and striped.
+but_vast = '!(transfers/one_*_4_gib)'
+
 # Each is a name, an environment and a filter. tests/support/variant.h says what differs.
 contract_variants = []
 foreach rma : ['auto', 'native', 'emulated']
@@ -27,13 +30,11 @@ foreach rma : ['auto', 'native', 'emulated']
     contract_variants += [[
       'rma=@0@ reactor=@1@'.format(rma, reactor),
       tcp_env + {'FABRT_RMA': rma, 'FABRT_REACTOR': reactor},
-      '*',
+      reactor == 'io_uring' ? '*' : but_vast,
     ]]
   endforeach
 endforeach
 
-# Transfers of over 4 GiB take seconds, and only striping adds to what they show above.
-but_vast = '!(transfers/one_*_4_gib)'
 contract_variants += [
   ['rails=3', tcp_env + {'FABRT_RAILS': '3'}, '*'],
   ['endpoint=rdm', connectionless_tcp_env, but_vast],

@@ -1,7 +1,9 @@
 /* Several rails on real tcp, over loopback. */
 #include <linux/tcp.h>
 #include <netinet/in.h>
+#include <pthread.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "rails.h"
 
@@ -113,4 +115,42 @@ Scenario(tcp, pages_in_frames_are_spread)
 		cr_log_info("rail %u has carried %u%% of the pages", rail, (unsigned)percent);
 		assert_at_least(percent, 10);
 	}
+}
+
+static void reply_slowly(void *arg, const fabrt_message_t *call)
+{
+	(void)arg;
+	usleep(700 * 1000);
+	fabrt_reply(call->rt, call->request, 0, NULL, 0);
+}
+
+static void *run_server(void *rt)
+{
+	fabrt_run(rt);
+	return NULL;
+}
+
+/* Between two handlers it answers a knock, and in each all of its links are silent. */
+Scenario(tcp, a_backlog_for_a_slow_handler_is_no_rails_failure)
+{
+	const char *settings = "rails=2 peer_timeout_ms=2500";
+	struct outcome *calls[8];
+	fabrt_t *server;
+	pthread_t thread;
+	int port;
+
+	assert_ok(fabrt_open(&server, settings));
+	assert_ok(fabrt_serve(server, METHOD_ECHO, reply_slowly, NULL));
+	port = fabrt_listen(server, "127.0.0.1:0");
+	assert_ok(pthread_create(&thread, NULL, run_server, server));
+	pair.rt = runtime_open(settings);
+	pair.peer = connect_now(pair.rt, text_new("127.0.0.1:%d", port));
+	for (size_t i = 0; i < LENGTH(calls); i++)
+		calls[i] = start_call(METHOD_ECHO, NULL, 0);
+	for (size_t i = 0; i < LENGTH(calls); i++)
+		assert_ends(calls[i], 0);
+	assert_equal(count_rail_events(events_of(pair.rt)), 0);
+	fabrt_stop(server);
+	assert_ok(pthread_join(thread, NULL));
+	assert_ok(fabrt_close(server));
 }

@@ -141,7 +141,9 @@ static int start(struct fabric_link *link, const struct rail_name *to, const uin
 {
 	struct fabric *fabric = fabric_of(link->link.rail);
 	int rc = link->ep ? 0 : open_endpoint_to(link, to);
-	if (rc == 0 && !fabric->provider->sends_in_place)
+	if (!link->ep)
+		return rc;
+	if (!fabric->provider->sends_in_place)
 		rc = post_receives(fabric, link);
 	if (rc == 0 && link->request && provider_least_request(fabric->provider) > 1)
 		rc = gate_pass(socket_of(link));

@@ -104,16 +104,21 @@ static void unlist(struct fabric *fabric, struct fabric_link *link)
 			      &(struct datagram){.type = DATAGRAM_NOTHING, .to = link->far_id});
 }
 
-/* Far longer than a NIC takes to give a post up, since the rail does not come back. */
-static bool is_wedged(const struct fabric *fabric, const struct fabric_link *link)
+/* Far longer than a NIC takes to give a post up, since the rail does not come back. A stall of this
+ * process counts for little, as the completions may only be waiting to be read. */
+static bool is_wedged(const struct fabric *fabric, struct fabric_link *link)
 {
-	uint64_t timeout = fabric->loop->settings.peer_timeout_ms * MILLISECOND;
-	return fabric->loop->now >= link->linger_until + max_u64(6 * timeout, 20 * SECOND);
+	uint64_t now = fabric->loop->now,
+		 timeout = fabric->loop->settings.peer_timeout_ms * MILLISECOND;
+	link->waited += min_u64(now - link->looked_at, SECOND);
+	link->looked_at = now;
+	return link->waited > max_u64(6 * timeout, 20 * SECOND);
 }
 
 static void shut_rail(struct fabric *fabric)
 {
 	endpoint_close(fabric);
+	fabric->rail.is_shut = true;
 	loop_unwatch(fabric->loop, &fabric->cq_watch);
 	while (fabric->links.root) {
 		struct fabric_link *link = container_of(fabric->links.root, struct fabric_link, id);

@@ -149,6 +149,7 @@ struct fabric_link {
 		uint64_t far_id;
 		uint32_t numbered; /* datagrams sent */
 		struct gaps gaps;
+		uint64_t waited, looked_at; /* for its moves, once it is closing */
 		struct address_entry *address;
 		bool listed;
 	};

@@ -60,8 +60,8 @@ static int fail_unknown(const struct nics *all, const char *name, size_t len)
 	for (size_t i = 0, used = 0; i < all->count && used < sizeof known; i++)
 		used += (size_t)snprintf(known + used, sizeof known - used, "%s%s", i ? "+" : "",
 					 all->at[i]->domain_attr->name);
-	return fail(-ENODEV, "nics names '%.*s', which is not up or not there: %s has %s",
-		    (int)min_u64(len, 64), name, all->at[0]->fabric_attr->prov_name, known);
+	return fail(-ENODEV, "nics names '%.*s', which is not up or not there: there are %s",
+		    (int)min_u64(len, 64), name, known);
 }
 
 static int pick_named(const struct nics *all, const char *wanted, struct nics *nics)

@@ -382,7 +382,7 @@ Scenario(cancel, a_connect_at_any_step_leaves_nothing_behind)
 	size_t fds_here, fds_there;
 
 	pair_open_with(LONG_TIMEOUT, LONG_TIMEOUT);
-	assert_echoes(pair.rt, pair.peer);
+	await_every_link();
 	fds_here = open_fds(getpid());
 	fds_there = open_fds(pair.target->pid);
 	for (int steps = 0, status = -1; status != 0; steps++) {

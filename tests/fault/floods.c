@@ -41,6 +41,7 @@ Scenario(floods, a_peer_that_never_takes_its_answers_cannot_grow_the_server)
 	size_t before;
 
 	pair_open_with(NULL, "queue_bytes=4194304 " LONG_TIMEOUT);
+	await_every_link();
 	before = private_memory(pair.target->pid);
 	impostor = start_greedy_peer();
 	turn_until(private_memory(pair.target->pid) > before + 3 * MIB);
@@ -119,6 +120,7 @@ Scenario(floods, a_fast_sender_cannot_grow_a_slow_server_or_keep_others_waiting)
 
 	pair_open();
 	other = connect_now(pair.rt, pair.target->address);
+	await_every_link();
 	before = private_memory(pair.target->pid);
 	pair.target->shared->watched_len = MIB; /* The handler takes a digest of so much. */
 	flood = flood_new(pair.rt, pair.peer, send_note, 1500);

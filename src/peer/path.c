@@ -319,14 +319,18 @@ void path_want(struct path *path)
 	}
 }
 
-/* Until the peer is up, a link that is slow may still be the only one to come. */
+/* Until the peer is up, a link that is slow may still be the only one to come. And if those that
+ * are up have been silent meanwhile, it is the peer that is slow. */
 static void on_overdue(struct path *path)
 {
-	if (peer_is_up(path->peer)) {
+	struct peer *peer = path->peer;
+	bool is_excused = !path->failed && peer->paths.carriers[0] &&
+			  peer->loop->now < peer->paths.silent_at + patience(path);
+	if (peer_is_up(peer) && !is_excused) {
 		path_fail(path, -ETIMEDOUT);
 		return;
 	}
-	path->failed = true;
+	path->failed |= !peer_is_up(peer);
 	set_timer(path, patience(path));
 	paths_changed(path->peer);
 }

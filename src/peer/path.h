@@ -68,6 +68,7 @@ struct paths {
 	unsigned links;
 	struct timer check;
 	unsigned silent_checks; /* in a row, in which no link has answered */
+	uint64_t silent_at;	/* when the last such check was */
 
 	/* Of the dialler: */
 	struct rail_name *names;

@@ -227,6 +227,8 @@ static void check(struct timer *timer)
 	paths->silent_checks = goes_on && !any_heard ? paths->silent_checks + 1 : 0;
 	if (!goes_on)
 		return;
+	if (!any_heard)
+		paths->silent_at = peer->loop->now;
 	paths_probe(peer);
 	paths_start_checking(peer);
 	if (paths->silent_checks > 1 && !peer->control_ended)

@@ -20,7 +20,7 @@ static struct bus_range describe(uint64_t address, uint64_t len)
 {
 	const struct block *block = block_paging(address, len);
 	if (!block)
-		return (struct bus_range){BUS_HOST};
+		return (struct bus_range){.kind = BUS_HOST};
 	return (struct bus_range){block->arena->kind, block->arena->device, address, len};
 }
 
@@ -35,7 +35,7 @@ struct bus_range bus_describe_export(int fd)
 	LOCK();
 	uint64_t address, len;
 	return export_find(fd, &address, &len) ? describe(address, len)
-					       : (struct bus_range){BUS_HOST};
+					       : (struct bus_range){.kind = BUS_HOST};
 }
 
 static struct block *reached(uint64_t address, size_t len)

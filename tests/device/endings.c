@@ -21,12 +21,12 @@ static void open_warm_lanes(void)
 /* None can end until the target resumes. */
 static void start_all_against_a_stopped_target(void)
 {
-	uint64_t posts = counter(pair.rt, "rail.0.posts");
+	uint64_t posts = counter(pair.rt, "rail.*.posts");
 
 	target_stop(pair.target);
 	each_lane (lane)
 		lane_start(lane, LEN, 0);
-	turn_until(counter(pair.rt, "rail.0.posts") > posts);
+	turn_until(counter(pair.rt, "rail.*.posts") > posts);
 }
 
 static void start_all_until_one_ends(void)

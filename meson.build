@@ -16,6 +16,11 @@ add_project_arguments(
 
 threads_dep = dependency('threads')
 
+# The adapters are headers, so the library needs none of these: only examples and tests do.
+libuv_dep = dependency('libuv', required: get_option('tests'), include_type: 'system')
+libevent_dep = dependency('libevent_core', required: get_option('tests'), include_type: 'system')
+glib_dep = dependency('glib-2.0', required: get_option('tests'), include_type: 'system')
+
 subdir('include')
 subdir('src')
 if get_option('tools')

@@ -14,23 +14,30 @@ add_project_arguments(
   language: 'c',
 )
 
+# A project that has fabrt as a subproject wants the library, unless it asks for more.
+tests_option = get_option('tests').disable_auto_if(meson.is_subproject())
+with_examples = get_option('examples').disable_auto_if(meson.is_subproject()).allowed()
+
+# The loader does not search just any prefix, so what is installed there says where the library is.
+with_rpath = get_option('rpath') and get_option('prefix') != '/usr'
+
 threads_dep = dependency('threads')
 
 # The adapters are headers, so the library needs none of these: only examples and tests do.
-libuv_dep = dependency('libuv', required: get_option('tests'), include_type: 'system')
-libevent_dep = dependency('libevent_core', required: get_option('tests'), include_type: 'system')
-glib_dep = dependency('glib-2.0', required: get_option('tests'), include_type: 'system')
+libuv_dep = dependency('libuv', required: tests_option, include_type: 'system')
+libevent_dep = dependency('libevent_core', required: tests_option, include_type: 'system')
+glib_dep = dependency('glib-2.0', required: tests_option, include_type: 'system')
 
 subdir('include')
 subdir('src')
 if get_option('tools')
   subdir('tools')
 endif
-if get_option('examples')
+if with_examples
   subdir('examples')
 endif
 
-criterion_dep = dependency('criterion', required: get_option('tests'))
+criterion_dep = dependency('criterion', required: tests_option)
 if criterion_dep.found()
   subdir('tests')
   subdir('benchmarks')

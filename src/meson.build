@@ -106,13 +106,13 @@ seam_sources = files(
 private_include = include_directories('.')
 hwloc_dep = dependency('hwloc', version: '>=2.5')
 sodium_dep = dependency('libsodium')
-library_deps = [
-  dependency('libfabric', version: '>=1.17'),
-  dependency('liburing', version: '>=2.2'),
-  hwloc_dep,
-  sodium_dep,
-  threads_dep,
-]
+fabric_dep = dependency('libfabric', version: '>=1.17')
+uring_dep = dependency('liburing', version: '>=2.2')
+library_deps = [fabric_dep, uring_dep, hwloc_dep, sodium_dep, threads_dep]
+
+# A vendor's libfabric, as in /opt, must not give way to the system's once fabrt is installed.
+fabric_libdir = fabric_dep.get_variable(pkgconfig: 'libdir', default_value: '/usr/lib')
+fabric_rpath = get_option('rpath') and not fabric_libdir.startswith('/usr/lib') ? fabric_libdir : ''
 
 # A small operation passes through a dozen files. Inlined across them, it takes a third less.
 whole_program = []
@@ -133,6 +133,7 @@ fabrt_shared = shared_library('fabrt', protocol_sources, seam_sources,
   link_depends: 'fabrt.map',
   version: meson.project_version(),
   install: true,
+  install_rpath: fabric_rpath,
 )
 
 # An archive ignores visibility, so its inner names would clash with a program's own. They can be
@@ -154,4 +155,5 @@ meson.override_dependency('fabrt', fabrt_dep)
 
 import('pkgconfig').generate(fabrt_shared,
   description: 'Calls, remote memory and atomics over libfabric, with completion callbacks',
+  libraries: with_rpath ? ['-Wl,-rpath,${libdir}'] : [],
 )

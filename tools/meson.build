@@ -1,5 +1,15 @@
 tool_deps = [fabrt_dep, cc.find_library('dl', required: false)]
 
+# Relative where it can be, so that the prefix may be moved.
+path_to_library = get_option('prefix') / get_option('libdir')
+if not get_option('bindir').startswith('/') and not get_option('libdir').startswith('/')
+  path_to_library = '$ORIGIN'
+  foreach level : get_option('bindir').split('/')
+    path_to_library += '/..'
+  endforeach
+  path_to_library = path_to_library / get_option('libdir')
+endif
+
 fabrt_tool = executable('fabrt',
   files(
     'bench/bench.c',
@@ -27,4 +37,5 @@ fabrt_tool = executable('fabrt',
   c_args: '-DFABRT_TOOL_VERSION="@0@"'.format(meson.project_version()),
   dependencies: tool_deps,
   install: true,
+  install_rpath: with_rpath ? path_to_library : '',
 )

@@ -8,7 +8,7 @@ program_environment = {
 }
 programs = {}
 
-if get_option('examples')
+if with_examples
   program_tests += files('test_examples.c')
   programs += {
     'HELLO': hello,

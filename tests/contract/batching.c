@@ -18,8 +18,7 @@ enum {
 	BATCH = 64,
 	WIDE_BATCH = 256,
 	ROUNDS = 20,
-	/* The strict provider's own, on each side. */
-	STRICT_ALLOCATIONS_IN_A_POST = 4,
+	MOST_PASSES = 12,
 };
 
 static size_t outstanding;
@@ -105,15 +104,10 @@ static void run_rounds(size_t kinds)
 		run_batch(WIDE_BATCH, SEND, kinds);
 }
 
-static size_t posts_either_way(void)
-{
-	return counter(pair.rt, "rail.*.posts") + counter(pair.rt, "frames.received");
-}
-
 Scenario(batching, small_operations_allocate_nothing_in_steady_state)
 {
 	static atomic_size_t allocations;
-	size_t here, there, posts, most;
+	size_t before, passes = 0;
 
 	inject_no_errors();
 	allocations_count_in(&allocations);
@@ -122,19 +116,15 @@ Scenario(batching, small_operations_allocate_nothing_in_steady_state)
 	if (rails_are_strict())
 		register_here(words, sizeof(words), 0);
 	run_rounds(KINDS);
-	here = allocations;
-	there = pair.target->shared->allocations;
-	assert_at_least(here, 1);
-	assert_at_least(there, 1);
+	assert_at_least(allocations, 1);
+	assert_at_least(pair.target->shared->allocations, 1);
 
-	posts = posts_either_way();
-	run_rounds(KINDS);
-	/* A pool may yet grow by chance, but not once for each batch, let alone each operation. */
-	most = ROUNDS / 4;
-	if (rails_are_strict())
-		most += STRICT_ALLOCATIONS_IN_A_POST * (posts_either_way() - posts);
-	assert_at_most(allocations - here, most);
-	assert_at_most(pair.target->shared->allocations - there, most);
+	/* A pool grows whenever more is under way than ever before, which soon stops happening. */
+	do {
+		assert_at_most(++passes, MOST_PASSES);
+		before = allocations + pair.target->shared->allocations;
+		run_rounds(KINDS);
+	} while (allocations + pair.target->shared->allocations != before);
 }
 
 static void assert_few_system_calls(pid_t pid)

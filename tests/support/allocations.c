@@ -12,12 +12,13 @@
 #endif
 
 static atomic_size_t *_Atomic tally;
+static _Thread_local bool is_excused;
 
 static void count_one(void)
 {
 	atomic_size_t *counter = tally;
 
-	if (counter)
+	if (counter && !is_excused)
 		++*counter;
 }
 
@@ -86,4 +87,9 @@ int posix_memalign(void **block, size_t alignment, size_t size)
 void allocations_count_in(atomic_size_t *counter)
 {
 	tally = counter;
+}
+
+void allocations_excuse(bool excused)
+{
+	is_excused = excused;
 }

@@ -3,8 +3,12 @@
 #define TESTS_ALLOCATIONS_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 /* From now on, each allocation adds one to *counter. */
 void allocations_count_in(atomic_size_t *counter);
+
+/* The strict provider calls this around its own, which say nothing about fabrt. */
+void allocations_excuse(bool excused);
 
 #endif

@@ -1,8 +1,10 @@
 # Compiled into each program, since a linker takes nothing unreferenced from an archive.
 support_hooks = files('allocations.c', 'fast_start.c', 'sanitizers.c')
+export_hooks = '-Wl,--export-dynamic-symbol=allocations_excuse'
 support_common = files('bytes.c', 'journal.c')
 
 test_target = executable('target', 'target_main.c', support_common, support_hooks,
+  link_args: export_hooks,
   dependencies: fabrt_dep,
 )
 
@@ -18,6 +20,7 @@ harness = static_library('harness',
 harness_dep = declare_dependency(
   sources: [files('main.c'), support_hooks],
   include_directories: include_directories('.'),
+  link_args: export_hooks,
   link_with: harness,
   dependencies: [fabrt_dep, criterion_dep, threads_dep],
 )

@@ -1,5 +1,6 @@
 #include "base.h"
 
+#include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,9 +33,30 @@ void fatal(const char *format, ...)
 	abort_with("cannot go on", format, arguments);
 }
 
+/* A program that counts allocations has this. */
+__attribute__((weak, visibility("default"))) void allocations_excuse(bool excused);
+
+static void excuse(bool excused)
+{
+	if (allocations_excuse)
+		allocations_excuse(excused);
+}
+
+void *tree_add(void *item, void **tree, int (*compare)(const void *, const void *))
+{
+	excuse(true);
+	void **holder = tsearch(item, tree, compare);
+	excuse(false);
+	if (!holder)
+		fatal("no memory for a tree");
+	return *holder;
+}
+
 void *allocate(size_t size)
 {
+	excuse(true);
 	void *block = malloc(size);
+	excuse(false);
 	if (!block)
 		fatal("no memory for %zu bytes", size);
 	return block;

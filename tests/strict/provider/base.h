@@ -25,6 +25,8 @@ void *allocate(size_t size);
 void *allocate_zeroed(size_t size);
 void *duplicate(const void *bytes, size_t size);
 char *duplicate_text(const char *text);
+/* Returns @item, or its equal if the tree has one. */
+void *tree_add(void *item, void **tree, int (*compare)(const void *, const void *));
 
 uint64_t clock_now(void);
 uint64_t dice_roll(uint64_t *dice, uint64_t sides);

@@ -109,9 +109,8 @@ int region_register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_
 	};
 	if (!(domain->mr_mode & FI_MR_ENDPOINT))
 		enable(region);
-	if (!tsearch(region, &domain->regions_by_key, by_key) ||
-	    !tsearch(region, &domain->regions_by_descriptor, by_descriptor))
-		fatal("no memory for a registration");
+	tree_add(region, &domain->regions_by_key, by_key);
+	tree_add(region, &domain->regions_by_descriptor, by_descriptor);
 	domain->users++;
 	domain->nic->regions++;
 	domain->nic->dmabufs += flags == MR_DMABUF;

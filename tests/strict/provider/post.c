@@ -58,10 +58,7 @@ static void borrow_context(struct post *post)
 {
 	if (!post->context)
 		violation("a post has no context, though the mode demands one");
-	struct post **holder = tsearch(post, &post->endpoint->domain->contexts, by_context);
-	if (!holder)
-		fatal("no memory for a post");
-	if (*holder != post)
+	if (tree_add(post, &post->endpoint->domain->contexts, by_context) != post)
 		violation("context %p was posted again before its completion was read",
 			  post->context);
 	struct fi_context2 scribble = scribble_of(post);

@@ -47,6 +47,18 @@ FABRT_API int fabrt_call(fabrt_t *rt, fabrt_peer_t peer, uint32_t method, const 
 FABRT_API int fabrt_reply(fabrt_t *rt, fabrt_request_t request, uint32_t code, const void *data,
 			  size_t len);
 
+/** Sets the op_arg of this request's FABRT_EVENT_GIVEN_UP.
+ * @retval -ENOENT It has been answered, or its peer is gone. */
+FABRT_API int fabrt_request_attach(fabrt_t *rt, fabrt_request_t request, void *arg);
+
+/** Runs no more handlers for this peer, even for messages that have arrived. Its sends, calls and
+ * atomics wait, in order, and its writes and reads may; in the end it gets -EAGAIN. It stays up,
+ * and replies and this side's own operations go on. Pauses are not counted. */
+FABRT_API int fabrt_peer_pause(fabrt_t *rt, fabrt_peer_t peer);
+
+/** Ends a pause, if there is one. What has waited runs in a later callback, not in this call. */
+FABRT_API int fabrt_peer_resume(fabrt_t *rt, fabrt_peer_t peer);
+
 #ifdef __cplusplus
 }
 #endif

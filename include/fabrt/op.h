@@ -46,6 +46,7 @@ typedef struct fabrt_result {
 	uint64_t value;	  /**< Atomic: the old value; call: the reply's code; ready: poll events. */
 	const void *data; /**< Call: the reply, 8-byte aligned. */
 	size_t len;
+	fabrt_request_t request; /**< Of FABRT_EVENT_GIVEN_UP. */
 } fabrt_result_t;
 
 typedef void (*fabrt_done_fn)(void *arg, const fabrt_result_t *result);

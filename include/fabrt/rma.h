@@ -46,6 +46,32 @@ FABRT_API int fabrt_writev(fabrt_t *rt, fabrt_peer_t peer, const fabrt_segment_t
 FABRT_API int fabrt_readv(fabrt_t *rt, fabrt_peer_t peer, const fabrt_segment_t *segments,
 			  size_t count, const fabrt_op_t *op);
 
+/** Pages of one size. The i-th is at addr + local[i] * local_stride here, and at
+ * offset + remote[i] * remote_stride in the key's memory. For a cache's next layer, change addr and
+ * offset. */
+typedef struct fabrt_pages {
+	fabrt_mem_t mem; /**< The region that holds the pages; zero: look each up. */
+	void *addr;
+	const uint32_t *local; /**< NULL: 0, 1, 2 and so on; so for remote. */
+	const fabrt_key_t *key;
+	uint64_t offset;
+	const uint32_t *remote;
+	size_t count;
+	size_t page_size;
+	size_t local_stride; /**< 0: page_size; so for remote_stride. */
+	size_t remote_stride;
+	uint64_t reserved[3];
+} fabrt_pages_t;
+
+/** Like fabrt_writev, with a segment for each page. The two arrays are not needed after the call.
+ * @retval -EINVAL The page size is 0, or a stride is below it. */
+FABRT_API int fabrt_write_pages(fabrt_t *rt, fabrt_peer_t peer, const fabrt_pages_t *pages,
+				const fabrt_op_t *op);
+
+/** Reads pages as fabrt_write_pages writes them. */
+FABRT_API int fabrt_read_pages(fabrt_t *rt, fabrt_peer_t peer, const fabrt_pages_t *pages,
+			       const fabrt_op_t *op);
+
 enum {
 	FABRT_ATOMIC_LOAD,
 	FABRT_ATOMIC_SWAP,

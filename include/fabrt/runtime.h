@@ -70,6 +70,10 @@ typedef enum {
 	FABRT_EVENT_RAIL_DOWN,
 	/** That rail carries the peer's work again. */
 	FABRT_EVENT_RAIL_UP,
+	/** The caller of an unanswered call has cancelled it, or timed out, as the status says. At
+	 * most once for a request, which still needs its reply. op_arg is from
+	 * fabrt_request_attach. A caller that dies gives only PEER_DOWN. */
+	FABRT_EVENT_GIVEN_UP,
 } fabrt_event_t;
 
 typedef void (*fabrt_event_fn)(void *arg, fabrt_event_t event, const fabrt_result_t *result);

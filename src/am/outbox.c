@@ -20,6 +20,7 @@ struct outgoing {
 	union {
 		uint8_t small[96];
 		struct record_atomic atomic;
+		uint64_t request; /* once it has been reached: what the other side calls it */
 	};
 };
 
@@ -44,6 +45,17 @@ static void start(struct entry *entry)
 	peer_wake(entry->peer);
 }
 
+/* Only once it has been reached, since this travels among the answers and could overtake the call.
+ */
+RARE static void say_given_up(struct outgoing *out)
+{
+	struct peer *peer = out->entry.peer;
+	if (!peer_is_up(peer))
+		return;
+	session_acknowledge(session_of(peer), RECORD_GIVEN_UP, out->request, out->entry.op.status);
+	peer_wake(peer);
+}
+
 /* One that is on its way lingers until its answer, so that it keeps its place in the order. */
 static void cancel(struct op *op, int status)
 {
@@ -53,6 +65,8 @@ static void cancel(struct op *op, int status)
 		leave_outbox(&out->entry);
 		peer_wake(out->entry.peer); /* its fence may have held others back */
 	}
+	if (out->stage == REACHED)
+		say_given_up(out);
 	if (out->stage == QUEUED || out->stage == REACHED)
 		entry_retire(&out->entry);
 }
@@ -198,6 +212,9 @@ void outbox_take(struct session *session, const struct record *record)
 	fabrt_result_t result = {.status = record->status};
 	if (record->type == RECORD_REACHED) {
 		outgoing_of(entry)->stage = REACHED;
+		outgoing_of(entry)->request = record->value;
+		if (entry->op.ended)
+			say_given_up(outgoing_of(entry));
 		entry_reached(entry);
 		return;
 	}

@@ -12,6 +12,8 @@ struct request {
 	struct list node;
 	struct session *session;
 	uint64_t call; /* the caller's id for it */
+	void *arg;
+	bool is_given_up;
 };
 
 static struct handler *find_handler(struct am *am, uint32_t method)
@@ -71,6 +73,8 @@ static int open_request(struct session *session, uint64_t call, fabrt_request_t 
 		return -ENOMEM;
 	request->session = session;
 	request->call = call;
+	request->arg = NULL;
+	request->is_given_up = false;
 	list_append(&session->requests, &request->node);
 	session->request_count++;
 	handle->id = table_id(request);
@@ -88,6 +92,12 @@ void serve_forget(struct session *session)
 {
 	list_each (node, &session->requests)
 		close_request(container_of(node, struct request, node));
+}
+
+RARE static void say_reached(struct session *session, uint64_t call, fabrt_request_t request)
+{
+	session_answer(session,
+		       &(struct record){.type = RECORD_REACHED, .id = call, .value = request.id});
 }
 
 void serve_take(struct session *session, const struct record *record)
@@ -113,7 +123,29 @@ void serve_take(struct session *session, const struct record *record)
 	if (!message.request.id)
 		session_acknowledge(session, RECORD_DONE, record->id, status);
 	else if (table_find(&am->requests, message.request.id))
-		session_acknowledge(session, RECORD_REACHED, record->id, 0);
+		say_reached(session, record->id, message.request);
+}
+
+/* The reply may have crossed it. */
+RARE void serve_take_given_up(struct session *session, const struct record *record)
+{
+	struct peer *peer = &session->peer;
+	struct request *request = table_find(&session->am->requests, record->id);
+	if (!request)
+		return;
+	if (request->session != session || request->is_given_up || record->status == 0) {
+		peer_drop_malformed(peer, "the end of a call that it does not await");
+		return;
+	}
+	request->is_given_up = true;
+	char detail[DETAIL_SIZE];
+	struct failure failure = {.what = "a call", .why = "the caller has given up"};
+	fabrt_result_t result = {.status = record->status,
+				 .detail = peer_explain(peer, &failure, detail),
+				 .op_arg = request->arg,
+				 .request = {record->id}};
+	peer_describe(peer, &result);
+	events_emit(peer->loop, FABRT_EVENT_GIVEN_UP, &result);
 }
 
 /* All of it or none. */
@@ -141,11 +173,29 @@ static int put_reply(struct channel *channel, uint64_t call, uint32_t code, cons
 	}
 }
 
-int serve_reply(struct am *am, fabrt_request_t handle, uint32_t code, const void *data, size_t len)
+static struct request *find_request(struct am *am, fabrt_request_t handle)
 {
 	struct request *request = table_find(&am->requests, handle.id);
-	if (!request || !peer_is_up(&request->session->peer))
-		return fail(-ENOENT, "the request has been answered, or its peer is gone");
+	if (request && peer_is_up(&request->session->peer))
+		return request;
+	error_set("the request has been answered, or its peer is gone");
+	return NULL;
+}
+
+int serve_attach(struct am *am, fabrt_request_t handle, void *arg)
+{
+	struct request *request = find_request(am, handle);
+	if (!request)
+		return -ENOENT;
+	request->arg = arg;
+	return 0;
+}
+
+int serve_reply(struct am *am, fabrt_request_t handle, uint32_t code, const void *data, size_t len)
+{
+	struct request *request = find_request(am, handle);
+	if (!request)
+		return -ENOENT;
 	struct session *session = request->session;
 	int rc = put_reply(&session->channel, request->call, code, data, len);
 	if (rc < 0)

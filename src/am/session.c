@@ -101,6 +101,9 @@ static void take_record(struct session *session, const struct record *record)
 	case RECORD_REACHED:
 		outbox_take(session, record);
 		break;
+	case RECORD_GIVEN_UP:
+		serve_take_given_up(session, record);
+		break;
 	case RECORD_ATOMIC:
 		target_atomic(session, record);
 		break;
@@ -128,7 +131,8 @@ static void take_record(struct session *session, const struct record *record)
 /* A peer that does not take its answers, or outruns a device, soon runs out of credits. */
 static bool takes_requests(const struct session *session)
 {
-	return session->channel.unsent_answers <= session->am->loop->settings.queue_bytes &&
+	return !session->is_paused &&
+	       session->channel.unsent_answers <= session->am->loop->settings.queue_bytes &&
 	       session->being_copied <= MOST_BEING_COPIED;
 }
 
@@ -188,6 +192,13 @@ static void on_echo(struct path *path)
 static void resume(struct task *task)
 {
 	take_records(container_of(task, struct session, resume));
+}
+
+void session_pause(struct session *session, bool is_paused)
+{
+	session->is_paused = is_paused;
+	if (!is_paused)
+		peer_wake(&session->peer); /* the pump sees what has waited */
 }
 
 /* ---- From records to frames ---- */

@@ -51,6 +51,7 @@ struct session {
 	uint64_t held_until; /* this many frames of answers have been consumed there */
 	struct assembly assemblies[LANES];
 	struct task resume;
+	bool is_paused;
 	struct list requests; /* its calls that await a reply from here */
 	size_t request_count;
 	int last_write_status;
@@ -80,6 +81,9 @@ bool session_awaited(struct peer *peer);
 void session_parting(struct peer *peer);
 void session_hear_out(struct peer *peer);
 void session_destroy(struct peer *peer);
+
+/* While it is paused, no request is taken from it. */
+void session_pause(struct session *session, bool is_paused);
 
 /* Packs an answer, or its start. The other side would wait for a lost one for ever, so without
  * memory it drops the peer, and returns false. */

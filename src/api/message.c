@@ -49,3 +49,30 @@ FAST_PATH int fabrt_reply(fabrt_t *rt, fabrt_request_t request, uint32_t code, c
 		rc = check_payload(rt, data, len);
 	return rc < 0 ? rc : serve_reply(&rt->rma.am, request, code, data, len);
 }
+
+int fabrt_request_attach(fabrt_t *rt, fabrt_request_t request, void *arg)
+{
+	int rc = check_runtime(rt);
+	return rc < 0 ? rc : serve_attach(&rt->rma.am, request, arg);
+}
+
+static int set_paused(fabrt_t *rt, fabrt_peer_t peer, bool is_paused)
+{
+	struct peer *found;
+	int rc = check_runtime(rt);
+	if (rc == 0)
+		rc = find_peer(rt, peer, &found);
+	if (rc == 0)
+		session_pause(session_of(found), is_paused);
+	return rc;
+}
+
+int fabrt_peer_pause(fabrt_t *rt, fabrt_peer_t peer)
+{
+	return set_paused(rt, peer, true);
+}
+
+int fabrt_peer_resume(fabrt_t *rt, fabrt_peer_t peer)
+{
+	return set_paused(rt, peer, false);
+}

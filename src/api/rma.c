@@ -3,38 +3,59 @@
 #include "api/runtime.h"
 #include "rma/transfer.h"
 
-static int submit(fabrt_t *rt, fabrt_peer_t peer, bool is_write, const fabrt_segment_t *segments,
-		  size_t count, const fabrt_op_t *op)
+static int submit(fabrt_t *rt, fabrt_peer_t peer, bool is_write, struct vector vector,
+		  const fabrt_op_t *op)
 {
 	struct peer *found;
 	int rc = check_peer_submit(rt, peer, &op, is_write ? FABRT_NOTIFY : 0, &found);
-	return rc < 0 ? rc : transfer_submit(remote_of(found), is_write, segments, count, op);
+	return rc < 0 ? rc : transfer_submit(remote_of(found), is_write, vector, op);
 }
 
 FAST_PATH int fabrt_write(fabrt_t *rt, fabrt_peer_t peer, const void *from, size_t len,
 			  const fabrt_key_t *key, uint64_t offset, const fabrt_op_t *op)
 {
 	fabrt_segment_t segment = {.addr = (void *)from, .len = len, .key = key, .offset = offset};
-	return submit(rt, peer, true, &segment, 1, op);
+	return submit(rt, peer, true, (struct vector){.segments = &segment, .count = 1}, op);
 }
 
 FAST_PATH int fabrt_read(fabrt_t *rt, fabrt_peer_t peer, void *to, size_t len,
 			 const fabrt_key_t *key, uint64_t offset, const fabrt_op_t *op)
 {
 	fabrt_segment_t segment = {.addr = to, .len = len, .key = key, .offset = offset};
-	return submit(rt, peer, false, &segment, 1, op);
+	return submit(rt, peer, false, (struct vector){.segments = &segment, .count = 1}, op);
 }
 
 int fabrt_writev(fabrt_t *rt, fabrt_peer_t peer, const fabrt_segment_t *segments, size_t count,
 		 const fabrt_op_t *op)
 {
-	return submit(rt, peer, true, segments, count, op);
+	return submit(rt, peer, true, (struct vector){.segments = segments, .count = count}, op);
 }
 
 int fabrt_readv(fabrt_t *rt, fabrt_peer_t peer, const fabrt_segment_t *segments, size_t count,
 		const fabrt_op_t *op)
 {
-	return submit(rt, peer, false, segments, count, op);
+	return submit(rt, peer, false, (struct vector){.segments = segments, .count = count}, op);
+}
+
+static int submit_pages(fabrt_t *rt, fabrt_peer_t peer, bool is_write, const fabrt_pages_t *pages,
+			const fabrt_op_t *op)
+{
+	if (!pages)
+		return fail(-EINVAL, "pages is NULL");
+	return submit(rt, peer, is_write, (struct vector){.pages = pages, .count = pages->count},
+		      op);
+}
+
+int fabrt_write_pages(fabrt_t *rt, fabrt_peer_t peer, const fabrt_pages_t *pages,
+		      const fabrt_op_t *op)
+{
+	return submit_pages(rt, peer, true, pages, op);
+}
+
+int fabrt_read_pages(fabrt_t *rt, fabrt_peer_t peer, const fabrt_pages_t *pages,
+		     const fabrt_op_t *op)
+{
+	return submit_pages(rt, peer, false, pages, op);
 }
 
 FAST_PATH int fabrt_atomic(fabrt_t *rt, fabrt_peer_t peer, const fabrt_atomic_t *what,

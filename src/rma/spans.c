@@ -66,28 +66,104 @@ static bool continues(const struct span *span, const struct span *before)
 	       memcmp(&span->key, &before->key, sizeof span->key) == 0;
 }
 
-FAST_PATH int spans_copy(struct regions *regions, const fabrt_segment_t *segments, size_t count,
-			 struct span *spans, uint32_t *copied)
+/* Keeps the span at @end, or merges it with the one before. Returns the new end. */
+static struct span *append(const struct span *first, struct span *end)
+{
+	if (end == first || !continues(end, end - 1))
+		return end + 1;
+	end[-1].len += end->len;
+	return end;
+}
+
+/* Apart from the copying, so that the waits for many regions' memory overlap. */
+static uint32_t hold_regions(const struct span *first, const struct span *end)
+{
+	for (const struct span *span = first; span < end; span++)
+		if (span->local)
+			mem_hold(span->local);
+	return (uint32_t)(end - first);
+}
+
+FAST_PATH static int copy_segments(struct regions *regions, const fabrt_segment_t *segments,
+				   size_t count, struct span *spans, uint32_t *copied)
 {
 	struct recent recent = {0};
-	struct span *span = spans;
+	struct span *end = spans;
 	for (size_t i = 0; i < count; i++) {
 		if (i + KEYS_AHEAD < count)
 			__builtin_prefetch(segments[i + KEYS_AHEAD].key);
-		int rc = copy_segment(regions, &segments[i], &recent, span);
+		int rc = copy_segment(regions, &segments[i], &recent, end);
 		if (rc < 0)
 			return fail(rc, "segment %zu: %s", i, error_text());
-		if (span > spans && continues(span, span - 1))
-			span[-1].len += span->len;
-		else
-			span++;
+		end = append(spans, end);
 	}
-	/* Apart, so that the waits for many regions' memory overlap. */
-	*copied = (uint32_t)(span - spans);
-	for (uint32_t i = 0; i < *copied; i++)
-		if (spans[i].local)
-			mem_hold(spans[i].local);
+	*copied = hold_regions(spans, end);
 	return 0;
+}
+
+/* False if it would lie past the end of any memory. */
+static bool locate_page(uint64_t base, uint64_t index, uint64_t stride, uint64_t *at)
+{
+	return !__builtin_mul_overflow(index, stride, at) && !__builtin_add_overflow(*at, base, at);
+}
+
+static int describe_page(const fabrt_pages_t *pages, size_t i, fabrt_segment_t *segment)
+{
+	size_t local_stride = max_u64(pages->local_stride, pages->page_size);
+	size_t remote_stride = max_u64(pages->remote_stride, pages->page_size);
+	uint64_t addr;
+	*segment = (fabrt_segment_t){.mem = pages->mem, .len = pages->page_size, .key = pages->key};
+	if (!locate_page((uintptr_t)pages->addr, pages->local ? pages->local[i] : i, local_stride,
+			 &addr) ||
+	    !locate_page(pages->offset, pages->remote ? pages->remote[i] : i, remote_stride,
+			 &segment->offset))
+		return fail(-ERANGE, "it lies past the end of any memory");
+	segment->addr = address_plus(NULL, addr);
+	return 0;
+}
+
+static bool stride_is_valid(size_t stride, size_t page_size)
+{
+	return stride == 0 || stride >= page_size;
+}
+
+static int check_pages(const fabrt_pages_t *pages)
+{
+	if (pages->reserved[0] || pages->reserved[1] || pages->reserved[2])
+		return fail(-EINVAL, "pages: the reserved fields must be zero");
+	if (pages->page_size == 0 || !stride_is_valid(pages->local_stride, pages->page_size) ||
+	    !stride_is_valid(pages->remote_stride, pages->page_size))
+		return fail(-EINVAL, "pages: page_size must be above 0, and no stride below it");
+	if (pages->count > 0 && !pages->addr && !pages->mem.id)
+		return fail(-EINVAL, "pages: addr is NULL");
+	return 0;
+}
+
+FAST_PATH RARE static int copy_pages(struct regions *regions, const fabrt_pages_t *pages,
+				     struct span *spans, uint32_t *copied)
+{
+	struct recent recent = {0};
+	struct span *end = spans;
+	int rc = check_pages(pages);
+	if (rc < 0)
+		return rc;
+	for (size_t i = 0; i < pages->count; i++) {
+		fabrt_segment_t segment;
+		rc = describe_page(pages, i, &segment);
+		if (rc == 0)
+			rc = copy_segment(regions, &segment, &recent, end);
+		if (rc < 0)
+			return fail(rc, "page %zu: %s", i, error_text());
+		end = append(spans, end);
+	}
+	*copied = hold_regions(spans, end);
+	return 0;
+}
+
+int spans_copy(struct regions *regions, struct vector vector, struct span *spans, uint32_t *copied)
+{
+	return vector.pages ? copy_pages(regions, vector.pages, spans, copied)
+			    : copy_segments(regions, vector.segments, vector.count, spans, copied);
 }
 
 void spans_release(struct regions *regions, const struct span *spans, uint32_t count)

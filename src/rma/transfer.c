@@ -331,15 +331,16 @@ void notice_acknowledged(struct remote *remote, uint64_t id)
 
 /* ---- Submitting ---- */
 
-static int copy_segments(struct transfer *transfer, const fabrt_segment_t *segments, size_t count)
+static int copy_vector(struct transfer *transfer, struct vector vector)
 {
+	size_t count = vector.count;
 	struct rma *rma = transfer_remote(transfer)->rma;
 	transfer->count = 0;
 	transfer->spans =
 		count <= 1 ? &transfer->only : buffers_get(&rma->am.buffers, transfer->entry.bytes);
 	if (!transfer->spans)
 		return fail(-ENOMEM, "no memory to copy %zu segments", count);
-	int rc = spans_copy(rma->regions, segments, count, transfer->spans, &transfer->count);
+	int rc = spans_copy(rma->regions, vector, transfer->spans, &transfer->count);
 	return rc < 0 ? fail(rc, "cannot %s %s", transfer->entry.op.type->name, error_text()) : 0;
 }
 
@@ -358,15 +359,16 @@ static void init_progress(struct transfer *transfer, bool is_write, const fabrt_
 	transfer->was_native = transfer->was_emulated = false;
 }
 
-int transfer_submit(struct remote *remote, bool is_write, const fabrt_segment_t *segments,
-		    size_t count, const fabrt_op_t *options)
+int transfer_submit(struct remote *remote, bool is_write, struct vector vector,
+		    const fabrt_op_t *options)
 {
 	static const struct entry_type write = {{"write", cancel}, start, discard, true, false};
 	static const struct entry_type read = {{"read", cancel}, start, discard, true, false};
+	size_t count = vector.count;
 	if (count > MOST_SEGMENTS)
 		return fail(-E2BIG, "a vector holds up to %zu segments, not %zu", MOST_SEGMENTS,
 			    count);
-	if (count > 0 && !segments)
+	if (count > 0 && !vector.segments && !vector.pages)
 		return fail(-EINVAL, "segments is NULL");
 	size_t bytes = count > 1 ? count * sizeof(struct span) : 0;
 	int rc = ledger_check_room(peer_of(remote), bytes);
@@ -377,7 +379,7 @@ int transfer_submit(struct remote *remote, bool is_write, const fabrt_segment_t 
 		return -ENOMEM;
 	struct transfer *transfer = transfer_of(entry);
 	init_progress(transfer, is_write, options);
-	rc = copy_segments(transfer, segments, count);
+	rc = copy_vector(transfer, vector);
 	if (rc < 0) {
 		release_spans(transfer);
 		op_free(&entry->op);

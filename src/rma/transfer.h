@@ -65,8 +65,8 @@ struct piece {
 	struct move move;
 };
 
-int transfer_submit(struct remote *remote, bool is_write, const fabrt_segment_t *segments,
-		    size_t count, const fabrt_op_t *options);
+int transfer_submit(struct remote *remote, bool is_write, struct vector vector,
+		    const fabrt_op_t *options);
 
 /* Queues it for what it needs next, or ends it. */
 void transfer_schedule(struct transfer *transfer);

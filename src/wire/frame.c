@@ -38,12 +38,12 @@ const uint8_t record_head_size[RECORD_TYPES] = {
 	[RECORD_WRITE] = COMMON + KEY + 16, [RECORD_READ] = COMMON + KEY + 24,
 	[RECORD_NOTIFY] = COMMON + 8,	    [RECORD_NOTIFY_LAST] = COMMON + 8,
 	[RECORD_LOOKUP] = COMMON + KEY,	    [RECORD_DONE] = COMMON + 8,
-	[RECORD_REACHED] = COMMON,	    [RECORD_REPLY] = COMMON + 8,
+	[RECORD_REACHED] = COMMON + 8,	    [RECORD_REPLY] = COMMON + 8,
 	[RECORD_REPLY_PART] = COMMON,	    [RECORD_PIECE] = COMMON,
 	[RECORD_NOTIFIED] = COMMON,	    [RECORD_GRANT] = COMMON + 16,
 	[RECORD_REVOKE] = COMMON,	    [RECORD_RELEASE] = COMMON,
 	[RECORD_CUT_SHORT] = COMMON + 8,    [RECORD_LINK_WISH] = COMMON,
-	[RECORD_LINK_CLOSED] = COMMON,
+	[RECORD_LINK_CLOSED] = COMMON,	    [RECORD_GIVEN_UP] = COMMON,
 };
 
 static void put_key(uint8_t *at, const struct key *key)
@@ -132,6 +132,7 @@ static void put_fields(uint8_t *at, const struct record *record)
 	case RECORD_NOTIFY_LAST:
 	case RECORD_CUT_SHORT:
 	case RECORD_DONE:
+	case RECORD_REACHED:
 		put_u64(at, record->value);
 		break;
 	case RECORD_GRANT:
@@ -177,6 +178,7 @@ static bool get_fields(const uint8_t *at, struct record *record)
 	case RECORD_NOTIFY_LAST:
 	case RECORD_CUT_SHORT:
 	case RECORD_DONE:
+	case RECORD_REACHED:
 		record->value = get_u64(at);
 		break;
 	case RECORD_GRANT:

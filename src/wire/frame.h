@@ -57,8 +57,8 @@ enum record_type {
 
 	/* Answers. */
 	RECORD_DONE = 32, /* value */
-	RECORD_REACHED,
-	RECORD_REPLY, /* message */
+	RECORD_REACHED,	  /* value: what GIVEN_UP is to call the request */
+	RECORD_REPLY,	  /* message */
 	RECORD_REPLY_PART,
 	RECORD_PIECE,
 	RECORD_NOTIFIED,
@@ -70,6 +70,7 @@ enum record_type {
 	RECORD_LINK_WISH,   /* its id is a link's: the listener asks the dialler to open it */
 	RECORD_LINK_CLOSED, /* likewise: the sender's end of it, and of those before it, is closed
 			     */
+	RECORD_GIVEN_UP,    /* its id is the value of a REACHED; its status says why */
 	RECORD_TYPES,
 };
 

@@ -25,6 +25,7 @@ struct entry entry_of_event(fabrt_event_t event, const fabrt_result_t *result)
 		.in_doubt = result->in_doubt,
 		.has_detail = result->detail && result->detail[0],
 		.op_arg = result->op_arg,
+		.request = result->request,
 	};
 }
 
@@ -39,6 +40,7 @@ struct entry entry_of_message(const fabrt_message_t *message)
 		.digest = digest_of(message->data, message->len),
 		.method = message->method,
 		.timeout_ms = message->timeout_ms,
+		.request = message->request,
 		.is_call = message->request.id != 0,
 		.is_aligned = (uintptr_t)message->data % 8 == 0,
 	};

@@ -24,6 +24,7 @@ struct entry {
 	int in_doubt;
 	bool has_detail;
 	void *op_arg;
+	fabrt_request_t request; /* Of a call too. */
 
 	/* Messages. */
 	size_t len;

@@ -74,7 +74,8 @@ Test(wire, answers_keep_their_layout)
 {
 	assert_record((struct record){RECORD_DONE, -ENOSYS, .value = 7},
 		      "2005000000000000 0900000000000000 0700000000000000");
-	assert_record((struct record){.type = RECORD_REACHED}, "2100000000000000 0900000000000000");
+	assert_record((struct record){RECORD_REACHED, .value = 7},
+		      "2100000000000000 0900000000000000 0700000000000000");
 	assert_record((struct record){RECORD_REPLY, .data = "hi", .len = 2, .message = {1, 2, 0}},
 		      "2200000002000000 0900000000000000 0100000002000000 6869000000000000");
 	assert_record((struct record){.type = RECORD_REPLY_PART},
@@ -96,6 +97,8 @@ Test(wire, answers_keep_their_layout)
 		      "2a00000000000000 0900000000000000");
 	assert_record((struct record){.type = RECORD_LINK_CLOSED},
 		      "2b00000000000000 0900000000000000");
+	assert_record((struct record){RECORD_GIVEN_UP, -ETIMEDOUT, .len = 0},
+		      "2c09000000000000 0900000000000000");
 	cr_assert_eq(link_id_encode((struct link_id){1, 2, 3}), 0x300000201);
 }
 

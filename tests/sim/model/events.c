@@ -109,6 +109,9 @@ static void check_event(struct side *side, fabrt_event_t event, const fabrt_resu
 	case FABRT_EVENT_RAIL_UP:
 		failover_check_event(side, event, result);
 		break;
+	case FABRT_EVENT_GIVEN_UP:
+		messages_check_given_up(side, result);
+		break;
 	default:
 		report_failure("host %u hears event %d", side->host, event);
 	}
@@ -116,8 +119,8 @@ static void check_event(struct side *side, fabrt_event_t event, const fabrt_resu
 
 void events_hear(void *arg, fabrt_event_t event, const fabrt_result_t *result)
 {
-	static const char *const names[] = {"?",      "PEER_UP", "PEER_DOWN", "WRITABLE",
-					    "NOTIFY", "ERROR",	 "RAIL_DOWN", "RAIL_UP"};
+	static const char *const names[] = {"?",     "PEER_UP",	  "PEER_DOWN", "WRITABLE", "NOTIFY",
+					    "ERROR", "RAIL_DOWN", "RAIL_UP",   "GIVEN_UP"};
 	struct node *node = arg;
 	node_enter_callback(node, result->rt);
 	struct side *side = side_of(node, event, result);

@@ -26,6 +26,7 @@ struct letter {
 
 	struct list in_held;
 	fabrt_request_t request;
+	bool heard_given_up;
 	moment_t replied;
 	uint32_t code;
 	struct payload reply;
@@ -131,11 +132,27 @@ static void take_request(struct side *side, struct letter *letter, fabrt_request
 	CHECK(!max_requests || side->requests < max_requests, "peer %u exceeds max_requests",
 	      side->number);
 	letter->request = request;
+	CHECK(fabrt_request_attach(side->node->rt, request, letter) == 0, JOB " takes no argument",
+	      JOB_OF(&letter->job));
 	list_append(&side->node->held, &letter->in_held);
 	side->requests++;
 	if (actions_are_over() || !dice_percent(plan.hold_chance))
 		reply(letter);
 	side->had_max_requests |= max_requests && side->requests == max_requests;
+}
+
+void messages_check_given_up(struct side *side, const fabrt_result_t *result)
+{
+	struct letter *letter = result->op_arg;
+	CHECK(letter && letter->job.side == side->twin && letter->request.id == result->request.id,
+	      "peer %u gives up a call that it has not made", side->number);
+	CHECK(job_is_given_up(&letter->job) && !letter->replied && !letter->heard_given_up &&
+		      (result->status == -ECANCELED || result->status == -ETIMEDOUT),
+	      JOB " is wrongly said to be given up", JOB_OF(&letter->job));
+	letter->heard_given_up = true;
+	tally("events", "given up");
+	if (dice_percent(50))
+		reply(letter);
 }
 
 static void on_message(void *arg, const fabrt_message_t *message)

@@ -14,6 +14,7 @@ void messages_send_what_fits(struct side *side, size_t len);
 /* Answers one of the calls that its handlers have held back. False if there is none. */
 bool messages_reply_later(struct node *node);
 
+void messages_check_given_up(struct side *side, const fabrt_result_t *result);
 /* Fails the run unless the replies that @side has made before @moment have reached its twin. */
 void messages_check_replies_arrived(const struct side *side, moment_t moment);
 

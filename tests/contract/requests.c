@@ -1,0 +1,185 @@
+/* A server's hold on its callers: pausing them, and hearing that they have given up. */
+#include "harness.h"
+
+enum {
+	MOST_TAKEN = 64,
+	TIMEOUT_MS = 1000,
+};
+
+/* Both sides are in this process, since the test decides what the server does when. */
+static struct {
+	fabrt_t *rt;
+	fabrt_peer_t peer;
+	bool pauses; /* in each handler */
+	size_t taken;
+	uint64_t values[MOST_TAKEN];
+	fabrt_request_t requests[MOST_TAKEN];
+} server;
+
+static void take(void *arg, const fabrt_message_t *message)
+{
+	size_t at = server.taken++ % MOST_TAKEN;
+
+	(void)arg;
+	memcpy(&server.values[at], message->data, sizeof(uint64_t));
+	server.requests[at] = message->request;
+	if (message->request.id)
+		assert_ok(fabrt_request_attach(message->rt, message->request, &server.values[at]));
+	if (server.pauses)
+		assert_ok(fabrt_peer_pause(message->rt, message->peer));
+}
+
+static void open_both(const char *settings)
+{
+	server.rt = runtime_open(settings);
+	assert_ok(fabrt_serve(server.rt, METHOD_HOLD, take, NULL));
+	pair.rt = runtime_open(settings);
+	pair.events = events_of(pair.rt);
+	pair.peer = connect_now(pair.rt,
+				text_new("127.0.0.1:%d", fabrt_listen(server.rt, "127.0.0.1:0")));
+	server.peer = await_entry(events_of(server.rt), FABRT_EVENT_PEER_UP, 0)->peer;
+}
+
+static struct outcome *start_hold(uint64_t value)
+{
+	return start_call(METHOD_HOLD, &value, sizeof(value));
+}
+
+static size_t times_given_up(void)
+{
+	assert_echoes(pair.rt, pair.peer);
+	assert_echoes(pair.rt, pair.peer);
+	return journal_count(events_of(server.rt), FABRT_EVENT_GIVEN_UP);
+}
+
+static void assert_given_up(size_t index, int status)
+{
+	const struct entry *event = await_entry(events_of(server.rt), FABRT_EVENT_GIVEN_UP, index);
+
+	assert_status(event->status, status);
+	assert_equal(event->peer.id, server.peer.id);
+	assert_equal(event->request.id, server.requests[index].id);
+	cr_assert_eq(event->op_arg, &server.values[index]);
+	cr_assert(event->has_detail);
+	assert_ok(fabrt_reply(server.rt, event->request, 0, NULL, 0));
+}
+
+Scenario(requests, a_pause_holds_back_even_what_shares_a_frame_and_loses_nothing)
+{
+	struct outcome *calls[5];
+
+	open_both(NULL);
+	server.pauses = true;
+	for (size_t i = 0; i < LENGTH(calls); i++)
+		calls[i] = start_hold(i);
+	for (size_t i = 0; i < LENGTH(calls); i++) {
+		turn_until(server.taken > i);
+		assert_ok(fabrt_reply(server.rt, server.requests[i], 0, NULL, 0));
+		assert_ends(calls[i], 0);
+		assert_echoes(server.rt, server.peer);
+		assert_equal(server.taken, i + 1);
+		assert_equal(server.values[i], i);
+		assert_ok(fabrt_peer_resume(server.rt, server.peer));
+		assert_equal(server.taken, i + 1);
+	}
+	assert_echoes(pair.rt, pair.peer);
+}
+
+Scenario(requests, a_paused_peer_fills_its_own_queue_and_stays_up_while_others_are_served)
+{
+	uint8_t *message = buffer_new(4 * KIB), *memory = buffer_new(LARGE);
+	struct outcome *written = outcome_new();
+	struct exposed exposed;
+	size_t sent = 0;
+	fabrt_t *other;
+
+	open_both(text_new("peer_timeout_ms=%d queue_bytes=1MiB", TIMEOUT_MS));
+	assert_ok(fabrt_peer_pause(server.rt, server.peer));
+	assert_ok(fabrt_peer_pause(server.rt, server.peer));
+	while (fabrt_send(pair.rt, pair.peer, METHOD_HOLD, message, 4 * KIB, NULL) == 0)
+		sent++;
+	exposed = register_here(memory, LARGE, ALL_RIGHTS);
+	assert_ok(fabrt_write(server.rt, server.peer, pattern_new(LARGE, 1), LARGE, &exposed.key, 0,
+			      &written->op));
+	assert_ends(written, 0);
+	other = runtime_open(NULL);
+	assert_echoes(other, connect_now(other, text_new("127.0.0.1:%d",
+							 fabrt_listen(server.rt, "127.0.0.1:0"))));
+	turn_for_ms(TIMEOUT_MS * 3 / 2);
+	assert_equal(server.taken, 0);
+	assert_equal(journal_count(pair.events, FABRT_EVENT_WRITABLE), 0);
+
+	assert_ok(fabrt_peer_resume(server.rt, server.peer));
+	assert_ok(flush_now());
+	assert_equal(server.taken, sent);
+}
+
+Scenario(requests, a_paused_peer_that_leaves_is_reported_and_runs_no_handler)
+{
+	struct outcome *call;
+
+	open_both(NULL);
+	assert_ok(fabrt_peer_pause(server.rt, server.peer));
+	call = start_hold(1);
+	assert_echoes(server.rt, server.peer);
+	assert_ok(fabrt_disconnect(pair.rt, pair.peer));
+	assert_ends(call, -ECANCELED);
+	await_entry(events_of(server.rt), FABRT_EVENT_PEER_DOWN, 0);
+	assert_equal(server.taken, 0);
+	assert_status(fabrt_peer_resume(server.rt, server.peer), -ENOTCONN);
+	assert_status(fabrt_peer_pause(server.rt, server.peer), -ENOTCONN);
+}
+
+Scenario(requests, a_cancel_is_heard_whether_or_not_the_handler_had_run_and_even_in_a_pause)
+{
+	struct outcome *early, *late;
+
+	open_both(NULL);
+	server.pauses = true;
+	early = start_hold(1);
+	late = start_hold(2);
+	turn_until(server.taken == 1);
+	assert_echoes(server.rt, server.peer);
+	assert_ok(fabrt_cancel(pair.rt, early->ticket));
+	assert_ok(fabrt_cancel(pair.rt, late->ticket));
+	assert_ends(early, -ECANCELED);
+	assert_ends(late, -ECANCELED);
+	assert_given_up(0, -ECANCELED);
+	assert_equal(server.taken, 1);
+
+	server.pauses = false;
+	assert_ok(fabrt_peer_resume(server.rt, server.peer));
+	assert_given_up(1, -ECANCELED);
+	assert_equal(times_given_up(), 2);
+}
+
+Scenario(requests, a_timeout_is_heard)
+{
+	struct outcome *call = outcome_new();
+
+	open_both(NULL);
+	call->op.timeout_ms = 300;
+	assert_ok(fabrt_call(pair.rt, pair.peer, METHOD_HOLD, &(uint64_t){1}, 8, &call->op));
+	assert_ends(call, -ETIMEDOUT);
+	cr_assert(call->result.in_doubt);
+	assert_given_up(0, -ETIMEDOUT);
+	assert_equal(times_given_up(), 1);
+}
+
+Scenario(requests, nothing_is_heard_of_a_call_that_was_answered_or_never_left)
+{
+	struct outcome *crossed, *unsent;
+
+	open_both(NULL);
+	crossed = start_hold(1);
+	assert_ok(flush_now());
+	assert_ok(fabrt_reply(server.rt, server.requests[0], 0, NULL, 0));
+	assert_status(fabrt_request_attach(server.rt, server.requests[0], NULL), -ENOENT);
+	assert_ok(fabrt_cancel(pair.rt, crossed->ticket));
+	unsent = start_hold(2);
+	assert_ok(fabrt_cancel(pair.rt, unsent->ticket));
+	assert_ends(crossed, -ECANCELED);
+	assert_ends(unsent, -ECANCELED);
+	assert_equal(times_given_up(), 0);
+	assert_equal(server.taken, 1);
+}

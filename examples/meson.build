@@ -2,8 +2,11 @@ example_support = files('support.c')
 
 hello = executable('hello', 'hello.c', dependencies: fabrt_dep)
 
-rpc_server = executable('rpc-server', 'rpc/server.c', 'rpc/store.c', example_support,
-  dependencies: fabrt_dep,
+microhttpd_dep = dependency('libmicrohttpd', version: '>=0.9.71', required: get_option('tests'))
+rpc_server = executable('rpc-server', 'rpc/server.c', 'rpc/service.c', 'rpc/store.c',
+  microhttpd_dep.found() ? ['rpc/exporter.c', 'rpc/metrics.c'] : 'rpc/no_exporter.c',
+  example_support,
+  dependencies: [fabrt_dep, microhttpd_dep, threads_dep],
 )
 rpc_client = executable('rpc-client', 'rpc/client.c', example_support, dependencies: fabrt_dep)
 

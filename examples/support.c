@@ -24,6 +24,16 @@ const char *address_argument(int argc, char **argv, const char *purpose)
 	exit(asked ? EXIT_SUCCESS : 2);
 }
 
+unsigned option_between(const char *option, const char *text, unsigned least, unsigned most)
+{
+	char *end;
+	long long number = strtoll(text, &end, 10);
+
+	if (end == text || *end || number < least || number > most)
+		errx(2, "%s: give a number from %u to %u, not '%s'", option, least, most, text);
+	return (unsigned)number;
+}
+
 int check(int rc)
 {
 	if (rc < 0)

@@ -7,6 +7,9 @@
 /* Returns the program's one argument, HOST:PORT; or prints the usage and exits. */
 const char *address_argument(int argc, char **argv, const char *purpose);
 
+/* Returns the number in @p text, which was given for @p option; or says what would do and exits. */
+unsigned option_between(const char *option, const char *text, unsigned least, unsigned most);
+
 /* Returns @p rc, the result of a fabrt call; or, if that failed, says why and exits. */
 int check(int rc);
 

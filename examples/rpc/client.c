@@ -7,6 +7,7 @@
 
 #include <err.h>
 #include <errno.h>
+#include <getopt.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +17,7 @@
 enum {
 	KEYS = 100000,
 	IN_FLIGHT = 64,
+	MOST_CONNECTIONS = 256,
 };
 
 /* As a request lays them out. */
@@ -33,15 +35,26 @@ struct pass {
 	size_t answered;
 };
 
-/* The server's peer_data, which comes back with every result. */
+/* Each connection's peer_data, which comes back with every result. */
 struct client {
 	fabrt_t *rt;
-	fabrt_peer_t server;
+	fabrt_peer_t connections[MOST_CONNECTIONS];
+	unsigned connection_count;
+	unsigned passes_done;
 	struct pass pass;
 	struct pair pairs[KEYS];
 };
 
 static void on_reply(void *pair, const fabrt_result_t *reply);
+
+/* Neighbouring keys stay together, to share a frame. Each pass moves them on by a connection, and
+ * so perhaps to another of the server's threads. */
+static fabrt_peer_t next_connection(const struct client *client)
+{
+	size_t turn = client->pass.submitted / IN_FLIGHT + client->passes_done;
+
+	return client->connections[turn % client->connection_count];
+}
 
 static void submit_more(struct client *client)
 {
@@ -50,7 +63,7 @@ static void submit_more(struct client *client)
 	while (pass->submitted < KEYS && pass->submitted - pass->answered < IN_FLIGHT) {
 		struct pair *pair = &client->pairs[pass->submitted];
 		size_t len = pass->method == KV_PUT ? sizeof *pair : sizeof pair->key;
-		int rc = fabrt_call(client->rt, client->server, pass->method, pair, len,
+		int rc = fabrt_call(client->rt, next_connection(client), pass->method, pair, len,
 				    &(fabrt_op_t){.done = on_reply, .arg = pair});
 
 		/* The queue is full of our own calls, so a reply will bring us back here. */
@@ -91,6 +104,7 @@ static void run_pass(struct client *client, const char *name, uint32_t method, u
 	client->pass = (struct pass){.name = name, .method = method, .expected_code = code};
 	submit_more(client);
 	check(fabrt_run(client->rt));
+	client->passes_done++;
 	printf("%-12s %9.0f calls/s\n", name, KEYS / (seconds_now() - start));
 }
 
@@ -107,15 +121,47 @@ static void make_pairs(struct pair *pairs)
 	}
 }
 
+static _Noreturn void exit_with_usage(int status)
+{
+	fputs("Usage: rpc-client [--connections N] HOST:PORT\n"
+	      "Puts, gets and deletes keys at the rpc-server there, and checks every reply.\n"
+	      "  --connections N  Spread the calls over N connections (default: 1).\n"
+	      "Beyond loopback, set the same FABRT_SECRET for the server and its clients.\n",
+	      status == EXIT_SUCCESS ? stdout : stderr);
+	exit(status);
+}
+
+/* Returns the address. */
+static const char *parse_arguments(int argc, char **argv, unsigned *connections)
+{
+	static const struct option known[] = {
+		{"connections", required_argument, NULL, 'c'},
+		{"help", no_argument, NULL, 'h'},
+		{0},
+	};
+
+	*connections = 1;
+	for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
+		if (option != 'c')
+			exit_with_usage(option == 'h' ? EXIT_SUCCESS : 2);
+		*connections = option_between("--connections", optarg, 1, MOST_CONNECTIONS);
+	}
+	if (optind != argc - 1)
+		exit_with_usage(2);
+	return argv[optind];
+}
+
 int main(int argc, char **argv)
 {
-	const char *address = address_argument(argc, argv, "Exercises the rpc-server there.");
 	static struct client client;
+	const char *address = parse_arguments(argc, argv, &client.connection_count);
 
 	make_pairs(client.pairs);
 	check(fabrt_open(&client.rt, NULL));
-	client.server = connect_to(client.rt, address);
-	check(fabrt_peer_attach(client.rt, client.server, &client));
+	for (unsigned i = 0; i < client.connection_count; i++) {
+		client.connections[i] = connect_to(client.rt, address);
+		check(fabrt_peer_attach(client.rt, client.connections[i], &client));
+	}
 
 	run_pass(&client, "put", KV_PUT, KV_OK);
 	run_pass(&client, "get", KV_GET, KV_OK);

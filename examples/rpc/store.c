@@ -1,8 +1,15 @@
 #include "store.h"
 
+#include <pthread.h>
 #include <search.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+	/* Far more than there are threads, so that those seldom meet at a lock. */
+	SHARDS = 1021,
+};
 
 struct item {
 	const char *key;
@@ -11,72 +18,132 @@ struct item {
 	char bytes[]; /* The value, then the key. */
 };
 
+struct shard {
+	pthread_mutex_t lock;
+	void *tree;
+};
+
+struct store {
+	atomic_size_t room;
+	struct shard shards[SHARDS];
+};
+
+struct store *store_new(size_t capacity)
+{
+	struct store *store = calloc(1, sizeof *store);
+
+	if (!store)
+		return NULL;
+	atomic_init(&store->room, capacity);
+	for (size_t i = 0; i < SHARDS; i++)
+		pthread_mutex_init(&store->shards[i].lock, NULL);
+	return store;
+}
+
+static struct shard *lock_shard(struct store *store, const char *key)
+{
+	size_t hash = 0;
+
+	for (; *key; key++)
+		hash = hash * 31 + (unsigned char)*key;
+	struct shard *shard = &store->shards[hash % SHARDS];
+	pthread_mutex_lock(&shard->lock);
+	return shard;
+}
+
 static int by_key(const void *a, const void *b)
 {
 	return strcmp(((const struct item *)a)->key, ((const struct item *)b)->key);
 }
 
-static struct item *find(const struct store *store, const char *key)
+static struct item *find(const struct shard *shard, const char *key)
 {
-	struct item **place = tfind(&(struct item){.key = key}, &store->tree, by_key);
+	struct item **place = tfind(&(struct item){.key = key}, &shard->tree, by_key);
 
 	return place ? *place : NULL;
 }
 
+static bool take_room(struct store *store, size_t bytes)
+{
+	size_t room = atomic_load(&store->room);
+
+	while (room >= bytes)
+		if (atomic_compare_exchange_weak(&store->room, &room, room - bytes))
+			return true;
+	return false;
+}
+
+static struct item *new_item(struct store *store, const char *key, const void *value, size_t len)
+{
+	size_t key_size = strlen(key) + 1;
+	size_t footprint = sizeof(struct item) + len + key_size;
+	struct item *item = malloc(footprint);
+
+	if (!item || !take_room(store, footprint)) {
+		free(item);
+		return NULL;
+	}
+	*item = (struct item){.key = item->bytes + len, .value_len = len, .footprint = footprint};
+	memcpy(item->bytes, value, len);
+	memcpy(item->bytes + len, key, key_size);
+	return item;
+}
+
 static void discard(struct store *store, struct item *item)
 {
-	store->room += item->footprint;
+	atomic_fetch_add(&store->room, item->footprint);
 	free(item);
 }
 
 bool store_put(struct store *store, const char *key, const void *value, size_t len)
 {
-	size_t key_size = strlen(key) + 1;
-	size_t footprint = sizeof(struct item) + len + key_size;
-	struct item *item = footprint <= store->room ? malloc(footprint) : NULL;
+	struct item *item = new_item(store, key, value, len);
 
 	if (!item)
 		return false;
-	*item = (struct item){
-		.key = item->bytes + len,
-		.value_len = len,
-		.footprint = footprint,
-	};
-	memcpy(item->bytes, value, len);
-	memcpy(item->bytes + len, key, key_size);
-
-	struct item **place = tsearch(item, &store->tree, by_key);
+	struct shard *shard = lock_shard(store, key);
+	struct item **place = tsearch(item, &shard->tree, by_key);
 	if (!place) {
-		free(item);
-		return false;
-	}
-	if (*place != item)
+		discard(store, item);
+	} else if (*place != item) {
 		discard(store, *place);
-	*place = item;
-	store->room -= footprint;
-	return true;
+		*place = item;
+	}
+	pthread_mutex_unlock(&shard->lock);
+	return place != NULL;
 }
 
-const void *store_get(const struct store *store, const char *key, size_t *len)
+bool store_get(struct store *store, const char *key, store_reader_fn reader, const void *arg)
 {
-	const struct item *item = find(store, key);
+	struct shard *shard = lock_shard(store, key);
+	const struct item *item = find(shard, key);
+	bool found = item != NULL;
 
-	*len = item ? item->value_len : 0;
-	return item ? item->bytes : NULL;
+	if (found)
+		reader(arg, item->bytes, item->value_len);
+	pthread_mutex_unlock(&shard->lock);
+	return found;
 }
 
 bool store_delete(struct store *store, const char *key)
 {
-	struct item *item = find(store, key);
+	struct shard *shard = lock_shard(store, key);
+	struct item *item = find(shard, key);
+	bool found = item != NULL;
 
-	if (!item)
-		return false;
-	tdelete(item, &store->tree, by_key);
-	discard(store, item);
-	return true;
+	if (found) {
+		tdelete(item, &shard->tree, by_key);
+		discard(store, item);
+	}
+	pthread_mutex_unlock(&shard->lock);
+	return found;
 }
 
 void store_free(struct store *store)
 {
-	tdestroy(store->tree, free);
+	for (size_t i = 0; i < SHARDS; i++) {
+		tdestroy(store->shards[i].tree, free);
+		pthread_mutex_destroy(&store->shards[i].lock);
+	}
+	free(store);
 }

@@ -2,7 +2,9 @@ example_support = files('support.c')
 
 hello = executable('hello', 'hello.c', dependencies: fabrt_dep)
 
-microhttpd_dep = dependency('libmicrohttpd', version: '>=0.9.71', required: get_option('tests'))
+subdir('loops')
+
+microhttpd_dep = dependency('libmicrohttpd', version: '>=0.9.71', required: tests_option)
 rpc_server = executable('rpc-server', 'rpc/server.c', 'rpc/service.c', 'rpc/store.c',
   microhttpd_dep.found() ? ['rpc/exporter.c', 'rpc/metrics.c'] : 'rpc/no_exporter.c',
   example_support,

@@ -19,6 +19,16 @@ if with_examples
   }
 endif
 
+if with_examples and microhttpd_dep.found()
+  program_tests += files('test_rpc.c')
+endif
+if with_examples and libuv_dep.found() and libevent_dep.found() and glib_dep.found()
+  program_tests += files('test_loops.c')
+  foreach name, example : loop_examples
+    programs += {'LOOP_' + name.to_upper(): example}
+  endforeach
+endif
+
 if get_option('tools')
   sabotaged_calls = []
   foreach call : ['call', 'send', 'atomic', 'write', 'read', 'writev']

@@ -1,0 +1,20 @@
+if not (libuv_dep.found() and libevent_dep.found() and glib_dep.found())
+  subdir_done()
+endif
+
+loops = executable('loops',
+  'detach.c', 'epoll.c', 'flood.c', 'glib.c', 'host.c', 'libevent.c', 'turning.c', 'uring.c', 'uv.c',
+  dependencies: [harness_dep, libuv_dep, libevent_dep, glib_dep, dependency('liburing')],
+)
+
+# fabrt_fd is an eventfd with the one, and an epoll fd with the other.
+foreach reactor : ['io_uring', 'epoll']
+  test('reactor=' + reactor, loops,
+    suite: 'loops',
+    args: ['--jobs', '4'],
+    # GLib's own allocator would hide a source from the sanitizers.
+    env: tcp_env + {'FABRT_REACTOR': reactor, 'G_SLICE': 'always-malloc'},
+    depends: test_target,
+    timeout: 300,
+  )
+endforeach

@@ -26,13 +26,14 @@ static inline bool mem_is_direct(const struct mem *mem, const struct rail_facts 
 /* How long the list of @mem is for @set. Memory that is not registered, NULL, has every rail. */
 static inline unsigned mem_rail_count(const struct mem *mem, const struct rail_set *set)
 {
-	return mem && mem->region->rail_count ? mem->region->rail_count : set->count;
+	return mem && mem->region->rail_count ? mem->region->rail_count : rail_set_width(set);
 }
 
 /* The place in @set of that list's rail. A set that is not the best may be narrower. */
 static inline unsigned mem_rail(const struct mem *mem, const struct rail_set *set, unsigned index)
 {
-	return mem && mem->region->rail_count ? mem->region->rails[index] % set->count : index;
+	return mem && mem->region->rail_count ? mem->region->rails[index] % rail_set_width(set)
+					      : index;
 }
 
 #endif

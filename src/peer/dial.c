@@ -92,6 +92,12 @@ static void on_ended(void *owner, int status)
 			  "the handshake was cut short: %s", status_text(status));
 }
 
+/* It may yet be behind a proxy. Then no local link comes up, and the next kind is tried. */
+static bool is_on_this_host(const struct control *control)
+{
+	return ip_is_loopback(&control->remote) || ip_same_host(&control->local, &control->remote);
+}
+
 static void take_hello(struct dial *dial, const struct handshake *message)
 {
 	if (!handshake_common_version(message)) {
@@ -105,6 +111,8 @@ static void take_hello(struct dial *dial, const struct handshake *message)
 	dial->has_proved = true;
 	const struct rails *rails = dial->peer->peers->rails;
 	struct handshake proof = {.type = HANDSHAKE_PROOF};
+	if (!is_on_this_host(dial->control) && rails->kind_count > rails->local_count)
+		dial->first_kind = (unsigned)max_u64(dial->first_kind, rails->local_count);
 	for (unsigned i = dial->first_kind; i < rails->kind_count; i++)
 		proof.offers.at[proof.offers.count++] = rails->kinds[i].offer;
 	int rc = control_say(dial->control, &proof);
@@ -115,7 +123,7 @@ static void take_hello(struct dial *dial, const struct handshake *message)
 static void take_refusal(struct dial *dial, int status)
 {
 	struct peer *peer = dial->peer;
-	const struct offer *best = &peer->peers->rails->kinds[0].offer;
+	const struct offer *best = &rails_best_kind(peer->peers->rails)->offer;
 	if (status == -EACCES && peer->loop->settings.has_secret)
 		peer_drop(peer, status, "it has another secret, or none");
 	else if (status == -EACCES)

@@ -74,6 +74,11 @@ static void settle(struct path *path)
 
 /* ---- Going down ---- */
 
+static bool is_vital(const struct path *path)
+{
+	return !path->peer->paths.several || path->is_shortcut;
+}
+
 static void note_failure(struct path *path, int status)
 {
 	if (path->state == PATH_UP && path->peer->loop->now - path->up_since > patience(path))
@@ -106,7 +111,7 @@ void path_fail(struct path *path, int status)
 	struct peer *peer = path->peer;
 	if (!path->link || path->state == PATH_CLOSING || peer->state == PEER_DROPPED)
 		return;
-	if (!peer->paths.several && peer->state != PEER_DIALLING) {
+	if (is_vital(path) && peer->state != PEER_DIALLING) {
 		/* A NIC says this of a process that has died too. The control connection tells. */
 		if (status == -EHOSTUNREACH && path_is_up(path))
 			fail_soon(path, status);
@@ -250,7 +255,7 @@ static int start_link(struct path *path, struct link_request *request, struct li
 	rc = peer->peers->hooks->link_made(path);
 	if (rc < 0)
 		return rc;
-	if (peer->paths.several)
+	if (!is_vital(path))
 		set_timer(path, patience(path));
 	uint8_t bytes[LINK_TOKEN_SIZE];
 	control_prove_link(peer->control, request ? PROVE_LINK_ACCEPT : PROVE_LINK_REQUEST, token);
@@ -269,7 +274,7 @@ static void fail_to_start(struct path *path, int status)
 	if (peer->state == PEER_DIALLING) {
 		peer->paths.local_error = status;
 		snprintf(peer->why, sizeof peer->why, "%s", error_text());
-	} else if (!peer->paths.several) {
+	} else if (is_vital(path)) {
 		peer_drop(peer, status, "%s", error_text());
 	}
 	note_failure(path, status);
@@ -367,6 +372,7 @@ struct path *path_get(struct peer *peer, unsigned here, unsigned there)
 	path->rail = paths->rails->at[here];
 	path->here = (uint8_t)here;
 	path->there = (uint8_t)there;
+	path->is_shortcut = rail_set_is_shortcut(paths->rails, here);
 	path->next_on_rail = paths->by_rail[here];
 	paths->by_rail[here] = path;
 	list_append(&paths->all, &path->node);

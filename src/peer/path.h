@@ -25,6 +25,7 @@ struct path {
 	enum path_state state;
 	struct link *link;
 	uint8_t here, there; /* the places of its two rails in their sets */
+	bool is_shortcut;    /* see struct rail_set; its end is the peer's */
 	struct list node;
 	struct path *next_on_rail;
 	struct timer timer; /* whatever its state waits for */

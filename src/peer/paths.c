@@ -18,6 +18,11 @@ bool paths_alive(const struct peer *peer)
 	return false;
 }
 
+static bool may_carry(const struct path *path)
+{
+	return path_is_up(path) && (!path->peer->paths.rails->has_shortcut || path->is_shortcut);
+}
+
 /* Those that are up stay, so that frames keep their order. */
 static void choose_carriers(struct paths *paths)
 {
@@ -27,7 +32,7 @@ static void choose_carriers(struct paths *paths)
 		if (paths->carriers[i] && path_is_up(paths->carriers[i]))
 			chosen[count++] = paths->carriers[i];
 	list_each (node, &paths->all)
-		if (count < CARRIERS && path_is_up(path_at(node)) && path_at(node) != chosen[0])
+		if (count < CARRIERS && may_carry(path_at(node)) && path_at(node) != chosen[0])
 			chosen[count++] = path_at(node);
 	memcpy(paths->carriers, chosen, sizeof chosen);
 }
@@ -45,8 +50,6 @@ static unsigned count_promising(const struct peer *peer)
 static void open_spares(struct peer *peer)
 {
 	const struct paths *paths = &peer->paths;
-	if (paths->far_rails == 0)
-		return;
 	uint64_t width = max_u64(paths->rails->count, paths->far_rails);
 	uint64_t first = paths->far_id % (UINT64_C(1) << TABLE_INDEX_BITS);
 	for (uint64_t i = 0; i < width && count_promising(peer) < CARRIERS; i++) {
@@ -59,6 +62,20 @@ static void open_spares(struct peer *peer)
 	}
 }
 
+static void open_carriers(struct peer *peer)
+{
+	const struct paths *paths = &peer->paths;
+	if (paths->far_rails == 0)
+		return;
+	if (!paths->rails->has_shortcut) {
+		open_spares(peer);
+		return;
+	}
+	struct path *path = path_get(peer, paths->rails->count - 1, paths->far_rails - 1);
+	if (path)
+		path_want(path);
+}
+
 void paths_changed(struct peer *peer)
 {
 	struct paths *paths = &peer->paths;
@@ -66,7 +83,7 @@ void paths_changed(struct peer *peer)
 	if (peer->state == PEER_DROPPED)
 		return;
 	if (peer->dialled && !paths->abandoned)
-		open_spares(peer);
+		open_carriers(peer);
 	peer_wake(peer);
 	if (!paths->carriers[0])
 		peer_await(peer);
@@ -111,7 +128,7 @@ int paths_dial(struct peer *peer, struct rail_set *rails, const struct welcome *
 	}
 	int rc = learn_far_side(peer, welcome->rails, welcome->largest_frame);
 	if (rc == 0)
-		open_spares(peer);
+		open_carriers(peer);
 	return rc;
 }
 
@@ -210,7 +227,7 @@ static void count_strikes(struct peer *peer, bool peer_lives)
 		bool is_asked = path_is_up(path) && path->probes_wanted > path->echoes;
 		path->strikes = path->heard || !is_asked ? 0 : path->strikes + peer_lives;
 		path->heard = false;
-		if (path->strikes >= STRIKES)
+		if (path->strikes >= STRIKES && !path->is_shortcut)
 			path_fail(path, -ETIMEDOUT);
 	}
 }

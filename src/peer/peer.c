@@ -144,7 +144,7 @@ void peer_lose(struct peer *peer, int status)
 	else if (status == -ETIMEDOUT || status == -EHOSTUNREACH || status == -ENETUNREACH)
 		peer_drop(peer, -EHOSTDOWN, "it has been cut off: %s", status_text(status));
 	else if (status == -EPROTO)
-		peer_drop_malformed(peer, "what it sent on the control connection");
+		peer_drop_malformed(peer, "what it sent on the control connection or a local link");
 	else
 		peer_drop(peer, -ECONNRESET, "the link to its rail failed: %s",
 			  status_text(status));

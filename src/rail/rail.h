@@ -15,9 +15,20 @@
 struct rail;
 struct link;
 
+/* What the local rail keeps in a post that it holds. */
+struct queued {
+	struct list node;
+	const uint8_t *from;
+	size_t len, moved;
+	uint64_t done_at; /* once the other side has taken this much of the ring */
+};
+
 /* One send, receive, write or read. It stays put until it is done or its link has closed. */
 struct post {
-	void *context[8]; /* the provider's */
+	union {
+		void *context[8]; /* the provider's */
+		struct queued queued;
+	};
 	struct link *link;
 	/* Only on success. A post that fails breaks its link, and never comes back by itself. */
 	void (*done)(struct post *post, size_t received);
@@ -163,6 +174,7 @@ struct rail {
 struct rail_kind {
 	struct offer offer;
 	unsigned nics; /* 0 if a peer's rails are on the interface of its control connection */
+	bool is_local; /* it reaches only this host, and has one rail */
 	/* Opens a rail on that NIC, or else at @host, and sets its ops and facts. */
 	int (*open)(const struct rail_kind *kind, struct loop *loop, unsigned nic,
 		    const union ip *host, struct rail **rail);
@@ -172,6 +184,10 @@ struct rail_kind {
 
 /* Finds those that the settings allow, best first. Returns how many, which is at least one. */
 int fabric_discover(const struct settings *settings, struct rail_kind kinds[MOST_OFFERS]);
+
+#define LOCAL_PROVIDER "local"
+/* False if there is no such kind. */
+bool local_discover(struct rail_kind *kind);
 
 static inline const struct rail_ops *link_ops(const struct link *link)
 {

@@ -1,5 +1,6 @@
 #include "rail/rails.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "rail/topology.h"
@@ -17,18 +18,23 @@ enum {
 static unsigned width_of(const struct rails *rails, const struct rail_kind *kind)
 {
 	uint64_t wanted = rails->loop->settings.rails;
-	return (unsigned)(wanted ? wanted : max_u64(kind->nics, 1));
+	return kind->is_local ? 1 : (unsigned)(wanted ? wanted : max_u64(kind->nics, 1));
+}
+
+const struct rail_kind *rails_best_kind(const struct rails *rails)
+{
+	return &rails->kinds[min_u64(rails->local_count, rails->kind_count - 1)];
 }
 
 unsigned rails_width(const struct rails *rails)
 {
-	return rails->best ? rails->best->count : width_of(rails, &rails->kinds[0]);
+	return rails->best ? rails->best->count : width_of(rails, rails_best_kind(rails));
 }
 
 size_t rail_set_largest_frame(const struct rail_set *set)
 {
 	size_t largest = SIZE_MAX;
-	for (unsigned i = 0; i < set->count; i++)
+	for (unsigned i = set->has_shortcut ? set->count - 1 : 0; i < set->count; i++)
 		largest = min_u64(largest, set->at[i]->facts->largest_frame);
 	return largest;
 }
@@ -132,8 +138,8 @@ static int add_set(struct rails *rails, const struct rail_kind *kind, const unio
 	return 0;
 }
 
-int rails_get(struct rails *rails, const struct rail_kind *kind, const union ip *host,
-	      struct rail_set **set)
+static int get_plain(struct rails *rails, const struct rail_kind *kind, const union ip *host,
+		     struct rail_set **set)
 {
 	list_each (node, &rails->sets) {
 		*set = container_of(node, struct rail_set, node);
@@ -141,6 +147,36 @@ int rails_get(struct rails *rails, const struct rail_kind *kind, const union ip 
 			return 0;
 	}
 	return add_set(rails, kind, host, set);
+}
+
+static int add_shortcut(struct rails *rails)
+{
+	const struct rail_set *best = rails->best;
+	struct rail_set *local;
+	int rc = get_plain(rails, &rails->kinds[1], NULL, &local);
+	if (rc < 0)
+		return rc;
+	struct rail_set *set =
+		heap_alloc_zeroed(sizeof *set + (best->count + 1) * sizeof(struct rail *));
+	if (!set)
+		return fail(-ENOMEM, "no memory for a rail");
+	set->kind = &rails->kinds[0];
+	set->has_shortcut = true;
+	set->count = best->count + 1;
+	memcpy(set->at, best->at, best->count * sizeof(struct rail *));
+	set->at[best->count] = local->at[0];
+	rails->with_shortcut = set;
+	return 0;
+}
+
+int rails_get(struct rails *rails, const struct rail_kind *kind, const union ip *host,
+	      struct rail_set **set)
+{
+	if (rails->local_count < 2 || kind != &rails->kinds[0])
+		return get_plain(rails, kind, host, set);
+	int rc = rails->with_shortcut ? 0 : add_shortcut(rails);
+	*set = rails->with_shortcut;
+	return rc;
 }
 
 const struct rail_kind *rails_find_kind(const struct rails *rails, const struct offer *offer)
@@ -172,18 +208,62 @@ static int open_best(struct rails *rails)
 	return 0;
 }
 
+static void put_first(struct rails *rails, const struct rail_kind *local)
+{
+	memmove(rails->kinds + 1, rails->kinds, rails->kind_count++ * sizeof rails->kinds[0]);
+	rails->kinds[0] = *local;
+	rails->local_count++;
+	if (rails->best)
+		rails->best->kind++;
+}
+
+static bool best_carries_devices(const struct rails *rails)
+{
+	const struct rail_set *best = rails->best;
+	if (!best || best->count == MOST_RAILS || rails->loop->settings.rma == RMA_EMULATED)
+		return false;
+	for (unsigned i = 0; i < best->count; i++)
+		if (best->at[i]->facts->piece_size == 0)
+			return false;
+	return best->at[0]->facts->reaches_devices;
+}
+
+/* The local rail alone, and before that beside the NICs, for a peer that has the same. */
+static void add_local_kinds(struct rails *rails)
+{
+	struct rail_kind local;
+	if (!local_discover(&local))
+		return;
+	put_first(rails, &local);
+	if (!best_carries_devices(rails))
+		return;
+	const struct offer *nics = &rails->best->kind->offer;
+	snprintf(local.offer.provider, sizeof local.offer.provider, LOCAL_PROVIDER "+%.24s",
+		 nics->provider);
+	local.offer.connectionless = nics->connectionless;
+	put_first(rails, &local);
+}
+
+static int add_fabric_kinds(struct rails *rails)
+{
+	int rc = fabric_discover(&rails->loop->settings, rails->kinds);
+	if (rc < 0)
+		return rc;
+	rails->kind_count = (unsigned)rc;
+	return open_best(rails);
+}
+
 int rails_open(struct rails *rails, struct loop *loop, const struct rail_events *events,
 	       void *owner)
 {
 	*rails = (struct rails){.loop = loop, .events = events, .owner = owner};
 	list_init(&rails->sets);
-	int rc = fabric_discover(&loop->settings, rails->kinds);
-	if (rc < 0)
-		return rc;
-	rails->kind_count = (unsigned)rc;
-	rc = open_best(rails);
+	bool is_only_local = strcmp(loop->settings.provider, LOCAL_PROVIDER) == 0;
+	int rc = is_only_local ? 0 : add_fabric_kinds(rails);
 	if (rc < 0)
 		rails_close(rails);
+	else if (is_only_local || strcmp(loop->settings.provider, "auto") == 0)
+		add_local_kinds(rails);
 	return rc;
 }
 
@@ -194,5 +274,6 @@ void rails_close(struct rails *rails)
 		close_set(container_of(node, struct rail_set, node));
 	while (rails->kind_count > 0)
 		forget_best_kind(rails);
+	heap_free(rails->with_shortcut);
 	topology_free(rails->topology);
 }

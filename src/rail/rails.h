@@ -9,6 +9,9 @@ struct rail_set {
 	struct list node;
 	const struct rail_kind *kind;
 	union ip host; /* if the kind follows the control connection */
+	/* Its last rail is the local one, which carries all but a device's native pieces. The
+	 * others are those of the best set, and are there only for these. */
+	bool has_shortcut;
 	unsigned count;
 	struct rail *at[];
 };
@@ -17,13 +20,15 @@ struct rails {
 	struct loop *loop;
 	const struct rail_events *events;
 	void *owner;
-	struct rail_kind kinds[MOST_OFFERS]; /* best first */
-	unsigned kind_count;
+	struct rail_kind kinds[MOST_OFFERS]; /* the local ones, and then libfabric's; best first */
+	unsigned kind_count, local_count;
 	struct list sets; /* in order of their rails' indexes */
 	unsigned count;
-	/* That of the best kind, which opens at once; NULL if that has to wait for an address. */
+	/* That of libfabric's best kind, which opens at once; NULL if it has to wait for an
+	 * address. */
 	struct rail_set *best;
-	struct topology *topology; /* with the NICs of the best set; NULL until it is needed */
+	struct rail_set *with_shortcut; /* not among the sets, whose rails it borrows */
+	struct topology *topology;	/* with the NICs of the best set; NULL until it is needed */
 	bool nearness_is_settled, nearness_matters;
 };
 
@@ -32,7 +37,9 @@ int rails_open(struct rails *rails, struct loop *loop, const struct rail_events 
 /* Every link has closed, and every exposure has been concealed. */
 void rails_close(struct rails *rails);
 
-/* How many rails a set of the best kind has. */
+/* For a peer on another host, if there is one for that. */
+const struct rail_kind *rails_best_kind(const struct rails *rails);
+/* How many rails a set of that kind has. */
 unsigned rails_width(const struct rails *rails);
 /* The kind that matches @offer, or NULL. */
 const struct rail_kind *rails_find_kind(const struct rails *rails, const struct offer *offer);
@@ -42,7 +49,18 @@ int rails_get(struct rails *rails, const struct rail_kind *kind, const union ip 
 /* Readies the set for peers' links. */
 int rails_listen(struct rails *rails, struct rail_set *set);
 
-/* What all of its rails can carry. */
+/* How many of its places a region's list can name. */
+static inline unsigned rail_set_width(const struct rail_set *set)
+{
+	return set->count - set->has_shortcut;
+}
+
+static inline bool rail_set_is_shortcut(const struct rail_set *set, unsigned place)
+{
+	return place == rail_set_width(set);
+}
+
+/* What all of its rails that take frames can carry. */
 size_t rail_set_largest_frame(const struct rail_set *set);
 /* A bit for each place whose rail is on that NIC of the kind. */
 uint64_t rail_set_places_on(const struct rail_set *set, unsigned nic);

@@ -24,6 +24,8 @@ struct lease {
 	struct rail_key *rail_keys; /* in the order of the region's list of rails */
 	unsigned rail_count;
 	struct rail_key few[2];
+	struct rail_key shortcut; /* if it is host memory, and the peer has one */
+	bool has_shortcut;
 	struct list waiting; /* transfers */
 	size_t pieces;
 };

@@ -45,25 +45,31 @@ static bool is_lent_to(const struct mem *mem, const struct remote *remote)
 	return false;
 }
 
+/* Returns the length that it has added to the list. */
+static size_t list_key(const struct peer *peer, struct mem *mem, unsigned place, uint8_t *at)
+{
+	struct rail *rail = peer->paths.rails->at[place];
+	uint32_t rights = mem->rights & (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE);
+	const struct exposure *exposure;
+	if (mem_expose(mem, rail, rights, &exposure) < 0) {
+		log_line(&peer->loop->settings, LOG_WARN, "a region cannot use rail %u: %s",
+			 rail->index, error_text());
+		return 0;
+	}
+	uint64_t first = exposure->address + ((uintptr_t)mem->addr - (uintptr_t)mem->region->addr);
+	rail_key_encode(at, &(struct rail_key){place, exposure->key, first});
+	return RAIL_KEY_SIZE;
+}
+
 /* Lists a key for each of its rails that has taken it, and returns the length. */
 static size_t list_keys(const struct peer *peer, struct mem *mem, uint8_t *list)
 {
 	const struct rail_set *set = peer->paths.rails;
-	uint32_t rights = mem->rights & (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE);
 	size_t len = 0;
-	for (unsigned i = 0; i < mem_rail_count(mem, set); i++) {
-		unsigned rail = mem_rail(mem, set, i);
-		const struct exposure *exposure;
-		if (mem_expose(mem, set->at[rail], rights, &exposure) < 0) {
-			log_line(&peer->loop->settings, LOG_WARN, "a region cannot use rail %u: %s",
-				 set->at[rail]->index, error_text());
-			continue;
-		}
-		uint64_t first =
-			exposure->address + ((uintptr_t)mem->addr - (uintptr_t)mem->region->addr);
-		rail_key_encode(list + len, &(struct rail_key){rail, exposure->key, first});
-		len += RAIL_KEY_SIZE;
-	}
+	if (set->has_shortcut && !mem->device)
+		len += list_key(peer, mem, set->count - 1, list);
+	for (unsigned i = 0; i < mem_rail_count(mem, set); i++)
+		len += list_key(peer, mem, mem_rail(mem, set, i), list + len);
 	return len;
 }
 

@@ -36,7 +36,10 @@ static void await_lease(struct remote *remote, struct transfer *transfer, struct
 static unsigned count_pairs(const struct peer *peer, const struct span *span,
 			    const struct lease *lease)
 {
-	return (unsigned)max_u64(mem_rail_count(span->local, peer->paths.rails), lease->rail_count);
+	const struct rail_set *set = peer->paths.rails;
+	if (span_takes_shortcut(span, set))
+		return 1;
+	return (unsigned)max_u64(mem_rail_count(span->local, set), lease->rail_count);
 }
 
 static size_t stripe_size(const struct span *span, unsigned pairs)
@@ -52,8 +55,8 @@ static bool batches(const struct transfer *transfer)
 }
 
 /* The least busy that has room; a slow one stays busy for longer, and so gets less. */
-static struct choice choose(struct remote *remote, const struct transfer *transfer,
-			    const struct lease *lease)
+static struct choice choose_pair(struct remote *remote, const struct transfer *transfer,
+				 const struct lease *lease)
 {
 	struct peer *peer = peer_of(remote);
 	const struct span *span = transfer->ahead.span;
@@ -79,6 +82,20 @@ static struct choice choose(struct remote *remote, const struct transfer *transf
 		}
 	}
 	return best;
+}
+
+static struct choice choose(struct remote *remote, const struct transfer *transfer,
+			    const struct lease *lease)
+{
+	const struct paths *paths = &peer_of(remote)->paths;
+	const struct span *span = transfer->ahead.span;
+	if (!span_takes_shortcut(span, paths->rails))
+		return lease->rail_count ? choose_pair(remote, transfer, lease)
+					 : (struct choice){0};
+	struct route *route = paths->carriers[0] ? route_of(paths->carriers[0]) : NULL;
+	bool has_room =
+		lease->has_shortcut && route && route_has_room(route, span->len, batches(transfer));
+	return (struct choice){has_room ? route : NULL, &lease->shortcut, lease->has_shortcut};
 }
 
 /* Memory that is not registered is pinned for this piece alone, so no pin outlives its mapping. */
@@ -141,8 +158,7 @@ static bool advance_leased(struct remote *remote, struct transfer *transfer, str
 		transfer_fail(transfer, status);
 		return true;
 	}
-	struct choice choice =
-		lease->rail_count ? choose(remote, transfer, lease) : (struct choice){0};
+	struct choice choice = choose(remote, transfer, lease);
 	if (choice.route)
 		stage_piece(remote, transfer, lease, choice);
 	else if (!choice.any_usable)

@@ -114,7 +114,9 @@ static void discard(struct entry *entry)
 
 bool remote_goes_native(struct remote *remote, const struct span *span)
 {
-	const struct rail_facts *facts = peer_of(remote)->paths.rails->at[0]->facts;
+	const struct rail_set *set = peer_of(remote)->paths.rails;
+	const struct rail_facts *facts =
+		set->at[span_takes_shortcut(span, set) ? set->count - 1 : 0]->facts;
 	bool remote_is_device = key_is_for_device(&span->key);
 	if (remote->emulates || (span->local && !mem_is_direct(span->local, facts)) ||
 	    (remote_is_device && !facts->pins))

@@ -101,6 +101,12 @@ static inline struct remote *transfer_remote(const struct transfer *transfer)
 	return remote_of(transfer->entry.peer);
 }
 
+/* Whether the span is for the local rail, of a peer that has NICs beside it. */
+static inline bool span_takes_shortcut(const struct span *span, const struct rail_set *set)
+{
+	return set->has_shortcut && !span_is_on_device(span) && !key_is_for_device(&span->key);
+}
+
 /* Whether the peer's rails would carry the span by themselves. The peer is up. */
 bool remote_goes_native(struct remote *remote, const struct span *span);
 

@@ -207,3 +207,10 @@ int fabric_discover(const struct settings *settings, struct rail_kind kinds[MOST
 	}
 	return count;
 }
+
+/* The simulated hosts share no memory. */
+bool local_discover(struct rail_kind *kind)
+{
+	(void)kind;
+	return false;
+}

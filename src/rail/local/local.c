@@ -1,0 +1,83 @@
+#include "rail/local/exposures.h"
+#include "rail/local/inflow.h"
+#include "rail/local/links.h"
+#include "rail/local/outflow.h"
+#include "rail/local/progress.h"
+#include "runtime/error.h"
+#include "runtime/heap.h"
+#include "wire/frame.h"
+
+static const struct rail_facts facts = {
+	.largest_frame = FRAME_LARGE,
+	.receives = 1,
+	.piece_size = 256 * KIB,
+	/* A move is copied twice, and what is in a frame four times. */
+	.native_from = 2 * KIB,
+	.bytes_in_flight = MIB,
+	.posts_in_flight = LOCAL_MOST_READS,
+	.delivery = SHOWN_BY_COMPLETION,
+};
+
+static int listen_for_links(struct rail *rail, uint16_t port)
+{
+	(void)port;
+	return door_open(&local_of(rail)->door);
+}
+
+static void close_rail(struct rail *rail)
+{
+	struct local *local = local_of(rail);
+	local_progress_stop(local);
+	door_close(&local->door);
+	table_destroy(&local->owed_reads);
+	heap_free(local);
+}
+
+static const struct rail_ops ops = {
+	.close = close_rail,
+	.listen = listen_for_links,
+	.expose = local_expose,
+	.conceal = local_conceal,
+	.new_link = local_link_new,
+	.start = local_link_start,
+	.close_link = local_link_close,
+	.receive = inflow_receive,
+	.send = outflow_send,
+	.move = outflow_move,
+};
+
+static int open_rail(const struct rail_kind *kind, struct loop *loop, unsigned nic,
+		     const union ip *host, struct rail **rail)
+{
+	(void)kind;
+	(void)nic;
+	(void)host;
+	struct local *local = heap_alloc_zeroed(sizeof *local);
+	if (!local)
+		return fail(-ENOMEM, "no memory for a rail");
+	local->rail.ops = &ops;
+	local->rail.facts = &facts;
+	local->loop = loop;
+	table_init(&local->owed_reads, sizeof(struct owed_read));
+	door_init(&local->door, &local->rail, loop);
+	local_progress_start(local);
+	*rail = &local->rail;
+	return 0;
+}
+
+static void forget(struct rail_kind *kind)
+{
+	(void)kind;
+}
+
+bool local_discover(struct rail_kind *kind)
+{
+	*kind = (struct rail_kind){
+		.offer.provider = LOCAL_PROVIDER,
+		.nics = 1,
+		.is_local = true,
+		.open = open_rail,
+		.forget = forget,
+	};
+	return true;
+}

@@ -150,7 +150,7 @@ Scenario(secrets, no_packet_holds_it)
 	ssize_t len;
 	int tap;
 
-	if (provider_is("shm"))
+	if (provider_is("shm") || rails_are_local())
 		cr_skip_test("its links send no packets");
 	enter_private_network();
 	tap = socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, htons(ETH_P_IP));

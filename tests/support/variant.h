@@ -19,6 +19,11 @@ static inline bool rails_are_tcp(void)
 	return provider_is("tcp");
 }
 
+static inline bool rails_are_local(void)
+{
+	return provider_is("local");
+}
+
 static inline bool rails_are_strict(void)
 {
 	return getenv("STRICT_PROFILE") != NULL;
@@ -32,7 +37,8 @@ static inline void inject_no_errors(void)
 
 static inline bool rails_are_connectionless(void)
 {
-	return variant_is("FABRT_ENDPOINT", "rdm") || !(rails_are_tcp() || provider_is("verbs"));
+	return variant_is("FABRT_ENDPOINT", "rdm") ||
+	       !(rails_are_tcp() || rails_are_local() || provider_is("verbs"));
 }
 
 /* They have no wait fd. */
@@ -58,6 +64,8 @@ static inline bool rails_have_rma(void)
 /* With rma=auto, the smallest transfer that is native, if any is. */
 static inline size_t native_from(bool is_registered)
 {
+	if (rails_are_local())
+		return 2 * KIB;
 	if (rails_are_tcp())
 		return rail_count() > 1 ? 128 * KIB : 256 * KIB;
 	return is_registered ? 4 * KIB : 128 * KIB;

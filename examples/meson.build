@@ -14,3 +14,10 @@ rpc_client = executable('rpc-client', 'rpc/client.c', example_support, dependenc
 
 rma_server = executable('rma-server', 'rma/server.c', example_support, dependencies: fabrt_dep)
 rma_client = executable('rma-client', 'rma/client.c', example_support, dependencies: fabrt_dep)
+
+service_support = example_support + files('arguments.c', 'service.c')
+client_support = example_support + files('arguments.c', 'waiting.c')
+services = {}
+subdir('blob')
+subdir('kvcache')
+subdir('locks')

@@ -1,0 +1,11 @@
+kvcache_pool = files('cuda.c', 'pool.c')
+kvcache_deps = [fabrt_dep, cc.find_library('dl', required: false)]
+
+services += {
+  'KVCACHE_DECODE': executable('kvcache-decode', 'decode.c', kvcache_pool, service_support,
+    dependencies: kvcache_deps,
+  ),
+  'KVCACHE_PREFILL': executable('kvcache-prefill', 'prefill.c', kvcache_pool, client_support,
+    dependencies: kvcache_deps,
+  ),
+}

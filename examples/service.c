@@ -1,0 +1,206 @@
+#include "service.h"
+
+#include "support.h"
+
+#include <err.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct connection {
+	LIST_ENTRY(connection) link;
+	fabrt_peer_t peer;
+	bool dismissed;
+};
+
+/* For the signal handler. */
+static fabrt_t *running;
+
+static void on_flushed(void *arg, const fabrt_result_t *result)
+{
+	(void)arg;
+	fabrt_disconnect(result->rt, result->peer);
+}
+
+static void dismiss(fabrt_t *rt, struct connection *connection)
+{
+	if (connection->dismissed)
+		return;
+	connection->dismissed = true;
+	if (fabrt_flush(rt, connection->peer, &(fabrt_op_t){.done = on_flushed}) < 0)
+		fabrt_disconnect(rt, connection->peer);
+}
+
+static void advance_drain(struct service *service)
+{
+	struct connection *connection;
+
+	if (!service->draining || service->drained || service->jobs > 0)
+		return;
+	LIST_FOREACH(connection, &service->connections, link)
+	dismiss(service->rt, connection);
+	if (!LIST_EMPTY(&service->connections))
+		return;
+	service->drained = true;
+	fabrt_cancel(service->rt, service->deadline);
+	puts("drained");
+	if (service->on_drained)
+		service->on_drained();
+}
+
+static void drop_clients(struct service *service)
+{
+	struct connection *connection;
+
+	if (!LIST_EMPTY(&service->connections))
+		puts("dropping the clients that remain");
+	LIST_FOREACH(connection, &service->connections, link)
+	fabrt_disconnect(service->rt, connection->peer);
+}
+
+static void on_deadline(void *service, const fabrt_result_t *result)
+{
+	if (result->status == 0)
+		drop_clients(service);
+}
+
+void service_drain(struct service *service)
+{
+	fabrt_op_t deadline = {.done = on_deadline, .arg = service, .ticket = &service->deadline};
+
+	if (service->draining) {
+		drop_clients(service);
+		return;
+	}
+	service->draining = true;
+	check(fabrt_unlisten(service->rt, service->port));
+	check(fabrt_after(service->rt, service->drain_seconds * 1000000, &deadline));
+	puts("draining");
+	if (service->on_draining)
+		service->on_draining();
+	advance_drain(service);
+}
+
+void service_begin_job(struct service *service)
+{
+	service->jobs++;
+}
+
+void service_end_job(struct service *service)
+{
+	service->jobs--;
+	advance_drain(service);
+}
+
+static void remember(struct service *service, fabrt_peer_t peer)
+{
+	struct connection *connection = calloc(1, sizeof *connection);
+
+	if (!connection) {
+		fabrt_disconnect(service->rt, peer);
+		return;
+	}
+	connection->peer = peer;
+	LIST_INSERT_HEAD(&service->connections, connection, link);
+}
+
+static void forget(struct service *service, fabrt_peer_t peer)
+{
+	struct connection *connection;
+
+	LIST_FOREACH(connection, &service->connections, link)
+	{
+		if (connection->peer.id == peer.id) {
+			LIST_REMOVE(connection, link);
+			free(connection);
+			return;
+		}
+	}
+}
+
+static void on_event(void *service, fabrt_event_t event, const fabrt_result_t *result)
+{
+	if (event == FABRT_EVENT_PEER_UP)
+		remember(service, result->peer);
+	else if (event == FABRT_EVENT_PEER_DOWN)
+		forget(service, result->peer);
+	else
+		return;
+	advance_drain(service);
+}
+
+void service_listen(struct service *service, const char *address)
+{
+	setlinebuf(stdout);
+	check(fabrt_on_event(service->rt, on_event, service));
+	service->port = check(fabrt_listen(service->rt, address));
+	printf("listening on port %d\n", service->port);
+}
+
+static void stop_running(int signal_number)
+{
+	(void)signal_number;
+	fabrt_stop(running);
+}
+
+static void on_stop_signals(void (*handler)(int))
+{
+	struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
+
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+}
+
+static void stop_when_drained(void)
+{
+	fabrt_stop(running);
+}
+
+void service_run(struct service *service, const char *address)
+{
+	running = service->rt;
+	service->on_drained = stop_when_drained;
+	on_stop_signals(stop_running);
+	service_listen(service, address);
+	while (check(fabrt_run(service->rt)) == 0 && !service->drained)
+		service_drain(service);
+	/* The runtime is about to be closed, and fabrt_stop must not meet it then. */
+	on_stop_signals(SIG_IGN);
+}
+
+struct caller caller_of(const fabrt_message_t *message)
+{
+	return (struct caller){message->rt, message->peer, message->request};
+}
+
+/* One client's trouble must not end the service, so this does not use check(). */
+static bool reply(struct caller caller, uint32_t code, const void *data, size_t len)
+{
+	int rc = fabrt_reply(caller.rt, caller.request, code, data, len);
+
+	/* -ENOENT: the caller is gone, or the message was a send. */
+	if (rc < 0 && rc != -ENOENT) {
+		warnx("dropping a client: %s", fabrt_error());
+		fabrt_disconnect(caller.rt, caller.peer);
+	}
+	return rc == 0;
+}
+
+bool answer(struct caller caller, const void *data, size_t len)
+{
+	return reply(caller, REPLY_OK, data, len);
+}
+
+bool refuse(struct caller caller, const char *format, ...)
+{
+	char why[512];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(why, sizeof why, format, arguments);
+	va_end(arguments);
+	return reply(caller, REPLY_REFUSED, why, strlen(why));
+}

@@ -1,0 +1,32 @@
+if not with_examples
+  subdir_done()
+endif
+
+services_env = tcp_env + {'STANDIN_PATH': standin_path}
+services_targets = [standins_built]
+foreach name, service : services
+  # The same objects, spared libfabric's slow start: the tests run about a hundred processes.
+  quick = executable(service.name(), '../support/fast_start.c', '../support/sanitizers.c',
+    objects: service.extract_all_objects(recursive: false),
+    dependencies: [fabrt_dep, kvcache_deps, libuv_dep, xxhash_dep, threads_dep],
+  )
+  services_env += {'PROGRAM_' + name: quick.full_path()}
+  services_targets += quick
+endforeach
+
+test_services = executable('test-services', '../programs/program.c', '../support/fast_start.c',
+  'kvcache.c', 'locks.c', 'steps.c', 'usage.c',
+  'BLOB_SERVER' in services ? 'blob.c' : [],
+  dependencies: [criterion_dep, xxhash_dep],
+)
+
+# Small transfers travel in frames, which keep their order; native ones test fences and revokes.
+foreach rma : ['auto', 'native']
+  test('services, rma=' + rma, test_services,
+    env: services_env + {'FABRT_RMA': rma},
+    depends: services_targets,
+    suite: 'services',
+    is_parallel: false,
+    timeout: 300,
+  )
+endforeach

@@ -39,6 +39,7 @@ protocol_sources = files(
   'rail/pci.c',
   'rail/rails.c',
   'rail/run.c',
+  'rail/survey.c',
   'rail/topology.c',
   'rail/topology_deal.c',
   'rail/topology_pages.c',
@@ -74,6 +75,7 @@ protocol_sources = files(
 )
 
 seam_sources = files(
+  'api/info.c',
   'api/topology.c',
   'peer/socket.c',
   'rail/fabric/addresses.c',
@@ -83,6 +85,7 @@ seam_sources = files(
   'rail/fabric/endpoint.c',
   'rail/fabric/events.c',
   'rail/fabric/fabric.c',
+  'rail/fabric/findings.c',
   'rail/fabric/gaps.c',
   'rail/fabric/gate.c',
   'rail/fabric/links.c',
@@ -135,7 +138,7 @@ endif
 fabrt_shared = shared_library('fabrt', protocol_sources, seam_sources,
   include_directories: [public_include, private_include],
   dependencies: library_deps,
-  c_args: whole_program,
+  c_args: [whole_program, '-DLIBURING_BUILT_ON="@0@"'.format(uring_dep.version())],
   gnu_symbol_visibility: 'hidden',
   # nodelete: the fork handler, and a name look-up that has been abandoned, outlive dlclose.
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'fabrt.map', '-Wl,-z,nodelete',
@@ -165,5 +168,6 @@ meson.override_dependency('fabrt', fabrt_dep)
 
 import('pkgconfig').generate(fabrt_shared,
   description: 'Calls, remote memory and atomics over libfabric, with completion callbacks',
+  libraries_private: ['-lfabric', '-luring', '-lhwloc', '-lsodium', '-pthread'],
   libraries: with_rpath ? ['-Wl,-rpath,${libdir}'] : [],
 )

@@ -15,6 +15,7 @@
 #ifndef FABRT_H
 #define FABRT_H
 
+#include <fabrt/info.h>
 #include <fabrt/memory.h>
 #include <fabrt/message.h>
 #include <fabrt/op.h>

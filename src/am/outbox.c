@@ -75,6 +75,7 @@ static const struct entry_type send_type = {{"send", cancel}, start, leave_outbo
 static const struct entry_type call_type = {{"call", cancel}, start, leave_outbox, false, true};
 static const struct entry_type atomic_type = {
 	{"atomic", cancel}, start, leave_outbox, false, false};
+static const struct entry_type ping_type = {{"ping", cancel}, start, leave_outbox, false, false};
 
 static int new_outgoing(struct session *session, const struct entry_type *type, size_t len,
 			struct outgoing **made)
@@ -135,6 +136,19 @@ int outbox_atomic(struct session *session, const fabrt_atomic_t *what, const fab
 		return rc;
 	out->type = RECORD_ATOMIC;
 	out->atomic = atomic;
+	entry_submit(&out->entry, options);
+	return 0;
+}
+
+/* A load through a key that no runtime makes. Its refusal is the answer. */
+int outbox_ping(struct session *session, const fabrt_op_t *options)
+{
+	struct outgoing *out;
+	int rc = new_outgoing(session, &ping_type, 0, &out);
+	if (rc < 0)
+		return rc;
+	out->type = RECORD_ATOMIC;
+	out->atomic = (struct record_atomic){.kind = FABRT_ATOMIC_LOAD, .width = sizeof(uint64_t)};
 	entry_submit(&out->entry, options);
 	return 0;
 }
@@ -222,6 +236,8 @@ void outbox_take(struct session *session, const struct record *record)
 		result.value = record->value;
 		/* A refusal has had no effect. */
 		entry->in_doubt = record->status == 0;
+		if (record->status == -EACCES && entry_type(entry) == &ping_type)
+			result.status = 0;
 	} else if (record->status == 0) {
 		result.value = record->message.code;
 		result.data = record->data;

@@ -9,6 +9,7 @@ int outbox_message(struct session *session, enum record_type type, uint32_t meth
 		   const void *data, size_t len, const fabrt_op_t *options);
 int outbox_atomic(struct session *session, const fabrt_atomic_t *what, const fabrt_key_t *key,
 		  uint64_t offset, const fabrt_op_t *options);
+int outbox_ping(struct session *session, const fabrt_op_t *options);
 
 /* As in struct am_hooks. */
 int outbox_pack(struct session *session);

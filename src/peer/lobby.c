@@ -130,6 +130,20 @@ static int add_listener(struct lobby *lobby, int fd, uint16_t port)
 	return rc < 0 ? rc : port;
 }
 
+static const char *advice_on_listen(int status)
+{
+	switch (status) {
+	case -EADDRINUSE:
+		return "; choose another port, or set reuse_port=1 on all that share it";
+	case -EADDRNOTAVAIL:
+		return "; name an address of this host, or 0.0.0.0 for all";
+	case -EACCES:
+		return "; choose a port from 1024";
+	default:
+		return "";
+	}
+}
+
 static int listen_at(struct lobby *lobby, union ip *at)
 {
 	const struct settings *settings = &lobby->loop->settings;
@@ -142,7 +156,8 @@ static int listen_at(struct lobby *lobby, union ip *at)
 			    text);
 	int fd = socket_listen(at, settings->reuse_port);
 	if (fd < 0)
-		return fail(fd, "cannot listen on %s: %s", text, status_text(fd));
+		return fail(fd, "cannot listen on %s: %s%s", text, status_text(fd),
+			    advice_on_listen(fd));
 	log_line(settings, LOG_INFO, "listening on %s, port %d", text, ip_port(at));
 	return add_listener(lobby, fd, ip_port(at));
 }

@@ -117,6 +117,7 @@ struct rail_facts {
 	enum delivery delivery;
 	bool pins; /* an exposure is costly, and a move needs one for its local memory too */
 	bool reaches_devices;
+	bool is_polled; /* no fd tells of its work */
 };
 
 struct rail_ops {

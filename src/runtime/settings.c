@@ -220,6 +220,14 @@ static bool looks_like_pair(struct word key, const char *rest)
 	return one_case && rest[0] == '=' && !strchr("=,", rest[1]);
 }
 
+static int fail_unknown(struct word key)
+{
+	char keys[ERROR_TEXT_SIZE] = "";
+	for (size_t i = 0, used = 0; i < COUNT_OF(known) && used < sizeof keys; i++)
+		used += (size_t)snprintf(keys + used, sizeof keys - used, " %s", known[i].key);
+	return fail(-EINVAL, "unknown setting '%.*s'; there are:%s", SHOWN(key), keys);
+}
+
 static int take_pair(struct settings *settings, const char **text)
 {
 	struct word key = take_until(text, SEPARATORS "="), value;
@@ -230,7 +238,7 @@ static int take_pair(struct settings *settings, const char **text)
 		return fail(-EINVAL, "a word after the secret is no key=value pair: quote a secret "
 				     "that has spaces or commas");
 	if (!setting)
-		return fail(-EINVAL, "unknown setting '%.*s'", SHOWN(key));
+		return fail_unknown(key);
 	size_t gap = **text == '=' ? strspn(*text + 1, SPACES) : 0;
 	if (**text != '=' || (gap > 0 && starts_pair(*text + 1 + gap)))
 		return fail(-EINVAL, "%s needs a value, as in %s=...", setting->key, setting->key);

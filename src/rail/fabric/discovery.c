@@ -1,10 +1,11 @@
 /* Finds the providers that the settings allow, and their NICs. */
+#include "rail/fabric/discovery.h"
+
 #include <stdio.h>
 #include <string.h>
 
 #include "rail/fabric/fabric.h"
 #include "rail/fabric/location.h"
-#include "rail/fabric/nics.h"
 #include "rail/fabric/query.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
@@ -91,6 +92,16 @@ static struct query query_for(const struct provider *provider, const char *name)
 			      .wants_devices = provider->facts.pins};
 }
 
+static int try_row(const struct settings *settings, struct witness *witness,
+		   const struct provider *provider, const char *name, struct rail_kind *kind)
+{
+	struct query query = query_for(provider, name);
+	int rc = find_kind(settings, &query, kind);
+	if (witness)
+		witness->tried(witness, provider, rc, kind);
+	return rc;
+}
+
 static bool suits_endpoint(const struct provider *provider, const struct settings *settings)
 {
 	return settings->endpoint == ENDPOINT_AUTO ||
@@ -98,7 +109,8 @@ static bool suits_endpoint(const struct provider *provider, const struct setting
 }
 
 /* Of a provider's rows, the first that suits. */
-static int find_automatic(const struct settings *settings, struct rail_kind *kinds)
+static int find_automatic(const struct settings *settings, struct witness *witness,
+			  struct rail_kind *kinds)
 {
 	const struct provider *provider, *tried = NULL;
 	int count = 0, rc = -ENODEV;
@@ -107,8 +119,7 @@ static int find_automatic(const struct settings *settings, struct rail_kind *kin
 		    (tried && strcmp(tried->name, provider->name) == 0))
 			continue;
 		tried = provider;
-		struct query query = query_for(provider, provider->name);
-		rc = find_kind(settings, &query, &kinds[count]);
+		rc = try_row(settings, witness, provider, provider->name, &kinds[count]);
 		if (rc < 0)
 			log_line(settings, LOG_DEBUG, "passing over %s: %s", provider->name,
 				 error_text());
@@ -136,23 +147,41 @@ static bool has_row(const char *name)
 	return false;
 }
 
-static int find_named(const struct settings *settings, struct rail_kind *kind)
+static int find_named(const struct settings *settings, struct witness *witness,
+		      struct rail_kind *kind)
 {
 	const char *name = settings->provider;
 	bool known = has_row(name);
 	int rc = fail(-ENODEV, "provider '%.64s' has no such endpoints: leave endpoint out", name);
 	const struct provider *provider;
-	for (size_t i = 0; rc == -ENODEV && (provider = provider_at(i)); i++) {
-		struct query query = query_for(provider, name);
+	for (size_t i = 0; rc == -ENODEV && (provider = provider_at(i)); i++)
 		if ((known ? is_row_of(provider, name) : !provider->name) &&
 		    suits_endpoint(provider, settings))
-			rc = find_kind(settings, &query, kind);
-	}
+			rc = try_row(settings, witness, provider, name, kind);
 	return rc < 0 ? rc : 1;
+}
+
+int discovery_run(const struct settings *settings, struct witness *witness,
+		  struct rail_kind kinds[MOST_OFFERS])
+{
+	return strcmp(settings->provider, "auto") == 0 ? find_automatic(settings, witness, kinds)
+						       : find_named(settings, witness, kinds);
 }
 
 int fabric_discover(const struct settings *settings, struct rail_kind kinds[MOST_OFFERS])
 {
-	return strcmp(settings->provider, "auto") == 0 ? find_automatic(settings, kinds)
-						       : find_named(settings, kinds);
+	return discovery_run(settings, NULL, kinds);
+}
+
+bool discovery_finds(const struct provider *provider)
+{
+	struct found found = {.query = query_for(provider, provider->name)};
+	int rc = find_nics(&found, "");
+	fi_freeinfo(found.list);
+	return rc == 0;
+}
+
+const struct nics *discovery_nics(const struct rail_kind *kind)
+{
+	return &((const struct found *)kind->found)->nics;
 }

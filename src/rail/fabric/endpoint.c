@@ -144,7 +144,8 @@ static void guard(struct fabric *fabric)
 		loop_unwatch(loop, &fabric->cq_watch);
 		fabric->rail.events->starved(fabric->rail.owner);
 	}
-	if (fabric->has_wait_fd && !fabric->cq_watch.slot && loop->now >= fabric->starved_until)
+	if (!fabric->facts.is_polled && !fabric->cq_watch.slot &&
+	    loop->now >= fabric->starved_until)
 		loop_watch(loop, &fabric->cq_watch);
 	errno = 0; /* 1.17 takes a stale EAGAIN for the result of reading a socket that has ended */
 }

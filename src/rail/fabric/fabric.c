@@ -156,7 +156,7 @@ static int open_cq_of_size(struct fabric *fabric, size_t size)
 	int rc = fabric->provider->wait_fd_stays_ready
 			 ? -FI_ENOSYS
 			 : fi_cq_open(fabric->domain, &attr, &fabric->cq, NULL);
-	fabric->has_wait_fd = rc == 0;
+	fabric->facts.is_polled = rc != 0;
 	if (rc == -FI_ENOSYS || rc == -FI_EINVAL || rc == -FI_EOPNOTSUPP) {
 		attr = (struct fi_cq_attr){.size = size, .format = FI_CQ_FORMAT_MSG};
 		rc = fi_cq_open(fabric->domain, &attr, &fabric->cq, NULL);

@@ -75,7 +75,6 @@ struct fabric {
 
 	struct source source;
 	struct watch cq_watch;
-	bool has_wait_fd;
 	uint64_t nap; /* how long to sleep while no fd would tell of work */
 	/* Links on their way out: to be told of, to be shut, and shut. */
 	struct list broken, closing, closed;

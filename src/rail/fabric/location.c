@@ -12,7 +12,7 @@ enum {
 	MOST_LAYERS = 4, /* such as a bridge on a VLAN on a bond */
 };
 
-static const char *device_name(const struct fi_info *info)
+const char *location_device_name(const struct fi_info *info)
 {
 	const struct fi_device_attr *device = info->nic ? info->nic->device_attr : NULL;
 	return device && device->name && device->name[0] ? device->name : info->domain_attr->name;
@@ -20,7 +20,7 @@ static const char *device_name(const struct fi_info *info)
 
 const char *location_name(struct rail *rail)
 {
-	return device_name(fabric_of(rail)->info);
+	return location_device_name(fabric_of(rail)->info);
 }
 
 static struct pci_id from_provider(const struct fi_info *info)
@@ -75,7 +75,7 @@ static struct pci_id from_class(const char *sysfs, const char *class, const char
 struct pci_id location_of(const struct fi_info *info, const char *sysfs)
 {
 	struct pci_id id = from_provider(info);
-	const char *name = device_name(info);
+	const char *name = location_device_name(info);
 	if (!id.known && name)
 		id = from_class(sysfs, "infiniband", name);
 	if (!id.known && name)

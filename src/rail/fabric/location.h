@@ -12,5 +12,6 @@ struct pci_id location_of(const struct fi_info *info, const char *sysfs);
 
 /* As the nics setting takes it. */
 const char *location_name(struct rail *rail);
+const char *location_device_name(const struct fi_info *info);
 
 #endif

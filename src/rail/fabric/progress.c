@@ -176,8 +176,9 @@ int progress_start(struct fabric *fabric)
 {
 	list_append(&fabric->loop->sources, &fabric->source.node);
 	loop_nudge(fabric->loop);
-	return fabric->has_wait_fd ? progress_watch(fabric, &fabric->cq->fid, &fabric->cq_watch)
-				   : 0;
+	return fabric->facts.is_polled
+		       ? 0
+		       : progress_watch(fabric, &fabric->cq->fid, &fabric->cq_watch);
 }
 
 void progress_stop(struct fabric *fabric)

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <rdma/fi_errno.h>
+#include <stdio.h>
 
 #include "runtime/error.h"
 #include "wire/datagram.h"
@@ -143,6 +144,11 @@ int provider_least_request(const struct provider *provider)
 {
 	return fi_version() >= provider->leaks_bare_header_from ? provider->request_header_size + 1
 								: 1;
+}
+
+void provider_library_version(char *text, size_t size)
+{
+	snprintf(text, size, "%u.%u", FI_MAJOR(fi_version()), FI_MINOR(fi_version()));
 }
 
 int fabric_status(ssize_t rc)

@@ -59,6 +59,9 @@ const struct provider *provider_at(size_t index);
 /* How much a connection must have sent before the provider may see it. */
 int provider_least_request(const struct provider *provider);
 
+/* That of the libfabric that is loaded, as in "1.17". */
+void provider_library_version(char *text, size_t size);
+
 /* Turns libfabric's own negative codes into errno values. */
 int fabric_status(ssize_t rc);
 /* Like fail, for a libfabric call that gave @rc. */

@@ -3,6 +3,7 @@
 #include <rdma/fi_errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "runtime/error.h"
 
@@ -55,6 +56,41 @@ static bool fill_hints(struct fi_info *hints, const struct query *query, const u
 	return hints->fabric_attr->prov_name && (!host || set_source(hints, host));
 }
 
+/* @name may have layers, as in tcp;ofi_rxm. If libfabric will not say, it may well be. */
+static bool is_loaded(const char *name)
+{
+	struct fi_info *list = NULL;
+	if (fi_getinfo(api_version(), NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &list) < 0)
+		return true;
+	size_t len = strcspn(name, ";");
+	bool found = false;
+	for (const struct fi_info *info = list; info && !found; info = info->next)
+		found = strlen(info->fabric_attr->prov_name) == len &&
+			strncasecmp(info->fabric_attr->prov_name, name, len) == 0;
+	fi_freeinfo(list);
+	return found;
+}
+
+/* libfabric gives one code for all of these. */
+static int fail_absent(const struct query *query)
+{
+	const char *filter = getenv("FI_PROVIDER");
+	if (filter && *filter)
+		return fail(-ENODEV,
+			    "libfabric offers no provider '%.64s' under FI_PROVIDER=%.64s: try "
+			    "without that",
+			    query->name, filter);
+	if (!is_loaded(query->name))
+		return fail(-ENODEV,
+			    "libfabric has loaded no provider '%.64s': is the device there, and "
+			    "was libfabric built with it?",
+			    query->name);
+	return fail(-ENODEV,
+		    "libfabric finds no NIC for provider '%.64s' with endpoint=%s: is one there, "
+		    "and up?",
+		    query->name, query->provider->connectionless ? "rdm" : "msg");
+}
+
 int query_run(const struct query *query, const union ip *host, struct fi_info **list)
 {
 	struct fi_info *hints = fi_allocinfo();
@@ -63,10 +99,6 @@ int query_run(const struct query *query, const union ip *host, struct fi_info **
 			 : -FI_ENOMEM;
 	fi_freeinfo(hints);
 	if (rc == -FI_ENODATA)
-		return fail(-ENODEV,
-			    "libfabric offers no provider '%.64s' with %s endpoints: is an "
-			    "interface up, and does FI_PROVIDER allow it?",
-			    query->name,
-			    query->provider->connectionless ? "connectionless" : "connected");
+		return fail_absent(query);
 	return rc < 0 ? fabric_fail(rc, "list its providers") : 0;
 }

@@ -1,0 +1,140 @@
+/* <fabrt/info.h> */
+#include <hwloc.h>
+#include <sodium.h>
+#include <stdio.h>
+
+#include "am/outbox.h"
+#include "api/runtime.h"
+#include "peer/paths.h"
+#include "rail/fabric/provider.h"
+#include "rail/survey.h"
+#include "runtime/backend.h"
+#include "runtime/heap.h"
+
+#define TEXT(token) #token
+#define DOTTED(major, minor, patch) TEXT(major) "." TEXT(minor) "." TEXT(patch)
+
+const char *fabrt_version(void)
+{
+	return DOTTED(FABRT_VERSION_MAJOR, FABRT_VERSION_MINOR, FABRT_VERSION_PATCH);
+}
+
+static void report_libraries(const struct survey *survey)
+{
+	char libfabric[16];
+	provider_library_version(libfabric, sizeof libfabric);
+	const struct {
+		const char *name, *version;
+	} libraries[] = {
+		{"fabrt", fabrt_version()},
+		{"libfabric", libfabric},
+		{"liburing", LIBURING_BUILT_ON},
+		{"hwloc", HWLOC_VERSION},
+		{"libsodium", sodium_version_string()},
+	};
+	for (size_t i = 0; i < COUNT_OF(libraries); i++)
+		survey_report(survey, (fabrt_finding_t){.kind = FABRT_FOUND_LIBRARY,
+							.name = libraries[i].name,
+							.version = libraries[i].version});
+}
+
+static int try_reactor(const struct settings *settings, uint64_t choice, const char *name)
+{
+	if (settings->reactor != REACTOR_AUTO && settings->reactor != choice)
+		return fail(-ECANCELED, "the settings leave it out: set reactor=%s", name);
+	struct reactor *reactor;
+	int rc = reactor_open(&reactor, &(struct settings){.reactor = choice});
+	if (rc == 0)
+		reactor_close(reactor);
+	return rc;
+}
+
+static void report_reactor(const struct survey *survey, const struct settings *settings,
+			   uint64_t choice, const char *name)
+{
+	int rc = try_reactor(settings, choice, name);
+	survey_report(survey, (fabrt_finding_t){.kind = FABRT_FOUND_REACTOR,
+						.status = rc,
+						.detail = rc < 0 ? error_text() : NULL,
+						.name = name});
+}
+
+/* Apart from the loop, which does not open if the one that the settings name is forbidden. */
+static int report_reactors(const struct survey *survey, const char *options)
+{
+	struct settings settings;
+	int rc = settings_load(&settings, options);
+	if (rc == 0) {
+		report_reactor(survey, &settings, REACTOR_IO_URING, uring_backend.name);
+		report_reactor(survey, &settings, REACTOR_EPOLL, epoll_backend.name);
+	}
+	sodium_memzero(&settings, sizeof settings);
+	return rc;
+}
+
+static int report_providers(struct survey *survey, const char *options)
+{
+	struct loop *loop = heap_alloc_zeroed(sizeof *loop);
+	if (!loop)
+		return fail(-ENOMEM, "no memory for a survey");
+	int rc = loop_open(loop, NULL, options, OP_SIZE);
+	if (rc == 0) {
+		survey->loop = loop;
+		fabric_survey(survey);
+		loop_close(loop);
+	}
+	sodium_memzero(loop, sizeof *loop);
+	heap_free(loop);
+	return rc;
+}
+
+int fabrt_survey(const char *options, fabrt_finding_fn fn, void *arg)
+{
+	if (!fn)
+		return fail(-EINVAL, "a survey needs a function to report to");
+	struct survey survey = {.fn = fn, .arg = arg};
+	report_libraries(&survey);
+	int rc = report_reactors(&survey, options);
+	return rc < 0 ? rc : report_providers(&survey, options);
+}
+
+static void describe(struct peer *peer, fabrt_connection_fn fn, void *arg)
+{
+	const struct rail_set *set = peer->paths.rails;
+	uint32_t rails[MOST_RAILS];
+	fabrt_connection_t connection = {
+		.provider = set->kind->offer.provider,
+		.endpoint = endpoint_name(&set->kind->offer),
+		.rails = rails,
+		.rail_count = min_u64(set->count, MOST_RAILS),
+		.far_rail_count = peer->paths.far_rails,
+	};
+	for (size_t i = 0; i < connection.rail_count; i++)
+		rails[i] = set->at[i]->index;
+	list_each (node, &peer->paths.all)
+		connection.link_count += path_is_up(path_at(node));
+	fn(arg, &connection);
+}
+
+int fabrt_peer_describe(fabrt_t *rt, fabrt_peer_t peer, fabrt_connection_fn fn, void *arg)
+{
+	struct peer *found;
+	int rc = check_runtime(rt);
+	if (rc == 0 && !fn)
+		rc = fail(-EINVAL, "a description needs a function to report to");
+	if (rc == 0)
+		rc = find_peer(rt, peer, &found);
+	if (rc == 0 && !peer_is_up(found))
+		rc = fail(-EINPROGRESS, "peer %s is not up yet: wait for the connect's callback",
+			  found->address);
+	if (rc == 0)
+		describe(found, fn, arg);
+	return rc;
+}
+
+int fabrt_ping(fabrt_t *rt, fabrt_peer_t peer, const fabrt_op_t *op)
+{
+	struct peer *found;
+	int rc = check_peer_submit(rt, peer, &op, 0, &found);
+	return rc < 0 ? rc : outbox_ping(session_of(found), op);
+}

@@ -1,0 +1,72 @@
+/* libfabric's part of a survey: watches discovery at work, then looks for what that left out. */
+#include <stdio.h>
+#include <string.h>
+
+#include "rail/fabric/discovery.h"
+#include "rail/fabric/location.h"
+#include "rail/survey.h"
+#include "runtime/error.h"
+
+struct inquiry {
+	struct witness witness;
+	const struct survey *survey;
+	uint64_t rows_tried; /* a bit for each */
+};
+
+static uint64_t bit_of(const struct provider *provider)
+{
+	return UINT64_C(1) << (provider - provider_at(0));
+}
+
+static void pass_over(const struct survey *survey, const struct provider *provider, int status)
+{
+	struct offer offer = {.connectionless = provider->connectionless};
+	snprintf(offer.provider, sizeof offer.provider, "%.*s", (int)sizeof offer.provider - 1,
+		 provider->name ? provider->name : survey->loop->settings.provider);
+	survey_pass_over(survey, &offer, status);
+}
+
+static void report_kind(const struct survey *survey, const struct rail_kind *kind)
+{
+	const struct nics *nics = discovery_nics(kind);
+	struct nic_label labels[MOST_RAILS];
+	for (unsigned i = 0; i < nics->count; i++)
+		labels[i] = (struct nic_label){location_device_name(nics->at[i]),
+					       location_of(nics->at[i], "/sys")};
+	survey_kind(survey, kind, labels, nics->count);
+}
+
+static void on_tried(struct witness *witness, const struct provider *provider, int status,
+		     const struct rail_kind *kind)
+{
+	struct inquiry *inquiry = container_of(witness, struct inquiry, witness);
+	inquiry->rows_tried |= bit_of(provider);
+	if (status < 0)
+		pass_over(inquiry->survey, provider, status);
+	else
+		report_kind(inquiry->survey, kind);
+}
+
+/* These are not opened: shm, for one, would take over the process's signals. */
+static void report_left_out(const struct inquiry *inquiry)
+{
+	const struct provider *provider;
+	for (size_t i = 0; (provider = provider_at(i)); i++) {
+		if (!provider->name || inquiry->rows_tried & bit_of(provider) ||
+		    !discovery_finds(provider))
+			continue;
+		pass_over(inquiry->survey, provider,
+			  fail(-ECANCELED, "the settings leave it out: set provider=%s endpoint=%s",
+			       provider->name, provider->connectionless ? "rdm" : "msg"));
+	}
+}
+
+void fabric_survey(const struct survey *survey)
+{
+	struct inquiry inquiry = {.witness = {on_tried}, .survey = survey};
+	struct rail_kind kinds[MOST_OFFERS];
+	int count = discovery_run(&survey->loop->settings, &inquiry.witness, kinds);
+	for (int i = 0; i < count; i++)
+		kinds[i].forget(&kinds[i]);
+	report_left_out(&inquiry);
+}

@@ -1,0 +1,101 @@
+#include "rail/survey.h"
+
+#include <stdio.h>
+
+#include "runtime/error.h"
+
+/* What came of opening one rail. */
+struct trial {
+	int status;
+	struct rail_facts facts;
+	char why[ERROR_TEXT_SIZE];
+};
+
+void survey_report(const struct survey *survey, fabrt_finding_t finding)
+{
+	const char **texts[] = {&finding.detail, &finding.version, &finding.endpoint, &finding.pci};
+	for (size_t i = 0; i < COUNT_OF(texts); i++)
+		if (!*texts[i])
+			*texts[i] = "";
+	/* It may be error_text(), which any call that the callback makes can replace. */
+	char detail[ERROR_TEXT_SIZE];
+	snprintf(detail, sizeof detail, "%s", finding.detail);
+	finding.detail = detail;
+	survey->fn(survey->arg, &finding);
+}
+
+void survey_pass_over(const struct survey *survey, const struct offer *offer, int status)
+{
+	survey_report(survey, (fabrt_finding_t){.kind = FABRT_FOUND_PROVIDER,
+						.status = status,
+						.detail = error_text(),
+						.name = offer->provider,
+						.endpoint = endpoint_name(offer)});
+}
+
+/* A kind that follows the control connection is tried on loopback, which nobody else can reach. */
+static void try_rail(struct loop *loop, const struct rail_kind *kind, unsigned nic,
+		     struct trial *trial)
+{
+	const union ip loopback = {
+		.v4 = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}}};
+	struct rail *rail;
+	*trial = (struct trial){.status = kind->open(kind, loop, nic, &loopback, &rail)};
+	bool opened = trial->status == 0;
+	if (opened && kind->offer.connectionless) /* only its endpoint knows its limits */
+		trial->status = rail->ops->listen(rail, 0);
+	if (trial->status == 0)
+		trial->facts = *rail->facts;
+	else
+		snprintf(trial->why, sizeof trial->why, "%s", error_text());
+	if (opened)
+		rail->ops->close(rail);
+}
+
+static fabrt_finding_t finding_of(const struct trial *trial, const struct settings *settings)
+{
+	const struct rail_facts *facts = &trial->facts;
+	fabrt_finding_t finding = {.status = trial->status, .detail = trial->why};
+	if (trial->status == 0 && !facts->is_polled)
+		finding.native |= FABRT_NATIVE_WAKE;
+	if (facts->piece_size == 0 || settings->rma == RMA_EMULATED)
+		return finding;
+	finding.native |= FABRT_NATIVE_RMA | (facts->reaches_devices ? FABRT_NATIVE_DEVICES : 0);
+	finding.native_from = settings->rma == RMA_NATIVE ? 1 : facts->native_from;
+	finding.pins = facts->pins;
+	return finding;
+}
+
+/* A runtime goes by the first rail that opens. */
+static const struct trial *first_success(const struct trial *trials, unsigned count)
+{
+	for (unsigned i = 0; i < count; i++)
+		if (trials[i].status == 0)
+			return &trials[i];
+	return &trials[0];
+}
+
+void survey_kind(const struct survey *survey, const struct rail_kind *kind,
+		 const struct nic_label *nics, unsigned count)
+{
+	const struct settings *settings = &survey->loop->settings;
+	struct trial trials[MOST_RAILS];
+	unsigned tried = 0;
+	do
+		try_rail(survey->loop, kind, tried, &trials[tried]);
+	while (++tried < kind->nics);
+
+	fabrt_finding_t finding = finding_of(first_success(trials, tried), settings);
+	finding.kind = FABRT_FOUND_PROVIDER;
+	finding.name = kind->offer.provider;
+	finding.endpoint = endpoint_name(&kind->offer);
+	survey_report(survey, finding);
+	for (unsigned i = 0; i < count; i++) {
+		struct pci_text address = pci_format(nics[i].pci);
+		finding = finding_of(&trials[i < tried ? i : 0], settings);
+		finding.kind = FABRT_FOUND_NIC;
+		finding.name = nics[i].name;
+		finding.pci = address.text;
+		survey_report(survey, finding);
+	}
+}

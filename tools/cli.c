@@ -20,6 +20,46 @@ bool complain(const char *format, ...)
 	return false;
 }
 
+static bool take_arguments(const struct syntax *syntax, int argc, char **argv, void *request,
+			   bool *wants_help)
+{
+	for (;;) {
+		const char *argument = argv[optind];
+		int option =
+			getopt_long(argc, argv, syntax->short_options, syntax->long_options, NULL);
+
+		*wants_help = option == 'h';
+		if (*wants_help)
+			return true;
+		if (option == -1)
+			break;
+		if (option == '?')
+			return complain("unknown option '%s'", argument);
+		if (option == ':')
+			return complain("%s needs a value", argument);
+		if (!syntax->take(request, option, optarg))
+			return false;
+	}
+	/* What follows "--". */
+	for (int i = optind; i < argc; i++)
+		if (!syntax->take(request, OPERAND, argv[i]))
+			return false;
+	return !syntax->check || syntax->check(request);
+}
+
+bool parse_arguments(const struct syntax *syntax, int argc, char **argv, void *request, int *status)
+{
+	bool wants_help;
+	bool taken = take_arguments(syntax, argc, argv, request, &wants_help);
+
+	if (wants_help)
+		fputs(syntax->help, stdout);
+	if (!taken)
+		fprintf(stderr, "Try 'fabrt %s --help'.\n", argv[0]);
+	*status = taken ? EXIT_SUCCESS : EXIT_USAGE;
+	return taken && !wants_help;
+}
+
 static bool parse_scaled(const char *text, uint64_t kilo, uint64_t *number)
 {
 	static const char suffixes[] = "KMG";

@@ -1,7 +1,8 @@
-/* What every subcommand needs: error messages, and numbers from the command line. */
+/* What every subcommand needs: error messages, and its arguments. */
 #ifndef TOOLS_CLI_H
 #define TOOLS_CLI_H
 
+#include <getopt.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -10,7 +11,22 @@
 
 enum {
 	EXIT_USAGE = 2,
+	/* What getopt_long returns for an argument that is no option, given a leading '-'. */
+	OPERAND = 1,
 };
+
+struct syntax {
+	const char *help;
+	const char *short_options; /* These begin with "-:", and both have help as 'h'. */
+	const struct option *long_options;
+	/* Each complains if it returns false. The second, which comes last, may be NULL. */
+	bool (*take)(void *request, int option, char *value);
+	bool (*check)(const void *request);
+};
+
+/* False if the subcommand argv[0] is to end with *status: help or a complaint has been printed. */
+bool parse_arguments(const struct syntax *syntax, int argc, char **argv, void *request,
+		     int *status);
 
 /* Prints one line to stderr. Returns false, so that a failing function can end with it. */
 bool complain(const char *format, ...) PRINTF_LIKE(1);

@@ -1,15 +1,15 @@
 /* The fabrt command: finds the subcommand and runs it. */
 #include "bench/bench.h"
 #include "cli.h"
+#include "info/info.h"
+#include "ping/ping.h"
 #include "topo/topo.h"
+
+#include <fabrt/info.h>
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#ifndef FABRT_TOOL_VERSION
-#define FABRT_TOOL_VERSION "unknown"
-#endif
 
 static const struct command {
 	const char *name;
@@ -17,6 +17,8 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 } commands[] = {
 	{"bench", "measure calls, writes, reads and atomics, and check their data", bench_main},
+	{"info", "show what this host offers, and why anything is passed over", info_main},
+	{"ping", "connect to a listener, and time round trips", ping_main},
 	{"topo", "show the accelerators, and the NICs that serve each", topo_main},
 };
 
@@ -33,12 +35,12 @@ static void print_help(FILE *to)
 
 static int dispatch(int argc, char **argv)
 {
-	if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h")) {
+	if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") || !strcmp(argv[0], "help")) {
 		print_help(stdout);
 		return EXIT_SUCCESS;
 	}
 	if (!strcmp(argv[0], "--version")) {
-		puts("fabrt " FABRT_TOOL_VERSION);
+		printf("fabrt %s\n", fabrt_version());
 		return EXIT_SUCCESS;
 	}
 	for (size_t i = 0; i < COUNT_OF(commands); i++)

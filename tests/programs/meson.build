@@ -36,6 +36,8 @@ if get_option('tools')
   endforeach
 
   program_tests += files('json.c', 'test_bench.c', 'test_bench_devices.c')
+  program_tests += files('flat.c', 'test_info.c', 'test_ping.c')
+  program_environment += {'PROGRAM_FLATTEN_JSON': meson.current_source_dir() / 'flatten_json'}
   programs += {
     'TOOL': fabrt_tool,
     'SABOTAGED_TOOL': executable('fabrt-sabotaged', 'sabotage.c',

@@ -1,6 +1,6 @@
 #include "client.h"
 
-#include "clock.h"
+#include "../clock.h"
 #include "window.h"
 #include "workload.h"
 

@@ -1,7 +1,7 @@
 #include "server.h"
 
 #include "../cli.h"
-#include "clock.h"
+#include "../clock.h"
 #include "memory.h"
 #include "pattern.h"
 #include "protocol.h"

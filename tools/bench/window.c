@@ -1,6 +1,6 @@
 #include "window.h"
 
-#include "clock.h"
+#include "../clock.h"
 #include "workload.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #ifndef BENCH_WINDOW_H
 #define BENCH_WINDOW_H
 
-#include "latency.h"
+#include "../latency.h"
 #include "session.h"
 
 struct window;

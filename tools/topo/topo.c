@@ -4,8 +4,6 @@
 #include "drawing.h"
 #include "survey.h"
 
-#include <getopt.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 static const char help[] =
@@ -25,8 +23,6 @@ static const char help[] =
 	"Exit status: 0 if it was shown, 1 if the topology or a NIC is bad, 2 for bad arguments.\n";
 
 enum {
-	/* What getopt_long returns for an argument that is no option, given a leading '-'. */
-	NO_OPTION = 1,
 	OPTION_XML = 256,
 	OPTION_NICS,
 	OPTION_TSV,
@@ -46,38 +42,34 @@ struct request {
 	const char *xml_file;
 	char *nics;
 	bool tsv;
-	bool help;
 };
 
-static bool take_option(struct request *request, int option, const char *argument)
+static bool take_option(void *arg, int option, char *value)
 {
+	struct request *request = arg;
+
 	switch (option) {
 	case 'o':
-		request->settings = optarg;
+		request->settings = value;
 		return true;
 	case OPTION_XML:
-		request->xml_file = optarg;
+		request->xml_file = value;
 		return true;
 	case OPTION_NICS:
-		request->nics = optarg;
+		request->nics = value;
 		return true;
 	case OPTION_TSV:
 		request->tsv = true;
 		return true;
-	case 'h':
-		request->help = true;
-		return true;
-	case ':':
-		return complain("%s needs a value", argument);
-	case NO_OPTION:
-		return complain("unexpected argument '%s'", argument);
 	default:
-		return complain("unknown option '%s'", argument);
+		return complain("unexpected argument '%s'", value);
 	}
 }
 
-static bool check_request(const struct request *request)
+static bool check_request(const void *arg)
 {
+	const struct request *request = arg;
+
 	if (request->xml_file && !request->nics)
 		return complain("--xml needs --nics: a topology does not say which NICs a provider "
 				"would offer");
@@ -85,21 +77,6 @@ static bool check_request(const struct request *request)
 		return complain("--nics goes with --xml; on this host, use -o nics=NAME+NAME");
 	if (request->xml_file && request->settings)
 		return complain("--options is for this host, and does not go with --xml");
-	return true;
-}
-
-static bool parse_request(struct request *request, int argc, char **argv)
-{
-	while (!request->help) {
-		const char *argument = argv[optind];
-		int option = getopt_long(argc, argv, "-:o:h", long_options, NULL);
-
-		if (option == -1)
-			return optind < argc ? take_option(request, NO_OPTION, argv[optind])
-					     : check_request(request);
-		if (!take_option(request, option, argument))
-			return false;
-	}
 	return true;
 }
 
@@ -119,15 +96,12 @@ static bool show(const struct request *request)
 
 int topo_main(int argc, char **argv)
 {
+	static const struct syntax syntax = {help, "-:o:h", long_options, take_option,
+					     check_request};
 	struct request request = {0};
+	int status;
 
-	if (!parse_request(&request, argc, argv)) {
-		fputs("Try 'fabrt topo --help'.\n", stderr);
-		return EXIT_USAGE;
-	}
-	if (request.help) {
-		fputs(help, stdout);
-		return EXIT_SUCCESS;
-	}
+	if (!parse_arguments(&syntax, argc, argv, &request, &status))
+		return status;
 	return show(&request) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,5 +1,5 @@
-#ifndef BENCH_CLOCK_H
-#define BENCH_CLOCK_H
+#ifndef TOOLS_CLOCK_H
+#define TOOLS_CLOCK_H
 
 #include <stdint.h>
 #include <time.h>

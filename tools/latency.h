@@ -1,6 +1,6 @@
 /* Percentiles of any number of samples, in constant space, to within half a percent. */
-#ifndef BENCH_LATENCY_H
-#define BENCH_LATENCY_H
+#ifndef TOOLS_LATENCY_H
+#define TOOLS_LATENCY_H
 
 #include <stdint.h>
 

@@ -71,15 +71,22 @@ static void leave_unanswered(void *count, const fabrt_message_t *message)
 	++*(size_t *)count;
 }
 
+static void count_given_up(void *count, fabrt_event_t event, const fabrt_result_t *result)
+{
+	*(size_t *)count += event == FABRT_EVENT_GIVEN_UP && result->status == -ECANCELED;
+}
+
 /* The client's queue is empty again after each round, so only the server's limit stops it. */
 Scenario(limits, calls_that_are_given_up_still_count_towards_max_requests)
 {
-	fabrt_t *server = runtime_open(LONG_TIMEOUT);
+	fabrt_t *server = runtime_open_without_journal(LONG_TIMEOUT);
 	size_t *held = buffer_new(sizeof(*held));
+	size_t *given_up = buffer_new(sizeof(*given_up));
 	struct tally *calls = tally_new();
 	fabrt_ticket_t tickets[4096];
 
 	assert_ok(fabrt_serve(server, METHOD_HOLD, leave_unanswered, held));
+	assert_ok(fabrt_on_event(server, count_given_up, given_up));
 	pair.rt = runtime_open(LONG_TIMEOUT);
 	pair.peer = connect_now(pair.rt, loopback_address(fabrt_listen(server, "127.0.0.1:0")));
 	while (*held < MAX_REQUESTS) {
@@ -92,9 +99,11 @@ Scenario(limits, calls_that_are_given_up_still_count_towards_max_requests)
 		for (size_t i = 0; i < LENGTH(tickets); i++)
 			assert_ok(fabrt_cancel(pair.rt, tickets[i]));
 	}
+	turn_until(*given_up >= MAX_REQUESTS);
 	assert_ends(start_call(METHOD_HOLD, NULL, 0), -EBUSY);
 	assert_equal(*held, MAX_REQUESTS);
 	assert_ends(start_send(METHOD_ECHO, NULL, 0), 0);
+	assert_equal(*given_up, MAX_REQUESTS);
 }
 
 Scenario(limits, peers_that_are_not_up_yet_count_towards_max_peers)

@@ -41,16 +41,27 @@ static void echo(void *arg, const fabrt_message_t *message)
 				      message->len));
 }
 
-fabrt_t *runtime_open(const char *settings)
+static fabrt_t *open_with_journal(const char *settings, struct journal *events)
 {
-	struct runtime runtime = {.events = buffer_new(sizeof(struct journal))};
+	struct runtime runtime = {.events = events};
 
 	assert_at_most(runtime_count, MAX_RUNTIMES - 1);
 	assert_ok(fabrt_open(&runtime.rt, settings));
 	runtimes[runtime_count++] = runtime;
-	assert_ok(fabrt_on_event(runtime.rt, record_event, runtime.events));
+	if (events)
+		assert_ok(fabrt_on_event(runtime.rt, record_event, runtime.events));
 	assert_ok(fabrt_serve(runtime.rt, METHOD_ECHO, echo, NULL));
 	return runtime.rt;
+}
+
+fabrt_t *runtime_open(const char *settings)
+{
+	return open_with_journal(settings, buffer_new(sizeof(struct journal)));
+}
+
+fabrt_t *runtime_open_without_journal(const char *settings)
+{
+	return open_with_journal(settings, NULL);
 }
 
 static struct runtime *runtime_find(const fabrt_t *rt)

@@ -15,6 +15,8 @@ enum {
 /* Opens a runtime that serves METHOD_ECHO, keeps a journal of its events, is turned by the
  * functions below and is closed at the end of the scenario. The environment beats `settings`. */
 fabrt_t *runtime_open(const char *settings);
+/* For one that has more events than a journal holds. */
+fabrt_t *runtime_open_without_journal(const char *settings);
 void runtime_close(fabrt_t *rt);
 void runtimes_close_all(void);
 

@@ -121,6 +121,14 @@ static void make_pairs(struct pair *pairs)
 	}
 }
 
+static void add_connection(struct client *client, const char *address)
+{
+	fabrt_peer_t server = connect_to(client->rt, address);
+
+	check(fabrt_peer_attach(client->rt, server, client));
+	client->connections[client->connection_count++] = server;
+}
+
 static _Noreturn void exit_with_usage(int status)
 {
 	fputs("Usage: rpc-client [--connections N] HOST:PORT\n"
@@ -154,14 +162,14 @@ static const char *parse_arguments(int argc, char **argv, unsigned *connections)
 int main(int argc, char **argv)
 {
 	static struct client client;
-	const char *address = parse_arguments(argc, argv, &client.connection_count);
+	unsigned connections;
+	const char *address = parse_arguments(argc, argv, &connections);
 
 	make_pairs(client.pairs);
 	check(fabrt_open(&client.rt, NULL));
-	for (unsigned i = 0; i < client.connection_count; i++) {
-		client.connections[i] = connect_to(client.rt, address);
-		check(fabrt_peer_attach(client.rt, client.connections[i], &client));
-	}
+	do
+		add_connection(&client, address);
+	while (client.connection_count < connections);
 
 	run_pass(&client, "put", KV_PUT, KV_OK);
 	run_pass(&client, "get", KV_GET, KV_OK);

@@ -149,6 +149,7 @@ Test(rpc, shares_a_store_and_a_port_among_threads_and_reports_on_each)
 	static struct program other;
 	unsigned busy_threads = 0;
 
+	setenv("FABRT_SPIN_US", "0", 1); /* There may be fewer cores than threads. */
 	start_server(4);
 	program_start(&other, "RPC_CLIENT --connections 4 127.0.0.1:%d", port);
 	run_client(16);

@@ -24,9 +24,11 @@ with_rpath = get_option('rpath') and get_option('prefix') != '/usr'
 threads_dep = dependency('threads')
 
 # The adapters are headers, so the library needs none of these: only examples and tests do.
-libuv_dep = dependency('libuv', required: tests_option, include_type: 'system')
-libevent_dep = dependency('libevent_core', required: tests_option, include_type: 'system')
-glib_dep = dependency('glib-2.0', required: tests_option, include_type: 'system')
+# A boolean, since a disabled feature would not even look for what the examples can use.
+needed_by_tests = tests_option.enabled()
+libuv_dep = dependency('libuv', required: needed_by_tests, include_type: 'system')
+libevent_dep = dependency('libevent_core', required: needed_by_tests, include_type: 'system')
+glib_dep = dependency('glib-2.0', required: needed_by_tests, include_type: 'system')
 
 subdir('include')
 subdir('src')

@@ -127,8 +127,7 @@ static void cancel_midway(struct prefill *prefill)
 	fabrt_cancel(prefill->rt, prefill->current.call.ticket);
 	if (await_status(prefill->rt, &prefill->current.call) != -ECANCELED)
 		await(prefill->rt, &prefill->current.call);
-	/* However it ends, the write's callback is what gives this side its own pages back. */
-	fabrt_cancel(prefill->rt, last_write->ticket);
+	/* It lands or is refused. Either way, its end gives this side its own pages back. */
 	await_status(prefill->rt, last_write);
 	prefill->cancelled = prefill->current;
 	printf("request %" PRIu32 ": cancelled\n", prefill->current.id);

@@ -1,10 +1,13 @@
 /* Each test works in a folder of its own, with the blobs in store/. BLOB_TEST_MIB sets the size of
  * the file that blob/copies_a_file_in_and_out_in_bounded_memory copies, and TMPDIR where. */
+#include "../../examples/blob/protocol.h"
+#include "direct.h"
 #include "steps.h"
 
 #include <criterion/criterion.h>
 
 #include <dirent.h>
+#include <endian.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <inttypes.h>
@@ -14,8 +17,8 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #define CLIENT "BLOB_CLIENT 127.0.0.1:%d "
 #define MIB (UINT64_C(1) << 20)
@@ -125,6 +128,15 @@ static long peak_memory_mib(void)
 	return usage.ru_maxrss / 1024;
 }
 
+/* It may take longer than program_wait allows. */
+static void copy_at_length(const char *verb, const char *operands)
+{
+	program_start(&client, CLIENT "%s %s", port, verb, operands);
+	waitid(P_PID, (id_t)client.pid, &(siginfo_t){0}, WEXITED | WNOWAIT);
+	assert_finishes(&client, "copied ");
+	cr_log_info("%s", client.out);
+}
+
 Test(blob, copies_a_file_in_and_out_in_bounded_memory)
 {
 	const char *asked = getenv("BLOB_TEST_MIB");
@@ -134,10 +146,9 @@ Test(blob, copies_a_file_in_and_out_in_bounded_memory)
 	long peak_for_small = peak_memory_mib();
 
 	make_file("large", size, 3);
-	put("large", "large");
-	cr_log_info("%s", strstr(other.out, "put "));
-	assert_holds("large", "large");
-	cr_log_info("%s", strstr(other.out, "got "));
+	copy_at_length("put", "large large");
+	copy_at_length("get", "large copy");
+	assert_same("copy", "large");
 	program_stop(&server, SIGTERM);
 	cr_log_info("peak memory: %ld MiB", peak_memory_mib());
 	cr_assert_lt(peak_memory_mib(), peak_for_small + 48);
@@ -305,5 +316,34 @@ Test(blob, a_drain_that_is_cut_short_leaves_no_partial_blob)
 	close(keyboard);
 	program_wait(&client);
 	assert_failed(&client, 1, "server has stopped");
+	cr_assert_eq(count_files("store"), 0);
+}
+
+Test(blob, a_request_that_is_wrong_ends_the_upload_and_stores_nothing)
+{
+	struct direct direct = direct_open(port);
+	struct chunk keyless = {.len = htole64(1)}, huge = {.len = htole64(BLOB_CHUNK_MAX + 1)};
+	XXH128_canonical_t wrong = {{0}};
+	const struct {
+		uint32_t method;
+		const void *data;
+		size_t len;
+		const char *why;
+	} mistakes[] = {
+		{BLOB_COMMIT, &wrong, sizeof wrong, "another checksum"},
+		{BLOB_COMMIT, NULL, 0, "malformed"},
+		{BLOB_APPEND, &keyless, sizeof keyless, "key"},
+		{BLOB_APPEND, &huge, sizeof huge, "malformed"},
+		{BLOB_FETCH, &keyless, sizeof keyless, "out of turn"},
+	};
+
+	for (size_t i = 0; i < sizeof mistakes / sizeof *mistakes; i++) {
+		assert_accepts(direct, BLOB_PUT, "blob", 4);
+		assert_refuses(direct, mistakes[i].method, mistakes[i].data, mistakes[i].len,
+			       mistakes[i].why);
+		assert_refuses(direct, BLOB_COMMIT, &wrong, sizeof wrong, "no transfer");
+	}
+	fabrt_close(direct.rt);
+	program_stop(&server, SIGTERM);
 	cr_assert_eq(count_files("store"), 0);
 }

@@ -1,8 +1,11 @@
+#include "../../examples/kvcache/protocol.h"
+#include "direct.h"
 #include "steps.h"
 
 #include <criterion/criterion.h>
 
 #include <dlfcn.h>
+#include <endian.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -138,17 +141,15 @@ Test(kvcache, drain_finishes_the_requests_that_it_has_and_takes_no_more)
 {
 	start_decode("");
 	hold_midway(" --requests 2");
-	program_start(&other, PREFILL " --step", port);
-	await_printed(&decode, "and 0 are free\n");
+	int other_keyboard = attach_keyboard();
+	queue_another(" --step");
 	start_drain(&decode);
 
-	/* Both read the same keyboard, but the other waits for pages until the first is done. */
-	for (int layer = 0; layer < 4; layer++)
-		press_enter(keyboard);
+	close(keyboard);
 	program_wait(&prefill);
 	assert_printed(&prefill, "request 1: " VERIFIED);
 	assert_failed(&prefill, 1, "shutting down");
-	close(keyboard);
+	close(other_keyboard);
 	assert_finishes(&other, VERIFIED);
 	assert_finishes(&decode, "drained\n");
 }
@@ -179,4 +180,44 @@ Test(kvcache, names_a_missing_driver)
 	program_run(&decode, "KVCACHE_DECODE 127.0.0.1:0 --cuda");
 	assert_failed(&decode, 1, "libcuda.so.1");
 	assert_failed(&decode, 1, "Leave out --cuda");
+}
+
+static void keep_key(void *key, const fabrt_message_t *message)
+{
+	*(fabrt_key_t *)key = ((const struct grant *)message->data)->key;
+	fabrt_stop(message->rt);
+}
+
+static void ask(struct direct direct, uint32_t id, struct future *call)
+{
+	struct transfer_request asked = {.id = htole32(id), .page_count = htole32(2000)};
+
+	submitted(fabrt_call(direct.rt, direct.server, KV_TRANSFER, &asked, sizeof asked,
+			     reply_into(call, NULL, 0)));
+}
+
+Test(kvcache, decode_notices_wrong_bytes_and_a_cancel_in_the_queue)
+{
+	struct future granted, queued;
+	fabrt_key_t key;
+
+	start_decode("");
+	struct direct direct = direct_open(port);
+	assert_refuses(direct, KV_TRANSFER, NULL, 0, "ask for 1 to 2000 pages");
+	fabrt_serve(direct.rt, KV_GRANT, keep_key, &key);
+	ask(direct, 1, &granted);
+	ask(direct, 2, &queued);
+	fabrt_run(direct.rt);
+
+	fabrt_cancel(direct.rt, queued.ticket);
+	await_status(direct.rt, &queued);
+	assert_refuses(direct, KV_TRANSFER, NULL, 0, "pages");
+	await_printed(&decode, "request 2: cancelled; 0 pages are free\n");
+
+	fabrt_op_t notice = {.flags = FABRT_NOTIFY, .notify = layer_notice(1, 0)};
+	submitted(fabrt_write(direct.rt, direct.server, "junk", 4, &key, 0, &notice));
+	assert_refused(direct, &granted, "wrong bytes");
+	fabrt_close(direct.rt);
+	program_stop(&decode, SIGTERM);
+	assert_printed(&decode, "wrong bytes; 2000 pages are free\n");
 }

@@ -1,8 +1,12 @@
+#include "../../examples/locks/protocol.h"
+#include "direct.h"
 #include "steps.h"
 
 #include <criterion/criterion.h>
 
+#include <endian.h>
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 #define CLIENT "LOCKS_CLIENT 127.0.0.1:%d "
@@ -127,4 +131,18 @@ Test(locks, a_second_signal_ends_the_wait_for_a_holder)
 	close(keyboard);
 	program_wait(&holder);
 	assert_failed(&holder, 1, "server has stopped");
+}
+
+Test(locks, refuse_a_request_without_a_name_or_a_lease)
+{
+	struct direct direct = direct_open(port);
+	struct open_request request = {.name = "jobs"};
+
+	assert_refuses(direct, LOCKS_OPEN, NULL, 0, "a name and a lease");
+	assert_refuses(direct, LOCKS_OPEN, &request, sizeof request, "a name and a lease");
+	request.lease_ms = htole32(1000);
+	memset(request.name, 'x', sizeof request.name);
+	assert_refuses(direct, LOCKS_OPEN, &request, sizeof request, "a name and a lease");
+	fabrt_close(direct.rt);
+	program_stop(&server, SIGTERM);
 }

@@ -15,14 +15,17 @@ foreach name, service : services
 endforeach
 
 test_services = executable('test-services', '../programs/program.c', '../support/fast_start.c',
-  'kvcache.c', 'locks.c', 'steps.c', 'usage.c',
+  'direct.c', 'kvcache.c', 'locks.c', 'steps.c', 'usage.c',
   'BLOB_SERVER' in services ? 'blob.c' : [],
-  dependencies: [criterion_dep, xxhash_dep],
+  client_support,
+  dependencies: [fabrt_dep, criterion_dep, xxhash_dep],
 )
 
-# Small transfers travel in frames, which keep their order; native ones test fences and revokes.
-foreach rma : ['auto', 'native']
+# Pages and records travel in frames, which keep their order. Native ones put fences and revokes to
+# the test.
+foreach rma, filter : {'auto': '*', 'native': '@(kvcache|locks)/*'}
   test('services, rma=' + rma, test_services,
+    args: ['--filter', filter],
     env: services_env + {'FABRT_RMA': rma},
     depends: services_targets,
     suite: 'services',

@@ -1,9 +1,10 @@
-/* What libfabric's tcp provider does with nothing on top: the mark that fabrt is held to. */
+/* What libfabric's tcp and shm providers do with nothing on top: the mark that fabrt is held to. */
 #include "../harness.h"
 #include "connection.h"
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 
 enum {
 	GOODBYE = 0,
@@ -13,8 +14,42 @@ enum {
 	MEMORY_BYTES = WRITE_BYTES * WRITES_IN_FLIGHT,
 };
 
-static const char usage[] = "usage: baseline round-trips|writes MILLISECONDS\n"
+static const char usage[] = "usage: baseline tcp|shm round-trips|writes MILLISECONDS\n"
 			    "       baseline version";
+
+static bool is_on_shm;
+static int sockets[2];
+
+static void open_server_end(struct connection *connection)
+{
+	if (!is_on_shm) {
+		connection_accept(connection);
+		return;
+	}
+	server_announce(0);
+	connection_meet(connection, sockets[0]);
+}
+
+static struct server_process open_both_ends(void (*serve)(const void *arg),
+					    struct connection *connection)
+{
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets) < 0)
+		die("cannot make a pair of sockets");
+	struct server_process server = server_start(serve, NULL, false);
+
+	if (is_on_shm)
+		connection_meet(connection, sockets[1]);
+	else
+		connection_dial(connection, server.port);
+	return server;
+}
+
+static void close_both_ends(struct server_process server, struct connection *connection)
+{
+	connection_send_word(connection, GOODBYE);
+	server_await_exit(server);
+	connection_close(connection);
+}
 
 static uint64_t exchange(struct connection *connection, uint64_t word)
 {
@@ -28,10 +63,11 @@ static void serve_round_trips(const void *arg)
 	struct connection connection;
 
 	(void)arg;
-	connection_accept(&connection);
+	open_server_end(&connection);
 	connection_expect_word(&connection);
 	for (uint64_t word = connection_await_word(&connection); word != GOODBYE;)
 		word = exchange(&connection, word);
+	connection_close(&connection);
 }
 
 static double time_round_trips(struct connection *connection, uint64_t duration_ns)
@@ -49,14 +85,12 @@ static double time_round_trips(struct connection *connection, uint64_t duration_
 
 static double measure_round_trips(uint64_t duration_ns)
 {
-	struct server_process server = server_start(serve_round_trips, NULL, false);
 	struct connection connection;
+	struct server_process server = open_both_ends(serve_round_trips, &connection);
 
-	connection_dial(&connection, server.port);
 	time_round_trips(&connection, duration_ns / WARMUP_DIVISOR);
 	double rate = time_round_trips(&connection, duration_ns);
-	connection_send_word(&connection, GOODBYE);
-	server_await_exit(server);
+	close_both_ends(server, &connection);
 	return rate;
 }
 
@@ -66,15 +100,16 @@ static void serve_writes(const void *arg)
 	struct connection connection;
 
 	(void)arg;
-	connection_accept(&connection);
-	connection_expose(&connection, memory, MEMORY_BYTES);
-	exchange(&connection, MEMORY_BYTES);
+	open_server_end(&connection);
+	exchange(&connection, connection_expose(&connection, memory, MEMORY_BYTES));
+	connection_close(&connection);
 	for (size_t i = 0; i < MEMORY_BYTES / sizeof *memory; i++)
 		if (memory[i] != i)
 			die("the writes left wrong data");
 }
 
-static double time_writes(struct connection *connection, char *memory, uint64_t duration_ns)
+static double time_writes(struct connection *connection, char *memory, uint64_t address,
+			  uint64_t duration_ns)
 {
 	uint64_t started = now_ns();
 	uint64_t count = 0;
@@ -82,7 +117,7 @@ static double time_writes(struct connection *connection, char *memory, uint64_t 
 	while (count < WRITES_IN_FLIGHT || now_ns() - started < duration_ns) {
 		size_t offset = count++ % WRITES_IN_FLIGHT * WRITE_BYTES;
 
-		connection_write(connection, memory + offset, WRITE_BYTES, offset);
+		connection_write(connection, memory + offset, WRITE_BYTES, address + offset);
 		connection_drain_to(connection, WRITES_IN_FLIGHT - 1);
 	}
 	connection_drain_to(connection, 0);
@@ -91,21 +126,19 @@ static double time_writes(struct connection *connection, char *memory, uint64_t 
 
 static double measure_writes(uint64_t duration_ns)
 {
-	struct server_process server = server_start(serve_writes, NULL, false);
-	uint64_t *memory = allocate(1, MEMORY_BYTES);
 	struct connection connection;
+	struct server_process server = open_both_ends(serve_writes, &connection);
+	uint64_t *memory = allocate(1, MEMORY_BYTES);
 
-	connection_dial(&connection, server.port);
 	for (size_t i = 0; i < MEMORY_BYTES / sizeof *memory; i++)
 		memory[i] = i;
 	/* The server speaks once its memory is exposed. */
 	connection_expect_word(&connection);
-	connection_await_word(&connection);
+	uint64_t address = connection_await_word(&connection);
 
-	time_writes(&connection, (char *)memory, duration_ns / WARMUP_DIVISOR);
-	double rate = time_writes(&connection, (char *)memory, duration_ns);
-	connection_send_word(&connection, GOODBYE);
-	server_await_exit(server);
+	time_writes(&connection, (char *)memory, address, duration_ns / WARMUP_DIVISOR);
+	double rate = time_writes(&connection, (char *)memory, address, duration_ns);
+	close_both_ends(server, &connection);
 	return rate;
 }
 
@@ -116,12 +149,15 @@ static void report(double (*measure)(uint64_t duration_ns), const char *millisec
 
 int main(int argc, char **argv)
 {
+	is_on_shm = argc == 4 && !strcmp(argv[1], "shm");
+	bool has_provider = is_on_shm || (argc == 4 && !strcmp(argv[1], "tcp"));
+
 	if (argc == 2 && !strcmp(argv[1], "version"))
 		printf("%u.%u\n", FI_MAJOR(fi_version()), FI_MINOR(fi_version()));
-	else if (argc == 3 && !strcmp(argv[1], "round-trips"))
-		report(measure_round_trips, argv[2]);
-	else if (argc == 3 && !strcmp(argv[1], "writes"))
-		report(measure_writes, argv[2]);
+	else if (has_provider && !strcmp(argv[2], "round-trips"))
+		report(measure_round_trips, argv[3]);
+	else if (has_provider && !strcmp(argv[2], "writes"))
+		report(measure_writes, argv[3]);
 	else
 		die("%s", usage);
 	return 0;

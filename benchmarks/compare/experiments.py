@@ -29,7 +29,7 @@ def ucx(test, size, window, flags=""):
 
 
 def bare(test):
-    return Figure(Baseline(test), label="bare libfabric")
+    return Figure(Baseline("tcp", test), label="bare libfabric")
 
 
 def rate(title, subject, reference, ratio):
@@ -77,6 +77,28 @@ def round_trips():
     ):
         row = rate(f"8-byte call, one in flight{how}", Figure(probe), reference, ratio)
         yield Experiment(name, [row], PAIRS_NEAR_PARITY)
+
+
+def one_host():
+    def local(workload, size, window, scale=1):
+        return Figure(Bench(workload, size, window, "provider=local"), scale=scale)
+
+    def ucx_sm(test, size, window):
+        return Figure(Ucx(test, size, window, transport="sm"), label=f"UCX `sm` `{test}`")
+
+    def shm(test):
+        return Figure(Baseline("shm", test), label="bare libfabric `shm`")
+
+    pages = local("pages -p 256", PAGE, 4, scale=256)
+    sends = local("send", 8, 256)
+    for name, title, subject, reference, ratio in (
+        ("send", "8-byte sends, 256 in flight", sends, ucx_sm("ucp_am_bw", 8, 256), 0.7),
+        ("round-trip", "8-byte call, one in flight", local("call", 8, 1), shm("round-trips"), 0.6),
+        ("pages", "scattered 4 KiB pages", pages, ucx_sm("ucp_put_bw", PAGE, 4 * 256), 3),
+        ("big-write", "1 MiB writes, 64 in flight", local("write", MIB, 64), shm("writes"), 1),
+    ):
+        row = rate(f"Local rail: {title}", subject, reference, ratio)
+        yield Experiment(f"local-{name}", [row], PAIRS_NEAR_PARITY)
 
 
 def curve(workload, sizes):
@@ -164,5 +186,6 @@ def instructions():
     yield Experiment("instructions", rows, pairs=1)
 
 
-GROUPS = (throughput, bandwidth, round_trips, sweep, waiting, responsiveness, scale, instructions)
+GROUPS = (throughput, bandwidth, round_trips, one_host, sweep, waiting, responsiveness, scale)
+GROUPS += (instructions,)
 EXPERIMENTS = {experiment.name: experiment for group in GROUPS for experiment in group()}

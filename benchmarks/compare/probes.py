@@ -48,12 +48,12 @@ class Scenario:
 
 
 class Baseline:
-    def __init__(self, test):
-        self.test = test
-        self.name = f"baseline {test}"
+    def __init__(self, provider, test):
+        self.arguments = [provider, test]
+        self.name = f"baseline {provider} {test}"
 
     def measure(self, workbench, libfabric):
-        return json.loads(run([BASELINE, self.test, RUN_MS], libfabric.environment))
+        return json.loads(run([BASELINE, *self.arguments, RUN_MS], libfabric.environment))
 
 
 class Ucx:
@@ -62,9 +62,10 @@ class Ucx:
     PORT = 13337
     START_SECONDS = 20
 
-    def __init__(self, test, size, window, flags=""):
+    def __init__(self, test, size, window, flags="", transport="tcp"):
         self.arguments = f"-t {test} -s {size} -O {window} {flags}".strip()
-        self.name = f"ucx_perftest {self.arguments}"
+        self.transport = transport
+        self.name = f"UCX_TLS={transport} ucx_perftest {self.arguments}"
         # A latency test's rate counts the message and its answer.
         self.messages_per_operation = 2 if test.endswith("_lat") else 1
         self.least_count = max(100, 4 * window)
@@ -78,7 +79,7 @@ class Ucx:
         return {RATE: self.rate, "operations": count}
 
     def _run(self, workbench, count):
-        environment = clean_environment(UCX_TLS="tcp", UCX_NET_DEVICES="lo")
+        environment = clean_environment(UCX_TLS=self.transport, UCX_NET_DEVICES="lo")
         server_core, client_core = two_cores()
         common = [workbench.ucx_perftest, *self.arguments.split(), "-p", self.PORT, "-f", "-v"]
         common += ["-n", count, "-w", count // WARMUP_DIVISOR]

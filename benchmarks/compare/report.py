@@ -91,7 +91,7 @@ def as_markdown(table):
 
 def caption(results):
     return (
-        f"Loopback over tcp on {results['machine']}; built with {results['build']}; "
+        f"On {results['machine']}; built with {results['build']}; "
         f"{results['date']}.\nFigures are medians, and ± is half the distance between the "
         "quartiles. A ratio is the median of its pairs' ratios."
     )

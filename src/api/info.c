@@ -80,7 +80,7 @@ static int report_providers(struct survey *survey, const char *options)
 	int rc = loop_open(loop, NULL, options, OP_SIZE);
 	if (rc == 0) {
 		survey->loop = loop;
-		fabric_survey(survey);
+		survey_providers(survey);
 		loop_close(loop);
 	}
 	sodium_memzero(loop, sizeof *loop);

@@ -6,6 +6,7 @@
 #define FABRT_RAIL_RAIL_H
 
 #include <fabrt/memory.h>
+#include <string.h>
 
 #include "rail/pci.h"
 #include "runtime/loop.h"
@@ -189,6 +190,16 @@ int fabric_discover(const struct settings *settings, struct rail_kind kinds[MOST
 #define LOCAL_PROVIDER "local"
 /* False if there is no such kind. */
 bool local_discover(struct rail_kind *kind);
+
+static inline bool wants_only_local(const struct settings *settings)
+{
+	return strcmp(settings->provider, LOCAL_PROVIDER) == 0;
+}
+
+static inline bool allows_local(const struct settings *settings)
+{
+	return wants_only_local(settings) || strcmp(settings->provider, "auto") == 0;
+}
 
 static inline const struct rail_ops *link_ops(const struct link *link)
 {

@@ -258,11 +258,10 @@ int rails_open(struct rails *rails, struct loop *loop, const struct rail_events 
 {
 	*rails = (struct rails){.loop = loop, .events = events, .owner = owner};
 	list_init(&rails->sets);
-	bool is_only_local = strcmp(loop->settings.provider, LOCAL_PROVIDER) == 0;
-	int rc = is_only_local ? 0 : add_fabric_kinds(rails);
+	int rc = wants_only_local(&loop->settings) ? 0 : add_fabric_kinds(rails);
 	if (rc < 0)
 		rails_close(rails);
-	else if (is_only_local || strcmp(loop->settings.provider, "auto") == 0)
+	else if (allows_local(&loop->settings))
 		add_local_kinds(rails);
 	return rc;
 }

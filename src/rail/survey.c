@@ -99,3 +99,15 @@ void survey_kind(const struct survey *survey, const struct rail_kind *kind,
 		survey_report(survey, finding);
 	}
 }
+
+void survey_providers(const struct survey *survey)
+{
+	struct rail_kind local;
+	bool exists = local_discover(&local), is_allowed = allows_local(&survey->loop->settings);
+	if (exists && is_allowed)
+		survey_kind(survey, &local, NULL, 0);
+	fabric_survey(survey);
+	if (exists && !is_allowed)
+		survey_pass_over(survey, &local.offer,
+				 fail(-ECANCELED, "the settings leave it out: set provider=auto"));
+}

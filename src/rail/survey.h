@@ -25,6 +25,8 @@ void survey_pass_over(const struct survey *survey, const struct offer *offer, in
 void survey_kind(const struct survey *survey, const struct rail_kind *kind,
 		 const struct nic_label *nics, unsigned count);
 
+/* Reports the local rail and libfabric's providers. */
+void survey_providers(const struct survey *survey);
 /* Reports each of libfabric's providers that the settings would try, and any others that it has. */
 void fabric_survey(const struct survey *survey);
 

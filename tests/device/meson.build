@@ -26,6 +26,7 @@ device_tests = executable('device',
   'rig/lanes.c',
   'rig/sides.c',
   'rig/site.c',
+  'shortcut.c',
   'transfers.c',
   c_args: [
     '-DDEVICE_TARGET="@0@"'.format(device_target.full_path()),
@@ -68,11 +69,14 @@ foreach variant : [
   ['staged once refused', 'efa', staged + refused, everywhere],
   ['direct on efa', 'efa', direct, everywhere + '|flushes|machines|nearness|pins|regions'],
   ['direct on verbs', 'verbs', direct, everywhere + '|nearness|pins'],
+  ['staged on local', '', staged + {'FABRT_PROVIDER': 'local'}, everywhere],
+  ['direct on local+efa', 'efa', direct + {'FABRT_PROVIDER': 'auto'}, everywhere + '|flushes|shortcut'],
+  ['direct on local+verbs', 'verbs', direct + {'FABRT_PROVIDER': 'auto'}, 'endings|shortcut'],
   ['direct on cxi', 'cxi', direct, everywhere + '|nearness'],
 ]
   profile = variant[1]
   strict_env = {'FI_PROVIDER_PATH': strict_path, 'STRICT_PROFILE': profile, 'FABRT_PROVIDER': profile}
-  env = environment(device_env + variant[2] + (profile == '' ? {} : strict_env))
+  env = environment(device_env + (profile == '' ? {} : strict_env) + variant[2])
   env.prepend('LD_LIBRARY_PATH', standin_path)
   test(variant[0], device_tests,
     suite: 'device',

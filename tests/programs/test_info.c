@@ -57,6 +57,19 @@ Test(info, describes_tcp_for_people)
 	assert_printed(&info, "set provider=shm");
 }
 
+Test(info, shows_whether_the_local_rail_would_be_used)
+{
+	program_run(&info, "TOOL info");
+	assert_printed(&info, "local (msg)        usable, and preferred for peers on this host\n");
+	assert_printed(&info, "tcp (msg)          usable, and preferred\n");
+	program_run(&info, "TOOL info -o provider=tcp");
+	assert_printed(&info, "local (msg)        passed over: the settings leave it out");
+	run_json("provider=local");
+	assert_succeeded(&info);
+	assert_field(&info, "providers.local/msg.native_rma=true");
+	assert_field(&info, "providers.tcp/msg.usable=false");
+}
+
 Test(info, names_the_libfabric_that_is_loaded)
 {
 	run_json("provider=tcp");

@@ -54,6 +54,19 @@ Test(ping, refuses_bad_arguments)
 	}
 }
 
+Test(ping, shows_that_auto_takes_the_local_rail_if_both_sides_allow_it)
+{
+	unsetenv("FABRT_PROVIDER");
+	int port = start_server("");
+
+	program_run(&ping, "TOOL ping 127.0.0.1:%d -c 1 --json", port);
+	flatten_output(&ping);
+	assert_field(&ping, "provider=\"local\"");
+	program_run(&ping, "TOOL ping 127.0.0.1:%d -c 1 --json -o provider=tcp", port);
+	flatten_output(&ping);
+	assert_field(&ping, "provider=\"tcp\"");
+}
+
 Test(ping, shows_the_provider_the_rails_and_each_answer)
 {
 	program_run(&ping, "TOOL ping 127.0.0.1:%d -c 3 -i 1ms -o rails=2",

@@ -1,4 +1,6 @@
 /* Which providers and NICs a runtime finds, and which of them two peers agree on. */
+#include <sys/resource.h>
+
 #include "rails.h"
 
 static void assert_says(const char *text, const char *part)
@@ -25,11 +27,22 @@ static void assert_nothing_in_common(void)
 	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_PEER_UP), 0);
 }
 
+/* With no room for a ring, two sides on one host choose as if they were on two. */
+static void connect_from_afar(void)
+{
+	struct rlimit usual;
+
+	assert_ok(getrlimit(RLIMIT_FSIZE, &usual));
+	assert_ok(setrlimit(RLIMIT_FSIZE, &(struct rlimit){64 * KIB, usual.rlim_max}));
+	pair.peer = connect_now(pair.rt, pair.target->address);
+	assert_ok(setrlimit(RLIMIT_FSIZE, &usual));
+}
+
 static void open_with(const char *settings, const char *target_settings)
 {
 	in_case("%s dials %s", settings, target_settings);
 	rig_prepare(2, settings, 2, target_settings);
-	pair.peer = connect_now(pair.rt, pair.target->address);
+	connect_from_afar();
 }
 
 /* The provider lists each twice, and under efa twice more for its other fabric. */
@@ -127,7 +140,7 @@ static void assert_falls_back_to_tcp(const char *profile_name)
 	use_profile(profile_name);
 	rig_prepare(2, "provider=auto", 2, "provider=auto");
 	far[0].silent = far[1].silent = true;
-	pair.peer = connect_now(pair.rt, pair.target->address);
+	connect_from_afar();
 	traffic_run(traffic_new());
 	assert_equal(total(near, writes) + total(far, writes), 0);
 	assert_equal(count_rails(pair.rt), 3);

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void note_error(struct findings *findings, const char *error)
 {
@@ -52,12 +53,19 @@ void findings_free(struct findings *findings)
 	free(findings->at);
 }
 
+bool finding_is_local(const struct finding *finding)
+{
+	return finding->kind == FABRT_FOUND_PROVIDER && !strcmp(finding->name, "local");
+}
+
 const struct finding *findings_best(const struct findings *findings, uint32_t kind)
 {
-	for (size_t i = 0; i < findings->count; i++)
+	const struct finding *best = NULL;
+
+	for (size_t i = 0; i < findings->count && (!best || finding_is_local(best)); i++)
 		if (findings->at[i].kind == kind && findings->at[i].usable)
-			return &findings->at[i];
-	return NULL;
+			best = &findings->at[i];
+	return best;
 }
 
 size_t findings_nic_count(const struct findings *findings, const struct finding *provider)

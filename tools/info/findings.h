@@ -31,8 +31,9 @@ struct findings {
 void findings_gather(struct findings *findings, const char *settings);
 void findings_free(struct findings *findings);
 
-/* The first usable one of this kind, or NULL. */
+/* The first usable one of this kind, or NULL. The local rail only if there is no other. */
 const struct finding *findings_best(const struct findings *findings, uint32_t kind);
+bool finding_is_local(const struct finding *finding);
 /* How many NICs follow @p provider. */
 size_t findings_nic_count(const struct findings *findings, const struct finding *provider);
 

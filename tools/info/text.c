@@ -46,6 +46,8 @@ static void print_verdict(const struct findings *findings, const char *label,
 {
 	if (!finding->usable)
 		printf(LABEL "passed over: %s\n", label, finding->detail);
+	else if (finding_is_local(finding))
+		printf(LABEL "usable, and preferred for peers on this host\n", label);
 	else if (finding == findings_best(findings, finding->kind))
 		printf(LABEL "usable, and preferred\n", label);
 	else

@@ -65,7 +65,9 @@ void fabric_survey(const struct survey *survey)
 {
 	struct inquiry inquiry = {.witness = {on_tried}, .survey = survey};
 	struct rail_kind kinds[MOST_OFFERS];
-	int count = discovery_run(&survey->loop->settings, &inquiry.witness, kinds);
+	const struct settings *settings = &survey->loop->settings;
+	int count =
+		wants_only_local(settings) ? 0 : discovery_run(settings, &inquiry.witness, kinds);
 	for (int i = 0; i < count; i++)
 		kinds[i].forget(&kinds[i]);
 	report_left_out(&inquiry);

@@ -46,12 +46,25 @@ static const struct rail_ops ops = {
 	.move = outflow_move,
 };
 
+/* A sandbox may forbid it. Known now, that costs a peer no second handshake. */
+static int try_sharing(void)
+{
+	struct ring ring = {0};
+	int fd = ring_create(&ring);
+	fd_close(fd);
+	ring_unmap(&ring);
+	return fd < 0 ? fd : 0;
+}
+
 static int open_rail(const struct rail_kind *kind, struct loop *loop, unsigned nic,
 		     const union ip *host, struct rail **rail)
 {
 	(void)kind;
 	(void)nic;
 	(void)host;
+	int rc = try_sharing();
+	if (rc < 0)
+		return rc;
 	struct local *local = heap_alloc_zeroed(sizeof *local);
 	if (!local)
 		return fail(-ENOMEM, "no memory for a rail");

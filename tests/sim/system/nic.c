@@ -202,8 +202,11 @@ int fabric_discover(const struct settings *settings, struct rail_kind kinds[MOST
 	for (unsigned i = 0; i < PROVIDERS; i++) {
 		const struct fitting *fitting = &gear.fittings[running->host][i];
 		if (fitting->is_there)
-			kinds[count++] = (struct rail_kind){gear.providers[i].offer, fitting->nics,
-							    open_rail, forget, &gear.providers[i]};
+			kinds[count++] = (struct rail_kind){.offer = gear.providers[i].offer,
+							    .nics = fitting->nics,
+							    .open = open_rail,
+							    .forget = forget,
+							    .found = &gear.providers[i]};
 	}
 	return count;
 }

@@ -78,7 +78,8 @@ FABRT_API int fabrt_peer_describe(fabrt_t *rt, fabrt_peer_t peer, fabrt_connecti
 				  void *arg);
 
 /** Done when the peer's loop has answered, which it does for any runtime: no handler runs there,
- * and no memory is touched. It takes the way of a send, and its place in their order.
+ * and no memory is touched. It takes the way of a send, and its place in their order, so it
+ * waits while the other side has paused this peer.
  * @retval -EAGAIN   The peer's queue is full; FABRT_EVENT_WRITABLE follows.
  * @retval -ENOTCONN The peer is gone. */
 FABRT_API int fabrt_ping(fabrt_t *rt, fabrt_peer_t peer, const fabrt_op_t *op);

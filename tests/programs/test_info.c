@@ -130,7 +130,7 @@ Test(info, lists_an_rdma_provider_and_its_nics_before_tcp)
 	assert_field(&info, "providers.efa/rdm.nics.rdmap0.pci=\"0000:10:00.0\"");
 	cr_assert_lt(assert_field(&info, "providers.efa/rdm.nics.rdmap1.pci=\"0000:a0:1b.0\""),
 		     assert_field(&info, "providers.tcp/msg.usable=true"));
-	assert_field(&info, "providers.efa-direct/rdm.why=\"the settings leave it out");
+	assert_field(&info, "providers.efa-direct/rdm.why=\"provider=auto does not choose it");
 }
 
 Test(info, sees_through_an_efa_that_emulates_its_rma)

@@ -50,14 +50,17 @@ static void on_tried(struct witness *witness, const struct provider *provider, i
 /* These are not opened: shm, for one, would take over the process's signals. */
 static void report_left_out(const struct inquiry *inquiry)
 {
+	const char *why = strcmp(inquiry->survey->loop->settings.provider, "auto") == 0
+				  ? "provider=auto does not choose it"
+				  : "the settings leave it out";
 	const struct provider *provider;
 	for (size_t i = 0; (provider = provider_at(i)); i++) {
 		if (!provider->name || inquiry->rows_tried & bit_of(provider) ||
 		    !discovery_finds(provider))
 			continue;
 		pass_over(inquiry->survey, provider,
-			  fail(-ECANCELED, "the settings leave it out: set provider=%s endpoint=%s",
-			       provider->name, provider->connectionless ? "rdm" : "msg"));
+			  fail(-ECANCELED, "%s: set provider=%s endpoint=%s", why, provider->name,
+			       provider->connectionless ? "rdm" : "msg"));
 	}
 }
 

@@ -7,4 +7,12 @@ if get_option('b_sanitize') == 'none'
     suite: 'package',
     timeout: 120,
   )
+
+  test('manual', find_program('manual'),
+    args: [meson.project_source_root(), meson.project_build_root() / 'src'],
+    env: tcp_env,
+    depends: fabrt_shared,
+    suite: 'package',
+    timeout: 300,
+  )
 endif

@@ -62,16 +62,17 @@ static void starve(struct door *door)
 	door->rail->events->starved(door->rail->owner);
 }
 
-/* @status is that of receiving the greeting. */
-static void answer(struct door *door, struct local_request *local, int status)
+/* The fds of a peer that is dropped come back only later. Without a pause for that, all who wait
+ * behind it would fail too. */
+static void answer(struct door *door, struct local_request *local)
 {
 	local->request =
 		(struct link_request){door->rail, local->greeting.token, local->greeting.len};
-	if (status == 0)
+	if (local->status == 0)
 		door->rail->events->requested(door->rail->owner, &local->request);
 	greeting_discard(&local->greeting);
 	fd_close(local->socket);
-	if (status == -EMFILE)
+	if (local->status == -EMFILE)
 		starve(door);
 }
 
@@ -81,11 +82,11 @@ static void on_spoken(struct watch *watch, short events)
 	struct caller *caller = container_of(watch, struct caller, watch);
 	struct door *door = caller->door;
 	struct local_request local;
-	int rc = greeting_receive(watch->fd, &local.greeting);
-	if (rc == -EAGAIN)
+	local.status = greeting_receive(watch->fd, &local.greeting);
+	if (local.status == -EAGAIN)
 		return;
 	local.socket = forget(caller);
-	answer(door, &local, rc);
+	answer(door, &local);
 }
 
 static void on_expiry(struct timer *timer)
@@ -136,11 +137,11 @@ static void on_connection(struct watch *watch, short events)
 				starve(door);
 			return;
 		}
-		int rc = greeting_receive(local.socket, &local.greeting);
-		if (rc == -EAGAIN)
+		local.status = greeting_receive(local.socket, &local.greeting);
+		if (local.status == -EAGAIN)
 			await_greeting(door, local.socket);
 		else
-			answer(door, &local, rc);
+			answer(door, &local);
 	}
 }
 

@@ -20,6 +20,7 @@ struct local_request {
 	struct link_request request;
 	int socket;
 	struct greeting greeting;
+	int status; /* of receiving the greeting, and then of making its link */
 };
 
 void door_init(struct door *door, struct rail *rail, struct loop *loop);

@@ -180,7 +180,10 @@ static int accept_request(struct local_link *link, struct local_request *request
 	link->socket.fd = request->socket;
 	link->far = request->greeting;
 	request->socket = request->greeting.ring_fd = request->greeting.bell_fd = -1;
-	return take_far_side(link);
+	request->status = take_far_side(link);
+	if (request->status == 0)
+		request->status = make_own_side(link);
+	return request->status;
 }
 
 int local_link_new(struct rail *rail, struct link_request *request, struct link **made)
@@ -191,9 +194,7 @@ int local_link_new(struct rail *rail, struct link_request *request, struct link 
 	init_link(link, rail);
 	int rc =
 		request ? accept_request(link, container_of(request, struct local_request, request))
-			: 0;
-	if (rc == 0)
-		rc = make_own_side(link);
+			: make_own_side(link);
 	if (rc < 0)
 		free_link(link);
 	else

@@ -26,6 +26,8 @@ contract = executable('contract',
 # Transfers of over 4 GiB take seconds, so they run once for each route, and striped.
 but_vast = '!(transfers/one_*_4_gib)'
 
+local_env = {'FABRT_PROVIDER': 'local', 'IPATH_NO_BACKTRACE': '1'}
+
 # Each is a name, an environment and a filter. tests/support/variant.h says what differs.
 contract_variants = []
 foreach rma : ['auto', 'native', 'emulated']
@@ -41,6 +43,12 @@ endforeach
 contract_variants += [
   ['rails=3', tcp_env + {'FABRT_RAILS': '3'}, '*'],
   ['endpoint=rdm', connectionless_tcp_env, but_vast],
+  ['provider=local reactor=io_uring', local_env + {'FABRT_REACTOR': 'io_uring'}, '*'],
+  [
+    'provider=local rma=native reactor=epoll',
+    local_env + {'FABRT_RMA': 'native', 'FABRT_REACTOR': 'epoll'},
+    but_vast,
+  ],
   ['provider=shm', {'FABRT_PROVIDER': 'shm', 'IPATH_NO_BACKTRACE': '1'}, but_vast],
 ]
 

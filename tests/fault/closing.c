@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "fault.h"
+#include "impostor.h"
 
 static void assert_closes_within_a_second(void)
 {
@@ -69,15 +70,19 @@ Scenario(close, with_strangers_at_both_ports_is_prompt_and_leaks_no_fd)
 {
 	size_t fds = prepare_without_runtime();
 	int rail_port = reserve_port();
+	struct entrance rail;
 	int strangers[100];
 	int port;
 
 	pair.rt = runtime_open(text_new("rail_port=%d " LONG_TIMEOUT, rail_port));
 	port = fabrt_listen(pair.rt, "127.0.0.1:0");
 	connect_now(pair.rt, loopback_address(port));
+	rail = find_rail(port, "", rail_port);
 	for (size_t i = 0; i < LENGTH(strangers); i++) {
-		strangers[i] = tcp_connect(i % 2 ? port : rail_port);
-		tcp_send(strangers[i], "fab", 3);
+		strangers[i] = i % 2 ? tcp_connect(port) : entrance_connect(&rail);
+		/* A local rail would be done with one that has spoken. */
+		if (i % 2 || !rails_are_local())
+			tcp_send(strangers[i], "fab", 3);
 		turn(0);
 	}
 	assert_closes_within_a_second();

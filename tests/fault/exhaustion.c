@@ -1,5 +1,6 @@
 /* Running out of fds and of memory, on either side. */
 #include "fault.h"
+#include "impostor.h"
 
 enum {
 	/* More than a runtime, a rail and a peer need together. */
@@ -30,6 +31,7 @@ Scenario(no_fds, a_server_keeps_its_peers_does_not_spin_and_accepts_when_it_can)
 	fabrt_peer_t waiting;
 
 	pair_open_with(LONG_TIMEOUT, LONG_TIMEOUT);
+	await_every_link(); /* A link that is being made holds fds that it will give back. */
 	limit_fds(pair.target->pid, 0);
 	assert_ok(fabrt_connect(pair.rt, pair.target->address, &waiting, &connected->op));
 	assert_does_not_spin(pair.target->pid);
@@ -66,11 +68,14 @@ Scenario(no_fds, a_server_with_none_for_the_link_fails_that_connect_at_once)
 Scenario(no_fds, a_stranger_at_the_rails_port_does_not_make_a_server_spin)
 {
 	int rail_port = reserve_port();
+	struct entrance rail;
 	int stranger;
 
 	pair_open_with(LONG_TIMEOUT, text_new("rail_port=%d " LONG_TIMEOUT, rail_port));
+	rail = find_rail(pair.target->shared->port, "", rail_port);
+	await_every_link();
 	limit_fds(pair.target->pid, 0);
-	stranger = tcp_connect(rail_port);
+	stranger = entrance_connect(&rail);
 	tcp_send(stranger, "noise", 5);
 	assert_does_not_spin(pair.target->pid);
 	assert_carries_data(pair.peer, pair.key);

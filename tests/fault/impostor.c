@@ -7,6 +7,7 @@
 
 #include "endpoint.h"
 #include "fault.h"
+#include "local_end.h"
 
 /* What a proof is for. */
 enum {
@@ -37,14 +38,25 @@ static void make_proof(const struct impostor *impostor, uint8_t purpose,
 	crypto_auth(proof, claim, len + (link ? LINK_CLAIM_SIZE : 0), impostor->secret_key);
 }
 
-static void take_welcome(struct impostor *impostor, const struct welcome *welcome)
+static void take_rail_name(struct impostor *impostor, const struct rail_name *name)
 {
 	struct sockaddr_in rail;
+
+	if (rails_are_local()) {
+		impostor->rail = entrance_named(name->bytes, name->len);
+		return;
+	}
+	memcpy(&rail, name->bytes, sizeof(rail));
+	impostor->rail_port = ntohs(rail.sin_port);
+	impostor->rail = entrance_at_port(impostor->rail_port);
+}
+
+static void take_welcome(struct impostor *impostor, const struct welcome *welcome)
+{
 	/* With several rails the other side would use large frames unasked, and none fits here. */
 	uint32_t largest_frame = welcome->rails > 1 ? FRAME_SMALL : FRAME_LARGE;
 
-	memcpy(&rail, welcome->names[0].bytes, sizeof(rail));
-	impostor->rail_port = ntohs(rail.sin_port);
+	take_rail_name(impostor, &welcome->names[0]);
 	impostor->token = (struct link_token){.peer = welcome->peer,
 					      .id.attempt = 1,
 					      .dialler_rails = 1,
@@ -54,7 +66,11 @@ static void take_welcome(struct impostor *impostor, const struct welcome *welcom
 
 static void hang_up(void *arg)
 {
-	close(((struct impostor *)arg)->control);
+	struct impostor *impostor = arg;
+
+	if (impostor->control >= 0)
+		close(impostor->control);
+	impostor->control = -1;
 }
 
 struct impostor *impostor_dial(int port, const char *secret)
@@ -108,7 +124,8 @@ void impostor_prove(struct impostor *impostor)
 	struct offer *offer = &proof.offers.at[0];
 	size_t len;
 
-	snprintf(offer->provider, sizeof(offer->provider), "%s", endpoint_provider());
+	snprintf(offer->provider, sizeof(offer->provider), "%s",
+		 rails_are_local() ? "local" : endpoint_provider());
 	offer->connectionless = rails_are_connectionless();
 	len = handshake_encode(bytes, &proof);
 	transcribe(impostor, bytes, len - PROOF_SIZE);
@@ -129,6 +146,19 @@ struct impostor *impostor_welcomed(int port, const char *secret)
 	return impostor;
 }
 
+struct entrance find_rail(int port, const char *secret, int rail_port)
+{
+	struct impostor *impostor;
+
+	if (!rails_are_local())
+		return entrance_at_port(rail_port);
+	impostor = impostor_welcomed(port, secret);
+	assert_ok(shutdown(impostor->control, SHUT_WR));
+	turn_until(is_hung_up(impostor->control));
+	hang_up(impostor);
+	return impostor->rail;
+}
+
 static void send_request(struct impostor *impostor, const uint8_t *token)
 {
 	struct datagram request = {.type = DATAGRAM_REQUEST, .data = token, .len = LINK_TOKEN_SIZE};
@@ -143,6 +173,14 @@ static void send_request(struct impostor *impostor, const uint8_t *token)
 	impostor_send_datagram(impostor, &request);
 }
 
+static struct local_end *greet(const struct entrance *rail, const uint8_t *token)
+{
+	struct local_end *end = local_end_new();
+	const int fds[] = {end->own.memfd, end->own.bell};
+
+	return local_end_greet(end, rail, token, LINK_TOKEN_SIZE, fds, LENGTH(fds)) ? end : NULL;
+}
+
 static void ask_for_link(struct impostor *impostor, const struct link_token *token)
 {
 	uint8_t bytes[LINK_TOKEN_SIZE];
@@ -150,6 +188,8 @@ static void ask_for_link(struct impostor *impostor, const struct link_token *tok
 	link_token_encode(bytes, token);
 	if (rails_are_connectionless())
 		send_request(impostor, bytes);
+	else if (rails_are_local())
+		impostor->local = greet(&impostor->rail, bytes);
 	else
 		impostor->endpoint = endpoint_connect(impostor->rail_port, bytes, sizeof(bytes));
 }
@@ -157,7 +197,7 @@ static void ask_for_link(struct impostor *impostor, const struct link_token *tok
 void impostor_link(struct impostor *impostor, const struct link_token *token)
 {
 	ask_for_link(impostor, token);
-	cr_assert_not_null(impostor->endpoint, "the rail has refused a true token");
+	cr_assert(impostor->endpoint || impostor->local, "the rail has refused a true token");
 	if (rails_are_connectionless())
 		turn_until(impostor_poll(impostor)->far_link != 0);
 }
@@ -168,7 +208,7 @@ void assert_link_is_refused(struct impostor *impostor, const struct link_token *
 
 	ask_for_link(impostor, token);
 	if (!rails_are_connectionless()) {
-		assert_equal(impostor->endpoint != NULL, false);
+		assert_equal(impostor->endpoint || impostor->local, false);
 		return;
 	}
 	/* Such a rail refuses by saying nothing. */
@@ -215,6 +255,8 @@ void impostor_send(struct impostor *impostor, const void *frame, size_t len)
 
 	if (rails_are_connectionless())
 		impostor_send_datagram(impostor, &datagram);
+	else if (impostor->local)
+		local_end_send(impostor->local, frame, len);
 	else
 		endpoint_send(impostor->endpoint, frame, len);
 }
@@ -230,12 +272,18 @@ static void take_frame(void *arg, const uint8_t *frame, size_t len)
 {
 	struct impostor *impostor = arg;
 	struct frame_header header;
+	struct record *first;
 
 	cr_assert(frame_header_decode(frame, len, &header));
 	memcpy(impostor->frames_granted, header.consumed, sizeof(header.consumed));
-	if (header.lane == LANE_REQUEST)
-		cr_assert(record_decode(frame + FRAME_HEADER_SIZE, len - FRAME_HEADER_SIZE,
-					LANE_REQUEST, &impostor->request));
+	impostor->echoes += (header.flags & FRAME_ECHO) != 0;
+	if (header.lane == LANE_NONE)
+		return;
+	first = header.lane == LANE_REQUEST ? &impostor->request : &impostor->answer;
+	cr_assert(record_decode(frame + FRAME_HEADER_SIZE, len - FRAME_HEADER_SIZE, header.lane,
+				first));
+	if (first->type == RECORD_GRANT && first->len >= RAIL_KEY_SIZE)
+		impostor->lent = rail_key_decode(first->data);
 }
 
 static void take_datagram(void *arg, const uint8_t *bytes, size_t len)
@@ -253,7 +301,10 @@ static void take_datagram(void *arg, const uint8_t *bytes, size_t len)
 
 struct impostor *impostor_poll(struct impostor *impostor)
 {
-	endpoint_poll(impostor->endpoint, rails_are_connectionless() ? take_datagram : take_frame,
-		      impostor);
+	if (impostor->local)
+		local_end_poll(impostor->local, take_frame, impostor);
+	else
+		endpoint_poll(impostor->endpoint,
+			      rails_are_connectionless() ? take_datagram : take_frame, impostor);
 	return impostor;
 }

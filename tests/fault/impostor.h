@@ -3,11 +3,13 @@
 #ifndef TESTS_FAULT_IMPOSTOR_H
 #define TESTS_FAULT_IMPOSTOR_H
 
+#include "sockets.h"
 #include "wire/datagram.h"
 #include "wire/frame.h"
 #include "wire/handshake.h"
 
 struct endpoint;
+struct local_end;
 
 struct impostor {
 	int control;
@@ -15,17 +17,22 @@ struct impostor {
 	uint8_t transcript[32];
 	/* From the welcome. */
 	int rail_port;
+	struct entrance rail;
 	struct link_token token;
 
+	/* It has one of these, as the variant's rails are. */
 	struct endpoint *endpoint;
+	struct local_end *local;
 	/* The numbers of a connectionless link. The far one is 0 until it has been accepted. */
 	uint64_t link, far_link;
 	uint32_t datagrams; /* That had a frame. */
 	uint32_t frames_sent[LANES];
 	/* How many of those the other side has said that it has consumed. */
 	uint32_t frames_granted[LANES];
-	/* The first record of the latest frame of requests, without its data. */
-	struct record request;
+	/* The first record of the latest frame in each lane, without its data. */
+	struct record request, answer;
+	struct rail_key lent; /* The first of the latest grant. */
+	size_t echoes;
 };
 
 /* Each lasts to the end of the scenario. `secret` is "" for none. */
@@ -34,6 +41,10 @@ struct impostor *impostor_dial(int port, const char *secret);
 struct impostor *impostor_welcomed(int port, const char *secret);
 /* Also brings the link up. */
 struct impostor *impostor_linked(int port, const char *secret);
+
+/* Where the rail of the runtime at `port` listens. That has been told `rail_port`, which a local
+ * rail ignores: its name is learnt from a handshake, which leaves no fd on either side. */
+struct entrance find_rail(int port, const char *secret, int rail_port);
 
 /* The steps of the handshake. */
 void impostor_say(struct impostor *impostor, const uint8_t *message, size_t len);

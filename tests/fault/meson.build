@@ -4,7 +4,6 @@ fault_visitors = executable('visitors', 'visitors_main.c',
   dependencies: fabrt_dep,
 )
 
-fault_tools = files('bulk.c', 'endpoint.c', 'impostor.c', 'process.c', 'sockets.c', 'tally.c')
 # The library does not export its formats, which the impostor speaks.
 fault_formats = files(
   '../../src/runtime/error.c',
@@ -13,6 +12,18 @@ fault_formats = files(
   '../../src/wire/handshake.c',
   '../../src/wire/key.c',
   '../../src/wire/status.c',
+)
+
+fault_tools = static_library('fault_tools',
+  'bulk.c', 'endpoint.c', 'impostor.c', 'local_end.c', 'process.c', 'sockets.c', 'tally.c',
+  fault_formats,
+  include_directories: private_include,
+  dependencies: [harness_dep.partial_dependency(compile_args: true, includes: true), library_deps],
+)
+fault_tools_dep = declare_dependency(
+  include_directories: [include_directories('.'), private_include],
+  link_with: fault_tools,
+  dependencies: [harness_dep, library_deps],
 )
 
 fault = executable('fault',
@@ -35,14 +46,11 @@ fault = executable('fault',
   'silence.c',
   'strangers.c',
   'threads.c',
-  fault_tools,
-  fault_formats,
   c_args: [
     '-DPARENT_PROGRAM="@0@"'.format(fault_parent.full_path()),
     '-DVISITORS_PROGRAM="@0@"'.format(fault_visitors.full_path()),
   ],
-  include_directories: private_include,
-  dependencies: [harness_dep, library_deps],
+  dependencies: fault_tools_dep,
 )
 
 # Most of a test's time is spent waiting for a timeout, so more jobs than cores pay. The tests of
@@ -55,6 +63,7 @@ foreach name, variant : {
   ],
   'rails=2': [tcp_env + {'FABRT_RAILS': '2'}, '!(scale/*)'],
   'endpoint=rdm': [connectionless_tcp_env, '!(scale/*_ten_thousand_*)'],
+  'provider=local': [{'FABRT_PROVIDER': 'local', 'IPATH_NO_BACKTRACE': '1'}, '*'],
 }
   test(name, fault,
     suite: 'fault',

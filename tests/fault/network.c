@@ -2,6 +2,14 @@
 #include "cables.h"
 #include "fault.h"
 
+/* The local rail crosses no cable. With provider=auto it serves only the bystanders. */
+static void open_distant_pair(const char *settings)
+{
+	if (rails_are_local())
+		use_provider("auto");
+	pair_open_distant(1, settings);
+}
+
 static struct bulk *cut_midway(enum direction direction)
 {
 	struct bulk *bulk = bulk_frozen(direction);
@@ -17,7 +25,7 @@ static void assert_cut_off_peer_is_dropped(enum direction direction)
 	fabrt_peer_t bystander;
 	struct bulk *bulk;
 
-	pair_open_distant(1, SHORT_TIMEOUT);
+	open_distant_pair(SHORT_TIMEOUT);
 	neighbour = target_start("127.0.0.1:0", DISTANT_SECRET);
 	bystander = connect_now(pair.rt, neighbour->address);
 	bulk = cut_midway(direction);
@@ -51,7 +59,7 @@ Scenario(network, a_peer_cut_off_in_the_middle_of_its_own_write_is_dropped)
 
 Scenario(network, an_idle_peer_that_is_cut_off_is_dropped_on_both_sides)
 {
-	pair_open_distant(1, SHORT_TIMEOUT);
+	open_distant_pair(SHORT_TIMEOUT);
 	cable_pull(0);
 	assert_status(await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0)->status, -EHOSTDOWN);
 	assert_status(await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0)->status,
@@ -62,7 +70,7 @@ Scenario(network, a_short_outage_loses_nothing)
 {
 	struct bulk *bulk;
 
-	pair_open_distant(1, LONG_TIMEOUT);
+	open_distant_pair(LONG_TIMEOUT);
 	bulk = cut_midway(TARGET_WRITES);
 	turn_for_ms(QUIET_MS);
 	assert_equal(bulk->outcome->calls, 0);

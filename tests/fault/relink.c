@@ -11,19 +11,18 @@ enum {
 };
 
 static struct {
-	int decoy_port;	 /* Where the first link goes instead; 0: all is left alone. */
-	int later_errno; /* How the later ones fail at once; 0: they do not. */
+	struct entrance decoy; /* Where the first link goes instead; empty: all is left alone. */
+	int later_errno;       /* How the later ones fail at once; 0: they do not. */
 	int connects;
 } plot;
 
 int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
 {
 	int (*next)(int, const struct sockaddr *, socklen_t) = dlsym(RTLD_NEXT, "connect");
-	int number = plot.decoy_port ? ++plot.connects : 0;
-	struct sockaddr_in decoy = loopback_sockaddr(plot.decoy_port);
+	int number = plot.decoy.len ? ++plot.connects : 0;
 
 	if (number == FIRST_LINK)
-		return next(fd, (struct sockaddr *)&decoy, sizeof(decoy));
+		return next(fd, &plot.decoy.any, plot.decoy.len);
 	if (number >= SECOND_LINK && plot.later_errno) {
 		errno = plot.later_errno;
 		return -1;
@@ -39,7 +38,7 @@ static int connect_and_break_the_first_link(int later_errno, const struct target
 	int decoy, link;
 
 	pair_open();
-	decoy = tcp_listen(&plot.decoy_port);
+	decoy = listen_like_a_rail(&plot.decoy);
 	plot.later_errno = later_errno;
 	assert_ok(fabrt_connect(pair.rt, target->address, peer, &connected->op));
 	link = tcp_accept(decoy);

@@ -23,19 +23,27 @@ static void call_each(const fabrt_peer_t *peers, const uint8_t *message)
 	assert_ok(calls->last_failure);
 }
 
+/* A control connection, and a link unless they all share one. A local link has two bells too. */
+static size_t fds_of_a_peer(void)
+{
+	if (rails_are_local())
+		return 4;
+	return rails_are_connectionless() ? 1 : 2;
+}
+
 Scenario(scale, a_thousand_peers_with_small_messages_take_under_256_kib_each)
 {
 	fabrt_peer_t *peers = buffer_new(PEERS * sizeof(*peers));
 	uint8_t *message = pattern_new(KIB, 1);
 	struct tally *connects = tally_new();
-	/* A control connection, and a link unless they all share one. */
-	const size_t fds_each = rails_are_connectionless() ? 1 : 2;
+	const size_t fds_each = fds_of_a_peer();
 	size_t before, fds, each;
 
 	if (rail_count() > 1)
 		cr_skip_test("several links have large receives from the start");
-	need_fds(2 * PEERS + 100);
+	need_fds((fds_each + 1) * PEERS + 100);
 	pair_open_with(LONG_TIMEOUT, LONG_TIMEOUT);
+	await_every_link();
 	before = private_memory(pair.target->pid);
 	fds = open_fds(pair.target->pid);
 	for (size_t i = 0; i < PEERS; i++)

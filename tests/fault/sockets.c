@@ -6,19 +6,51 @@
 
 #include "harness.h"
 
+enum {
+	MOST_FDS_IN_A_MESSAGE = 8,
+};
+
+union rights {
+	struct cmsghdr header;
+	char bytes[CMSG_SPACE(MOST_FDS_IN_A_MESSAGE * sizeof(int))];
+};
+
+struct entrance entrance_at_port(int port)
+{
+	return (struct entrance){.tcp = loopback_sockaddr(port), .len = sizeof(struct sockaddr_in)};
+}
+
+struct entrance entrance_named(const void *name, size_t len)
+{
+	struct entrance entrance = {
+		.local.sun_family = AF_UNIX,
+		.len = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + len),
+	};
+
+	memcpy(entrance.local.sun_path + 1, name, len);
+	return entrance;
+}
+
 static void close_kept(void *fd)
 {
 	close(*(int *)fd);
 }
 
+int keep_fd(int fd)
+{
+	int *kept;
+
+	cr_assert_geq(fd, 0, "cannot get an fd: %s", strerror(errno));
+	kept = buffer_new(sizeof(*kept));
+	*kept = fd;
+	defer(close_kept, kept);
+	return fd;
+}
+
 static int kept_socket(int *port)
 {
-	int *fd = buffer_new(sizeof(*fd));
-
 	*port = 0;
-	*fd = loopback_socket(SOCK_STREAM, port);
-	defer(close_kept, fd);
-	return *fd;
+	return keep_fd(loopback_socket(SOCK_STREAM, port));
 }
 
 /* Sockets that allow reuse may share a port, as long as only one of them listens. */
@@ -35,6 +67,23 @@ int tcp_listen(int *port)
 {
 	int fd = kept_socket(port);
 
+	assert_ok(listen(fd, SOMAXCONN));
+	return fd;
+}
+
+int listen_like_a_rail(struct entrance *at)
+{
+	int fd, port;
+
+	if (!rails_are_local()) {
+		fd = tcp_listen(&port);
+		*at = entrance_at_port(port);
+		return fd;
+	}
+	*at = (struct entrance){.local.sun_family = AF_UNIX, .len = sizeof(at->local)};
+	fd = keep_fd(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+	assert_ok(bind(fd, &at->any, sizeof(sa_family_t))); /* The kernel chooses the name. */
+	assert_ok(getsockname(fd, &at->any, &at->len));
 	assert_ok(listen(fd, SOMAXCONN));
 	return fd;
 }
@@ -63,14 +112,22 @@ int tcp_accept(int listener)
 	return fd;
 }
 
+int entrance_connect(const struct entrance *entrance)
+{
+	int family = entrance->any.sa_family;
+	int fd = socket(family, (family == AF_UNIX ? SOCK_SEQPACKET : SOCK_STREAM) | SOCK_CLOEXEC,
+			0);
+
+	if (fd < 0 || connect(fd, &entrance->any, entrance->len) < 0)
+		fail_at(PLACE(entrance), "cannot connect: %s", strerror(errno));
+	return fd;
+}
+
 int tcp_connect(int port)
 {
-	struct sockaddr_in address = loopback_sockaddr(port);
-	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	struct entrance entrance = entrance_at_port(port);
 
-	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
-		fail_at(PLACE(port), "cannot connect: %s", strerror(errno));
-	return fd;
+	return entrance_connect(&entrance);
 }
 
 void tcp_send(int fd, const void *data, size_t len)
@@ -88,6 +145,48 @@ void tcp_receive(int fd, void *to, size_t len)
 		cr_assert_gt(got, 0, "the connection ended after %zu of %zu bytes", received, len);
 		received += (size_t)got;
 	}
+}
+
+void send_with_fds(int fd, const void *data, size_t len, const int *fds, size_t count)
+{
+	union rights rights = {0};
+	struct msghdr message = {
+		.msg_iov = &(struct iovec){(void *)data, len},
+		.msg_iovlen = 1,
+		.msg_control = &rights,
+		.msg_controllen = count ? CMSG_SPACE(count * sizeof(int)) : 0,
+	};
+	ssize_t sent;
+
+	assert_at_most(count, MOST_FDS_IN_A_MESSAGE);
+	rights.header.cmsg_len = CMSG_LEN(count * sizeof(int));
+	rights.header.cmsg_level = SOL_SOCKET;
+	rights.header.cmsg_type = SCM_RIGHTS;
+	memcpy(CMSG_DATA(&rights.header), fds, count * sizeof(int));
+	/* The fds that other scenarios have in flight count against this one's limit. */
+	turn_until((sent = sendmsg(fd, &message, MSG_NOSIGNAL)) >= 0 || errno != ETOOMANYREFS);
+	assert_equal(sent, len);
+}
+
+size_t receive_fds(int fd, int *fds, size_t count)
+{
+	union rights rights = {0};
+	uint8_t data[256];
+	struct msghdr message = {
+		.msg_iov = &(struct iovec){data, sizeof(data)},
+		.msg_iovlen = 1,
+		.msg_control = &rights,
+		.msg_controllen = sizeof(rights),
+	};
+	ssize_t got;
+
+	turn_until(is_readable(fd));
+	got = recvmsg(fd, &message, MSG_CMSG_CLOEXEC);
+	if (got <= 0)
+		return 0;
+	assert_equal(rights.header.cmsg_len, CMSG_LEN(count * sizeof(int)));
+	memcpy(fds, CMSG_DATA(&rights.header), count * sizeof(int));
+	return (size_t)got;
 }
 
 static bool has_events(int fd, short events)

@@ -1,9 +1,11 @@
-/* Connections from those who do not know the secret, on the control port and on the rail's. */
+/* Connections from those who do not know the secret, on the control port and on the rail's.
+ * The port of a local rail is its Unix socket. */
 #include <netinet/in.h>
 
 #include "endpoint.h"
 #include "fault.h"
 #include "impostor.h"
+#include "local_end.h"
 
 #define SECRET "secret=sesame"
 
@@ -46,12 +48,14 @@ static size_t part_of_a_hello(uint8_t *to, uint64_t seed)
 }
 
 /* How the tcp provider starts a connection: 32 bytes, of which the first four are a version, a type
- * and the big-endian length of the data that follows. */
+ * and the big-endian length of the data that follows. On a local rail the data is all. */
 static size_t request_header(uint8_t *to, uint16_t data_len)
 {
 	static const uint8_t request[32] = {3, 0};
 	uint16_t announced = htons(data_len);
 
+	if (rails_are_local())
+		return 0;
 	memcpy(to, request, sizeof(request));
 	memcpy(to + 2, &announced, sizeof(announced));
 	return sizeof(request);
@@ -59,7 +63,10 @@ static size_t request_header(uint8_t *to, uint16_t data_len)
 
 static size_t part_of_a_request_header(uint8_t *to, uint64_t seed)
 {
-	return 1 + seed % (request_header(to, LINK_TOKEN_SIZE) - 1);
+	pattern_fill(to, LINK_TOKEN_SIZE, seed);
+	return 1 +
+	       seed % ((rails_are_local() ? LINK_TOKEN_SIZE : request_header(to, LINK_TOKEN_SIZE)) -
+		       1);
 }
 
 static size_t a_request_without_its_data(uint8_t *to, uint64_t seed)
@@ -67,13 +74,14 @@ static size_t a_request_without_its_data(uint8_t *to, uint64_t seed)
 	return request_header(to, seed % 8 ? LINK_TOKEN_SIZE : UINT16_MAX);
 }
 
-/* As long as a true request. */
+/* As long as a true request; or on a local rail, which has no way to promise, longer. */
 static size_t a_request_that_promises_more(uint8_t *to, uint64_t seed)
 {
 	size_t len = request_header(to, 4 * LINK_TOKEN_SIZE);
+	size_t data_len = rails_are_local() ? 4 * LINK_TOKEN_SIZE : LINK_TOKEN_SIZE;
 
-	pattern_fill(to + len, LINK_TOKEN_SIZE, seed);
-	return len + LINK_TOKEN_SIZE;
+	pattern_fill(to + len, data_len, seed);
+	return len + data_len;
 }
 
 static size_t a_request_with_a_forged_token(uint8_t *to, uint64_t seed)
@@ -86,7 +94,8 @@ static size_t a_request_with_a_forged_token(uint8_t *to, uint64_t seed)
 }
 
 struct crowd {
-	int port;
+	struct entrance at;
+	const struct local_end *props; /* Whose fds those at a Unix socket show. */
 	size_t count;
 	int fds[CROWD + LATECOMERS];
 	/* The target's, before the crowd came and at most since. */
@@ -101,23 +110,32 @@ static void disperse(void *arg)
 		close(crowd->fds[--crowd->count]);
 }
 
-/* Gives the rail's port. The pair's own peer is there before any stranger. */
-static int open_guarded_pair(const char *target_timeout)
+/* Gives the rail's entrance. The pair's own peer is there before any stranger. */
+static struct entrance open_guarded_pair(const char *target_timeout)
 {
 	int rail_port = reserve_port();
+	struct entrance rail;
 
 	need_fds(2048);
 	pair_open_with(SECRET " " LONG_TIMEOUT,
 		       text_new(SECRET " rail_port=%d %s", rail_port, target_timeout));
+	rail = find_rail(pair.target->shared->port, "sesame", rail_port);
 	await_every_link();
-	return rail_port;
+	return rail;
 }
 
-static struct crowd *crowd_new(int port)
+static struct entrance control_port(void)
+{
+	return entrance_at_port(pair.target->shared->port);
+}
+
+static struct crowd *crowd_new(struct entrance at)
 {
 	struct crowd *crowd = buffer_new(sizeof(*crowd));
 
-	crowd->port = port;
+	crowd->at = at;
+	if (at.any.sa_family == AF_UNIX)
+		crowd->props = local_end_new();
 	crowd->fds_at_rest = crowd->fds_at_peak = open_fds(pair.target->pid);
 	defer(disperse, crowd);
 	return crowd;
@@ -128,14 +146,29 @@ static void count_target_fds(struct crowd *crowd)
 	crowd->fds_at_peak = max_u64(crowd->fds_at_peak, open_fds(pair.target->pid));
 }
 
+/* At a Unix socket some show a good ring and bell, and some too few fds or too many. */
+static void speak(const struct crowd *crowd, int fd, speech_fn *speech)
+{
+	static const size_t fd_counts[] = {2, 0, 1, 0, 2, 0, 3};
+	uint8_t words[HANDSHAKE_MOST];
+	size_t len = speech(words, crowd->count);
+
+	if (!crowd->props) {
+		tcp_send(fd, words, len);
+	} else if (speech != nothing) {
+		const struct local_side *side = &crowd->props->own;
+
+		send_with_fds(fd, words, len, (int[]){side->memfd, side->bell, side->bell},
+			      fd_counts[crowd->count % LENGTH(fd_counts)]);
+	}
+}
+
 static void crowd_add(struct crowd *crowd, speech_fn *speech, size_t count)
 {
-	uint8_t words[HANDSHAKE_MOST];
-
 	for (; count > 0 && crowd->count < LENGTH(crowd->fds); count--) {
-		int fd = tcp_connect(crowd->port);
+		int fd = entrance_connect(&crowd->at);
 
-		tcp_send(fd, words, speech(words, crowd->count));
+		speak(crowd, fd, speech);
 		crowd->fds[crowd->count++] = fd;
 	}
 	count_target_fds(crowd);
@@ -167,9 +200,9 @@ static void assert_no_trace_is_left(const struct crowd *crowd, size_t most_fds)
 }
 
 /* No timeout thins this crowd out. */
-static void assert_withstands(int port, speech_fn *speech, size_t most_fds)
+static void assert_withstands(struct entrance at, speech_fn *speech, size_t most_fds)
 {
-	struct crowd *crowd = crowd_new(port);
+	struct crowd *crowd = crowd_new(at);
 
 	crowd_add(crowd, speech, CROWD);
 	assert_echoes(pair.rt, pair.peer);
@@ -182,7 +215,7 @@ static void assert_withstands(int port, speech_fn *speech, size_t most_fds)
 static void assert_control_port_withstands(speech_fn *speech)
 {
 	open_guarded_pair(LONG_TIMEOUT);
-	assert_withstands(pair.target->shared->port, speech, MOST_ON_CONTROL_PORT);
+	assert_withstands(control_port(), speech, MOST_ON_CONTROL_PORT);
 }
 
 static void assert_rail_port_withstands(speech_fn *speech)
@@ -232,11 +265,11 @@ Scenario(rail_port, requests_whose_data_never_comes_keep_no_client_out)
 
 Scenario(rail_port, forged_tokens_keep_no_client_out)
 {
-	int port = open_guarded_pair(LONG_TIMEOUT);
+	struct entrance rail = open_guarded_pair(LONG_TIMEOUT);
 	/* Such an endpoint takes the connection whatever its data, out of the rail's sight. */
 	bool keeps_all = rails_are_connectionless() && strcmp(endpoint_provider(), "tcp") == 0;
 
-	assert_withstands(port, a_request_with_a_forged_token,
+	assert_withstands(rail, a_request_with_a_forged_token,
 			  MOST_ON_RAIL_PORT + (keeps_all ? CROWD + LATECOMERS : 0));
 }
 
@@ -251,9 +284,9 @@ static bool all_are_hung_up_on(struct crowd *crowd)
 }
 
 /* The kernel holds the silent ones back at first, so only this sees what they cost in the end. */
-static void assert_outlasts(int port, speech_fn *const speeches[3], size_t most_fds)
+static void assert_outlasts(struct entrance at, speech_fn *const speeches[3], size_t most_fds)
 {
-	struct crowd *crowd = crowd_new(port);
+	struct crowd *crowd = crowd_new(at);
 
 	crowd_add(crowd, speeches[0], CROWD - 100);
 	crowd_add(crowd, speeches[1], 50);
@@ -267,8 +300,8 @@ static void assert_outlasts(int port, speech_fn *const speeches[3], size_t most_
 Scenario(control_port, those_who_linger_are_hung_up_on)
 {
 	open_guarded_pair(SHORT_TIMEOUT);
-	assert_outlasts(pair.target->shared->port,
-			(speech_fn *[]){nothing, part_of_a_hello, a_hello}, MOST_ON_CONTROL_PORT);
+	assert_outlasts(control_port(), (speech_fn *[]){nothing, part_of_a_hello, a_hello},
+			MOST_ON_CONTROL_PORT);
 }
 
 Scenario(rail_port, those_who_linger_are_hung_up_on)
@@ -312,7 +345,7 @@ Scenario(control_port, wrong_secrets_keep_no_client_out)
 	fabrt_t *intruder;
 
 	open_guarded_pair(LONG_TIMEOUT);
-	crowd = crowd_new(pair.target->shared->port);
+	crowd = crowd_new(control_port());
 	intruder = runtime_open("secret=guess " LONG_TIMEOUT);
 	for (size_t i = 0; i < LENGTH(attempts); i++) {
 		fabrt_peer_t peer;

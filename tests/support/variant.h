@@ -13,6 +13,12 @@ static inline bool provider_is(const char *name)
 	return variant_is("FABRT_PROVIDER", name);
 }
 
+/* For the runtimes and targets that start from now on, whatever the variant. */
+static inline void use_provider(const char *name)
+{
+	setenv("FABRT_PROVIDER", name, 1);
+}
+
 /* They have ports, and their traffic is on loopback. */
 static inline bool rails_are_tcp(void)
 {

@@ -40,8 +40,8 @@ static void advance_drain(struct service *service)
 
 	if (!service->draining || service->drained || service->jobs > 0)
 		return;
-	LIST_FOREACH(connection, &service->connections, link)
-	dismiss(service->rt, connection);
+	LIST_FOREACH (connection, &service->connections, link)
+		dismiss(service->rt, connection);
 	if (!LIST_EMPTY(&service->connections))
 		return;
 	service->drained = true;
@@ -57,14 +57,21 @@ static void drop_clients(struct service *service)
 
 	if (!LIST_EMPTY(&service->connections))
 		puts("dropping the clients that remain");
-	LIST_FOREACH(connection, &service->connections, link)
-	fabrt_disconnect(service->rt, connection->peer);
+	LIST_FOREACH (connection, &service->connections, link)
+		fabrt_disconnect(service->rt, connection->peer);
 }
 
 static void on_deadline(void *service, const fabrt_result_t *result)
 {
 	if (result->status == 0)
 		drop_clients(service);
+}
+
+struct setting service_drain_setting(struct service *service)
+{
+	service->drain_seconds = 30;
+	return (struct setting){"--drain-seconds", "After SIGTERM, wait this long for clients",
+				&service->drain_seconds, 0, 86400};
 }
 
 void service_drain(struct service *service)
@@ -111,8 +118,7 @@ static void forget(struct service *service, fabrt_peer_t peer)
 {
 	struct connection *connection;
 
-	LIST_FOREACH(connection, &service->connections, link)
-	{
+	LIST_FOREACH (connection, &service->connections, link) {
 		if (connection->peer.id == peer.id) {
 			LIST_REMOVE(connection, link);
 			free(connection);

@@ -5,6 +5,8 @@
 #ifndef EXAMPLES_SERVICE_H
 #define EXAMPLES_SERVICE_H
 
+#include "arguments.h"
+
 #include <fabrt/fabrt.h>
 
 #include <stdbool.h>
@@ -16,21 +18,16 @@ enum {
 	REPLY_REFUSED, /* The data is a line for the user. */
 };
 
-#define DRAIN_SETTING(service)                                                                     \
-	{                                                                                          \
-		"--drain-seconds", "After SIGTERM, wait this long for clients",                    \
-			&(service)->drain_seconds, 0, 86400                                        \
-	}
 #define SHUTTING_DOWN "it is shutting down; try again once it is back"
 #define OUT_OF_MEMORY "it is out of memory; try again later"
 
 struct service {
 	/* The owner's to set. Either hook may be NULL. */
 	fabrt_t *rt;
-	uint64_t drain_seconds;
 	void (*on_draining)(void);
 	void (*on_drained)(void);
 
+	uint64_t drain_seconds;
 	bool draining; /* Refuse new jobs. */
 	bool drained;
 	int port;
@@ -45,6 +42,9 @@ struct caller {
 	fabrt_peer_t peer;
 	fabrt_request_t request;
 };
+
+/* Gives drain_seconds its default, and returns the option that changes it. */
+struct setting service_drain_setting(struct service *service);
 
 /* Listens and prints the port, or exits. */
 void service_listen(struct service *service, const char *address);

@@ -1,4 +1,4 @@
-xxhash_dep = dependency('libxxhash', version: '>=0.8', required: tests_option,
+xxhash_dep = dependency('libxxhash', version: '>=0.8', required: needed_by_tests,
   include_type: 'system',
 )
 if not (libuv_dep.found() and xxhash_dep.found())

@@ -36,7 +36,7 @@ struct session {
 	struct transfer transfer;
 };
 
-static struct service service = {.drain_seconds = 30};
+static struct service service;
 static int folder;
 static uv_handle_t *adapter;
 static uv_signal_t interrupt, terminate;
@@ -297,7 +297,7 @@ int main(int argc, char **argv)
 	uint64_t workers = 4;
 	const struct setting settings[] = {
 		{"--workers", "Threads for file I/O", &workers, 1, MAX_WORKERS},
-		DRAIN_SETTING(&service),
+		service_drain_setting(&service),
 		{0},
 	};
 	const struct usage usage = {"HOST:PORT FOLDER", "Keeps blobs in that folder.", settings};

@@ -43,7 +43,7 @@ struct request {
 	uint32_t pages[];
 };
 
-static struct service service = {.drain_seconds = 30};
+static struct service service;
 static struct pool pool;
 static TAILQ_HEAD(, request) requests = TAILQ_HEAD_INITIALIZER(requests);
 
@@ -246,9 +246,9 @@ static struct request *find_receiving(const struct prefill *prefill, uint32_t id
 {
 	struct request *request;
 
-	TAILQ_FOREACH(request, &requests, link)
-	if (request->prefill == prefill && request->id == id && request->state == RECEIVING)
-		return request;
+	TAILQ_FOREACH (request, &requests, link)
+		if (request->prefill == prefill && request->id == id && request->state == RECEIVING)
+			return request;
 	return NULL;
 }
 
@@ -287,9 +287,9 @@ static void on_gone(struct prefill *prefill)
 {
 	struct request *request;
 
-	TAILQ_FOREACH(request, &requests, link)
-	if (request->prefill == prefill && request->state != ENDING)
-		request->failure = "its prefill process is gone";
+	TAILQ_FOREACH (request, &requests, link)
+		if (request->prefill == prefill && request->state != ENDING)
+			request->failure = "its prefill process is gone";
 	prefill->is_gone = true;
 	prefill->revocations++;
 	check(fabrt_deregister(service.rt, prefill->region,
@@ -316,7 +316,7 @@ int main(int argc, char **argv)
 		{"--page-size", "Bytes in a page, a multiple of 8", &page_size, 8,
 		 KV_MAX_PAGE_SIZE},
 		{"--cuda", "Keep the pool on the GPU", &cuda, 0, 0},
-		DRAIN_SETTING(&service),
+		service_drain_setting(&service),
 		{0},
 	};
 	const struct usage usage = {"HOST:PORT", "Takes KV caches from kvcache-prefill.", settings};

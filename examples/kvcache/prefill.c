@@ -99,6 +99,9 @@ static void write_layer(struct prefill *prefill, const struct request *request, 
 
 static void await_layer(struct prefill *prefill, uint32_t layer)
 {
+	/* Decode has revoked the key, and its reply says why. */
+	if (await_status(prefill->rt, &prefill->writes[layer]) == -EACCES)
+		await(prefill->rt, &prefill->current.call);
 	await(prefill->rt, &prefill->writes[layer]);
 	if (prefill->step) {
 		printf("request %" PRIu32 ": layer %" PRIu32 " has landed; press Enter\n",

@@ -32,7 +32,7 @@ struct session {
 	fabrt_mem_t mem;
 };
 
-static struct service service = {.drain_seconds = 30};
+static struct service service;
 static struct named_entry entries[MAX_ENTRIES];
 static size_t entry_count;
 static LIST_HEAD(, session) sessions;
@@ -52,9 +52,9 @@ static bool owner_is_taken(uint32_t owner)
 {
 	const struct session *session;
 
-	LIST_FOREACH(session, &sessions, link)
-	if (session->owner == owner)
-		return true;
+	LIST_FOREACH (session, &sessions, link)
+		if (session->owner == owner)
+			return true;
 	return owner == 0;
 }
 
@@ -154,13 +154,13 @@ static void ask_clients_to_leave(void)
 {
 	const struct session *session;
 
-	LIST_FOREACH(session, &sessions, link)
-	fabrt_send(service.rt, session->peer, LOCKS_CLOSING, NULL, 0, NULL);
+	LIST_FOREACH (session, &sessions, link)
+		fabrt_send(service.rt, session->peer, LOCKS_CLOSING, NULL, 0, NULL);
 }
 
 int main(int argc, char **argv)
 {
-	const struct setting settings[] = {DRAIN_SETTING(&service), {0}};
+	const struct setting settings[] = {service_drain_setting(&service), {0}};
 	const struct usage usage = {"HOST:PORT", "Serves counters and locks there.", settings};
 	const char *address = parse_arguments(argc, argv, &usage)[0];
 

@@ -106,11 +106,13 @@ int greeting_receive(int fd, struct greeting *greeting)
 		return -errno;
 	greeting->len = (size_t)got;
 	take_fds(&envelope, greeting);
-	if (greeting->bell_fd >= 0)
+	bool has_both = greeting->bell_fd >= 0;
+	bool had_more = envelope.header.msg_flags & MSG_CTRUNC;
+	if (has_both && !had_more)
 		return 0;
 	greeting_discard(greeting);
-	if (envelope.header.msg_flags & MSG_CTRUNC)
-		return -EMFILE;
+	if (had_more)
+		return has_both ? -EPROTO : -EMFILE;
 	return got == 0 ? -ECONNRESET : -EPROTO;
 }
 

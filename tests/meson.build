@@ -14,6 +14,7 @@ connectionless_tcp_env = tcp_env + {
 subdir('contract')
 subdir('device')
 subdir('fault')
+subdir('local')
 subdir('loops')
 subdir('programs')
 subdir('package')

@@ -308,3 +308,15 @@ struct impostor *impostor_poll(struct impostor *impostor)
 			      rails_are_connectionless() ? take_datagram : take_frame, impostor);
 	return impostor;
 }
+
+struct rail_key impostor_borrow(struct impostor *impostor, const fabrt_key_t *key)
+{
+	struct record lookup = {RECORD_LOOKUP, .id = 1 + impostor->frames_sent[LANE_REQUEST]};
+
+	assert_ok(key_decode(key, &lookup.access.key));
+	impostor_send_record(impostor, &lookup);
+	turn_until(impostor_poll(impostor)->answer.id == lookup.id);
+	assert_equal(impostor->answer.type, RECORD_GRANT);
+	assert_ok(impostor->answer.status);
+	return impostor->lent;
+}

@@ -64,5 +64,7 @@ void impostor_send(struct impostor *impostor, const void *frame, size_t len);
 void impostor_send_record(struct impostor *impostor, const struct record *record);
 /* Takes in the frames that have come. */
 struct impostor *impostor_poll(struct impostor *impostor);
+/* Looks the key up, as a runtime does before its first native transfer. */
+struct rail_key impostor_borrow(struct impostor *impostor, const fabrt_key_t *key);
 
 #endif

@@ -1,7 +1,7 @@
 # Compiled into each program, since a linker takes nothing unreferenced from an archive.
 support_hooks = files('allocations.c', 'fast_start.c', 'sanitizers.c')
 export_hooks = '-Wl,--export-dynamic-symbol=allocations_excuse'
-support_common = files('bytes.c', 'journal.c')
+support_common = files('bytes.c', 'journal.c', 'seccomp.c')
 
 test_target = executable('target', 'target_main.c', support_common, support_hooks,
   link_args: export_hooks,

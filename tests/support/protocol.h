@@ -52,6 +52,8 @@ enum {
 	METHOD_DEREGISTER,
 	/* Drops the sender. */
 	METHOD_DISCONNECT,
+	/* An int: the number of a system call that is to fail from now on. */
+	METHOD_FORBID,
 	/* Has no handler. */
 	METHOD_UNSERVED,
 };

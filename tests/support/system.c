@@ -3,9 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <glob.h>
-#include <linux/filter.h>
 #include <linux/io_uring.h>
-#include <linux/seccomp.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <sched.h>
@@ -14,15 +12,14 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "bytes.h"
 #include "check.h"
 #include "loop.h"
 #include "scenario.h"
+#include "seccomp.h"
 
 bool io_uring_is_allowed(void)
 {
@@ -37,16 +34,7 @@ bool io_uring_is_allowed(void)
 
 void forbid_io_uring(void)
 {
-	struct sock_filter rules[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_io_uring_setup, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	struct sock_fprog program = {.len = LENGTH(rules), .filter = rules};
-
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) < 0)
+	if (!forbid_system_call(SYS_io_uring_setup))
 		cr_skip_test("cannot install a seccomp filter: %s", strerror(errno));
 	cr_assert_not(io_uring_is_allowed());
 }

@@ -14,6 +14,7 @@
 
 #include "allocations.h"
 #include "protocol.h"
+#include "seccomp.h"
 
 enum {
 	MAX_HELD = 1 << 16,
@@ -240,6 +241,13 @@ static void disconnect(const fabrt_message_t *message)
 	require(fabrt_disconnect(runtime, message->peer) == 0, "disconnect");
 }
 
+static void forbid(const fabrt_message_t *message)
+{
+	const int *number = body_of(message, sizeof(*number));
+
+	answer_status(message->request, forbid_system_call(*number) ? 0 : -errno);
+}
+
 static void (*const handlers[METHOD_UNSERVED])(const fabrt_message_t *) = {
 	[METHOD_ECHO] = echo,
 	[METHOD_NOTE] = note,
@@ -255,6 +263,7 @@ static void (*const handlers[METHOD_UNSERVED])(const fabrt_message_t *) = {
 	[METHOD_REGISTER_VAST] = register_vast,
 	[METHOD_DEREGISTER] = deregister,
 	[METHOD_DISCONNECT] = disconnect,
+	[METHOD_FORBID] = forbid,
 };
 
 static void dispatch(void *arg, const fabrt_message_t *message)

@@ -132,6 +132,8 @@ whole_program = []
 whole_object = []
 if cc.get_id() == 'gcc' and get_option('optimization') in ['2', '3'] and get_option('b_sanitize') == 'none'
   whole_program = ['-flto=auto', '-fno-plt']
+  # GCC would clear a result with `rep stos`, whose start alone is a tenth of a small operation.
+  whole_program += cc.get_supported_arguments('-mstringop-strategy=libcall')
   whole_object = ['-flinker-output=nolto-rel']
 endif
 

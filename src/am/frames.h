@@ -13,8 +13,9 @@ struct frame {
 	struct frames *frames;
 	struct path *path; /* on which it was last posted; NULL once that link has closed */
 	uint32_t size;
-	uint32_t len;	 /* packed, or received */
-	uint32_t cursor; /* read so far */
+	uint32_t len;	   /* packed, or received */
+	uint32_t cursor;   /* read so far */
+	uint32_t requests; /* packed */
 	bool is_large;
 	bool is_kept; /* until it is acknowledged, in case it has to be sent again */
 	alignas(8) uint8_t bytes[];
@@ -40,6 +41,7 @@ static inline struct frame *frame_new(struct frames *frames, size_t size)
 	frame->frames = frames;
 	frame->size = (uint32_t)size;
 	frame->len = FRAME_HEADER_SIZE;
+	frame->requests = 0;
 	frame->is_large = is_large;
 	frame->is_kept = false;
 	return frame;

@@ -1,6 +1,6 @@
 #include "am/outbox.h"
 
-#include <string.h>
+#include "wire/bytes.h"
 
 enum stage {
 	QUEUED,
@@ -110,7 +110,7 @@ int outbox_message(struct session *session, enum record_type type, uint32_t meth
 	out->type = type;
 	out->method = method;
 	if (len > 0)
-		memcpy(out->data, data, len);
+		copy_bytes(out->data, data, len);
 	entry_submit(&out->entry, options);
 	return 0;
 }

@@ -99,6 +99,8 @@ static int learn_far_side(struct peer *peer, unsigned far_rails, size_t largest_
 	if (!paths->by_rail)
 		return fail(-ENOMEM, "there is no memory for a link");
 	paths->far_rails = far_rails;
+	paths->requests_in_frame =
+		paths->rails->at[paths->rails->count - 1]->facts->requests_in_frame;
 	paths->several = far_rails > 1 || paths->rails->count > 1;
 	paths->largest_frame = min_u64(rail_set_largest_frame(paths->rails), largest_frame / 8 * 8);
 	return 0;

@@ -109,7 +109,10 @@ enum delivery {
 struct rail_facts {
 	size_t largest_frame; /* at least FRAME_SMALL */
 	size_t receives;      /* how many a link needs; further sends wait for one */
-	bool reorders;	      /* a link's sends may overtake each other */
+	/* Unless 0, a frame holds no more requests than this. Where a send costs next to nothing,
+	 * the peer should start on the first of a batch while this side is busy with the rest. */
+	uint32_t requests_in_frame;
+	bool reorders; /* a link's sends may overtake each other */
 
 	size_t piece_size;	/* the most that one move takes; 0 if there are none */
 	size_t native_from;	/* a smaller segment is faster in a frame */

@@ -23,4 +23,15 @@ DEFINE_FIELD(16)
 DEFINE_FIELD(32)
 DEFINE_FIELD(64)
 
+/* memcpy, without the call where that would cost more than the copy. */
+static inline void copy_bytes(void *to, const void *from, size_t len)
+{
+	if (len < 8 || len > 16) {
+		memcpy(to, from, len);
+		return;
+	}
+	memcpy(to, from, 8);
+	memcpy((uint8_t *)to + len - 8, (const uint8_t *)from + len - 8, 8);
+}
+
 #endif

@@ -205,7 +205,7 @@ void record_encode(uint8_t *at, const struct record *record)
 	uint8_t *data = at + record_head_size[record->type];
 	/* Frames are reused, so the padding would show another peer's bytes. */
 	put_u64(data + (record->len - 1) / 8 * 8, 0);
-	memcpy(data, record->data, record->len);
+	copy_bytes(data, record->data, record->len);
 }
 
 size_t record_decode(const uint8_t *at, size_t left, enum lane lane, struct record *record)

@@ -122,6 +122,8 @@ FAST_PATH void inflow_poll(struct local_link *link)
 			landed = ring->at;
 		if (ring->at - ring->taken >= ring->capacity / SHARES)
 			say_taken(link);
+		if (head.kind == ENTRY_FRAME && head.is_last)
+			break;
 	}
 	if (landed > ring->taken)
 		say_taken(link);

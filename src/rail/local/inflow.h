@@ -13,7 +13,8 @@ static inline bool inflow_has_entry(const struct local_link *link)
 	return ring_peek(&link->in).kind != ENTRY_NONE;
 }
 
-/* Takes a bounded number of entries. */
+/* Takes a bounded number of entries, and one frame at most: its answers leave before the next is
+ * read, so that the two sides work at the same time. */
 void inflow_poll(struct local_link *link);
 
 #endif

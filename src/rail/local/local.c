@@ -10,6 +10,7 @@
 static const struct rail_facts facts = {
 	.largest_frame = FRAME_LARGE,
 	.receives = 1,
+	.requests_in_frame = 64,
 	.piece_size = 256 * KIB,
 	/* A move is copied twice, and what is in a frame four times. */
 	.native_from = 2 * KIB,

@@ -7,6 +7,7 @@
 
 /* The reader copies one entry out while the next is copied in. */
 #define LARGEST_ENTRY (32 * KIB)
+#define STREAMED_FROM (2 * KIB)
 
 enum {
 	QUEUES = 3
@@ -43,7 +44,11 @@ static struct entry_head plan_entry(struct local_link *link, enum entry_kind kin
 
 static void put_data(struct local_link *link, struct entry_head head, const uint8_t *from)
 {
-	memcpy(ring_place(&link->out, link->out.at) + entry_data_at(head.kind), from, head.len);
+	uint8_t *to = ring_place(&link->out, link->out.at) + entry_data_at(head.kind);
+	if (head.kind != ENTRY_FRAME && head.len >= STREAMED_FROM)
+		ring_stream(to, from, head.len);
+	else
+		memcpy(to, from, head.len);
 	ring_publish(&link->out, head);
 }
 

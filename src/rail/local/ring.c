@@ -2,11 +2,15 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "runtime/error.h"
 #include "runtime/forks.h"
@@ -80,4 +84,18 @@ void ring_unmap(struct ring *ring)
 	if (ring->memory)
 		munmap(ring->memory, size_for(ring->capacity));
 	ring->memory = NULL;
+}
+
+void ring_stream(uint8_t *to, const uint8_t *from, size_t len)
+{
+	size_t done = 0;
+#ifdef __SSE2__
+	for (; len - done >= RING_LINE; done += RING_LINE)
+#pragma GCC unroll 4
+		for (size_t i = 0; i < RING_LINE; i += sizeof(__m128i))
+			_mm_stream_si128((void *)(to + done + i),
+					 _mm_loadu_si128((const void *)(from + done + i)));
+	_mm_sfence(); /* no later store waits for these by itself */
+#endif
+	memcpy(to + done, from + done, len - done);
 }

@@ -69,6 +69,10 @@ int ring_map(struct ring *ring, int fd);
 /* Harmless if it is not mapped. */
 void ring_unmap(struct ring *ring);
 
+/* Copies bulk to the start of a line, past the cache where the CPU can. Taking each line back from
+ * the reader's cache halves the rate, unless the two cores share one. */
+void ring_stream(uint8_t *to, const uint8_t *from, size_t len);
+
 /* A small frame shares the line of its head; bulk is copied faster from the start of one. */
 static inline size_t entry_data_at(enum entry_kind kind)
 {

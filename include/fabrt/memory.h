@@ -71,7 +71,8 @@ FABRT_API int fabrt_key(fabrt_t *rt, fabrt_mem_t mem, fabrt_key_t *key);
 
 /** Revokes the key, and its windows', and waits for local operations on it. Those handles are
  * stale at once; after the callback nothing touches the memory through them. A silent holder of the
- * key can delay that until it is dropped. Never refused for a live handle, and never times out. */
+ * key can delay that until it is dropped. Never refused for a live handle, and never times out.
+ * After a FABRT_EVENT_PEER_DOWN that is in_doubt, only a whole region's shuts that peer out. */
 FABRT_API int fabrt_deregister(fabrt_t *rt, fabrt_mem_t mem, const fabrt_op_t *op);
 
 #ifdef __cplusplus

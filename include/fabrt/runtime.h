@@ -12,7 +12,7 @@ extern "C" {
  * overrides a key. On failure *rt is NULL.
  * @retval -EINVAL  An unknown key or a bad value, which fabrt_error names.
  * @retval -ENOTSUP A valid setting that this version cannot honour.
- * @retval -ENODEV  libfabric does not offer the provider. */
+ * @retval -ENODEV  libfabric does not offer the provider, or for auto any. */
 FABRT_API int fabrt_open(fabrt_t **rt, const char *options);
 
 /** Ends what is outstanding, posts included, with -ECANCELED, delivers each PEER_DOWN and frees

@@ -154,6 +154,6 @@ void print_text(const struct findings *findings, const struct host *host)
 	puts("Limits");
 	print_limit("memlock", host->memlock, in_bytes, memlock_remark(findings, host->memlock));
 	print_limit("open files", host->fds, in_units,
-		    "a peer takes one, and one for each tcp link");
+		    "a peer takes two on tcp, and four on the local rail");
 	host_each_variable(print_variable, &(size_t){0});
 }

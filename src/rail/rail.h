@@ -178,8 +178,8 @@ struct rail {
 /* One provider's rails, as found on this host. */
 struct rail_kind {
 	struct offer offer;
-	unsigned nics; /* 0 if a peer's rails are on the interface of its control connection */
 	bool is_local; /* it reaches only this host, and has one rail */
+	unsigned nics; /* 0 if a peer's rails are on the interface of its control connection */
 	/* Opens a rail on that NIC, or else at @host, and sets its ops and facts. */
 	int (*open)(const struct rail_kind *kind, struct loop *loop, unsigned nic,
 		    const union ip *host, struct rail **rail);

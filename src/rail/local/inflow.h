@@ -6,7 +6,7 @@
 #include "rail/local/local.h"
 
 /* As in struct rail_ops. A link has one receive at a time. */
-int inflow_receive(struct link *link, struct post *post, void *to, size_t size);
+int inflow_receive(struct link *base, struct post *post, void *to, size_t size);
 
 static inline bool inflow_has_entry(const struct local_link *link)
 {

@@ -5,10 +5,10 @@
 #include "rail/local/local.h"
 
 /* As in struct rail_ops. */
-int local_link_new(struct rail *rail, struct link_request *request, struct link **link);
-int local_link_start(struct link *link, const struct rail_name *to, const uint8_t *token,
+int local_link_new(struct rail *rail, struct link_request *request, struct link **made);
+int local_link_start(struct link *base, const struct rail_name *to, const uint8_t *token,
 		     size_t len);
-void local_link_close(struct link *link);
+void local_link_close(struct link *base);
 
 /* Tells the owner of one that is not up what has become of it, and frees one that is closed. */
 void local_link_report(struct local_link *link);

@@ -5,8 +5,8 @@
 #include "rail/local/local.h"
 
 /* As in struct rail_ops. */
-int outflow_send(struct link *link, struct post *post, const void *from, size_t len);
-int outflow_move(struct link *link, struct move *move, bool more);
+int outflow_send(struct link *base, struct post *post, const void *from, size_t len);
+int outflow_move(struct link *base, struct move *move, bool more);
 
 /* Whether anything waits for the other side to take entries. */
 static inline bool outflow_waits(const struct local_link *link)

@@ -17,7 +17,9 @@ typedef struct fabrt_message {
 	fabrt_peer_t peer;
 	void *peer_data;
 	uint32_t method;
-	uint32_t timeout_ms; /**< How long the caller will still wait; 0: no limit. */
+	/** How long the caller will still wait, at most: time spent on the way or in a pause has
+	 * not been taken off. 0: no limit. */
+	uint32_t timeout_ms;
 	/** Zero for a send. Answer every call, even one given up by its caller. */
 	fabrt_request_t request;
 	const void *data; /**< 8-byte aligned. */
@@ -53,7 +55,8 @@ FABRT_API int fabrt_request_attach(fabrt_t *rt, fabrt_request_t request, void *a
 
 /** Runs no more handlers for this peer, even for messages that have arrived. Its sends, calls and
  * atomics wait, in order, and its writes and reads may; in the end it gets -EAGAIN. It stays up,
- * and replies and this side's own operations go on. Pauses are not counted. */
+ * and replies and this side's own operations go on. A write or read that waits here cannot end
+ * before the resume, even if it is cancelled or times out. Pauses are not counted. */
 FABRT_API int fabrt_peer_pause(fabrt_t *rt, fabrt_peer_t peer);
 
 /** Ends a pause, if there is one. What has waited runs in a later callback, not in this call. */

@@ -1,8 +1,10 @@
 /* Writes, reads and atomics on a peer's memory.
  *
  * Writes and reads are unordered but for FABRT_FENCE. A write is done when the target can see it, a
- * read when the caller can. A local address is looked up among the registered regions, and in none
- * it is host memory. fabrt_deregister waits for a segment only if one region holds all of it.
+ * read when the caller can; on a device, that means work launched afterwards. A local address is
+ * looked up among the registered regions, and in none it is host memory: so device memory must be
+ * registered, and a dmabuf named in a mem field. fabrt_deregister waits for a segment only if one
+ * region holds all of it.
  *
  * Each call may return -ENOTCONN (the peer is gone) or -EAGAIN (its queue is full;
  * FABRT_EVENT_WRITABLE follows). */

@@ -178,9 +178,15 @@ void peer_start_over(struct peer *peer)
 	peer->peers->hooks->redial(peer);
 }
 
+/* This loop may have spent the grace elsewhere, while the last frames lay ready. */
 static void on_hang_up(struct timer *timer)
 {
-	peer_lose(container_of(timer, struct peer, hang_up), -ECONNRESET);
+	struct peer *peer = container_of(timer, struct peer, hang_up);
+	const struct path *carrier = peer->paths.carriers[0];
+	if (carrier && carrier->link->has_ended)
+		loop_timer(peer->loop, timer, LAST_FRAMES_GRACE);
+	else
+		peer_lose(peer, -ECONNRESET);
 }
 
 /* The control connection runs over one NIC, and need not take the others with it. A process that

@@ -88,6 +88,9 @@ struct link {
 	struct rail *rail;
 	const struct link_events *events;
 	void *owner;
+	/* The other side has gone, and it will break once what that has left is received. Only the
+	 * local rail can tell. */
+	bool has_ended;
 };
 
 /* A peer's wish for a link. Valid during the callback; refused unless accepted there. The other

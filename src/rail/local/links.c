@@ -124,7 +124,7 @@ static void on_socket(struct watch *watch, short events)
 		await_answer(link);
 	} else if (recv(watch->fd, &(char){0}, 1, MSG_PEEK) >= 0 || errno != EAGAIN) {
 		loop_unwatch(loop_of(link), watch);
-		link->has_ended = true;
+		link->link.has_ended = true;
 		link_rouse(link);
 	}
 }

@@ -46,7 +46,6 @@ struct local_link {
 	struct list node;
 	enum local_state state;
 	int status;
-	bool has_ended; /* the other side has gone; what it has left in its ring still counts */
 	uint64_t busy_at;
 
 	struct ring out, in;

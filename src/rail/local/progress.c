@@ -11,7 +11,7 @@
 /* False if it has work after all. */
 static bool try_nap(struct local_link *link)
 {
-	if (link->state != LOCAL_UP || link->has_ended)
+	if (link->state != LOCAL_UP || link->link.has_ended)
 		return false;
 	link_nap(link, NAP_ASLEEP | (outflow_waits(link) ? NAP_AWAITS_ROOM : 0));
 	if (!inflow_has_entry(link) && outflow_is_stuck(link))
@@ -23,7 +23,7 @@ static bool try_nap(struct local_link *link)
 static void after_idle_poll(struct local_link *link, const struct loop *loop)
 {
 	uint64_t vigil = max_u64(LEAST_VIGIL, loop->settings.spin_us * MICROSECOND);
-	if (link->has_ended)
+	if (link->link.has_ended)
 		link_fail(link, -ECONNRESET);
 	else if (loop->now - link->busy_at > vigil)
 		try_nap(link);

@@ -6,6 +6,8 @@ enum {
 	REPLIES = 3,
 	/* Longer than the last frames of a peer that has hung up are awaited. */
 	LONG_STALL_MS = 250,
+	/* Longer than a slice of a turn. */
+	SHORT_STALL_MS = 15,
 };
 
 struct server {
@@ -54,4 +56,35 @@ Scenario(parting, a_caller_that_stalls_gets_every_reply_in_the_ring)
 		assert_ends(calls[i], 0);
 	assert_equal(await_entry(events_of(pair.rt), FABRT_EVENT_PEER_DOWN, 0)->status,
 		     -ECONNRESET);
+}
+
+static void stall(void *arg, const fabrt_result_t *result)
+{
+	(void)arg;
+	(void)result;
+	usleep(SHORT_STALL_MS * 1000);
+}
+
+static void queue_a_slow_callback(fabrt_t *rt)
+{
+	fabrt_ticket_t ticket;
+
+	assert_ok(fabrt_after(rt, UINT32_MAX, &(fabrt_op_t){.done = stall, .ticket = &ticket}));
+	assert_ok(fabrt_cancel(rt, ticket));
+}
+
+/* The teardown waits its turn behind the callbacks, while the link is still polled. */
+Scenario(parting, frames_that_come_behind_a_disconnect_do_not_cost_the_reply)
+{
+	struct outcome *call;
+	struct server *server = serve_held_calls(&call, 1);
+
+	for (size_t i = 0; i < 2; i++) {
+		start_send(METHOD_ECHO, NULL, 0);
+		assert_at_least(fabrt_step(pair.rt, 0), 0);
+		queue_a_slow_callback(server->rt);
+	}
+	assert_ok(fabrt_reply(server->rt, server->held[0], 0, NULL, 0));
+	assert_ok(fabrt_disconnect(server->rt, server->client));
+	assert_ends(call, 0);
 }

@@ -25,7 +25,9 @@ int inflow_receive(struct link *base, struct post *post, void *to, size_t size)
 static int take_frame(struct local_link *link, struct entry_head head, const uint8_t *data)
 {
 	struct post *post = link->receive;
-	if (!post || head.len > link->receive_size - link->received)
+	if (!post) /* its owner has dropped the peer, and may yet send a last frame */
+		return 0;
+	if (head.len > link->receive_size - link->received)
 		return -EPROTO;
 	memcpy(link->receive_to + link->received, data, head.len);
 	link->received += head.len;

@@ -27,6 +27,7 @@ device_tests = executable('device',
   'rig/sides.c',
   'rig/site.c',
   'shortcut.c',
+  'shortcut_sides.c',
   'transfers.c',
   c_args: [
     '-DDEVICE_TARGET="@0@"'.format(device_target.full_path()),

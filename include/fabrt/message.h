@@ -17,8 +17,8 @@ typedef struct fabrt_message {
 	fabrt_peer_t peer;
 	void *peer_data;
 	uint32_t method;
-	/** How long the caller will still wait, at most: time spent on the way or in a pause has
-	 * not been taken off. 0: no limit. */
+	/** How long the caller will still wait, but for the time in transit; 1 if that has run out.
+	 * 0: no limit. */
 	uint32_t timeout_ms;
 	/** Zero for a send. Answer every call, even one given up by its caller. */
 	fabrt_request_t request;

@@ -97,6 +97,12 @@ static inline struct channel_mark channel_mark(const struct channel *channel)
 
 void channel_rewind(struct channel *channel, struct channel_mark mark);
 
+/* Of the request that has just been read. */
+static inline uint64_t channel_arrival(const struct channel *channel)
+{
+	return list_first(&channel->lanes[LANE_REQUEST].unread, struct frame, node)->arrived_at;
+}
+
 static inline bool channel_has_unread(const struct channel *channel, enum lane lane)
 {
 	return !list_empty(&channel->lanes[lane].unread);

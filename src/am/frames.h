@@ -12,6 +12,7 @@ struct frame {
 	struct list node;
 	struct frames *frames;
 	struct path *path; /* on which it was last posted; NULL once that link has closed */
+	uint64_t arrived_at;
 	uint32_t size;
 	uint32_t len;	   /* packed, or received */
 	uint32_t cursor;   /* read so far */

@@ -84,6 +84,7 @@ static void put_in_order(struct lane_state *lane, struct frame *frame, uint64_t 
 {
 	list_remove(&frame->node);
 	frame->cursor = FRAME_HEADER_SIZE;
+	frame->arrived_at = frame->path->peer->loop->now;
 	lane->early[number % FRAME_WINDOW] = frame;
 	while ((frame = lane->early[lane->arrived % FRAME_WINDOW])) {
 		lane->early[lane->arrived++ % FRAME_WINDOW] = NULL;

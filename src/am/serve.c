@@ -100,16 +100,24 @@ RARE static void say_reached(struct session *session, uint64_t call, fabrt_reque
 		       &(struct record){.type = RECORD_REACHED, .id = call, .value = request.id});
 }
 
+/* It may have waited here, in a pause or behind slow handlers. 0 would mean no limit. */
+RARE static uint32_t time_left(const struct session *session, uint32_t timeout_ms)
+{
+	uint64_t waited_ms = (clock_now() - session->message_arrived_at) / MILLISECOND;
+	return waited_ms < timeout_ms ? timeout_ms - (uint32_t)waited_ms : 1;
+}
+
 void serve_take(struct session *session, const struct record *record)
 {
 	struct am *am = session->am;
 	const struct handler *handler = find_handler(am, record->message.code);
+	uint32_t timeout_ms = record->message.timeout_ms;
 	fabrt_message_t message = {
 		.rt = am->loop->rt,
 		.peer = {table_id(&session->peer)},
 		.peer_data = session->peer.data,
 		.method = record->message.code,
-		.timeout_ms = record->message.timeout_ms,
+		.timeout_ms = timeout_ms ? time_left(session, timeout_ms) : 0,
 		.data = record->data,
 		.len = record->len,
 	};

@@ -90,6 +90,10 @@ static void take_record(struct session *session, const struct record *record)
 	switch (record->type) {
 	case RECORD_SEND:
 	case RECORD_CALL:
+		if (record->message.timeout_ms)
+			session->message_arrived_at = channel_arrival(&session->channel);
+		take_message(session, record);
+		break;
 	case RECORD_REPLY:
 		take_message(session, record);
 		break;

@@ -52,7 +52,8 @@ struct session {
 	struct assembly assemblies[LANES];
 	struct task resume;
 	bool is_paused;
-	struct list requests; /* its calls that await a reply from here */
+	uint64_t message_arrived_at; /* the start of the latest that has a timeout */
+	struct list requests;	     /* its calls that await a reply from here */
 	size_t request_count;
 	int last_write_status;
 	struct staged *last_write; /* if that is still on its way to a device */

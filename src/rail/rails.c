@@ -247,6 +247,9 @@ static void add_local_kinds(struct rails *rails)
 static int add_fabric_kinds(struct rails *rails)
 {
 	int rc = fabric_discover(&rails->loop->settings, rails->kinds);
+	if (rc == -ENODEV && allows_local(&rails->loop->settings))
+		return fail(rc, "%s (provider=local needs none, and reaches this host)",
+			    error_text());
 	if (rc < 0)
 		return rc;
 	rails->kind_count = (unsigned)rc;

@@ -12,6 +12,7 @@ static struct {
 	fabrt_peer_t peer;
 	bool pauses; /* in each handler */
 	size_t taken;
+	uint32_t timeouts_ms[MOST_TAKEN];
 	uint64_t values[MOST_TAKEN];
 	fabrt_request_t requests[MOST_TAKEN];
 } server;
@@ -22,6 +23,7 @@ static void take(void *arg, const fabrt_message_t *message)
 
 	(void)arg;
 	memcpy(&server.values[at], message->data, sizeof(uint64_t));
+	server.timeouts_ms[at] = message->timeout_ms;
 	server.requests[at] = message->request;
 	if (message->request.id)
 		assert_ok(fabrt_request_attach(message->rt, message->request, &server.values[at]));
@@ -151,6 +153,31 @@ Scenario(requests, a_cancel_is_heard_whether_or_not_the_handler_had_run_and_even
 	assert_ok(fabrt_peer_resume(server.rt, server.peer));
 	assert_given_up(1, -ECANCELED);
 	assert_equal(times_given_up(), 2);
+}
+
+Scenario(requests, a_pause_is_taken_off_the_time_that_a_caller_will_wait)
+{
+	enum {
+		PAUSE_MS = 300,
+		LONG_MS = 600000,
+	};
+	struct outcome *patient = outcome_new(), *hasty = outcome_new();
+
+	open_both(NULL);
+	server.pauses = true;
+	start_hold(0); /* the three share a frame */
+	patient->op.timeout_ms = LONG_MS;
+	hasty->op.timeout_ms = PAUSE_MS;
+	assert_ok(fabrt_call(pair.rt, pair.peer, METHOD_HOLD, &(uint64_t){1}, 8, &patient->op));
+	assert_ok(fabrt_call(pair.rt, pair.peer, METHOD_HOLD, &(uint64_t){2}, 8, &hasty->op));
+	turn_until(server.taken == 1);
+	server.pauses = false;
+	turn_for_ms(PAUSE_MS + 10);
+	assert_ends(hasty, -ETIMEDOUT);
+	assert_ok(fabrt_peer_resume(server.rt, server.peer));
+	turn_until(server.taken == 3);
+	check_between(PLACE(timeout_ms), server.timeouts_ms[1], LONG_MS / 2, LONG_MS - PAUSE_MS);
+	assert_equal(server.timeouts_ms[2], 1);
 }
 
 Scenario(requests, a_timeout_is_heard)

@@ -133,7 +133,7 @@ whole_object = []
 if cc.get_id() == 'gcc' and get_option('optimization') in ['2', '3'] and get_option('b_sanitize') == 'none'
   whole_program = ['-flto=auto', '-fno-plt']
   # GCC would clear a result with `rep stos`, whose start alone is a tenth of a small operation.
-  whole_program += cc.get_supported_arguments('-mstringop-strategy=libcall')
+  whole_program += cc.get_supported_arguments('-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign')
   whole_object = ['-flinker-output=nolto-rel']
 endif
 

@@ -2,6 +2,7 @@
 
 #include "am/receiver.h"
 #include "am/sender.h"
+#include "wire/bytes.h"
 
 enum {
 	/* Less of a record's data than this is not worth a split. */
@@ -115,6 +116,24 @@ int channel_put(struct channel *channel, struct record *record)
 	else if (++frame->requests == channel->peer->paths.requests_in_frame)
 		frame->size = frame->len;
 	return 0;
+}
+
+bool channel_extend_handled(struct channel *channel)
+{
+	struct lane_state *lane = &channel->lanes[LANE_ANSWER];
+	if (list_empty(&lane->unsent) || channel->last_handled.frame != lane->opened ||
+	    channel->last_handled.end != last_frame(lane)->len)
+		return false;
+	uint8_t *count = last_frame(lane)->bytes + channel->last_handled.end - sizeof(uint64_t);
+	put_u64(count, get_u64(count) + 1);
+	return true;
+}
+
+void channel_note_handled(struct channel *channel)
+{
+	struct lane_state *lane = &channel->lanes[LANE_ANSWER];
+	channel->last_handled.frame = lane->opened;
+	channel->last_handled.end = last_frame(lane)->len;
 }
 
 RARE void channel_rewind(struct channel *channel, struct channel_mark mark)

@@ -49,6 +49,10 @@ struct channel {
 	const struct channel_events *events;
 	struct lane_state lanes[LANES];
 	size_t unsent_answers; /* in bytes */
+	struct {
+		uint64_t frame;
+		uint32_t end;
+	} last_handled; /* where the latest RECORD_HANDLED is */
 
 	bool may_send_large, wants_large;
 	bool growing;	  /* small receives are being replaced */
@@ -83,6 +87,11 @@ int channel_put(struct channel *channel, struct record *record);
 
 /* Likewise, but shortens it to fill the open frame. A frame costs the same however full it is. */
 int channel_fill(struct channel *channel, struct record *record);
+
+/* Counts one more send into the latest answer, if that is a RECORD_HANDLED and has yet to leave. */
+bool channel_extend_handled(struct channel *channel);
+/* One has just been put. */
+void channel_note_handled(struct channel *channel);
 
 /* To take back the answers that are put after it. */
 struct channel_mark {

@@ -11,7 +11,7 @@ enum stage {
 
 struct outgoing {
 	struct entry entry;
-	struct list queued; /* until its last part has been packed */
+	struct list queued; /* until its last part has been packed; a send, until its answer */
 	enum record_type type;
 	enum stage stage;
 	uint32_t method;
@@ -188,8 +188,11 @@ static int pack_part(struct session *session, struct outgoing *out)
 	out->entry.in_doubt = true;
 	out->packed += (uint32_t)record.len;
 	out->stage = out->packed < out->len ? LEAVING : SENT;
-	if (out->stage == SENT)
-		leave_outbox(&out->entry);
+	if (out->packed < out->len)
+		return 0;
+	leave_outbox(&out->entry);
+	if (out->type == RECORD_SEND)
+		list_append(&session->sends, &out->queued);
 	return 0;
 }
 
@@ -209,7 +212,7 @@ FAST_PATH RARE int outbox_pack(struct session *session)
 static bool answers(const struct record *record, const struct outgoing *out)
 {
 	if (record->type == RECORD_DONE)
-		return out->stage == SENT && (out->type != RECORD_CALL || record->status < 0);
+		return out->stage == SENT && (out->type == RECORD_ATOMIC || record->status < 0);
 	return out->type == RECORD_CALL &&
 	       (out->stage == SENT || (out->stage == REACHED && record->type == RECORD_REPLY));
 }
@@ -233,6 +236,7 @@ void outbox_take(struct session *session, const struct record *record)
 		return;
 	}
 	if (record->type == RECORD_DONE) {
+		list_remove(&outgoing_of(entry)->queued);
 		result.value = record->value;
 		/* A refusal has had no effect. */
 		entry->in_doubt = record->status == 0;
@@ -244,4 +248,24 @@ void outbox_take(struct session *session, const struct record *record)
 		result.len = record->len;
 	}
 	entry_finish(entry, &result);
+}
+
+void outbox_take_handled(struct session *session, const struct record *record)
+{
+	if (list_empty(&session->sends) || record->status < 0 || record->value == 0 ||
+	    table_id(list_first(&session->sends, struct outgoing, queued)) != record->id)
+		peer_drop_malformed(&session->peer, "an answer to no send");
+	else
+		session->sends_handled = record->value;
+}
+
+void outbox_finish_send(struct session *session)
+{
+	struct list *node = list_pop(&session->sends);
+	if (!node) {
+		peer_drop_malformed(&session->peer, "an answer to more sends than there are");
+		return;
+	}
+	session->sends_handled--;
+	entry_finish(&container_of(node, struct outgoing, queued)->entry, &(fabrt_result_t){0});
 }

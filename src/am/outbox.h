@@ -15,5 +15,8 @@ int outbox_ping(struct session *session, const fabrt_op_t *options);
 int outbox_pack(struct session *session);
 /* Takes a DONE, a REACHED or a whole REPLY. */
 void outbox_take(struct session *session, const struct record *record);
+/* Only sets sends_handled, so that the callbacks can be run one by one, in slices. */
+void outbox_take_handled(struct session *session, const struct record *record);
+void outbox_finish_send(struct session *session);
 
 #endif

@@ -100,6 +100,20 @@ RARE static void say_reached(struct session *session, uint64_t call, fabrt_reque
 		       &(struct record){.type = RECORD_REACHED, .id = call, .value = request.id});
 }
 
+RARE static void begin_handled(struct session *session, uint64_t send)
+{
+	if (session_answer(session,
+			   &(struct record){.type = RECORD_HANDLED, .id = send, .value = 1}))
+		channel_note_handled(&session->channel);
+}
+
+/* Sends in a row share one answer. */
+static void say_handled(struct session *session, uint64_t send)
+{
+	if (!channel_extend_handled(&session->channel))
+		begin_handled(session, send);
+}
+
 /* It may have waited here, in a pause or behind slow handlers. 0 would mean no limit. */
 RARE static uint32_t time_left(const struct session *session, uint32_t timeout_ms)
 {
@@ -128,7 +142,9 @@ void serve_take(struct session *session, const struct record *record)
 		am->loop->callbacks++;
 		handler->fn(handler->arg, &message);
 	}
-	if (!message.request.id)
+	if (status == 0 && record->type == RECORD_SEND)
+		say_handled(session, record->id);
+	else if (!message.request.id)
 		session_acknowledge(session, RECORD_DONE, record->id, status);
 	else if (table_find(&am->requests, message.request.id))
 		say_reached(session, record->id, message.request);

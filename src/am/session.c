@@ -105,6 +105,9 @@ static void take_record(struct session *session, const struct record *record)
 	case RECORD_REACHED:
 		outbox_take(session, record);
 		break;
+	case RECORD_HANDLED:
+		outbox_take_handled(session, record);
+		break;
 	case RECORD_GIVEN_UP:
 		serve_take_given_up(session, record);
 		break;
@@ -146,6 +149,10 @@ static bool take_next(struct session *session)
 	struct record record;
 	if (!peer_is_up(&session->peer))
 		return false;
+	if (session->sends_handled > 0) {
+		outbox_finish_send(session);
+		return true;
+	}
 	if (!(channel_has_unread(channel, LANE_ANSWER) &&
 	      receiver_next(channel, LANE_ANSWER, &record)) &&
 	    !(peer_is_up(&session->peer) && takes_requests(session) &&
@@ -299,6 +306,7 @@ void session_init(struct peer *peer, struct am *am)
 	session->am = am;
 	channel_init(&session->channel, peer, &am->frames, &events);
 	list_init(&session->outbox);
+	list_init(&session->sends);
 	list_init(&session->requests);
 	task_init(&session->resume, resume);
 }

@@ -47,8 +47,10 @@ struct session {
 	struct am *am;
 	struct channel channel;
 	struct list outbox;
-	bool messages_first; /* in the next frame */
-	uint64_t held_until; /* this many frames of answers have been consumed there */
+	struct list sends;	/* that have left and are unanswered, oldest first */
+	uint64_t sends_handled; /* of those: an answer has come, and their callbacks are next */
+	bool messages_first;	/* in the next frame */
+	uint64_t held_until;	/* this many frames of answers have been consumed there */
 	struct assembly assemblies[LANES];
 	struct task resume;
 	bool is_paused;

@@ -44,6 +44,7 @@ const uint8_t record_head_size[RECORD_TYPES] = {
 	[RECORD_REVOKE] = COMMON,	    [RECORD_RELEASE] = COMMON,
 	[RECORD_CUT_SHORT] = COMMON + 8,    [RECORD_LINK_WISH] = COMMON,
 	[RECORD_LINK_CLOSED] = COMMON,	    [RECORD_GIVEN_UP] = COMMON,
+	[RECORD_HANDLED] = COMMON + 8,
 };
 
 static void put_key(uint8_t *at, const struct key *key)
@@ -133,6 +134,7 @@ static void put_fields(uint8_t *at, const struct record *record)
 	case RECORD_CUT_SHORT:
 	case RECORD_DONE:
 	case RECORD_REACHED:
+	case RECORD_HANDLED:
 		put_u64(at, record->value);
 		break;
 	case RECORD_GRANT:
@@ -179,6 +181,7 @@ static bool get_fields(const uint8_t *at, struct record *record)
 	case RECORD_CUT_SHORT:
 	case RECORD_DONE:
 	case RECORD_REACHED:
+	case RECORD_HANDLED:
 		record->value = get_u64(at);
 		break;
 	case RECORD_GRANT:

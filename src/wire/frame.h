@@ -45,7 +45,7 @@ bool frame_header_decode(const uint8_t *frame, size_t len, struct frame_header *
 enum record_type {
 	/* Requests. Each gets one answer with its id, but for parts of a message before the last.
 	 */
-	RECORD_SEND = 1,     /* message; answered by DONE */
+	RECORD_SEND = 1,     /* message; answered by HANDLED, or a failed DONE */
 	RECORD_CALL,	     /* message; by REPLY, or REACHED and later REPLY, or a failed DONE */
 	RECORD_MESSAGE_PART, /* more of the last SEND or CALL */
 	RECORD_ATOMIC,	     /* atomic; by DONE */
@@ -71,6 +71,7 @@ enum record_type {
 	RECORD_LINK_CLOSED, /* likewise: the sender's end of it, and of those before it, is closed
 			     */
 	RECORD_GIVEN_UP,    /* its id is the value of a REACHED; its status says why */
+	RECORD_HANDLED, /* value: how many of the oldest unanswered SENDs; its id is the first's */
 	RECORD_TYPES,
 };
 

@@ -106,8 +106,9 @@ Scenario(malformed, a_frame_of_a_bad_length_drops_that_peer_alone)
 Scenario(malformed, a_record_about_nothing_drops_that_peer_alone)
 {
 	static const enum record_type strays[] = {
-		RECORD_MESSAGE_PART, RECORD_DONE,  RECORD_REACHED, RECORD_REPLY_PART, RECORD_PIECE,
-		RECORD_NOTIFIED,     RECORD_GRANT, RECORD_REVOKE,  RECORD_RELEASE,
+		RECORD_MESSAGE_PART, RECORD_DONE,     RECORD_REACHED, RECORD_REPLY_PART,
+		RECORD_PIECE,	     RECORD_NOTIFIED, RECORD_GRANT,   RECORD_REVOKE,
+		RECORD_RELEASE,	     RECORD_HANDLED,
 	};
 
 	pair_open();
@@ -173,12 +174,32 @@ Scenario(malformed, a_peer_cannot_answer_an_operation_on_another)
 	target_stop(pair.target);
 	sent = start_send(METHOD_NOTE, NULL, 0);
 	turn(0);
-	impostor_send_record(impostor,
-			     &(struct record){.type = RECORD_DONE, .id = sent->ticket.id});
+	impostor_send_record(
+		impostor,
+		&(struct record){.type = RECORD_DONE, .status = -ENOSYS, .id = sent->ticket.id});
 	assert_equal(await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0)->peer.id, peer.id);
 	assert_equal(sent->calls, 0);
 	target_resume(pair.target);
 	assert_ends(sent, 0);
+}
+
+Scenario(malformed, an_answer_to_more_sends_than_there_are_ends_no_other_operation)
+{
+	struct outcome *sent = outcome_new(), *called = outcome_new();
+	struct record answer = {.type = RECORD_HANDLED, .value = 2};
+	struct impostor *impostor;
+	fabrt_peer_t peer;
+
+	pair_open();
+	impostor = impostor_here(&peer);
+	assert_ok(fabrt_send(pair.rt, peer, METHOD_NOTE, NULL, 0, &sent->op));
+	assert_ok(fabrt_call(pair.rt, peer, METHOD_NOTE, NULL, 0, &called->op));
+	turn_until(impostor_poll(impostor)->request.type == RECORD_SEND);
+	answer.id = impostor->request.id;
+	impostor_send_record(impostor, &answer);
+	assert_ends(sent, 0);
+	assert_ends(called, -EPROTO);
+	assert_echoes(pair.rt, pair.peer);
 }
 
 /* They need no credit, so a stream of them could keep the loop from all else. */

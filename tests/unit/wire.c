@@ -99,6 +99,8 @@ Test(wire, answers_keep_their_layout)
 		      "2b00000000000000 0900000000000000");
 	assert_record((struct record){RECORD_GIVEN_UP, -ETIMEDOUT, .len = 0},
 		      "2c09000000000000 0900000000000000");
+	assert_record((struct record){RECORD_HANDLED, .value = 7},
+		      "2d00000000000000 0900000000000000 0700000000000000");
 	cr_assert_eq(link_id_encode((struct link_id){1, 2, 3}), 0x300000201);
 }
 

@@ -17,7 +17,8 @@ enum {
 struct listener {
 	struct list node;
 	struct lobby *lobby;
-	struct watch watch;
+	int fd;
+	struct watch watch; /* on its sentry */
 	uint16_t port;
 };
 
@@ -48,7 +49,8 @@ static bool make_fd_free(struct lobby *lobby)
 static void on_connection(struct watch *watch, short events)
 {
 	(void)events;
-	struct lobby *lobby = container_of(watch, struct listener, watch)->lobby;
+	const struct listener *listener = container_of(watch, struct listener, watch);
+	struct lobby *lobby = listener->lobby;
 	struct strangers *strangers = &lobby->strangers;
 	for (int i = 0; i < ACCEPTS_IN_A_TURN; i++) {
 		/* Only before the first is a connection known to wait for the room. */
@@ -57,7 +59,7 @@ static void on_connection(struct watch *watch, short events)
 				pause_accepting(lobby);
 			return;
 		}
-		int fd = socket_accept(watch->fd, lobby->loop->settings.peer_timeout_ms);
+		int fd = socket_accept(listener->fd, lobby->loop->settings.peer_timeout_ms);
 		if (fd >= 0) {
 			strangers_admit(strangers, fd);
 			continue;
@@ -98,7 +100,9 @@ void lobby_open(struct lobby *lobby, struct peers *peers)
 static void close_listener(struct listener *listener)
 {
 	loop_unwatch(listener->lobby->loop, &listener->watch);
-	socket_close(listener->watch.fd);
+	if (listener->watch.fd >= 0)
+		socket_close_sentry(listener->watch.fd);
+	socket_close(listener->fd);
 	list_remove(&listener->node);
 	heap_free(listener);
 }
@@ -120,11 +124,14 @@ static int add_listener(struct lobby *lobby, int fd, uint16_t port)
 	}
 	*listener = (struct listener){
 		.lobby = lobby,
-		.watch = {.fd = fd, .events = POLLIN, .ready = on_connection},
+		.fd = fd,
+		.watch = {.fd = socket_sentry(fd), .events = POLLIN, .ready = on_connection},
 		.port = port,
 	};
 	list_append(&lobby->listeners, &listener->node);
-	int rc = loop_watch(lobby->loop, &listener->watch);
+	int sentry = listener->watch.fd;
+	int rc = sentry < 0 ? fail(sentry, "cannot watch port %d: %s", port, status_text(sentry))
+			    : loop_watch(lobby->loop, &listener->watch);
 	if (rc < 0)
 		close_listener(listener);
 	return rc < 0 ? rc : port;

@@ -1,6 +1,7 @@
 #include "peer/socket.h"
 
 #include <netinet/tcp.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 
 #include "runtime/forks.h"
@@ -31,6 +32,21 @@ int socket_listen(union ip *at, bool reuse_port)
 	    getsockname(fd, &at->any, &(socklen_t){sizeof *at}) < 0)
 		return close_with_errno(fd);
 	return fd;
+}
+
+/* An epoll set holds no reference to its members. */
+int socket_sentry(int listener)
+{
+	int fd = fd_own(epoll_create1(EPOLL_CLOEXEC));
+	if (fd < 0 ||
+	    epoll_ctl(fd, EPOLL_CTL_ADD, listener, &(struct epoll_event){.events = EPOLLIN}) < 0)
+		return close_with_errno(fd);
+	return fd;
+}
+
+void socket_close_sentry(int sentry)
+{
+	fd_close(sentry);
 }
 
 /* Idle for half of the timeout, then three probes in the other half; in whole seconds. There are no

@@ -163,6 +163,23 @@ Scenario(restart, on_the_same_port_makes_a_new_peer_and_leaves_the_old_keys_dead
 	assert_carries_data(pair.peer, &second->shared->key);
 }
 
+/* The kernel takes a dead process's io_uring down later, and with it whatever that was polling. */
+Scenario(restart, finds_the_port_free_once_the_killed_process_is_reaped)
+{
+	int port = reserve_port();
+	const char *address = loopback_address(port);
+
+	pair.rt = runtime_open(LONG_TIMEOUT);
+	for (int i = 0; i < 8; i++) {
+		struct target *target = target_start(address, "");
+
+		connect_now(pair.rt, address);
+		target_kill(target);
+		assert_status(fabrt_listen(pair.rt, address), port);
+		assert_ok(fabrt_unlisten(pair.rt, port));
+	}
+}
+
 static volatile sig_atomic_t broken_pipes;
 
 static void count_broken_pipe(int number)

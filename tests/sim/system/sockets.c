@@ -193,6 +193,16 @@ int socket_listen(union ip *at, bool reuse_port)
 	return descriptor_open(&listener->descriptor, &listener_type);
 }
 
+int socket_sentry(int listener)
+{
+	return listener;
+}
+
+void socket_close_sentry(int sentry)
+{
+	(void)sentry;
+}
+
 int socket_accept(int listener, uint64_t timeout_ms)
 {
 	struct list *backlog =

@@ -10,12 +10,17 @@ enum {
 
 static const size_t counts[] = {1, 15, 16, 17, 33, MOST_SCATTERED};
 
-static void assert_runs_were_sound(void)
+static void assert_runs_were_rung(void)
 {
 	for (size_t i = 0; i < STRICT_MOST_NICS; i++)
 		assert_at_most(near[i].longest_run, LONGEST_RUN);
 	assert_at_least(total(near, flagged_writes), 1);
 	assert_equal(total(near, held), 0);
+}
+
+static void assert_runs_were_sound(void)
+{
+	assert_runs_were_rung();
 	assert_equal(total(far, refused_rma), 0);
 }
 
@@ -184,7 +189,10 @@ Scenario(runs, one_that_is_cut_by_an_error_moves_to_another_rail)
 	near[2].refuse_write_in = 5;
 	assert_ends(scatter_start(scatter, 33), 0);
 	assert_scattered(scatter);
-	assert_runs_were_sound();
+	assert_runs_were_rung();
+	/* Word that the link has broken may overtake the four writes that it had taken. */
+	assert_at_most(far[2].refused_rma, 4);
+	assert_equal(total(far, refused_rma), far[2].refused_rma);
 	await_rail_down(2);
 	await_rail_up(2);
 	assert_lands_in_silence(scatter, 33);

@@ -116,6 +116,20 @@ Scenario(choice, auto_and_local_settle_on_local)
 	assert_settle_on("local", "local", "auto");
 }
 
+/* The dialler may neither trace the listener, nor open its files. */
+Scenario(choice, auto_shares_memory_with_another_user)
+{
+	const uid_t nobody = 65534, self = geteuid();
+
+	prepare_pair("auto", "auto", "127.0.0.1");
+	if (self == nobody || seteuid(nobody) < 0)
+		cr_skip_test("cannot become another user");
+	pair.peer = connect_now(pair.rt, pair.target->address);
+	assert_carries_data(pair.peer, pair.key);
+	assert_is_reached_by(pair.peer, "local");
+	assert_ok(seteuid(self));
+}
+
 static void assert_connect_fails(const char *address, int status, const char *hint)
 {
 	struct outcome *connected = outcome_new();

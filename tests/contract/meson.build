@@ -73,7 +73,7 @@ endforeach
 
 foreach variant : contract_variants
   test(variant[0], contract,
-    suite: 'contract',
+    suite: variant[1]['FABRT_PROVIDER'] == 'local' ? ['contract', 'local'] : 'contract',
     args: ['--jobs', '4', '--filter', variant[2]],
     env: variant[1],
     depends: [test_target, strict_provider],

@@ -66,7 +66,7 @@ foreach name, variant : {
   'provider=local': [{'FABRT_PROVIDER': 'local', 'IPATH_NO_BACKTRACE': '1'}, '*'],
 }
   test(name, fault,
-    suite: 'fault',
+    suite: variant[0]['FABRT_PROVIDER'] == 'local' ? ['fault', 'local'] : 'fault',
     args: ['--jobs', '6', '--filter', variant[1]],
     env: variant[0],
     depends: [test_target, fault_parent, fault_visitors],

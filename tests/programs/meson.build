@@ -65,6 +65,7 @@ if programs.keys().length() > 0
     executable('test-programs', 'program.c', program_tests,
       dependencies: [bare_libfabric, criterion_dep],
     ),
+    args: ['--jobs', '4'], # Each of their programs sleeps as libfabric starts.
     env: program_environment,
     depends: program_targets,
     suite: 'programs',

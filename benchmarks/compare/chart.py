@@ -118,7 +118,7 @@ def draw(results):
     rows = [row for row in findings(results) if next(iter(row.values())).row.target]
     sweep_top = 125 + ROW_HEIGHT * len(rows)
     height = sweep_top + PLOT_HEIGHT + 40
-    heading = "Times better than the target, on loopback over tcp"
+    heading = "Times better than the target, on one host"
     elements = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" viewBox="0 0 {WIDTH} {height}">',
         f"<title>{heading}</title><style>{STYLE}</style>",

@@ -2,7 +2,7 @@
 
 from itertools import combinations, permutations
 
-from .model import PAIRS_NEAR_PARITY, Experiment, Figure, Row, at_least, at_most
+from .model import PAIRS_NEAR_TARGET, Experiment, Figure, Row, at_least, at_most
 from .probes import Baseline, Bench, Callgrind, Scenario, Ucx
 
 KIB = 1 << 10
@@ -48,12 +48,15 @@ def alone(title, unit, figure, target=None):
 def throughput():
     pages = Figure(Bench("pages -p 256", PAGE, 4), scale=256)
     pages_title = "Scattered 4 KiB pages, 256 a vector, 4 vectors in flight"
-    yield Experiment("send", [small("send", "sends", "ucp_am_bw", 12)])
-    yield Experiment("call", [small("call", "calls", "ucp_am_bw", 12)])
-    yield Experiment("write", [small("write", "writes", "ucp_put_bw", 15)])
-    yield Experiment("read", [small("read", "reads", "ucp_get", 15)])
-    yield Experiment("add", [small("atomic", "adds", "ucp_fadd", 15)])
-    yield Experiment("pages", [rate(pages_title, pages, ucx("ucp_put_bw", PAGE, 4 * 256), 5)])
+    for name, row in (
+        ("send", small("send", "sends", "ucp_am_bw", 12)),
+        ("call", small("call", "calls", "ucp_am_bw", 12)),
+        ("write", small("write", "writes", "ucp_put_bw", 15)),
+        ("read", small("read", "reads", "ucp_get", 15)),
+        ("add", small("atomic", "adds", "ucp_fadd", 15)),
+        ("pages", rate(pages_title, pages, ucx("ucp_put_bw", PAGE, 4 * 256), 5)),
+    ):
+        yield Experiment(name, [row], PAIRS_NEAR_TARGET)
 
 
 def large(workload, window, reference, ratio):
@@ -63,9 +66,9 @@ def large(workload, window, reference, ratio):
 
 def bandwidth():
     yield Experiment("big-read", large("read", 4, ucx("ucp_get", MIB, 4), 2.5))
-    yield Experiment("big-write", large("write", 64, bare("writes"), 0.9), PAIRS_NEAR_PARITY)
+    yield Experiment("big-write", large("write", 64, bare("writes"), 0.9), PAIRS_NEAR_TARGET)
     puts = ucx("ucp_put_bw", MIB, 2)
-    yield Experiment("big-write-2", large("write", 2, puts, 1), PAIRS_NEAR_PARITY)
+    yield Experiment("big-write-2", large("write", 2, puts, 1), PAIRS_NEAR_TARGET)
 
 
 def round_trips():
@@ -76,7 +79,7 @@ def round_trips():
         ("epoll", ", both ends inside epoll", Scenario("calls --epoll"), sleeping_ucx, 0.6),
     ):
         row = rate(f"8-byte call, one in flight{how}", Figure(probe), reference, ratio)
-        yield Experiment(name, [row], PAIRS_NEAR_PARITY)
+        yield Experiment(name, [row], PAIRS_NEAR_TARGET)
 
 
 def one_host():
@@ -98,7 +101,7 @@ def one_host():
         ("big-write", "1 MiB writes, 64 in flight", local("write", MIB, 64), shm("writes"), 1),
     ):
         row = rate(f"Local rail: {title}", subject, reference, ratio)
-        yield Experiment(f"local-{name}", [row], PAIRS_NEAR_PARITY)
+        yield Experiment(f"local-{name}", [row], PAIRS_NEAR_TARGET)
 
 
 def curve(workload, sizes):
@@ -119,7 +122,7 @@ def dip(workload):
 
 
 def sweep():
-    yield Experiment("dip", [dip("write"), dip("read")], PAIRS_NEAR_PARITY)
+    yield Experiment("dip", [dip("write"), dip("read")], PAIRS_NEAR_TARGET)
     curves = {f"{workload}s": curve(workload, SWEEP_SIZES) for workload in ("write", "read")}
     yield Experiment("sweep", [], curves=curves)
 

@@ -37,7 +37,7 @@ def _parse_arguments():
     add = parser.add_argument
     add("--list", action="store_true", help="name the rows and what they run")
     add("--only", type=_row_names, default=list(EXPERIMENTS), metavar="ROW,...")
-    add("--pairs", type=_positive, metavar="N", help="instead of 5, and 15 near parity")
+    add("--pairs", type=_positive, metavar="N", help="instead of 5, and 15 near a target")
     add("--libfabric", default="both", metavar="WHICH", help="2.6, system or both (the default)")
     add("--settings", default="", metavar="TEXT", help="further settings for fabrt, to try out")
     add("--ucx-dir", type=Path, metavar="PREFIX", help="UCX 1.22, instead of fetching it")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from .probes import RATE
 
 DEFAULT_PAIRS = 5
-PAIRS_NEAR_PARITY = 15
+PAIRS_NEAR_TARGET = 15
 
 
 @dataclass(frozen=True)

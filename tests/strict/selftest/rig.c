@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
 	PATIENCE_MS = 10000,
@@ -92,7 +93,10 @@ static void register_memory(struct side *side)
 	uint64_t access = FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
 	int mr_mode = side->info->domain_attr->mr_mode;
 	struct side *other = side == &near ? &far : &near;
-	side->memory = calloc(1, MEMORY_SIZE);
+	/* Whole pages, so that replacing one harms no neighbour on the heap. */
+	side->memory = aligned_alloc((size_t)getpagesize(), MEMORY_SIZE);
+	CHECK(side->memory);
+	memset(side->memory, 0, MEMORY_SIZE);
 	CHECK(!fi_mr_reg(side->domain, side->memory, MEMORY_SIZE, access, 0, 0, 0, &side->mr,
 			 NULL));
 	if (mr_mode & FI_MR_ENDPOINT) {

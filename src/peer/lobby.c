@@ -100,8 +100,7 @@ void lobby_open(struct lobby *lobby, struct peers *peers)
 static void close_listener(struct listener *listener)
 {
 	loop_unwatch(listener->lobby->loop, &listener->watch);
-	if (listener->watch.fd >= 0)
-		socket_close_sentry(listener->watch.fd);
+	socket_close_sentry(listener->watch.fd);
 	socket_close(listener->fd);
 	list_remove(&listener->node);
 	heap_free(listener);

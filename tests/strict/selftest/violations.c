@@ -44,9 +44,8 @@ static void outlives_a_mapping(void)
 	setenv("STRICT_WATCH_MAPPINGS", "1", 1);
 	rig_open();
 	post(&near, SEND, 0, 1, 0);
-	uint8_t *page = near.memory;
-	CHECK(mmap(page, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
-		   0) == page);
+	CHECK(mmap(near.memory, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+		   -1, 0) == near.memory);
 	post(&near, SEND, 0, 1, 0);
 }
 

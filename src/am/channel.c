@@ -41,7 +41,7 @@ void channel_destroy(struct channel *channel)
 static size_t frame_size(const struct channel *channel)
 {
 	const struct peer *peer = channel->peer;
-	return channel->may_send_large && peer->was_up ? peer->paths.largest_frame : FRAME_SMALL;
+	return channel->may_send_large && peer->was_up ? peer->paths.max_frame : FRAME_SMALL;
 }
 
 size_t channel_most_data(const struct channel *channel, enum record_type type)

@@ -4,7 +4,7 @@
 
 /* A link that has stalled, while the talk went on elsewhere, brings many old ones at once. */
 enum {
-	MOST_BARE_OUT_OF_ORDER = 1 << 16
+	MAX_BARE_OUT_OF_ORDER = 1 << 16
 };
 
 static void on_received(struct post *post, size_t len);
@@ -14,7 +14,7 @@ static int post_receive(struct line *line)
 {
 	struct channel *channel = line->channel;
 	struct link *link = line->path.link;
-	size_t largest = channel->peer->paths.largest_frame;
+	size_t largest = channel->peer->paths.max_frame;
 	struct frame *frame = channel->growing ? frame_new(channel->frames, largest) : NULL;
 	if (!frame && !channel->takes_large)
 		frame = frame_new(channel->frames, FRAME_SMALL);
@@ -34,7 +34,7 @@ int receiver_post_receives(struct line *line)
 	struct channel *channel = line->channel;
 	const struct paths *paths = &channel->peer->paths;
 	/* With several, a frame must fit whichever link it is sent on. */
-	if (paths->several || paths->largest_frame == FRAME_SMALL)
+	if (paths->several || paths->max_frame == FRAME_SMALL)
 		channel->growing = channel->takes_large = channel->may_send_large = true;
 	channel->small_receives = 0;
 	for (size_t i = 0; i < line->path.rail->facts->receives; i++) {
@@ -49,7 +49,7 @@ int receiver_post_receives(struct line *line)
 static void replace_receive(struct line *line, size_t size)
 {
 	struct channel *channel = line->channel;
-	channel->small_receives -= size < channel->peer->paths.largest_frame;
+	channel->small_receives -= size < channel->peer->paths.max_frame;
 	int rc = post_receive(line);
 	if (rc < 0)
 		path_post_refused(&line->path, rc);
@@ -126,7 +126,7 @@ static bool take_frame(struct line *line, struct frame *frame)
 	if (header.lane != LANE_NONE)
 		return take_numbered(line, frame, &header);
 	return ++channel->bare_received <=
-	       (comes_in_order(line) ? 2 * BARE_FRAMES : MOST_BARE_OUT_OF_ORDER);
+	       (comes_in_order(line) ? 2 * BARE_FRAMES : MAX_BARE_OUT_OF_ORDER);
 }
 
 static void on_received(struct post *post, size_t len)

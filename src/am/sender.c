@@ -3,7 +3,7 @@
 #include "peer/paths.h"
 
 enum {
-	MOST_UNDER_WAY = LANES * FRAME_WINDOW + BARE_FRAMES,
+	MAX_UNDER_WAY = LANES * FRAME_WINDOW + BARE_FRAMES,
 	/* Each time that a line is passed over, this share of its lag is forgotten. */
 	FORGETFULNESS = 16,
 };
@@ -63,7 +63,7 @@ void sender_destroy(struct channel *channel)
 
 static bool is_bulky(const struct channel *channel, const struct frame *frame)
 {
-	return frame->len > channel->peer->paths.largest_frame / 2;
+	return frame->len > channel->peer->paths.max_frame / 2;
 }
 
 void sender_take_echo(struct line *line)
@@ -107,7 +107,7 @@ static void on_sent(struct post *post, size_t received)
 	struct frame *frame = container_of(post, struct frame, post);
 	struct path *path = frame->path;
 	frame_release(frame);
-	if (line_of(path)->sending-- == MOST_UNDER_WAY || !path_is_up(path))
+	if (line_of(path)->sending-- == MAX_UNDER_WAY || !path_is_up(path))
 		peer_wake(path->peer);
 }
 
@@ -147,7 +147,7 @@ static bool send_on(struct path *path, struct frame *frame, enum lane lane, uint
 {
 	struct line *line = line_of(path);
 	/* Credits alone would not bound this, against a peer that grants them without reading. */
-	if (line->sending == MOST_UNDER_WAY)
+	if (line->sending == MAX_UNDER_WAY)
 		return false;
 	write_header(line, frame, lane, number);
 	frame->post.done = on_sent;

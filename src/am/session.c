@@ -12,7 +12,7 @@
 #include "peer/paths.h"
 
 /* More than a fabrt ever asks to read at once, so that reads hold up no message. */
-#define MOST_BEING_COPIED (2 * STAGING_BUFFER_SIZE)
+#define MAX_BEING_COPIED (2 * STAGING_BUFFER_SIZE)
 
 void am_open(struct am *am, struct loop *loop, struct regions *regions,
 	     const struct am_hooks *hooks)
@@ -140,7 +140,7 @@ static bool takes_requests(const struct session *session)
 {
 	return !session->is_paused &&
 	       session->channel.unsent_answers <= session->am->loop->settings.queue_bytes &&
-	       session->being_copied <= MOST_BEING_COPIED;
+	       session->being_copied <= MAX_BEING_COPIED;
 }
 
 static bool take_next(struct session *session)

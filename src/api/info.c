@@ -101,12 +101,12 @@ int fabrt_survey(const char *options, fabrt_finding_fn fn, void *arg)
 static void describe(struct peer *peer, fabrt_connection_fn fn, void *arg)
 {
 	const struct rail_set *set = peer->paths.rails;
-	uint32_t rails[MOST_RAILS];
+	uint32_t rails[MAX_RAILS];
 	fabrt_connection_t connection = {
 		.provider = set->kind->offer.provider,
 		.endpoint = endpoint_name(&set->kind->offer),
 		.rails = rails,
-		.rail_count = min_u64(set->count, MOST_RAILS),
+		.rail_count = min_u64(set->count, MAX_RAILS),
 		.far_rail_count = peer->paths.far_rails,
 	};
 	for (size_t i = 0; i < connection.rail_count; i++)

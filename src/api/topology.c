@@ -14,7 +14,7 @@ struct report {
 static void report_device(const struct report *report, uint32_t kind, struct pci_id pci,
 			  const char *name, uint64_t rails)
 {
-	uint32_t list[MOST_RAILS];
+	uint32_t list[MAX_RAILS];
 	struct pci_text address = pci_format(pci);
 	fabrt_device_t device = {
 		.kind = kind,
@@ -78,11 +78,11 @@ static int parse_nic(const char *text, struct pci_id *ids, size_t at)
 	return 0;
 }
 
-static int parse_nics(const char *const *nics, size_t count, struct pci_id ids[MOST_RAILS])
+static int parse_nics(const char *const *nics, size_t count, struct pci_id ids[MAX_RAILS])
 {
-	if (count > MOST_RAILS)
+	if (count > MAX_RAILS)
 		return fail(-EINVAL, "%zu NICs are more than the %d that a runtime can use", count,
-			    MOST_RAILS);
+			    MAX_RAILS);
 	int rc = count > 0 ? check_given(nics, "nics") : 0;
 	for (size_t i = 0; i < count && rc == 0; i++)
 		rc = parse_nic(nics[i], ids, i);
@@ -113,7 +113,7 @@ static void report_dump(const struct report *report, const struct pci_id *ids, s
 int fabrt_topology_of(const char *xml_file, const char *const *nics, size_t count,
 		      fabrt_device_fn fn, void *arg)
 {
-	struct pci_id ids[MOST_RAILS];
+	struct pci_id ids[MAX_RAILS];
 	struct topology *topology = NULL;
 	int rc = check_given(xml_file, "xml_file");
 	if (rc == 0)

@@ -18,7 +18,7 @@ struct exposed {
 int region_choose_rails(struct regions *regions, struct mem *region, const uint32_t *rails,
 			size_t count)
 {
-	uint32_t nearest[MOST_RAILS];
+	uint32_t nearest[MAX_RAILS];
 	if (count == 0) {
 		count = region->device
 				? rails_near_device(regions->rails, region->device->pci, nearest)

@@ -29,7 +29,7 @@ struct mem {
 	struct range range;    /* of a region, until it is revoked */
 	bool is_staged;	       /* a region that no NIC reaches */
 	uint8_t rail_count;    /* of a region; 0: it uses all */
-	uint8_t rails[MOST_RAILS];
+	uint8_t rails[MAX_RAILS];
 };
 
 struct regions {

@@ -14,7 +14,7 @@
 
 /* Starting one takes microseconds, and a turn must be short. */
 enum {
-	MOST_IN_A_BATCH = 256
+	MAX_IN_A_BATCH = 256
 };
 
 struct batch {
@@ -54,7 +54,7 @@ static bool is_idle(const struct batch *batch)
 
 static bool fits(const struct batch *batch, const struct copy *copy)
 {
-	return batch->count < MOST_IN_A_BATCH && copy->len <= STAGING_BUFFER_SIZE - batch->used;
+	return batch->count < MAX_IN_A_BATCH && copy->len <= STAGING_BUFFER_SIZE - batch->used;
 }
 
 static void add(struct batch *batch, struct copy *copy, const void *data)

@@ -69,7 +69,7 @@ bool control_verify_link(const struct control *control, enum proof_purpose purpo
 
 int control_say(struct control *control, struct handshake *message)
 {
-	uint8_t bytes[HANDSHAKE_MOST];
+	uint8_t bytes[MAX_HANDSHAKE_SIZE];
 	size_t size = handshake_encode(bytes, message);
 	transcribe(control, message, bytes, size);
 	if (has_proof(message)) {

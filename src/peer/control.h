@@ -36,7 +36,7 @@ struct control {
 	uint8_t transcript[32]; /* a running hash */
 	bool ended_in_order;	/* and not by a reset or a timeout */
 	size_t received;
-	uint8_t inbox[HANDSHAKE_MOST];
+	uint8_t inbox[MAX_HANDSHAKE_SIZE];
 };
 
 /* Takes @fd, a connected socket, even on failure. */

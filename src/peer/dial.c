@@ -10,7 +10,7 @@
 
 /* A listener that is crowded by strangers hangs up on the slowest, who may be real. */
 enum {
-	MOST_RETRIES = 4
+	MAX_RETRIES = 4
 };
 
 struct dial {
@@ -83,7 +83,7 @@ static void on_ended(void *owner, int status)
 {
 	struct dial *dial = owner;
 	hang_up(dial);
-	if (status == -ECONNRESET && dial->retries++ < MOST_RETRIES)
+	if (status == -ECONNRESET && dial->retries++ < MAX_RETRIES)
 		connect_next(dial, status);
 	else if (status == -EPROTO)
 		peer_drop(dial->peer, status, "what listens there does not speak fabrt's protocol");

@@ -10,7 +10,7 @@
 
 #define PAUSE (10 * MILLISECOND)
 enum {
-	MOST_STRANGERS = 256,
+	MAX_STRANGERS = 256,
 	ACCEPTS_IN_A_TURN = 32
 };
 
@@ -54,7 +54,7 @@ static void on_connection(struct watch *watch, short events)
 	struct strangers *strangers = &lobby->strangers;
 	for (int i = 0; i < ACCEPTS_IN_A_TURN; i++) {
 		/* Only before the first is a connection known to wait for the room. */
-		if (strangers->count >= MOST_STRANGERS && (i > 0 || !strangers_evict(strangers))) {
+		if (strangers->count >= MAX_STRANGERS && (i > 0 || !strangers_evict(strangers))) {
 			if (i == 0)
 				pause_accepting(lobby);
 			return;

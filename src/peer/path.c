@@ -206,7 +206,7 @@ static struct link_token token_for(const struct path *path)
 		.peer = paths->far_id,
 		.id = path_link_id(path, path->attempt),
 		.dialler_rails = (uint8_t)paths->rails->count,
-		.largest_frame = (uint32_t)paths->largest_frame,
+		.max_frame = (uint32_t)paths->max_frame,
 	};
 }
 

@@ -60,7 +60,7 @@ struct paths {
 	bool several;
 	bool owe_frames;  /* a probe or echo is due on one */
 	bool owe_records; /* a wish is due, or word of a closed link */
-	size_t largest_frame;
+	size_t max_frame;
 	uint32_t requests_in_frame; /* as in the facts of the rail that carries frames */
 
 	struct rail_set *rails; /* NULL until the handshake has chosen them */

@@ -92,7 +92,7 @@ void paths_changed(struct peer *peer)
 		loop_timer(peer->loop, &peer->hang_up, 0);
 }
 
-static int learn_far_side(struct peer *peer, unsigned far_rails, size_t largest_frame)
+static int learn_far_side(struct peer *peer, unsigned far_rails, size_t max_frame)
 {
 	struct paths *paths = &peer->paths;
 	paths->by_rail = heap_alloc_zeroed(paths->rails->count * sizeof(struct path *));
@@ -102,7 +102,7 @@ static int learn_far_side(struct peer *peer, unsigned far_rails, size_t largest_
 	paths->requests_in_frame =
 		paths->rails->at[paths->rails->count - 1]->facts->requests_in_frame;
 	paths->several = far_rails > 1 || paths->rails->count > 1;
-	paths->largest_frame = min_u64(rail_set_largest_frame(paths->rails), largest_frame / 8 * 8);
+	paths->max_frame = min_u64(rail_set_max_frame(paths->rails), max_frame / 8 * 8);
 	return 0;
 }
 
@@ -128,7 +128,7 @@ int paths_dial(struct peer *peer, struct rail_set *rails, const struct welcome *
 		if (welcome->beside_control)
 			move_beside_control(peer, &paths->names[i]);
 	}
-	int rc = learn_far_side(peer, welcome->rails, welcome->largest_frame);
+	int rc = learn_far_side(peer, welcome->rails, welcome->max_frame);
 	if (rc == 0)
 		open_carriers(peer);
 	return rc;
@@ -155,7 +155,7 @@ void paths_take_request(struct peers *peers, struct link_request *request)
 	    !control_verify_link(peer->control, PROVE_LINK_REQUEST, &token))
 		return;
 	if (!peer->paths.far_rails &&
-	    learn_far_side(peer, token.dialler_rails, token.largest_frame) < 0) {
+	    learn_far_side(peer, token.dialler_rails, token.max_frame) < 0) {
 		peer_drop(peer, -ENOMEM, "%s", error_text());
 		return;
 	}
@@ -296,7 +296,7 @@ RARE void paths_take_record(struct peer *peer, const struct record *record)
 
 void paths_init(struct peer *peer)
 {
-	peer->paths = (struct paths){.largest_frame = FRAME_SMALL};
+	peer->paths = (struct paths){.max_frame = FRAME_SMALL};
 	list_init(&peer->paths.all);
 	timer_init(&peer->paths.check, check);
 }

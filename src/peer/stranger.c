@@ -87,7 +87,7 @@ static void welcome(struct peer *peer, bool has_other)
 			    .chosen = set->kind->offer,
 			    .has_other = has_other,
 			    .beside_control = set->kind->nics == 0,
-			    .largest_frame = (uint32_t)rail_set_largest_frame(set),
+			    .max_frame = (uint32_t)rail_set_max_frame(set),
 			    .rails = set->count},
 	};
 	for (unsigned i = 0; i < set->count; i++)

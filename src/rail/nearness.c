@@ -50,12 +50,12 @@ static bool nearness_matters(struct rails *rails)
 }
 
 static unsigned list_unless_all(const struct topology *topology, uint64_t near,
-				uint32_t list[MOST_RAILS])
+				uint32_t list[MAX_RAILS])
 {
 	return near == topology->all_rails ? 0 : list_bits(near, list);
 }
 
-unsigned rails_near_device(struct rails *rails, struct pci_id device, uint32_t list[MOST_RAILS])
+unsigned rails_near_device(struct rails *rails, struct pci_id device, uint32_t list[MAX_RAILS])
 {
 	if (!device.known || !nearness_matters(rails))
 		return 0;
@@ -67,7 +67,7 @@ unsigned rails_near_device(struct rails *rails, struct pci_id device, uint32_t l
 }
 
 unsigned rails_near_memory(struct rails *rails, const void *addr, size_t len,
-			   uint32_t list[MOST_RAILS])
+			   uint32_t list[MAX_RAILS])
 {
 	if (len == 0 || !nearness_matters(rails) || !topology_nics_differ_in_node(rails->topology))
 		return 0;

@@ -110,8 +110,8 @@ enum delivery {
 
 /* What the folders above must know of a provider. */
 struct rail_facts {
-	size_t largest_frame; /* at least FRAME_SMALL */
-	size_t receives;      /* how many a link needs; further sends wait for one */
+	size_t max_frame; /* at least FRAME_SMALL */
+	size_t receives;  /* how many a link needs; further sends wait for one */
 	/* Unless 0, a frame holds no more requests than this. Where a send costs next to nothing,
 	 * the peer should start on the first of a batch while this side is busy with the rest. */
 	uint32_t requests_in_frame;
@@ -191,7 +191,7 @@ struct rail_kind {
 };
 
 /* Finds those that the settings allow, best first. Returns how many, which is at least one. */
-int fabric_discover(const struct settings *settings, struct rail_kind kinds[MOST_OFFERS]);
+int fabric_discover(const struct settings *settings, struct rail_kind kinds[MAX_OFFERS]);
 
 #define LOCAL_PROVIDER "local"
 /* False if there is no such kind. */

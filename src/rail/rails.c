@@ -10,7 +10,7 @@
 
 enum {
 	/* Each is polled on every turn. */
-	MOST_IN_ALL = 4 * MOST_RAILS,
+	MAX_IN_ALL = 4 * MAX_RAILS,
 	/* From rail_port. Other rails, of this runtime or another, may have the first few. */
 	PORTS_TO_TRY = 64,
 };
@@ -31,11 +31,11 @@ unsigned rails_width(const struct rails *rails)
 	return rails->best ? rails->best->count : width_of(rails, rails_best_kind(rails));
 }
 
-size_t rail_set_largest_frame(const struct rail_set *set)
+size_t rail_set_max_frame(const struct rail_set *set)
 {
 	size_t largest = SIZE_MAX;
 	for (unsigned i = set->has_shortcut ? set->count - 1 : 0; i < set->count; i++)
-		largest = min_u64(largest, set->at[i]->facts->largest_frame);
+		largest = min_u64(largest, set->at[i]->facts->max_frame);
 	return largest;
 }
 
@@ -115,7 +115,7 @@ static int add_set(struct rails *rails, const struct rail_kind *kind, const unio
 		   struct rail_set **added)
 {
 	unsigned width = width_of(rails, kind);
-	if (rails->count + width > MOST_IN_ALL)
+	if (rails->count + width > MAX_IN_ALL)
 		return fail(-EBUSY, "this runtime already has %u rails", rails->count);
 	struct rail_set *set = heap_alloc_zeroed(sizeof *set + width * sizeof(struct rail *));
 	if (!set)
@@ -220,7 +220,7 @@ static void put_first(struct rails *rails, const struct rail_kind *local)
 static bool best_carries_devices(const struct rails *rails)
 {
 	const struct rail_set *best = rails->best;
-	if (!best || best->count == MOST_RAILS || rails->loop->settings.rma == RMA_EMULATED)
+	if (!best || best->count == MAX_RAILS || rails->loop->settings.rma == RMA_EMULATED)
 		return false;
 	for (unsigned i = 0; i < best->count; i++)
 		if (best->at[i]->facts->piece_size == 0)

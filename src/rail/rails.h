@@ -20,7 +20,7 @@ struct rails {
 	struct loop *loop;
 	const struct rail_events *events;
 	void *owner;
-	struct rail_kind kinds[MOST_OFFERS]; /* the local ones, and then libfabric's; best first */
+	struct rail_kind kinds[MAX_OFFERS]; /* the local ones, and then libfabric's; best first */
 	unsigned kind_count, local_count;
 	struct list sets; /* in order of their rails' indexes */
 	unsigned count;
@@ -61,7 +61,7 @@ static inline bool rail_set_is_shortcut(const struct rail_set *set, unsigned pla
 }
 
 /* What all of its rails that take frames can carry. */
-size_t rail_set_largest_frame(const struct rail_set *set);
+size_t rail_set_max_frame(const struct rail_set *set);
 /* A bit for each place whose rail is on that NIC of the kind. */
 uint64_t rail_set_places_on(const struct rail_set *set, unsigned nic);
 

@@ -79,7 +79,7 @@ void survey_kind(const struct survey *survey, const struct rail_kind *kind,
 		 const struct nic_label *nics, unsigned count)
 {
 	const struct settings *settings = &survey->loop->settings;
-	struct trial trials[MOST_RAILS];
+	struct trial trials[MAX_RAILS];
 	unsigned tried = 0;
 	do
 		try_rail(survey->loop, kind, tried, &trials[tried]);

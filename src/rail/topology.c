@@ -9,7 +9,7 @@
 #include "runtime/error.h"
 #include "runtime/heap.h"
 
-_Static_assert(MOST_RAILS <= 64, "a set of rails is one word");
+_Static_assert(MAX_RAILS <= 64, "a set of rails is one word");
 
 enum {
 	VENDOR_AMD = 0x1002,

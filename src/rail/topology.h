@@ -24,7 +24,7 @@ struct topology {
 	bool has_stray_rail; /* on a NIC that is not in the tree, and may be the nearest */
 	/* Each in the order of the bus. */
 	size_t nic_count, accelerator_count;
-	struct site nics[MOST_RAILS];
+	struct site nics[MAX_RAILS];
 	struct site accelerators[]; /* with room for every PCI device */
 };
 
@@ -52,7 +52,7 @@ int topology_node_of(const struct topology *topology, struct pci_id device);
 const char *topology_nic_name(const struct topology *topology, struct pci_id nic);
 void topology_accelerator_name(const struct site *accelerator, char name[SITE_NAME_SIZE]);
 
-static inline unsigned list_bits(uint64_t set, uint32_t list[MOST_RAILS])
+static inline unsigned list_bits(uint64_t set, uint32_t list[MAX_RAILS])
 {
 	unsigned count = 0;
 	for (; set; set &= set - 1)

@@ -60,7 +60,7 @@ static size_t start_of_run(size_t turn, size_t nics, size_t takers)
 static uint64_t share_of(const struct topology *topology, size_t accelerator)
 {
 	hwloc_obj_t anchor = topology->accelerators[accelerator].anchor;
-	uint32_t pool[MOST_RAILS];
+	uint32_t pool[MAX_RAILS];
 	size_t nics = list_bits(pool_of(topology, anchor), pool);
 	size_t takers = count_anchored(topology, anchor, topology->accelerator_count);
 	size_t turn = count_anchored(topology, anchor, accelerator);

@@ -9,22 +9,22 @@
 #include "rail/topology.h"
 
 enum {
-	MOST_SAMPLES = 8,
-	MOST_NODES = 1024, /* the kernel's limit */
+	MAX_SAMPLES = 8,
+	MAX_NODES = 1024, /* the kernel's limit */
 	NODES_IN_WORD = CHAR_BIT * sizeof(unsigned long),
 };
 
 struct policy {
 	int mode;
-	unsigned long nodes[MOST_NODES / NODES_IN_WORD];
+	unsigned long nodes[MAX_NODES / NODES_IN_WORD];
 };
 
 /* That of the mapping at @page, or with NULL the thread's. */
 static bool ask_policy(const char *page, struct policy *policy)
 {
 	*policy = (struct policy){0};
-	long rc = syscall(SYS_get_mempolicy, &policy->mode, policy->nodes,
-			  (unsigned long)MOST_NODES, page, page ? (unsigned long)MPOL_F_ADDR : 0UL);
+	long rc = syscall(SYS_get_mempolicy, &policy->mode, policy->nodes, (unsigned long)MAX_NODES,
+			  page, page ? (unsigned long)MPOL_F_ADDR : 0UL);
 	return rc == 0;
 }
 
@@ -85,7 +85,7 @@ int node_of_pages(const void *addr, size_t len)
 	size_t lead = (uintptr_t)addr % page_size;
 	const char *first = (const char *)addr - lead;
 	size_t last = (lead + len - 1) / page_size;
-	size_t steps = min_u64(last, MOST_SAMPLES - 1);
+	size_t steps = min_u64(last, MAX_SAMPLES - 1);
 	if (last > steps && is_interleaved(first))
 		return NO_SINGLE_NODE;
 	int node = node_of_page(first);

@@ -6,7 +6,7 @@
 #include "rma/transfer.h"
 
 /* The data of reads queues at the target, ahead of later answers, and a cancel waits for it. */
-#define MOST_BEING_READ ((size_t)2 * FRAME_WINDOW * FRAME_LARGE)
+#define MAX_BEING_READ ((size_t)2 * FRAME_WINDOW * FRAME_LARGE)
 
 /* They take turns, so that none starves the others. */
 enum turn {
@@ -45,7 +45,7 @@ static int put_piece(struct remote *remote, struct piece *piece, const void *dat
 static int pack_next_piece(struct remote *remote, struct list *transfers)
 {
 	struct transfer *transfer = list_first(transfers, struct transfer, queued);
-	struct piece *piece = piece_new(transfer, transfer->is_write ? FRAME_LARGE : READ_MOST);
+	struct piece *piece = piece_new(transfer, transfer->is_write ? FRAME_LARGE : MAX_READ_SIZE);
 	if (!piece)
 		return 0;
 	int rc = put_piece(remote, piece, piece_addr(piece));
@@ -71,7 +71,7 @@ static int pack_fetched(struct remote *remote)
 static bool is_ready(const struct remote *remote, enum turn turn)
 {
 	if (turn == READS)
-		return !list_empty(&remote->reads) && remote->bytes_being_read < MOST_BEING_READ;
+		return !list_empty(&remote->reads) && remote->bytes_being_read < MAX_BEING_READ;
 	return !list_empty(turn == WRITES ? &remote->writes : &remote->fetched);
 }
 

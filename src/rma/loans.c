@@ -106,7 +106,7 @@ RARE void loans_take_lookup(struct remote *remote, const struct record *record)
 		peer_drop_malformed(peer_of(remote), "a wish for a key that it holds");
 		return;
 	}
-	uint8_t keys[MOST_RAILS * RAIL_KEY_SIZE];
+	uint8_t keys[MAX_RAILS * RAIL_KEY_SIZE];
 	struct record answer = {.type = RECORD_GRANT, .id = record->id, .data = keys, .grant = {0}};
 	answer.status = lend(remote, mem, record->id, &answer, keys);
 	session_answer(&remote->session, &answer);

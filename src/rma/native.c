@@ -13,7 +13,7 @@ enum {
 	/* How many spans ahead a transfer that must wait for one key asks for others too. */
 	LOOK_AHEAD = 256,
 	/* How many transfers whose rails are full are passed, in search of one that has others. */
-	MOST_PASSED = 16,
+	MAX_PASSED = 16,
 };
 
 /* Where a piece goes. The key is for the very rail at the other end of the route. */
@@ -189,7 +189,7 @@ static bool may_stage(struct remote *remote)
 static void stage(struct remote *remote)
 {
 	struct list *last_passed = &remote->natives;
-	unsigned may_pass = peer_of(remote)->paths.several ? MOST_PASSED : 0;
+	unsigned may_pass = peer_of(remote)->paths.several ? MAX_PASSED : 0;
 	while (last_passed->next != &remote->natives && may_stage(remote)) {
 		if (advance(remote, container_of(last_passed->next, struct transfer, queued)))
 			continue;

@@ -5,7 +5,7 @@
 
 /* A NIC goes on completing writes to a process that has stopped, and so sends no echo. */
 enum {
-	MOST_UNPROVED = 4096
+	MAX_UNPROVED = 4096
 };
 
 static const struct rail_facts *facts_of(const struct route *route)
@@ -32,7 +32,7 @@ bool route_has_room(const struct route *route, size_t len, bool batches)
 {
 	const struct rail_facts *facts = facts_of(route);
 	if (route->posts >= facts->posts_in_flight || route->bytes >= facts->bytes_in_flight ||
-	    route->unproved_count >= MOST_UNPROVED || route->run.refused)
+	    route->unproved_count >= MAX_UNPROVED || route->run.refused)
 		return false;
 	if (!batches || route->run.length % LONGEST_RUN > 0)
 		return true;

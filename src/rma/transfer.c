@@ -3,7 +3,7 @@
 #include "mem/exposures.h"
 #include "mem/staging.h"
 
-#define MOST_SEGMENTS ((size_t)1 << 20)
+#define MAX_SEGMENTS ((size_t)1 << 20)
 /* Less is copied sooner than it is pinned. */
 #define WORTH_PINNING (128 * KIB)
 
@@ -367,8 +367,8 @@ int transfer_submit(struct remote *remote, bool is_write, struct vector vector,
 	static const struct entry_type write = {{"write", cancel}, start, discard, true, false};
 	static const struct entry_type read = {{"read", cancel}, start, discard, true, false};
 	size_t count = vector.count;
-	if (count > MOST_SEGMENTS)
-		return fail(-E2BIG, "a vector holds up to %zu segments, not %zu", MOST_SEGMENTS,
+	if (count > MAX_SEGMENTS)
+		return fail(-E2BIG, "a vector holds up to %zu segments, not %zu", MAX_SEGMENTS,
 			    count);
 	if (count > 0 && !vector.segments && !vector.pages)
 		return fail(-EINVAL, "segments is NULL");

@@ -8,9 +8,9 @@
 
 /* A bitmap needs no lock, which fork could catch held. Only the pages in use take memory. */
 enum {
-	MOST_FDS = 1 << 20
+	MAX_FDS = 1 << 20
 };
-static _Atomic uint64_t owned[MOST_FDS / 64];
+static _Atomic uint64_t owned[MAX_FDS / 64];
 
 unsigned fork_generation;
 static int watch_status;
@@ -40,14 +40,14 @@ int forks_watch(void)
 
 int fd_own(int fd)
 {
-	if (fd >= 0 && fd < MOST_FDS)
+	if (fd >= 0 && fd < MAX_FDS)
 		atomic_fetch_or(&owned[fd / 64], UINT64_C(1) << fd % 64);
 	return fd;
 }
 
 void fd_disown(int fd)
 {
-	if (fd >= 0 && fd < MOST_FDS)
+	if (fd >= 0 && fd < MAX_FDS)
 		atomic_fetch_and(&owned[fd / 64], ~(UINT64_C(1) << fd % 64));
 }
 

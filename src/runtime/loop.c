@@ -13,7 +13,7 @@ enum {
 	 * side to sleep as well, the two would keep each other there, at a fraction of their speed.
 	 */
 	SPIN_MISSES_FORGIVEN = 8,
-	MOST_SKIP_DOUBLINGS = 6,
+	MAX_SKIP_DOUBLINGS = 6,
 };
 
 enum look {
@@ -227,7 +227,7 @@ static bool spin_for_work(struct loop *loop, uint64_t deadline)
 			return true;
 		}
 	}
-	if (spin->misses < SPIN_MISSES_FORGIVEN + MOST_SKIP_DOUBLINGS)
+	if (spin->misses < SPIN_MISSES_FORGIVEN + MAX_SKIP_DOUBLINGS)
 		spin->misses++;
 	if (spin->misses > SPIN_MISSES_FORGIVEN)
 		spin->waits_to_skip = 1U << (spin->misses - SPIN_MISSES_FORGIVEN);

@@ -38,7 +38,7 @@ static const struct setting known[] = {
 	{FIELD(provider), .kind = NAME},
 	{FIELD(endpoint), .kind = CHOICE, .choices = "auto, msg, rdm"},
 	{FIELD(nics), .kind = TEXT},
-	{FIELD(rails), .kind = NUMBER, .least = 1, .most = MOST_RAILS},
+	{FIELD(rails), .kind = NUMBER, .least = 1, .most = MAX_RAILS},
 	{FIELD(rail_port), .kind = NUMBER, .choices = "any", .most = UINT16_MAX},
 	{FIELD(reuse_port), .kind = SWITCH},
 	{FIELD(rma), .kind = CHOICE, .choices = "auto, native, emulated"},

@@ -34,7 +34,7 @@ enum log_level {
 enum {
 	SETTING_TEXT_SIZE = 1024,
 	SECRET_KEY_SIZE = 32,
-	MOST_RAILS = 64,
+	MAX_RAILS = 64,
 };
 
 struct settings {

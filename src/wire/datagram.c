@@ -20,7 +20,7 @@ bool datagram_decode(const uint8_t *bytes, size_t size, struct datagram *datagra
 {
 	if (size < DATAGRAM_PREFIX_SIZE || bytes[0] < DATAGRAM_REQUEST ||
 	    bytes[0] > DATAGRAM_NOTHING ||
-	    bytes[1] > min_u64(RAIL_NAME_MOST, size - DATAGRAM_PREFIX_SIZE))
+	    bytes[1] > min_u64(MAX_RAIL_NAME_SIZE, size - DATAGRAM_PREFIX_SIZE))
 		return false;
 	*datagram = (struct datagram){
 		.type = bytes[0],

@@ -171,7 +171,7 @@ static bool get_fields(const uint8_t *at, struct record *record)
 	case RECORD_READ:
 		get_access(at, &record->access);
 		record->access.wanted = get_u64(at + KEY + 16);
-		return record->access.wanted <= min_u64(record->access.extent, READ_MOST) &&
+		return record->access.wanted <= min_u64(record->access.extent, MAX_READ_SIZE) &&
 		       record->len == 0;
 	case RECORD_LOOKUP:
 		get_key(at, &record->access.key);
@@ -188,7 +188,7 @@ static bool get_fields(const uint8_t *at, struct record *record)
 		record->grant.len = get_u64(at);
 		record->grant.rights = get_u32(at + 8);
 		return record->len % RAIL_KEY_SIZE == 0 &&
-		       record->len <= MOST_RAILS * RAIL_KEY_SIZE &&
+		       record->len <= MAX_RAILS * RAIL_KEY_SIZE &&
 		       (record->len == 0 || record->status == 0);
 	default:
 		break;

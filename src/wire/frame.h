@@ -22,7 +22,7 @@ enum {
 	/* How many frames of a lane may be ahead of the receiver's count of those consumed. */
 	FRAME_WINDOW = 4,
 	/* The most that one RECORD_READ asks for. */
-	READ_MOST = 120 * 1024,
+	MAX_READ_SIZE = 120 * 1024,
 };
 
 enum {

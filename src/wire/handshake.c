@@ -20,8 +20,8 @@ enum {
 	BESIDE_CONTROL = 1 << 1,
 };
 
-_Static_assert(HEADER + WELCOME_HEAD + MOST_RAILS * (1 + RAIL_NAME_MOST) + PROOF_SIZE <=
-		       HANDSHAKE_MOST,
+_Static_assert(HEADER + WELCOME_HEAD + MAX_RAILS * (1 + MAX_RAIL_NAME_SIZE) + PROOF_SIZE <=
+		       MAX_HANDSHAKE_SIZE,
 	       "a welcome must hold every rail");
 
 static const uint8_t least_size[] = {
@@ -64,7 +64,7 @@ static uint8_t *put_offers(uint8_t *at, const struct offers *offers)
 static uint8_t *put_welcome(uint8_t *at, const struct welcome *welcome)
 {
 	put_u64(at, welcome->peer);
-	put_u32(at + 8, welcome->largest_frame);
+	put_u32(at + 8, welcome->max_frame);
 	at[12] = (welcome->has_other ? HAS_OTHER : 0) |
 		 (welcome->beside_control ? BESIDE_CONTROL : 0);
 	at[13] = (uint8_t)welcome->rails;
@@ -124,7 +124,7 @@ static bool get_offer(const uint8_t *at, struct offer *offer)
 static bool get_offers(const uint8_t *at, size_t len, struct offers *offers)
 {
 	offers->count = at[0];
-	if (offers->count > MOST_OFFERS || 1 + offers->count * OFFER_SIZE > len)
+	if (offers->count > MAX_OFFERS || 1 + offers->count * OFFER_SIZE > len)
 		return false;
 	for (unsigned i = 0; i < offers->count; i++)
 		if (!get_offer(at + 1 + i * OFFER_SIZE, &offers->at[i]))
@@ -135,7 +135,7 @@ static bool get_offers(const uint8_t *at, size_t len, struct offers *offers)
 static bool get_names(const uint8_t *at, size_t len, struct welcome *welcome)
 {
 	for (unsigned i = 0; i < welcome->rails; i++) {
-		if (len == 0 || at[0] > RAIL_NAME_MOST || at[0] >= len)
+		if (len == 0 || at[0] > MAX_RAIL_NAME_SIZE || at[0] >= len)
 			return false;
 		struct rail_name *name = &welcome->names[i];
 		*name = (struct rail_name){.len = at[0]};
@@ -149,12 +149,12 @@ static bool get_names(const uint8_t *at, size_t len, struct welcome *welcome)
 static bool get_welcome(const uint8_t *at, size_t len, struct welcome *welcome)
 {
 	welcome->peer = get_u64(at);
-	welcome->largest_frame = get_u32(at + 8);
+	welcome->max_frame = get_u32(at + 8);
 	welcome->has_other = at[12] & HAS_OTHER;
 	welcome->beside_control = at[12] & BESIDE_CONTROL;
 	welcome->rails = at[13];
-	return welcome->largest_frame >= FRAME_SMALL && welcome->rails > 0 &&
-	       welcome->rails <= MOST_RAILS && get_offer(at + 14, &welcome->chosen) &&
+	return welcome->max_frame >= FRAME_SMALL && welcome->rails > 0 &&
+	       welcome->rails <= MAX_RAILS && get_offer(at + 14, &welcome->chosen) &&
 	       get_names(at + WELCOME_HEAD, len - WELCOME_HEAD, welcome);
 }
 
@@ -188,7 +188,7 @@ int handshake_decode(const uint8_t *bytes, size_t len, struct handshake *message
 	uint8_t type = bytes[TYPE_AT];
 	uint16_t size = get_u16(bytes + SIZE_AT);
 	if (type == 0 || type >= COUNT_OF(least_size) || size < least_size[type] ||
-	    size > HANDSHAKE_MOST)
+	    size > MAX_HANDSHAKE_SIZE)
 		return -EPROTO;
 	if (len < size)
 		return 0;
@@ -219,7 +219,7 @@ void link_token_encode(uint8_t to[LINK_TOKEN_SIZE], const struct link_token *tok
 	put_u64(to, token->peer);
 	put_u64(to + 8, link_id_encode(token->id));
 	to[10] = token->dialler_rails;
-	put_u32(to + 16, token->largest_frame);
+	put_u32(to + 16, token->max_frame);
 	memcpy(to + LINK_CLAIM_SIZE, token->proof, PROOF_SIZE);
 }
 
@@ -230,8 +230,8 @@ bool link_token_decode(const uint8_t *bytes, size_t len, struct link_token *toke
 	token->peer = get_u64(bytes);
 	token->id = link_id_decode(get_u64(bytes + 8));
 	token->dialler_rails = bytes[10];
-	token->largest_frame = get_u32(bytes + 16);
+	token->max_frame = get_u32(bytes + 16);
 	memcpy(token->proof, bytes + LINK_CLAIM_SIZE, PROOF_SIZE);
-	return token->dialler_rails <= MOST_RAILS &&
-	       token->id.dialler_rail < token->dialler_rails && token->largest_frame >= FRAME_SMALL;
+	return token->dialler_rails <= MAX_RAILS && token->id.dialler_rail < token->dialler_rails &&
+	       token->max_frame >= FRAME_SMALL;
 }

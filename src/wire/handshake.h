@@ -11,10 +11,10 @@ enum {
 	NONCE_SIZE = 32,
 	PROOF_SIZE = 32,
 	PROVIDER_NAME_SIZE = 32,
-	MOST_OFFERS = 8,
-	RAIL_NAME_MOST = 60,
+	MAX_OFFERS = 8,
+	MAX_RAIL_NAME_SIZE = 60,
 	/* No version's message is longer. Fields that a later one appends are skipped. */
-	HANDSHAKE_MOST = 4096,
+	MAX_HANDSHAKE_SIZE = 4096,
 	LINK_CLAIM_SIZE = 20,
 	/* Fits the 56 bytes that verbs carries in a connection request. */
 	LINK_TOKEN_SIZE = LINK_CLAIM_SIZE + PROOF_SIZE,
@@ -31,12 +31,12 @@ bool offer_equal(const struct offer *a, const struct offer *b);
 /* A rail's address, in its provider's format. */
 struct rail_name {
 	uint8_t len;
-	uint8_t bytes[RAIL_NAME_MOST];
+	uint8_t bytes[MAX_RAIL_NAME_SIZE];
 };
 
 struct offers {
 	unsigned count;
-	struct offer at[MOST_OFFERS];
+	struct offer at[MAX_OFFERS];
 };
 
 bool offers_include(const struct offers *offers, const struct offer *offer);
@@ -46,9 +46,9 @@ struct welcome {
 	struct offer chosen;
 	bool has_other;	     /* another of the dialler's offers would do as well */
 	bool beside_control; /* the names are socket addresses, of which only the ports count */
-	uint32_t largest_frame;
+	uint32_t max_frame;
 	unsigned rails;
-	struct rail_name names[MOST_RAILS];
+	struct rail_name names[MAX_RAILS];
 };
 
 enum handshake_type {
@@ -73,7 +73,7 @@ struct handshake {
 	uint8_t proof[PROOF_SIZE]; /* ends a PROOF and a WELCOME, and covers all that precedes it */
 };
 
-/* @to has room for HANDSHAKE_MOST. Returns the size. */
+/* @to has room for MAX_HANDSHAKE_SIZE. Returns the size. */
 size_t handshake_encode(uint8_t *to, const struct handshake *message);
 /* The size of the message that starts @bytes; 0 if more must come first; or -EPROTO. */
 int handshake_decode(const uint8_t *bytes, size_t len, struct handshake *message);
@@ -95,7 +95,7 @@ struct link_token {
 	uint64_t peer;
 	struct link_id id;
 	uint8_t dialler_rails;
-	uint32_t largest_frame;
+	uint32_t max_frame;
 	uint8_t proof[PROOF_SIZE]; /* covers the first LINK_CLAIM_SIZE bytes */
 };
 

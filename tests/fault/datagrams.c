@@ -56,7 +56,7 @@ Scenario(datagrams, junk_is_ignored)
 
 		pattern_fill(junk, len, i);
 		junk[0] = (uint8_t)(random_next(&seed) % (DATAGRAM_NOTHING + 2));
-		junk[1] = (uint8_t)(random_next(&seed) % (2 * RAIL_NAME_MOST));
+		junk[1] = (uint8_t)(random_next(&seed) % (2 * MAX_RAIL_NAME_SIZE));
 		endpoint_send(stranger->endpoint, junk, len);
 	}
 	assert_nothing_came_of_it(stranger);
@@ -115,7 +115,7 @@ Scenario(datagrams, a_true_token_is_not_spent_on_a_name_of_the_wrong_form)
 				   .len = sizeof(token)};
 
 	link_token_encode(token, &stranger->token);
-	for (request.name_len = 0; request.name_len <= RAIL_NAME_MOST; request.name_len++) {
+	for (request.name_len = 0; request.name_len <= MAX_RAIL_NAME_SIZE; request.name_len++) {
 		name.bytes[0] = request.name_len == name.len ? AF_UNIX : AF_INET;
 		impostor_send_datagram(stranger, &request);
 	}
@@ -125,7 +125,7 @@ Scenario(datagrams, a_true_token_is_not_spent_on_a_name_of_the_wrong_form)
 Scenario(datagrams, only_a_frame_with_its_links_number_counts)
 {
 	struct impostor *impostor = start_stranger();
-	uint8_t frame[HANDSHAKE_MOST];
+	uint8_t frame[MAX_HANDSHAKE_SIZE];
 	struct datagram forged = {.data = frame, .len = encode_frame(impostor, frame, &note)};
 
 	impostor_link(impostor, &impostor->token);

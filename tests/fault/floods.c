@@ -13,7 +13,7 @@ static void send_frame_of_reads(struct impostor *impostor)
 {
 	struct record read = {
 		.type = RECORD_READ,
-		.access = {.extent = READ_MOST, .wanted = READ_MOST},
+		.access = {.extent = MAX_READ_SIZE, .wanted = MAX_READ_SIZE},
 	};
 	size_t size = record_size(read.type, 0);
 	uint8_t frame[FRAME_SMALL];

@@ -15,7 +15,7 @@ static const fabrt_result_t *connect_and_be_told(const void *answer, size_t len)
 {
 	struct outcome *connected = outcome_new();
 	fabrt_t *rt = runtime_open(LONG_TIMEOUT);
-	uint8_t hello[HANDSHAKE_MOST];
+	uint8_t hello[MAX_HANDSHAKE_SIZE];
 	fabrt_peer_t peer;
 	int port;
 	int listener = tcp_listen(&port);
@@ -33,7 +33,7 @@ static const fabrt_result_t *connect_and_be_told(const void *answer, size_t len)
 
 Scenario(versions, a_server_with_none_in_common_is_a_clear_error)
 {
-	uint8_t hello[HANDSHAKE_MOST];
+	uint8_t hello[MAX_HANDSHAKE_SIZE];
 	const fabrt_result_t *result =
 		connect_and_be_told(hello, encode_hello(hello, FUTURE_OLDEST, FUTURE_NEWEST));
 
@@ -44,7 +44,7 @@ Scenario(versions, a_server_with_none_in_common_is_a_clear_error)
 
 Scenario(versions, a_client_with_none_in_common_is_told_which_would_do)
 {
-	uint8_t hello[HANDSHAKE_MOST];
+	uint8_t hello[MAX_HANDSHAKE_SIZE];
 	struct impostor *impostor;
 	struct handshake answer;
 
@@ -62,7 +62,7 @@ Scenario(versions, a_client_with_none_in_common_is_told_which_would_do)
 
 Scenario(versions, a_newer_client_with_one_in_common_and_a_longer_hello_gets_in)
 {
-	uint8_t hello[HANDSHAKE_MOST] = {0};
+	uint8_t hello[MAX_HANDSHAKE_SIZE] = {0};
 	size_t len = encode_hello(hello, WIRE_VERSION_NEWEST, FUTURE_NEWEST) + 100;
 	struct impostor *impostor;
 

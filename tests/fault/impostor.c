@@ -54,13 +54,11 @@ static void take_rail_name(struct impostor *impostor, const struct rail_name *na
 static void take_welcome(struct impostor *impostor, const struct welcome *welcome)
 {
 	/* With several rails the other side would use large frames unasked, and none fits here. */
-	uint32_t largest_frame = welcome->rails > 1 ? FRAME_SMALL : FRAME_LARGE;
+	uint32_t max_frame = welcome->rails > 1 ? FRAME_SMALL : FRAME_LARGE;
 
 	take_rail_name(impostor, &welcome->names[0]);
-	impostor->token = (struct link_token){.peer = welcome->peer,
-					      .id.attempt = 1,
-					      .dialler_rails = 1,
-					      .largest_frame = largest_frame};
+	impostor->token = (struct link_token){
+		.peer = welcome->peer, .id.attempt = 1, .dialler_rails = 1, .max_frame = max_frame};
 	make_proof(impostor, PROVE_LINK_REQUEST, &impostor->token, impostor->token.proof);
 }
 
@@ -102,7 +100,7 @@ void impostor_say(struct impostor *impostor, const uint8_t *message, size_t len)
 struct handshake impostor_hear(struct impostor *impostor)
 {
 	struct handshake message = {0};
-	uint8_t bytes[HANDSHAKE_MOST];
+	uint8_t bytes[MAX_HANDSHAKE_SIZE];
 	size_t len = 0;
 	int size;
 
@@ -119,7 +117,7 @@ struct handshake impostor_hear(struct impostor *impostor)
 
 void impostor_prove(struct impostor *impostor)
 {
-	uint8_t bytes[HANDSHAKE_MOST];
+	uint8_t bytes[MAX_HANDSHAKE_SIZE];
 	struct handshake proof = {.type = HANDSHAKE_PROOF, .offers.count = 1};
 	struct offer *offer = &proof.offers.at[0];
 	size_t len;
@@ -136,7 +134,7 @@ void impostor_prove(struct impostor *impostor)
 struct impostor *impostor_welcomed(int port, const char *secret)
 {
 	struct impostor *impostor = impostor_dial(port, secret);
-	uint8_t hello[HANDSHAKE_MOST];
+	uint8_t hello[MAX_HANDSHAKE_SIZE];
 
 	impostor_say(impostor, hello,
 		     encode_hello(hello, WIRE_VERSION_OLDEST, WIRE_VERSION_NEWEST));
@@ -230,7 +228,7 @@ size_t encode_frame(struct impostor *impostor, uint8_t *to, const struct record 
 	struct frame_header header = {.lane = record_lane(record->type)};
 	size_t len = FRAME_HEADER_SIZE + record_size(record->type, record->len);
 
-	assert_at_most(len, HANDSHAKE_MOST);
+	assert_at_most(len, MAX_HANDSHAKE_SIZE);
 	header.number = impostor->frames_sent[header.lane]++;
 	frame_header_encode(to, &header);
 	record_encode(to + FRAME_HEADER_SIZE, record);
@@ -263,7 +261,7 @@ void impostor_send(struct impostor *impostor, const void *frame, size_t len)
 
 void impostor_send_record(struct impostor *impostor, const struct record *record)
 {
-	uint8_t frame[HANDSHAKE_MOST];
+	uint8_t frame[MAX_HANDSHAKE_SIZE];
 
 	impostor_send(impostor, frame, encode_frame(impostor, frame, record));
 }

@@ -54,7 +54,8 @@ void impostor_prove(struct impostor *impostor);
 void impostor_link(struct impostor *impostor, const struct link_token *token);
 void assert_link_is_refused(struct impostor *impostor, const struct link_token *token);
 
-/* These are encoded into `to`, and give their length. `to` has room for HANDSHAKE_MOST bytes. */
+/* These are encoded into `to`, and give their length. `to` has room for MAX_HANDSHAKE_SIZE bytes.
+ */
 size_t encode_hello(uint8_t *to, uint16_t oldest, uint16_t newest);
 /* The lane's next frame, with one record. It grants nothing. */
 size_t encode_frame(struct impostor *impostor, uint8_t *to, const struct record *record);

@@ -74,7 +74,7 @@ Scenario(malformed, a_bad_field_drops_that_peer_alone)
 	pair_open();
 	for (size_t i = 0; i < LENGTH(spoilt); i++) {
 		struct impostor *impostor = new_impostor();
-		uint8_t frame[HANDSHAKE_MOST];
+		uint8_t frame[MAX_HANDSHAKE_SIZE];
 		size_t len = encode_frame(impostor, frame, &note);
 
 		in_case("%s", spoilt[i].what);

@@ -30,7 +30,7 @@ static size_t nothing(uint8_t *to, uint64_t seed)
 
 static size_t noise(uint8_t *to, uint64_t seed)
 {
-	size_t len = 1 + random_next(&seed) % HANDSHAKE_MOST;
+	size_t len = 1 + random_next(&seed) % MAX_HANDSHAKE_SIZE;
 
 	pattern_fill(to, len, seed);
 	return len;
@@ -150,7 +150,7 @@ static void count_target_fds(struct crowd *crowd)
 static void speak(const struct crowd *crowd, int fd, speech_fn *speech)
 {
 	static const size_t fd_counts[] = {2, 0, 1, 0, 2, 0, 3};
-	uint8_t words[HANDSHAKE_MOST];
+	uint8_t words[MAX_HANDSHAKE_SIZE];
 	size_t len = speech(words, crowd->count);
 
 	if (!crowd->props) {

@@ -15,7 +15,7 @@ static void check_limits(const struct record *record)
 	if (type == RECORD_WRITE)
 		REQUIRE(record->len <= record->access.extent);
 	if (type == RECORD_READ)
-		REQUIRE(record->access.wanted <= min_u64(record->access.extent, READ_MOST));
+		REQUIRE(record->access.wanted <= min_u64(record->access.extent, MAX_READ_SIZE));
 	if (type == RECORD_ATOMIC)
 		REQUIRE(atomic_is_valid(record->atomic.kind, record->atomic.width));
 }

@@ -7,7 +7,7 @@
 
 static void check_round_trip(const struct handshake *message)
 {
-	uint8_t once[HANDSHAKE_MOST], twice[HANDSHAKE_MOST];
+	uint8_t once[MAX_HANDSHAKE_SIZE], twice[MAX_HANDSHAKE_SIZE];
 	struct handshake again = {0};
 	size_t size = handshake_encode(once, message);
 	REQUIRE(handshake_decode(once, size, &again) == (int)size);
@@ -19,7 +19,7 @@ static void check_message(const uint8_t *data, size_t size)
 	struct handshake message = {0};
 	int taken = handshake_decode(data, size, &message);
 	/* Or the reader's buffer would fill up without a verdict. */
-	REQUIRE(taken != 0 || size < HANDSHAKE_MOST);
+	REQUIRE(taken != 0 || size < MAX_HANDSHAKE_SIZE);
 	if (taken <= 0)
 		return;
 	REQUIRE((size_t)taken <= size);
@@ -49,7 +49,7 @@ static void check_datagram(const uint8_t *data, size_t size)
 	struct datagram datagram;
 	if (!datagram_decode(data, size, &datagram))
 		return;
-	REQUIRE(datagram.name_len <= RAIL_NAME_MOST && datagram.len <= size);
+	REQUIRE(datagram.name_len <= MAX_RAIL_NAME_SIZE && datagram.len <= size);
 	REQUIRE(datagram.data + datagram.len == data + size);
 }
 

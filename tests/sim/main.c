@@ -16,7 +16,7 @@
 #include "run.h"
 
 enum {
-	MOST_FAILURES = 10,
+	MAX_FAILURES = 10,
 	SECONDS_FOR_A_SEED = 30,
 	REPEAT_EVERY = 64,
 	EXIT_USAGE = 2,
@@ -63,7 +63,7 @@ static int run_in_child(struct seeds *seeds)
 static uint64_t run_all(struct seeds *seeds, const char *program)
 {
 	uint64_t failed = 0;
-	while (seeds->done < seeds->count && failed < MOST_FAILURES) {
+	while (seeds->done < seeds->count && failed < MAX_FAILURES) {
 		int status = run_in_child(seeds);
 		if (status == 0)
 			break;

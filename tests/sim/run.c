@@ -20,7 +20,7 @@
 #define TIME_TO_SETTLE (2 * SECOND)
 
 enum {
-	MOST_EVENTS = 1000000
+	MAX_EVENTS = 1000000
 };
 
 static struct timer next_burst;
@@ -56,7 +56,7 @@ static void reset(uint64_t seed)
 /* False if nothing is left to happen. */
 static bool advance(void)
 {
-	CHECK(++events < MOST_EVENTS, "the run does not come to rest");
+	CHECK(++events < MAX_EVENTS, "the run does not come to rest");
 	if (!agenda_run_next())
 		return false;
 	if (!agenda_is_idle())

@@ -8,7 +8,7 @@
 #include "rail/topology.h"
 
 static struct loop loop;
-static struct rail rail_at[MOST_RAILS];
+static struct rail rail_at[MAX_RAILS];
 static struct rails rails = {.loop = &loop};
 static unsigned rebindings;
 
@@ -37,7 +37,7 @@ TestSuite(nearness, .init = use_gaudi_machine, .fini = free_rails);
 
 static void put_rails(const char *const *nics)
 {
-	rails.best = calloc(1, sizeof *rails.best + MOST_RAILS * sizeof(struct rail *));
+	rails.best = calloc(1, sizeof *rails.best + MAX_RAILS * sizeof(struct rail *));
 	cr_assert_not_null(rails.best);
 	for (unsigned i = 0; nics[i]; i++) {
 		rail_at[i].pci = pci_parse(nics[i]);
@@ -48,7 +48,7 @@ static void put_rails(const char *const *nics)
 /* A bit for each; 0 stands for all. */
 static uint64_t rails_near(const char *device)
 {
-	uint32_t list[MOST_RAILS];
+	uint32_t list[MAX_RAILS];
 	uint64_t set = 0;
 	for (unsigned i = rails_near_device(&rails, pci_parse(device), list); i > 0; i--)
 		set |= UINT64_C(1) << list[i - 1];
@@ -66,11 +66,11 @@ Test(nearness, keeps_the_rails_of_one_nic_together)
 
 Test(nearness, reaches_the_last_of_the_most_rails)
 {
-	const char *nics[MOST_RAILS + 1] = {0};
-	for (unsigned i = 0; i < MOST_RAILS; i++)
-		nics[i] = i + 1 < MOST_RAILS ? "11:02.0" : "11:03.0";
+	const char *nics[MAX_RAILS + 1] = {0};
+	for (unsigned i = 0; i < MAX_RAILS; i++)
+		nics[i] = i + 1 < MAX_RAILS ? "11:02.0" : "11:03.0";
 	put_rails(nics);
-	cr_assert_eq(rails_near("11:01.0"), UINT64_C(1) << (MOST_RAILS - 1));
+	cr_assert_eq(rails_near("11:01.0"), UINT64_C(1) << (MAX_RAILS - 1));
 }
 
 Test(nearness, deals_evenly_to_a_make_that_only_its_driver_knows)

@@ -118,7 +118,7 @@ Test(wire, frame_headers_and_keys_keep_their_layout)
 
 static void assert_handshake(struct handshake message, const char *hex)
 {
-	uint8_t bytes[HANDSHAKE_MOST];
+	uint8_t bytes[MAX_HANDSHAKE_SIZE];
 	message.proof[0] = 0xc1;
 	message.proof[PROOF_SIZE - 1] = 0xc2;
 	assert_bytes(bytes, handshake_encode(bytes, &message), hex);
@@ -154,7 +154,7 @@ Test(wire, link_tokens_and_datagrams_keep_their_layout)
 
 Test(wire, a_later_versions_longer_hello_is_understood)
 {
-	uint8_t bytes[HANDSHAKE_MOST] = {0};
+	uint8_t bytes[MAX_HANDSHAKE_SIZE] = {0};
 	struct handshake hello = {HANDSHAKE_HELLO, .hello = {.oldest = 1, .newest = 7}};
 	size_t size = handshake_encode(bytes, &hello) + 16;
 	bytes[6] = (uint8_t)size;

@@ -162,13 +162,13 @@ static int find_named(const struct settings *settings, struct witness *witness,
 }
 
 int discovery_run(const struct settings *settings, struct witness *witness,
-		  struct rail_kind kinds[MOST_OFFERS])
+		  struct rail_kind kinds[MAX_OFFERS])
 {
 	return strcmp(settings->provider, "auto") == 0 ? find_automatic(settings, witness, kinds)
 						       : find_named(settings, witness, kinds);
 }
 
-int fabric_discover(const struct settings *settings, struct rail_kind kinds[MOST_OFFERS])
+int fabric_discover(const struct settings *settings, struct rail_kind kinds[MAX_OFFERS])
 {
 	return discovery_run(settings, NULL, kinds);
 }

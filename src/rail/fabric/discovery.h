@@ -12,7 +12,7 @@ struct witness {
 
 /* fabric_discover, before a witness, which may be NULL. */
 int discovery_run(const struct settings *settings, struct witness *witness,
-		  struct rail_kind kinds[MOST_OFFERS]);
+		  struct rail_kind kinds[MAX_OFFERS]);
 /* Whether libfabric has a NIC for this named row, whatever the settings say. */
 bool discovery_finds(const struct provider *provider);
 const struct nics *discovery_nics(const struct rail_kind *kind);

@@ -11,7 +11,7 @@
 
 enum {
 	BURST = 64,
-	MOST_TOKEN = 256
+	MAX_TOKEN = 256
 };
 
 static void take_request(struct fabric *fabric, const struct fi_eq_cm_entry *entry, size_t len)
@@ -44,7 +44,7 @@ static void take_event(struct fabric *fabric, uint32_t event, const struct fi_eq
 
 static void take_error(struct fabric *fabric)
 {
-	uint8_t refusal[MOST_TOKEN];
+	uint8_t refusal[MAX_TOKEN];
 	struct fi_eq_err_entry error = {.err_data = refusal, .err_data_size = sizeof refusal};
 	if (fi_eq_readerr(fabric->eq, &error, 0) > 0 && error.fid &&
 	    error.fid->fclass == FI_CLASS_EP)
@@ -69,7 +69,7 @@ static bool open_gate(struct fabric *fabric)
 
 static bool read_event(struct fabric *fabric)
 {
-	alignas(struct fi_eq_cm_entry) uint8_t bytes[sizeof(struct fi_eq_cm_entry) + MOST_TOKEN];
+	alignas(struct fi_eq_cm_entry) uint8_t bytes[sizeof(struct fi_eq_cm_entry) + MAX_TOKEN];
 	const struct fi_eq_cm_entry *entry = (const void *)bytes;
 	uint32_t event;
 	errno = 0;

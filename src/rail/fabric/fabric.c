@@ -115,18 +115,17 @@ static const struct rail_ops packet_ops = {
 	.move = post_move,
 };
 
-int fabric_learn_limits(struct fabric *fabric, size_t largest_send, size_t largest_move)
+int fabric_learn_limits(struct fabric *fabric, size_t max_send, size_t largest_move)
 {
 	struct rail_facts *facts = &fabric->facts;
 	size_t prefix = fabric->provider->connectionless ? DATAGRAM_PREFIX_SIZE : 0;
-	if (largest_send < prefix + FRAME_SMALL)
+	if (max_send < prefix + FRAME_SMALL)
 		return fail(-ENOTSUP, "provider %s sends at most %zu bytes, and a frame needs %zu",
-			    fabric->info->fabric_attr->prov_name, largest_send,
-			    prefix + FRAME_SMALL);
-	facts->largest_frame = min_u64(facts->largest_frame, (largest_send - prefix) / 8 * 8);
+			    fabric->info->fabric_attr->prov_name, max_send, prefix + FRAME_SMALL);
+	facts->max_frame = min_u64(facts->max_frame, (max_send - prefix) / 8 * 8);
 	facts->piece_size = min_u64(facts->piece_size, largest_move);
-	size_t split_at = fabric->provider->largest_send;
-	fabric->packets.size = split_at ? split_at : prefix + facts->largest_frame;
+	size_t split_at = fabric->provider->max_send;
+	fabric->packets.size = split_at ? split_at : prefix + facts->max_frame;
 	return 0;
 }
 

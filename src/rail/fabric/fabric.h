@@ -170,7 +170,7 @@ static inline struct fabric_link *fabric_link_of(const struct link *link)
 int fabric_open(struct loop *loop, const struct query *query, const struct fi_info *info,
 		struct rail **rail);
 /* Lowers the facts to what an endpoint can do, and sizes the packets. */
-int fabric_learn_limits(struct fabric *fabric, size_t largest_send, size_t largest_move);
+int fabric_learn_limits(struct fabric *fabric, size_t max_send, size_t largest_move);
 /* Sets the rail's name to that of @endpoint. */
 int fabric_take_name(struct fabric *fabric, struct fid *endpoint);
 /* Whether @name is one that the provider can be given. */

@@ -29,7 +29,7 @@ static void pass_over(const struct survey *survey, const struct provider *provid
 static void report_kind(const struct survey *survey, const struct rail_kind *kind)
 {
 	const struct nics *nics = discovery_nics(kind);
-	struct nic_label labels[MOST_RAILS];
+	struct nic_label labels[MAX_RAILS];
 	for (unsigned i = 0; i < nics->count; i++)
 		labels[i] = (struct nic_label){location_device_name(nics->at[i]),
 					       location_of(nics->at[i], "/sys")};
@@ -67,7 +67,7 @@ static void report_left_out(const struct inquiry *inquiry)
 void fabric_survey(const struct survey *survey)
 {
 	struct inquiry inquiry = {.witness = {on_tried}, .survey = survey};
-	struct rail_kind kinds[MOST_OFFERS];
+	struct rail_kind kinds[MAX_OFFERS];
 	const struct settings *settings = &survey->loop->settings;
 	int count =
 		wants_only_local(settings) ? 0 : discovery_run(settings, &inquiry.witness, kinds);

@@ -1,7 +1,7 @@
 #include "rail/fabric/gaps.h"
 
 enum {
-	MOST_LOOKS = 3
+	MAX_LOOKS = 3
 };
 
 bool gaps_take(struct gaps *gaps, uint32_t number, uint64_t now, uint64_t period)
@@ -20,5 +20,5 @@ bool gaps_take(struct gaps *gaps, uint32_t number, uint64_t now, uint64_t period
 		gaps->looks++;
 		gaps->looked_at = now;
 	}
-	return gaps->looks < MOST_LOOKS;
+	return gaps->looks < MAX_LOOKS;
 }

@@ -11,7 +11,7 @@
 
 #define PATIENCE (250 * MILLISECOND)
 enum {
-	MOST_UNEXPLAINED = 64
+	MAX_UNEXPLAINED = 64
 };
 
 struct sweep {
@@ -135,7 +135,7 @@ bool gate_admit(struct gate *gate)
 		return true;
 	bool has_room = has_free_fd(gate);
 	gate->unexplained += has_room;
-	gate->sweep_due |= !has_room || gate->unexplained >= MOST_UNEXPLAINED;
+	gate->sweep_due |= !has_room || gate->unexplained >= MAX_UNEXPLAINED;
 	sweep_later(gate);
 	return has_room;
 }

@@ -9,7 +9,7 @@
 #include "rail/fabric/fabric.h"
 
 enum {
-	MOST_LAYERS = 4, /* such as a bridge on a VLAN on a bond */
+	MAX_LAYERS = 4, /* such as a bridge on a VLAN on a bond */
 };
 
 const char *location_device_name(const struct fi_info *info)
@@ -67,7 +67,7 @@ static struct pci_id from_class(const char *sysfs, const char *class, const char
 	int without_alias = (int)strcspn(name, ":");
 	snprintf(entry, sizeof entry, "%s/class/%s/%.*s", sysfs, class, without_alias, name);
 	struct pci_id id = from_device_link(entry);
-	for (int layer = 0; !id.known && layer < MOST_LAYERS && step_down(entry); layer++)
+	for (int layer = 0; !id.known && layer < MAX_LAYERS && step_down(entry); layer++)
 		id = from_device_link(entry);
 	return id;
 }

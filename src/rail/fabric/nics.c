@@ -49,7 +49,7 @@ static void pick_all(const struct provider *provider, const struct fi_info *list
 		     const struct fi_info *model, struct nics *nics)
 {
 	nics->count = 0;
-	for (const struct fi_info *info = list; info && nics->count < MOST_RAILS; info = info->next)
+	for (const struct fi_info *info = list; info && nics->count < MAX_RAILS; info = info->next)
 		if (is_like(provider, info, model) && !has_nic(nics, info))
 			nics->at[nics->count++] = info;
 }

@@ -6,7 +6,7 @@
 
 struct nics {
 	unsigned count;
-	const struct fi_info *at[MOST_RAILS];
+	const struct fi_info *at[MAX_RAILS];
 };
 
 /* @wanted is the nics setting; if it is empty, all are taken. -ENODEV if one is not there. */

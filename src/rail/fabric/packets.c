@@ -15,7 +15,7 @@
 
 enum {
 	PACKETS_IN_A_SLAB = 32,
-	MOST_SENDS = 32, /* of one link */
+	MAX_SENDS = 32, /* of one link */
 	ALIGNMENT = 64,
 };
 
@@ -159,7 +159,7 @@ int packets_send_frame(struct link *link, struct post *post, const void *from, s
 	(void)post;
 	struct fabric *fabric = fabric_of(link->rail);
 	struct fabric_link *own = fabric_link_of(link);
-	if (own->failure || own->sends >= MOST_SENDS)
+	if (own->failure || own->sends >= MAX_SENDS)
 		return -EAGAIN;
 	for (size_t done = 0; done < len;) {
 		struct packet *packet = packet_new(fabric);

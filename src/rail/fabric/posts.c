@@ -8,7 +8,7 @@
 
 /* An inject has no completion, so only the sends between them show that the link still drains. */
 enum {
-	MOST_INJECTED = 256
+	MAX_INJECTED = 256
 };
 
 /* How many more posts both queues take. A NIC need not refuse one too many: it may drop the lot. */
@@ -84,7 +84,7 @@ int post_send_in_place(struct link *link, struct post *post, const void *from, s
 {
 	struct fabric_link *own = fabric_link_of(link);
 	size_t inject_size = fabric_of(link->rail)->info->tx_attr->inject_size;
-	if (len > inject_size || own->injected >= MOST_INJECTED) {
+	if (len > inject_size || own->injected >= MAX_INJECTED) {
 		post->role = ROLE_SEND;
 		return post_send(own, post, (struct iovec){(void *)from, len}, NULL);
 	}

@@ -21,7 +21,7 @@ enum {
 #define SHM_INJECT_SIZE (4 * KIB)
 
 /* Frames that are copied through packets: one receive is enough, since it is replaced at once. */
-#define PACKETS_OF(size) .largest_frame = (size), .receives = 1
+#define PACKETS_OF(size) .max_frame = (size), .receives = 1
 /* Up to here rxm sends eagerly. A larger send to a peer that dies would never end. */
 #define DATAGRAMS PACKETS_OF(16 * KIB - DATAGRAM_PREFIX_SIZE), .reorders = true
 /* The NIC does the work, so a small segment pays. */
@@ -89,7 +89,7 @@ static const struct provider providers[] = {
 	{
 		.name = "tcp",
 		.automatic = true,
-		.facts = {.largest_frame = FRAME_LARGE,
+		.facts = {.max_frame = FRAME_LARGE,
 			  /* The rest wait in the socket. From 1.18, each receive costs 16 KiB. */
 			  .receives = 3,
 			  .piece_size = 512 * KIB,
@@ -124,7 +124,7 @@ static const struct provider providers[] = {
 		.queues_are_elastic = true,
 		/* A larger send ends only when its peer has read it. Until then 1.17 ends no later
 		 * one, to any peer, and that is for ever if the peer has gone. */
-		.largest_send = SHM_INJECT_SIZE,
+		.max_send = SHM_INJECT_SIZE,
 		/* Half of what it can hold. A peer that is removed may not learn of that, and then
 		 * cannot come back. */
 		.addresses_kept = 128,

@@ -26,7 +26,7 @@ struct provider {
 	/* An address that no link needs is removed only when there are more than this many. */
 	unsigned addresses_kept;
 	/* Unless 0, a frame goes in sends of at most this size. They must arrive in order. */
-	size_t largest_send;
+	size_t max_send;
 
 	/* Endpoint options that say whether the CPUs do the RMA after all; 0 if there are none. */
 	int emulates_read_option, emulates_write_option;

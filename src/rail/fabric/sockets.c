@@ -6,7 +6,7 @@
 
 enum {
 	BATCH = 512,
-	MOST_FDS = 1 << 20
+	MAX_FDS = 1 << 20
 };
 
 static bool is_bound_to(int fd, const union ip *local)
@@ -22,9 +22,9 @@ static bool is_bound_to(int fd, const union ip *local)
 /* poll tells the open fds from the rest in bulk; /proc/self/fd would need a free one. */
 int sockets_search(const union ip *local, bool (*visit)(int fd, void *arg), void *arg)
 {
-	struct rlimit limit = {.rlim_cur = MOST_FDS};
+	struct rlimit limit = {.rlim_cur = MAX_FDS};
 	getrlimit(RLIMIT_NOFILE, &limit);
-	size_t end = min_u64(limit.rlim_cur, MOST_FDS);
+	size_t end = min_u64(limit.rlim_cur, MAX_FDS);
 	for (size_t first = 0; first < end; first += BATCH) {
 		struct pollfd fds[BATCH];
 		size_t count = min_u64(end - first, BATCH);

@@ -11,7 +11,7 @@
 
 enum {
 	/* A real one speaks right after it has connected, and tries again if it is displaced. */
-	MOST_CALLERS = 64,
+	MAX_CALLERS = 64,
 	ACCEPTS_IN_A_TURN = 32,
 };
 
@@ -105,7 +105,7 @@ static void on_expiry(struct timer *timer)
 static void await_greeting(struct door *door, int fd)
 {
 	uint64_t patience = door->loop->settings.peer_timeout_ms * MILLISECOND;
-	if (door->caller_count == MOST_CALLERS)
+	if (door->caller_count == MAX_CALLERS)
 		dismiss_oldest(door);
 	struct caller *caller = heap_alloc(sizeof *caller);
 	if (!caller) {

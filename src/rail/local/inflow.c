@@ -51,7 +51,7 @@ static int take_write(struct local_link *link, struct entry_head head, const uin
 /* It is set aside, or two sides that read from each other could wait for each other's room. */
 static int take_read(struct local_link *link)
 {
-	if (link->owed_count == LOCAL_MOST_READS)
+	if (link->owed_count == LOCAL_MAX_READS)
 		return -EPROTO;
 	struct owed_read *read = table_add(&local_of(link->link.rail)->owed_reads);
 	if (!read)

@@ -8,14 +8,14 @@
 #include "wire/frame.h"
 
 static const struct rail_facts facts = {
-	.largest_frame = FRAME_LARGE,
+	.max_frame = FRAME_LARGE,
 	.receives = 1,
 	.requests_in_frame = 64,
 	.piece_size = 256 * KIB,
 	/* A move is copied twice, and what is in a frame four times. */
 	.native_from = 2 * KIB,
 	.bytes_in_flight = MIB,
-	.posts_in_flight = LOCAL_MOST_READS,
+	.posts_in_flight = LOCAL_MAX_READS,
 	.delivery = SHOWN_BY_COMPLETION,
 };
 

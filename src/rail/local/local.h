@@ -12,7 +12,7 @@
 
 enum {
 	/* More would be a peer's way to grow this side's memory. */
-	LOCAL_MOST_READS = 256,
+	LOCAL_MAX_READS = 256,
 };
 
 struct local {

@@ -6,7 +6,7 @@
 #include "rail/local/outflow.h"
 
 /* For which a quiet link is still polled, while other work keeps the loop awake. */
-#define LEAST_VIGIL (200 * MICROSECOND)
+#define MIN_VIGIL (200 * MICROSECOND)
 
 /* False if it has work after all. */
 static bool try_nap(struct local_link *link)
@@ -22,7 +22,7 @@ static bool try_nap(struct local_link *link)
 
 static void after_idle_poll(struct local_link *link, const struct loop *loop)
 {
-	uint64_t vigil = max_u64(LEAST_VIGIL, loop->settings.spin_us * MICROSECOND);
+	uint64_t vigil = max_u64(MIN_VIGIL, loop->settings.spin_us * MICROSECOND);
 	if (link->link.has_ended)
 		link_fail(link, -ECONNRESET);
 	else if (loop->now - link->busy_at > vigil)

@@ -73,7 +73,7 @@ int ring_map(struct ring *ring, int fd)
 	if (!cannot_fault(fd) || fstat(fd, &file) < 0)
 		return fail(-EPROTO, "the peer's ring is no sealed memfd");
 	size_t capacity = (size_t)file.st_size - sizeof(struct ring_memory);
-	if (capacity < RING_LEAST_CAPACITY || capacity > RING_MOST_CAPACITY ||
+	if (capacity < RING_MIN_CAPACITY || capacity > RING_MAX_CAPACITY ||
 	    capacity & (capacity - 1))
 		return fail(-EPROTO, "the peer's ring has a size that none can have");
 	return map(ring, fd, capacity, PROT_READ);

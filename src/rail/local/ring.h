@@ -12,8 +12,8 @@
 #include "runtime/base.h"
 
 #define RING_CAPACITY (256 * KIB)
-#define RING_LEAST_CAPACITY (64 * KIB)
-#define RING_MOST_CAPACITY (64 * MIB)
+#define RING_MIN_CAPACITY (64 * KIB)
+#define RING_MAX_CAPACITY (64 * MIB)
 
 enum {
 	RING_LINE = 64, /* entries start at multiples of this */

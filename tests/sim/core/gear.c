@@ -17,7 +17,7 @@ static size_t choose_largest_frame(void)
 static struct rail_facts choose_facts(void)
 {
 	bool is_roomy = dice_percent(35);
-	struct rail_facts facts = {.largest_frame = choose_largest_frame()};
+	struct rail_facts facts = {.max_frame = choose_largest_frame()};
 	facts.receives = dice_between(1, dice_percent(70) ? 4 : 12);
 	facts.reorders = dice_percent(40);
 	facts.piece_size = plan.most_bytes / dice_between(1, 24);
@@ -51,7 +51,7 @@ static void fit(unsigned host, const struct provider *provider, struct rail_fact
 	fitting->width = setting ? setting : (unsigned)max_u64(fitting->nics, 1);
 	fitting->facts = facts;
 	if (dice_percent(20))
-		fitting->facts.largest_frame = choose_largest_frame();
+		fitting->facts.max_frame = choose_largest_frame();
 	if (dice_percent(7))
 		fitting->facts.piece_size = 0;
 }

@@ -7,7 +7,7 @@
 
 enum {
 	PROVIDERS = 2,
-	MOST_PLACES = 4, /* for rails, in a host's set of one provider */
+	MAX_PLACES = 4, /* for rails, in a host's set of one provider */
 };
 
 /* Why no link ever comes up at the side that asks for it. */
@@ -39,8 +39,8 @@ struct fitting {
 
 struct gear {
 	struct provider providers[PROVIDERS]; /* best first */
-	struct fitting fittings[MOST_HOSTS][PROVIDERS];
-	unsigned rails_setting[MOST_HOSTS];
+	struct fitting fittings[MAX_HOSTS][PROVIDERS];
+	unsigned rails_setting[MAX_HOSTS];
 };
 
 extern struct gear gear;

@@ -59,7 +59,7 @@ static void choose_habits(void)
 
 void plan_choose(void)
 {
-	plan.hosts = (unsigned)dice_between(1, MOST_HOSTS);
+	plan.hosts = (unsigned)dice_between(1, MAX_HOSTS);
 	plan.actions = (unsigned)dice_between(20, 600);
 	plan.longest_burst = dice_percent(15) ? 120 : 16;
 	choose_faults();

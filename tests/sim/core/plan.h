@@ -6,7 +6,7 @@
 #include "runtime/base.h"
 
 enum {
-	MOST_HOSTS = 4,
+	MAX_HOSTS = 4,
 	PLAN_MOST_BYTES = 400 * 1024,
 };
 

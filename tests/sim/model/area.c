@@ -94,7 +94,7 @@ static void add_area(struct area *area, int rc)
 }
 
 /* Some of the runtime's rails, in any order. Returns how many. */
-static size_t choose_rails(const struct area *area, uint32_t rails[MOST_PLACES])
+static size_t choose_rails(const struct area *area, uint32_t rails[MAX_PLACES])
 {
 	unsigned host = node_host(area->node), width = gear_width(host, gear_best(host));
 	unsigned places = 0;
@@ -117,7 +117,7 @@ void area_register(struct node *node)
 		return;
 	area->bytes = arena_new_poisoned(area->len);
 	fabrt_region_t region = {.addr = area->bytes, .len = area->len, .access = area->rights};
-	uint32_t rails[MOST_PLACES];
+	uint32_t rails[MAX_PLACES];
 	size_t count = dice_percent(40) ? choose_rails(area, rails) : 0;
 	add_area(area, fabrt_register_on(node->rt, &region, rails, count, &area->mem));
 }

@@ -35,7 +35,7 @@ static void trouble_host(const struct node *node, enum trouble trouble, uint64_t
 	struct host *host = node->host;
 	host->trouble |= trouble;
 	host->troubled_until = max_u64(host->troubled_until, until);
-	connections_trouble(node_host(node), MOST_HOSTS, trouble, false);
+	connections_trouble(node_host(node), MAX_HOSTS, trouble, false);
 }
 
 /* ---- Links ---- */

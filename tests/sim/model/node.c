@@ -17,7 +17,7 @@ enum {
 	OPTIONS_SIZE = 256
 };
 
-struct host hosts[MOST_HOSTS];
+struct host hosts[MAX_HOSTS];
 
 static unsigned small_or_default(unsigned percent, size_t most)
 {

@@ -46,7 +46,7 @@ struct node {
 	int callbacks; /* in this turn */
 };
 
-extern struct host hosts[MOST_HOSTS];
+extern struct host hosts[MAX_HOSTS];
 
 /* Chooses each host's settings. */
 void hosts_reset(void);

@@ -16,7 +16,7 @@ enum {
 	FIRST_PORT = 100
 };
 
-struct connection *connections[MOST_CONNECTIONS];
+struct connection *connections[MAX_CONNECTIONS];
 unsigned connection_count;
 
 void connections_reset(void)
@@ -32,7 +32,7 @@ void connections_lose_host(unsigned host)
 
 static bool joins(const struct side *side, unsigned host, unsigned other_host)
 {
-	return side->host == host && (side->twin->host == other_host || other_host == MOST_HOSTS);
+	return side->host == host && (side->twin->host == other_host || other_host == MAX_HOSTS);
 }
 
 void connections_trouble(unsigned host, unsigned other_host, enum trouble trouble, bool severed)
@@ -230,7 +230,7 @@ static struct side *add_connection(unsigned from, unsigned to)
 	failover_meet_outages(made);
 	for (unsigned host = 0; host < plan.hosts; host++)
 		if (clock_now() <= hosts[host].troubled_until)
-			connections_trouble(host, MOST_HOSTS, hosts[host].trouble, false);
+			connections_trouble(host, MAX_HOSTS, hosts[host].trouble, false);
 	return &made->dialler;
 }
 
@@ -239,7 +239,7 @@ void side_connect(struct node *node)
 	static const struct job_kind kind = {.name = "connect",
 					     .explains_refusal = explains_refused_connect,
 					     .check_end = check_connected};
-	if (connection_count >= MOST_DIALS)
+	if (connection_count >= MAX_DIALS)
 		return;
 	unsigned to = (unsigned)dice_below(plan.hosts);
 	if (to == node_host(node))

@@ -47,12 +47,12 @@ struct connection {
 };
 
 enum {
-	MOST_DIALS = 24,
+	MAX_DIALS = 24,
 	/* A dial may also leave its listener with a peer on a provider that it gives up. */
-	MOST_CONNECTIONS = 2 * MOST_DIALS,
+	MAX_CONNECTIONS = 2 * MAX_DIALS,
 };
 
-extern struct connection *connections[MOST_CONNECTIONS];
+extern struct connection *connections[MAX_CONNECTIONS];
 extern unsigned connection_count;
 
 void connections_reset(void);

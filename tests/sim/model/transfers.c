@@ -11,7 +11,7 @@
 #include "model/pattern.h"
 
 enum {
-	MOST_SEGMENTS = 40
+	MAX_SEGMENTS = 40
 };
 
 struct segment {
@@ -188,10 +188,9 @@ static int call_library(const struct copy *copy, const fabrt_segment_t *segments
 static void submit(struct side *side, const struct job_kind *kind)
 {
 	/* Static, so that wiping them shows whether the library has copied them. */
-	static fabrt_segment_t segments[MOST_SEGMENTS];
-	static fabrt_key_t keys[MOST_SEGMENTS];
-	size_t wanted =
-		dice_percent(70) ? 1 : dice_between(0, dice_percent(90) ? 8 : MOST_SEGMENTS);
+	static fabrt_segment_t segments[MAX_SEGMENTS];
+	static fabrt_key_t keys[MAX_SEGMENTS];
+	size_t wanted = dice_percent(70) ? 1 : dice_between(0, dice_percent(90) ? 8 : MAX_SEGMENTS);
 	struct copy *copy =
 		job_new(sizeof *copy + wanted * sizeof *copy->segments, kind, side->node, side);
 	copy->is_write = kind->may_notify;

@@ -9,7 +9,7 @@
  * Only frames and copies are longer than this, and filling those would take most of the time. */
 enum {
 	JUNK = 0xa5,
-	MOST_JUNK = 4096,
+	MAX_JUNK = 4096,
 };
 
 struct block {
@@ -28,7 +28,7 @@ void *heap_alloc(size_t size)
 	block->owner = running;
 	block->size = size;
 	list_append(&running->blocks, &block->node);
-	return memset(block->bytes, JUNK, min_u64(size, MOST_JUNK));
+	return memset(block->bytes, JUNK, min_u64(size, MAX_JUNK));
 }
 
 void *heap_alloc_zeroed(size_t size)
@@ -55,7 +55,7 @@ void heap_free(void *block)
 	struct block *whole = container_of(block, struct block, bytes);
 	CHECK(whole->owner == running, "a block is freed twice, or by another runtime");
 	list_remove(&whole->node);
-	memset(whole, JUNK, sizeof *whole + min_u64(whole->size, MOST_JUNK));
+	memset(whole, JUNK, sizeof *whole + min_u64(whole->size, MAX_JUNK));
 	__asm__ volatile("" : : "r"(whole) : "memory"); /* or the compiler drops the fill */
 	free(whole);
 }

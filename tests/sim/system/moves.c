@@ -14,7 +14,7 @@
 #define LONGEST_DAWDLE (60 * MILLISECOND)
 
 enum {
-	MOST_IN_A_RUN = 16
+	MAX_IN_A_RUN = 16
 };
 
 /* It goes a part at a time, which is first fetched and later lands. */
@@ -244,7 +244,7 @@ static void on_due(struct timer *event)
 
 void moves_ring(struct plug *plug)
 {
-	if (plug->unrung == MOST_IN_A_RUN)
+	if (plug->unrung == MAX_IN_A_RUN)
 		tally("rail", "full runs");
 	list_remove(&plug->in_unrung);
 	for (struct list *node = plug->moves.prev; plug->unrung > 0 && node != &plug->moves;
@@ -270,7 +270,7 @@ static void check_move(const struct plug *plug, const struct move *move, bool mo
 	CHECK(plug->move_count < facts->posts_in_flight &&
 		      plug->move_bytes < facts->bytes_in_flight,
 	      PLUG " gets a move though it is full", PLUG_OF(plug));
-	CHECK(!more || (move->is_write && plug->unrung + 1 < MOST_IN_A_RUN),
+	CHECK(!more || (move->is_write && plug->unrung + 1 < MAX_IN_A_RUN),
 	      PLUG " is told of more behind a read, or behind a whole run", PLUG_OF(plug));
 	exposures_check_local(plug->nic, move);
 }

@@ -17,7 +17,7 @@ enum {
 };
 
 /* A host's next process gets the same names, so that a late request can reach the wrong one. */
-static struct nic *nics[MOST_HOSTS][PROVIDERS][MOST_PLACES];
+static struct nic *nics[MAX_HOSTS][PROVIDERS][MAX_PLACES];
 
 void nics_reset(void)
 {
@@ -35,7 +35,7 @@ struct nic *nic_of(struct rail *rail)
 
 static unsigned first_port(const struct provider *provider)
 {
-	return FIRST_RAIL_PORT + provider->index * MOST_PLACES;
+	return FIRST_RAIL_PORT + provider->index * MAX_PLACES;
 }
 
 struct spot nic_spot_named(const struct provider *provider, const struct rail_name *name)
@@ -55,7 +55,7 @@ struct nic *nic_at(const struct provider *provider, struct spot spot)
 unsigned nic_place_of(unsigned host, uint64_t index)
 {
 	for (unsigned provider = 0; provider < PROVIDERS; provider++)
-		for (unsigned place = 0; place < MOST_PLACES; place++)
+		for (unsigned place = 0; place < MAX_PLACES; place++)
 			if (nics[host][provider][place] &&
 			    nics[host][provider][place]->rail.index == index)
 				return place;
@@ -193,7 +193,7 @@ static void forget(struct rail_kind *kind)
 	kind->found = NULL;
 }
 
-int fabric_discover(const struct settings *settings, struct rail_kind kinds[MOST_OFFERS])
+int fabric_discover(const struct settings *settings, struct rail_kind kinds[MAX_OFFERS])
 {
 	(void)settings;
 	if (process_is_denied("memory"))

@@ -10,7 +10,7 @@
 
 enum {
 	HOST_FD = 999,
-	MOST_POLLS_IN_A_CALL = 10000
+	MAX_POLLS_IN_A_CALL = 10000
 };
 
 struct reactor {
@@ -60,7 +60,7 @@ unsigned reactor_poll(struct reactor *reactor, uint64_t now, bool thorough)
 {
 	(void)now;
 	(void)thorough;
-	CHECK(++reactor->polls < MOST_POLLS_IN_A_CALL, "host %u spins", reactor->process->host);
+	CHECK(++reactor->polls < MAX_POLLS_IN_A_CALL, "host %u spins", reactor->process->host);
 	/* Gathered first, since one watch's callback may end another. */
 	struct descriptor *ready[64];
 	size_t count = 0;

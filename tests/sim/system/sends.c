@@ -120,8 +120,7 @@ int sends_post(struct link *link, struct post *post, const void *from, size_t le
 	int rc = posts_admit(plug);
 	if (rc < 0)
 		return rc;
-	CHECK(len <= link->rail->facts->largest_frame &&
-		      len <= plug->other->nic->rail.facts->largest_frame,
+	CHECK(len <= link->rail->facts->max_frame && len <= plug->other->nic->rail.facts->max_frame,
 	      "a frame of %zu bytes is too large for " PLUG, len, PLUG_OF(plug));
 	moves_ring(plug);
 	bool injected = len <= plug->nic->provider->inject_size;

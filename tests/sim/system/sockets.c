@@ -29,7 +29,7 @@ struct stream {
 	struct timer handshake, delivery, keepalive;
 };
 
-static struct listener *listeners[MOST_HOSTS];
+static struct listener *listeners[MAX_HOSTS];
 static struct list streams;
 
 void sockets_reset(void)

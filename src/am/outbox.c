@@ -227,7 +227,7 @@ void outbox_take(struct session *session, const struct record *record)
 		return;
 	}
 	fabrt_result_t result = {.status = record->status};
-	if (record->type == RECORD_REACHED) {
+	if (record->type == RECORD_CALL_PENDING) {
 		outgoing_of(entry)->stage = REACHED;
 		outgoing_of(entry)->request = record->value;
 		if (entry->op.ended)

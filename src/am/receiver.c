@@ -62,7 +62,7 @@ static void take_flags(struct line *line, uint8_t flags)
 	struct channel *channel = line->channel;
 	struct path *path = &line->path;
 	channel->growing |= (flags & FRAME_WANTS_LARGE) != 0;
-	channel->may_send_large |= (flags & FRAME_TAKES_LARGE) != 0;
+	channel->may_send_large |= (flags & FRAME_ACCEPTS_LARGE) != 0;
 	if (flags & FRAME_PROBE) {
 		path->echo_due = channel->peer->paths.owe_frames = true;
 		channel->events->probe(channel);

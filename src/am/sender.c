@@ -118,7 +118,7 @@ static void write_header(const struct line *line, struct frame *frame, enum lane
 	struct frame_header header = {
 		.lane = lane,
 		.flags = (channel->wants_large ? FRAME_WANTS_LARGE : 0) |
-			 (channel->takes_large ? FRAME_TAKES_LARGE : 0) |
+			 (channel->takes_large ? FRAME_ACCEPTS_LARGE : 0) |
 			 (path_owes_probe(&line->path) ? FRAME_PROBE : 0) |
 			 (line->path.echo_due ? FRAME_ECHO : 0),
 		.number = (uint32_t)number,

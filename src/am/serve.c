@@ -96,8 +96,9 @@ void serve_forget(struct session *session)
 
 RARE static void say_reached(struct session *session, uint64_t call, fabrt_request_t request)
 {
-	session_answer(session,
-		       &(struct record){.type = RECORD_REACHED, .id = call, .value = request.id});
+	session_answer(
+		session,
+		&(struct record){.type = RECORD_CALL_PENDING, .id = call, .value = request.id});
 }
 
 RARE static void begin_handled(struct session *session, uint64_t send)

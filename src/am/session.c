@@ -102,7 +102,7 @@ static void take_record(struct session *session, const struct record *record)
 		take_part(session, record);
 		break;
 	case RECORD_DONE:
-	case RECORD_REACHED:
+	case RECORD_CALL_PENDING:
 		outbox_take(session, record);
 		break;
 	case RECORD_HANDLED:
@@ -122,10 +122,10 @@ static void take_record(struct session *session, const struct record *record)
 		break;
 	case RECORD_NOTIFY:
 	case RECORD_NOTIFY_LAST:
-	case RECORD_CUT_SHORT:
+	case RECORD_NOTIFY_FAILED:
 		target_notify(session, record);
 		break;
-	case RECORD_LINK_WISH:
+	case RECORD_LINK_REQUEST:
 	case RECORD_LINK_CLOSED:
 		paths_take_record(&session->peer, record);
 		break;
@@ -217,8 +217,8 @@ void session_pause(struct session *session, bool is_paused)
 bool session_answer(struct session *session, struct record *record)
 {
 	struct channel *channel = &session->channel;
-	if ((record->type == RECORD_PIECE ? channel_fill(channel, record)
-					  : channel_put(channel, record)) == 0)
+	if ((record->type == RECORD_PIECE_DONE ? channel_fill(channel, record)
+					       : channel_put(channel, record)) == 0)
 		return true;
 	peer_drop(&session->peer, -ENOMEM, "there is no memory for an answer");
 	return false;

@@ -29,7 +29,7 @@ static void notify(struct session *session, uint64_t value, int status)
 
 static void answer_read(struct session *session, uint64_t id, const uint8_t *from, size_t len)
 {
-	struct record piece = {.type = RECORD_PIECE, .id = id};
+	struct record piece = {.type = RECORD_PIECE_DONE, .id = id};
 	size_t done = 0;
 	do {
 		piece.data = done ? from + done : from;
@@ -50,7 +50,7 @@ static void on_stored(struct staged *staged, int status, const uint8_t *fetched)
 	}
 	if (!peer_is_up(&session->peer))
 		return;
-	session_acknowledge(session, RECORD_PIECE, staged->id, status);
+	session_acknowledge(session, RECORD_PIECE_DONE, staged->id, status);
 	if (!staged->has_notice)
 		return;
 	notify(session, staged->notice, status);
@@ -64,7 +64,7 @@ static void on_fetched(struct staged *staged, int status, const uint8_t *fetched
 	if (!peer_is_up(&session->peer))
 		return;
 	if (status < 0)
-		session_acknowledge(session, RECORD_PIECE, staged->id, status);
+		session_acknowledge(session, RECORD_PIECE_DONE, staged->id, status);
 	else
 		answer_read(session, staged->id, fetched, staged->copy.len);
 }
@@ -100,7 +100,7 @@ void target_write(struct session *session, const struct record *record)
 	else if (status == 0 && record->len > 0 && (status = start_copy(session, mem, record)) == 0)
 		return;
 	session->last_write_status = status;
-	session_acknowledge(session, RECORD_PIECE, record->id, status);
+	session_acknowledge(session, RECORD_PIECE_DONE, record->id, status);
 }
 
 /* Host memory is copied now, so that nothing here holds on to the region. */
@@ -114,12 +114,12 @@ void target_read(struct session *session, const struct record *record)
 		answer_read(session, record->id, mem->addr + access->offset, access->wanted);
 	else if (status < 0 || access->wanted == 0 ||
 		 (status = start_copy(session, mem, record)) < 0)
-		session_acknowledge(session, RECORD_PIECE, record->id, status);
+		session_acknowledge(session, RECORD_PIECE_DONE, record->id, status);
 }
 
 void target_notify(struct session *session, const struct record *record)
 {
-	if (record->type == RECORD_CUT_SHORT) {
+	if (record->type == RECORD_NOTIFY_FAILED) {
 		notify(session, record->value, record->status < 0 ? record->status : -EIO);
 		return;
 	}

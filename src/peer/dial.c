@@ -154,7 +154,7 @@ static void no_link(struct dialler *dialler, int status)
 {
 	struct dial *dial = dial_of(dialler);
 	struct peer *peer = dial->peer;
-	if (dial->dialler.has_other) {
+	if (dial->dialler.has_fallback) {
 		try_next_kind(dial);
 	} else if (peer->paths.local_error) {
 		error_set("%s", peer->why);
@@ -179,16 +179,16 @@ static void open_links(struct dial *dial, const struct welcome *welcome)
 		return;
 	}
 	dial->first_kind = (unsigned)(kind - rails->kinds) + 1;
-	dial->dialler.has_other = welcome->has_other && dial->first_kind < rails->kind_count;
+	dial->dialler.has_fallback = welcome->has_fallback && dial->first_kind < rails->kind_count;
 	struct rail_set *set;
 	int rc = rails_get(rails, kind, &peer->control->local, &set);
 	if (rc == 0)
 		rc = paths_dial(peer, set, welcome);
-	if (rc < 0 && dial->dialler.has_other)
+	if (rc < 0 && dial->dialler.has_fallback)
 		try_next_kind(dial);
 	else if (rc < 0)
 		peer_drop(peer, rc, "%s", error_text());
-	else if (dial->dialler.has_other)
+	else if (dial->dialler.has_fallback)
 		loop_timer(peer->loop, &dial->patience,
 			   peer->loop->settings.peer_timeout_ms * MILLISECOND / 3);
 }

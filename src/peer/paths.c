@@ -125,7 +125,7 @@ int paths_dial(struct peer *peer, struct rail_set *rails, const struct welcome *
 		return fail(-ENOMEM, "there is no memory for a link");
 	for (unsigned i = 0; i < welcome->rails; i++) {
 		paths->names[i] = welcome->names[i];
-		if (welcome->beside_control)
+		if (welcome->uses_control_host)
 			move_beside_control(peer, &paths->names[i]);
 	}
 	int rc = learn_far_side(peer, welcome->rails, welcome->max_frame);
@@ -265,7 +265,7 @@ bool paths_next_record(struct peer *peer, struct record *record)
 		if (!peer->paths.several || (!path->wish_due && closed <= path->told))
 			continue;
 		*record = (struct record){
-			.type = path->wish_due ? RECORD_LINK_WISH : RECORD_LINK_CLOSED,
+			.type = path->wish_due ? RECORD_LINK_REQUEST : RECORD_LINK_CLOSED,
 			.id = link_id_encode(path_link_id(path, closed)),
 		};
 		if (!path->wish_due)
@@ -282,7 +282,7 @@ RARE void paths_take_record(struct peer *peer, const struct record *record)
 	struct link_id id = link_id_decode(record->id);
 	unsigned here = peer->dialled ? id.dialler_rail : id.listener_rail;
 	unsigned there = peer->dialled ? id.listener_rail : id.dialler_rail;
-	bool is_wish = record->type == RECORD_LINK_WISH;
+	bool is_wish = record->type == RECORD_LINK_REQUEST;
 	bool valid = peer->paths.several && here < peer->paths.rails->count &&
 		     there < peer->paths.far_rails && (peer->dialled || !is_wish);
 	struct path *path = valid ? path_get(peer, here, there) : NULL;

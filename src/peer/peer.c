@@ -133,7 +133,7 @@ RARE void peer_drop_malformed(struct peer *peer, const char *what)
 
 void peer_lose(struct peer *peer, int status)
 {
-	if (peer->state == PEER_DIALLING && peer->dialler->has_other && status != -EPROTO) {
+	if (peer->state == PEER_DIALLING && peer->dialler->has_fallback && status != -EPROTO) {
 		paths_abandon(peer);
 		return;
 	}

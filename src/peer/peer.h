@@ -111,7 +111,7 @@ struct dialler {
 	void (*no_link)(struct dialler *dialler, int status); /* all have failed, and closed */
 	void (*halt)(struct dialler *dialler);	 /* the peer is up or dropped: do nothing more */
 	void (*report)(struct dialler *dialler); /* run the connect's callback, and free it */
-	bool has_other;				 /* both sides have a provider to fall back to */
+	bool has_fallback;			 /* both sides have a provider to fall back to */
 };
 
 static inline bool peer_is_up(const struct peer *peer)

@@ -60,13 +60,13 @@ static void take_hello(struct stranger *stranger, const struct handshake *messag
 
 /* The best kind that both have and that opens here. */
 static int choose_rails(struct rails *rails, const struct control *control,
-			const struct offers *offers, struct rail_set **set, bool *has_other)
+			const struct offers *offers, struct rail_set **set, bool *has_fallback)
 {
 	int rc = fail(-ENODEV, "it has none of this side's providers, or other endpoints");
 	for (unsigned i = 0; i < rails->kind_count; i++) {
 		if (!offers_include(offers, &rails->kinds[i].offer))
 			continue;
-		*has_other = rc == 0;
+		*has_fallback = rc == 0;
 		if (rc == 0)
 			break;
 		rc = rails_get(rails, &rails->kinds[i], &control->local, set);
@@ -78,15 +78,15 @@ static int choose_rails(struct rails *rails, const struct control *control,
 	return rc;
 }
 
-static void welcome(struct peer *peer, bool has_other)
+static void welcome(struct peer *peer, bool has_fallback)
 {
 	const struct rail_set *set = peer->paths.rails;
 	struct handshake message = {
 		.type = HANDSHAKE_WELCOME,
 		.welcome = {.peer = table_id(peer),
 			    .chosen = set->kind->offer,
-			    .has_other = has_other,
-			    .beside_control = set->kind->nics == 0,
+			    .has_fallback = has_fallback,
+			    .uses_control_host = set->kind->nics == 0,
 			    .max_frame = (uint32_t)rail_set_max_frame(set),
 			    .rails = set->count},
 	};
@@ -107,8 +107,8 @@ static void take_proof(struct stranger *stranger, const struct handshake *messag
 	}
 	struct rail_set *set = NULL;
 	struct peer *peer = NULL;
-	bool has_other = false;
-	int rc = choose_rails(peers->rails, control, &message->offers, &set, &has_other);
+	bool has_fallback = false;
+	int rc = choose_rails(peers->rails, control, &message->offers, &set, &has_fallback);
 	if (rc == 0)
 		rc = peer_new(peers, PEER_EXPECTED, &peer);
 	if (!peer) {
@@ -119,7 +119,7 @@ static void take_proof(struct stranger *stranger, const struct handshake *messag
 	ip_format(&control->remote, peer->address);
 	peer_adopt_control(peer, control);
 	peer->paths.rails = set;
-	welcome(peer, has_other);
+	welcome(peer, has_fallback);
 }
 
 static void on_heard(void *owner, const struct handshake *message)

@@ -46,8 +46,9 @@ int leases_pack(struct remote *remote)
 {
 	list_each (node, &remote->lookups) {
 		struct lease *lease = container_of(node, struct lease, node);
-		struct record record = {
-			.type = RECORD_LOOKUP, .id = table_id(lease), .access.key = lease->key};
+		struct record record = {.type = RECORD_RKEY_REQUEST,
+					.id = table_id(lease),
+					.access.key = lease->key};
 		int rc = channel_put(&remote->session.channel, &record);
 		if (rc < 0)
 			return rc;
@@ -111,7 +112,7 @@ RARE void leases_take_grant(struct remote *remote, const struct record *record)
 	}
 	remote->emulates |= record->status == -ENOTSUP;
 	lease->state = LEASE_GRANTED;
-	lease->grant = record->grant;
+	lease->rkey_reply = record->rkey_reply;
 	list_each (node, &lease->waiting) {
 		struct transfer *transfer = container_of(node, struct transfer, queued);
 		transfer->must_emulate = record->status < 0;
@@ -128,7 +129,7 @@ static void release_if_drained(struct lease *lease)
 {
 	if (lease->state != LEASE_REVOKED || lease->pieces > 0)
 		return;
-	session_acknowledge(&lease->remote->session, RECORD_RELEASE, lease->key.mem, 0);
+	session_acknowledge(&lease->remote->session, RECORD_RKEY_RELEASE, lease->key.mem, 0);
 	free_lease(lease);
 }
 

@@ -20,7 +20,7 @@ struct lease {
 	struct remote *remote;
 	enum lease_state state;
 	struct key key;
-	struct record_grant grant;
+	struct record_rkey_reply rkey_reply;
 	struct rail_key *rail_keys; /* in the order of the region's list of rails */
 	unsigned rail_count;
 	struct rail_key few[2];

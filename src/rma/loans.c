@@ -91,7 +91,7 @@ static int lend(struct remote *remote, struct mem *mem, uint64_t lease, struct r
 		heap_free(loan);
 		return -EIO;
 	}
-	grant->grant = (struct record_grant){mem->len, mem->rights};
+	grant->rkey_reply = (struct record_rkey_reply){mem->len, mem->rights};
 	*loan = (struct loan){.remote = remote, .mem = mem, .lease = lease, .has_keys = is_direct};
 	list_append(&mem->loans, &loan->in_mem);
 	list_append(&remote->loans, &loan->in_remote);
@@ -107,7 +107,8 @@ RARE void loans_take_lookup(struct remote *remote, const struct record *record)
 		return;
 	}
 	uint8_t keys[MAX_RAILS * RAIL_KEY_SIZE];
-	struct record answer = {.type = RECORD_GRANT, .id = record->id, .data = keys, .grant = {0}};
+	struct record answer = {
+		.type = RECORD_RKEY_REPLY, .id = record->id, .data = keys, .rkey_reply = {0}};
 	answer.status = lend(remote, mem, record->id, &answer, keys);
 	session_answer(&remote->session, &answer);
 }
@@ -120,7 +121,7 @@ void loans_recall(struct mem *mem)
 		if (!peer_is_up(peer))
 			continue;
 		list_move(&loan->remote->recalled, &loan->in_remote);
-		session_acknowledge(&loan->remote->session, RECORD_REVOKE, loan->lease, 0);
+		session_acknowledge(&loan->remote->session, RECORD_RKEY_REVOKE, loan->lease, 0);
 		peer_await(peer);
 		peer_wake(peer);
 	}

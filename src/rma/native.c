@@ -151,7 +151,7 @@ static void stage_piece(struct remote *remote, struct transfer *transfer, struct
 static bool advance_leased(struct remote *remote, struct transfer *transfer, struct lease *lease)
 {
 	const struct span *span = transfer->ahead.span;
-	int status = access_check(lease->grant.rights, lease->grant.len,
+	int status = access_check(lease->rkey_reply.rights, lease->rkey_reply.len,
 				  transfer->is_write ? FABRT_REMOTE_WRITE : FABRT_REMOTE_READ,
 				  span->offset, span->len);
 	if (status < 0) {

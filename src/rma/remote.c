@@ -23,19 +23,19 @@ FAST_PATH static void take(struct session *session, const struct record *record)
 {
 	struct remote *remote = remote_of(&session->peer);
 	switch (record->type) {
-	case RECORD_PIECE:
+	case RECORD_PIECE_DONE:
 		emulated_take(remote, record);
 		break;
 	case RECORD_NOTIFIED:
 		notice_acknowledged(remote, record->id);
 		break;
-	case RECORD_LOOKUP:
+	case RECORD_RKEY_REQUEST:
 		loans_take_lookup(remote, record);
 		break;
-	case RECORD_GRANT:
+	case RECORD_RKEY_REPLY:
 		leases_take_grant(remote, record);
 		break;
-	case RECORD_REVOKE:
+	case RECORD_RKEY_REVOKE:
 		leases_take_revoke(remote, record);
 		break;
 	default:

@@ -50,7 +50,7 @@ static void queue_notice(struct transfer *transfer)
 /* The write's caller does not wait for this: the peer may be stopped, or not even up. */
 RARE static void announce_failure(struct transfer *transfer)
 {
-	struct record record = {.type = RECORD_CUT_SHORT,
+	struct record record = {.type = RECORD_NOTIFY_FAILED,
 				.status = transfer->entry.doom,
 				.value = transfer->notify};
 	transfer->notice = NOTICE_NONE;

@@ -19,7 +19,7 @@ size_t datagram_encode(uint8_t *to, const struct datagram *datagram)
 bool datagram_decode(const uint8_t *bytes, size_t size, struct datagram *datagram)
 {
 	if (size < DATAGRAM_PREFIX_SIZE || bytes[0] < DATAGRAM_REQUEST ||
-	    bytes[0] > DATAGRAM_NOTHING ||
+	    bytes[0] > DATAGRAM_EMPTY ||
 	    bytes[1] > min_u64(MAX_RAIL_NAME_SIZE, size - DATAGRAM_PREFIX_SIZE))
 		return false;
 	*datagram = (struct datagram){

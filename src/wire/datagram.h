@@ -8,8 +8,8 @@
 enum datagram_type {
 	DATAGRAM_REQUEST = 1, /* from, name; the data is a token */
 	DATAGRAM_ACCEPT,      /* to, from; likewise */
-	DATAGRAM_FRAME,	  /* to; the data is a frame, or part of one: from is how much is left */
-	DATAGRAM_NOTHING, /* it rings the doorbell; with a to, that link has broken there */
+	DATAGRAM_FRAME, /* to; the data is a frame, or part of one: from is how much is left */
+	DATAGRAM_EMPTY, /* it rings the doorbell; with a to, that link has broken there */
 };
 
 enum {

@@ -33,17 +33,17 @@ enum {
 };
 
 const uint8_t record_head_size[RECORD_TYPES] = {
-	[RECORD_SEND] = COMMON + 16,	    [RECORD_CALL] = COMMON + 16,
-	[RECORD_MESSAGE_PART] = COMMON,	    [RECORD_ATOMIC] = COMMON + KEY + 32,
-	[RECORD_WRITE] = COMMON + KEY + 16, [RECORD_READ] = COMMON + KEY + 24,
-	[RECORD_NOTIFY] = COMMON + 8,	    [RECORD_NOTIFY_LAST] = COMMON + 8,
-	[RECORD_LOOKUP] = COMMON + KEY,	    [RECORD_DONE] = COMMON + 8,
-	[RECORD_REACHED] = COMMON + 8,	    [RECORD_REPLY] = COMMON + 8,
-	[RECORD_REPLY_PART] = COMMON,	    [RECORD_PIECE] = COMMON,
-	[RECORD_NOTIFIED] = COMMON,	    [RECORD_GRANT] = COMMON + 16,
-	[RECORD_REVOKE] = COMMON,	    [RECORD_RELEASE] = COMMON,
-	[RECORD_CUT_SHORT] = COMMON + 8,    [RECORD_LINK_WISH] = COMMON,
-	[RECORD_LINK_CLOSED] = COMMON,	    [RECORD_GIVEN_UP] = COMMON,
+	[RECORD_SEND] = COMMON + 16,	      [RECORD_CALL] = COMMON + 16,
+	[RECORD_MESSAGE_PART] = COMMON,	      [RECORD_ATOMIC] = COMMON + KEY + 32,
+	[RECORD_WRITE] = COMMON + KEY + 16,   [RECORD_READ] = COMMON + KEY + 24,
+	[RECORD_NOTIFY] = COMMON + 8,	      [RECORD_NOTIFY_LAST] = COMMON + 8,
+	[RECORD_RKEY_REQUEST] = COMMON + KEY, [RECORD_DONE] = COMMON + 8,
+	[RECORD_CALL_PENDING] = COMMON + 8,   [RECORD_REPLY] = COMMON + 8,
+	[RECORD_REPLY_PART] = COMMON,	      [RECORD_PIECE_DONE] = COMMON,
+	[RECORD_NOTIFIED] = COMMON,	      [RECORD_RKEY_REPLY] = COMMON + 16,
+	[RECORD_RKEY_REVOKE] = COMMON,	      [RECORD_RKEY_RELEASE] = COMMON,
+	[RECORD_NOTIFY_FAILED] = COMMON + 8,  [RECORD_LINK_REQUEST] = COMMON,
+	[RECORD_LINK_CLOSED] = COMMON,	      [RECORD_GIVEN_UP] = COMMON,
 	[RECORD_HANDLED] = COMMON + 8,
 };
 
@@ -126,20 +126,20 @@ static void put_fields(uint8_t *at, const struct record *record)
 	case RECORD_WRITE:
 		put_access(at, &record->access);
 		break;
-	case RECORD_LOOKUP:
+	case RECORD_RKEY_REQUEST:
 		put_key(at, &record->access.key);
 		break;
 	case RECORD_NOTIFY:
 	case RECORD_NOTIFY_LAST:
-	case RECORD_CUT_SHORT:
+	case RECORD_NOTIFY_FAILED:
 	case RECORD_DONE:
-	case RECORD_REACHED:
+	case RECORD_CALL_PENDING:
 	case RECORD_HANDLED:
 		put_u64(at, record->value);
 		break;
-	case RECORD_GRANT:
-		put_u64(at, record->grant.len);
-		put_u64(at + 8, record->grant.rights);
+	case RECORD_RKEY_REPLY:
+		put_u64(at, record->rkey_reply.len);
+		put_u64(at + 8, record->rkey_reply.rights);
 		break;
 	default:
 		break;
@@ -161,7 +161,7 @@ static bool get_fields(const uint8_t *at, struct record *record)
 		       record->message.total <= FABRT_MESSAGE_MAX;
 	case RECORD_MESSAGE_PART:
 	case RECORD_REPLY_PART:
-	case RECORD_PIECE:
+	case RECORD_PIECE_DONE:
 		return true;
 	case RECORD_ATOMIC:
 		return get_atomic(at, &record->atomic) && record->len == 0;
@@ -173,20 +173,20 @@ static bool get_fields(const uint8_t *at, struct record *record)
 		record->access.wanted = get_u64(at + KEY + 16);
 		return record->access.wanted <= min_u64(record->access.extent, MAX_READ_SIZE) &&
 		       record->len == 0;
-	case RECORD_LOOKUP:
+	case RECORD_RKEY_REQUEST:
 		get_key(at, &record->access.key);
 		break;
 	case RECORD_NOTIFY:
 	case RECORD_NOTIFY_LAST:
-	case RECORD_CUT_SHORT:
+	case RECORD_NOTIFY_FAILED:
 	case RECORD_DONE:
-	case RECORD_REACHED:
+	case RECORD_CALL_PENDING:
 	case RECORD_HANDLED:
 		record->value = get_u64(at);
 		break;
-	case RECORD_GRANT:
-		record->grant.len = get_u64(at);
-		record->grant.rights = get_u32(at + 8);
+	case RECORD_RKEY_REPLY:
+		record->rkey_reply.len = get_u64(at);
+		record->rkey_reply.rights = get_u32(at + 8);
 		return record->len % RAIL_KEY_SIZE == 0 &&
 		       record->len <= MAX_RAILS * RAIL_KEY_SIZE &&
 		       (record->len == 0 || record->status == 0);

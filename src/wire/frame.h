@@ -26,9 +26,9 @@ enum {
 };
 
 enum {
-	FRAME_WANTS_LARGE = 1 << 0, /* small frames have cramped the sender */
-	FRAME_TAKES_LARGE = 1 << 1, /* every receive that the sender has posted is large */
-	FRAME_PROBE = 1 << 2,	    /* asks for an echo at once, on the same link */
+	FRAME_WANTS_LARGE = 1 << 0,   /* small frames have cramped the sender */
+	FRAME_ACCEPTS_LARGE = 1 << 1, /* every receive that the sender has posted is large */
+	FRAME_PROBE = 1 << 2,	      /* asks for an echo at once, on the same link */
 	FRAME_ECHO = 1 << 3,
 };
 
@@ -53,24 +53,25 @@ enum record_type {
 	RECORD_READ,	     /* access; by PIECEs that hold the data */
 	RECORD_NOTIFY,	     /* value; by NOTIFIED */
 	RECORD_NOTIFY_LAST,  /* likewise, with the status of the WRITE just before it */
-	RECORD_LOOKUP,	     /* access.key; by GRANT */
+	RECORD_RKEY_REQUEST, /* access.key; by GRANT */
 
 	/* Answers. */
-	RECORD_DONE = 32, /* value */
-	RECORD_REACHED,	  /* value: what GIVEN_UP is to call the request */
-	RECORD_REPLY,	  /* message */
+	RECORD_DONE = 32,    /* value */
+	RECORD_CALL_PENDING, /* value: what GIVEN_UP is to call the request */
+	RECORD_REPLY,	     /* message */
 	RECORD_REPLY_PART,
-	RECORD_PIECE,
+	RECORD_PIECE_DONE,
 	RECORD_NOTIFIED,
-	RECORD_GRANT,  /* grant; its data is a list of rail keys */
-	RECORD_REVOKE, /* has the id of the LOOKUP; answered by RELEASE, once its posts have drained
-			*/
-	RECORD_RELEASE,	    /* its id is the key's mem */
-	RECORD_CUT_SHORT,   /* value: the notice of a write that has failed, with its status */
-	RECORD_LINK_WISH,   /* its id is a link's: the listener asks the dialler to open it */
-	RECORD_LINK_CLOSED, /* likewise: the sender's end of it, and of those before it, is closed
-			     */
-	RECORD_GIVEN_UP,    /* its id is the value of a REACHED; its status says why */
+	RECORD_RKEY_REPLY,    /* grant; its data is a list of rail keys */
+	RECORD_RKEY_REVOKE,   /* has the id of the LOOKUP; answered by RELEASE, once its posts have
+			       * drained
+			       */
+	RECORD_RKEY_RELEASE,  /* its id is the key's mem */
+	RECORD_NOTIFY_FAILED, /* value: the notice of a write that has failed, with its status */
+	RECORD_LINK_REQUEST,  /* its id is a link's: the listener asks the dialler to open it */
+	RECORD_LINK_CLOSED,   /* likewise: the sender's end of it, and of those before it, is closed
+			       */
+	RECORD_GIVEN_UP,      /* its id is the value of a REACHED; its status says why */
 	RECORD_HANDLED, /* value: how many of the oldest unanswered SENDs; its id is the first's */
 	RECORD_TYPES,
 };
@@ -101,10 +102,10 @@ struct record {
 			uint64_t offset, operand, expected;
 			uint32_t kind, width;
 		} atomic;
-		struct record_grant {
+		struct record_rkey_reply {
 			uint64_t len;
 			uint32_t rights;
-		} grant;
+		} rkey_reply;
 	};
 };
 

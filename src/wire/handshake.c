@@ -16,8 +16,8 @@ enum {
 	OFFER_SIZE = PROVIDER_NAME_SIZE + 1,
 	WELCOME_HEAD = 14 + OFFER_SIZE,
 
-	HAS_OTHER = 1 << 0,
-	BESIDE_CONTROL = 1 << 1,
+	HAS_FALLBACK = 1 << 0,
+	USES_CONTROL_HOST = 1 << 1,
 };
 
 _Static_assert(HEADER + WELCOME_HEAD + MAX_RAILS * (1 + MAX_RAIL_NAME_SIZE) + PROOF_SIZE <=
@@ -65,8 +65,8 @@ static uint8_t *put_welcome(uint8_t *at, const struct welcome *welcome)
 {
 	put_u64(at, welcome->peer);
 	put_u32(at + 8, welcome->max_frame);
-	at[12] = (welcome->has_other ? HAS_OTHER : 0) |
-		 (welcome->beside_control ? BESIDE_CONTROL : 0);
+	at[12] = (welcome->has_fallback ? HAS_FALLBACK : 0) |
+		 (welcome->uses_control_host ? USES_CONTROL_HOST : 0);
 	at[13] = (uint8_t)welcome->rails;
 	at = put_offer(at + 14, &welcome->chosen);
 	for (unsigned i = 0; i < welcome->rails; i++) {
@@ -150,8 +150,8 @@ static bool get_welcome(const uint8_t *at, size_t len, struct welcome *welcome)
 {
 	welcome->peer = get_u64(at);
 	welcome->max_frame = get_u32(at + 8);
-	welcome->has_other = at[12] & HAS_OTHER;
-	welcome->beside_control = at[12] & BESIDE_CONTROL;
+	welcome->has_fallback = at[12] & HAS_FALLBACK;
+	welcome->uses_control_host = at[12] & USES_CONTROL_HOST;
 	welcome->rails = at[13];
 	return welcome->max_frame >= FRAME_SMALL && welcome->rails > 0 &&
 	       welcome->rails <= MAX_RAILS && get_offer(at + 14, &welcome->chosen) &&

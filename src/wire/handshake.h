@@ -44,8 +44,8 @@ bool offers_include(const struct offers *offers, const struct offer *offer);
 struct welcome {
 	uint64_t peer; /* what a link's token must name */
 	struct offer chosen;
-	bool has_other;	     /* another of the dialler's offers would do as well */
-	bool beside_control; /* the names are socket addresses, of which only the ports count */
+	bool has_fallback;	/* another of the dialler's offers would do as well */
+	bool uses_control_host; /* the names are socket addresses, of which only the ports count */
 	uint32_t max_frame;
 	unsigned rails;
 	struct rail_name names[MAX_RAILS];

@@ -55,7 +55,7 @@ Scenario(datagrams, junk_is_ignored)
 		size_t len = i % 4 ? i % (8 * DATAGRAM_PREFIX_SIZE) : random_next(&seed) % PACKET;
 
 		pattern_fill(junk, len, i);
-		junk[0] = (uint8_t)(random_next(&seed) % (DATAGRAM_NOTHING + 2));
+		junk[0] = (uint8_t)(random_next(&seed) % (DATAGRAM_EMPTY + 2));
 		junk[1] = (uint8_t)(random_next(&seed) % (2 * MAX_RAIL_NAME_SIZE));
 		endpoint_send(stranger->endpoint, junk, len);
 	}
@@ -130,7 +130,7 @@ Scenario(datagrams, only_a_frame_with_its_links_number_counts)
 
 	impostor_link(impostor, &impostor->token);
 	for (unsigned i = 0; i < 2 * 64; i++) {
-		forged.type = i % 2 ? DATAGRAM_FRAME : DATAGRAM_NOTHING;
+		forged.type = i % 2 ? DATAGRAM_FRAME : DATAGRAM_EMPTY;
 		forged.to = impostor->far_link ^ UINT64_C(1) << i / 2;
 		impostor_send_datagram(impostor, &forged);
 	}
@@ -155,7 +155,7 @@ Scenario(datagrams, word_that_a_link_has_broken_drops_that_peer_alone)
 
 	impostor_link(impostor, &impostor->token);
 	impostor_send_datagram(
-		impostor, &(struct datagram){.type = DATAGRAM_NOTHING, .to = impostor->far_link});
+		impostor, &(struct datagram){.type = DATAGRAM_EMPTY, .to = impostor->far_link});
 	down = await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
 	assert_equal(down->peer.id, impostor->token.peer);
 	assert_status(down->status, -ECONNRESET);

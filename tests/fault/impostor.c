@@ -280,7 +280,7 @@ static void take_frame(void *arg, const uint8_t *frame, size_t len)
 	first = header.lane == LANE_REQUEST ? &impostor->request : &impostor->answer;
 	cr_assert(record_decode(frame + FRAME_HEADER_SIZE, len - FRAME_HEADER_SIZE, header.lane,
 				first));
-	if (first->type == RECORD_GRANT && first->len >= RAIL_KEY_SIZE)
+	if (first->type == RECORD_RKEY_REPLY && first->len >= RAIL_KEY_SIZE)
 		impostor->lent = rail_key_decode(first->data);
 }
 
@@ -309,12 +309,12 @@ struct impostor *impostor_poll(struct impostor *impostor)
 
 struct rail_key impostor_borrow(struct impostor *impostor, const fabrt_key_t *key)
 {
-	struct record lookup = {RECORD_LOOKUP, .id = 1 + impostor->frames_sent[LANE_REQUEST]};
+	struct record lookup = {RECORD_RKEY_REQUEST, .id = 1 + impostor->frames_sent[LANE_REQUEST]};
 
 	assert_ok(key_decode(key, &lookup.access.key));
 	impostor_send_record(impostor, &lookup);
 	turn_until(impostor_poll(impostor)->answer.id == lookup.id);
-	assert_equal(impostor->answer.type, RECORD_GRANT);
+	assert_equal(impostor->answer.type, RECORD_RKEY_REPLY);
 	assert_ok(impostor->answer.status);
 	return impostor->lent;
 }

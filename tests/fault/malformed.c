@@ -106,9 +106,9 @@ Scenario(malformed, a_frame_of_a_bad_length_drops_that_peer_alone)
 Scenario(malformed, a_record_about_nothing_drops_that_peer_alone)
 {
 	static const enum record_type strays[] = {
-		RECORD_MESSAGE_PART, RECORD_DONE,     RECORD_REACHED, RECORD_REPLY_PART,
-		RECORD_PIECE,	     RECORD_NOTIFIED, RECORD_GRANT,   RECORD_REVOKE,
-		RECORD_RELEASE,	     RECORD_HANDLED,
+		RECORD_MESSAGE_PART, RECORD_DONE,     RECORD_CALL_PENDING, RECORD_REPLY_PART,
+		RECORD_PIECE_DONE,   RECORD_NOTIFIED, RECORD_RKEY_REPLY,   RECORD_RKEY_REVOKE,
+		RECORD_RKEY_RELEASE, RECORD_HANDLED,
 	};
 
 	pair_open();
@@ -145,7 +145,7 @@ static struct impostor *impostor_here(fabrt_peer_t *peer)
 Scenario(malformed, an_answer_with_more_than_was_read_lands_no_byte)
 {
 	uint8_t *buffer = buffer_new(2 * SMALL);
-	struct record answer = {.type = RECORD_PIECE, .len = 2 * SMALL};
+	struct record answer = {.type = RECORD_PIECE_DONE, .len = 2 * SMALL};
 	struct outcome *read = outcome_new();
 	struct impostor *impostor;
 	fabrt_peer_t peer;

@@ -66,7 +66,7 @@ Test(wire, requests_keep_their_layout)
 		      "0700000000000000 0900000000000000 0700000000000000");
 	assert_record((struct record){RECORD_NOTIFY_LAST, .value = 7},
 		      "0800000000000000 0900000000000000 0700000000000000");
-	assert_record((struct record){RECORD_LOOKUP, .access.key = KEY},
+	assert_record((struct record){RECORD_RKEY_REQUEST, .access.key = KEY},
 		      "0900000000000000 0900000000000000 " KEY_HEX);
 }
 
@@ -74,26 +74,29 @@ Test(wire, answers_keep_their_layout)
 {
 	assert_record((struct record){RECORD_DONE, -ENOSYS, .value = 7},
 		      "2005000000000000 0900000000000000 0700000000000000");
-	assert_record((struct record){RECORD_REACHED, .value = 7},
+	assert_record((struct record){RECORD_CALL_PENDING, .value = 7},
 		      "2100000000000000 0900000000000000 0700000000000000");
 	assert_record((struct record){RECORD_REPLY, .data = "hi", .len = 2, .message = {1, 2, 0}},
 		      "2200000002000000 0900000000000000 0100000002000000 6869000000000000");
 	assert_record((struct record){.type = RECORD_REPLY_PART},
 		      "2300000000000000 0900000000000000");
-	assert_record((struct record){.type = RECORD_PIECE}, "2400000000000000 0900000000000000");
+	assert_record((struct record){.type = RECORD_PIECE_DONE},
+		      "2400000000000000 0900000000000000");
 	assert_record((struct record){.type = RECORD_NOTIFIED},
 		      "2500000000000000 0900000000000000");
 	uint8_t keys[RAIL_KEY_SIZE];
 	rail_key_encode(keys, &(struct rail_key){3, 4, 5});
-	assert_record(
-		(struct record){RECORD_GRANT, .data = keys, .len = sizeof keys, .grant = {1, 2}},
-		"2600000018000000 0900000000000000 0100000000000000 0200000000000000 "
-		"0300000000000000 0400000000000000 0500000000000000");
-	assert_record((struct record){.type = RECORD_REVOKE}, "2700000000000000 0900000000000000");
-	assert_record((struct record){.type = RECORD_RELEASE}, "2800000000000000 0900000000000000");
-	assert_record((struct record){RECORD_CUT_SHORT, -ECANCELED, .value = 7},
+	assert_record((struct record){RECORD_RKEY_REPLY, .data = keys, .len = sizeof keys,
+				      .rkey_reply = {1, 2}},
+		      "2600000018000000 0900000000000000 0100000000000000 0200000000000000 "
+		      "0300000000000000 0400000000000000 0500000000000000");
+	assert_record((struct record){.type = RECORD_RKEY_REVOKE},
+		      "2700000000000000 0900000000000000");
+	assert_record((struct record){.type = RECORD_RKEY_RELEASE},
+		      "2800000000000000 0900000000000000");
+	assert_record((struct record){RECORD_NOTIFY_FAILED, -ECANCELED, .value = 7},
 		      "2908000000000000 0900000000000000 0700000000000000");
-	assert_record((struct record){.type = RECORD_LINK_WISH},
+	assert_record((struct record){.type = RECORD_LINK_REQUEST},
 		      "2a00000000000000 0900000000000000");
 	assert_record((struct record){.type = RECORD_LINK_CLOSED},
 		      "2b00000000000000 0900000000000000");

@@ -100,8 +100,7 @@ static void unlist(struct fabric *fabric, struct fabric_link *link)
 	ranges_remove(&fabric->links, &link->id);
 	link->listed = false;
 	if (link->failure && link->failure != -ECONNRESET && link->far_id && fabric->ep)
-		send_datagram(link,
-			      &(struct datagram){.type = DATAGRAM_NOTHING, .to = link->far_id});
+		send_datagram(link, &(struct datagram){.type = DATAGRAM_EMPTY, .to = link->far_id});
 }
 
 /* Far longer than a NIC takes to give a post up, since the rail does not come back. A stall of this
@@ -149,7 +148,7 @@ static bool shut(struct fabric_link *link)
 	}
 	/* Its last run was cut short, and would never end. */
 	if (fabric->queue.unrung && list_empty(&link->backlog))
-		send_datagram(link, &(struct datagram){.type = DATAGRAM_NOTHING});
+		send_datagram(link, &(struct datagram){.type = DATAGRAM_EMPTY});
 	return false;
 }
 
@@ -217,7 +216,7 @@ static void unwrap(struct fabric *fabric, struct fabric_link *link, const uint8_
 		return;
 	if (datagram.type == DATAGRAM_FRAME) {
 		take_frame(fabric, link, &datagram);
-	} else if (datagram.type == DATAGRAM_NOTHING) {
+	} else if (datagram.type == DATAGRAM_EMPTY) {
 		link_break(link, -ECONNRESET);
 	} else if (datagram.type == DATAGRAM_ACCEPT && !link->far_id && datagram.from) {
 		link->far_id = datagram.from;

@@ -113,7 +113,7 @@ int channel_put(struct channel *channel, struct record *record)
 	frame->len += (uint32_t)size;
 	if (which == LANE_ANSWER)
 		channel->unsent_answers += size;
-	else if (++frame->requests == channel->peer->paths.requests_in_frame)
+	else if (++frame->requests == channel->peer->paths.max_frame_requests)
 		frame->size = frame->len;
 	return 0;
 }

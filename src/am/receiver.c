@@ -37,7 +37,7 @@ int receiver_post_receives(struct line *line)
 	if (paths->several || paths->max_frame == FRAME_SMALL)
 		channel->growing = channel->takes_large = channel->may_send_large = true;
 	channel->small_receives = 0;
-	for (size_t i = 0; i < line->path.rail->facts->receives; i++) {
+	for (size_t i = 0; i < line->path.rail->caps->receives; i++) {
 		int rc = post_receive(line);
 		if (rc < 0)
 			return fail(rc, "cannot post a receive: %s", status_text(rc));
@@ -77,7 +77,7 @@ static void take_flags(struct line *line, uint8_t flags)
 
 static bool comes_in_order(const struct line *line)
 {
-	return !line->path.peer->paths.several && !line->path.rail->facts->reorders;
+	return !line->path.peer->paths.several && !line->path.rail->caps->reorders;
 }
 
 static void put_in_order(struct lane_state *lane, struct frame *frame, uint64_t number)

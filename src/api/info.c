@@ -103,8 +103,8 @@ static void describe(struct peer *peer, fabrt_connection_fn fn, void *arg)
 	const struct rail_set *set = peer->paths.rails;
 	uint32_t rails[MAX_RAILS];
 	fabrt_connection_t connection = {
-		.provider = set->kind->offer.provider,
-		.endpoint = endpoint_name(&set->kind->offer),
+		.provider = set->transport->offer.provider,
+		.endpoint = endpoint_name(&set->transport->offer),
 		.rails = rails,
 		.rail_count = min_u64(set->count, MAX_RAILS),
 		.far_rail_count = peer->paths.far_rails,

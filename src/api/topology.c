@@ -39,7 +39,7 @@ static void report_accelerators(const struct report *report)
 
 static void report_nics_of(const struct report *report, const struct rail_set *set)
 {
-	for (unsigned i = 0; i < set->kind->nics && i < set->count; i++)
+	for (unsigned i = 0; i < set->transport->nics && i < set->count; i++)
 		report_device(report, FABRT_DEVICE_NIC, set->at[i]->pci, location_name(set->at[i]),
 			      rail_set_places_on(set, set->at[i]->nic));
 }

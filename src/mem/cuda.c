@@ -186,7 +186,7 @@ static int attribute(const struct gpu *gpu, int which)
 	return gpu->api.cuDeviceGetAttribute(&value, which, gpu->handle) == CUDA_OK ? value : 0;
 }
 
-static void learn_facts(struct gpu *gpu)
+static void learn_caps(struct gpu *gpu)
 {
 	char pci[32] = "";
 	gpu->api.cuDeviceGetPCIBusId(pci, sizeof pci - 1, gpu->handle);
@@ -248,7 +248,7 @@ static int open_gpu(const struct cuda_api *api, int handle, cuda_context context
 	gpu->device = (struct device){.ops = &ops, .kind = FABRT_MEM_CUDA, .can_copy = true};
 	gpu->api = *api;
 	gpu->handle = handle;
-	learn_facts(gpu);
+	learn_caps(gpu);
 	int rc = check(gpu, choose_context(gpu, context), "retain a context");
 	if (rc == 0)
 		rc = open_streams(gpu);
@@ -262,14 +262,14 @@ static int open_gpu(const struct cuda_api *api, int handle, cuda_context context
 /* ---- Whose memory ---- */
 
 /* False for other memory, and while the driver has not been initialised. */
-static bool is_on_gpu(const struct cuda_api *api, uintptr_t addr, struct pointer_facts *facts)
+static bool is_on_gpu(const struct cuda_api *api, uintptr_t addr, struct pointer_facts *caps)
 {
 	int which[] = {CUDA_POINTER_CONTEXT, CUDA_POINTER_MEMORY_TYPE, CUDA_POINTER_IS_MANAGED,
 		       CUDA_POINTER_DEVICE_ORDINAL};
-	void *answers[] = {&facts->context, &facts->type, &facts->is_managed, &facts->ordinal};
-	*facts = (struct pointer_facts){0};
+	void *answers[] = {&caps->context, &caps->type, &caps->is_managed, &caps->ordinal};
+	*caps = (struct pointer_facts){0};
 	return api->cuPointerGetAttributes(COUNT_OF(which), which, answers, addr) == CUDA_OK &&
-	       (facts->type == CUDA_MEMORY_DEVICE || facts->is_managed);
+	       (caps->type == CUDA_MEMORY_DEVICE || caps->is_managed);
 }
 
 static struct gpu *find_gpu(const struct list *known, int handle, cuda_context context)
@@ -285,16 +285,16 @@ static struct gpu *find_gpu(const struct list *known, int handle, cuda_context c
 }
 
 static int claim_on_gpu(const struct cuda_api *api, const struct list *known,
-			const struct pointer_facts *facts, struct claim *claim)
+			const struct pointer_facts *caps, struct claim *claim)
 {
 	int handle;
-	int result = api->cuDeviceGet(&handle, facts->ordinal);
+	int result = api->cuDeviceGet(&handle, caps->ordinal);
 	if (result != CUDA_OK)
 		return fail_in(api, -ENODEV, result, "find the memory's device");
-	struct gpu *gpu = find_gpu(known, handle, facts->context);
-	int rc = gpu ? 0 : open_gpu(api, handle, facts->context, &gpu);
+	struct gpu *gpu = find_gpu(known, handle, caps->context);
+	int rc = gpu ? 0 : open_gpu(api, handle, caps->context, &gpu);
 	if (gpu) /* managed memory moves under a NIC */
-		*claim = (struct claim){&gpu->device, gpu->nics_may_reach && !facts->is_managed};
+		*claim = (struct claim){&gpu->device, gpu->nics_may_reach && !caps->is_managed};
 	return rc;
 }
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "mem/exposures.h"
+#include "mem/mr.h"
 #include "runtime/error.h"
 
 #define ALL_RIGHTS (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE | FABRT_REMOTE_ATOMIC)
@@ -19,7 +19,7 @@ void regions_close(struct regions *regions)
 {
 	struct mem *mem;
 	for (size_t i = 0; (mem = table_next(&regions->mems, &i));)
-		region_conceal(mem);
+		region_deregister_mrs(mem);
 	table_destroy(&regions->mems);
 	directory_destroy(&regions->in_host);
 	directory_destroy(&regions->on_devices);
@@ -94,7 +94,7 @@ static int place_region(struct regions *regions, struct mem *region, const uint3
 		rc = region_pin(regions, region);
 	if (rc == 0)
 		return 0;
-	region_conceal(region);
+	region_deregister_mrs(region);
 	op_free(region->deregistration);
 	table_remove(&regions->mems, region);
 	return rc;
@@ -150,7 +150,7 @@ RARE void mem_release(struct regions *regions, struct mem *mem)
 {
 	while (mem && --mem->holds == 0) {
 		struct mem *parent = mem->parent;
-		region_conceal(mem);
+		region_deregister_mrs(mem);
 		if (!parent && mem->device)
 			device_release(mem->device);
 		op_end(mem->deregistration, 0);

@@ -111,10 +111,10 @@ static void take_hello(struct dial *dial, const struct handshake *message)
 	dial->has_proved = true;
 	const struct rails *rails = dial->peer->peers->rails;
 	struct handshake proof = {.type = HANDSHAKE_PROOF};
-	if (!is_on_this_host(dial->control) && rails->kind_count > rails->local_count)
+	if (!is_on_this_host(dial->control) && rails->transport_count > rails->local_count)
 		dial->first_kind = (unsigned)max_u64(dial->first_kind, rails->local_count);
-	for (unsigned i = dial->first_kind; i < rails->kind_count; i++)
-		proof.offers.at[proof.offers.count++] = rails->kinds[i].offer;
+	for (unsigned i = dial->first_kind; i < rails->transport_count; i++)
+		proof.offers.at[proof.offers.count++] = rails->transports[i].offer;
 	int rc = control_say(dial->control, &proof);
 	if (rc < 0)
 		on_ended(dial, rc);
@@ -123,7 +123,7 @@ static void take_hello(struct dial *dial, const struct handshake *message)
 static void take_refusal(struct dial *dial, int status)
 {
 	struct peer *peer = dial->peer;
-	const struct offer *best = &rails_best_kind(peer->peers->rails)->offer;
+	const struct offer *best = &rails_best_transport(peer->peers->rails)->offer;
 	if (status == -EACCES && peer->loop->settings.has_secret)
 		peer_drop(peer, status, "it has another secret, or none");
 	else if (status == -EACCES)
@@ -144,7 +144,8 @@ static void try_next_kind(struct dial *dial)
 {
 	struct peer *peer = dial->peer;
 	log_line(&peer->loop->settings, LOG_WARN, "no link to peer %s comes up on %s",
-		 peer->address, peer->peers->rails->kinds[dial->first_kind - 1].offer.provider);
+		 peer->address,
+		 peer->peers->rails->transports[dial->first_kind - 1].offer.provider);
 	loop_timer_stop(peer->loop, &dial->patience);
 	peer_start_over(peer);
 	connect_next(dial, 0);
@@ -173,13 +174,14 @@ static void open_links(struct dial *dial, const struct welcome *welcome)
 {
 	struct peer *peer = dial->peer;
 	struct rails *rails = peer->peers->rails;
-	const struct rail_kind *kind = rails_find_kind(rails, &welcome->chosen);
-	if (!kind || kind < &rails->kinds[dial->first_kind]) {
+	const struct transport *kind = rails_find_transport(rails, &welcome->chosen);
+	if (!kind || kind < &rails->transports[dial->first_kind]) {
 		peer_drop_malformed(peer, "a provider that it was not offered");
 		return;
 	}
-	dial->first_kind = (unsigned)(kind - rails->kinds) + 1;
-	dial->dialler.has_fallback = welcome->has_fallback && dial->first_kind < rails->kind_count;
+	dial->first_kind = (unsigned)(kind - rails->transports) + 1;
+	dial->dialler.has_fallback =
+		welcome->has_fallback && dial->first_kind < rails->transport_count;
 	struct rail_set *set;
 	int rc = rails_get(rails, kind, &peer->control->local, &set);
 	if (rc == 0)

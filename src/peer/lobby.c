@@ -70,7 +70,7 @@ static void on_connection(struct watch *watch, short events)
 	}
 }
 
-static void on_link_requested(void *owner, struct link_request *request)
+static void on_link_requested(void *owner, struct conn_request *request)
 {
 	paths_take_request(((struct lobby *)owner)->strangers.peers, request);
 }

@@ -76,7 +76,7 @@ static void settle(struct path *path)
 
 static bool is_vital(const struct path *path)
 {
-	return !path->peer->paths.several || path->is_shortcut;
+	return !path->peer->paths.several || path->is_local;
 }
 
 static void note_failure(struct path *path, int status)
@@ -241,7 +241,7 @@ static void on_up(void *owner, const uint8_t *token, size_t len)
 	say(path, false);
 }
 
-static int start_link(struct path *path, struct link_request *request, struct link_token *token)
+static int start_link(struct path *path, struct conn_request *request, struct link_token *token)
 {
 	static const struct link_events events = {on_up, on_broken, on_closed};
 	struct peer *peer = path->peer;
@@ -297,7 +297,7 @@ void path_open(struct path *path)
 		fail_to_start(path, rc);
 }
 
-void path_accept(struct path *path, struct link_request *request, struct link_token *token)
+void path_accept(struct path *path, struct conn_request *request, struct link_token *token)
 {
 	if (token->id.attempt <= max_u64(path->attempt, path->closed_there))
 		return;
@@ -372,7 +372,7 @@ struct path *path_get(struct peer *peer, unsigned here, unsigned there)
 	path->rail = paths->rails->at[here];
 	path->here = (uint8_t)here;
 	path->there = (uint8_t)there;
-	path->is_shortcut = rail_set_is_shortcut(paths->rails, here);
+	path->is_local = rail_set_is_shortcut(paths->rails, here);
 	path->next_on_rail = paths->by_rail[here];
 	paths->by_rail[here] = path;
 	list_append(&paths->all, &path->node);

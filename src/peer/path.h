@@ -25,7 +25,7 @@ struct path {
 	enum path_state state;
 	struct link *link;
 	uint8_t here, there; /* the places of its two rails in their sets */
-	bool is_shortcut;    /* see struct rail_set; its end is the peer's */
+	bool is_local;	     /* see struct rail_set; its end is the peer's */
 	struct list node;
 	struct path *next_on_rail;
 	struct timer timer; /* whatever its state waits for */
@@ -61,7 +61,7 @@ struct paths {
 	bool owe_frames;  /* a probe or echo is due on one */
 	bool owe_records; /* a wish is due, or word of a closed link */
 	size_t max_frame;
-	uint32_t requests_in_frame; /* as in the facts of the rail that carries frames */
+	uint32_t max_frame_requests; /* as in the facts of the rail that carries frames */
 
 	struct rail_set *rails; /* NULL until the handshake has chosen them */
 	unsigned far_rails;	/* 0 until known */
@@ -88,7 +88,7 @@ struct path *path_get(struct peer *peer, unsigned here, unsigned there);
 void path_want(struct path *path);
 void path_open(struct path *path);
 /* Accepts the request, unless the link before has yet to close. */
-void path_accept(struct path *path, struct link_request *request, struct link_token *token);
+void path_accept(struct path *path, struct conn_request *request, struct link_token *token);
 void path_fail(struct path *path, int status);
 /* The link has refused a post: the path fails or, for -EAGAIN, the peer is woken before long. */
 void path_post_refused(struct path *path, int status);

@@ -20,7 +20,7 @@ bool paths_alive(const struct peer *peer)
 
 static bool may_carry(const struct path *path)
 {
-	return path_is_up(path) && (!path->peer->paths.rails->has_shortcut || path->is_shortcut);
+	return path_is_up(path) && (!path->peer->paths.rails->has_local || path->is_local);
 }
 
 /* Those that are up stay, so that frames keep their order. */
@@ -67,7 +67,7 @@ static void open_carriers(struct peer *peer)
 	const struct paths *paths = &peer->paths;
 	if (paths->far_rails == 0)
 		return;
-	if (!paths->rails->has_shortcut) {
+	if (!paths->rails->has_local) {
 		open_spares(peer);
 		return;
 	}
@@ -99,8 +99,8 @@ static int learn_far_side(struct peer *peer, unsigned far_rails, size_t max_fram
 	if (!paths->by_rail)
 		return fail(-ENOMEM, "there is no memory for a link");
 	paths->far_rails = far_rails;
-	paths->requests_in_frame =
-		paths->rails->at[paths->rails->count - 1]->facts->requests_in_frame;
+	paths->max_frame_requests =
+		paths->rails->at[paths->rails->count - 1]->caps->max_frame_requests;
 	paths->several = far_rails > 1 || paths->rails->count > 1;
 	paths->max_frame = min_u64(rail_set_max_frame(paths->rails), max_frame / 8 * 8);
 	return 0;
@@ -145,7 +145,7 @@ static bool expects(const struct peer *peer, const struct rail *rail,
 	return !paths->far_rails || (paths->several && paths->far_rails == token->dialler_rails);
 }
 
-void paths_take_request(struct peers *peers, struct link_request *request)
+void paths_take_request(struct peers *peers, struct conn_request *request)
 {
 	struct link_token token;
 	if (!link_token_decode(request->token, request->len, &token))
@@ -229,7 +229,7 @@ static void count_strikes(struct peer *peer, bool peer_lives)
 		bool is_asked = path_is_up(path) && path->probes_wanted > path->echoes;
 		path->strikes = path->heard || !is_asked ? 0 : path->strikes + peer_lives;
 		path->heard = false;
-		if (path->strikes >= STRIKES && !path->is_shortcut)
+		if (path->strikes >= STRIKES && !path->is_local)
 			path_fail(path, -ETIMEDOUT);
 	}
 }

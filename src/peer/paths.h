@@ -11,7 +11,7 @@ void paths_destroy(struct peer *peer);
 /* Opens the first links to the rails that @welcome names. */
 int paths_dial(struct peer *peer, struct rail_set *rails, const struct welcome *welcome);
 /* Accepts a link that proves which handshake it belongs to. */
-void paths_take_request(struct peers *peers, struct link_request *request);
+void paths_take_request(struct peers *peers, struct conn_request *request);
 /* The dialler gives these rails up, and is told once their links have closed. */
 void paths_abandon(struct peer *peer);
 void paths_close(struct peer *peer);

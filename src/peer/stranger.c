@@ -63,13 +63,13 @@ static int choose_rails(struct rails *rails, const struct control *control,
 			const struct offers *offers, struct rail_set **set, bool *has_fallback)
 {
 	int rc = fail(-ENODEV, "it has none of this side's providers, or other endpoints");
-	for (unsigned i = 0; i < rails->kind_count; i++) {
-		if (!offers_include(offers, &rails->kinds[i].offer))
+	for (unsigned i = 0; i < rails->transport_count; i++) {
+		if (!offers_include(offers, &rails->transports[i].offer))
 			continue;
 		*has_fallback = rc == 0;
 		if (rc == 0)
 			break;
-		rc = rails_get(rails, &rails->kinds[i], &control->local, set);
+		rc = rails_get(rails, &rails->transports[i], &control->local, set);
 		if (rc == 0)
 			rc = rails_listen(rails, *set);
 		if (rc == -ENODEV || rc == -EACCES) /* to the dialler, these mean other things */
@@ -84,9 +84,9 @@ static void welcome(struct peer *peer, bool has_fallback)
 	struct handshake message = {
 		.type = HANDSHAKE_WELCOME,
 		.welcome = {.peer = table_id(peer),
-			    .chosen = set->kind->offer,
+			    .chosen = set->transport->offer,
 			    .has_fallback = has_fallback,
-			    .uses_control_host = set->kind->nics == 0,
+			    .uses_control_host = set->transport->nics == 0,
 			    .max_frame = (uint32_t)rail_set_max_frame(set),
 			    .rails = set->count},
 	};

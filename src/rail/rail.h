@@ -38,14 +38,14 @@ struct post {
 
 /* What an exposure allows. */
 enum {
-	EXPOSE_READ = FABRT_REMOTE_READ,
-	EXPOSE_WRITE = FABRT_REMOTE_WRITE,
-	EXPOSE_SOURCE = 1 << 8, /* of this side's writes */
-	EXPOSE_SINK = 1 << 9,	/* of this side's reads */
+	MR_REMOTE_READ = FABRT_REMOTE_READ,
+	MR_REMOTE_WRITE = FABRT_REMOTE_WRITE,
+	MR_LOCAL_SOURCE = 1 << 8, /* of this side's writes */
+	MR_LOCAL_SINK = 1 << 9,	  /* of this side's reads */
 };
 
 /* Memory that is registered with a rail. */
-struct exposure {
+struct mr {
 	struct rail *rail;
 	void *registration;
 	uint64_t key;
@@ -64,12 +64,12 @@ struct device_range {
 };
 
 /* A write or read. */
-struct move {
+struct rma_request {
 	struct post post;
 	struct list staged;
 	void *local;
 	size_t len;
-	const struct exposure *exposure; /* of the local memory, if the rail pins */
+	const struct mr *mr; /* of the local memory, if the rail pins */
 	uint64_t key, address;
 	bool is_write, high_pps;
 	bool batches; /* it may wait for the doorbell of the next */
@@ -95,7 +95,7 @@ struct link {
 
 /* A peer's wish for a link. Valid during the callback; refused unless accepted there. The other
  * side may never hear of a refusal. */
-struct link_request {
+struct conn_request {
 	struct rail *rail;
 	const uint8_t *token;
 	size_t len;
@@ -103,24 +103,24 @@ struct link_request {
 
 /* What shows that the target can see a write. */
 enum delivery {
-	SHOWN_BY_COMPLETION,
-	SHOWN_BY_SEND_AFTER_POST, /* the arrival of a later send on the same link */
-	SHOWN_BY_SEND_AFTER_COMPLETION,
+	CONFIRMED_BY_COMPLETION,
+	CONFIRMED_BY_SEND_AFTER_POST, /* the arrival of a later send on the same link */
+	CONFIRMED_BY_SEND_AFTER_COMPLETION,
 };
 
 /* What the folders above must know of a provider. */
-struct rail_facts {
+struct rail_caps {
 	size_t max_frame; /* at least FRAME_SMALL */
 	size_t receives;  /* how many a link needs; further sends wait for one */
 	/* Unless 0, a frame holds no more requests than this. Where a send costs next to nothing,
 	 * the peer should start on the first of a batch while this side is busy with the rest. */
-	uint32_t requests_in_frame;
+	uint32_t max_frame_requests;
 	bool reorders; /* a link's sends may overtake each other */
 
-	size_t piece_size;	/* the most that one move takes; 0 if there are none */
-	size_t native_from;	/* a smaller segment is faster in a frame */
-	size_t bytes_in_flight; /* of moves, on one link */
-	size_t posts_in_flight;
+	size_t max_piece;	    /* the most that one move takes; 0 if there are none */
+	size_t min_native;	    /* a smaller segment is faster in a frame */
+	size_t max_bytes_in_flight; /* of moves, on one link */
+	size_t max_posts_in_flight;
 	enum delivery delivery;
 	bool pins; /* an exposure is costly, and a move needs one for its local memory too */
 	bool reaches_devices;
@@ -131,16 +131,16 @@ struct rail_ops {
 	void (*close)(struct rail *rail);
 	/* Sets the rail's name. A connectionless rail can do nothing before this. */
 	int (*listen)(struct rail *rail, uint16_t port);
-	int (*expose)(struct rail *rail, void *addr, size_t len, uint32_t rights,
-		      struct exposure *exposure);
+	int (*register_host)(struct rail *rail, void *addr, size_t len, uint32_t rights,
+			     struct mr *mr);
 	/* Only if the facts say that it reaches devices. */
-	int (*expose_device)(struct rail *rail, const struct device_range *range, uint32_t rights,
-			     struct exposure *exposure);
-	void (*conceal)(struct exposure *exposure);
+	int (*register_device)(struct rail *rail, const struct device_range *range, uint32_t rights,
+			       struct mr *mr);
+	void (*deregister)(struct mr *mr);
 
 	/* A link is made, given its events and first receives, then started. With a request it
 	 * accepts that, within the callback; without, it connects to @to. */
-	int (*new_link)(struct rail *rail, struct link_request *request, struct link **link);
+	int (*new_link)(struct rail *rail, struct conn_request *request, struct link **link);
 	int (*start)(struct link *link, const struct rail_name *to, const uint8_t *token,
 		     size_t len);
 	void (*close_link)(struct link *link);
@@ -150,7 +150,7 @@ struct rail_ops {
 	int (*receive)(struct link *link, struct post *post, void *to, size_t size);
 	int (*send)(struct link *link, struct post *post, const void *from, size_t len);
 	/* With @more it may not start until the link takes a post without, or is closed. */
-	int (*move)(struct link *link, struct move *move, bool more);
+	int (*post_rma)(struct link *link, struct rma_request *move, bool more);
 };
 
 enum {
@@ -158,44 +158,44 @@ enum {
 };
 
 struct rail_events {
-	void (*requested)(void *owner, struct link_request *request);
+	void (*requested)(void *owner, struct conn_request *request);
 	/* It cannot take a waiting request, for want of an fd. */
-	void (*starved)(void *owner);
+	void (*out_of_fds)(void *owner);
 };
 
 /* Each implementation's state begins with this. */
 struct rail {
 	const struct rail_ops *ops;
-	const struct rail_facts *facts;
+	const struct rail_caps *caps;
 	const struct rail_events *events;
 	void *owner;
-	unsigned index;	       /* among all of the runtime's */
-	unsigned nic;	       /* of its kind's */
-	struct rail_name name; /* empty until it listens */
-	bool is_shut;	       /* for good: it takes no link and no memory */
-	struct pci_id pci;     /* of its NIC */
-	size_t moving;	       /* bytes, on all of its links; kept by src/rma */
+	unsigned index;		/* among all of the runtime's */
+	unsigned nic;		/* of its kind's */
+	struct rail_name name;	/* empty until it listens */
+	bool is_disabled;	/* for good: it takes no link and no memory */
+	struct pci_id pci;	/* of its NIC */
+	size_t bytes_in_flight; /* bytes, on all of its links; kept by src/rma */
 	uint64_t tx_bytes, posts, doorbells;
 };
 
 /* One provider's rails, as found on this host. */
-struct rail_kind {
+struct transport {
 	struct offer offer;
 	bool is_local; /* it reaches only this host, and has one rail */
 	unsigned nics; /* 0 if a peer's rails are on the interface of its control connection */
 	/* Opens a rail on that NIC, or else at @host, and sets its ops and facts. */
-	int (*open)(const struct rail_kind *kind, struct loop *loop, unsigned nic,
+	int (*open)(const struct transport *kind, struct loop *loop, unsigned nic,
 		    const union ip *host, struct rail **rail);
-	void (*forget)(struct rail_kind *kind);
+	void (*forget)(struct transport *kind);
 	void *found;
 };
 
 /* Finds those that the settings allow, best first. Returns how many, which is at least one. */
-int fabric_discover(const struct settings *settings, struct rail_kind kinds[MAX_OFFERS]);
+int fabric_discover(const struct settings *settings, struct transport kinds[MAX_OFFERS]);
 
 #define LOCAL_PROVIDER "local"
 /* False if there is no such kind. */
-bool local_discover(struct rail_kind *kind);
+bool local_discover(struct transport *kind);
 
 static inline bool wants_only_local(const struct settings *settings)
 {

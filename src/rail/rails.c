@@ -15,27 +15,27 @@ enum {
 	PORTS_TO_TRY = 64,
 };
 
-static unsigned width_of(const struct rails *rails, const struct rail_kind *kind)
+static unsigned width_of(const struct rails *rails, const struct transport *kind)
 {
 	uint64_t wanted = rails->loop->settings.rails;
 	return kind->is_local ? 1 : (unsigned)(wanted ? wanted : max_u64(kind->nics, 1));
 }
 
-const struct rail_kind *rails_best_kind(const struct rails *rails)
+const struct transport *rails_best_transport(const struct rails *rails)
 {
-	return &rails->kinds[min_u64(rails->local_count, rails->kind_count - 1)];
+	return &rails->transports[min_u64(rails->local_count, rails->transport_count - 1)];
 }
 
 unsigned rails_width(const struct rails *rails)
 {
-	return rails->best ? rails->best->count : width_of(rails, rails_best_kind(rails));
+	return rails->best ? rails->best->count : width_of(rails, rails_best_transport(rails));
 }
 
 size_t rail_set_max_frame(const struct rail_set *set)
 {
 	size_t largest = SIZE_MAX;
-	for (unsigned i = set->has_shortcut ? set->count - 1 : 0; i < set->count; i++)
-		largest = min_u64(largest, set->at[i]->facts->max_frame);
+	for (unsigned i = set->has_local ? set->count - 1 : 0; i < set->count; i++)
+		largest = min_u64(largest, set->at[i]->caps->max_frame);
 	return largest;
 }
 
@@ -78,14 +78,14 @@ static void close_set(struct rail_set *set)
 static int add_rail(struct rails *rails, struct rail_set *set, unsigned nic)
 {
 	struct rail *rail;
-	int rc = set->kind->open(set->kind, rails->loop, nic, &set->host, &rail);
+	int rc = set->transport->open(set->transport, rails->loop, nic, &set->host, &rail);
 	if (rc < 0)
 		return rc;
 	rail->events = rails->events;
 	rail->owner = rails->owner;
 	rail->index = rails->count + set->count;
 	rail->nic = nic;
-	if (set->kind->offer.connectionless)
+	if (set->transport->offer.connectionless)
 		rc = listen_on_free_port(rail, rails->loop->settings.rail_port);
 	if (rc < 0)
 		rail->ops->close(rail);
@@ -100,18 +100,18 @@ static int fill_set(struct rails *rails, struct rail_set *set, unsigned width)
 	const struct settings *settings = &rails->loop->settings;
 	int rc = 0;
 	for (unsigned i = 0; i < width; i++) {
-		rc = add_rail(rails, set, set->kind->nics ? i % set->kind->nics : 0);
+		rc = add_rail(rails, set, set->transport->nics ? i % set->transport->nics : 0);
 		if (rc < 0 &&
 		    (settings->nics[0] || settings->rails || rc == -ENOMEM || rc == -EMFILE))
 			return rc;
 		if (rc < 0)
 			log_line(settings, LOG_WARN, "passing over NIC %u of %s: %s", i,
-				 set->kind->offer.provider, error_text());
+				 set->transport->offer.provider, error_text());
 	}
 	return set->count > 0 ? 0 : rc;
 }
 
-static int add_set(struct rails *rails, const struct rail_kind *kind, const union ip *host,
+static int add_set(struct rails *rails, const struct transport *kind, const union ip *host,
 		   struct rail_set **added)
 {
 	unsigned width = width_of(rails, kind);
@@ -120,7 +120,7 @@ static int add_set(struct rails *rails, const struct rail_kind *kind, const unio
 	struct rail_set *set = heap_alloc_zeroed(sizeof *set + width * sizeof(struct rail *));
 	if (!set)
 		return fail(-ENOMEM, "no memory for a rail");
-	set->kind = kind;
+	set->transport = kind;
 	if (kind->nics == 0) {
 		set->host = *host;
 		ip_set_port(&set->host, 0);
@@ -138,12 +138,12 @@ static int add_set(struct rails *rails, const struct rail_kind *kind, const unio
 	return 0;
 }
 
-static int get_plain(struct rails *rails, const struct rail_kind *kind, const union ip *host,
+static int get_plain(struct rails *rails, const struct transport *kind, const union ip *host,
 		     struct rail_set **set)
 {
 	list_each (node, &rails->sets) {
 		*set = container_of(node, struct rail_set, node);
-		if ((*set)->kind == kind && (kind->nics || ip_same_host(&(*set)->host, host)))
+		if ((*set)->transport == kind && (kind->nics || ip_same_host(&(*set)->host, host)))
 			return 0;
 	}
 	return add_set(rails, kind, host, set);
@@ -153,68 +153,70 @@ static int add_shortcut(struct rails *rails)
 {
 	const struct rail_set *best = rails->best;
 	struct rail_set *local;
-	int rc = get_plain(rails, &rails->kinds[1], NULL, &local);
+	int rc = get_plain(rails, &rails->transports[1], NULL, &local);
 	if (rc < 0)
 		return rc;
 	struct rail_set *set =
 		heap_alloc_zeroed(sizeof *set + (best->count + 1) * sizeof(struct rail *));
 	if (!set)
 		return fail(-ENOMEM, "no memory for a rail");
-	set->kind = &rails->kinds[0];
-	set->has_shortcut = true;
+	set->transport = &rails->transports[0];
+	set->has_local = true;
 	set->count = best->count + 1;
 	memcpy(set->at, best->at, best->count * sizeof(struct rail *));
 	set->at[best->count] = local->at[0];
-	rails->with_shortcut = set;
+	rails->with_local = set;
 	return 0;
 }
 
-int rails_get(struct rails *rails, const struct rail_kind *kind, const union ip *host,
+int rails_get(struct rails *rails, const struct transport *kind, const union ip *host,
 	      struct rail_set **set)
 {
-	if (rails->local_count < 2 || kind != &rails->kinds[0])
+	if (rails->local_count < 2 || kind != &rails->transports[0])
 		return get_plain(rails, kind, host, set);
-	int rc = rails->with_shortcut ? 0 : add_shortcut(rails);
-	*set = rails->with_shortcut;
+	int rc = rails->with_local ? 0 : add_shortcut(rails);
+	*set = rails->with_local;
 	return rc;
 }
 
-const struct rail_kind *rails_find_kind(const struct rails *rails, const struct offer *offer)
+const struct transport *rails_find_transport(const struct rails *rails, const struct offer *offer)
 {
-	for (unsigned i = 0; i < rails->kind_count; i++)
-		if (offer_equal(&rails->kinds[i].offer, offer))
-			return &rails->kinds[i];
+	for (unsigned i = 0; i < rails->transport_count; i++)
+		if (offer_equal(&rails->transports[i].offer, offer))
+			return &rails->transports[i];
 	return NULL;
 }
 
 static void forget_best_kind(struct rails *rails)
 {
-	rails->kinds[0].forget(&rails->kinds[0]);
-	memmove(rails->kinds, rails->kinds + 1, --rails->kind_count * sizeof rails->kinds[0]);
+	rails->transports[0].forget(&rails->transports[0]);
+	memmove(rails->transports, rails->transports + 1,
+		--rails->transport_count * sizeof rails->transports[0]);
 }
 
 /* Now, so that its rails have the first indexes, and regions can be pinned as they are registered.
  */
 static int open_best(struct rails *rails)
 {
-	while (rails->kinds[0].nics > 0) {
-		int rc = add_set(rails, &rails->kinds[0], NULL, &rails->best);
-		if (rc == 0 || rails->kind_count == 1)
+	while (rails->transports[0].nics > 0) {
+		int rc = add_set(rails, &rails->transports[0], NULL, &rails->best);
+		if (rc == 0 || rails->transport_count == 1)
 			return rc;
 		log_line(&rails->loop->settings, LOG_WARN, "passing over %s: %s",
-			 rails->kinds[0].offer.provider, error_text());
+			 rails->transports[0].offer.provider, error_text());
 		forget_best_kind(rails);
 	}
 	return 0;
 }
 
-static void put_first(struct rails *rails, const struct rail_kind *local)
+static void put_first(struct rails *rails, const struct transport *local)
 {
-	memmove(rails->kinds + 1, rails->kinds, rails->kind_count++ * sizeof rails->kinds[0]);
-	rails->kinds[0] = *local;
+	memmove(rails->transports + 1, rails->transports,
+		rails->transport_count++ * sizeof rails->transports[0]);
+	rails->transports[0] = *local;
 	rails->local_count++;
 	if (rails->best)
-		rails->best->kind++;
+		rails->best->transport++;
 }
 
 static bool best_carries_devices(const struct rails *rails)
@@ -223,21 +225,21 @@ static bool best_carries_devices(const struct rails *rails)
 	if (!best || best->count == MAX_RAILS || rails->loop->settings.rma == RMA_EMULATED)
 		return false;
 	for (unsigned i = 0; i < best->count; i++)
-		if (best->at[i]->facts->piece_size == 0)
+		if (best->at[i]->caps->max_piece == 0)
 			return false;
-	return best->at[0]->facts->reaches_devices;
+	return best->at[0]->caps->reaches_devices;
 }
 
 /* The local rail alone, and before that beside the NICs, for a peer that has the same. */
 static void add_local_kinds(struct rails *rails)
 {
-	struct rail_kind local;
+	struct transport local;
 	if (!local_discover(&local))
 		return;
 	put_first(rails, &local);
 	if (!best_carries_devices(rails))
 		return;
-	const struct offer *nics = &rails->best->kind->offer;
+	const struct offer *nics = &rails->best->transport->offer;
 	snprintf(local.offer.provider, sizeof local.offer.provider, LOCAL_PROVIDER "+%.24s",
 		 nics->provider);
 	local.offer.connectionless = nics->connectionless;
@@ -246,13 +248,13 @@ static void add_local_kinds(struct rails *rails)
 
 static int add_fabric_kinds(struct rails *rails)
 {
-	int rc = fabric_discover(&rails->loop->settings, rails->kinds);
+	int rc = fabric_discover(&rails->loop->settings, rails->transports);
 	if (rc == -ENODEV && allows_local(&rails->loop->settings))
 		return fail(rc, "%s (provider=local needs none, and reaches this host)",
 			    error_text());
 	if (rc < 0)
 		return rc;
-	rails->kind_count = (unsigned)rc;
+	rails->transport_count = (unsigned)rc;
 	return open_best(rails);
 }
 
@@ -274,8 +276,8 @@ void rails_close(struct rails *rails)
 	struct list *node;
 	while ((node = list_pop(&rails->sets)))
 		close_set(container_of(node, struct rail_set, node));
-	while (rails->kind_count > 0)
+	while (rails->transport_count > 0)
 		forget_best_kind(rails);
-	heap_free(rails->with_shortcut);
+	heap_free(rails->with_local);
 	topology_free(rails->topology);
 }

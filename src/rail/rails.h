@@ -7,11 +7,11 @@
 /* The rails that one peer uses. The wire, and a region's list, name them by their place here. */
 struct rail_set {
 	struct list node;
-	const struct rail_kind *kind;
+	const struct transport *transport;
 	union ip host; /* if the kind follows the control connection */
 	/* Its last rail is the local one, which carries all but a device's native pieces. The
 	 * others are those of the best set, and are there only for these. */
-	bool has_shortcut;
+	bool has_local;
 	unsigned count;
 	struct rail *at[];
 };
@@ -20,15 +20,16 @@ struct rails {
 	struct loop *loop;
 	const struct rail_events *events;
 	void *owner;
-	struct rail_kind kinds[MAX_OFFERS]; /* the local ones, and then libfabric's; best first */
-	unsigned kind_count, local_count;
+	struct transport
+		transports[MAX_OFFERS]; /* the local ones, and then libfabric's; best first */
+	unsigned transport_count, local_count;
 	struct list sets; /* in order of their rails' indexes */
 	unsigned count;
 	/* That of libfabric's best kind, which opens at once; NULL if it has to wait for an
 	 * address. */
 	struct rail_set *best;
-	struct rail_set *with_shortcut; /* not among the sets, whose rails it borrows */
-	struct topology *topology;	/* with the NICs of the best set; NULL until it is needed */
+	struct rail_set *with_local; /* not among the sets, whose rails it borrows */
+	struct topology *topology;   /* with the NICs of the best set; NULL until it is needed */
 	bool nearness_is_settled, nearness_matters;
 };
 
@@ -38,13 +39,13 @@ int rails_open(struct rails *rails, struct loop *loop, const struct rail_events 
 void rails_close(struct rails *rails);
 
 /* For a peer on another host, if there is one for that. */
-const struct rail_kind *rails_best_kind(const struct rails *rails);
+const struct transport *rails_best_transport(const struct rails *rails);
 /* How many rails a set of that kind has. */
 unsigned rails_width(const struct rails *rails);
 /* The kind that matches @offer, or NULL. */
-const struct rail_kind *rails_find_kind(const struct rails *rails, const struct offer *offer);
+const struct transport *rails_find_transport(const struct rails *rails, const struct offer *offer);
 /* The set for a peer whose control connection has the local address @host. */
-int rails_get(struct rails *rails, const struct rail_kind *kind, const union ip *host,
+int rails_get(struct rails *rails, const struct transport *kind, const union ip *host,
 	      struct rail_set **set);
 /* Readies the set for peers' links. */
 int rails_listen(struct rails *rails, struct rail_set *set);
@@ -52,7 +53,7 @@ int rails_listen(struct rails *rails, struct rail_set *set);
 /* How many of its places a region's list can name. */
 static inline unsigned rail_set_width(const struct rail_set *set)
 {
-	return set->count - set->has_shortcut;
+	return set->count - set->has_local;
 }
 
 static inline bool rail_set_is_shortcut(const struct rail_set *set, unsigned place)

@@ -7,7 +7,7 @@
 /* What came of opening one rail. */
 struct trial {
 	int status;
-	struct rail_facts facts;
+	struct rail_caps caps;
 	char why[ERROR_TEXT_SIZE];
 };
 
@@ -34,7 +34,7 @@ void survey_pass_over(const struct survey *survey, const struct offer *offer, in
 }
 
 /* A kind that follows the control connection is tried on loopback, which nobody else can reach. */
-static void try_rail(struct loop *loop, const struct rail_kind *kind, unsigned nic,
+static void try_rail(struct loop *loop, const struct transport *kind, unsigned nic,
 		     struct trial *trial)
 {
 	const union ip loopback = {
@@ -45,7 +45,7 @@ static void try_rail(struct loop *loop, const struct rail_kind *kind, unsigned n
 	if (opened && kind->offer.connectionless) /* only its endpoint knows its limits */
 		trial->status = rail->ops->listen(rail, 0);
 	if (trial->status == 0)
-		trial->facts = *rail->facts;
+		trial->caps = *rail->caps;
 	else
 		snprintf(trial->why, sizeof trial->why, "%s", error_text());
 	if (opened)
@@ -54,15 +54,15 @@ static void try_rail(struct loop *loop, const struct rail_kind *kind, unsigned n
 
 static fabrt_finding_t finding_of(const struct trial *trial, const struct settings *settings)
 {
-	const struct rail_facts *facts = &trial->facts;
+	const struct rail_caps *caps = &trial->caps;
 	fabrt_finding_t finding = {.status = trial->status, .detail = trial->why};
-	if (trial->status == 0 && !facts->is_polled)
+	if (trial->status == 0 && !caps->is_polled)
 		finding.native |= FABRT_NATIVE_WAKE;
-	if (facts->piece_size == 0 || settings->rma == RMA_EMULATED)
+	if (caps->max_piece == 0 || settings->rma == RMA_EMULATED)
 		return finding;
-	finding.native |= FABRT_NATIVE_RMA | (facts->reaches_devices ? FABRT_NATIVE_DEVICES : 0);
-	finding.native_from = settings->rma == RMA_NATIVE ? 1 : facts->native_from;
-	finding.pins = facts->pins;
+	finding.native |= FABRT_NATIVE_RMA | (caps->reaches_devices ? FABRT_NATIVE_DEVICES : 0);
+	finding.native_from = settings->rma == RMA_NATIVE ? 1 : caps->min_native;
+	finding.pins = caps->pins;
 	return finding;
 }
 
@@ -75,7 +75,7 @@ static const struct trial *first_success(const struct trial *trials, unsigned co
 	return &trials[0];
 }
 
-void survey_kind(const struct survey *survey, const struct rail_kind *kind,
+void survey_kind(const struct survey *survey, const struct transport *kind,
 		 const struct nic_label *nics, unsigned count)
 {
 	const struct settings *settings = &survey->loop->settings;
@@ -102,7 +102,7 @@ void survey_kind(const struct survey *survey, const struct rail_kind *kind,
 
 void survey_providers(const struct survey *survey)
 {
-	struct rail_kind local;
+	struct transport local;
 	bool exists = local_discover(&local), is_allowed = allows_local(&survey->loop->settings);
 	if (exists && is_allowed)
 		survey_kind(survey, &local, NULL, 0);

@@ -71,10 +71,10 @@ static struct lease *find_lease(struct remote *remote, uint64_t id, enum lease_s
 static void take_shortcut(struct lease *lease, const struct record *record)
 {
 	const struct paths *paths = &peer_of(lease->remote)->paths;
-	if (!paths->rails->has_shortcut || record->len == 0)
+	if (!paths->rails->has_local || record->len == 0)
 		return;
 	lease->shortcut = rail_key_decode(record->data);
-	lease->has_shortcut = lease->shortcut.rail == paths->far_rails - 1;
+	lease->has_local = lease->shortcut.rail == paths->far_rails - 1;
 }
 
 /* Without memory for all, the first few will do. False if one names a rail that the peer lacks. */
@@ -83,8 +83,8 @@ static bool take_rail_keys(struct lease *lease, const struct record *record)
 	const struct paths *paths = &peer_of(lease->remote)->paths;
 	take_shortcut(lease, record);
 	const uint8_t *keys =
-		(const uint8_t *)record->data + (lease->has_shortcut ? RAIL_KEY_SIZE : 0);
-	size_t count = record->len / RAIL_KEY_SIZE - lease->has_shortcut;
+		(const uint8_t *)record->data + (lease->has_local ? RAIL_KEY_SIZE : 0);
+	size_t count = record->len / RAIL_KEY_SIZE - lease->has_local;
 	if (count > COUNT_OF(lease->few))
 		lease->rail_keys = heap_alloc(count * sizeof *lease->rail_keys);
 	if (!lease->rail_keys) {
@@ -94,7 +94,7 @@ static bool take_rail_keys(struct lease *lease, const struct record *record)
 	lease->rail_count = (unsigned)count;
 	for (size_t i = 0; i < count; i++) {
 		lease->rail_keys[i] = rail_key_decode(keys + i * RAIL_KEY_SIZE);
-		if (lease->rail_keys[i].rail >= paths->far_rails - paths->rails->has_shortcut)
+		if (lease->rail_keys[i].rail >= paths->far_rails - paths->rails->has_local)
 			return false;
 	}
 	return true;

@@ -25,7 +25,7 @@ struct lease {
 	unsigned rail_count;
 	struct rail_key few[2];
 	struct rail_key shortcut; /* if it is host memory, and the peer has one */
-	bool has_shortcut;
+	bool has_local;
 	struct list waiting; /* transfers */
 	size_t pieces;
 };

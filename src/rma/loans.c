@@ -1,6 +1,6 @@
 #include "rma/loans.h"
 
-#include "mem/exposures.h"
+#include "mem/mr.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
 
@@ -50,14 +50,14 @@ static size_t list_key(const struct peer *peer, struct mem *mem, unsigned place,
 {
 	struct rail *rail = peer->paths.rails->at[place];
 	uint32_t rights = mem->rights & (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE);
-	const struct exposure *exposure;
-	if (mem_expose(mem, rail, rights, &exposure) < 0) {
+	const struct mr *mr;
+	if (mem_get_mr(mem, rail, rights, &mr) < 0) {
 		log_line(&peer->loop->settings, LOG_WARN, "a region cannot use rail %u: %s",
 			 rail->index, error_text());
 		return 0;
 	}
-	uint64_t first = exposure->address + ((uintptr_t)mem->addr - (uintptr_t)mem->region->addr);
-	rail_key_encode(at, &(struct rail_key){place, exposure->key, first});
+	uint64_t first = mr->address + ((uintptr_t)mem->addr - (uintptr_t)mem->region->addr);
+	rail_key_encode(at, &(struct rail_key){place, mr->key, first});
 	return RAIL_KEY_SIZE;
 }
 
@@ -66,7 +66,7 @@ static size_t list_keys(const struct peer *peer, struct mem *mem, uint8_t *list)
 {
 	const struct rail_set *set = peer->paths.rails;
 	size_t len = 0;
-	if (set->has_shortcut && !mem->device)
+	if (set->has_local && !mem->device)
 		len += list_key(peer, mem, set->count - 1, list);
 	for (unsigned i = 0; i < mem_rail_count(mem, set); i++)
 		len += list_key(peer, mem, mem_rail(mem, set, i), list + len);
@@ -84,7 +84,7 @@ static int lend(struct remote *remote, struct mem *mem, uint64_t lease, struct r
 	if (!loan)
 		return -ENOMEM;
 	/* For memory that is staged the list is empty, and the peer remembers that. */
-	bool is_direct = mem_is_direct(mem, peer_of(remote)->paths.rails->at[0]->facts);
+	bool is_direct = mem_is_direct(mem, peer_of(remote)->paths.rails->at[0]->caps);
 	grant->len = is_direct ? list_keys(peer_of(remote), mem, keys) : 0;
 	remote->holds_device_keys |= mem->device && grant->len > 0;
 	if (is_direct && grant->len == 0) {

@@ -1,6 +1,6 @@
 #include "rma/native.h"
 
-#include "mem/exposures.h"
+#include "mem/mr.h"
 #include "peer/paths.h"
 #include "rma/leases.h"
 #include "rma/route.h"
@@ -74,7 +74,7 @@ static struct choice choose_pair(struct remote *remote, const struct transfer *t
 		path_want(path);
 		best.any_usable |= !path->failed;
 		struct route *route = route_of(path);
-		size_t load = route->bytes + path->rail->moving;
+		size_t load = route->bytes + path->rail->max_bytes_in_flight;
 		if (path_is_up(path) && load < least &&
 		    route_has_room(route, span->len, batches(transfer))) {
 			best = (struct choice){route, key, true};
@@ -94,18 +94,18 @@ static struct choice choose(struct remote *remote, const struct transfer *transf
 					 : (struct choice){0};
 	struct route *route = paths->carriers[0] ? route_of(paths->carriers[0]) : NULL;
 	bool has_room =
-		lease->has_shortcut && route && route_has_room(route, span->len, batches(transfer));
-	return (struct choice){has_room ? route : NULL, &lease->shortcut, lease->has_shortcut};
+		lease->has_local && route && route_has_room(route, span->len, batches(transfer));
+	return (struct choice){has_room ? route : NULL, &lease->shortcut, lease->has_local};
 }
 
 /* Memory that is not registered is pinned for this piece alone, so no pin outlives its mapping. */
 static int expose_local(struct piece *piece, struct rail *rail)
 {
-	uint32_t use = piece->transfer->is_write ? EXPOSE_SOURCE : EXPOSE_SINK;
+	uint32_t use = piece->transfer->is_write ? MR_LOCAL_SOURCE : MR_LOCAL_SINK;
 	if (piece->span->local)
-		return mem_expose(piece->span->local, rail, use, &piece->move.exposure);
-	piece->move.exposure = &piece->pin;
-	return rail->ops->expose(rail, piece_addr(piece), piece->len, use, &piece->pin);
+		return mem_get_mr(piece->span->local, rail, use, &piece->move.mr);
+	piece->move.mr = &piece->pin;
+	return rail->ops->register_host(rail, piece_addr(piece), piece->len, use, &piece->pin);
 }
 
 static void emulate(struct transfer *transfer)
@@ -120,10 +120,10 @@ static void stage_piece(struct remote *remote, struct transfer *transfer, struct
 	const struct span *span = transfer->ahead.span;
 	struct rail *rail = choice.route->line.path.rail;
 	size_t stripe = stripe_size(span, count_pairs(peer_of(remote), span, lease));
-	struct piece *piece = piece_new(transfer, min_u64(stripe, rail->facts->piece_size));
+	struct piece *piece = piece_new(transfer, min_u64(stripe, rail->caps->max_piece));
 	if (!piece)
 		return;
-	piece->move = (struct move){
+	piece->move = (struct rma_request){
 		.local = piece_addr(piece),
 		.len = piece->len,
 		.key = choice.key->key,
@@ -132,7 +132,7 @@ static void stage_piece(struct remote *remote, struct transfer *transfer, struct
 		.high_pps = transfer->high_pps,
 		.batches = batches(transfer),
 	};
-	if (rail->facts->pins && expose_local(piece, rail) < 0) {
+	if (rail->caps->pins && expose_local(piece, rail) < 0) {
 		log_line(&remote->rma->loop->settings, LOG_WARN, "emulating a transfer: %s",
 			 error_text());
 		piece_free(remote, piece);

@@ -85,7 +85,7 @@ static void up(struct peer *peer)
 	struct list waiting;
 	const struct rail_set *rails = peer->paths.rails;
 	for (unsigned i = 0; i < rails->count; i++)
-		remote_of(peer)->emulates |= rails->at[i]->facts->piece_size == 0;
+		remote_of(peer)->emulates |= rails->at[i]->caps->max_piece == 0;
 	list_take(&waiting, &remote_of(peer)->natives);
 	while (!list_empty(&waiting))
 		transfer_schedule(list_first(&waiting, struct transfer, queued));
@@ -131,7 +131,8 @@ static void gone(struct peer *peer)
 		piece_free(remote, container_of(node, struct piece, node));
 	leases_destroy(remote);
 	/* Closing a link has not shut it out, unless that was a connection. */
-	peer->keeps_keys = loans_destroy(remote) && peer->paths.rails->kind->offer.connectionless;
+	peer->keeps_keys =
+		loans_destroy(remote) && peer->paths.rails->transport->offer.connectionless;
 	session_destroy(peer);
 }
 

@@ -8,9 +8,9 @@ enum {
 	MAX_UNPROVED = 4096
 };
 
-static const struct rail_facts *facts_of(const struct route *route)
+static const struct rail_caps *caps_of(const struct route *route)
 {
-	return route->line.path.rail->facts;
+	return route->line.path.rail->caps;
 }
 
 static struct piece *piece_in(struct list *node)
@@ -20,7 +20,7 @@ static struct piece *piece_in(struct list *node)
 
 void route_init(struct route *route)
 {
-	run_init(&route->run);
+	batch_init(&route->batch);
 	list_init(&route->staged);
 	list_init(&route->moving);
 	list_init(&route->unproved);
@@ -30,16 +30,17 @@ void route_init(struct route *route)
  */
 bool route_has_room(const struct route *route, size_t len, bool batches)
 {
-	const struct rail_facts *facts = facts_of(route);
-	if (route->posts >= facts->posts_in_flight || route->bytes >= facts->bytes_in_flight ||
-	    route->unproved_count >= MAX_UNPROVED || route->run.refused)
+	const struct rail_caps *caps = caps_of(route);
+	if (route->posts >= caps->max_posts_in_flight ||
+	    route->bytes >= caps->max_bytes_in_flight || route->unproved_count >= MAX_UNPROVED ||
+	    route->batch.refused)
 		return false;
-	if (!batches || route->run.length % LONGEST_RUN > 0)
+	if (!batches || route->batch.length % MAX_BATCH > 0)
 		return true;
-	size_t posts = min_u64(LONGEST_RUN, facts->posts_in_flight / 2);
-	size_t bytes = min_u64(LONGEST_RUN * len, facts->bytes_in_flight / 2);
-	return route->posts + posts <= facts->posts_in_flight &&
-	       route->bytes + bytes <= facts->bytes_in_flight;
+	size_t posts = min_u64(MAX_BATCH, caps->max_posts_in_flight / 2);
+	size_t bytes = min_u64(MAX_BATCH * len, caps->max_bytes_in_flight / 2);
+	return route->posts + posts <= caps->max_posts_in_flight &&
+	       route->bytes + bytes <= caps->max_bytes_in_flight;
 }
 
 /* ---- Proof of delivery ---- */
@@ -73,10 +74,10 @@ static void await_proof(struct route *route, struct piece *piece)
 /* A device needs its host to flush it, whatever the provider proves. */
 static bool needs_probe_after_completion(const struct piece *piece)
 {
-	enum delivery delivery = facts_of(piece->route)->delivery;
+	enum delivery delivery = caps_of(piece->route)->delivery;
 	return piece->move.is_write &&
-	       (delivery == SHOWN_BY_SEND_AFTER_COMPLETION ||
-		(delivery == SHOWN_BY_COMPLETION && key_is_for_device(&piece->span->key)));
+	       (delivery == CONFIRMED_BY_SEND_AFTER_COMPLETION ||
+		(delivery == CONFIRMED_BY_COMPLETION && key_is_for_device(&piece->span->key)));
 }
 
 static void on_done(struct post *post, size_t received)
@@ -87,7 +88,7 @@ static void on_done(struct post *post, size_t received)
 	struct path *path = &route->line.path;
 	route->bytes -= piece->len;
 	route->posts--;
-	path->rail->moving -= piece->len;
+	path->rail->max_bytes_in_flight -= piece->len;
 	path->heard = path->peer->liveness.heard = true;
 	peer_wake(path->peer);
 	if (needs_probe_after_completion(piece))
@@ -107,11 +108,11 @@ void route_stage(struct route *route, struct piece *piece)
 	piece->route = route;
 	piece->proof = 0;
 	piece->move.post.done = on_done;
-	run_add(&route->run, &piece->move);
+	batch_add(&route->batch, &piece->move);
 	list_append(&route->moving, &piece->in_route);
 	route->bytes += piece->len;
 	route->posts++;
-	route->line.path.rail->moving += piece->len;
+	route->line.path.rail->max_bytes_in_flight += piece->len;
 	if (!list_linked(&route->staged))
 		list_append(&transfer_remote(piece->transfer)->staged_routes, &route->staged);
 }
@@ -119,11 +120,11 @@ void route_stage(struct route *route, struct piece *piece)
 static void post_run(struct route *route)
 {
 	struct path *path = &route->line.path;
-	bool probe_may_follow = facts_of(route)->delivery == SHOWN_BY_SEND_AFTER_POST;
+	bool probe_may_follow = caps_of(route)->delivery == CONFIRMED_BY_SEND_AFTER_POST;
 	struct piece *last_write = NULL;
-	while (route->run.length > 0) {
-		struct move *move;
-		int rc = run_post_next(&route->run, path->link, &move);
+	while (route->batch.length > 0) {
+		struct rma_request *move;
+		int rc = batch_post_next(&route->batch, path->link, &move);
 		if (rc < 0) {
 			path_post_refused(path, rc);
 			return;
@@ -152,9 +153,9 @@ void routes_post(struct remote *remote)
 
 void route_link_closed(struct route *route)
 {
-	route->line.path.rail->moving -= route->bytes;
+	route->line.path.rail->max_bytes_in_flight -= route->bytes;
 	route->bytes = route->posts = route->unproved_count = route->until_probe = 0;
-	run_init(&route->run);
+	batch_init(&route->batch);
 	list_remove(&route->staged);
 	list_each (node, &route->unproved)
 		list_move(&route->moving, node);

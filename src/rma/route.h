@@ -2,12 +2,12 @@
 #ifndef FABRT_RMA_ROUTE_H
 #define FABRT_RMA_ROUTE_H
 
-#include "rail/run.h"
+#include "rma/batch.h"
 #include "rma/transfer.h"
 
 struct route {
 	struct line line;
-	struct run run;
+	struct post_batch batch;
 	struct list staged; /* in its remote's list, while the run is not empty */
 	struct list moving; /* staged or posted */
 	size_t bytes, posts;

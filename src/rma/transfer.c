@@ -1,6 +1,6 @@
 #include "rma/transfer.h"
 
-#include "mem/exposures.h"
+#include "mem/mr.h"
 #include "mem/staging.h"
 
 #define MAX_SEGMENTS ((size_t)1 << 20)
@@ -115,11 +115,11 @@ static void discard(struct entry *entry)
 bool remote_goes_native(struct remote *remote, const struct span *span)
 {
 	const struct rail_set *set = peer_of(remote)->paths.rails;
-	const struct rail_facts *facts =
-		set->at[span_takes_shortcut(span, set) ? set->count - 1 : 0]->facts;
+	const struct rail_caps *caps =
+		set->at[span_takes_shortcut(span, set) ? set->count - 1 : 0]->caps;
 	bool remote_is_device = key_is_for_device(&span->key);
-	if (remote->emulates || (span->local && !mem_is_direct(span->local, facts)) ||
-	    (remote_is_device && !facts->pins))
+	if (remote->emulates || (span->local && !mem_is_direct(span->local, caps)) ||
+	    (remote_is_device && !caps->pins))
 		return false;
 	/* Any copy to or from a device takes longer than a NIC would. */
 	if (remote->rma->loop->settings.rma == RMA_NATIVE || remote_is_device ||
@@ -127,7 +127,7 @@ bool remote_goes_native(struct remote *remote, const struct span *span)
 		return span->len > 0;
 	if (peer_of(remote)->paths.several && span->len >= STRIPED_FROM)
 		return true;
-	return span->len >= (facts->pins && !span->local ? WORTH_PINNING : facts->native_from);
+	return span->len >= (caps->pins && !span->local ? WORTH_PINNING : caps->min_native);
 }
 
 static void look_ahead(struct transfer *transfer)
@@ -209,7 +209,7 @@ struct piece *piece_new(struct transfer *transfer, size_t most)
 static void unpin(struct piece *piece)
 {
 	if (piece->pin.rail)
-		piece->pin.rail->ops->conceal(&piece->pin);
+		piece->pin.rail->ops->deregister(&piece->pin);
 	piece->pin.rail = NULL;
 }
 

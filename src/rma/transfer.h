@@ -60,9 +60,9 @@ struct piece {
 	/* Of a native one: */
 	struct list in_route; /* or in its transfer's lost, or its remote's fetched */
 	struct route *route;
-	uint64_t proof;	     /* the echo that shows that the target can see it */
-	struct exposure pin; /* of memory that is not registered; without a rail if there is none */
-	struct move move;
+	uint64_t proof; /* the echo that shows that the target can see it */
+	struct mr pin;	/* of memory that is not registered; without a rail if there is none */
+	struct rma_request move;
 };
 
 int transfer_submit(struct remote *remote, bool is_write, struct vector vector,
@@ -104,7 +104,7 @@ static inline struct remote *transfer_remote(const struct transfer *transfer)
 /* Whether the span is for the local rail, of a peer that has NICs beside it. */
 static inline bool span_takes_shortcut(const struct span *span, const struct rail_set *set)
 {
-	return set->has_shortcut && !span_is_on_device(span) && !key_is_for_device(&span->key);
+	return set->has_local && !span_is_on_device(span) && !key_is_for_device(&span->key);
 }
 
 /* Whether the peer's rails would carry the span by themselves. The peer is up. */

@@ -71,7 +71,7 @@ static int open_endpoint(struct fabric_link *link, struct fi_info *info, bool *w
 {
 	struct fabric *fabric = fabric_of(link->link.rail);
 	/* verbs copies a small write with the CPU, even from a dmabuf that has no address. */
-	if (fabric->facts.reaches_devices)
+	if (fabric->caps.reaches_devices)
 		info->tx_attr->inject_size = 0;
 	struct fid_ep *ep;
 	int rc = fi_endpoint(fabric->domain, info, &ep, link);
@@ -109,7 +109,7 @@ static int open_endpoint_to(struct fabric_link *link, const struct rail_name *to
 }
 
 /* Receives in place need the endpoint at once. */
-static int make_link(struct fabric_link *link, struct link_request *request)
+static int make_link(struct fabric_link *link, struct conn_request *request)
 {
 	struct fabric *fabric = fabric_of(link->link.rail);
 	link->own_queue.size =

@@ -45,7 +45,7 @@ static void close_rail(struct fabric *fabric)
 	CLOSE_IF_OPEN(fabric->av);
 }
 
-static int make_link(struct fabric_link *link, struct link_request *request)
+static int make_link(struct fabric_link *link, struct conn_request *request)
 {
 	(void)request;
 	struct fabric *fabric = fabric_of(link->link.rail);
@@ -117,7 +117,7 @@ static bool is_wedged(const struct fabric *fabric, struct fabric_link *link)
 static void shut_rail(struct fabric *fabric)
 {
 	endpoint_close(fabric);
-	fabric->rail.is_shut = true;
+	fabric->rail.is_disabled = true;
 	loop_unwatch(fabric->loop, &fabric->cq_watch);
 	while (fabric->links.root) {
 		struct fabric_link *link = container_of(fabric->links.root, struct fabric_link, id);

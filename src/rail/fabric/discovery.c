@@ -17,14 +17,14 @@ struct found {
 	struct nics nics;
 };
 
-static void forget(struct rail_kind *kind)
+static void forget(struct transport *kind)
 {
 	struct found *found = kind->found;
 	fi_freeinfo(found->list);
 	heap_free(found);
 }
 
-static int open_rail(const struct rail_kind *kind, struct loop *loop, unsigned nic,
+static int open_rail(const struct transport *kind, struct loop *loop, unsigned nic,
 		     const union ip *host, struct rail **rail)
 {
 	const struct found *found = kind->found;
@@ -63,13 +63,13 @@ static bool follows_control(const struct found *found, const struct settings *se
 }
 
 static int find_kind(const struct settings *settings, const struct query *query,
-		     struct rail_kind *kind)
+		     struct transport *kind)
 {
 	struct found *found = heap_alloc_zeroed(sizeof *found);
 	if (!found)
 		return fail(-ENOMEM, "no memory to list the providers");
 	found->query = *query;
-	*kind = (struct rail_kind){.open = open_rail, .forget = forget, .found = found};
+	*kind = (struct transport){.open = open_rail, .forget = forget, .found = found};
 	int rc = find_nics(found, settings->nics);
 	if (rc < 0) {
 		forget(kind);
@@ -88,12 +88,12 @@ static struct query query_for(const struct provider *provider, const char *name)
 {
 	return (struct query){.provider = provider,
 			      .name = provider->base_name ? provider->base_name : name,
-			      .wants_rma = provider->facts.piece_size > 0,
-			      .wants_devices = provider->facts.pins};
+			      .wants_rma = provider->caps.max_piece > 0,
+			      .wants_devices = provider->caps.pins};
 }
 
 static int try_row(const struct settings *settings, struct witness *witness,
-		   const struct provider *provider, const char *name, struct rail_kind *kind)
+		   const struct provider *provider, const char *name, struct transport *kind)
 {
 	struct query query = query_for(provider, name);
 	int rc = find_kind(settings, &query, kind);
@@ -110,7 +110,7 @@ static bool suits_endpoint(const struct provider *provider, const struct setting
 
 /* Of a provider's rows, the first that suits. */
 static int find_automatic(const struct settings *settings, struct witness *witness,
-			  struct rail_kind *kinds)
+			  struct transport *kinds)
 {
 	const struct provider *provider, *tried = NULL;
 	int count = 0, rc = -ENODEV;
@@ -148,7 +148,7 @@ static bool has_row(const char *name)
 }
 
 static int find_named(const struct settings *settings, struct witness *witness,
-		      struct rail_kind *kind)
+		      struct transport *kind)
 {
 	const char *name = settings->provider;
 	bool known = has_row(name);
@@ -162,13 +162,13 @@ static int find_named(const struct settings *settings, struct witness *witness,
 }
 
 int discovery_run(const struct settings *settings, struct witness *witness,
-		  struct rail_kind kinds[MAX_OFFERS])
+		  struct transport kinds[MAX_OFFERS])
 {
 	return strcmp(settings->provider, "auto") == 0 ? find_automatic(settings, witness, kinds)
 						       : find_named(settings, witness, kinds);
 }
 
-int fabric_discover(const struct settings *settings, struct rail_kind kinds[MAX_OFFERS])
+int fabric_discover(const struct settings *settings, struct transport kinds[MAX_OFFERS])
 {
 	return discovery_run(settings, NULL, kinds);
 }
@@ -181,7 +181,7 @@ bool discovery_finds(const struct provider *provider)
 	return rc == 0;
 }
 
-const struct nics *discovery_nics(const struct rail_kind *kind)
+const struct nics *discovery_nics(const struct transport *kind)
 {
 	return &((const struct found *)kind->found)->nics;
 }

@@ -7,14 +7,14 @@
 /* Hears of each row that is tried, best first: with its kind, or with a status and error_text(). */
 struct witness {
 	void (*tried)(struct witness *witness, const struct provider *provider, int status,
-		      const struct rail_kind *kind);
+		      const struct transport *kind);
 };
 
 /* fabric_discover, before a witness, which may be NULL. */
 int discovery_run(const struct settings *settings, struct witness *witness,
-		  struct rail_kind kinds[MAX_OFFERS]);
+		  struct transport kinds[MAX_OFFERS]);
 /* Whether libfabric has a NIC for this named row, whatever the settings say. */
 bool discovery_finds(const struct provider *provider);
-const struct nics *discovery_nics(const struct rail_kind *kind);
+const struct nics *discovery_nics(const struct transport *kind);
 
 #endif

@@ -41,7 +41,7 @@ static int learn_limits(struct fabric *fabric)
 		log_line(&fabric->loop->settings, LOG_INFO,
 			 "emulating transfers: %s does not both read and write by itself",
 			 fabric->info->domain_attr->name);
-		fabric->facts.piece_size = 0;
+		fabric->caps.max_piece = 0;
 	}
 	fabric->queue.size = provider->queues_are_elastic ? SIZE_MAX : fabric->info->tx_attr->size;
 	return fabric_learn_limits(fabric, size_limit(fabric, OPTION_MAX_MSG_SIZE),
@@ -89,7 +89,7 @@ static int enable(struct fabric *fabric, struct fi_info *info)
 		rc = fi_ep_bind(fabric->ep, &fabric->av->fid, 0);
 	if (rc == 0 && fabric->provider->needs_event_queue)
 		rc = bind_event_queue(fabric);
-	if (rc == 0 && fabric->facts.reaches_devices)
+	if (rc == 0 && fabric->caps.reaches_devices)
 		leave_devices_to_the_nic(fabric);
 	if (rc == 0)
 		rc = fi_enable(fabric->ep);
@@ -142,10 +142,9 @@ static void guard(struct fabric *fabric)
 	if (!gate_admit(&fabric->gate) && loop->now >= fabric->starved_until) {
 		fabric->starved_until = loop->now + GATE_REST;
 		loop_unwatch(loop, &fabric->cq_watch);
-		fabric->rail.events->starved(fabric->rail.owner);
+		fabric->rail.events->out_of_fds(fabric->rail.owner);
 	}
-	if (!fabric->facts.is_polled && !fabric->cq_watch.slot &&
-	    loop->now >= fabric->starved_until)
+	if (!fabric->caps.is_polled && !fabric->cq_watch.slot && loop->now >= fabric->starved_until)
 		loop_watch(loop, &fabric->cq_watch);
 	errno = 0; /* 1.17 takes a stale EAGAIN for the result of reading a socket that has ended */
 }

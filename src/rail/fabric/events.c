@@ -63,7 +63,7 @@ static bool open_gate(struct fabric *fabric)
 	}
 	loop_unwatch(fabric->loop, &fabric->eq_watch);
 	loop_timer(fabric->loop, &fabric->eq_rest, GATE_REST);
-	fabric->rail.events->starved(fabric->rail.owner);
+	fabric->rail.events->out_of_fds(fabric->rail.owner);
 	return false;
 }
 

@@ -91,58 +91,58 @@ static int listen_on(struct rail *rail, uint16_t port)
 static const struct rail_ops in_place_ops = {
 	.close = close_rail,
 	.listen = listen_on,
-	.expose = memory_expose,
-	.conceal = memory_conceal,
+	.register_host = memory_expose,
+	.deregister = memory_conceal,
 	.new_link = link_new,
 	.start = link_start,
 	.close_link = link_close,
 	.receive = post_receive_in_place,
 	.send = post_send_in_place,
-	.move = post_move,
+	.post_rma = post_move,
 };
 
 static const struct rail_ops packet_ops = {
 	.close = close_rail,
 	.listen = listen_on,
-	.expose = memory_expose,
-	.expose_device = memory_expose_device,
-	.conceal = memory_conceal,
+	.register_host = memory_expose,
+	.register_device = memory_expose_device,
+	.deregister = memory_conceal,
 	.new_link = link_new,
 	.start = link_start,
 	.close_link = link_close,
 	.receive = packets_await_frame,
 	.send = packets_send_frame,
-	.move = post_move,
+	.post_rma = post_move,
 };
 
 int fabric_learn_limits(struct fabric *fabric, size_t max_send, size_t largest_move)
 {
-	struct rail_facts *facts = &fabric->facts;
+	struct rail_caps *caps = &fabric->caps;
 	size_t prefix = fabric->provider->connectionless ? DATAGRAM_PREFIX_SIZE : 0;
 	if (max_send < prefix + FRAME_SMALL)
 		return fail(-ENOTSUP, "provider %s sends at most %zu bytes, and a frame needs %zu",
 			    fabric->info->fabric_attr->prov_name, max_send, prefix + FRAME_SMALL);
-	facts->max_frame = min_u64(facts->max_frame, (max_send - prefix) / 8 * 8);
-	facts->piece_size = min_u64(facts->piece_size, largest_move);
+	caps->max_frame = min_u64(caps->max_frame, (max_send - prefix) / 8 * 8);
+	caps->max_piece = min_u64(caps->max_piece, largest_move);
 	size_t split_at = fabric->provider->max_send;
-	fabric->packets.size = split_at ? split_at : prefix + facts->max_frame;
+	fabric->packets.size = split_at ? split_at : prefix + caps->max_frame;
 	return 0;
 }
 
-static void learn_facts(struct fabric *fabric, const struct query *query)
+static void learn_caps(struct fabric *fabric, const struct query *query)
 {
 	const struct provider *provider = fabric->provider;
-	struct rail_facts *facts = &fabric->facts;
-	*facts = provider->facts;
+	struct rail_caps *caps = &fabric->caps;
+	*caps = provider->caps;
 	if (!query->wants_rma)
-		facts->piece_size = 0;
-	facts->reaches_devices = query->wants_devices;
+		caps->max_piece = 0;
+	caps->reaches_devices = query->wants_devices;
 	/* The rest is for frames and, on a shared endpoint, for other peers. */
 	size_t share = fabric->info->tx_attr->size * 3 / (provider->connectionless ? 6 : 4);
 	if (!provider->queues_are_elastic)
-		facts->posts_in_flight = min_u64(facts->posts_in_flight, max_u64(share, 1));
+		caps->max_posts_in_flight = min_u64(caps->max_posts_in_flight, max_u64(share, 1));
 	/* These replace the endpoint's defaults. */
-	bool proves = facts->delivery == SHOWN_BY_COMPLETION;
+	bool proves = caps->delivery == CONFIRMED_BY_COMPLETION;
 	fabric->write_flags =
 		FI_COMPLETION | (proves ? FI_DELIVERY_COMPLETE : FI_TRANSMIT_COMPLETE);
 	if (fi_version() >= provider->high_pps_from)
@@ -155,7 +155,7 @@ static int open_cq_of_size(struct fabric *fabric, size_t size)
 	int rc = fabric->provider->wait_fd_stays_ready
 			 ? -FI_ENOSYS
 			 : fi_cq_open(fabric->domain, &attr, &fabric->cq, NULL);
-	fabric->facts.is_polled = rc != 0;
+	fabric->caps.is_polled = rc != 0;
 	if (rc == -FI_ENOSYS || rc == -FI_EINVAL || rc == -FI_EOPNOTSUPP) {
 		attr = (struct fi_cq_attr){.size = size, .format = FI_CQ_FORMAT_MSG};
 		rc = fi_cq_open(fabric->domain, &attr, &fabric->cq, NULL);
@@ -197,7 +197,7 @@ static int open_parts(struct fabric *fabric, const struct query *query, const st
 	fabric->info = fi_dupinfo(info);
 	if (!fabric->info)
 		return fail(-ENOMEM, "no memory for a rail");
-	learn_facts(fabric, query);
+	learn_caps(fabric, query);
 	int rc = open_domain(fabric);
 	if (rc == 0)
 		memory_prepare(fabric);
@@ -217,7 +217,7 @@ int fabric_open(struct loop *loop, const struct query *query, const struct fi_in
 	fabric->provider = provider;
 	fabric->style = provider->connectionless ? &connectionless_style : &connected_style;
 	fabric->rail.ops = provider->sends_in_place ? &in_place_ops : &packet_ops;
-	fabric->rail.facts = &fabric->facts;
+	fabric->rail.caps = &fabric->caps;
 	list_init(&fabric->registrations);
 	addresses_init(fabric);
 	packets_init(fabric);

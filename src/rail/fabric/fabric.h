@@ -40,7 +40,7 @@ struct style {
 	bool (*poll)(struct fabric *fabric); /* as in struct source, for all but completions */
 	bool (*arm)(struct fabric *fabric);
 
-	int (*make_link)(struct fabric_link *link, struct link_request *request);
+	int (*make_link)(struct fabric_link *link, struct conn_request *request);
 	int (*start)(struct fabric_link *link, const struct rail_name *to, const uint8_t *token,
 		     size_t len);
 	/* Has the link let go of lent memory. Called on each turn, until it returns that it has. */
@@ -60,7 +60,7 @@ extern const struct style connected_style, connectionless_style;
 
 struct fabric {
 	struct rail rail;
-	struct rail_facts facts;
+	struct rail_caps caps;
 	struct loop *loop;
 	const struct provider *provider;
 	const struct style *style;
@@ -120,7 +120,7 @@ struct fabric_link {
 	struct list ending; /* in one of the rail's lists */
 	int failure;
 	uint64_t linger_until;
-	struct link_request *request; /* until it is started */
+	struct conn_request *request; /* until it is started */
 
 	struct fid_ep *ep;
 	struct queue *queue;

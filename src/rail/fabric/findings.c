@@ -26,7 +26,7 @@ static void pass_over(const struct survey *survey, const struct provider *provid
 	survey_pass_over(survey, &offer, status);
 }
 
-static void report_kind(const struct survey *survey, const struct rail_kind *kind)
+static void report_kind(const struct survey *survey, const struct transport *kind)
 {
 	const struct nics *nics = discovery_nics(kind);
 	struct nic_label labels[MAX_RAILS];
@@ -37,7 +37,7 @@ static void report_kind(const struct survey *survey, const struct rail_kind *kin
 }
 
 static void on_tried(struct witness *witness, const struct provider *provider, int status,
-		     const struct rail_kind *kind)
+		     const struct transport *kind)
 {
 	struct inquiry *inquiry = container_of(witness, struct inquiry, witness);
 	inquiry->rows_tried |= bit_of(provider);
@@ -67,7 +67,7 @@ static void report_left_out(const struct inquiry *inquiry)
 void fabric_survey(const struct survey *survey)
 {
 	struct inquiry inquiry = {.witness = {on_tried}, .survey = survey};
-	struct rail_kind kinds[MAX_OFFERS];
+	struct transport kinds[MAX_OFFERS];
 	const struct settings *settings = &survey->loop->settings;
 	int count =
 		wants_only_local(settings) ? 0 : discovery_run(settings, &inquiry.witness, kinds);

@@ -7,7 +7,7 @@
 /* So that the reply before a disconnect gets out. */
 #define LINGER (100 * MILLISECOND)
 
-int link_new(struct rail *rail, struct link_request *request, struct link **made)
+int link_new(struct rail *rail, struct conn_request *request, struct link **made)
 {
 	struct fabric_link *link = heap_alloc_zeroed(sizeof *link);
 	if (!link)

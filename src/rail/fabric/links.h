@@ -6,12 +6,12 @@
 
 /* Each style's request begins with this. */
 struct fabric_request {
-	struct link_request request;
+	struct conn_request request;
 	struct fabric_link *accepted;
 };
 
 /* As in struct rail_ops. */
-int link_new(struct rail *rail, struct link_request *request, struct link **made);
+int link_new(struct rail *rail, struct conn_request *request, struct link **made);
 int link_start(struct link *link, const struct rail_name *to, const uint8_t *token, size_t len);
 void link_close(struct link *link);
 

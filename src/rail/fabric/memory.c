@@ -39,12 +39,12 @@ void memory_prepare(struct fabric *fabric)
 	const struct provider *provider = fabric->provider;
 	for (size_t i = 0; i < COUNT_OF(provider->controls_to_disable); i++) {
 		int control = provider->controls_to_disable[i];
-		if (!control || fabric->facts.piece_size == 0 ||
+		if (!control || fabric->caps.max_piece == 0 ||
 		    fi_control(&fabric->domain->fid, control, &(bool){false}) == 0)
 			continue;
 		log_line(&fabric->loop->settings, LOG_WARN,
 			 "emulating transfers: %s cannot be made to forget a key", provider->name);
-		fabric->facts.piece_size = 0;
+		fabric->caps.max_piece = 0;
 	}
 }
 
@@ -81,7 +81,7 @@ static int open_mr(struct fabric *fabric, struct wish *wish, struct fid_mr **mr)
 static int fail_to_register(const struct fabric *fabric, int rc, size_t len)
 {
 	struct rlimit limit;
-	if (fabric->facts.pins && (rc == -FI_ENOMEM || rc == -FI_EPERM) &&
+	if (fabric->caps.pins && (rc == -FI_ENOMEM || rc == -FI_EPERM) &&
 	    getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
 		return fail(-ENOMEM,
 			    "cannot pin %zu bytes, and RLIMIT_MEMLOCK is %" PRIu64
@@ -121,8 +121,8 @@ static uintptr_t bias_of(const struct device_range *range)
 		       : 0;
 }
 
-static int register_device(struct fabric *fabric, const struct device_range *range, uint64_t access,
-			   struct registration *registration)
+static int register_device_range(struct fabric *fabric, const struct device_range *range,
+				 uint64_t access, struct registration *registration)
 {
 	struct wish wish = {.attr = {.iov_count = 1, .access = access}};
 	if (range->kind != FABRT_MEM_DMABUF) {
@@ -168,13 +168,13 @@ void registrations_close_bound(struct fabric *fabric)
 
 static uint64_t access_for(uint32_t rights)
 {
-	return (rights & EXPOSE_READ ? FI_REMOTE_READ : 0) |
-	       (rights & EXPOSE_WRITE ? FI_REMOTE_WRITE : 0) |
-	       (rights & EXPOSE_SOURCE ? FI_WRITE : 0) | (rights & EXPOSE_SINK ? FI_READ : 0);
+	return (rights & MR_REMOTE_READ ? FI_REMOTE_READ : 0) |
+	       (rights & MR_REMOTE_WRITE ? FI_REMOTE_WRITE : 0) |
+	       (rights & MR_LOCAL_SOURCE ? FI_WRITE : 0) | (rights & MR_LOCAL_SINK ? FI_READ : 0);
 }
 
 int memory_expose_device(struct rail *rail, const struct device_range *range, uint32_t rights,
-			 struct exposure *exposure)
+			 struct mr *mr)
 {
 	struct fabric *fabric = fabric_of(rail);
 	uint64_t access = access_for(rights);
@@ -183,13 +183,13 @@ int memory_expose_device(struct rail *rail, const struct device_range *range, ui
 		return fail(-ENOMEM, "no memory to register a region with a rail");
 	int rc = range->kind == FABRT_MEM_HOST
 			 ? registration_open(fabric, range->addr, range->len, access, registration)
-			 : register_device(fabric, range, access, registration);
+			 : register_device_range(fabric, range, access, registration);
 	if (rc < 0) {
 		heap_free(registration);
 		return rc;
 	}
 	registration->bias = bias_of(range);
-	*exposure = (struct exposure){
+	*mr = (struct mr){
 		.rail = rail,
 		.registration = registration,
 		.key = fi_mr_key(registration->mr),
@@ -200,15 +200,14 @@ int memory_expose_device(struct rail *rail, const struct device_range *range, ui
 	return 0;
 }
 
-int memory_expose(struct rail *rail, void *addr, size_t len, uint32_t rights,
-		  struct exposure *exposure)
+int memory_expose(struct rail *rail, void *addr, size_t len, uint32_t rights, struct mr *mr)
 {
 	struct device_range range = {.kind = FABRT_MEM_HOST, .addr = addr, .len = len};
-	return memory_expose_device(rail, &range, rights, exposure);
+	return memory_expose_device(rail, &range, rights, mr);
 }
 
-void memory_conceal(struct exposure *exposure)
+void memory_conceal(struct mr *mr)
 {
-	registration_close(exposure->registration);
-	heap_free(exposure->registration);
+	registration_close(mr->registration);
+	heap_free(mr->registration);
 }

@@ -58,7 +58,7 @@ static int map_slab(struct fabric *fabric, struct slab *slab)
 		mmap(NULL, slab->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (slab->bytes == MAP_FAILED)
 		return fail(-ENOMEM, "no memory for packets");
-	if (!fabric->facts.pins && !(fabric->info->domain_attr->mr_mode & FI_MR_LOCAL))
+	if (!fabric->caps.pins && !(fabric->info->domain_attr->mr_mode & FI_MR_LOCAL))
 		return 0;
 	return registration_open(fabric, slab->bytes, slab->size, FI_SEND | FI_RECV,
 				 &slab->registration);

@@ -47,7 +47,7 @@ void post_returned(struct fabric *fabric, struct fabric_link *link, const struct
 		return;
 	}
 	link->moves--;
-	link->reads -= !container_of(post, const struct move, post)->is_write;
+	link->reads -= !container_of(post, const struct rma_request, post)->is_write;
 }
 
 int post_receive(struct fid_ep *ep, struct post *post, struct iovec to, void *descriptor)
@@ -96,10 +96,10 @@ int post_send_in_place(struct link *link, struct post *post, const void *from, s
 	return LINK_SENT;
 }
 
-static ssize_t call_provider(struct fabric_link *link, struct move *move, bool more)
+static ssize_t call_provider(struct fabric_link *link, struct rma_request *move, bool more)
 {
 	const struct fabric *fabric = fabric_of(link->link.rail);
-	const struct registration *pin = move->exposure ? move->exposure->registration : NULL;
+	const struct registration *pin = move->mr ? move->mr->registration : NULL;
 	void *descriptor = pin ? pin->descriptor : NULL;
 	struct iovec local = {address_plus(move->local, pin ? pin->bias : 0), move->len};
 	struct fi_rma_iov remote = {move->address, move->len, move->key};
@@ -117,7 +117,7 @@ static ssize_t call_provider(struct fabric_link *link, struct move *move, bool m
 				   (move->high_pps ? fabric->high_pps_flag : 0));
 }
 
-int post_move(struct link *link, struct move *move, bool more)
+int post_move(struct link *link, struct rma_request *move, bool more)
 {
 	struct fabric_link *own = fabric_link_of(link);
 	struct fabric *fabric = fabric_of(link->rail);

@@ -14,7 +14,7 @@ enum {
 	BURST = 64
 };
 
-static bool is_shut(const struct fabric *fabric)
+static bool is_disabled(const struct fabric *fabric)
 {
 	return fabric->provider->connectionless && !fabric->ep;
 }
@@ -58,7 +58,7 @@ static bool read_error(struct fabric *fabric)
 static ssize_t read_completions(struct fabric *fabric)
 {
 	struct fi_cq_msg_entry entries[BURST];
-	if (is_shut(fabric))
+	if (is_disabled(fabric))
 		return 0; /* what its endpoint has left may name memory that is gone */
 	ssize_t count = fi_cq_read(fabric->cq, entries, BURST);
 	for (ssize_t i = 0; i < count; i++)
@@ -123,7 +123,7 @@ bool progress_may_wait(struct fabric *fabric, struct fid *queue)
 static uint64_t next_look(struct fabric *fabric)
 {
 	uint64_t at = packets_retry_at(fabric);
-	if ((fabric->cq_watch.slot || is_shut(fabric)) && list_empty(&fabric->closing))
+	if ((fabric->cq_watch.slot || is_disabled(fabric)) && list_empty(&fabric->closing))
 		return at;
 	at = min_u64(at, fabric->loop->now + fabric->nap);
 	fabric->nap = min_u64(2 * fabric->nap, LONGEST_NAP);
@@ -176,9 +176,8 @@ int progress_start(struct fabric *fabric)
 {
 	list_append(&fabric->loop->sources, &fabric->source.node);
 	loop_nudge(fabric->loop);
-	return fabric->facts.is_polled
-		       ? 0
-		       : progress_watch(fabric, &fabric->cq->fid, &fabric->cq_watch);
+	return fabric->caps.is_polled ? 0
+				      : progress_watch(fabric, &fabric->cq->fid, &fabric->cq_watch);
 }
 
 void progress_stop(struct fabric *fabric)

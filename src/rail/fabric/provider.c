@@ -26,8 +26,8 @@ enum {
 #define DATAGRAMS PACKETS_OF(16 * KIB - DATAGRAM_PREFIX_SIZE), .reorders = true
 /* The NIC does the work, so a small segment pays. */
 #define RDMA(shown_by)                                                                             \
-	.piece_size = MIB, .native_from = 4 * KIB, .bytes_in_flight = 4 * MIB,                     \
-	.posts_in_flight = 256, .delivery = (shown_by), .pins = true
+	.max_piece = MIB, .min_native = 4 * KIB, .max_bytes_in_flight = 4 * MIB,                   \
+	.max_posts_in_flight = 256, .delivery = (shown_by), .pins = true
 
 /* A connectionless row has RMA only where the NIC ends each post without the peer's process, and a
  * closed MR shuts the peer out: nothing else would return a buffer. */
@@ -38,8 +38,8 @@ static const struct provider providers[] = {
 		.automatic = true,
 		/* A message of several packets whose sender dies would keep its receive for ever.
 		 */
-		.facts = {PACKETS_OF(FRAME_SMALL), .reorders = true,
-			  RDMA(SHOWN_BY_SEND_AFTER_COMPLETION)},
+		.caps = {PACKETS_OF(FRAME_SMALL), .reorders = true,
+			 RDMA(CONFIRMED_BY_SEND_AFTER_COMPLETION)},
 		/* Its peer would not repeat the handshake for which RMA to a new address waits. */
 		.addresses_kept = UINT_MAX,
 		.wait_fd_stays_ready = true,
@@ -56,8 +56,8 @@ static const struct provider providers[] = {
 		.base_name = "efa",
 		.connectionless = true,
 		.needs_event_queue = true,
-		.facts = {PACKETS_OF(FRAME_SMALL), .reorders = true,
-			  RDMA(SHOWN_BY_SEND_AFTER_COMPLETION)},
+		.caps = {PACKETS_OF(FRAME_SMALL), .reorders = true,
+			 RDMA(CONFIRMED_BY_SEND_AFTER_COMPLETION)},
 		.high_pps_flag = EFA_WR_HIGH_PPS,
 		.high_pps_from = FI_VERSION(2, 6),
 	},
@@ -65,7 +65,7 @@ static const struct provider providers[] = {
 		.name = "cxi",
 		.connectionless = true,
 		.automatic = true,
-		.facts = {DATAGRAMS, RDMA(SHOWN_BY_COMPLETION)},
+		.caps = {DATAGRAMS, RDMA(CONFIRMED_BY_COMPLETION)},
 		.ignores_dmabuf = true,
 		/* With either of the first two, a closed MR can stay reachable. The third would
 		 * mend that too, but then a few hundred writes to a busy process abort it. */
@@ -76,7 +76,7 @@ static const struct provider providers[] = {
 		.name = "verbs",
 		.automatic = true,
 		/* Each link has receives of its own, so they are small. */
-		.facts = {PACKETS_OF(FRAME_SMALL), RDMA(SHOWN_BY_SEND_AFTER_POST)},
+		.caps = {PACKETS_OF(FRAME_SMALL), RDMA(CONFIRMED_BY_SEND_AFTER_POST)},
 		.uncached_flag = MR_NOCACHE,
 	},
 	{
@@ -84,22 +84,22 @@ static const struct provider providers[] = {
 		.name = "verbs",
 		.connectionless = true,
 		.automatic = true,
-		.facts = {DATAGRAMS},
+		.caps = {DATAGRAMS},
 	},
 	{
 		.name = "tcp",
 		.automatic = true,
-		.facts = {.max_frame = FRAME_LARGE,
-			  /* The rest wait in the socket. From 1.18, each receive costs 16 KiB. */
-			  .receives = 3,
-			  .piece_size = 512 * KIB,
-			  /* Below this, a post's own system calls cost more than a frame's two
-			     copies. */
-			  .native_from = 256 * KIB,
-			  /* Enough to fill the link. More would fall out of the cache, and delay
-			     frames. */
-			  .bytes_in_flight = MIB,
-			  .posts_in_flight = 128},
+		.caps = {.max_frame = FRAME_LARGE,
+			 /* The rest wait in the socket. From 1.18, each receive costs 16 KiB. */
+			 .receives = 3,
+			 .max_piece = 512 * KIB,
+			 /* Below this, a post's own system calls cost more than a frame's two
+			    copies. */
+			 .min_native = 256 * KIB,
+			 /* Enough to fill the link. More would fall out of the cache, and delay
+			    frames. */
+			 .max_bytes_in_flight = MIB,
+			 .max_posts_in_flight = 128},
 		.uses_sockets = true,
 		.sends_in_place = true,
 		.queues_are_elastic = true,
@@ -111,7 +111,7 @@ static const struct provider providers[] = {
 		.name = "tcp",
 		.connectionless = true,
 		.automatic = true,
-		.facts = {DATAGRAMS},
+		.caps = {DATAGRAMS},
 		.uses_sockets = true,
 		.queues_are_elastic = true,
 		.leaks_bare_header_from = FI_VERSION(1, 18),
@@ -120,7 +120,7 @@ static const struct provider providers[] = {
 	{
 		.name = "shm",
 		.connectionless = true,
-		.facts = {PACKETS_OF(4 * (SHM_INJECT_SIZE - DATAGRAM_PREFIX_SIZE))},
+		.caps = {PACKETS_OF(4 * (SHM_INJECT_SIZE - DATAGRAM_PREFIX_SIZE))},
 		.queues_are_elastic = true,
 		/* A larger send ends only when its peer has read it. Until then 1.17 ends no later
 		 * one, to any peer, and that is for ever if the peer has gone. */
@@ -131,8 +131,8 @@ static const struct provider providers[] = {
 		.shares_mappings = true,
 	},
 	/* Of any other, nothing is believed but that its messages arrive. */
-	{.facts = {PACKETS_OF(FRAME_SMALL), .reorders = true}},
-	{.connectionless = true, .facts = {DATAGRAMS}},
+	{.caps = {PACKETS_OF(FRAME_SMALL), .reorders = true}},
+	{.connectionless = true, .caps = {DATAGRAMS}},
 };
 
 const struct provider *provider_at(size_t index)

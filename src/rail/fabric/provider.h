@@ -11,9 +11,9 @@ struct provider {
 	const char *name;      /* as in the settings; NULL in the rows for any other */
 	const char *base_name; /* libfabric's, where it is a fabric of that provider */
 	bool connectionless;
-	bool automatic;		 /* provider=auto may choose it */
-	struct rail_facts facts; /* the sizes are lowered to what the NIC reports */
-	uint64_t caps;		 /* to ask for, besides messages and RMA */
+	bool automatic;	       /* provider=auto may choose it */
+	struct rail_caps caps; /* the sizes are lowered to what the NIC reports */
+	uint64_t caps;	       /* to ask for, besides messages and RMA */
 
 	/* It runs on kernel sockets, and accepts them from anyone: see gate.h. */
 	bool uses_sockets;

@@ -44,9 +44,9 @@ static bool fill_hints(struct fi_info *hints, const struct query *query, const u
 		hints->domain_attr->mr_mode |= FI_MR_HMEM;
 	}
 	hints->ep_attr->type = provider->connectionless ? FI_EP_RDM : FI_EP_MSG;
-	if (!provider->facts.reorders)
+	if (!provider->caps.reorders)
 		hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
-	if (query->wants_rma && provider->facts.delivery == SHOWN_BY_SEND_AFTER_POST)
+	if (query->wants_rma && provider->caps.delivery == CONFIRMED_BY_SEND_AFTER_POST)
 		hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS | FI_ORDER_SAW;
 	hints->domain_attr->threading = FI_THREAD_DOMAIN;
 	/* Or the provider may start a thread. */

@@ -59,7 +59,7 @@ static void starve(struct door *door)
 		return;
 	}
 	rest(door);
-	door->rail->events->starved(door->rail->owner);
+	door->rail->events->out_of_fds(door->rail->owner);
 }
 
 /* The fds of a peer that is dropped come back only later. Without a pause for that, all who wait
@@ -67,7 +67,7 @@ static void starve(struct door *door)
 static void answer(struct door *door, struct local_request *local)
 {
 	local->request =
-		(struct link_request){door->rail, local->greeting.token, local->greeting.len};
+		(struct conn_request){door->rail, local->greeting.token, local->greeting.len};
 	if (local->status == 0)
 		door->rail->events->requested(door->rail->owner, &local->request);
 	greeting_discard(&local->greeting);

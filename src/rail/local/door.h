@@ -17,7 +17,7 @@ struct door {
 
 /* Whoever accepts it takes its fds, and leaves -1. */
 struct local_request {
-	struct link_request request;
+	struct conn_request request;
 	int socket;
 	struct greeting greeting;
 	int status; /* of receiving the greeting, and then of making its link */

@@ -10,8 +10,7 @@ struct local_exposure {
 	uint32_t rights;
 };
 
-int local_expose(struct rail *rail, void *addr, size_t len, uint32_t rights,
-		 struct exposure *exposure)
+int local_expose(struct rail *rail, void *addr, size_t len, uint32_t rights, struct mr *mr)
 {
 	struct local *local = local_of(rail);
 	struct local_exposure *made = heap_alloc(sizeof *made);
@@ -23,14 +22,14 @@ int local_expose(struct rail *rail, void *addr, size_t len, uint32_t rights,
 		entropy_take(&local->loop->entropy, &key, sizeof key);
 	while (ranges_find(&local->exposed, key, key));
 	ranges_add(&local->exposed, &made->key, key, key);
-	*exposure = (struct exposure){.rail = rail, .registration = made, .key = key};
+	*mr = (struct mr){.rail = rail, .registration = made, .key = key};
 	return 0;
 }
 
-void local_conceal(struct exposure *exposure)
+void local_conceal(struct mr *mr)
 {
-	struct local *local = local_of(exposure->rail);
-	struct local_exposure *made = exposure->registration;
+	struct local *local = local_of(mr->rail);
+	struct local_exposure *made = mr->registration;
 	local->recent = NULL;
 	ranges_remove(&local->exposed, &made->key);
 	heap_free(made);
@@ -45,8 +44,6 @@ uint8_t *local_reach(struct local *local, uint64_t key, uint32_t right, uint64_t
 			return NULL;
 		local->recent = container_of(found, struct local_exposure, key);
 	}
-	const struct local_exposure *exposure = local->recent;
-	return exposure->rights & right && range_fits(address, len, exposure->len)
-		       ? exposure->addr + address
-		       : NULL;
+	const struct local_exposure *mr = local->recent;
+	return mr->rights & right && range_fits(address, len, mr->len) ? mr->addr + address : NULL;
 }

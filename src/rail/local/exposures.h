@@ -5,9 +5,8 @@
 #include "rail/local/local.h"
 
 /* As in struct rail_ops. */
-int local_expose(struct rail *rail, void *addr, size_t len, uint32_t rights,
-		 struct exposure *exposure);
-void local_conceal(struct exposure *exposure);
+int local_expose(struct rail *rail, void *addr, size_t len, uint32_t rights, struct mr *mr);
+void local_conceal(struct mr *mr);
 
 /* Where those bytes are; NULL unless the key has them all, and the right. */
 uint8_t *local_reach(struct local *local, uint64_t key, uint32_t right, uint64_t address,

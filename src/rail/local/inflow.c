@@ -40,8 +40,9 @@ static int take_frame(struct local_link *link, struct entry_head head, const uin
 
 static int take_write(struct local_link *link, struct entry_head head, const uint8_t *data)
 {
-	uint8_t *to = local_reach(local_of(link->link.rail), ring_field(&link->in, ENTRY_KEY_AT),
-				  EXPOSE_WRITE, ring_field(&link->in, ENTRY_ADDRESS_AT), head.len);
+	uint8_t *to =
+		local_reach(local_of(link->link.rail), ring_field(&link->in, ENTRY_KEY_AT),
+			    MR_REMOTE_WRITE, ring_field(&link->in, ENTRY_ADDRESS_AT), head.len);
 	if (!to)
 		return -EPROTO;
 	memcpy(to, data, head.len);
@@ -70,7 +71,7 @@ static int take_data(struct local_link *link, struct entry_head head, const uint
 	if (list_empty(&link->reading))
 		return -EPROTO;
 	struct post *post = first_post(&link->reading);
-	struct move *move = move_of(post);
+	struct rma_request *move = move_of(post);
 	if (head.len > move->len - post->queued.moved)
 		return -EPROTO;
 	memcpy((uint8_t *)move->local + post->queued.moved, data, head.len);

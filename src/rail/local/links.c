@@ -186,7 +186,7 @@ static int accept_request(struct local_link *link, struct local_request *request
 	return request->status;
 }
 
-int local_link_new(struct rail *rail, struct link_request *request, struct link **made)
+int local_link_new(struct rail *rail, struct conn_request *request, struct link **made)
 {
 	struct local_link *link = heap_alloc(sizeof *link);
 	if (!link)

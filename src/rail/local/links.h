@@ -5,7 +5,7 @@
 #include "rail/local/local.h"
 
 /* As in struct rail_ops. */
-int local_link_new(struct rail *rail, struct link_request *request, struct link **made);
+int local_link_new(struct rail *rail, struct conn_request *request, struct link **made);
 int local_link_start(struct link *base, const struct rail_name *to, const uint8_t *token,
 		     size_t len);
 void local_link_close(struct link *base);

@@ -7,16 +7,16 @@
 #include "runtime/heap.h"
 #include "wire/frame.h"
 
-static const struct rail_facts facts = {
+static const struct rail_caps caps = {
 	.max_frame = FRAME_LARGE,
 	.receives = 1,
-	.requests_in_frame = 64,
-	.piece_size = 256 * KIB,
+	.max_frame_requests = 64,
+	.max_piece = 256 * KIB,
 	/* A move is copied twice, and what is in a frame four times. */
-	.native_from = 2 * KIB,
-	.bytes_in_flight = MIB,
-	.posts_in_flight = LOCAL_MAX_READS,
-	.delivery = SHOWN_BY_COMPLETION,
+	.min_native = 2 * KIB,
+	.max_bytes_in_flight = MIB,
+	.max_posts_in_flight = LOCAL_MAX_READS,
+	.delivery = CONFIRMED_BY_COMPLETION,
 };
 
 static int listen_for_links(struct rail *rail, uint16_t port)
@@ -37,14 +37,14 @@ static void close_rail(struct rail *rail)
 static const struct rail_ops ops = {
 	.close = close_rail,
 	.listen = listen_for_links,
-	.expose = local_expose,
-	.conceal = local_conceal,
+	.register_host = local_expose,
+	.deregister = local_conceal,
 	.new_link = local_link_new,
 	.start = local_link_start,
 	.close_link = local_link_close,
 	.receive = inflow_receive,
 	.send = outflow_send,
-	.move = outflow_move,
+	.post_rma = outflow_move,
 };
 
 /* A sandbox may forbid it. Known now, that costs a peer no second handshake. */
@@ -57,7 +57,7 @@ static int try_sharing(void)
 	return fd < 0 ? fd : 0;
 }
 
-static int open_rail(const struct rail_kind *kind, struct loop *loop, unsigned nic,
+static int open_rail(const struct transport *kind, struct loop *loop, unsigned nic,
 		     const union ip *host, struct rail **rail)
 {
 	(void)kind;
@@ -70,7 +70,7 @@ static int open_rail(const struct rail_kind *kind, struct loop *loop, unsigned n
 	if (!local)
 		return fail(-ENOMEM, "no memory for a rail");
 	local->rail.ops = &ops;
-	local->rail.facts = &facts;
+	local->rail.caps = &caps;
 	local->loop = loop;
 	table_init(&local->owed_reads, sizeof(struct owed_read));
 	door_init(&local->door, &local->rail, loop);
@@ -79,14 +79,14 @@ static int open_rail(const struct rail_kind *kind, struct loop *loop, unsigned n
 	return 0;
 }
 
-static void forget(struct rail_kind *kind)
+static void forget(struct transport *kind)
 {
 	(void)kind;
 }
 
-bool local_discover(struct rail_kind *kind)
+bool local_discover(struct transport *kind)
 {
-	*kind = (struct rail_kind){
+	*kind = (struct transport){
 		.offer.provider = LOCAL_PROVIDER,
 		.nics = 1,
 		.is_local = true,

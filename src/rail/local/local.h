@@ -83,9 +83,9 @@ static inline struct post *first_post(const struct list *queue)
 	return list_first(queue, struct post, queued.node);
 }
 
-static inline struct move *move_of(struct post *post)
+static inline struct rma_request *move_of(struct post *post)
 {
-	return container_of(post, struct move, post);
+	return container_of(post, struct rma_request, post);
 }
 
 #endif

@@ -69,7 +69,7 @@ static bool put_send(struct local_link *link)
 
 static bool put_move(struct local_link *link)
 {
-	struct move *move = move_of(first_post(&link->moves));
+	struct rma_request *move = move_of(first_post(&link->moves));
 	struct queued *queued = &move->post.queued;
 	struct entry_head head = move->is_write
 					 ? plan_entry(link, ENTRY_WRITE, move->len - queued->moved)
@@ -101,7 +101,7 @@ static bool put_owed(struct local_link *link)
 	struct entry_head head = plan_entry(link, ENTRY_DATA, read->left);
 	if (!head.kind)
 		return false;
-	const uint8_t *from = local_reach(local_of(link->link.rail), read->key, EXPOSE_READ,
+	const uint8_t *from = local_reach(local_of(link->link.rail), read->key, MR_REMOTE_READ,
 					  read->address, read->left);
 	if (!from) {
 		link_fail(link, -EPROTO);
@@ -177,7 +177,7 @@ FAST_PATH int outflow_send(struct link *base, struct post *post, const void *fro
 	return 0;
 }
 
-int outflow_move(struct link *base, struct move *move, bool more)
+int outflow_move(struct link *base, struct rma_request *move, bool more)
 {
 	struct local_link *link = local_link_of(base);
 	if (link->state != LOCAL_UP)

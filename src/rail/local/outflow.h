@@ -6,7 +6,7 @@
 
 /* As in struct rail_ops. */
 int outflow_send(struct link *base, struct post *post, const void *from, size_t len);
-int outflow_move(struct link *base, struct move *move, bool more);
+int outflow_move(struct link *base, struct rma_request *move, bool more);
 
 /* Whether anything waits for the other side to take entries. */
 static inline bool outflow_waits(const struct local_link *link)

@@ -14,19 +14,19 @@ static size_t choose_largest_frame(void)
 }
 
 /* Mostly cramped, and now and then with room for more than a whole run of moves. */
-static struct rail_facts choose_facts(void)
+static struct rail_caps choose_facts(void)
 {
 	bool is_roomy = dice_percent(35);
-	struct rail_facts facts = {.max_frame = choose_largest_frame()};
-	facts.receives = dice_between(1, dice_percent(70) ? 4 : 12);
-	facts.reorders = dice_percent(40);
-	facts.piece_size = plan.most_bytes / dice_between(1, 24);
-	facts.native_from = 1 + dice_scaled(plan.most_bytes / 2);
-	facts.bytes_in_flight = facts.piece_size * dice_between(1, is_roomy ? 48 : 6);
-	facts.posts_in_flight = dice_between(1, is_roomy ? 48 : 8);
-	facts.delivery = (enum delivery)dice_below(SHOWN_BY_SEND_AFTER_COMPLETION + 1);
-	facts.pins = dice_percent(50);
-	return facts;
+	struct rail_caps caps = {.max_frame = choose_largest_frame()};
+	caps.receives = dice_between(1, dice_percent(70) ? 4 : 12);
+	caps.reorders = dice_percent(40);
+	caps.max_piece = plan.most_bytes / dice_between(1, 24);
+	caps.min_native = 1 + dice_scaled(plan.most_bytes / 2);
+	caps.max_bytes_in_flight = caps.max_piece * dice_between(1, is_roomy ? 48 : 6);
+	caps.max_posts_in_flight = dice_between(1, is_roomy ? 48 : 8);
+	caps.delivery = (enum delivery)dice_below(CONFIRMED_BY_SEND_AFTER_COMPLETION + 1);
+	caps.pins = dice_percent(50);
+	return caps;
 }
 
 static void choose_provider(unsigned index)
@@ -43,17 +43,17 @@ static void choose_provider(unsigned index)
 	provider->gives_up_after = dice_between(5, 300) * MILLISECOND;
 }
 
-static void fit(unsigned host, const struct provider *provider, struct rail_facts facts)
+static void fit(unsigned host, const struct provider *provider, struct rail_caps caps)
 {
 	struct fitting *fitting = &gear.fittings[host][provider->index];
 	unsigned setting = gear.rails_setting[host];
 	fitting->nics = provider->follows_control ? 0 : (unsigned)dice_between(1, plan.most_rails);
 	fitting->width = setting ? setting : (unsigned)max_u64(fitting->nics, 1);
-	fitting->facts = facts;
+	fitting->caps = caps;
 	if (dice_percent(20))
-		fitting->facts.max_frame = choose_largest_frame();
+		fitting->caps.max_frame = choose_largest_frame();
 	if (dice_percent(7))
-		fitting->facts.piece_size = 0;
+		fitting->caps.max_piece = 0;
 }
 
 /* A dialler that falls back may leave the listener with a peer that is up for nothing. The model
@@ -80,9 +80,9 @@ void gear_choose(void)
 	}
 	for (unsigned index = 0; index < PROVIDERS; index++) {
 		choose_provider(index);
-		struct rail_facts facts = choose_facts();
+		struct rail_caps caps = choose_facts();
 		for (unsigned host = 0; host < plan.hosts; host++)
-			fit(host, &gear.providers[index], facts);
+			fit(host, &gear.providers[index], caps);
 	}
 	if (dice_percent(20))
 		add_fallback();

@@ -34,7 +34,7 @@ struct provider {
 struct fitting {
 	bool is_there;
 	unsigned nics, width;
-	struct rail_facts facts;
+	struct rail_caps caps;
 };
 
 struct gear {

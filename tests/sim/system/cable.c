@@ -17,7 +17,7 @@ struct cable_link {
 
 struct request {
 	struct news news; /* its plug is the one that asks */
-	struct link_request request;
+	struct conn_request request;
 	struct trip trip;
 };
 
@@ -232,10 +232,10 @@ static void refuse_unless_accepted(struct plug *asker)
 
 static void tell_request(struct news *news)
 {
-	struct link_request *request = &container_of(news, struct request, news)->request;
+	struct conn_request *request = &container_of(news, struct request, news)->request;
 	struct rail *rail = request->rail;
 	if (process_is_denied("link request"))
-		rail->events->starved(rail->owner);
+		rail->events->out_of_fds(rail->owner);
 	rail->events->requested(rail->owner, request);
 	refuse_unless_accepted(news->plug);
 }
@@ -252,7 +252,7 @@ static void on_request_arrived(struct timer *event)
 		refuse_unless_accepted(asker);
 		return;
 	}
-	request->request = (struct link_request){&nic->rail, asker->token.bytes, asker->token.len};
+	request->request = (struct conn_request){&nic->rail, asker->token.bytes, asker->token.len};
 	nic_announce(nic, &request->news);
 }
 
@@ -282,7 +282,7 @@ static void accept_request(struct plug *plug)
 		send_reset(plug, 0, -ECONNRESET);
 }
 
-int cable_new_link(struct rail *rail, struct link_request *request, struct link **link)
+int cable_new_link(struct rail *rail, struct conn_request *request, struct link **link)
 {
 	struct cable_link *made = heap_alloc(sizeof *made);
 	if (!made)

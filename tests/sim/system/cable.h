@@ -56,7 +56,7 @@ void cables_reset(void);
 /* Within the callback that says that a link is up: its provider. */
 const struct provider *cable_coming_up(void);
 
-int cable_new_link(struct rail *rail, struct link_request *request, struct link **link);
+int cable_new_link(struct rail *rail, struct conn_request *request, struct link **link);
 int cable_start(struct link *link, const struct rail_name *to, const uint8_t *token, size_t len);
 void cable_close_link(struct link *link);
 

@@ -48,11 +48,10 @@ static void check_confinement(const struct nic *nic, const uint8_t *bytes)
 	}
 }
 
-int exposures_add(struct rail *rail, void *addr, size_t len, uint32_t rights,
-		  struct exposure *exposure)
+int exposures_add(struct rail *rail, void *addr, size_t len, uint32_t rights, struct mr *mr)
 {
 	struct nic *nic = nic_of(rail);
-	CHECK(rail->facts->piece_size > 0, "memory is exposed on a rail without RMA");
+	CHECK(rail->caps->max_piece > 0, "memory is exposed on a rail without RMA");
 	check_confinement(nic, addr);
 	if (process_is_denied("exposure"))
 		return fail(-ENOMEM, "cannot register memory");
@@ -61,24 +60,24 @@ int exposures_add(struct rail *rail, void *addr, size_t len, uint32_t rights,
 	made->key = dice_throw();
 	made->address = dice_percent(50) ? 0 : dice_throw() / 2;
 	list_append(&nic->exposures, &made->node);
-	*exposure = (struct exposure){rail, made, made->key, made->address};
+	*mr = (struct mr){rail, made, made->key, made->address};
 	return 0;
 }
 
-void exposures_remove(struct exposure *exposure)
+void exposures_remove(struct mr *mr)
 {
-	struct registration *registration = exposure->registration;
+	struct registration *registration = mr->registration;
 	CHECK(list_linked(&registration->node), "an exposure is concealed twice");
 	list_remove(&registration->node);
 }
 
-uint8_t *exposures_resolve(struct nic *nic, const struct move *move)
+uint8_t *exposures_resolve(struct nic *nic, const struct rma_request *move)
 {
 	list_each (node, &nic->exposures) {
 		struct registration *found = container_of(node, struct registration, node);
 		if (found->key != move->key)
 			continue;
-		CHECK(found->rights & (move->is_write ? EXPOSE_WRITE : EXPOSE_READ),
+		CHECK(found->rights & (move->is_write ? MR_REMOTE_WRITE : MR_REMOTE_READ),
 		      "a move lacks the right to its exposure");
 		CHECK(range_fits(move->address - found->address, move->len, found->len),
 		      "a move reaches outside its exposure");
@@ -87,16 +86,16 @@ uint8_t *exposures_resolve(struct nic *nic, const struct move *move)
 	return NULL;
 }
 
-void exposures_check_local(const struct nic *nic, const struct move *move)
+void exposures_check_local(const struct nic *nic, const struct rma_request *move)
 {
 	check_confinement(nic, move->local);
-	if (!nic->rail.facts->pins)
+	if (!nic->rail.caps->pins)
 		return;
-	const struct registration *pin = move->exposure ? move->exposure->registration : NULL;
+	const struct registration *pin = move->mr ? move->mr->registration : NULL;
 	CHECK(pin && list_linked(&pin->node) && pin->nic == nic,
 	      "a move on host %u has no live exposure of its rail", nic->spot.host);
 	CHECK(range_fits((uintptr_t)move->local - (uintptr_t)pin->bytes, move->len, pin->len) &&
-		      pin->rights & (move->is_write ? EXPOSE_SOURCE : EXPOSE_SINK),
+		      pin->rights & (move->is_write ? MR_LOCAL_SOURCE : MR_LOCAL_SINK),
 	      "a move on host %u has an exposure of other memory, or for another use",
 	      nic->spot.host);
 }

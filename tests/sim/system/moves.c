@@ -21,8 +21,8 @@ enum {
 struct flight {
 	struct completion completion;
 	struct trip trip;
-	struct list node; /* in its plug's list, until it has ended */
-	struct move move; /* as it was posted */
+	struct list node;	 /* in its plug's list, until it has ended */
+	struct rma_request move; /* as it was posted */
 	bool backwards;
 	size_t moved;
 	const uint8_t *part;
@@ -263,33 +263,33 @@ void moves_check_rung(void)
 	}
 }
 
-static void check_move(const struct plug *plug, const struct move *move, bool more)
+static void check_move(const struct plug *plug, const struct rma_request *move, bool more)
 {
-	const struct rail_facts *facts = plug->nic->rail.facts;
-	CHECK(move->len > 0 && move->len <= facts->piece_size, "a move has %zu bytes", move->len);
-	CHECK(plug->move_count < facts->posts_in_flight &&
-		      plug->move_bytes < facts->bytes_in_flight,
+	const struct rail_caps *caps = plug->nic->rail.caps;
+	CHECK(move->len > 0 && move->len <= caps->max_piece, "a move has %zu bytes", move->len);
+	CHECK(plug->move_count < caps->max_posts_in_flight &&
+		      plug->move_bytes < caps->max_bytes_in_flight,
 	      PLUG " gets a move though it is full", PLUG_OF(plug));
 	CHECK(!more || (move->is_write && plug->unrung + 1 < MAX_IN_A_RUN),
 	      PLUG " is told of more behind a read, or behind a whole run", PLUG_OF(plug));
 	exposures_check_local(plug->nic, move);
 }
 
-static struct flight *new_flight(struct plug *plug, struct move *move)
+static struct flight *new_flight(struct plug *plug, struct rma_request *move)
 {
-	enum delivery delivery = plug->nic->rail.facts->delivery;
+	enum delivery delivery = plug->nic->rail.caps->delivery;
 	struct flight *flight = arena_new(sizeof *flight);
 	flight->completion = completion_of(plug, &move->post);
 	flight->completion.news.tell = tell_done;
 	flight->trip.plug = plug;
 	flight->move = *move;
 	flight->backwards = dice_percent(30);
-	flight->is_early = move->is_write && delivery != SHOWN_BY_COMPLETION;
-	flight->shown_after = delivery == SHOWN_BY_SEND_AFTER_POST ? plug->posts : UINT64_MAX;
+	flight->is_early = move->is_write && delivery != CONFIRMED_BY_COMPLETION;
+	flight->shown_after = delivery == CONFIRMED_BY_SEND_AFTER_POST ? plug->posts : UINT64_MAX;
 	return flight;
 }
 
-int moves_post(struct link *link, struct move *move, bool more)
+int moves_post(struct link *link, struct rma_request *move, bool more)
 {
 	struct plug *plug = plug_of(link);
 	check_move(plug, move, more);

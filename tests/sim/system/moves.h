@@ -7,7 +7,7 @@
 
 void moves_reset(void);
 
-int moves_post(struct link *link, struct move *move, bool more);
+int moves_post(struct link *link, struct rma_request *move, bool more);
 /* Starts those that wait for the link's doorbell. */
 void moves_ring(struct plug *plug);
 /* Nothing is under way: fails the run if a link that works still holds one back. */

@@ -140,21 +140,21 @@ static void close_rail(struct rail *rail)
 static const struct rail_ops nic_ops = {
 	.close = close_rail,
 	.listen = listen_on,
-	.expose = exposures_add,
-	.conceal = exposures_remove,
+	.register_host = exposures_add,
+	.deregister = exposures_remove,
 	.new_link = cable_new_link,
 	.start = cable_start,
 	.close_link = cable_close_link,
 	.receive = sends_receive,
 	.send = sends_post,
-	.move = moves_post,
+	.post_rma = moves_post,
 };
 
 static struct nic *new_nic(const struct provider *provider)
 {
 	struct nic *nic = arena_new(sizeof *nic), **set = nics[running->host][provider->index];
 	const struct fitting *fitting = &gear.fittings[running->host][provider->index];
-	nic->rail = (struct rail){.ops = &nic_ops, .facts = &fitting->facts};
+	nic->rail = (struct rail){.ops = &nic_ops, .caps = &fitting->caps};
 	nic->provider = provider;
 	nic->process = running;
 	nic->spot.host = running->host;
@@ -168,7 +168,7 @@ static struct nic *new_nic(const struct provider *provider)
 	return nic;
 }
 
-static int open_rail(const struct rail_kind *kind, struct loop *loop, unsigned number,
+static int open_rail(const struct transport *kind, struct loop *loop, unsigned number,
 		     const union ip *host, struct rail **rail)
 {
 	static const struct descriptor_type type = {nic_events, release_nic};
@@ -188,12 +188,12 @@ static int open_rail(const struct rail_kind *kind, struct loop *loop, unsigned n
 	return rc;
 }
 
-static void forget(struct rail_kind *kind)
+static void forget(struct transport *kind)
 {
 	kind->found = NULL;
 }
 
-int fabric_discover(const struct settings *settings, struct rail_kind kinds[MAX_OFFERS])
+int fabric_discover(const struct settings *settings, struct transport kinds[MAX_OFFERS])
 {
 	(void)settings;
 	if (process_is_denied("memory"))
@@ -202,7 +202,7 @@ int fabric_discover(const struct settings *settings, struct rail_kind kinds[MAX_
 	for (unsigned i = 0; i < PROVIDERS; i++) {
 		const struct fitting *fitting = &gear.fittings[running->host][i];
 		if (fitting->is_there)
-			kinds[count++] = (struct rail_kind){.offer = gear.providers[i].offer,
+			kinds[count++] = (struct transport){.offer = gear.providers[i].offer,
 							    .nics = fitting->nics,
 							    .open = open_rail,
 							    .forget = forget,
@@ -212,7 +212,7 @@ int fabric_discover(const struct settings *settings, struct rail_kind kinds[MAX_
 }
 
 /* The simulated hosts share no memory. */
-bool local_discover(struct rail_kind *kind)
+bool local_discover(struct transport *kind)
 {
 	(void)kind;
 	return false;

@@ -83,7 +83,7 @@ void sends_hand_over(struct plug *from)
 			if (node != from->outbound.next)
 				tally("rail", "sends that overtake");
 			hand_over(send, from->other);
-		} else if (!from->nic->rail.facts->reorders) {
+		} else if (!from->nic->rail.caps->reorders) {
 			return;
 		}
 	}
@@ -120,7 +120,7 @@ int sends_post(struct link *link, struct post *post, const void *from, size_t le
 	int rc = posts_admit(plug);
 	if (rc < 0)
 		return rc;
-	CHECK(len <= link->rail->facts->max_frame && len <= plug->other->nic->rail.facts->max_frame,
+	CHECK(len <= link->rail->caps->max_frame && len <= plug->other->nic->rail.caps->max_frame,
 	      "a frame of %zu bytes is too large for " PLUG, len, PLUG_OF(plug));
 	moves_ring(plug);
 	bool injected = len <= plug->nic->provider->inject_size;

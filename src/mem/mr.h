@@ -1,6 +1,6 @@
 /* Which rails a region uses, and its registrations with them. */
-#ifndef FABRT_MEM_EXPOSURES_H
-#define FABRT_MEM_EXPOSURES_H
+#ifndef FABRT_MEM_MR_H
+#define FABRT_MEM_MR_H
 
 #include "mem/regions.h"
 
@@ -11,16 +11,15 @@ int region_choose_rails(struct regions *regions, struct mem *region, const uint3
  * refuses is staged instead. */
 int region_pin(struct regions *regions, struct mem *region);
 /* Ends its registrations. */
-void region_conceal(struct mem *region);
+void region_deregister_mrs(struct mem *region);
 
 /* A registration of @mem's region with @rail that allows @rights. */
-int mem_expose(struct mem *mem, struct rail *rail, uint32_t rights,
-	       const struct exposure **exposure);
+int mem_get_mr(struct mem *mem, struct rail *rail, uint32_t rights, const struct mr **mr);
 
 /* Whether a rail could move its bytes by itself. */
-static inline bool mem_is_direct(const struct mem *mem, const struct rail_facts *facts)
+static inline bool mem_is_direct(const struct mem *mem, const struct rail_caps *caps)
 {
-	return !mem->device || (facts->reaches_devices && !mem->region->is_staged);
+	return !mem->device || (caps->reaches_devices && !mem->region->is_staged);
 }
 
 /* How long the list of @mem is for @set. Memory that is not registered, NULL, has every rail. */

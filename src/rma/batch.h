@@ -3,35 +3,35 @@
  * Whether a post may leave the doorbell to the next is decided here alone, from what this very link
  * has in hand. So a link never ends on such a post, however a transfer was spread or cut short:
  * either the run is empty, or its first move is still to be posted. */
-#ifndef FABRT_RAIL_RUN_H
-#define FABRT_RAIL_RUN_H
+#ifndef FABRT_RMA_BATCH_H
+#define FABRT_RMA_BATCH_H
 
 #include "rail/rail.h"
 
 enum {
-	LONGEST_RUN = 16
+	MAX_BATCH = 16
 };
 
-struct run {
+struct post_batch {
 	struct list moves;
 	unsigned length;
 	unsigned unrung; /* posts since the last that rang */
 	bool refused;	 /* the last post was */
 };
 
-static inline void run_init(struct run *run)
+static inline void batch_init(struct post_batch *batch)
 {
-	*run = (struct run){0};
-	list_init(&run->moves);
+	*batch = (struct post_batch){0};
+	list_init(&batch->moves);
 }
 
-static inline void run_add(struct run *run, struct move *move)
+static inline void batch_add(struct post_batch *batch, struct rma_request *move)
 {
-	list_append(&run->moves, &move->staged);
-	run->length++;
+	list_append(&batch->moves, &move->staged);
+	batch->length++;
 }
 
 /* Posts the first move and gives it; or keeps it, and returns why the link has refused it. */
-int run_post_next(struct run *run, struct link *link, struct move **posted);
+int batch_post_next(struct post_batch *batch, struct link *link, struct rma_request **posted);
 
 #endif

@@ -1,4 +1,4 @@
-#include "mem/exposures.h"
+#include "mem/mr.h"
 
 #include <unistd.h>
 
@@ -7,12 +7,12 @@
 #include "runtime/heap.h"
 #include "runtime/log.h"
 
-#define REMOTE_RIGHTS ((uint32_t)(EXPOSE_READ | EXPOSE_WRITE))
+#define REMOTE_RIGHTS ((uint32_t)(MR_REMOTE_READ | MR_REMOTE_WRITE))
 
 struct exposed {
 	struct list node;
 	uint32_t rights;
-	struct exposure exposure;
+	struct mr mr;
 };
 
 int region_choose_rails(struct regions *regions, struct mem *region, const uint32_t *rails,
@@ -41,12 +41,12 @@ int region_choose_rails(struct regions *regions, struct mem *region, const uint3
 	return 0;
 }
 
-void region_conceal(struct mem *region)
+void region_deregister_mrs(struct mem *region)
 {
 	struct list *node;
 	while ((node = list_pop(&region->exposures))) {
 		struct exposed *exposed = container_of(node, struct exposed, node);
-		exposed->exposure.rail->ops->conceal(&exposed->exposure);
+		exposed->mr.rail->ops->deregister(&exposed->mr);
 		heap_free(exposed);
 	}
 }
@@ -56,62 +56,60 @@ static bool serves(const struct exposed *exposed, uint32_t wanted)
 {
 	uint32_t remote = wanted & REMOTE_RIGHTS;
 	return (exposed->rights & wanted) == wanted &&
-	       (!remote || exposed->exposure.rail->facts->pins ||
+	       (!remote || exposed->mr.rail->caps->pins ||
 		remote == (exposed->rights & REMOTE_RIGHTS));
 }
 
 /* What comes at no risk, since a sink has to be writable, and saves a registration later. */
 static uint32_t with_local_use(uint32_t rights)
 {
-	return rights | EXPOSE_SOURCE | (rights & EXPOSE_WRITE ? EXPOSE_SINK : 0);
+	return rights | MR_LOCAL_SOURCE | (rights & MR_REMOTE_WRITE ? MR_LOCAL_SINK : 0);
 }
 
 /* A registration outlives the dmabuf's fd. */
-static int expose(const struct mem *region, struct rail *rail, uint32_t rights,
-		  struct exposure *exposure)
+static int expose(const struct mem *region, struct rail *rail, uint32_t rights, struct mr *mr)
 {
 	struct device *device = region->device;
 	if (!device)
-		return rail->ops->expose(rail, region->addr, region->len, rights, exposure);
-	if (!mem_is_direct(region, rail->facts))
+		return rail->ops->register_host(rail, region->addr, region->len, rights, mr);
+	if (!mem_is_direct(region, rail->caps))
 		return fail(-ENOTSUP, "it does not reach this device's memory");
 	struct device_range range = {
 		.kind = device->kind, .addr = region->addr, .len = region->len, .dmabuf_fd = -1};
 	int rc = device->ops->describe(device, &range);
 	if (rc == 0)
-		rc = rail->ops->expose_device(rail, &range, rights, exposure);
+		rc = rail->ops->register_device(rail, &range, rights, mr);
 	if (range.dmabuf_fd >= 0)
 		close(range.dmabuf_fd);
 	return rc;
 }
 
 static int add_exposure(struct mem *region, struct rail *rail, uint32_t rights,
-			const struct exposure **exposure)
+			const struct mr **mr)
 {
 	struct exposed *exposed = heap_alloc(sizeof *exposed);
 	if (!exposed)
 		return fail(-ENOMEM, "no memory to register a region with a rail");
-	int rc = expose(region, rail, rights, &exposed->exposure);
+	int rc = expose(region, rail, rights, &exposed->mr);
 	if (rc < 0) {
 		heap_free(exposed);
 		return rc;
 	}
 	exposed->rights = rights;
 	list_append(&region->exposures, &exposed->node);
-	*exposure = &exposed->exposure;
+	*mr = &exposed->mr;
 	return 0;
 }
 
-int mem_expose(struct mem *mem, struct rail *rail, uint32_t rights,
-	       const struct exposure **exposure)
+int mem_get_mr(struct mem *mem, struct rail *rail, uint32_t rights, const struct mr **mr)
 {
 	list_each (node, &mem->region->exposures) {
 		struct exposed *exposed = container_of(node, struct exposed, node);
-		*exposure = &exposed->exposure;
-		if (exposed->exposure.rail == rail && serves(exposed, rights))
+		*mr = &exposed->mr;
+		if (exposed->mr.rail == rail && serves(exposed, rights))
 			return 0;
 	}
-	return add_exposure(mem->region, rail, with_local_use(rights), exposure);
+	return add_exposure(mem->region, rail, with_local_use(rights), mr);
 }
 
 /* With every right that a window could be given, so that none has to pin it again. */
@@ -120,13 +118,13 @@ static int pin_on(struct mem *region, const struct rail_set *set)
 	int rc = 0;
 	for (unsigned i = 0; i < mem_rail_count(region, set) && rc == 0; i++) {
 		struct rail *rail = set->at[mem_rail(region, set, i)];
-		const struct exposure *exposure;
-		if (rail->is_shut || !rail->facts->pins || rail->facts->piece_size == 0 ||
-		    !mem_is_direct(region, rail->facts))
+		const struct mr *mr;
+		if (rail->is_disabled || !rail->caps->pins || rail->caps->max_piece == 0 ||
+		    !mem_is_direct(region, rail->caps))
 			continue;
-		rc = add_exposure(region, rail, with_local_use(REMOTE_RIGHTS), &exposure);
+		rc = add_exposure(region, rail, with_local_use(REMOTE_RIGHTS), &mr);
 		if (rc < 0 && !(region->rights & FABRT_REMOTE_WRITE)) /* it may be read-only */
-			rc = add_exposure(region, rail, with_local_use(EXPOSE_READ), &exposure);
+			rc = add_exposure(region, rail, with_local_use(MR_REMOTE_READ), &mr);
 	}
 	return rc;
 }
@@ -147,7 +145,7 @@ int region_pin(struct regions *regions, struct mem *region)
 	if (rc == 0 || !region->device->can_copy)
 		return rc;
 	log_line(settings, LOG_WARN, "staging a region through host memory: %s", error_text());
-	region_conceal(region);
+	region_deregister_mrs(region);
 	region->is_staged = true;
 	return 0;
 }

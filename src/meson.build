@@ -51,7 +51,7 @@ protocol_sources = files(
   'rma/route.c',
   'rma/spans.c',
   'rma/transfer.c',
-  'runtime/directory.c',
+  'runtime/range_index.c',
   'runtime/entropy.c',
   'runtime/error.c',
   'runtime/events.c',

@@ -195,7 +195,7 @@ static void learn_caps(struct gpu *gpu)
 	bool flushes = gpu->api.cuFlushGPUDirectRDMAWrites &&
 		       attribute(gpu, CUDA_DEVICE_RDMA_FLUSH_OPTIONS) & CUDA_FLUSH_OPTION_HOST;
 	gpu->nics_may_reach = attribute(gpu, CUDA_DEVICE_RDMA_SUPPORTED) && (is_ordered || flushes);
-	gpu->device.needs_flush = gpu->nics_may_reach && !is_ordered;
+	gpu->device.needs_sync = gpu->nics_may_reach && !is_ordered;
 	gpu->exports = gpu->api.cuMemGetHandleForAddressRange &&
 		       attribute(gpu, CUDA_DEVICE_DMABUF_SUPPORTED);
 }

@@ -28,7 +28,7 @@ struct device_ops {
 	/* Readies the range's addr and len for a NIC, and fills in the rest. The fd is a new one.
 	 */
 	int (*describe)(struct device *device, struct device_range *range);
-	/* If it needs_flush: makes what NICs have written visible to the device. */
+	/* If it needs_sync: makes what NICs have written visible to the device. */
 	int (*flush)(struct device *device);
 };
 
@@ -38,7 +38,7 @@ struct device {
 	uint32_t kind;
 	struct pci_id pci;
 	bool can_copy, copies_with_cpu;
-	bool needs_flush;
+	bool needs_sync;
 	bool is_lasting; /* it is safe to keep once it has no region */
 
 	/* Kept by devices.c: */

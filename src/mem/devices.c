@@ -134,12 +134,12 @@ int devices_claim(struct devices *devices, const fabrt_region_t *region, struct 
 	return rc;
 }
 
-RARE int devices_flush(struct devices *devices)
+RARE int devices_sync(struct devices *devices)
 {
 	int rc = 0;
 	list_each (node, &devices->all) {
 		struct device *device = container_of(node, struct device, node);
-		if (rc == 0 && device->needs_flush && device->regions > 0)
+		if (rc == 0 && device->needs_sync && device->regions > 0)
 			rc = device->ops->flush(device);
 	}
 	return rc;

@@ -27,6 +27,6 @@ void device_release(struct device *device);
 void device_disclaim(struct device *device);
 
 /* Makes all that NICs have written visible to the devices. */
-int devices_flush(struct devices *devices);
+int devices_sync(struct devices *devices);
 
 #endif

@@ -21,8 +21,8 @@ void regions_close(struct regions *regions)
 	for (size_t i = 0; (mem = table_next(&regions->mems, &i));)
 		region_deregister_mrs(mem);
 	table_destroy(&regions->mems);
-	directory_destroy(&regions->in_host);
-	directory_destroy(&regions->on_devices);
+	range_index_destroy(&regions->in_host);
+	range_index_destroy(&regions->on_devices);
 	devices_close(&regions->devices);
 }
 
@@ -81,7 +81,7 @@ static bool is_found_by_address(const struct mem *mem)
 	return !mem->parent && (!mem->device || mem->device->kind != FABRT_MEM_DMABUF);
 }
 
-static struct directory *index_of(struct regions *regions, const struct mem *region)
+static struct range_index *index_of(struct regions *regions, const struct mem *region)
 {
 	return region->device ? &regions->on_devices : &regions->in_host;
 }
@@ -125,8 +125,8 @@ int mem_register(struct regions *regions, const fabrt_region_t *region, const ui
 		device_disclaim(claim.device);
 	uintptr_t first = (uintptr_t)region->addr;
 	if (rc == 0 && is_found_by_address(*made))
-		directory_add(index_of(regions, *made), &(*made)->range, first,
-			      first + region->len - 1);
+		range_index_add(index_of(regions, *made), &(*made)->range, first,
+				first + region->len - 1);
 	return rc;
 }
 
@@ -164,7 +164,7 @@ static void revoke_one(struct regions *regions, struct mem *mem)
 	mem->revoked = true;
 	list_remove(&mem->sibling);
 	if (is_found_by_address(mem))
-		directory_remove(index_of(regions, mem), &mem->range);
+		range_index_remove(index_of(regions, mem), &mem->range);
 	regions->recall(mem);
 	mem_release(regions, mem);
 }
@@ -206,9 +206,9 @@ struct mem *mem_find_address(struct regions *regions, const void *addr, size_t l
 {
 	uintptr_t first = (uintptr_t)addr, last = first + len - 1;
 	struct range *range = len && regions->on_devices.count > 0
-				      ? directory_find(&regions->on_devices, first, last)
+				      ? range_index_find(&regions->on_devices, first, last)
 				      : NULL;
 	if (len && !range)
-		range = directory_find(&regions->in_host, first, last);
+		range = range_index_find(&regions->in_host, first, last);
 	return range ? container_of(range, struct mem, range) : NULL;
 }

@@ -4,8 +4,8 @@
 
 #include "mem/devices.h"
 #include "rail/rails.h"
-#include "runtime/directory.h"
 #include "runtime/op.h"
+#include "runtime/range_index.h"
 #include "wire/key.h"
 
 /* A region, or a window on one. */
@@ -36,7 +36,7 @@ struct regions {
 	struct loop *loop;
 	struct rails *rails;
 	struct table mems;
-	struct directory in_host, on_devices; /* by address; a dmabuf is in neither */
+	struct range_index in_host, on_devices; /* by address; a dmabuf is in neither */
 	struct devices devices;
 	/* Asks the peers that hold a loan of @mem to give it back. */
 	void (*recall)(struct mem *mem);

@@ -35,7 +35,7 @@ struct staging {
 	struct device *device;
 	uint8_t *buffers;
 	struct flow flows[DIRECTIONS];
-	struct source source;
+	struct poller source;
 	struct task launch;
 	uint64_t nap;
 };
@@ -96,7 +96,7 @@ static int submit(struct device *device, enum direction direction, struct copy *
 			memcpy(copy->host, data, copy->len);
 		list_append(&flow->waiting, &copy->node);
 	}
-	loop_flush(device->staging->loop, &device->staging->launch);
+	loop_defer_send(device->staging->loop, &device->staging->launch);
 	return 0;
 }
 
@@ -185,20 +185,20 @@ static bool finish(struct staging *staging, enum direction direction)
 	return true;
 }
 
-static bool poll_copies(struct source *source)
+static bool poll_copies(struct poller *source)
 {
 	struct staging *staging = container_of(source, struct staging, source);
 	bool stored = finish(staging, TO_DEVICE);
 	return finish(staging, TO_HOST) || stored;
 }
 
-static bool arm(struct source *source)
+static bool arm(struct poller *source)
 {
 	struct staging *staging = container_of(source, struct staging, source);
-	source->look_at = 0;
+	source->poll_at = 0;
 	if (is_idle(staging->flows[TO_DEVICE].running) && is_idle(staging->flows[TO_HOST].running))
 		return true;
-	source->look_at = staging->loop->now + staging->nap;
+	source->poll_at = staging->loop->now + staging->nap;
 	staging->nap = min_u64(2 * staging->nap, LONGEST_NAP);
 	return true;
 }
@@ -245,8 +245,8 @@ int staging_open(struct loop *loop, struct device *device, struct staging **open
 	for (size_t direction = 0; direction < DIRECTIONS; direction++)
 		init_flow(&staging->flows[direction],
 			  staging->buffers + direction * 2 * STAGING_BUFFER_SIZE);
-	staging->source = (struct source){.poll = poll_copies, .arm = arm};
-	list_append(&loop->sources, &staging->source.node);
+	staging->source = (struct poller){.poll = poll_copies, .arm = arm};
+	list_append(&loop->pollers, &staging->source.node);
 	task_init(&staging->launch, launch_all);
 	*opened = staging;
 	return 0;

@@ -100,7 +100,7 @@ void lobby_open(struct lobby *lobby, struct peers *peers)
 static void close_listener(struct listener *listener)
 {
 	loop_unwatch(listener->lobby->loop, &listener->watch);
-	socket_close_sentry(listener->watch.fd);
+	socket_close_listen_epoll(listener->watch.fd);
 	socket_close(listener->fd);
 	list_remove(&listener->node);
 	heap_free(listener);
@@ -124,7 +124,7 @@ static int add_listener(struct lobby *lobby, int fd, uint16_t port)
 	*listener = (struct listener){
 		.lobby = lobby,
 		.fd = fd,
-		.watch = {.fd = socket_sentry(fd), .events = POLLIN, .ready = on_connection},
+		.watch = {.fd = socket_listen_epoll(fd), .events = POLLIN, .ready = on_connection},
 		.port = port,
 	};
 	list_append(&lobby->listeners, &listener->node);

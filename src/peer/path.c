@@ -95,7 +95,7 @@ void path_close(struct path *path)
 		return;
 	path->state = PATH_CLOSING;
 	link_ops(path->link)->close_link(path->link);
-	loop_nudge(path->peer->loop);
+	loop_wake_host(path->peer->loop);
 }
 
 static void fail_soon(struct path *path, int status)

@@ -121,7 +121,7 @@ static inline bool peer_is_up(const struct peer *peer)
 
 static inline void peer_wake(struct peer *peer)
 {
-	loop_flush(peer->loop, &peer->pump);
+	loop_defer_send(peer->loop, &peer->pump);
 }
 
 /* A rail may never say when it would take the post that it has refused. */

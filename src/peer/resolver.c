@@ -56,7 +56,7 @@ int resolve_blocking(const struct address *address, struct ips *ips)
 
 /* The thread owns it until it has been mailed, and then the loop does. */
 struct lookup {
-	struct mail mail;
+	struct posted_task mail;
 	pthread_mutex_t lock;
 	struct loop *loop; /* NULL once abandoned; under the lock */
 	resolved_fn done;
@@ -72,7 +72,7 @@ static void free_lookup(struct lookup *lookup)
 	heap_free(lookup);
 }
 
-static void deliver(struct mail *mail)
+static void deliver(struct posted_task *mail)
 {
 	struct lookup *lookup = container_of(mail, struct lookup, mail);
 	pthread_mutex_lock(&lookup->lock); /* waits for the thread to let go */
@@ -90,7 +90,7 @@ static void *run_lookup(void *arg)
 	pthread_mutex_lock(&lookup->lock);
 	struct loop *loop = lookup->loop;
 	if (loop)
-		loop_mail(loop, &lookup->mail);
+		loop_post(loop, &lookup->mail);
 	pthread_mutex_unlock(&lookup->lock);
 	if (!loop)
 		free_lookup(lookup);

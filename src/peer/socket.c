@@ -35,7 +35,7 @@ int socket_listen(union ip *at, bool reuse_port)
 }
 
 /* An epoll set holds no reference to its members. */
-int socket_sentry(int listener)
+int socket_listen_epoll(int listener)
 {
 	int fd = fd_own(epoll_create1(EPOLL_CLOEXEC));
 	if (fd < 0 ||
@@ -44,7 +44,7 @@ int socket_sentry(int listener)
 	return fd;
 }
 
-void socket_close_sentry(int sentry)
+void socket_close_listen_epoll(int sentry)
 {
 	fd_close(sentry);
 }

@@ -11,9 +11,9 @@
 int socket_listen(union ip *at, bool reuse_port);
 /* Returns an fd to watch in the listener's stead, which is readable when that is. A poll of
  * io_uring's would keep the listener, and so its port, for a while after this process has died. */
-int socket_sentry(int listener);
+int socket_listen_epoll(int listener);
 /* Takes whatever that has returned, even an error. */
-void socket_close_sentry(int sentry);
+void socket_close_listen_epoll(int sentry);
 /* These return the fd. The kernel ends an idle connection that is cut off for about @timeout_ms. */
 int socket_accept(int listener, uint64_t timeout_ms);
 int socket_connect(const union ip *to, uint64_t timeout_ms);

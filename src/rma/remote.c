@@ -48,7 +48,7 @@ FAST_PATH static void take(struct session *session, const struct record *record)
 static void flush_devices(struct session *session)
 {
 	struct remote *remote = remote_of(&session->peer);
-	if (remote->holds_device_keys && devices_flush(&remote->rma->regions->devices) < 0)
+	if (remote->holds_device_keys && devices_sync(&remote->rma->regions->devices) < 0)
 		peer_drop(&session->peer, -EIO, "%s", error_text());
 }
 

@@ -63,7 +63,7 @@ static void end_if_drained(struct transfer *transfer)
 	if (transfer->pieces > 0 || (!entry->doom && transfer->ahead.span))
 		return;
 	if (transfer->must_flush &&
-	    devices_flush(&transfer_remote(transfer)->rma->regions->devices) < 0 && !entry->doom)
+	    devices_sync(&transfer_remote(transfer)->rma->regions->devices) < 0 && !entry->doom)
 		entry->doom = -EIO;
 	if (transfer->notice == NOTICE_OWED)
 		(entry->doom ? announce_failure : queue_notice)(transfer);

@@ -35,7 +35,7 @@ int loop_open(struct loop *loop, fabrt_t *rt, const char *options, size_t op_siz
 		return rc;
 	loop->rt = rt;
 	loop->fork_generation = fork_generation;
-	list_init(&loop->sources);
+	list_init(&loop->pollers);
 	list_init(&loop->tasks);
 	list_init(&loop->flushes);
 	list_init(&loop->listeners);
@@ -60,10 +60,10 @@ void loop_stop(struct loop *loop)
 	atomic_fetch_sub(&loop->visitors, 1);
 }
 
-void loop_mail(struct loop *loop, struct mail *mail)
+void loop_post(struct loop *loop, struct posted_task *mail)
 {
 	atomic_fetch_add(&loop->visitors, 1);
-	struct mail *newest = atomic_load(&loop->mail);
+	struct posted_task *newest = atomic_load(&loop->mail);
 	do
 		mail->next = newest;
 	while (!atomic_compare_exchange_weak(&loop->mail, &newest, mail));
@@ -81,8 +81,8 @@ static void renew_slice(struct loop *loop)
 
 static void collect_mail(struct loop *loop)
 {
-	struct mail *next;
-	for (struct mail *mail = atomic_exchange(&loop->mail, NULL); mail; mail = next) {
+	struct posted_task *next;
+	for (struct posted_task *mail = atomic_exchange(&loop->mail, NULL); mail; mail = next) {
 		next = mail->next;
 		mail->next = loop->unopened;
 		loop->unopened = mail;
@@ -100,7 +100,7 @@ static void open_mail(struct loop *loop)
 		collect_mail(loop);
 	renew_slice(loop);
 	while (loop->unopened) {
-		struct mail *mail = loop->unopened;
+		struct posted_task *mail = loop->unopened;
 		loop->unopened = mail->next;
 		mail->open(mail);
 		if (!loop_has_time(loop))
@@ -148,8 +148,8 @@ static bool notice_stops(struct loop *loop)
 static bool poll_sources(struct loop *loop)
 {
 	bool worked = false;
-	list_each (node, &loop->sources) {
-		struct source *source = container_of(node, struct source, node);
+	list_each (node, &loop->pollers) {
+		struct poller *source = container_of(node, struct poller, node);
 		worked |= source->poll(source);
 	}
 	return worked;
@@ -200,12 +200,12 @@ static bool may_sleep(struct loop *loop, uint64_t *until)
 	if (has_work(loop))
 		return false;
 	*until = NEVER;
-	list_each (node, &loop->sources) {
-		struct source *source = container_of(node, struct source, node);
+	list_each (node, &loop->pollers) {
+		struct poller *source = container_of(node, struct poller, node);
 		if (!source->arm(source))
 			return false;
-		if (source->look_at)
-			*until = min_u64(*until, source->look_at);
+		if (source->poll_at)
+			*until = min_u64(*until, source->poll_at);
 	}
 	*until = min_u64(*until, timers_deadline(&loop->timers));
 	return !has_work(loop);
@@ -276,7 +276,7 @@ static void leave(struct loop *loop)
 		reactor_leave(loop->reactor, until);
 	loop->turning = false;
 	if (!host_may_sleep)
-		loop_nudge(loop);
+		loop_wake_host(loop);
 }
 
 int loop_check_outside(const struct loop *loop, const char *call)
@@ -317,7 +317,7 @@ int loop_fd(struct loop *loop)
 	int fd = reactor_host_fd(loop->reactor);
 	if (fd >= 0 && !loop->embedded) {
 		loop->embedded = true;
-		loop_nudge(loop); /* the first step arms everything */
+		loop_wake_host(loop); /* the first step arms everything */
 	}
 	return fd;
 }
@@ -327,12 +327,12 @@ RARE void loop_timer(struct loop *loop, struct timer *timer, uint64_t delay)
 	uint64_t now = clock_now();
 	timers_start(&loop->timers, timer, now + min_u64(delay, NEVER - now));
 	if (loop->timers.soonest == timer)
-		loop_nudge(loop);
+		loop_wake_host(loop);
 }
 
 int loop_watch(struct loop *loop, struct watch *watch)
 {
 	int rc = reactor_watch(loop->reactor, watch);
-	loop_nudge(loop);
+	loop_wake_host(loop);
 	return rc;
 }

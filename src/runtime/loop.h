@@ -24,18 +24,18 @@ struct task {
 };
 
 /* Something that is polled on every turn. */
-struct source {
+struct poller {
 	struct list node;
-	bool (*poll)(struct source *source); /* returns whether it found work */
+	bool (*poll)(struct poller *source); /* returns whether it found work */
 	/* True if its watches will end a sleep when it has work; false if it has some now. */
-	bool (*arm)(struct source *source);
-	uint64_t look_at; /* set by arm: when to poll it even if no watch says so; 0: never */
+	bool (*arm)(struct poller *source);
+	uint64_t poll_at; /* set by arm: when to poll it even if no watch says so; 0: never */
 };
 
 /* A task that another thread hands in. */
-struct mail {
-	struct mail *next;
-	void (*open)(struct mail *mail);
+struct posted_task {
+	struct posted_task *next;
+	void (*open)(struct posted_task *mail);
 };
 
 /* Spins for as long as spinning pays; after that, each miss doubles the waits that go without. */
@@ -48,7 +48,7 @@ struct loop {
 	fabrt_t *rt;
 	struct reactor *reactor;
 	struct timers timers;
-	struct list sources, tasks, flushes;
+	struct list pollers, tasks, flushes;
 	struct table ops;
 	struct list listeners;
 	struct spin spin;
@@ -62,12 +62,12 @@ struct loop {
 	bool emitting; /* an event is on its way through the listeners */
 	atomic_bool closing;
 
-	_Atomic(struct mail *) mail; /* newest first */
-	struct mail *unopened;	     /* taken from there; oldest first */
+	_Atomic(struct posted_task *) mail; /* newest first */
+	struct posted_task *unopened;	    /* taken from there; oldest first */
 	atomic_uint stops;
 	unsigned stops_seen;  /* by a turn */
 	unsigned stops_taken; /* by a return from loop_run */
-	atomic_uint visitors; /* other threads that are inside loop_mail or loop_stop */
+	atomic_uint visitors; /* other threads that are inside loop_post or loop_stop */
 
 	struct entropy entropy;
 	struct settings settings;
@@ -86,7 +86,7 @@ int loop_fd(struct loop *loop);
 
 /* These two are safe from any thread, and loop_stop in a signal handler. */
 void loop_stop(struct loop *loop);
-void loop_mail(struct loop *loop, struct mail *mail);
+void loop_post(struct loop *loop, struct posted_task *mail);
 
 /* Whether this is a forked child's copy, of which nothing may be used. */
 static inline bool loop_inherited(const struct loop *loop)
@@ -101,7 +101,7 @@ static inline bool loop_has_time(const struct loop *loop)
 }
 
 /* Tells a host loop that work has come up outside a turn. */
-static inline void loop_nudge(struct loop *loop)
+static inline void loop_wake_host(struct loop *loop)
 {
 	if (loop->turning || !loop->embedded || loop->host_called)
 		return;
@@ -125,7 +125,7 @@ static inline void loop_enqueue(struct loop *loop, struct list *queue, struct ta
 	if (list_linked(&task->queued))
 		return;
 	list_append(queue, &task->queued);
-	loop_nudge(loop);
+	loop_wake_host(loop);
 }
 
 /* Runs @task soon, once, in the order of deferral, and outside any callback. */
@@ -135,7 +135,7 @@ static inline void loop_defer(struct loop *loop, struct task *task)
 }
 
 /* Runs @task at the end of the turn. It must run no callback. */
-static inline void loop_flush(struct loop *loop, struct task *task)
+static inline void loop_defer_send(struct loop *loop, struct task *task)
 {
 	loop_enqueue(loop, &loop->flushes, task);
 }

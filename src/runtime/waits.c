@@ -91,12 +91,12 @@ int wait_ready(struct loop *loop, int fd, short events, const fabrt_op_t *option
 }
 
 struct posted {
-	struct mail mail;
+	struct posted_task mail;
 	struct loop *loop;
 	struct callback callback;
 };
 
-static void open_posted(struct mail *mail)
+static void open_posted(struct posted_task *mail)
 {
 	struct posted posted = *container_of(mail, struct posted, mail);
 	heap_free(container_of(mail, struct posted, mail));
@@ -113,6 +113,6 @@ int wait_post(struct loop *loop, fabrt_done_fn done, void *arg)
 	if (!posted)
 		return fail(-ENOMEM, "no memory for a post");
 	*posted = (struct posted){.mail.open = open_posted, .loop = loop, .callback = {done, arg}};
-	loop_mail(loop, &posted->mail);
+	loop_post(loop, &posted->mail);
 	return 0;
 }

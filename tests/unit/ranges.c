@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "random.h"
-#include "runtime/directory.h"
+#include "runtime/range_index.h"
 
 enum {
 	RANGES = 200,
@@ -46,29 +46,29 @@ Test(ranges, finds_a_covering_range_whenever_a_scan_does)
 }
 
 /* Some begin together, and most searches come between two changes, as its list needs. */
-Test(directory, finds_what_its_tree_does_and_nothing_that_was_removed)
+Test(range_index, finds_what_its_tree_does_and_nothing_that_was_removed)
 {
 	static struct range all[RANGES];
 	static bool added[RANGES];
-	struct directory directory = {0};
+	struct range_index range_index = {0};
 	uint64_t seed = 2;
 	unsigned wrong = 0, with_list = 0;
 	for (int step = 0; step < 200000; step++) {
 		size_t i = random_below(&seed, RANGES);
 		uint64_t first = random_below(&seed, SPACE), last = first + random_below(&seed, 60);
 		if (step % 8 == 0 && added[i])
-			directory_remove(&directory, &all[i]);
+			range_index_remove(&range_index, &all[i]);
 		else if (step % 8 == 0)
-			directory_add(&directory, &all[i], first / 16 * 16, last);
+			range_index_add(&range_index, &all[i], first / 16 * 16, last);
 		added[i] ^= step % 8 == 0;
 
 		last = first + random_below(&seed, 20);
-		bool exists = ranges_find(&directory.ranges, first, last) != NULL;
-		const struct range *found = directory_find(&directory, first, last);
+		bool exists = ranges_find(&range_index.ranges, first, last) != NULL;
+		const struct range *found = range_index_find(&range_index, first, last);
 		wrong += found ? !added[found - all] || !covers(found, first, last) : exists;
-		with_list += directory.listed > 0;
+		with_list += range_index.listed > 0;
 	}
-	directory_destroy(&directory);
+	range_index_destroy(&range_index);
 	cr_assert_eq(wrong, 0);
 	cr_assert_gt(with_list, 100000);
 }

@@ -73,7 +73,7 @@ struct fabric {
 	struct list registrations;
 	struct gate gate;
 
-	struct source source;
+	struct poller source;
 	struct watch cq_watch;
 	uint64_t nap; /* how long to sleep while no fd would tell of work */
 	/* Links on their way out: to be told of, to be shut, and shut. */

@@ -96,7 +96,7 @@ static bool has_ending_links(const struct fabric *fabric)
 	return !list_empty(&fabric->broken) || !list_empty(&fabric->closed);
 }
 
-static bool poll_queues(struct source *source)
+static bool poll_queues(struct poller *source)
 {
 	struct fabric *fabric = container_of(source, struct fabric, source);
 	bool worked = fabric->style->poll(fabric);
@@ -131,12 +131,12 @@ static uint64_t next_look(struct fabric *fabric)
 }
 
 /* The style's queues first: working on them may fill the completion queue. */
-static bool arm_queues(struct source *source)
+static bool arm_queues(struct poller *source)
 {
 	struct fabric *fabric = container_of(source, struct fabric, source);
 	if (!fabric->style->arm(fabric) || has_ending_links(fabric))
 		return false;
-	source->look_at = next_look(fabric);
+	source->poll_at = next_look(fabric);
 	return !fabric->cq_watch.slot || progress_may_wait(fabric, &fabric->cq->fid);
 }
 
@@ -161,7 +161,7 @@ static void look_again(struct gate *gate)
 
 void progress_init(struct fabric *fabric)
 {
-	fabric->source = (struct source){.poll = poll_queues, .arm = arm_queues};
+	fabric->source = (struct poller){.poll = poll_queues, .arm = arm_queues};
 	fabric->cq_watch.ready = on_cq_ready;
 	fabric->nap = SHORTEST_NAP;
 	list_init(&fabric->source.node);
@@ -174,8 +174,8 @@ void progress_init(struct fabric *fabric)
 
 int progress_start(struct fabric *fabric)
 {
-	list_append(&fabric->loop->sources, &fabric->source.node);
-	loop_nudge(fabric->loop);
+	list_append(&fabric->loop->pollers, &fabric->source.node);
+	loop_wake_host(fabric->loop);
 	return fabric->caps.is_polled ? 0
 				      : progress_watch(fabric, &fabric->cq->fid, &fabric->cq_watch);
 }

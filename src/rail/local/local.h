@@ -18,7 +18,7 @@ enum {
 struct local {
 	struct rail rail;
 	struct loop *loop;
-	struct source source;
+	struct poller source;
 	struct door door;
 	struct list awake; /* the links that are polled; the others wait for an fd */
 	struct ranges exposed;

@@ -11,7 +11,7 @@ void link_rouse(struct local_link *link)
 		atomic_store_explicit(&link->out.memory->nap, 0, memory_order_relaxed);
 	link->busy_at = local->loop->now;
 	list_append(&local->awake, &link->node);
-	loop_nudge(local->loop);
+	loop_wake_host(local->loop);
 }
 
 /* ThreadSanitizer refuses to compile a fence, and could not see into the other process anyway. */

@@ -48,7 +48,7 @@ static bool poll_link(struct local_link *link, const struct loop *loop)
 }
 
 /* Each goes to the back before its poll, so those that miss this slice come first in the next. */
-static bool poll_links(struct source *source)
+static bool poll_links(struct poller *source)
 {
 	struct local *local = container_of(source, struct local, source);
 	struct list end, *node;
@@ -67,7 +67,7 @@ static bool poll_links(struct source *source)
 	return worked;
 }
 
-static bool arm_links(struct source *source)
+static bool arm_links(struct poller *source)
 {
 	struct local *local = container_of(source, struct local, source);
 	while (!list_empty(&local->awake))
@@ -78,9 +78,9 @@ static bool arm_links(struct source *source)
 
 void local_progress_start(struct local *local)
 {
-	local->source = (struct source){.poll = poll_links, .arm = arm_links};
+	local->source = (struct poller){.poll = poll_links, .arm = arm_links};
 	list_init(&local->awake);
-	list_append(&local->loop->sources, &local->source.node);
+	list_append(&local->loop->pollers, &local->source.node);
 }
 
 void local_progress_stop(struct local *local)

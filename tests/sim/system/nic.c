@@ -85,7 +85,7 @@ void nic_announce(struct nic *nic, struct news *news)
 	descriptor_signal(&nic->descriptor);
 }
 
-static bool poll_news(struct source *source)
+static bool poll_news(struct poller *source)
 {
 	struct nic *nic = container_of(source, struct nic, source);
 	nic->armed = false;
@@ -99,7 +99,7 @@ static bool poll_news(struct source *source)
 	return worked;
 }
 
-static bool arm(struct source *source)
+static bool arm(struct poller *source)
 {
 	struct nic *nic = container_of(source, struct nic, source);
 	nic->armed = list_empty(&nic->news);
@@ -176,10 +176,10 @@ static int open_rail(const struct transport *kind, struct loop *loop, unsigned n
 	CHECK(kind->nics ? number == nic->spot.place % kind->nics : host_at(host) == running->host,
 	      "a rail is opened on the wrong NIC, or on another host's address");
 	nic->loop = loop;
-	nic->source = (struct source){.poll = poll_news, .arm = arm};
+	nic->source = (struct poller){.poll = poll_news, .arm = arm};
 	nic->watch = (struct watch){.events = POLLIN, .kind = WATCH_ASLEEP, .ready = on_readable};
 	nic->watch.fd = descriptor_open(&nic->descriptor, &type);
-	list_append(&loop->sources, &nic->source.node);
+	list_append(&loop->pollers, &nic->source.node);
 	int rc = loop_watch(loop, &nic->watch);
 	if (rc < 0)
 		close_rail(&nic->rail);

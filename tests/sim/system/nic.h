@@ -18,7 +18,7 @@ struct nic {
 	struct process *process;
 	struct descriptor descriptor;
 	struct watch watch;
-	struct source source;
+	struct poller source;
 	struct list news; /* for the next poll */
 	bool armed;	  /* only then does news make the fd readable */
 	struct list plugs, exposures;

@@ -193,12 +193,12 @@ int socket_listen(union ip *at, bool reuse_port)
 	return descriptor_open(&listener->descriptor, &listener_type);
 }
 
-int socket_sentry(int listener)
+int socket_listen_epoll(int listener)
 {
 	return listener;
 }
 
-void socket_close_sentry(int sentry)
+void socket_close_listen_epoll(int sentry)
 {
 	(void)sentry;
 }

@@ -1,12 +1,12 @@
 /* Ranges that are looked up far more often than they change. In a large tree each step of a search
  * misses the cache, so once enough searches have paid for it, they are also listed in an array. */
-#ifndef FABRT_RUNTIME_DIRECTORY_H
-#define FABRT_RUNTIME_DIRECTORY_H
+#ifndef FABRT_RUNTIME_RANGE_INDEX_H
+#define FABRT_RUNTIME_RANGE_INDEX_H
 
 #include "runtime/ranges.h"
 
 /* All zero is empty. */
-struct directory {
+struct range_index {
 	struct ranges ranges;
 	size_t count;
 	uint64_t *firsts; /* in order */
@@ -16,10 +16,11 @@ struct directory {
 	size_t slow_finds; /* since they were listed */
 };
 
-void directory_destroy(struct directory *directory);
+void range_index_destroy(struct range_index *range_index);
 /* As in runtime/ranges.h. None can fail. */
-void directory_add(struct directory *directory, struct range *range, uint64_t first, uint64_t last);
-void directory_remove(struct directory *directory, struct range *range);
-struct range *directory_find(struct directory *directory, uint64_t first, uint64_t last);
+void range_index_add(struct range_index *range_index, struct range *range, uint64_t first,
+		     uint64_t last);
+void range_index_remove(struct range_index *range_index, struct range *range);
+struct range *range_index_find(struct range_index *range_index, uint64_t first, uint64_t last);
 
 #endif

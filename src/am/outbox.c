@@ -10,7 +10,7 @@ enum stage {
 };
 
 struct outgoing {
-	struct entry entry;
+	struct peer_op peer_op;
 	struct list queued; /* until its last part has been packed; a send, until its answer */
 	enum record_type type;
 	enum stage stage;
@@ -26,73 +26,74 @@ struct outgoing {
 
 _Static_assert(sizeof(struct outgoing) <= OP_SIZE, "a message must fit in the table of operations");
 
-static struct outgoing *outgoing_of(struct entry *entry)
+static struct outgoing *outgoing_of(struct peer_op *peer_op)
 {
-	return container_of(entry, struct outgoing, entry);
+	return container_of(peer_op, struct outgoing, peer_op);
 }
 
-static void leave_outbox(struct entry *entry)
+static void leave_outbox(struct peer_op *peer_op)
 {
-	struct outgoing *out = outgoing_of(entry);
+	struct outgoing *out = outgoing_of(peer_op);
 	list_remove(&out->queued);
 	if (out->data && out->data != out->small)
-		buffers_put(&session_of(entry->peer)->am->buffers, out->data, out->len);
+		buffers_put(&session_of(peer_op->peer)->am->buffers, out->data, out->len);
 	out->data = NULL;
 }
 
-static void start(struct entry *entry)
+static void start(struct peer_op *peer_op)
 {
-	peer_wake(entry->peer);
+	peer_schedule_send(peer_op->peer);
 }
 
 /* Only once it has been reached, since this travels among the answers and could overtake the call.
  */
 RARE static void say_given_up(struct outgoing *out)
 {
-	struct peer *peer = out->entry.peer;
+	struct peer *peer = out->peer_op.peer;
 	if (!peer_is_up(peer))
 		return;
-	session_acknowledge(session_of(peer), RECORD_GIVEN_UP, out->request, out->entry.op.status);
-	peer_wake(peer);
+	session_acknowledge(session_of(peer), RECORD_GIVEN_UP, out->request,
+			    out->peer_op.op.status);
+	peer_schedule_send(peer);
 }
 
 /* One that is on its way lingers until its answer, so that it keeps its place in the order. */
 static void cancel(struct op *op, int status)
 {
-	struct outgoing *out = container_of(op, struct outgoing, entry.op);
-	entry_end(&out->entry, status);
+	struct outgoing *out = container_of(op, struct outgoing, peer_op.op);
+	peer_op_end(&out->peer_op, status);
 	if (out->stage == QUEUED) {
-		leave_outbox(&out->entry);
-		peer_wake(out->entry.peer); /* its fence may have held others back */
+		leave_outbox(&out->peer_op);
+		peer_schedule_send(out->peer_op.peer); /* its fence may have held others back */
 	}
 	if (out->stage == REACHED)
 		say_given_up(out);
 	if (out->stage == QUEUED || out->stage == REACHED)
-		entry_retire(&out->entry);
+		peer_op_retire(&out->peer_op);
 }
 
-static const struct entry_type send_type = {{"send", cancel}, start, leave_outbox, false, false};
-static const struct entry_type call_type = {{"call", cancel}, start, leave_outbox, false, true};
-static const struct entry_type atomic_type = {
+static const struct peer_op_type send_type = {{"send", cancel}, start, leave_outbox, false, false};
+static const struct peer_op_type call_type = {{"call", cancel}, start, leave_outbox, false, true};
+static const struct peer_op_type atomic_type = {
 	{"atomic", cancel}, start, leave_outbox, false, false};
-static const struct entry_type ping_type = {{"ping", cancel}, start, leave_outbox, false, false};
+static const struct peer_op_type ping_type = {{"ping", cancel}, start, leave_outbox, false, false};
 
-static int new_outgoing(struct session *session, const struct entry_type *type, size_t len,
+static int new_outgoing(struct session *session, const struct peer_op_type *type, size_t len,
 			struct outgoing **made)
 {
-	int rc = ledger_check_room(&session->peer, len);
+	int rc = op_queue_check_room(&session->peer, len);
 	if (rc < 0)
 		return rc;
-	struct entry *entry = entry_new(&session->peer, type, len);
-	if (!entry)
+	struct peer_op *peer_op = peer_op_new(&session->peer, type, len);
+	if (!peer_op)
 		return -ENOMEM;
-	struct outgoing *out = outgoing_of(entry);
+	struct outgoing *out = outgoing_of(peer_op);
 	out->stage = QUEUED;
 	out->len = (uint32_t)len;
 	out->packed = 0;
 	out->data = len <= sizeof out->small ? out->small : buffers_get(&session->am->buffers, len);
 	if (!out->data) {
-		op_free(&entry->op);
+		op_free(&peer_op->op);
 		return fail(-ENOMEM, "no memory to copy a message of %zu bytes", len);
 	}
 	list_append(&session->outbox, &out->queued);
@@ -111,7 +112,7 @@ int outbox_message(struct session *session, enum record_type type, uint32_t meth
 	out->method = method;
 	if (len > 0)
 		copy_bytes(out->data, data, len);
-	entry_submit(&out->entry, options);
+	peer_op_submit(&out->peer_op, options);
 	return 0;
 }
 
@@ -136,7 +137,7 @@ int outbox_atomic(struct session *session, const fabrt_atomic_t *what, const fab
 		return rc;
 	out->type = RECORD_ATOMIC;
 	out->atomic = atomic;
-	entry_submit(&out->entry, options);
+	peer_op_submit(&out->peer_op, options);
 	return 0;
 }
 
@@ -149,7 +150,7 @@ int outbox_ping(struct session *session, const fabrt_op_t *options)
 		return rc;
 	out->type = RECORD_ATOMIC;
 	out->atomic = (struct record_atomic){.kind = FABRT_ATOMIC_LOAD, .width = sizeof(uint64_t)};
-	entry_submit(&out->entry, options);
+	peer_op_submit(&out->peer_op, options);
 	return 0;
 }
 
@@ -176,8 +177,8 @@ static int pack_part(struct session *session, struct outgoing *out)
 	record.len = out->len - out->packed;
 	record.message.code = out->method;
 	record.message.total = out->len;
-	if (out->stage == QUEUED && !time_left(&out->entry.op, &record.message.timeout_ms)) {
-		cancel(&out->entry.op, -ETIMEDOUT);
+	if (out->stage == QUEUED && !time_left(&out->peer_op.op, &record.message.timeout_ms)) {
+		cancel(&out->peer_op.op, -ETIMEDOUT);
 		return 0;
 	}
 	if (record.type == RECORD_ATOMIC)
@@ -185,12 +186,12 @@ static int pack_part(struct session *session, struct outgoing *out)
 	int rc = channel_put(&session->channel, &record);
 	if (rc < 0)
 		return rc;
-	out->entry.in_doubt = true;
+	out->peer_op.in_doubt = true;
 	out->packed += (uint32_t)record.len;
 	out->stage = out->packed < out->len ? LEAVING : SENT;
 	if (out->packed < out->len)
 		return 0;
-	leave_outbox(&out->entry);
+	leave_outbox(&out->peer_op);
 	if (out->type == RECORD_SEND)
 		list_append(&session->sends, &out->queued);
 	return 0;
@@ -200,7 +201,7 @@ FAST_PATH RARE int outbox_pack(struct session *session)
 {
 	while (!list_empty(&session->outbox)) {
 		struct outgoing *out = list_first(&session->outbox, struct outgoing, queued);
-		if (entry_is_fenced(&out->entry))
+		if (peer_op_is_fenced(&out->peer_op))
 			break;
 		int rc = pack_part(session, out);
 		if (rc < 0)
@@ -219,35 +220,36 @@ static bool answers(const struct record *record, const struct outgoing *out)
 
 void outbox_take(struct session *session, const struct record *record)
 {
-	struct entry *entry = entry_find(&session->peer, record->id);
-	if (!entry && record->type == RECORD_REPLY)
+	struct peer_op *peer_op = peer_op_find(&session->peer, record->id);
+	if (!peer_op && record->type == RECORD_REPLY)
 		return; /* its caller has given up */
-	if (!entry || entry->op.type->cancel != cancel || !answers(record, outgoing_of(entry))) {
+	if (!peer_op || peer_op->op.type->cancel != cancel ||
+	    !answers(record, outgoing_of(peer_op))) {
 		peer_drop_malformed(&session->peer, "an answer to nothing");
 		return;
 	}
 	fabrt_result_t result = {.status = record->status};
 	if (record->type == RECORD_CALL_PENDING) {
-		outgoing_of(entry)->stage = REACHED;
-		outgoing_of(entry)->request = record->value;
-		if (entry->op.ended)
-			say_given_up(outgoing_of(entry));
-		entry_reached(entry);
+		outgoing_of(peer_op)->stage = REACHED;
+		outgoing_of(peer_op)->request = record->value;
+		if (peer_op->op.ended)
+			say_given_up(outgoing_of(peer_op));
+		peer_op_reached(peer_op);
 		return;
 	}
 	if (record->type == RECORD_DONE) {
-		list_remove(&outgoing_of(entry)->queued);
+		list_remove(&outgoing_of(peer_op)->queued);
 		result.value = record->value;
 		/* A refusal has had no effect. */
-		entry->in_doubt = record->status == 0;
-		if (record->status == -EACCES && entry_type(entry) == &ping_type)
+		peer_op->in_doubt = record->status == 0;
+		if (record->status == -EACCES && peer_op_type(peer_op) == &ping_type)
 			result.status = 0;
 	} else if (record->status == 0) {
 		result.value = record->message.code;
 		result.data = record->data;
 		result.len = record->len;
 	}
-	entry_finish(entry, &result);
+	peer_op_finish(peer_op, &result);
 }
 
 void outbox_take_handled(struct session *session, const struct record *record)
@@ -267,5 +269,5 @@ void outbox_finish_send(struct session *session)
 		return;
 	}
 	session->sends_handled--;
-	entry_finish(&container_of(node, struct outgoing, queued)->entry, &(fabrt_result_t){0});
+	peer_op_finish(&container_of(node, struct outgoing, queued)->peer_op, &(fabrt_result_t){0});
 }

@@ -34,7 +34,7 @@ int receiver_post_receives(struct line *line)
 	struct channel *channel = line->channel;
 	const struct paths *paths = &channel->peer->paths;
 	/* With several, a frame must fit whichever link it is sent on. */
-	if (paths->several || paths->max_frame == FRAME_SMALL)
+	if (paths->is_multipath || paths->max_frame == FRAME_SMALL)
 		channel->growing = channel->takes_large = channel->may_send_large = true;
 	channel->small_receives = 0;
 	for (size_t i = 0; i < line->path.rail->caps->receives; i++) {
@@ -77,7 +77,7 @@ static void take_flags(struct line *line, uint8_t flags)
 
 static bool comes_in_order(const struct line *line)
 {
-	return !line->path.peer->paths.several && !line->path.rail->caps->reorders;
+	return !line->path.peer->paths.is_multipath && !line->path.rail->caps->reorders;
 }
 
 static void put_in_order(struct lane_state *lane, struct frame *frame, uint64_t number)
@@ -108,7 +108,7 @@ static bool take_numbered(struct line *line, struct frame *frame, const struct f
 	}
 	frame_release(frame);
 	channel->must_grant = true; /* the sender has missed it, or it would not repeat itself */
-	return channel->peer->paths.several;
+	return channel->peer->paths.is_multipath;
 }
 
 static bool take_frame(struct line *line, struct frame *frame)

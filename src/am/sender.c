@@ -89,14 +89,15 @@ static uint64_t time_to_carry(const struct line *line)
 /* NULL if no link is up. */
 static struct path *choose_path(const struct channel *channel, const struct frame *frame)
 {
-	struct path *const *carriers = channel->peer->paths.carriers;
-	if (!carriers[1] || !is_bulky(channel, frame))
-		return carriers[0];
-	bool second = time_to_carry(line_of(carriers[1])) < time_to_carry(line_of(carriers[0]));
-	struct line *passed_over = line_of(carriers[!second]);
+	struct path *const *frame_paths = channel->peer->paths.frame_paths;
+	if (!frame_paths[1] || !is_bulky(channel, frame))
+		return frame_paths[0];
+	bool second =
+		time_to_carry(line_of(frame_paths[1])) < time_to_carry(line_of(frame_paths[0]));
+	struct line *passed_over = line_of(frame_paths[!second]);
 	passed_over->lag -= passed_over->lag / FORGETFULNESS;
-	path_probe(carriers[second]);
-	return carriers[second];
+	path_probe(frame_paths[second]);
+	return frame_paths[second];
 }
 
 /* ---- Sending ---- */
@@ -108,7 +109,7 @@ static void on_sent(struct post *post, size_t received)
 	struct path *path = frame->path;
 	frame_release(frame);
 	if (line_of(path)->sending-- == MAX_UNDER_WAY || !path_is_up(path))
-		peer_wake(path->peer);
+		peer_schedule_send(path->peer);
 }
 
 static void write_header(const struct line *line, struct frame *frame, enum lane lane,
@@ -158,7 +159,7 @@ static bool send_on(struct path *path, struct frame *frame, enum lane lane, uint
 	}
 	header_has_left(line, frame);
 	frame->path = path;
-	if (lane != LANE_NONE && path->peer->paths.several) {
+	if (lane != LANE_NONE && path->peer->paths.is_multipath) {
 		frame->is_kept = true;
 		line->channel->lanes[lane].kept[number % FRAME_WINDOW] = frame;
 	}
@@ -238,6 +239,6 @@ void sender_send_due(struct channel *channel)
 				paths->owe_frames |= !send_bare(channel, path);
 		}
 	}
-	if (channel->must_grant && paths->carriers[0])
-		send_bare(channel, paths->carriers[0]);
+	if (channel->must_grant && paths->frame_paths[0])
+		send_bare(channel, paths->frame_paths[0]);
 }

@@ -169,7 +169,7 @@ RARE void serve_take_given_up(struct session *session, const struct record *reco
 				 .detail = peer_explain(peer, &failure, detail),
 				 .op_arg = request->arg,
 				 .request = {record->id}};
-	peer_describe(peer, &result);
+	peer_fill_result(peer, &result);
 	events_emit(peer->loop, FABRT_EVENT_GIVEN_UP, &result);
 }
 
@@ -225,8 +225,8 @@ int serve_reply(struct am *am, fabrt_request_t handle, uint32_t code, const void
 	int rc = put_reply(&session->channel, request->call, code, data, len);
 	if (rc < 0)
 		return rc;
-	session->peer.ledger.replied = session->channel.lanes[LANE_ANSWER].opened;
+	session->peer.op_queue.replied = session->channel.lanes[LANE_ANSWER].opened;
 	close_request(request);
-	peer_wake(&session->peer);
+	peer_schedule_send(&session->peer);
 	return 0;
 }

@@ -166,7 +166,7 @@ static bool take_next(struct session *session)
 FAST_PATH RARE static void take_records(struct session *session)
 {
 	struct peer *peer = &session->peer;
-	peer_wake(peer);
+	peer_schedule_send(peer);
 	while (take_next(session)) {
 		if (!loop_has_time(peer->loop)) {
 			loop_defer(peer->loop, &session->resume);
@@ -179,13 +179,13 @@ static void on_frame(struct channel *channel)
 {
 	struct session *session = container_of(channel, struct session, channel);
 	struct peer *peer = &session->peer;
-	peer_wake(peer);
+	peer_schedule_send(peer);
 	if (list_linked(&session->resume.queued) || !loop_has_time(peer->loop))
 		loop_defer(peer->loop, &session->resume);
 	else
 		take_records(session);
-	peer->ledger.replies_received = channel->lanes[LANE_ANSWER].acknowledged;
-	if (barriers_waiting(&peer->ledger))
+	peer->op_queue.replies_received = channel->lanes[LANE_ANSWER].acknowledged;
+	if (barriers_waiting(&peer->op_queue))
 		barriers_advance(peer);
 }
 
@@ -209,7 +209,7 @@ void session_pause(struct session *session, bool is_paused)
 {
 	session->is_paused = is_paused;
 	if (!is_paused)
-		peer_wake(&session->peer); /* the pump sees what has waited */
+		peer_schedule_send(&session->peer); /* the pump sees what has waited */
 }
 
 /* ---- From records to frames ---- */
@@ -240,8 +240,8 @@ void session_announce(struct session *session, struct record *record)
 	if (session->peer.state == PEER_DROPPED || !session_answer(session, record))
 		return;
 	session->held_until = session->channel.lanes[LANE_ANSWER].opened;
-	session->peer.ledger.replied = session->held_until;
-	peer_wake(&session->peer);
+	session->peer.op_queue.replied = session->held_until;
+	peer_schedule_send(&session->peer);
 }
 
 /* Whichever of messages and bulk has filled a frame goes second in the next. */
@@ -282,17 +282,17 @@ void session_pump(struct peer *peer)
 	struct session *session = session_of(peer);
 	struct channel *channel = &session->channel;
 	const struct lane_state *answers = &channel->lanes[LANE_ANSWER];
-	if (peer->paths.several)
+	if (peer->paths.is_multipath)
 		mend_paths(session);
 	sender_send(channel, LANE_ANSWER);
 	/* Grants are lazy, so whatever waits for answers to arrive has to ask. */
-	uint64_t awaited = max_u64(barriers_await_replies(&peer->ledger), session->held_until);
-	if (min_u64(awaited, answers->sent) > answers->acknowledged && peer->paths.carriers[0])
-		path_probe(peer->paths.carriers[0]);
+	uint64_t awaited = max_u64(barriers_await_replies(&peer->op_queue), session->held_until);
+	if (min_u64(awaited, answers->sent) > answers->acknowledged && peer->paths.frame_paths[0])
+		path_probe(peer->paths.frame_paths[0]);
 	send_requests(session);
 	sender_send_due(channel);
 	if (session_awaited(peer))
-		peer_await(peer);
+		peer_start_waiting(peer);
 	if (channel_has_unread(channel, LANE_REQUEST) && takes_requests(session))
 		loop_defer(peer->loop, &session->resume);
 }

@@ -8,7 +8,7 @@ static void on_copied(struct copy *copy, int status, const uint8_t *fetched)
 	staged->done(staged, status, fetched);
 	mem_release(am->regions, staged->mem);
 	table_remove(&am->copies, staged);
-	peer_wake(peer);
+	peer_schedule_send(peer);
 	peer_release(peer);
 }
 

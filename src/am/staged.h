@@ -16,7 +16,7 @@ struct staged {
 	/* The caller's: */
 	uint64_t id;
 	bool has_notice;
-	uint64_t notice_id, notice;
+	uint64_t notification_id, notification;
 };
 
 /* Stores @data at @addr or, if that is NULL, fetches from there. @len is not 0. */

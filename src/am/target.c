@@ -23,7 +23,7 @@ static void notify(struct session *session, uint64_t value, int status)
 		result.in_doubt = 1;
 		result.detail = peer_explain(&session->peer, &failure, detail);
 	}
-	peer_describe(&session->peer, &result);
+	peer_fill_result(&session->peer, &result);
 	events_emit(session->am->loop, FABRT_EVENT_NOTIFY, &result);
 }
 
@@ -53,8 +53,8 @@ static void on_stored(struct staged *staged, int status, const uint8_t *fetched)
 	session_acknowledge(session, RECORD_PIECE_DONE, staged->id, status);
 	if (!staged->has_notice)
 		return;
-	notify(session, staged->notice, status);
-	session_acknowledge(session, RECORD_NOTIFIED, staged->notice_id, 0);
+	notify(session, staged->notification, status);
+	session_acknowledge(session, RECORD_NOTIFIED, staged->notification_id, 0);
 }
 
 static void on_fetched(struct staged *staged, int status, const uint8_t *fetched)
@@ -126,8 +126,8 @@ void target_notify(struct session *session, const struct record *record)
 	bool trails = record->type == RECORD_NOTIFY_LAST;
 	if (trails && session->last_write) {
 		session->last_write->has_notice = true;
-		session->last_write->notice_id = record->id;
-		session->last_write->notice = record->value;
+		session->last_write->notification_id = record->id;
+		session->last_write->notification = record->value;
 		return;
 	}
 	notify(session, record->value, trails ? session->last_write_status : 0);

@@ -107,7 +107,7 @@ static void describe(struct peer *peer, fabrt_connection_fn fn, void *arg)
 		.endpoint = endpoint_name(&set->transport->offer),
 		.rails = rails,
 		.rail_count = min_u64(set->count, MAX_RAILS),
-		.far_rail_count = peer->paths.far_rails,
+		.far_rail_count = peer->paths.remote_rails,
 	};
 	for (size_t i = 0; i < connection.rail_count; i++)
 		rails[i] = set->at[i]->index;

@@ -10,13 +10,13 @@ int fabrt_listen(fabrt_t *rt, const char *address)
 	int rc = check_running(rt);
 	if (rc == 0)
 		rc = check_given(address, "address");
-	return rc < 0 ? rc : lobby_listen(&rt->lobby, address);
+	return rc < 0 ? rc : listeners_listen(&rt->listeners, address);
 }
 
 int fabrt_unlisten(fabrt_t *rt, int port)
 {
 	int rc = check_runtime(rt);
-	return rc < 0 ? rc : lobby_unlisten(&rt->lobby, port);
+	return rc < 0 ? rc : listeners_unlisten(&rt->listeners, port);
 }
 
 int fabrt_connect(fabrt_t *rt, const char *address, fabrt_peer_t *peer, const fabrt_op_t *op)

@@ -4,7 +4,7 @@
 #include <sodium.h>
 #include <stdio.h>
 
-#include "rma/loans.h"
+#include "rma/exports.h"
 #include "runtime/heap.h"
 #include "runtime/waits.h"
 
@@ -13,14 +13,14 @@ static int open_parts(fabrt_t *rt, const char *options)
 	int rc = loop_open(&rt->loop, rt, options, OP_SIZE);
 	if (rc < 0)
 		return rc;
-	rc = rails_open(&rt->rails, &rt->loop, &lobby_rail_events, &rt->lobby);
+	rc = rails_open(&rt->rails, &rt->loop, &listeners_rail_events, &rt->listeners);
 	if (rc < 0) {
 		loop_close(&rt->loop); /* the others hold nothing yet */
 		return rc;
 	}
-	regions_open(&rt->regions, &rt->loop, &rt->rails, loans_recall);
+	regions_open(&rt->regions, &rt->loop, &rt->rails, exports_recall);
 	rma_open(&rt->rma, &rt->loop, &rt->rails, &rt->regions);
-	lobby_open(&rt->lobby, &rt->rma.peers);
+	listeners_open(&rt->listeners, &rt->rma.peers);
 	return 0;
 }
 
@@ -60,7 +60,7 @@ int fabrt_close(fabrt_t *rt)
 	if (rc < 0)
 		return rc;
 	rt->loop.closing = true;
-	lobby_close(&rt->lobby);
+	listeners_close(&rt->listeners);
 	peers_drop_all(&rt->rma.peers);
 	op_cancel_all(&rt->loop);
 	loop_drain(&rt->loop, has_no_peers);

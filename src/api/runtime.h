@@ -4,7 +4,7 @@
 
 #include <fabrt/fabrt.h>
 
-#include "peer/lobby.h"
+#include "peer/listener.h"
 #include "rma/remote.h"
 
 struct fabrt {
@@ -12,7 +12,7 @@ struct fabrt {
 	struct rails rails;
 	struct regions regions;
 	struct rma rma;
-	struct lobby lobby;
+	struct listeners listeners;
 };
 
 static inline int check_runtime(const fabrt_t *rt)

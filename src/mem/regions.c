@@ -8,9 +8,9 @@
 #define ALL_RIGHTS (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE | FABRT_REMOTE_ATOMIC)
 
 void regions_open(struct regions *regions, struct loop *loop, struct rails *rails,
-		  void (*recall)(struct mem *mem))
+		  void (*revoke_exports)(struct mem *mem))
 {
-	*regions = (struct regions){.loop = loop, .rails = rails, .recall = recall};
+	*regions = (struct regions){.loop = loop, .rails = rails, .revoke_exports = revoke_exports};
 	table_init(&regions->mems, sizeof(struct mem));
 	devices_init(&regions->devices, loop);
 }
@@ -57,7 +57,7 @@ static int new_mem(struct regions *regions, uint8_t *addr, size_t len, struct de
 	key_set_for_device(&mem->key, device != NULL);
 	list_init(&mem->windows);
 	list_init(&mem->sibling);
-	list_init(&mem->loans);
+	list_init(&mem->exports);
 	list_init(&mem->exposures);
 	*made = mem;
 	return 0;
@@ -165,7 +165,7 @@ static void revoke_one(struct regions *regions, struct mem *mem)
 	list_remove(&mem->sibling);
 	if (is_found_by_address(mem))
 		range_index_remove(index_of(regions, mem), &mem->range);
-	regions->recall(mem);
+	regions->revoke_exports(mem);
 	mem_release(regions, mem);
 }
 

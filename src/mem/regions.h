@@ -24,7 +24,7 @@ struct mem {
 	struct mem *region;
 	struct list windows; /* not yet revoked */
 	struct list sibling;
-	struct list loans;     /* kept by src/rma */
+	struct list exports;   /* kept by src/rma */
 	struct list exposures; /* of a region */
 	struct range range;    /* of a region, until it is revoked */
 	bool is_staged;	       /* a region that no NIC reaches */
@@ -39,11 +39,11 @@ struct regions {
 	struct range_index in_host, on_devices; /* by address; a dmabuf is in neither */
 	struct devices devices;
 	/* Asks the peers that hold a loan of @mem to give it back. */
-	void (*recall)(struct mem *mem);
+	void (*revoke_exports)(struct mem *mem);
 };
 
 void regions_open(struct regions *regions, struct loop *loop, struct rails *rails,
-		  void (*recall)(struct mem *mem));
+		  void (*revoke_exports)(struct mem *mem));
 /* Nothing holds any of them any more. */
 void regions_close(struct regions *regions);
 

@@ -23,29 +23,29 @@ static struct flush *flush_at(struct list *node)
 	return container_of(node, struct flush, node);
 }
 
-static uint64_t first_unsettled(const struct ledger *ledger)
+static uint64_t first_unsettled(const struct op_queue *op_queue)
 {
-	if (list_empty(&ledger->unsettled))
+	if (list_empty(&op_queue->unsettled))
 		return UINT64_MAX;
-	return list_first(&ledger->unsettled, struct entry, unsettled)->serial;
+	return list_first(&op_queue->unsettled, struct peer_op, unsettled)->serial;
 }
 
-static void cancel_fence(struct entry *entry)
+static void cancel_fence(struct peer_op *peer_op)
 {
-	list_remove(&entry->held);
-	entry->why = "an operation before its fence has failed";
-	entry->op.type->cancel(&entry->op, -ECANCELED);
+	list_remove(&peer_op->held);
+	peer_op->why = "an operation before its fence has failed";
+	peer_op->op.type->cancel(&peer_op->op, -ECANCELED);
 }
 
-RARE void fence_submit(struct entry *entry)
+RARE void fence_submit(struct peer_op *peer_op)
 {
-	struct ledger *ledger = &entry->peer->ledger;
-	if (ledger->unflushed.status || ledger->flushes_owing)
-		cancel_fence(entry);
-	else if (first_unsettled(ledger) == entry->serial)
-		entry_type(entry)->start(entry);
+	struct op_queue *op_queue = &peer_op->peer->op_queue;
+	if (op_queue->unflushed.status || op_queue->flushes_owing)
+		cancel_fence(peer_op);
+	else if (first_unsettled(op_queue) == peer_op->serial)
+		peer_op_type(peer_op)->start(peer_op);
 	else
-		list_append(&ledger->fences, &entry->held);
+		list_append(&op_queue->fences, &peer_op->held);
 }
 
 static void add_failure(struct failure *first, const struct failure *failure)
@@ -57,36 +57,36 @@ static void add_failure(struct failure *first, const struct failure *failure)
 }
 
 /* Failures mostly come in order, so it is at or near the one found last. */
-static struct flush *flush_after(struct ledger *ledger, uint64_t serial)
+static struct flush *flush_after(struct op_queue *op_queue, uint64_t serial)
 {
-	struct list *end = &ledger->flushes;
-	struct list *node = ledger->last_owing ? ledger->last_owing : end->next;
+	struct list *end = &op_queue->flushes;
+	struct list *node = op_queue->last_owing ? op_queue->last_owing : end->next;
 	while (node->prev != end && flush_at(node->prev)->serial > serial)
 		node = node->prev;
 	while (node != end && flush_at(node)->serial <= serial)
 		node = node->next;
-	ledger->last_owing = node != end ? node : list_empty(end) ? NULL : end->prev;
+	op_queue->last_owing = node != end ? node : list_empty(end) ? NULL : end->prev;
 	return node != end ? flush_at(node) : NULL;
 }
 
 /* Gives the failure to the first flush after @serial, or keeps it for the next to come. */
-static void owe(struct ledger *ledger, uint64_t serial, const struct failure *failure)
+static void owe(struct op_queue *op_queue, uint64_t serial, const struct failure *failure)
 {
-	struct flush *flush = flush_after(ledger, serial);
+	struct flush *flush = flush_after(op_queue, serial);
 	if (!flush) {
-		add_failure(&ledger->unflushed, failure);
+		add_failure(&op_queue->unflushed, failure);
 		return;
 	}
-	ledger->flushes_owing += !flush->owed.status;
+	op_queue->flushes_owing += !flush->owed.status;
 	add_failure(&flush->owed, failure);
 	add_failure(&flush->first, failure);
 }
 
 /* From the back, and no further than an earlier entry's failure has come: so a thousand failures
  * before a thousand flushes take a thousand steps. */
-static void tell_flushes(struct ledger *ledger, uint64_t serial, const struct failure *failure)
+static void tell_flushes(struct op_queue *op_queue, uint64_t serial, const struct failure *failure)
 {
-	for (struct list *node = ledger->flushes.prev; node != &ledger->flushes;
+	for (struct list *node = op_queue->flushes.prev; node != &op_queue->flushes;
 	     node = node->prev) {
 		struct flush *flush = flush_at(node);
 		bool has_news = flush->told_from > serial ||
@@ -100,36 +100,36 @@ static void tell_flushes(struct ledger *ledger, uint64_t serial, const struct fa
 	}
 }
 
-static void cancel_fences_after(struct ledger *ledger, uint64_t serial)
+static void cancel_fences_after(struct op_queue *op_queue, uint64_t serial)
 {
-	struct list *first = &ledger->fences;
-	while (first->prev != &ledger->fences &&
-	       container_of(first->prev, struct entry, held)->serial > serial)
+	struct list *first = &op_queue->fences;
+	while (first->prev != &op_queue->fences &&
+	       container_of(first->prev, struct peer_op, held)->serial > serial)
 		first = first->prev;
-	while (first != &ledger->fences) {
-		struct entry *entry = container_of(first, struct entry, held);
+	while (first != &op_queue->fences) {
+		struct peer_op *peer_op = container_of(first, struct peer_op, held);
 		first = first->next;
-		cancel_fence(entry);
+		cancel_fence(peer_op);
 	}
 }
 
-RARE void barriers_fail(struct entry *entry, const struct failure *failure, bool silent)
+RARE void barriers_fail(struct peer_op *peer_op, const struct failure *failure, bool silent)
 {
-	struct ledger *ledger = &entry->peer->ledger;
-	bool awaited = list_linked(&entry->unsettled);
-	if (awaited && !entry_type(entry)->awaits_reply)
-		tell_flushes(ledger, entry->serial, failure);
+	struct op_queue *op_queue = &peer_op->peer->op_queue;
+	bool awaited = list_linked(&peer_op->unsettled);
+	if (awaited && !peer_op_type(peer_op)->awaits_reply)
+		tell_flushes(op_queue, peer_op->serial, failure);
 	if (silent)
-		owe(ledger, entry->serial, failure);
+		owe(op_queue, peer_op->serial, failure);
 	if (awaited || silent)
-		cancel_fences_after(ledger, entry->serial);
+		cancel_fences_after(op_queue, peer_op->serial);
 }
 
 static void unlist(struct flush *flush)
 {
-	struct ledger *ledger = &flush->peer->ledger;
-	if (ledger->last_owing == &flush->node)
-		ledger->last_owing = NULL;
+	struct op_queue *op_queue = &flush->peer->op_queue;
+	if (op_queue->last_owing == &flush->node)
+		op_queue->last_owing = NULL;
 	list_remove(&flush->node);
 	list_remove(&flush->cancelled);
 }
@@ -144,7 +144,7 @@ static struct failure outcome_of(const struct flush *flush)
 	else if (flush->op.status < 0) /* the peer is gone */
 		add_failure(&failure,
 			    &(struct failure){flush->op.status,
-					      flush->replied > peer->ledger.replies_received,
+					      flush->replied > peer->op_queue.replies_received,
 					      "flush", peer->why});
 	return failure;
 }
@@ -152,25 +152,25 @@ static struct failure outcome_of(const struct flush *flush)
 /* A failure that this flush will not show to a callback falls to the next. */
 static void end_flush(struct flush *flush)
 {
-	struct ledger *ledger = &flush->peer->ledger;
+	struct op_queue *op_queue = &flush->peer->op_queue;
 	unlist(flush);
 	op_end(&flush->op, 0);
 	if (flush->owed.status && flush->cancel_status)
-		owe(ledger, flush->serial, &flush->owed);
+		owe(op_queue, flush->serial, &flush->owed);
 	struct failure failure = outcome_of(flush);
 	if (failure.status < 0 && !flush->op.done) {
-		owe(ledger, flush->serial, &failure);
-		cancel_fences_after(ledger, flush->serial);
+		owe(op_queue, flush->serial, &failure);
+		cancel_fences_after(op_queue, flush->serial);
 	}
 }
 
 /* Each waits only for the buffers that no other callback would return. */
-static void end_cancelled_flushes(struct ledger *ledger)
+static void end_cancelled_flushes(struct op_queue *op_queue)
 {
-	list_each (node, &ledger->cancelled_flushes) {
+	list_each (node, &op_queue->cancelled_flushes) {
 		struct flush *flush = container_of(node, struct flush, cancelled);
-		if (!list_empty(&ledger->lent) &&
-		    list_first(&ledger->lent, struct entry, lent)->serial < flush->serial)
+		if (!list_empty(&op_queue->lent) &&
+		    list_first(&op_queue->lent, struct peer_op, lent)->serial < flush->serial)
 			return;
 		end_flush(flush);
 	}
@@ -178,30 +178,30 @@ static void end_cancelled_flushes(struct ledger *ledger)
 
 RARE void barriers_advance(struct peer *peer)
 {
-	struct ledger *ledger = &peer->ledger;
+	struct op_queue *op_queue = &peer->op_queue;
 	if (peer->state == PEER_DROPPED)
 		return;
-	end_cancelled_flushes(ledger);
-	uint64_t first = first_unsettled(ledger);
-	list_each (node, &ledger->flushes) {
+	end_cancelled_flushes(op_queue);
+	uint64_t first = first_unsettled(op_queue);
+	list_each (node, &op_queue->flushes) {
 		struct flush *flush = flush_at(node);
 		if (!peer_is_up(peer) || flush->serial > first ||
-		    flush->replied > ledger->replies_received)
+		    flush->replied > op_queue->replies_received)
 			break;
 		end_flush(flush);
 	}
-	if (list_empty(&ledger->fences))
+	if (list_empty(&op_queue->fences))
 		return;
-	struct entry *fenced = list_first(&ledger->fences, struct entry, held);
+	struct peer_op *fenced = list_first(&op_queue->fences, struct peer_op, held);
 	if (fenced->serial == first) {
 		list_remove(&fenced->held);
-		entry_type(fenced)->start(fenced);
+		peer_op_type(fenced)->start(fenced);
 	}
 }
 
-uint64_t barriers_await_replies(const struct ledger *ledger)
+uint64_t barriers_await_replies(const struct op_queue *op_queue)
 {
-	return list_empty(&ledger->flushes) ? 0 : flush_at(ledger->flushes.prev)->replied;
+	return list_empty(&op_queue->flushes) ? 0 : flush_at(op_queue->flushes.prev)->replied;
 }
 
 static void cancel_flush(struct op *op, int status)
@@ -210,7 +210,7 @@ static void cancel_flush(struct op *op, int status)
 	if (flush->cancel_status)
 		return;
 	flush->cancel_status = status;
-	struct list *cancelled = &flush->peer->ledger.cancelled_flushes, *later = cancelled;
+	struct list *cancelled = &flush->peer->op_queue.cancelled_flushes, *later = cancelled;
 	while (later->prev != cancelled &&
 	       container_of(later->prev, struct flush, cancelled)->serial > flush->serial)
 		later = later->prev;
@@ -221,7 +221,7 @@ static void cancel_flush(struct op *op, int status)
 /* They stay in the list, where the failures that are reported before them still reach them. */
 void flushes_abort(struct peer *peer)
 {
-	list_each (node, &peer->ledger.flushes)
+	list_each (node, &peer->op_queue.flushes)
 		op_end(&flush_at(node)->op, peer->status);
 }
 
@@ -231,7 +231,7 @@ static void report_flush(struct task *task)
 	struct peer *peer = flush->peer;
 	struct failure failure = outcome_of(flush);
 	struct callback callback = op_callback(&flush->op);
-	peer->ledger.flushes_owing -= flush->owed.status != 0;
+	peer->op_queue.flushes_owing -= flush->owed.status != 0;
 	unlist(flush);
 	op_free(&flush->op);
 
@@ -239,31 +239,31 @@ static void report_flush(struct task *task)
 	fabrt_result_t result = {.status = failure.status, .in_doubt = failure.in_doubt};
 	if (failure.status < 0)
 		result.detail = peer_explain(peer, &failure, detail);
-	peer_describe(peer, &result);
+	peer_fill_result(peer, &result);
 	callback_run(peer->loop, callback, &result);
 }
 
 int flush_submit(struct peer *peer, const fabrt_op_t *options)
 {
 	static const struct op_type type = {"flush", cancel_flush};
-	struct ledger *ledger = &peer->ledger;
+	struct op_queue *op_queue = &peer->op_queue;
 	struct op *op = op_new(peer->loop, &type, report_flush);
 	if (!op)
 		return -ENOMEM;
 	struct flush *flush = container_of(op, struct flush, op);
 	flush->peer = peer;
-	flush->serial = ++ledger->submitted;
-	flush->replied = ledger->replied;
-	flush->first = flush->owed = ledger->unflushed;
+	flush->serial = ++op_queue->submitted;
+	flush->replied = op_queue->replied;
+	flush->first = flush->owed = op_queue->unflushed;
 	flush->told_from = flush->doubted_from = UINT64_MAX;
 	flush->cancel_status = 0;
 	list_init(&flush->cancelled);
-	ledger->flushes_owing += flush->owed.status != 0;
-	ledger->unflushed = (struct failure){0};
-	list_append(&ledger->flushes, &flush->node);
+	op_queue->flushes_owing += flush->owed.status != 0;
+	op_queue->unflushed = (struct failure){0};
+	list_append(&op_queue->flushes, &flush->node);
 	op_accept(op, options);
-	peer_await(peer);
-	peer_wake(peer);
+	peer_start_waiting(peer);
+	peer_schedule_send(peer);
 	barriers_advance(peer);
 	return 0;
 }

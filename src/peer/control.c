@@ -91,17 +91,17 @@ int control_say_hello(struct control *control)
 }
 
 /* The error is gone once it has been returned, and a read would then see an orderly end. */
-void control_knock(struct control *control)
+void control_send_keepalive(struct control *control)
 {
 	int rc = socket_send(control->watch.fd, "", 1);
 	if (rc < 0 && rc != -ENOBUFS)
 		control->events->ended(control->owner, rc);
 }
 
-static void take_knocks(struct control *control, size_t count)
+static void handle_keepalives(struct control *control, size_t count)
 {
 	if (sodium_is_zero(control->inbox, count))
-		control->events->knocked(control->owner);
+		control->events->keepalive(control->owner);
 	else
 		control->events->ended(control->owner, -EPROTO);
 }
@@ -131,8 +131,8 @@ void control_read(struct control *control)
 	control->ended_in_order = rc == 0;
 	if (rc <= 0)
 		control->events->ended(control->owner, rc < 0 ? rc : -ECONNRESET);
-	else if (control->events->knocked)
-		take_knocks(control, (size_t)rc);
+	else if (control->events->keepalive)
+		handle_keepalives(control, (size_t)rc);
 	else
 		take_bytes(control, (size_t)rc);
 }

@@ -24,7 +24,7 @@ struct control_events {
 	void (*heard)(void *owner, const struct handshake *message);
 	void (*ended)(void *owner, int status); /* now close it */
 	/* If set, the handshake is over: only knocks may come, and heard is not called. */
-	void (*knocked)(void *owner);
+	void (*keepalive)(void *owner);
 };
 
 struct control {
@@ -51,7 +51,7 @@ void control_read(struct control *control);
 int control_say(struct control *control, struct handshake *message);
 int control_say_hello(struct control *control);
 /* Sends a zero byte. A failure is the end of the connection, and is reported as that. */
-void control_knock(struct control *control);
+void control_send_keepalive(struct control *control);
 
 /* Whether the message that has just been heard has the right proof. */
 bool control_verify(const struct control *control, enum proof_purpose purpose,

@@ -280,7 +280,7 @@ static void report(struct dialler *dialler)
 		result.status = peer->status;
 		result.detail = peer_explain(peer, &failure, detail);
 	}
-	peer_describe(peer, &result);
+	peer_fill_result(peer, &result);
 	callback_run(peer->loop, callback, &result);
 }
 

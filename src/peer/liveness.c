@@ -74,9 +74,9 @@ static void count_silence(struct peer *peer)
 static bool is_awaited(struct peer *peer)
 {
 	/* Nothing else would notice its end. */
-	if (!peer_is_up(peer) || !peer->paths.carriers[0] || peer->control_ended)
+	if (!peer_is_up(peer) || !peer->paths.frame_paths[0] || peer->control_ended)
 		return true;
-	return !list_empty(&peer->ledger.entries) || barriers_waiting(&peer->ledger) ||
+	return !list_empty(&peer->op_queue.entries) || barriers_waiting(&peer->op_queue) ||
 	       peer->peers->hooks->awaited(peer);
 }
 

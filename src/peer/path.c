@@ -30,8 +30,9 @@ uint32_t path_closed_here(const struct path *path)
 
 struct link_id path_link_id(const struct path *path, uint32_t attempt)
 {
-	return path->peer->dialled ? (struct link_id){path->here, path->there, attempt}
-				   : (struct link_id){path->there, path->here, attempt};
+	return path->peer->dialled
+		       ? (struct link_id){path->local_index, path->remote_index, attempt}
+		       : (struct link_id){path->remote_index, path->local_index, attempt};
 }
 
 /* ---- Events ---- */
@@ -46,7 +47,7 @@ static void say(struct path *path, bool down)
 	log_line(&peer->loop->settings, down ? LOG_WARN : LOG_INFO,
 		 "the link from rail %u to peer %s is %s", path->rail->index, peer->address,
 		 down ? "down" : "up again");
-	for (struct path *other = peer->paths.by_rail[path->here]; other;
+	for (struct path *other = peer->paths.by_rail[path->local_index]; other;
 	     other = other->next_on_rail)
 		if (other != path && other->said_down)
 			return;
@@ -58,7 +59,7 @@ static void say(struct path *path, bool down)
 		result.detail =
 			peer_explain(peer, &(struct failure){path->status, .what = what}, detail);
 	}
-	peer_describe(peer, &result);
+	peer_fill_result(peer, &result);
 	events_emit(peer->loop, down ? FABRT_EVENT_RAIL_DOWN : FABRT_EVENT_RAIL_UP, &result);
 }
 
@@ -76,7 +77,7 @@ static void settle(struct path *path)
 
 static bool is_vital(const struct path *path)
 {
-	return !path->peer->paths.several || path->is_local;
+	return !path->peer->paths.is_multipath || path->is_local;
 }
 
 static void note_failure(struct path *path, int status)
@@ -129,7 +130,7 @@ void path_post_refused(struct path *path, int status)
 	if (status == -ENOMEM) {
 		peer_drop(path->peer, status, "there is no memory for a post");
 	} else if (status == -EAGAIN) {
-		peer_wake_later(path->peer);
+		peer_schedule_send_later(path->peer);
 	} else if (path->state == PATH_UP) {
 		fail_soon(path, -ECONNRESET);
 	}
@@ -138,7 +139,7 @@ void path_post_refused(struct path *path, int status)
 void path_resume(struct path *path)
 {
 	/* With no link up, everything waits for this. */
-	uint64_t longest = path->peer->paths.carriers[0] ? patience(path) : patience(path) / 16;
+	uint64_t longest = path->peer->paths.frame_paths[0] ? patience(path) : patience(path) / 16;
 	if (path->peer->dialled && path->failed && !path->link)
 		set_timer(path, min_u64(FIRST_RETRY << min_u64(path->failures, 20), longest));
 }
@@ -203,7 +204,7 @@ static struct link_token token_for(const struct path *path)
 {
 	const struct paths *paths = &path->peer->paths;
 	return (struct link_token){
-		.peer = paths->far_id,
+		.peer = paths->remote_id,
 		.id = path_link_id(path, path->attempt),
 		.dialler_rails = (uint8_t)paths->rails->count,
 		.max_frame = (uint32_t)paths->max_frame,
@@ -260,7 +261,8 @@ static int start_link(struct path *path, struct conn_request *request, struct li
 	uint8_t bytes[LINK_TOKEN_SIZE];
 	control_prove_link(peer->control, request ? PROVE_LINK_ACCEPT : PROVE_LINK_REQUEST, token);
 	link_token_encode(bytes, token);
-	return path->rail->ops->start(path->link, request ? NULL : &peer->paths.names[path->there],
+	return path->rail->ops->start(path->link,
+				      request ? NULL : &peer->paths.names[path->remote_index],
 				      bytes, sizeof bytes);
 }
 
@@ -320,7 +322,7 @@ void path_want(struct path *path)
 		path_open(path);
 	} else {
 		path->wish_due = peer->paths.owe_records = true;
-		peer_wake(peer);
+		peer_schedule_send(peer);
 	}
 }
 
@@ -329,7 +331,7 @@ void path_want(struct path *path)
 static void on_overdue(struct path *path)
 {
 	struct peer *peer = path->peer;
-	bool is_excused = !path->failed && peer->paths.carriers[0] &&
+	bool is_excused = !path->failed && peer->paths.frame_paths[0] &&
 			  peer->loop->now < peer->paths.silent_at + patience(path);
 	if (peer_is_up(peer) && !is_excused) {
 		path_fail(path, -ETIMEDOUT);
@@ -357,11 +359,11 @@ static void on_timer(struct timer *timer)
 	}
 }
 
-struct path *path_get(struct peer *peer, unsigned here, unsigned there)
+struct path *path_get(struct peer *peer, unsigned local_index, unsigned remote_index)
 {
 	struct paths *paths = &peer->paths;
-	for (struct path *path = paths->by_rail[here]; path; path = path->next_on_rail)
-		if (path->there == there)
+	for (struct path *path = paths->by_rail[local_index]; path; path = path->next_on_rail)
+		if (path->remote_index == remote_index)
 			return path;
 	struct path *path = heap_alloc_zeroed(peer->peers->hooks->path_size);
 	if (!path) {
@@ -369,12 +371,12 @@ struct path *path_get(struct peer *peer, unsigned here, unsigned there)
 		return NULL;
 	}
 	path->peer = peer;
-	path->rail = paths->rails->at[here];
-	path->here = (uint8_t)here;
-	path->there = (uint8_t)there;
-	path->is_local = rail_set_is_shortcut(paths->rails, here);
-	path->next_on_rail = paths->by_rail[here];
-	paths->by_rail[here] = path;
+	path->rail = paths->rails->at[local_index];
+	path->local_index = (uint8_t)local_index;
+	path->remote_index = (uint8_t)remote_index;
+	path->is_local = rail_set_is_shortcut(paths->rails, local_index);
+	path->next_on_rail = paths->by_rail[local_index];
+	paths->by_rail[local_index] = path;
 	list_append(&paths->all, &path->node);
 	timer_init(&path->timer, on_timer);
 	peer->peers->hooks->path_made(path);

@@ -24,8 +24,8 @@ struct path {
 	struct rail *rail;
 	enum path_state state;
 	struct link *link;
-	uint8_t here, there; /* the places of its two rails in their sets */
-	bool is_local;	     /* see struct rail_set; its end is the peer's */
+	uint8_t local_index, remote_index; /* the places of its two rails in their sets */
+	bool is_local;			   /* see struct rail_set; its end is the peer's */
 	struct list node;
 	struct path *next_on_rail;
 	struct timer timer; /* whatever its state waits for */
@@ -51,20 +51,20 @@ struct path {
 };
 
 enum {
-	CARRIERS = 2
+	MAX_FRAME_PATHS = 2
 };
 
 struct paths {
 	/* Up, and used for frames. The second is there only if the first is. */
-	struct path *carriers[CARRIERS];
-	bool several;
+	struct path *frame_paths[MAX_FRAME_PATHS];
+	bool is_multipath;
 	bool owe_frames;  /* a probe or echo is due on one */
 	bool owe_records; /* a wish is due, or word of a closed link */
 	size_t max_frame;
 	uint32_t max_frame_requests; /* as in the facts of the rail that carries frames */
 
 	struct rail_set *rails; /* NULL until the handshake has chosen them */
-	unsigned far_rails;	/* 0 until known */
+	unsigned remote_rails;	/* 0 until known */
 	struct path **by_rail;
 	struct list all;
 	unsigned links;
@@ -74,7 +74,7 @@ struct paths {
 
 	/* Of the dialler: */
 	struct rail_name *names;
-	uint64_t far_id;     /* what the other side calls this peer */
+	uint64_t remote_id;  /* what the other side calls this peer */
 	bool is_vouched_for; /* a knock has come since the last check */
 	bool abandoned;
 	int local_error; /* why this side could not even start a link; peer->why has the words */
@@ -83,7 +83,7 @@ struct paths {
 /* ---- path.c: one path's life ---- */
 
 /* Finds or makes it. Without memory it drops the peer, and returns NULL. */
-struct path *path_get(struct peer *peer, unsigned here, unsigned there);
+struct path *path_get(struct peer *peer, unsigned local_index, unsigned remote_index);
 /* Has its first link opened, by whichever side does that. */
 void path_want(struct path *path);
 void path_open(struct path *path);

@@ -26,15 +26,16 @@ static bool may_carry(const struct path *path)
 /* Those that are up stay, so that frames keep their order. */
 static void choose_carriers(struct paths *paths)
 {
-	struct path *chosen[CARRIERS] = {0};
+	struct path *chosen[MAX_FRAME_PATHS] = {0};
 	unsigned count = 0;
-	for (unsigned i = 0; i < CARRIERS; i++)
-		if (paths->carriers[i] && path_is_up(paths->carriers[i]))
-			chosen[count++] = paths->carriers[i];
+	for (unsigned i = 0; i < MAX_FRAME_PATHS; i++)
+		if (paths->frame_paths[i] && path_is_up(paths->frame_paths[i]))
+			chosen[count++] = paths->frame_paths[i];
 	list_each (node, &paths->all)
-		if (count < CARRIERS && may_carry(path_at(node)) && path_at(node) != chosen[0])
+		if (count < MAX_FRAME_PATHS && may_carry(path_at(node)) &&
+		    path_at(node) != chosen[0])
 			chosen[count++] = path_at(node);
-	memcpy(paths->carriers, chosen, sizeof chosen);
+	memcpy(paths->frame_paths, chosen, sizeof chosen);
 }
 
 static unsigned count_promising(const struct peer *peer)
@@ -50,12 +51,12 @@ static unsigned count_promising(const struct peer *peer)
 static void open_spares(struct peer *peer)
 {
 	const struct paths *paths = &peer->paths;
-	uint64_t width = max_u64(paths->rails->count, paths->far_rails);
-	uint64_t first = paths->far_id % (UINT64_C(1) << TABLE_INDEX_BITS);
-	for (uint64_t i = 0; i < width && count_promising(peer) < CARRIERS; i++) {
+	uint64_t width = max_u64(paths->rails->count, paths->remote_rails);
+	uint64_t first = paths->remote_id % (UINT64_C(1) << TABLE_INDEX_BITS);
+	for (uint64_t i = 0; i < width && count_promising(peer) < MAX_FRAME_PATHS; i++) {
 		unsigned pair = (unsigned)(first % width + i);
 		struct path *path =
-			path_get(peer, pair % paths->rails->count, pair % paths->far_rails);
+			path_get(peer, pair % paths->rails->count, pair % paths->remote_rails);
 		if (!path)
 			return;
 		path_want(path);
@@ -65,13 +66,13 @@ static void open_spares(struct peer *peer)
 static void open_carriers(struct peer *peer)
 {
 	const struct paths *paths = &peer->paths;
-	if (paths->far_rails == 0)
+	if (paths->remote_rails == 0)
 		return;
 	if (!paths->rails->has_local) {
 		open_spares(peer);
 		return;
 	}
-	struct path *path = path_get(peer, paths->rails->count - 1, paths->far_rails - 1);
+	struct path *path = path_get(peer, paths->rails->count - 1, paths->remote_rails - 1);
 	if (path)
 		path_want(path);
 }
@@ -84,24 +85,24 @@ void paths_changed(struct peer *peer)
 		return;
 	if (peer->dialled && !paths->abandoned)
 		open_carriers(peer);
-	peer_wake(peer);
-	if (!paths->carriers[0])
-		peer_await(peer);
+	peer_schedule_send(peer);
+	if (!paths->frame_paths[0])
+		peer_start_waiting(peer);
 	/* With neither, nothing more can come. */
 	if (peer->control_ended && !paths_alive(peer))
 		loop_timer(peer->loop, &peer->hang_up, 0);
 }
 
-static int learn_far_side(struct peer *peer, unsigned far_rails, size_t max_frame)
+static int learn_far_side(struct peer *peer, unsigned remote_rails, size_t max_frame)
 {
 	struct paths *paths = &peer->paths;
 	paths->by_rail = heap_alloc_zeroed(paths->rails->count * sizeof(struct path *));
 	if (!paths->by_rail)
 		return fail(-ENOMEM, "there is no memory for a link");
-	paths->far_rails = far_rails;
+	paths->remote_rails = remote_rails;
 	paths->max_frame_requests =
 		paths->rails->at[paths->rails->count - 1]->caps->max_frame_requests;
-	paths->several = far_rails > 1 || paths->rails->count > 1;
+	paths->is_multipath = remote_rails > 1 || paths->rails->count > 1;
 	paths->max_frame = min_u64(rail_set_max_frame(paths->rails), max_frame / 8 * 8);
 	return 0;
 }
@@ -119,7 +120,7 @@ int paths_dial(struct peer *peer, struct rail_set *rails, const struct welcome *
 {
 	struct paths *paths = &peer->paths;
 	paths->rails = rails;
-	paths->far_id = welcome->peer;
+	paths->remote_id = welcome->peer;
 	paths->names = heap_alloc(welcome->rails * sizeof *paths->names);
 	if (!paths->names)
 		return fail(-ENOMEM, "there is no memory for a link");
@@ -142,7 +143,8 @@ static bool expects(const struct peer *peer, const struct rail *rail,
 	    token->id.listener_rail >= paths->rails->count ||
 	    paths->rails->at[token->id.listener_rail] != rail)
 		return false;
-	return !paths->far_rails || (paths->several && paths->far_rails == token->dialler_rails);
+	return !paths->remote_rails ||
+	       (paths->is_multipath && paths->remote_rails == token->dialler_rails);
 }
 
 void paths_take_request(struct peers *peers, struct conn_request *request)
@@ -154,7 +156,7 @@ void paths_take_request(struct peers *peers, struct conn_request *request)
 	if (!peer || !expects(peer, request->rail, &token) ||
 	    !control_verify_link(peer->control, PROVE_LINK_REQUEST, &token))
 		return;
-	if (!peer->paths.far_rails &&
+	if (!peer->paths.remote_rails &&
 	    learn_far_side(peer, token.dialler_rails, token.max_frame) < 0) {
 		peer_drop(peer, -ENOMEM, "%s", error_text());
 		return;
@@ -195,13 +197,13 @@ void path_probe_anew(struct path *path)
 void paths_probe(struct peer *peer)
 {
 	paths_each(node, peer) if (path_is_up(path_at(node))) path_probe(path_at(node));
-	peer_wake(peer);
+	peer_schedule_send(peer);
 }
 
 void paths_start_checking(struct peer *peer)
 {
 	uint64_t timeout = peer->loop->settings.peer_timeout_ms * MILLISECOND;
-	if (peer->paths.several && peer_is_up(peer) && !timer_running(&peer->paths.check))
+	if (peer->paths.is_multipath && peer_is_up(peer) && !timer_running(&peer->paths.check))
 		loop_timer(peer->loop, &peer->paths.check, timeout / CHECKS_IN_A_TIMEOUT);
 }
 
@@ -209,14 +211,14 @@ void paths_start_checking(struct peer *peer)
  * stopped. It is the dialler who can open others. */
 void paths_take_knock(struct peer *peer)
 {
-	if (!peer_is_up(peer) || !peer->paths.several)
+	if (!peer_is_up(peer) || !peer->paths.is_multipath)
 		return;
 	if (!peer->dialled) {
-		control_knock(peer->control);
+		control_send_keepalive(peer->control);
 		return;
 	}
 	peer->paths.is_vouched_for = true;
-	peer_await(peer);
+	peer_start_waiting(peer);
 	paths_probe(peer);
 }
 
@@ -251,7 +253,7 @@ static void check(struct timer *timer)
 	paths_probe(peer);
 	paths_start_checking(peer);
 	if (paths->silent_checks > 1 && !peer->control_ended)
-		control_knock(peer->control);
+		control_send_keepalive(peer->control);
 }
 
 /* ---- What the two sides tell each other ---- */
@@ -262,7 +264,7 @@ bool paths_next_record(struct peer *peer, struct record *record)
 	{
 		struct path *path = path_at(node);
 		uint32_t closed = path_closed_here(path);
-		if (!peer->paths.several || (!path->wish_due && closed <= path->told))
+		if (!peer->paths.is_multipath || (!path->wish_due && closed <= path->told))
 			continue;
 		*record = (struct record){
 			.type = path->wish_due ? RECORD_LINK_REQUEST : RECORD_LINK_CLOSED,
@@ -280,12 +282,12 @@ bool paths_next_record(struct peer *peer, struct record *record)
 RARE void paths_take_record(struct peer *peer, const struct record *record)
 {
 	struct link_id id = link_id_decode(record->id);
-	unsigned here = peer->dialled ? id.dialler_rail : id.listener_rail;
-	unsigned there = peer->dialled ? id.listener_rail : id.dialler_rail;
+	unsigned local_index = peer->dialled ? id.dialler_rail : id.listener_rail;
+	unsigned remote_index = peer->dialled ? id.listener_rail : id.dialler_rail;
 	bool is_wish = record->type == RECORD_LINK_REQUEST;
-	bool valid = peer->paths.several && here < peer->paths.rails->count &&
-		     there < peer->paths.far_rails && (peer->dialled || !is_wish);
-	struct path *path = valid ? path_get(peer, here, there) : NULL;
+	bool valid = peer->paths.is_multipath && local_index < peer->paths.rails->count &&
+		     remote_index < peer->paths.remote_rails && (peer->dialled || !is_wish);
+	struct path *path = valid ? path_get(peer, local_index, remote_index) : NULL;
 	if (!path || (peer->dialled && id.attempt > path->attempt))
 		peer_drop_malformed(peer, "word of a link that cannot be");
 	else if (is_wish)

@@ -51,12 +51,12 @@ static void free_peer(struct task *task)
 		fabrt_result_t result = {.status = peer->status,
 					 .in_doubt = peer->keeps_keys,
 					 .detail = peer_explain(peer, &failure, detail)};
-		peer_describe(peer, &result);
+		peer_fill_result(peer, &result);
 		events_emit(peer->loop, FABRT_EVENT_PEER_DOWN, &result);
 	}
-	task_cancel(&peer->pump);
-	task_cancel(&peer->ledger.writable);
-	loop_timer_stop(peer->loop, &peer->pump_retry);
+	task_cancel(&peer->send_task);
+	task_cancel(&peer->op_queue.writable);
+	loop_timer_stop(peer->loop, &peer->send_retry);
 	peer->peers->existing--;
 	table_remove(&peer->peers->table, peer);
 }
@@ -73,7 +73,7 @@ static void end_operations(struct task *task)
 {
 	struct peer *peer = container_of(task, struct peer, teardown);
 	report_connect(peer);
-	ledger_abort(peer);
+	op_queue_abort(peer);
 	peer->peers->hooks->gone(peer);
 	paths_destroy(peer);
 	task->run = free_peer;
@@ -97,7 +97,7 @@ static void close_connections(struct task *task)
 {
 	struct peer *peer = container_of(task, struct peer, teardown);
 	if (peer->was_up && peer->status == -ECANCELED)
-		peer->peers->hooks->parting(peer);
+		peer->peers->hooks->final_send(peer);
 	if (peer->dialler)
 		peer->dialler->halt(peer->dialler);
 	task->run = end_operations;
@@ -137,7 +137,7 @@ void peer_lose(struct peer *peer, int status)
 		paths_abandon(peer);
 		return;
 	}
-	peer->peers->hooks->hear_out(peer);
+	peer->peers->hooks->drain_received(peer);
 	if (status == -ECONNRESET || status == -EPIPE || status == -ENOTCONN ||
 	    timer_running(&peer->hang_up))
 		peer_drop(peer, -ECONNRESET, "it has closed the connection, or died");
@@ -161,7 +161,7 @@ void peer_come_up(struct peer *peer)
 	paths_each(node, peer) if (path_at(node)->state == PATH_IDLE) path_resume(path_at(node));
 	log_line(&peer->loop->settings, LOG_INFO, "peer %s is up", peer->address);
 	fabrt_result_t result = {0};
-	peer_describe(peer, &result);
+	peer_fill_result(peer, &result);
 	events_emit(peer->loop, FABRT_EVENT_PEER_UP, &result);
 	report_connect(peer);
 	barriers_advance(peer);
@@ -182,8 +182,8 @@ void peer_start_over(struct peer *peer)
 static void on_hang_up(struct timer *timer)
 {
 	struct peer *peer = container_of(timer, struct peer, hang_up);
-	const struct path *carrier = peer->paths.carriers[0];
-	if (carrier && carrier->link->has_ended)
+	const struct path *frame_path = peer->paths.frame_paths[0];
+	if (frame_path && frame_path->link->has_ended)
 		loop_timer(peer->loop, timer, LAST_FRAMES_GRACE);
 	else
 		peer_lose(peer, -ECONNRESET);
@@ -196,7 +196,7 @@ static bool outlives_control(const struct peer *peer, int status)
 	/* Unless it dies with a knock unread. */
 	bool has_died = peer->control->ended_in_order ||
 			(status == -ECONNRESET && peer->paths.silent_checks > 1);
-	return peer->paths.several && peer_is_up(peer) && paths_alive(peer) && !has_died &&
+	return peer->paths.is_multipath && peer_is_up(peer) && paths_alive(peer) && !has_died &&
 	       status != -EPROTO;
 }
 
@@ -208,14 +208,14 @@ static void on_control_ended(void *owner, int status)
 	if (peer->state == PEER_DROPPED)
 		return;
 	if (outlives_control(peer, status))
-		peer_await(peer);
+		peer_start_waiting(peer);
 	else if (status == -ECONNRESET && paths_alive(peer))
 		loop_timer(peer->loop, &peer->hang_up, LAST_FRAMES_GRACE);
 	else
 		peer_lose(peer, status);
 }
 
-static void on_knock(void *owner)
+static void on_keepalive(void *owner)
 {
 	paths_take_knock(owner);
 }
@@ -223,7 +223,7 @@ static void on_knock(void *owner)
 void peer_adopt_control(struct peer *peer, struct control *control)
 {
 	static const struct control_events events = {.ended = on_control_ended,
-						     .knocked = on_knock};
+						     .keepalive = on_keepalive};
 	control->events = &events;
 	control->owner = peer;
 	peer->control = control;
@@ -231,25 +231,25 @@ void peer_adopt_control(struct peer *peer, struct control *control)
 
 static void run_pump(struct task *task)
 {
-	struct peer *peer = container_of(task, struct peer, pump);
+	struct peer *peer = container_of(task, struct peer, send_task);
 	if (peer_is_up(peer))
-		peer->peers->hooks->pump(peer);
-	if (!timer_running(&peer->pump_retry))
+		peer->peers->hooks->send_task(peer);
+	if (!timer_running(&peer->send_retry))
 		peer->pump_retry_delay = FIRST_PUMP_RETRY;
 }
 
 /* The delay grows for as long as each retry is refused too. */
 static void on_pump_retry(struct timer *timer)
 {
-	struct peer *peer = container_of(timer, struct peer, pump_retry);
+	struct peer *peer = container_of(timer, struct peer, send_retry);
 	peer->pump_retry_delay = min_u64(2 * peer->pump_retry_delay, SLOWEST_PUMP_RETRY);
-	peer_wake(peer);
+	peer_schedule_send(peer);
 }
 
-void peer_wake_later(struct peer *peer)
+void peer_schedule_send_later(struct peer *peer)
 {
-	if (!timer_running(&peer->pump_retry))
-		loop_timer(peer->loop, &peer->pump_retry, peer->pump_retry_delay);
+	if (!timer_running(&peer->send_retry))
+		loop_timer(peer->loop, &peer->send_retry, peer->pump_retry_delay);
 }
 
 int peer_new(struct peers *peers, enum peer_state state, struct peer **made)
@@ -266,10 +266,10 @@ int peer_new(struct peers *peers, enum peer_state state, struct peer **made)
 	peer->dialled = state == PEER_DIALLING;
 	peer->pump_retry_delay = FIRST_PUMP_RETRY;
 	paths_init(peer);
-	ledger_init(&peer->ledger);
-	task_init(&peer->pump, run_pump);
+	op_queue_init(&peer->op_queue);
+	task_init(&peer->send_task, run_pump);
 	task_init(&peer->teardown, close_connections);
-	timer_init(&peer->pump_retry, on_pump_retry);
+	timer_init(&peer->send_retry, on_pump_retry);
 	timer_init(&peer->hang_up, on_hang_up);
 	list_init(&peer->expected);
 	if (state == PEER_EXPECTED)

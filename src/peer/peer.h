@@ -3,8 +3,8 @@
 #define FABRT_PEER_PEER_H
 
 #include "peer/control.h"
-#include "peer/ledger.h"
 #include "peer/liveness.h"
+#include "peer/op_queue.h"
 #include "peer/path.h"
 #include "runtime/error.h"
 
@@ -29,10 +29,10 @@ struct peer {
 	struct loop *loop;
 	enum peer_state state;
 	void *data;
-	struct ledger ledger;
+	struct op_queue op_queue;
 	struct paths paths;
-	struct task pump;
-	struct timer pump_retry;
+	struct task send_task;
+	struct timer send_retry;
 	uint64_t pump_retry_delay;
 	struct liveness liveness;
 
@@ -62,12 +62,12 @@ struct peer_hooks {
 	void (*link_settled)(struct path *path); /* and nothing that was posted can still arrive */
 	void (*redial)(struct peer *peer);	 /* forget what its links have brought */
 	void (*up)(struct peer *peer);
-	void (*pump)(struct peer *peer); /* send what is queued; run no callback */
+	void (*send_task)(struct peer *peer); /* send what is queued; run no callback */
 
-	bool (*awaited)(struct peer *peer);  /* whether anything outside the ledger waits on it */
-	void (*parting)(struct peer *peer);  /* this side is leaving: a last chance to send */
-	void (*hear_out)(struct peer *peer); /* that side has left: take what has arrived */
-	void (*gone)(struct peer *peer);     /* its entries have been discarded: free the rest */
+	bool (*awaited)(struct peer *peer);    /* whether anything outside the ledger waits on it */
+	void (*final_send)(struct peer *peer); /* this side is leaving: a last chance to send */
+	void (*drain_received)(struct peer *peer); /* that side has left: take what has arrived */
+	void (*gone)(struct peer *peer); /* its entries have been discarded: free the rest */
 };
 
 struct peers {
@@ -119,22 +119,22 @@ static inline bool peer_is_up(const struct peer *peer)
 	return peer->state == PEER_UP;
 }
 
-static inline void peer_wake(struct peer *peer)
+static inline void peer_schedule_send(struct peer *peer)
 {
-	loop_defer_send(peer->loop, &peer->pump);
+	loop_defer_send(peer->loop, &peer->send_task);
 }
 
 /* A rail may never say when it would take the post that it has refused. */
-void peer_wake_later(struct peer *peer);
+void peer_schedule_send_later(struct peer *peer);
 
 /* Something now waits on it. That it no longer does is found out in due course. */
-static inline void peer_await(struct peer *peer)
+static inline void peer_start_waiting(struct peer *peer)
 {
 	if (!peer->liveness.awaited)
 		liveness_begin_waiting(peer);
 }
 
-static inline void peer_describe(const struct peer *peer, fabrt_result_t *result)
+static inline void peer_fill_result(const struct peer *peer, fabrt_result_t *result)
 {
 	result->peer.id = table_id(peer);
 	result->peer_data = peer->data;

@@ -92,7 +92,7 @@ FAST_PATH int emulated_pack(struct remote *remote)
 		passed = 0;
 		remote->next_turn = (turn + 1) % TURNS;
 		/* A trailing notice must come before the next write. */
-		if (!list_empty(&remote->notices) && (rc = notices_pack(remote)) < 0)
+		if (!list_empty(&remote->notifications) && (rc = notifications_pack(remote)) < 0)
 			return rc;
 	}
 	return 0;
@@ -140,7 +140,7 @@ static int land(struct remote *remote, struct piece *piece, const struct record 
 static bool is_answer_to(const struct remote *remote, const struct piece *piece,
 			 const struct record *record)
 {
-	if (!piece || piece->lease || list_linked(&piece->in_route) || piece->is_unsent ||
+	if (!piece || piece->import || list_linked(&piece->in_route) || piece->is_unsent ||
 	    piece->is_answered || transfer_remote(piece->transfer) != remote)
 		return false;
 	bool brings_data = !piece->transfer->is_write && record->status == 0;

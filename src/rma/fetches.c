@@ -9,7 +9,7 @@ static void on_fetched(struct staged *staged, int status, const uint8_t *fetched
 	struct remote *remote = remote_of(&staged->session->peer);
 	struct piece *piece = table_find(&remote->rma->pieces, staged->id);
 	if (status == 0)
-		status = piece->transfer->entry.doom;
+		status = piece->transfer->peer_op.pending_error;
 	if (status == 0 && !(piece->data = buffers_get(&remote->rma->am.buffers, piece->len)))
 		status = -ENOMEM;
 	if (status < 0) {

@@ -2,7 +2,7 @@
 
 #include "mem/mr.h"
 #include "peer/paths.h"
-#include "rma/leases.h"
+#include "rma/imports.h"
 #include "rma/route.h"
 #include "runtime/log.h"
 
@@ -23,23 +23,23 @@ struct choice {
 	bool any_usable; /* now or soon */
 };
 
-static void await_lease(struct remote *remote, struct transfer *transfer, struct lease *lease)
+static void await_lease(struct remote *remote, struct transfer *transfer, struct import *import)
 {
-	list_move(&lease->waiting, &transfer->queued);
+	list_move(&import->waiting, &transfer->queued);
 	uint64_t end = min_u64(transfer->count, (uint64_t)transfer->next + LOOK_AHEAD);
 	for (uint32_t i = transfer->next; i < end; i++)
 		if (remote_goes_native(remote, &transfer->spans[i]))
-			lease_get(remote, &transfer->spans[i].key);
+			import_get(remote, &transfer->spans[i].key);
 }
 
 /* The two lists of rails pair up by index, and the shorter starts over. */
 static unsigned count_pairs(const struct peer *peer, const struct span *span,
-			    const struct lease *lease)
+			    const struct import *import)
 {
 	const struct rail_set *set = peer->paths.rails;
 	if (span_takes_shortcut(span, set))
 		return 1;
-	return (unsigned)max_u64(mem_rail_count(span->local, set), lease->rail_count);
+	return (unsigned)max_u64(mem_rail_count(span->local, set), import->rail_count);
 }
 
 static size_t stripe_size(const struct span *span, unsigned pairs)
@@ -56,25 +56,25 @@ static bool batches(const struct transfer *transfer)
 
 /* The least busy that has room; a slow one stays busy for longer, and so gets less. */
 static struct choice choose_pair(struct remote *remote, const struct transfer *transfer,
-				 const struct lease *lease)
+				 const struct import *import)
 {
 	struct peer *peer = peer_of(remote);
 	const struct span *span = transfer->ahead.span;
-	unsigned pairs = count_pairs(peer, span, lease);
+	unsigned pairs = count_pairs(peer, span, import);
 	unsigned local_count = mem_rail_count(span->local, peer->paths.rails);
 	struct choice best = {0};
 	size_t least = SIZE_MAX;
 	for (unsigned i = 0; i < pairs; i++) {
 		unsigned pair = (remote->rotor + i) % pairs;
-		const struct rail_key *key = &lease->rail_keys[pair % lease->rail_count];
-		unsigned here = mem_rail(span->local, peer->paths.rails, pair % local_count);
-		struct path *path = path_get(peer, here, (unsigned)key->rail);
+		const struct rail_key *key = &import->rail_keys[pair % import->rail_count];
+		unsigned local_index = mem_rail(span->local, peer->paths.rails, pair % local_count);
+		struct path *path = path_get(peer, local_index, (unsigned)key->rail);
 		if (!path)
 			continue;
 		path_want(path);
 		best.any_usable |= !path->failed;
 		struct route *route = route_of(path);
-		size_t load = route->bytes + path->rail->max_bytes_in_flight;
+		size_t load = route->bytes + path->rail->bytes_in_flight;
 		if (path_is_up(path) && load < least &&
 		    route_has_room(route, span->len, batches(transfer))) {
 			best = (struct choice){route, key, true};
@@ -85,17 +85,17 @@ static struct choice choose_pair(struct remote *remote, const struct transfer *t
 }
 
 static struct choice choose(struct remote *remote, const struct transfer *transfer,
-			    const struct lease *lease)
+			    const struct import *import)
 {
 	const struct paths *paths = &peer_of(remote)->paths;
 	const struct span *span = transfer->ahead.span;
 	if (!span_takes_shortcut(span, paths->rails))
-		return lease->rail_count ? choose_pair(remote, transfer, lease)
-					 : (struct choice){0};
-	struct route *route = paths->carriers[0] ? route_of(paths->carriers[0]) : NULL;
+		return import->rail_count ? choose_pair(remote, transfer, import)
+					  : (struct choice){0};
+	struct route *route = paths->frame_paths[0] ? route_of(paths->frame_paths[0]) : NULL;
 	bool has_room =
-		lease->has_local && route && route_has_room(route, span->len, batches(transfer));
-	return (struct choice){has_room ? route : NULL, &lease->shortcut, lease->has_local};
+		import->has_local && route && route_has_room(route, span->len, batches(transfer));
+	return (struct choice){has_room ? route : NULL, &import->shortcut, import->has_local};
 }
 
 /* Memory that is not registered is pinned for this piece alone, so no pin outlives its mapping. */
@@ -114,12 +114,12 @@ static void emulate(struct transfer *transfer)
 	transfer_schedule(transfer);
 }
 
-static void stage_piece(struct remote *remote, struct transfer *transfer, struct lease *lease,
+static void stage_piece(struct remote *remote, struct transfer *transfer, struct import *import,
 			struct choice choice)
 {
 	const struct span *span = transfer->ahead.span;
 	struct rail *rail = choice.route->line.path.rail;
-	size_t stripe = stripe_size(span, count_pairs(peer_of(remote), span, lease));
+	size_t stripe = stripe_size(span, count_pairs(peer_of(remote), span, import));
 	struct piece *piece = piece_new(transfer, min_u64(stripe, rail->caps->max_piece));
 	if (!piece)
 		return;
@@ -140,27 +140,27 @@ static void stage_piece(struct remote *remote, struct transfer *transfer, struct
 		return;
 	}
 	transfer->must_flush |= !transfer->is_write && span_is_on_device(span);
-	piece->lease = lease;
-	lease->pieces++;
+	piece->import = import;
+	import->pieces++;
 	remote->rotor++;
 	route_stage(choice.route, piece);
 	piece_posted(piece);
 }
 
 /* False if it has to wait for one of its rails. */
-static bool advance_leased(struct remote *remote, struct transfer *transfer, struct lease *lease)
+static bool advance_leased(struct remote *remote, struct transfer *transfer, struct import *import)
 {
 	const struct span *span = transfer->ahead.span;
-	int status = access_check(lease->rkey_reply.rights, lease->rkey_reply.len,
+	int status = access_check(import->rkey_reply.rights, import->rkey_reply.len,
 				  transfer->is_write ? FABRT_REMOTE_WRITE : FABRT_REMOTE_READ,
 				  span->offset, span->len);
 	if (status < 0) {
 		transfer_fail(transfer, status);
 		return true;
 	}
-	struct choice choice = choose(remote, transfer, lease);
+	struct choice choice = choose(remote, transfer, import);
 	if (choice.route)
-		stage_piece(remote, transfer, lease, choice);
+		stage_piece(remote, transfer, import, choice);
 	else if (!choice.any_usable)
 		emulate(transfer);
 	return choice.route || !choice.any_usable;
@@ -169,14 +169,14 @@ static bool advance_leased(struct remote *remote, struct transfer *transfer, str
 static bool advance(struct remote *remote, struct transfer *transfer)
 {
 	const struct span *span = transfer->ahead.span;
-	struct lease *lease =
-		remote_goes_native(remote, span) ? lease_get(remote, &span->key) : NULL;
-	if (!lease)
+	struct import *import =
+		remote_goes_native(remote, span) ? import_get(remote, &span->key) : NULL;
+	if (!import)
 		emulate(transfer);
-	else if (lease->state != LEASE_GRANTED)
-		await_lease(remote, transfer, lease);
+	else if (import->state != IMPORT_GRANTED)
+		await_lease(remote, transfer, import);
 	else
-		return advance_leased(remote, transfer, lease);
+		return advance_leased(remote, transfer, import);
 	return true;
 }
 
@@ -189,7 +189,7 @@ static bool may_stage(struct remote *remote)
 static void stage(struct remote *remote)
 {
 	struct list *last_passed = &remote->natives;
-	unsigned may_pass = peer_of(remote)->paths.several ? MAX_PASSED : 0;
+	unsigned may_pass = peer_of(remote)->paths.is_multipath ? MAX_PASSED : 0;
 	while (last_passed->next != &remote->natives && may_stage(remote)) {
 		if (advance(remote, container_of(last_passed->next, struct transfer, queued)))
 			continue;

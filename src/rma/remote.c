@@ -1,17 +1,17 @@
 #include "rma/remote.h"
 
 #include "rma/emulated.h"
+#include "rma/exports.h"
 #include "rma/fetches.h"
-#include "rma/leases.h"
-#include "rma/loans.h"
+#include "rma/imports.h"
 #include "rma/native.h"
 #include "rma/route.h"
 
 static int pack_urgent(struct session *session)
 {
 	struct remote *remote = remote_of(&session->peer);
-	int rc = notices_pack(remote);
-	return rc < 0 ? rc : leases_pack(remote);
+	int rc = notifications_pack(remote);
+	return rc < 0 ? rc : imports_pack(remote);
 }
 
 static int pack_bulk(struct session *session)
@@ -27,19 +27,19 @@ FAST_PATH static void take(struct session *session, const struct record *record)
 		emulated_take(remote, record);
 		break;
 	case RECORD_NOTIFIED:
-		notice_acknowledged(remote, record->id);
+		notification_acknowledged(remote, record->id);
 		break;
 	case RECORD_RKEY_REQUEST:
-		loans_take_lookup(remote, record);
+		exports_take_lookup(remote, record);
 		break;
 	case RECORD_RKEY_REPLY:
-		leases_take_grant(remote, record);
+		imports_take_grant(remote, record);
 		break;
 	case RECORD_RKEY_REVOKE:
-		leases_take_revoke(remote, record);
+		imports_take_revoke(remote, record);
 		break;
 	default:
-		loans_take_release(remote, record);
+		exports_take_release(remote, record);
 		break;
 	}
 }
@@ -59,8 +59,8 @@ static void made(struct peer *peer)
 	remote->emulates = peer->loop->settings.rma == RMA_EMULATED;
 	session_init(peer, &remote->rma->am);
 	struct list *lists[] = {&remote->writes,	&remote->reads,	  &remote->natives,
-				&remote->notices,	&remote->pieces,  &remote->leases,
-				&remote->lookups,	&remote->loans,	  &remote->recalled,
+				&remote->notifications, &remote->pieces,  &remote->imports,
+				&remote->lookups,	&remote->exports, &remote->revoked_exports,
 				&remote->staged_routes, &remote->fetches, &remote->fetched};
 	for (size_t i = 0; i < COUNT_OF(lists); i++)
 		list_init(lists[i]);
@@ -103,11 +103,11 @@ static void pump_natives(struct remote *remote)
 	bool had_natives = !list_empty(&remote->natives);
 	session_pump(peer);
 	if (!had_natives && !list_empty(&remote->natives))
-		peer_wake(peer);
+		peer_schedule_send(peer);
 }
 
 /* Frames before natives, so that small operations do not queue behind this turn's bulk. */
-static void pump(struct peer *peer)
+static void send_task(struct peer *peer)
 {
 	struct remote *remote = remote_of(peer);
 	if (!list_empty(&remote->fetches))
@@ -116,12 +116,12 @@ static void pump(struct peer *peer)
 	if (!list_empty(&remote->natives) || !list_empty(&remote->staged_routes))
 		pump_natives(remote);
 	if (!list_empty(&remote->fetches) && fetches_may_start(remote))
-		peer_wake(peer);
+		peer_schedule_send(peer);
 }
 
 static bool awaited(struct peer *peer)
 {
-	return !list_empty(&remote_of(peer)->recalled) || session_awaited(peer);
+	return !list_empty(&remote_of(peer)->revoked_exports) || session_awaited(peer);
 }
 
 static void gone(struct peer *peer)
@@ -129,10 +129,10 @@ static void gone(struct peer *peer)
 	struct remote *remote = remote_of(peer);
 	list_each (node, &remote->pieces)
 		piece_free(remote, container_of(node, struct piece, node));
-	leases_destroy(remote);
+	imports_destroy(remote);
 	/* Closing a link has not shut it out, unless that was a connection. */
 	peer->keeps_keys =
-		loans_destroy(remote) && peer->paths.rails->transport->offer.connectionless;
+		exports_destroy(remote) && peer->paths.rails->transport->offer.connectionless;
 	session_destroy(peer);
 }
 
@@ -150,11 +150,11 @@ void rma_open(struct rma *rma, struct loop *loop, struct rails *rails, struct re
 		.link_settled = route_give_back,
 		.redial = session_redial,
 		.up = up,
-		.pump = pump,
+		.send_task = send_task,
 
 		.awaited = awaited,
-		.parting = session_parting,
-		.hear_out = session_hear_out,
+		.final_send = session_parting,
+		.drain_received = session_hear_out,
 		.gone = gone,
 	};
 	rma->loop = loop;
@@ -162,12 +162,12 @@ void rma_open(struct rma *rma, struct loop *loop, struct rails *rails, struct re
 	am_open(&rma->am, loop, regions, &am_hooks);
 	peers_init(&rma->peers, loop, rails, &peer_hooks);
 	table_init(&rma->pieces, sizeof(struct piece));
-	table_init(&rma->leases, sizeof(struct lease));
+	table_init(&rma->imports, sizeof(struct import));
 }
 
 void rma_close(struct rma *rma)
 {
-	table_destroy(&rma->leases);
+	table_destroy(&rma->imports);
 	table_destroy(&rma->pieces);
 	peers_destroy(&rma->peers);
 	am_close(&rma->am);

@@ -13,7 +13,7 @@ struct rma {
 	struct regions *regions;
 	struct am am;
 	struct peers peers;
-	struct table pieces, leases;
+	struct table pieces, imports;
 	uint64_t native_ops, emulated_ops;
 };
 
@@ -23,7 +23,7 @@ struct remote {
 	bool emulates; /* one side has rma=emulated, or rails without RMA */
 
 	/* Transfers, by what they need next. Each list is served in turns. */
-	struct list writes, reads, fetches, natives, notices;
+	struct list writes, reads, fetches, natives, notifications;
 	struct list fetched; /* pieces of writes, copied from a device and yet to be packed */
 	size_t bytes_being_fetched; /* those too */
 	struct list pieces;
@@ -32,9 +32,9 @@ struct remote {
 	struct list staged_routes; /* that have pieces yet to post */
 	unsigned rotor;		   /* which of equally busy rails is next */
 
-	struct ranges leases_by_key;
-	struct list leases, lookups; /* the latter have yet to be asked for */
-	struct list loans, recalled;
+	struct ranges imports_by_key;
+	struct list imports, lookups; /* the latter have yet to be asked for */
+	struct list exports, revoked_exports;
 	bool holds_device_keys; /* or has held any */
 };
 

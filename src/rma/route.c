@@ -1,7 +1,7 @@
 #include "rma/route.h"
 
 #include "peer/paths.h"
-#include "rma/leases.h"
+#include "rma/imports.h"
 
 /* A NIC goes on completing writes to a process that has stopped, and so sends no echo. */
 enum {
@@ -47,7 +47,7 @@ bool route_has_room(const struct route *route, size_t len, bool batches)
 
 static void finish(struct piece *piece)
 {
-	lease_piece_done(piece->lease);
+	import_piece_done(piece->import);
 	piece_finish(piece, 0);
 }
 
@@ -88,9 +88,9 @@ static void on_done(struct post *post, size_t received)
 	struct path *path = &route->line.path;
 	route->bytes -= piece->len;
 	route->posts--;
-	path->rail->max_bytes_in_flight -= piece->len;
+	path->rail->bytes_in_flight -= piece->len;
 	path->heard = path->peer->liveness.heard = true;
-	peer_wake(path->peer);
+	peer_schedule_send(path->peer);
 	if (needs_probe_after_completion(piece))
 		piece->proof = path->probes + 1;
 	if (piece->proof > path->echoes)
@@ -112,7 +112,7 @@ void route_stage(struct route *route, struct piece *piece)
 	list_append(&route->moving, &piece->in_route);
 	route->bytes += piece->len;
 	route->posts++;
-	route->line.path.rail->max_bytes_in_flight += piece->len;
+	route->line.path.rail->bytes_in_flight += piece->len;
 	if (!list_linked(&route->staged))
 		list_append(&transfer_remote(piece->transfer)->staged_routes, &route->staged);
 }
@@ -153,7 +153,7 @@ void routes_post(struct remote *remote)
 
 void route_link_closed(struct route *route)
 {
-	route->line.path.rail->max_bytes_in_flight -= route->bytes;
+	route->line.path.rail->bytes_in_flight -= route->bytes;
 	route->bytes = route->posts = route->unproved_count = route->until_probe = 0;
 	batch_init(&route->batch);
 	list_remove(&route->staged);
@@ -166,9 +166,9 @@ void route_give_back(struct path *path)
 	struct list *node;
 	while ((node = list_pop(&route_of(path)->moving))) {
 		struct piece *piece = piece_in(node);
-		lease_piece_done(piece->lease);
-		piece->lease = NULL;
+		import_piece_done(piece->import);
+		piece->import = NULL;
 		piece_lose(piece);
 	}
-	peer_wake(path->peer);
+	peer_schedule_send(path->peer);
 }

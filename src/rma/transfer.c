@@ -14,9 +14,9 @@ enum {
 _Static_assert(sizeof(struct transfer) <= OP_SIZE,
 	       "a transfer must fit in the table of operations");
 
-static struct transfer *transfer_of(struct entry *entry)
+static struct transfer *transfer_of(struct peer_op *peer_op)
 {
-	return container_of(entry, struct transfer, entry);
+	return container_of(peer_op, struct transfer, peer_op);
 }
 
 /* ---- Ending ---- */
@@ -36,42 +36,43 @@ static void release_spans(struct transfer *transfer)
 	forget_lost(transfer);
 	spans_release(rma->regions, transfer->spans, transfer->count);
 	if (transfer->spans != &transfer->only)
-		buffers_put(&rma->am.buffers, transfer->spans, transfer->entry.bytes);
+		buffers_put(&rma->am.buffers, transfer->spans, transfer->peer_op.bytes);
 	transfer->spans = NULL;
 }
 
 static void queue_notice(struct transfer *transfer)
 {
-	transfer->notice = NOTICE_QUEUED;
-	list_move(&transfer_remote(transfer)->notices, &transfer->queued);
-	peer_wake(transfer->entry.peer);
+	transfer->notification = NOTIFICATION_QUEUED;
+	list_move(&transfer_remote(transfer)->notifications, &transfer->queued);
+	peer_schedule_send(transfer->peer_op.peer);
 }
 
 /* The write's caller does not wait for this: the peer may be stopped, or not even up. */
 RARE static void announce_failure(struct transfer *transfer)
 {
 	struct record record = {.type = RECORD_NOTIFY_FAILED,
-				.status = transfer->entry.doom,
+				.status = transfer->peer_op.pending_error,
 				.value = transfer->notify};
-	transfer->notice = NOTICE_NONE;
+	transfer->notification = NOTIFICATION_NONE;
 	session_announce(&transfer_remote(transfer)->session, &record);
 }
 
 static void end_if_drained(struct transfer *transfer)
 {
-	struct entry *entry = &transfer->entry;
-	if (transfer->pieces > 0 || (!entry->doom && transfer->ahead.span))
+	struct peer_op *peer_op = &transfer->peer_op;
+	if (transfer->pieces > 0 || (!peer_op->pending_error && transfer->ahead.span))
 		return;
 	if (transfer->must_flush &&
-	    devices_sync(&transfer_remote(transfer)->rma->regions->devices) < 0 && !entry->doom)
-		entry->doom = -EIO;
-	if (transfer->notice == NOTICE_OWED)
-		(entry->doom ? announce_failure : queue_notice)(transfer);
-	if (transfer->notice != NOTICE_NONE)
+	    devices_sync(&transfer_remote(transfer)->rma->regions->devices) < 0 &&
+	    !peer_op->pending_error)
+		peer_op->pending_error = -EIO;
+	if (transfer->notification == NOTIFICATION_OWED)
+		(peer_op->pending_error ? announce_failure : queue_notice)(transfer);
+	if (transfer->notification != NOTIFICATION_NONE)
 		return;
-	entry_end(entry, entry->doom);
+	peer_op_end(peer_op, peer_op->pending_error);
 	release_spans(transfer);
-	entry_retire(entry);
+	peer_op_retire(peer_op);
 }
 
 /* Nothing of them has left, so there is nothing to wait for. */
@@ -84,16 +85,16 @@ static void drop_fetched(struct transfer *transfer)
 			continue;
 		piece_free(remote, piece);
 		transfer->pieces--;
-		peer_wake(peer_of(remote));
+		peer_schedule_send(peer_of(remote));
 	}
 }
 
 RARE void transfer_fail(struct transfer *transfer, int status)
 {
-	if (!transfer->entry.doom)
-		transfer->entry.doom = status;
-	if (transfer->notice == NOTICE_QUEUED)
-		transfer->notice = NOTICE_OWED;
+	if (!transfer->peer_op.pending_error)
+		transfer->peer_op.pending_error = status;
+	if (transfer->notification == NOTIFICATION_QUEUED)
+		transfer->notification = NOTIFICATION_OWED;
 	list_remove(&transfer->queued);
 	drop_fetched(transfer);
 	end_if_drained(transfer);
@@ -101,13 +102,13 @@ RARE void transfer_fail(struct transfer *transfer, int status)
 
 static void cancel(struct op *op, int status)
 {
-	transfer_fail(container_of(op, struct transfer, entry.op), status);
+	transfer_fail(container_of(op, struct transfer, peer_op.op), status);
 }
 
-static void discard(struct entry *entry)
+static void discard(struct peer_op *peer_op)
 {
-	list_remove(&transfer_of(entry)->queued);
-	release_spans(transfer_of(entry));
+	list_remove(&transfer_of(peer_op)->queued);
+	release_spans(transfer_of(peer_op));
 }
 
 /* ---- Planning ---- */
@@ -125,7 +126,7 @@ bool remote_goes_native(struct remote *remote, const struct span *span)
 	if (remote->rma->loop->settings.rma == RMA_NATIVE || remote_is_device ||
 	    span_is_on_device(span))
 		return span->len > 0;
-	if (peer_of(remote)->paths.several && span->len >= STRIPED_FROM)
+	if (peer_of(remote)->paths.is_multipath && span->len >= STRIPED_FROM)
 		return true;
 	return span->len >= (caps->pins && !span->local ? WORTH_PINNING : caps->min_native);
 }
@@ -161,23 +162,24 @@ static struct list *queue_for(struct transfer *transfer)
 
 void transfer_schedule(struct transfer *transfer)
 {
-	if (transfer->ahead.span || !transfer->entry.peer->was_up) {
+	if (transfer->ahead.span || !transfer->peer_op.peer->was_up) {
 		list_move(queue_for(transfer), &transfer->queued);
 		return;
 	}
 	list_remove(&transfer->queued);
 	/* If the last piece is the only one in doubt, the target can tell the outcome by itself. */
-	if (transfer->notice == NOTICE_OWED && transfer->pieces == 1 && transfer->last_was_packed) {
-		transfer->notice_trails = true;
+	if (transfer->notification == NOTIFICATION_OWED && transfer->pieces == 1 &&
+	    transfer->last_was_packed) {
+		transfer->notification_trails = true;
 		queue_notice(transfer);
 	}
 	end_if_drained(transfer);
 }
 
-static void start(struct entry *entry)
+static void start(struct peer_op *peer_op)
 {
-	peer_wake(entry->peer);
-	transfer_schedule(transfer_of(entry));
+	peer_schedule_send(peer_op->peer);
+	transfer_schedule(transfer_of(peer_op));
 }
 
 /* ---- Pieces ---- */
@@ -196,7 +198,7 @@ struct piece *piece_new(struct transfer *transfer, size_t most)
 	piece->at = transfer->ahead.at;
 	piece->len = min_u64(most, transfer->ahead.end - piece->at);
 	piece->received = 0;
-	piece->lease = NULL;
+	piece->import = NULL;
 	list_init(&piece->in_route);
 	piece->pin.rail = NULL;
 	piece->data = NULL;
@@ -235,7 +237,7 @@ void piece_free(struct remote *remote, struct piece *piece)
 static void count_effects(struct transfer *transfer, int change)
 {
 	transfer->effects += (uint64_t)change;
-	transfer->entry.in_doubt = transfer->is_write && transfer->effects > 0;
+	transfer->peer_op.in_doubt = transfer->is_write && transfer->effects > 0;
 }
 
 static void count_kind(struct transfer *transfer, bool native)
@@ -252,8 +254,8 @@ void piece_posted(struct piece *piece)
 	struct transfer *transfer = piece->transfer;
 	transfer->pieces++;
 	count_effects(transfer, !piece->is_unsent);
-	count_kind(transfer, piece->lease != NULL);
-	transfer->last_was_packed = !piece->lease && !piece->is_unsent;
+	count_kind(transfer, piece->import != NULL);
+	transfer->last_was_packed = !piece->import && !piece->is_unsent;
 	transfer->ahead.at += piece->len;
 	if (transfer->ahead.at == transfer->ahead.end)
 		look_ahead(transfer);
@@ -272,7 +274,7 @@ void piece_lose(struct piece *piece)
 	unpin(piece);
 	list_move(&transfer->lost, &piece->in_route);
 	transfer->pieces--;
-	if (transfer->entry.doom) {
+	if (transfer->peer_op.pending_error) {
 		end_if_drained(transfer);
 	} else if (!transfer->ahead.span) {
 		look_ahead(transfer);
@@ -298,36 +300,37 @@ void piece_finish(struct piece *piece, int status)
 
 /* ---- Notices ---- */
 
-int notices_pack(struct remote *remote)
+int notifications_pack(struct remote *remote)
 {
-	while (!list_empty(&remote->notices)) {
-		struct transfer *transfer = list_first(&remote->notices, struct transfer, queued);
+	while (!list_empty(&remote->notifications)) {
+		struct transfer *transfer =
+			list_first(&remote->notifications, struct transfer, queued);
 		struct record record = {
-			.type = transfer->notice_trails ? RECORD_NOTIFY_LAST : RECORD_NOTIFY,
+			.type = transfer->notification_trails ? RECORD_NOTIFY_LAST : RECORD_NOTIFY,
 			.id = table_id(transfer),
 			.value = transfer->notify,
 		};
 		int rc = channel_put(&remote->session.channel, &record);
 		if (rc < 0)
 			return rc;
-		if (!transfer->notice_trails)
+		if (!transfer->notification_trails)
 			count_effects(transfer, +1);
-		transfer->notice = NOTICE_SENT;
+		transfer->notification = NOTIFICATION_SENT;
 		list_remove(&transfer->queued);
 	}
 	return 0;
 }
 
-void notice_acknowledged(struct remote *remote, uint64_t id)
+void notification_acknowledged(struct remote *remote, uint64_t id)
 {
-	struct entry *entry = entry_find(peer_of(remote), id);
-	if (!entry || entry->op.type->cancel != cancel ||
-	    transfer_of(entry)->notice != NOTICE_SENT) {
+	struct peer_op *peer_op = peer_op_find(peer_of(remote), id);
+	if (!peer_op || peer_op->op.type->cancel != cancel ||
+	    transfer_of(peer_op)->notification != NOTIFICATION_SENT) {
 		peer_drop_malformed(peer_of(remote), "an answer to no notice");
 		return;
 	}
-	struct transfer *transfer = transfer_of(entry);
-	transfer->notice = NOTICE_NONE;
+	struct transfer *transfer = transfer_of(peer_op);
+	transfer->notification = NOTIFICATION_NONE;
 	end_if_drained(transfer);
 }
 
@@ -338,12 +341,12 @@ static int copy_vector(struct transfer *transfer, struct vector vector)
 	size_t count = vector.count;
 	struct rma *rma = transfer_remote(transfer)->rma;
 	transfer->count = 0;
-	transfer->spans =
-		count <= 1 ? &transfer->only : buffers_get(&rma->am.buffers, transfer->entry.bytes);
+	transfer->spans = count <= 1 ? &transfer->only
+				     : buffers_get(&rma->am.buffers, transfer->peer_op.bytes);
 	if (!transfer->spans)
 		return fail(-ENOMEM, "no memory to copy %zu segments", count);
 	int rc = spans_copy(rma->regions, vector, transfer->spans, &transfer->count);
-	return rc < 0 ? fail(rc, "cannot %s %s", transfer->entry.op.type->name, error_text()) : 0;
+	return rc < 0 ? fail(rc, "cannot %s %s", transfer->peer_op.op.type->name, error_text()) : 0;
 }
 
 static void init_progress(struct transfer *transfer, bool is_write, const fabrt_op_t *options)
@@ -353,8 +356,9 @@ static void init_progress(struct transfer *transfer, bool is_write, const fabrt_
 	transfer->next = transfer->pieces = 0;
 	transfer->effects = 0;
 	transfer->notify = options->notify;
-	transfer->notice = options->flags & FABRT_NOTIFY ? NOTICE_OWED : NOTICE_NONE;
-	transfer->notice_trails = false;
+	transfer->notification =
+		options->flags & FABRT_NOTIFY ? NOTIFICATION_OWED : NOTIFICATION_NONE;
+	transfer->notification_trails = false;
 	transfer->is_write = is_write;
 	transfer->high_pps = options->flags & FABRT_HIGH_PPS;
 	transfer->last_was_packed = transfer->must_flush = false;
@@ -364,8 +368,8 @@ static void init_progress(struct transfer *transfer, bool is_write, const fabrt_
 int transfer_submit(struct remote *remote, bool is_write, struct vector vector,
 		    const fabrt_op_t *options)
 {
-	static const struct entry_type write = {{"write", cancel}, start, discard, true, false};
-	static const struct entry_type read = {{"read", cancel}, start, discard, true, false};
+	static const struct peer_op_type write = {{"write", cancel}, start, discard, true, false};
+	static const struct peer_op_type read = {{"read", cancel}, start, discard, true, false};
 	size_t count = vector.count;
 	if (count > MAX_SEGMENTS)
 		return fail(-E2BIG, "a vector holds up to %zu segments, not %zu", MAX_SEGMENTS,
@@ -373,21 +377,21 @@ int transfer_submit(struct remote *remote, bool is_write, struct vector vector,
 	if (count > 0 && !vector.segments && !vector.pages)
 		return fail(-EINVAL, "segments is NULL");
 	size_t bytes = count > 1 ? count * sizeof(struct span) : 0;
-	int rc = ledger_check_room(peer_of(remote), bytes);
+	int rc = op_queue_check_room(peer_of(remote), bytes);
 	if (rc < 0)
 		return rc;
-	struct entry *entry = entry_new(peer_of(remote), is_write ? &write : &read, bytes);
-	if (!entry)
+	struct peer_op *peer_op = peer_op_new(peer_of(remote), is_write ? &write : &read, bytes);
+	if (!peer_op)
 		return -ENOMEM;
-	struct transfer *transfer = transfer_of(entry);
+	struct transfer *transfer = transfer_of(peer_op);
 	init_progress(transfer, is_write, options);
 	rc = copy_vector(transfer, vector);
 	if (rc < 0) {
 		release_spans(transfer);
-		op_free(&entry->op);
+		op_free(&peer_op->op);
 		return rc;
 	}
 	look_ahead(transfer);
-	entry_submit(entry, options);
+	peer_op_submit(peer_op, options);
 	return 0;
 }

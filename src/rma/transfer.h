@@ -13,15 +13,15 @@ struct stretch {
 	uint64_t at, end;
 };
 
-enum notice {
-	NOTICE_NONE,
-	NOTICE_OWED,
-	NOTICE_QUEUED,
-	NOTICE_SENT
+enum notification {
+	NOTIFICATION_NONE,
+	NOTIFICATION_OWED,
+	NOTIFICATION_QUEUED,
+	NOTIFICATION_SENT
 };
 
 struct transfer {
-	struct entry entry;
+	struct peer_op peer_op;
 	struct list queued; /* in one of its remote's lists, or waiting for a lease */
 	struct span *spans; /* NULL once it has let go of them */
 	uint32_t count;
@@ -31,8 +31,9 @@ struct transfer {
 	uint32_t pieces;      /* under way */
 	uint64_t effects;     /* pieces that have been posted and not refused */
 	uint64_t notify;
-	enum notice notice;
-	bool notice_trails; /* it goes right behind the last piece, and takes that one's status */
+	enum notification notification;
+	bool notification_trails; /* it goes right behind the last piece, and takes that one's
+				     status */
 	bool is_write, high_pps;
 	bool must_emulate; /* what is being posted */
 	bool was_native, was_emulated;
@@ -47,8 +48,8 @@ struct piece {
 	const struct span *span;
 	uint64_t at; /* within it */
 	size_t len;
-	size_t received;     /* by an emulated read */
-	struct lease *lease; /* NULL if it is emulated */
+	size_t received;       /* by an emulated read */
+	struct import *import; /* NULL if it is emulated */
 
 	/* Of an emulated one whose local memory is on a device: */
 	uint8_t *data; /* fetched, for a write */
@@ -88,8 +89,8 @@ void piece_lose(struct piece *piece);
 void piece_finish(struct piece *piece, int status);
 
 /* As in struct am_hooks. */
-int notices_pack(struct remote *remote);
-void notice_acknowledged(struct remote *remote, uint64_t id);
+int notifications_pack(struct remote *remote);
+void notification_acknowledged(struct remote *remote, uint64_t id);
 
 static inline uint8_t *piece_addr(const struct piece *piece)
 {
@@ -98,7 +99,7 @@ static inline uint8_t *piece_addr(const struct piece *piece)
 
 static inline struct remote *transfer_remote(const struct transfer *transfer)
 {
-	return remote_of(transfer->entry.peer);
+	return remote_of(transfer->peer_op.peer);
 }
 
 /* Whether the span is for the local rail, of a peer that has NICs beside it. */

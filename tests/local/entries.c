@@ -223,8 +223,9 @@ static void deregister_under(struct impostor *impostor, const struct exposed *re
 	struct key key;
 
 	assert_ok(key_decode(&region->key, &key));
-	turn_until(impostor_poll(impostor)->answer.type == RECORD_REVOKE);
-	impostor_send_record(impostor, &(struct record){.type = RECORD_RELEASE, .id = key.mem});
+	turn_until(impostor_poll(impostor)->answer.type == RECORD_RKEY_REVOKE);
+	impostor_send_record(impostor,
+			     &(struct record){.type = RECORD_RKEY_RELEASE, .id = key.mem});
 	assert_ends(deregistered, 0);
 }
 
@@ -289,12 +290,12 @@ static struct impostor *owe_a_read(uint8_t *to, struct outcome *read)
 {
 	struct impostor *impostor = impostor_linked(fabrt_listen(pair.rt, "127.0.0.1:0"), "");
 	uint8_t keys[RAIL_KEY_SIZE];
-	struct record grant = {RECORD_GRANT, .data = keys, .len = sizeof(keys),
-			       .grant = {REGION, ALL_RIGHTS}};
+	struct record grant = {RECORD_RKEY_REPLY, .data = keys, .len = sizeof(keys),
+			       .rkey_reply = {REGION, ALL_RIGHTS}};
 	fabrt_peer_t peer = await_entry(pair.events, FABRT_EVENT_PEER_UP, 1)->peer;
 
 	assert_ok(fabrt_read(pair.rt, peer, to, 2 * PIECE, pair.key, 5, &read->op));
-	turn_until(impostor_poll(impostor)->request.type == RECORD_LOOKUP);
+	turn_until(impostor_poll(impostor)->request.type == RECORD_RKEY_REQUEST);
 	grant.id = impostor->request.id;
 	rail_key_encode(keys, &(struct rail_key){.key = 77, .address = 1000});
 	impostor_send_record(impostor, &grant);

@@ -45,7 +45,7 @@ static const struct provider providers[] = {
 		.wait_fd_stays_ready = true,
 		.needs_event_queue = true,
 		/* This alone turns its shm off, which has no wait fd and rings no doorbell. */
-		.caps = FI_REMOTE_COMM,
+		.fi_caps = FI_REMOTE_COMM,
 		.emulates_read_option = EFA_EMULATED_READ,
 		.emulates_write_option = EFA_EMULATED_WRITE,
 		.high_pps_flag = EFA_WR_HIGH_PPS,

@@ -13,7 +13,7 @@ struct provider {
 	bool connectionless;
 	bool automatic;	       /* provider=auto may choose it */
 	struct rail_caps caps; /* the sizes are lowered to what the NIC reports */
-	uint64_t caps;	       /* to ask for, besides messages and RMA */
+	uint64_t fi_caps;      /* to ask for, besides messages and RMA */
 
 	/* It runs on kernel sockets, and accepts them from anyone: see gate.h. */
 	bool uses_sockets;

@@ -37,7 +37,7 @@ static bool set_source(struct fi_info *hints, const union ip *host)
 static bool fill_hints(struct fi_info *hints, const struct query *query, const union ip *host)
 {
 	const struct provider *provider = query->provider;
-	hints->caps = FI_MSG | (query->wants_rma ? FI_RMA : 0) | provider->caps;
+	hints->caps = FI_MSG | (query->wants_rma ? FI_RMA : 0) | provider->fi_caps;
 	offer_modes(hints, provider);
 	if (query->wants_devices) {
 		hints->caps |= FI_HMEM;

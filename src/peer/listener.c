@@ -1,4 +1,4 @@
-#include "peer/lobby.h"
+#include "peer/listener.h"
 
 #include <poll.h>
 
@@ -16,105 +16,106 @@ enum {
 
 struct listener {
 	struct list node;
-	struct lobby *lobby;
+	struct listeners *listeners;
 	int fd;
 	struct watch watch; /* on its sentry */
 	uint16_t port;
 };
 
 /* A listener that is not accepted from stays readable, so watching it would spin. */
-static void pause_accepting(struct lobby *lobby)
+static void pause_accepting(struct listeners *listeners)
 {
-	list_each (node, &lobby->listeners)
-		loop_unwatch(lobby->loop, &container_of(node, struct listener, node)->watch);
-	loop_timer(lobby->loop, &lobby->pause, PAUSE);
+	list_each (node, &listeners->listeners)
+		loop_unwatch(listeners->loop, &container_of(node, struct listener, node)->watch);
+	loop_timer(listeners->loop, &listeners->pause, PAUSE);
 }
 
 static void resume_accepting(struct timer *timer)
 {
-	struct lobby *lobby = container_of(timer, struct lobby, pause);
-	list_each (node, &lobby->listeners) {
+	struct listeners *listeners = container_of(timer, struct listeners, pause);
+	list_each (node, &listeners->listeners) {
 		struct watch *watch = &container_of(node, struct listener, node)->watch;
-		if (!watch->slot && loop_watch(lobby->loop, watch) < 0)
-			loop_timer(lobby->loop, timer, PAUSE);
+		if (!watch->slot && loop_watch(listeners->loop, watch) < 0)
+			loop_timer(listeners->loop, timer, PAUSE);
 	}
 }
 
 /* Those that await their link go first: they need an fd too, and would wait for it in vain. */
-static bool make_fd_free(struct lobby *lobby)
+static bool make_fd_free(struct listeners *listeners)
 {
-	return list_empty(&lobby->strangers.peers->expected) && strangers_evict(&lobby->strangers);
+	return list_empty(&listeners->strangers.peers->expected) &&
+	       strangers_evict(&listeners->strangers);
 }
 
 static void on_connection(struct watch *watch, short events)
 {
 	(void)events;
 	const struct listener *listener = container_of(watch, struct listener, watch);
-	struct lobby *lobby = listener->lobby;
-	struct strangers *strangers = &lobby->strangers;
+	struct listeners *listeners = listener->listeners;
+	struct strangers *strangers = &listeners->strangers;
 	for (int i = 0; i < ACCEPTS_IN_A_TURN; i++) {
 		/* Only before the first is a connection known to wait for the room. */
 		if (strangers->count >= MAX_STRANGERS && (i > 0 || !strangers_evict(strangers))) {
 			if (i == 0)
-				pause_accepting(lobby);
+				pause_accepting(listeners);
 			return;
 		}
-		int fd = socket_accept(listener->fd, lobby->loop->settings.peer_timeout_ms);
+		int fd = socket_accept(listener->fd, listeners->loop->settings.peer_timeout_ms);
 		if (fd >= 0) {
 			strangers_admit(strangers, fd);
 			continue;
 		}
-		if (fd != -EAGAIN && fd != -ECONNABORTED && i == 0 && !make_fd_free(lobby))
-			pause_accepting(lobby);
+		if (fd != -EAGAIN && fd != -ECONNABORTED && i == 0 && !make_fd_free(listeners))
+			pause_accepting(listeners);
 		return;
 	}
 }
 
 static void on_link_requested(void *owner, struct conn_request *request)
 {
-	paths_take_request(((struct lobby *)owner)->strangers.peers, request);
+	paths_take_request(((struct listeners *)owner)->strangers.peers, request);
 }
 
 /* Control connections have taken the last fds. Give one up, or none of them gets its link. */
 static void on_rail_starved(void *owner)
 {
-	struct lobby *lobby = owner;
-	struct list *expected = &lobby->strangers.peers->expected;
-	pause_accepting(lobby);
-	loop_timer(lobby->loop, &lobby->pause, 5 * PAUSE); /* longer than the rail rests */
-	if (!strangers_evict(&lobby->strangers) && !list_empty(expected))
+	struct listeners *listeners = owner;
+	struct list *expected = &listeners->strangers.peers->expected;
+	pause_accepting(listeners);
+	loop_timer(listeners->loop, &listeners->pause, 5 * PAUSE); /* longer than the rail rests */
+	if (!strangers_evict(&listeners->strangers) && !list_empty(expected))
 		peer_drop(list_last(expected, struct peer, expected), -EMFILE,
 			  "this process has no fd left for its link");
 }
 
-const struct rail_events lobby_rail_events = {on_link_requested, on_rail_starved};
+const struct rail_events listeners_rail_events = {on_link_requested, on_rail_starved};
 
-void lobby_open(struct lobby *lobby, struct peers *peers)
+void listeners_open(struct listeners *listeners, struct peers *peers)
 {
-	lobby->loop = peers->loop;
-	list_init(&lobby->listeners);
-	strangers_init(&lobby->strangers, peers);
-	timer_init(&lobby->pause, resume_accepting);
+	listeners->loop = peers->loop;
+	list_init(&listeners->listeners);
+	strangers_init(&listeners->strangers, peers);
+	timer_init(&listeners->pause, resume_accepting);
 }
 
 static void close_listener(struct listener *listener)
 {
-	loop_unwatch(listener->lobby->loop, &listener->watch);
+	loop_unwatch(listener->listeners->loop, &listener->watch);
 	socket_close_listen_epoll(listener->watch.fd);
 	socket_close(listener->fd);
 	list_remove(&listener->node);
 	heap_free(listener);
 }
 
-void lobby_close(struct lobby *lobby)
+void listeners_close(struct listeners *listeners)
 {
-	list_each (node, &lobby->listeners)
+	list_each (node, &listeners->listeners)
 		close_listener(container_of(node, struct listener, node));
-	strangers_dismiss_all(&lobby->strangers);
-	loop_timer_stop(lobby->loop, &lobby->pause);
+	strangers_dismiss_all(&listeners->strangers);
+	loop_timer_stop(listeners->loop, &listeners->pause);
 }
 
-static int add_listener(struct lobby *lobby, int fd, uint16_t port)
+static int add_listener(struct listeners *listeners, int fd, uint16_t port)
 {
 	struct listener *listener = heap_alloc(sizeof *listener);
 	if (!listener) {
@@ -122,15 +123,15 @@ static int add_listener(struct lobby *lobby, int fd, uint16_t port)
 		return fail(-ENOMEM, "no memory to listen");
 	}
 	*listener = (struct listener){
-		.lobby = lobby,
+		.listeners = listeners,
 		.fd = fd,
 		.watch = {.fd = socket_listen_epoll(fd), .events = POLLIN, .ready = on_connection},
 		.port = port,
 	};
-	list_append(&lobby->listeners, &listener->node);
+	list_append(&listeners->listeners, &listener->node);
 	int sentry = listener->watch.fd;
 	int rc = sentry < 0 ? fail(sentry, "cannot watch port %d: %s", port, status_text(sentry))
-			    : loop_watch(lobby->loop, &listener->watch);
+			    : loop_watch(listeners->loop, &listener->watch);
 	if (rc < 0)
 		close_listener(listener);
 	return rc < 0 ? rc : port;
@@ -150,9 +151,9 @@ static const char *advice_on_listen(int status)
 	}
 }
 
-static int listen_at(struct lobby *lobby, union ip *at)
+static int listen_at(struct listeners *listeners, union ip *at)
 {
-	const struct settings *settings = &lobby->loop->settings;
+	const struct settings *settings = &listeners->loop->settings;
 	char text[ADDRESS_TEXT_SIZE];
 	ip_format(at, text);
 	if (!ip_is_loopback(at) && !settings->has_secret && !settings->allow_anyone)
@@ -165,10 +166,10 @@ static int listen_at(struct lobby *lobby, union ip *at)
 		return fail(fd, "cannot listen on %s: %s%s", text, status_text(fd),
 			    advice_on_listen(fd));
 	log_line(settings, LOG_INFO, "listening on %s, port %d", text, ip_port(at));
-	return add_listener(lobby, fd, ip_port(at));
+	return add_listener(listeners, fd, ip_port(at));
 }
 
-int lobby_listen(struct lobby *lobby, const char *text)
+int listeners_listen(struct listeners *listeners, const char *text)
 {
 	struct address address;
 	struct ips ips;
@@ -180,15 +181,15 @@ int lobby_listen(struct lobby *lobby, const char *text)
 	/* A name may have addresses that this host lacks. */
 	unsigned i = 0;
 	do
-		rc = listen_at(lobby, &ips.at[i]);
+		rc = listen_at(listeners, &ips.at[i]);
 	while ((rc == -EADDRNOTAVAIL || rc == -EAFNOSUPPORT) && ++i < ips.count);
 	return rc;
 }
 
-int lobby_unlisten(struct lobby *lobby, int port)
+int listeners_unlisten(struct listeners *listeners, int port)
 {
 	bool found = false;
-	list_each (node, &lobby->listeners) {
+	list_each (node, &listeners->listeners) {
 		struct listener *listener = container_of(node, struct listener, node);
 		if (listener->port == port) {
 			close_listener(listener);

@@ -2,23 +2,23 @@
  *
  * A provider answers a bad access by dropping the connection, so the owner vouches for a key before
  * its first native piece, and each piece is checked here against what the owner said. */
-#ifndef FABRT_RMA_LEASES_H
-#define FABRT_RMA_LEASES_H
+#ifndef FABRT_RMA_IMPORTS_H
+#define FABRT_RMA_IMPORTS_H
 
 #include "rma/remote.h"
 
-enum lease_state {
-	LEASE_WANTED,
-	LEASE_ASKED,
-	LEASE_GRANTED,
-	LEASE_REVOKED
+enum import_state {
+	IMPORT_WANTED,
+	IMPORT_ASKED,
+	IMPORT_GRANTED,
+	IMPORT_REVOKED
 };
 
-struct lease {
+struct import {
 	struct range by_key;
 	struct list node;
 	struct remote *remote;
-	enum lease_state state;
+	enum import_state state;
 	struct key key;
 	struct record_rkey_reply rkey_reply;
 	struct rail_key *rail_keys; /* in the order of the region's list of rails */
@@ -31,13 +31,13 @@ struct lease {
 };
 
 /* Finds the lease for @key, or starts asking for it. NULL if it can have none: emulate then. */
-struct lease *lease_get(struct remote *remote, const struct key *key);
-void lease_piece_done(struct lease *lease);
+struct import *import_get(struct remote *remote, const struct key *key);
+void import_piece_done(struct import *import);
 
 /* As in struct am_hooks. */
-int leases_pack(struct remote *remote);
-void leases_take_grant(struct remote *remote, const struct record *record);
-void leases_take_revoke(struct remote *remote, const struct record *record);
-void leases_destroy(struct remote *remote);
+int imports_pack(struct remote *remote);
+void imports_take_grant(struct remote *remote, const struct record *record);
+void imports_take_revoke(struct remote *remote, const struct record *record);
+void imports_destroy(struct remote *remote);
 
 #endif

@@ -1,46 +1,47 @@
-#include "rma/loans.h"
+#include "rma/exports.h"
 
 #include "mem/mr.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
 
-struct loan {
+struct export
+{
 	struct list in_mem, in_remote;
 	struct remote *remote;
 	struct mem *mem;
-	uint64_t lease; /* the peer's id for it */
+	uint64_t import; /* the peer's id for it */
 	bool has_keys;
 };
 
-static void end_loan(struct loan *loan)
+static void end_loan(struct export *export)
 {
-	list_remove(&loan->in_mem);
-	list_remove(&loan->in_remote);
-	mem_release(loan->remote->rma->regions, loan->mem);
-	heap_free(loan);
+	list_remove(&export->in_mem);
+	list_remove(&export->in_remote);
+	mem_release(export->remote->rma->regions, export->mem);
+	heap_free(export);
 }
 
-static bool end_loans(struct list *loans)
+static bool end_loans(struct list *exports)
 {
 	bool had_keys = false;
-	list_each (node, loans) {
-		struct loan *loan = container_of(node, struct loan, in_remote);
-		had_keys |= loan->has_keys;
-		end_loan(loan);
+	list_each (node, exports) {
+		struct export *export = container_of(node, struct export, in_remote);
+		had_keys |= export->has_keys;
+		end_loan(export);
 	}
 	return had_keys;
 }
 
-bool loans_destroy(struct remote *remote)
+bool exports_destroy(struct remote *remote)
 {
-	bool had_keys = end_loans(&remote->loans);
-	return end_loans(&remote->recalled) || had_keys;
+	bool had_keys = end_loans(&remote->exports);
+	return end_loans(&remote->revoked_exports) || had_keys;
 }
 
 static bool is_lent_to(const struct mem *mem, const struct remote *remote)
 {
-	list_each (node, &mem->loans)
-		if (container_of(node, struct loan, in_mem)->remote == remote)
+	list_each (node, &mem->exports)
+		if (container_of(node, struct export, in_mem)->remote == remote)
 			return true;
 	return false;
 }
@@ -73,33 +74,34 @@ static size_t list_keys(const struct peer *peer, struct mem *mem, uint8_t *list)
 	return len;
 }
 
-static int lend(struct remote *remote, struct mem *mem, uint64_t lease, struct record *grant,
+static int lend(struct remote *remote, struct mem *mem, uint64_t import, struct record *grant,
 		uint8_t *keys)
 {
 	if (remote->emulates)
 		return -ENOTSUP;
 	if (!mem || !(mem->rights & (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE)))
 		return -EACCES;
-	struct loan *loan = heap_alloc(sizeof *loan);
-	if (!loan)
+	struct export *export = heap_alloc(sizeof *export);
+	if (!export)
 		return -ENOMEM;
 	/* For memory that is staged the list is empty, and the peer remembers that. */
 	bool is_direct = mem_is_direct(mem, peer_of(remote)->paths.rails->at[0]->caps);
 	grant->len = is_direct ? list_keys(peer_of(remote), mem, keys) : 0;
 	remote->holds_device_keys |= mem->device && grant->len > 0;
 	if (is_direct && grant->len == 0) {
-		heap_free(loan);
+		heap_free(export);
 		return -EIO;
 	}
 	grant->rkey_reply = (struct record_rkey_reply){mem->len, mem->rights};
-	*loan = (struct loan){.remote = remote, .mem = mem, .lease = lease, .has_keys = is_direct};
-	list_append(&mem->loans, &loan->in_mem);
-	list_append(&remote->loans, &loan->in_remote);
+	*export = (struct export){
+		.remote = remote, .mem = mem, .import = import, .has_keys = is_direct};
+	list_append(&mem->exports, &export->in_mem);
+	list_append(&remote->exports, &export->in_remote);
 	mem_hold(mem);
 	return 0;
 }
 
-RARE void loans_take_lookup(struct remote *remote, const struct record *record)
+RARE void exports_take_lookup(struct remote *remote, const struct record *record)
 {
 	struct mem *mem = mem_find_key(remote->rma->regions, &record->access.key);
 	if (mem && is_lent_to(mem, remote)) {
@@ -113,27 +115,28 @@ RARE void loans_take_lookup(struct remote *remote, const struct record *record)
 	session_answer(&remote->session, &answer);
 }
 
-void loans_recall(struct mem *mem)
+void exports_recall(struct mem *mem)
 {
-	list_each (node, &mem->loans) {
-		struct loan *loan = container_of(node, struct loan, in_mem);
-		struct peer *peer = peer_of(loan->remote);
+	list_each (node, &mem->exports) {
+		struct export *export = container_of(node, struct export, in_mem);
+		struct peer *peer = peer_of(export->remote);
 		if (!peer_is_up(peer))
 			continue;
-		list_move(&loan->remote->recalled, &loan->in_remote);
-		session_acknowledge(&loan->remote->session, RECORD_RKEY_REVOKE, loan->lease, 0);
-		peer_await(peer);
-		peer_wake(peer);
+		list_move(&export->remote->revoked_exports, &export->in_remote);
+		session_acknowledge(&export->remote->session, RECORD_RKEY_REVOKE, export->import,
+				    0);
+		peer_start_waiting(peer);
+		peer_schedule_send(peer);
 	}
 }
 
 /* They mostly come back in the order in which they were recalled. */
-RARE void loans_take_release(struct remote *remote, const struct record *record)
+RARE void exports_take_release(struct remote *remote, const struct record *record)
 {
-	list_each (node, &remote->recalled) {
-		struct loan *loan = container_of(node, struct loan, in_remote);
-		if (loan->mem->key.mem == record->id) {
-			end_loan(loan);
+	list_each (node, &remote->revoked_exports) {
+		struct export *export = container_of(node, struct export, in_remote);
+		if (export->mem->key.mem == record->id) {
+			end_loan(export);
 			return;
 		}
 	}

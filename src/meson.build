@@ -52,6 +52,7 @@ protocol_sources = files(
   'rma/spans.c',
   'rma/transfer.c',
   'runtime/range_index.c',
+  'runtime/acceptor.c',
   'runtime/entropy.c',
   'runtime/error.c',
   'runtime/events.c',

@@ -10,6 +10,7 @@
 
 #include "rail/pci.h"
 #include "runtime/loop.h"
+#include "runtime/reassembly.h"
 #include "wire/address.h"
 #include "wire/handshake.h"
 
@@ -91,7 +92,36 @@ struct link {
 	/* The other side has gone, and it will break once what that has left is received. Only the
 	 * local rail can tell. */
 	bool has_ended;
+	/* On a rail that copies frames: the one posted receive, or NULL, and its buffer. */
+	struct post *receive;
+	struct reassembly received;
 };
+
+/* The receive operation of a rail that copies frames. Such a link has one receive at a time. */
+static inline int link_post_receive(struct link *link, struct post *post, void *to, size_t size)
+{
+	post->link = link;
+	link->receive = post;
+	link->received = (struct reassembly){.buffer = to, .size = size};
+	return 0;
+}
+
+/* Copies the next part of a frame into the posted receive, and completes the receive after the last
+ * part. Without a receive, the link's owner is closing it and the part is discarded. Returns false
+ * if the frame is too large for the receive. */
+static inline bool link_deliver(struct link *link, const void *part, size_t len, bool is_last)
+{
+	struct post *post = link->receive;
+	if (!post)
+		return true;
+	if (!reassembly_add(&link->received, part, len))
+		return false;
+	if (is_last) {
+		link->receive = NULL;
+		post->done(post, link->received.len);
+	}
+	return true;
+}
 
 /* A peer's wish for a link. Valid during the callback; refused unless accepted there. The other
  * side may never hear of a refusal. */

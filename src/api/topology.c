@@ -2,8 +2,7 @@
 #include "api/runtime.h"
 
 #include "rail/fabric/location.h"
-#include "rail/nearness.h"
-#include "rail/topology.h"
+#include "topology/topology.h"
 
 struct report {
 	const struct topology *topology;
@@ -55,10 +54,10 @@ int fabrt_topology(fabrt_t *rt, fabrt_device_fn fn, void *arg)
 	if (rc == 0)
 		rc = check_function(fn);
 	if (rc == 0)
-		rc = rails_load_topology(&rt->rails);
+		rc = nearness_load_topology(&rt->regions.nearness);
 	if (rc < 0)
 		return rc;
-	const struct report report = {rt->rails.topology, fn, arg};
+	const struct report report = {rt->regions.nearness.topology, fn, arg};
 	if (rt->rails.best)
 		report_nics_of(&report, rt->rails.best);
 	report_accelerators(&report);

@@ -2,8 +2,7 @@
 #include <unistd.h>
 
 #include "mem/cuda_api.h"
-#include "mem/device.h"
-#include "mem/library.h"
+#include "mem/driver.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
 

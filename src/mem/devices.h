@@ -2,7 +2,7 @@
 #ifndef FABRT_MEM_DEVICES_H
 #define FABRT_MEM_DEVICES_H
 
-#include "mem/device.h"
+#include "mem/driver.h"
 
 enum {
 	DRIVERS = 2

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "mem/device.h"
+#include "mem/driver.h"
 #include "runtime/error.h"
 #include "runtime/forks.h"
 #include "runtime/heap.h"

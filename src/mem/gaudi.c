@@ -2,9 +2,8 @@
  * nothing here initialises, acquires or destroys. */
 #include <fcntl.h>
 
-#include "mem/device.h"
+#include "mem/driver.h"
 #include "mem/host.h"
-#include "mem/library.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
 

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "rail/nearness.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
@@ -20,10 +19,10 @@ int region_choose_rails(struct regions *regions, struct mem *region, const uint3
 {
 	uint32_t nearest[MAX_RAILS];
 	if (count == 0) {
-		count = region->device
-				? rails_near_device(regions->rails, region->device->pci, nearest)
-				: rails_near_memory(regions->rails, region->addr, region->len,
-						    nearest);
+		count = region->device ? rails_near_device(&regions->nearness, region->device->pci,
+							   nearest)
+				       : rails_near_memory(&regions->nearness, region->addr,
+							   region->len, nearest);
 		rails = nearest;
 	}
 	unsigned width = rails_width(regions->rails);

@@ -11,6 +11,7 @@ void regions_open(struct regions *regions, struct loop *loop, struct rails *rail
 		  void (*revoke_exports)(struct mem *mem))
 {
 	*regions = (struct regions){.loop = loop, .rails = rails, .revoke_exports = revoke_exports};
+	regions->nearness.rails = rails;
 	table_init(&regions->mems, sizeof(struct mem));
 	devices_init(&regions->devices, loop);
 }
@@ -24,6 +25,7 @@ void regions_close(struct regions *regions)
 	range_index_destroy(&regions->in_host);
 	range_index_destroy(&regions->on_devices);
 	devices_close(&regions->devices);
+	nearness_close(&regions->nearness);
 }
 
 static void report_deregistered(struct task *task)

@@ -3,9 +3,9 @@
 #define FABRT_MEM_REGIONS_H
 
 #include "mem/devices.h"
-#include "rail/rails.h"
+#include "mem/nearness.h"
 #include "runtime/op.h"
-#include "runtime/range_index.h"
+#include "runtime/ranges.h"
 #include "wire/key.h"
 
 /* A region, or a window on one. */
@@ -38,6 +38,7 @@ struct regions {
 	struct table mems;
 	struct range_index in_host, on_devices; /* by address; a dmabuf is in neither */
 	struct devices devices;
+	struct nearness nearness;
 	/* Asks the peers that hold a loan of @mem to give it back. */
 	void (*revoke_exports)(struct mem *mem);
 };

@@ -5,7 +5,7 @@
 #ifndef FABRT_MEM_STAGING_H
 #define FABRT_MEM_STAGING_H
 
-#include "mem/device.h"
+#include "mem/driver.h"
 
 /* The most that one copy moves. */
 #define STAGING_BUFFER_SIZE (2 * MIB)

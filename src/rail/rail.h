@@ -8,9 +8,9 @@
 #include <fabrt/memory.h>
 #include <string.h>
 
-#include "rail/pci.h"
 #include "runtime/loop.h"
 #include "runtime/reassembly.h"
+#include "topology/pci.h"
 #include "wire/address.h"
 #include "wire/handshake.h"
 

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "rail/topology.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
@@ -279,5 +278,4 @@ void rails_close(struct rails *rails)
 	while (rails->transport_count > 0)
 		forget_best_kind(rails);
 	heap_free(rails->with_local);
-	topology_free(rails->topology);
 }

@@ -29,8 +29,6 @@ struct rails {
 	 * address. */
 	struct rail_set *best;
 	struct rail_set *with_local; /* not among the sets, whose rails it borrows */
-	struct topology *topology;   /* with the NICs of the best set; NULL until it is needed */
-	bool nearness_is_settled, nearness_matters;
 };
 
 int rails_open(struct rails *rails, struct loop *loop, const struct rail_events *events,

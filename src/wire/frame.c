@@ -4,7 +4,6 @@
 
 #include "runtime/settings.h"
 #include "wire/bytes.h"
-#include "wire/status.h"
 
 void frame_header_encode(uint8_t *frame, const struct frame_header *header)
 {
@@ -224,4 +223,23 @@ size_t record_decode(const uint8_t *at, size_t left, enum lane lane, struct reco
 		return 0;
 	record->data = at + record_head_size[record->type];
 	return get_fields(at + COMMON, record) ? size : 0;
+}
+
+/* The index is the code: only ever append. */
+static const int statuses[] = {
+	0,	 -EIO,	     -EACCES,	 -ERANGE,	   -EINVAL,  -ENOSYS, -EBUSY,
+	-ENOMEM, -ECANCELED, -ETIMEDOUT, -EPROTONOSUPPORT, -ENOTSUP, -ENODEV,
+};
+
+uint8_t status_to_wire(int status)
+{
+	for (size_t code = 0; code < COUNT_OF(statuses); code++)
+		if (statuses[code] == status)
+			return (uint8_t)code;
+	return 1;
+}
+
+int status_from_wire(uint8_t code)
+{
+	return code < COUNT_OF(statuses) ? statuses[code] : -EIO;
 }

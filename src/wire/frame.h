@@ -145,4 +145,8 @@ static inline bool atomic_is_valid(uint32_t kind, uint32_t width)
 	return kind <= FABRT_ATOMIC_UMAX && (width == 4 || width == 8);
 }
 
+/* What either side does not know becomes -EIO. */
+uint8_t status_to_wire(int status);
+int status_from_wire(uint8_t code);
+
 #endif

@@ -4,7 +4,6 @@
 
 #include "wire/bytes.h"
 #include "wire/frame.h"
-#include "wire/status.h"
 
 static const uint8_t magic[] = {'f', 'a', 'b', 'r', 't'};
 

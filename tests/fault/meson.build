@@ -11,7 +11,6 @@ fault_formats = files(
   '../../src/wire/frame.c',
   '../../src/wire/handshake.c',
   '../../src/wire/key.c',
-  '../../src/wire/status.c',
 )
 
 fault_tools = static_library('fault_tools',

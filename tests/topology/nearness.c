@@ -1,11 +1,11 @@
 /* The choice of rails for an accelerator, and when the topology is read for it. */
-#include "rail/nearness.h"
+#include "mem/nearness.h"
 
 #include <criterion/criterion.h>
 #include <sched.h>
 #include <stdlib.h>
 
-#include "rail/topology.h"
+#include "topology/topology.h"
 
 static struct loop loop;
 static struct rail rail_at[MAX_RAILS];

@@ -1,5 +1,5 @@
 /* Which node holds some memory, under a kernel that is made to tell of several. */
-#include "rail/topology_pages.h"
+#include "topology/topology.h"
 
 #include <criterion/criterion.h>
 #include <linux/mempolicy.h>
@@ -8,8 +8,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#include "rail/topology.h"
 
 enum {
 	PAGES = 1000,

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "random.h"
-#include "runtime/range_index.h"
 
 enum {
 	RANGES = 200,

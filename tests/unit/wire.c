@@ -6,7 +6,6 @@
 #include "wire/datagram.h"
 #include "wire/frame.h"
 #include "wire/handshake.h"
-#include "wire/status.h"
 
 #define KEY                                                                                        \
 	{                                                                                          \

@@ -2,7 +2,7 @@
 #ifndef FABRT_RAIL_FABRIC_LOCATION_H
 #define FABRT_RAIL_FABRIC_LOCATION_H
 
-#include "rail/pci.h"
+#include "topology/pci.h"
 
 struct fi_info;
 struct rail;

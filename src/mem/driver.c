@@ -1,4 +1,4 @@
-#include "mem/library.h"
+#include "mem/driver.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -1,12 +1,10 @@
-#include "rail/topology_pages.h"
+#include "topology/topology.h"
 
 #include <limits.h>
 #include <linux/mempolicy.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#include "rail/topology.h"
 
 enum {
 	MAX_SAMPLES = 8,

@@ -1,9 +1,9 @@
 /* A host's tree of processors and PCI devices, from hwloc, with its accelerators and some NICs. */
-#ifndef FABRT_RAIL_TOPOLOGY_H
-#define FABRT_RAIL_TOPOLOGY_H
+#ifndef FABRT_TOPOLOGY_TOPOLOGY_H
+#define FABRT_TOPOLOGY_TOPOLOGY_H
 
-#include "rail/pci.h"
 #include "runtime/settings.h"
+#include "topology/pci.h"
 
 enum {
 	NO_SINGLE_NODE = -1,
@@ -59,5 +59,10 @@ static inline unsigned list_bits(uint64_t set, uint32_t list[MAX_RAILS])
 		list[count++] = (uint32_t)__builtin_ctzll(set);
 	return count;
 }
+
+/* Judges by a few pages, and brings none into memory. An untouched one counts where this thread
+ * would put it, as pinning is about to. NO_SINGLE_NODE if they differ, or the kernel will not say.
+ */
+int node_of_pages(const void *addr, size_t len);
 
 #endif

@@ -1,6 +1,6 @@
 /* Memory that the CPU does not touch: what cuda.c, gaudi.c and dmabuf.c each provide. */
-#ifndef FABRT_MEM_DEVICE_H
-#define FABRT_MEM_DEVICE_H
+#ifndef FABRT_MEM_DRIVER_H
+#define FABRT_MEM_DRIVER_H
 
 #include "rail/rail.h"
 
@@ -65,5 +65,22 @@ struct driver {
 
 extern const struct driver cuda_driver, gaudi_driver;
 int dmabuf_claim(const fabrt_region_t *region, struct claim *claim);
+
+/* The first of @names, which NULL ends, that loads; else NULL, with the reason recorded. It stays
+ * loaded: drivers do not expect to be closed. */
+void *library_load(const char *const *names);
+/* Likewise, if the process has already loaded it. */
+void *library_find(const char *const *names);
+/* Changes whenever the process loads one. */
+uint64_t libraries_loaded(void);
+
+/* A function pointer at an offset in a struct. */
+struct symbol {
+	const char *name;
+	size_t offset;
+	bool optional;
+};
+
+int library_bind(void *library, const struct symbol *symbols, size_t count, void *table);
 
 #endif

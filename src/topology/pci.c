@@ -1,4 +1,4 @@
-#include "rail/pci.h"
+#include "topology/pci.h"
 
 #include <ctype.h>
 #include <stdio.h>

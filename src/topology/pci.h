@@ -1,6 +1,6 @@
 /* Where a NIC or an accelerator sits on the PCI bus. */
-#ifndef FABRT_RAIL_PCI_H
-#define FABRT_RAIL_PCI_H
+#ifndef FABRT_TOPOLOGY_PCI_H
+#define FABRT_TOPOLOGY_PCI_H
 
 #include "runtime/base.h"
 

@@ -29,10 +29,11 @@ static void report_device(const struct report *report, uint32_t kind, struct pci
 static void report_accelerators(const struct report *report)
 {
 	for (size_t i = 0; i < report->topology->accelerator_count; i++) {
-		const struct site *site = &report->topology->accelerators[i];
-		char name[SITE_NAME_SIZE];
-		topology_accelerator_name(site, name);
-		report_device(report, FABRT_DEVICE_ACCELERATOR, site->pci, name, site->rails);
+		const struct topology_device *accelerator = &report->topology->accelerators[i];
+		char name[ACCELERATOR_NAME_SIZE];
+		topology_accelerator_name(accelerator, name);
+		report_device(report, FABRT_DEVICE_ACCELERATOR, accelerator->pci, name,
+			      accelerator->rails);
 	}
 }
 
@@ -88,7 +89,7 @@ static int parse_nics(const char *const *nics, size_t count, struct pci_id ids[M
 	return rc;
 }
 
-static int deal_nics(struct topology *topology, const struct pci_id *ids, size_t count)
+static int assign_nics(struct topology *topology, const struct pci_id *ids, size_t count)
 {
 	for (unsigned i = 0; i < count; i++) {
 		struct pci_text address = pci_format(ids[i]);
@@ -97,7 +98,7 @@ static int deal_nics(struct topology *topology, const struct pci_id *ids, size_t
 		if (!topology_add_rail(topology, i, ids[i]))
 			return fail(-ENODEV, "the topology has no PCI device %s", address.text);
 	}
-	topology_deal(topology);
+	topology_assign_rails(topology);
 	return 0;
 }
 
@@ -122,7 +123,7 @@ int fabrt_topology_of(const char *xml_file, const char *const *nics, size_t coun
 	if (rc == 0)
 		rc = topology_load(xml_file, &topology);
 	if (rc == 0)
-		rc = deal_nics(topology, ids, count);
+		rc = assign_nics(topology, ids, count);
 	if (rc == 0)
 		report_dump(&(struct report){topology, fn, arg}, ids, count);
 	topology_free(topology);

@@ -1,8 +1,6 @@
 #include "mem/devices.h"
 
-#include <linux/futex.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "mem/staging.h"
@@ -77,14 +75,6 @@ static int host_check(const fabrt_region_t *region)
 		return 0;
 	return fail(-EFAULT, "not all of the %zu bytes at %p are mapped", region->len,
 		    region->addr);
-}
-
-/* The kernel reads the word to compare it, and then neither wakes nor moves anyone. */
-static bool host_can_read(const void *addr)
-{
-	const uint8_t *word = (const uint8_t *)addr - (uintptr_t)addr % sizeof(uint32_t);
-	return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, word, 0) >= 0 ||
-	       errno != EFAULT;
 }
 
 /* An address can be a driver's only if the process has loaded that. Looking costs system calls. */

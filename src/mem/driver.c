@@ -2,7 +2,10 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <linux/futex.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "runtime/error.h"
 
@@ -51,4 +54,12 @@ int library_bind(void *library, const struct symbol *symbols, size_t count, void
 		memcpy((char *)table + symbols[i].offset, &function, sizeof function);
 	}
 	return 0;
+}
+
+/* The kernel reads the word to compare it, and then neither wakes nor moves anyone. */
+bool host_can_read(const void *addr)
+{
+	const uint8_t *word = (const uint8_t *)addr - (uintptr_t)addr % sizeof(uint32_t);
+	return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, word, 0) >= 0 ||
+	       errno != EFAULT;
 }

@@ -83,4 +83,7 @@ struct symbol {
 
 int library_bind(void *library, const struct symbol *symbols, size_t count, void *table);
 
+/* Finds out without a fault. */
+bool host_can_read(const void *addr);
+
 #endif

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include "mem/driver.h"
-#include "mem/host.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
 

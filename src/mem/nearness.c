@@ -13,7 +13,7 @@ int nearness_load_topology(struct nearness *nearness)
 		return rc;
 	for (unsigned i = 0; nearness->rails->best && i < nearness->rails->best->count; i++)
 		topology_add_rail(nearness->topology, i, nearness->rails->best->at[i]->pci);
-	topology_deal(nearness->topology);
+	topology_assign_rails(nearness->topology);
 	return 0;
 }
 
@@ -38,7 +38,7 @@ static bool find_whether_it_matters(struct nearness *nearness)
 	if (!offers_a_choice(nearness->rails->best))
 		return false;
 	bool loaded = nearness_load_topology(nearness) == 0;
-	if (loaded && !nearness->topology->has_stray_rail)
+	if (loaded && !nearness->topology->has_unknown_nic)
 		return true;
 	log_line(&nearness->rails->loop->settings, LOG_WARN, "every region uses all rails: %s",
 		 loaded ? "a NIC is missing from the topology" : error_text());
@@ -65,9 +65,9 @@ unsigned rails_near_device(struct nearness *nearness, struct pci_id device,
 	if (!device.known || !nearness_matters(nearness))
 		return 0;
 	struct topology *topology = nearness->topology;
-	if (!topology_accelerator(topology, device) && topology_admit(topology, device))
-		topology_deal(topology);
-	const struct site *accelerator = topology_accelerator(topology, device);
+	if (!topology_accelerator(topology, device) && topology_add_accelerator(topology, device))
+		topology_assign_rails(topology);
+	const struct topology_device *accelerator = topology_accelerator(topology, device);
 	return accelerator ? list_unless_all(topology, accelerator->rails, list) : 0;
 }
 

@@ -116,7 +116,7 @@ int lookup_start(struct loop *loop, const struct address *address, resolved_fn d
 	if (!lookup)
 		return fail(-ENOMEM, "no memory to resolve '%s'", address->host);
 	*lookup = (struct lookup){
-		.mail.open = deliver, .loop = loop, .done = done, .arg = arg, .address = *address};
+		.mail.run = deliver, .loop = loop, .done = done, .arg = arg, .address = *address};
 	pthread_mutex_init(&lookup->lock, NULL);
 	if (start_thread(lookup) != 0) {
 		free_lookup(lookup);

@@ -67,7 +67,7 @@ struct device_range {
 /* A write or read. */
 struct rma_request {
 	struct post post;
-	struct list staged;
+	struct list node;
 	void *local;
 	size_t len;
 	const struct mr *mr; /* of the local memory, if the rail pins */

@@ -24,7 +24,7 @@ void survey_report(const struct survey *survey, fabrt_finding_t finding)
 	survey->fn(survey->arg, &finding);
 }
 
-void survey_pass_over(const struct survey *survey, const struct offer *offer, int status)
+void survey_unusable(const struct survey *survey, const struct offer *offer, int status)
 {
 	survey_report(survey, (fabrt_finding_t){.kind = FABRT_FOUND_PROVIDER,
 						.status = status,
@@ -75,8 +75,8 @@ static const struct trial *first_success(const struct trial *trials, unsigned co
 	return &trials[0];
 }
 
-void survey_kind(const struct survey *survey, const struct transport *kind,
-		 const struct nic_label *nics, unsigned count)
+void survey_transport(const struct survey *survey, const struct transport *kind,
+		      const struct nic_label *nics, unsigned count)
 {
 	const struct settings *settings = &survey->loop->settings;
 	struct trial trials[MAX_RAILS];
@@ -105,9 +105,9 @@ void survey_providers(const struct survey *survey)
 	struct transport local;
 	bool exists = local_discover(&local), is_allowed = allows_local(&survey->loop->settings);
 	if (exists && is_allowed)
-		survey_kind(survey, &local, NULL, 0);
+		survey_transport(survey, &local, NULL, 0);
 	fabric_survey(survey);
 	if (exists && !is_allowed)
-		survey_pass_over(survey, &local.offer,
-				 fail(-ECANCELED, "the settings leave it out: set provider=auto"));
+		survey_unusable(survey, &local.offer,
+				fail(-ECANCELED, "the settings leave it out: set provider=auto"));
 }

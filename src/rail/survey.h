@@ -20,10 +20,10 @@ struct nic_label {
 /* Fills in the texts that are NULL. */
 void survey_report(const struct survey *survey, fabrt_finding_t finding);
 /* Reports a provider that cannot be used, with error_text() as the reason. */
-void survey_pass_over(const struct survey *survey, const struct offer *offer, int status);
+void survey_unusable(const struct survey *survey, const struct offer *offer, int status);
 /* Reports the kind and then its @count NICs, which may be none. */
-void survey_kind(const struct survey *survey, const struct transport *kind,
-		 const struct nic_label *nics, unsigned count);
+void survey_transport(const struct survey *survey, const struct transport *kind,
+		      const struct nic_label *nics, unsigned count);
 
 /* Reports the local rail and libfabric's providers. */
 void survey_providers(const struct survey *survey);

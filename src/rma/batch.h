@@ -27,7 +27,7 @@ static inline void batch_init(struct post_batch *batch)
 
 static inline void batch_add(struct post_batch *batch, struct rma_request *move)
 {
-	list_append(&batch->moves, &move->staged);
+	list_append(&batch->moves, &move->node);
 	batch->length++;
 }
 

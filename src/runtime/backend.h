@@ -25,7 +25,7 @@ struct backend {
 	unsigned (*poll)(struct reactor *reactor, uint64_t now, bool thorough);
 	bool (*sleep)(struct reactor *reactor);
 	int (*host_fd)(struct reactor *reactor);
-	void (*call_host)(struct reactor *reactor);
+	void (*wake_host)(struct reactor *reactor);
 	void (*enter)(struct reactor *reactor);
 	void (*leave)(struct reactor *reactor);
 };

@@ -136,7 +136,7 @@ const struct backend epoll_backend = {
 	.poll = epoll_poll,
 	.sleep = epoll_sleep,
 	.host_fd = epoll_host_fd,
-	.call_host = reactor_wake,
+	.wake_host = reactor_wake,
 	.enter = epoll_enter,
 	.leave = epoll_leave,
 };

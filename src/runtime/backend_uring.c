@@ -238,7 +238,7 @@ const struct backend uring_backend = {
 	.poll = uring_poll,
 	.sleep = uring_sleep,
 	.host_fd = uring_host_fd,
-	.call_host = uring_call_host,
+	.wake_host = uring_call_host,
 	.enter = uring_enter,
 	.leave = uring_leave,
 };

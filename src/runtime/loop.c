@@ -102,7 +102,7 @@ static void open_mail(struct loop *loop)
 	while (loop->unopened) {
 		struct posted_task *mail = loop->unopened;
 		loop->unopened = mail->next;
-		mail->open(mail);
+		mail->run(mail);
 		if (!loop_has_time(loop))
 			return;
 	}
@@ -263,7 +263,7 @@ static void enter(struct loop *loop)
 	loop->turning = true;
 	loop->callbacks = 0;
 	if (loop->embedded) {
-		loop->host_called = false;
+		loop->host_woken = false;
 		reactor_enter(loop->reactor);
 	}
 }

@@ -35,7 +35,7 @@ struct poller {
 /* A task that another thread hands in. */
 struct posted_task {
 	struct posted_task *next;
-	void (*open)(struct posted_task *mail);
+	void (*run)(struct posted_task *mail);
 };
 
 /* Spins for as long as spinning pays; after that, each miss doubles the waits that go without. */
@@ -58,7 +58,7 @@ struct loop {
 	int callbacks; /* run in this step */
 	bool turning;  /* inside a step */
 	bool embedded; /* a host loop sleeps on the reactor's fd */
-	bool host_called;
+	bool host_woken;
 	bool emitting; /* an event is on its way through the listeners */
 	atomic_bool closing;
 
@@ -103,10 +103,10 @@ static inline bool loop_has_time(const struct loop *loop)
 /* Tells a host loop that work has come up outside a turn. */
 static inline void loop_wake_host(struct loop *loop)
 {
-	if (loop->turning || !loop->embedded || loop->host_called)
+	if (loop->turning || !loop->embedded || loop->host_woken)
 		return;
-	loop->host_called = true;
-	reactor_call_host(loop->reactor);
+	loop->host_woken = true;
+	reactor_wake_host(loop->reactor);
 }
 
 static inline void task_init(struct task *task, void (*run)(struct task *task))

@@ -141,9 +141,9 @@ int reactor_host_fd(struct reactor *reactor)
 	return reactor->backend->host_fd(reactor);
 }
 
-RARE void reactor_call_host(struct reactor *reactor)
+RARE void reactor_wake_host(struct reactor *reactor)
 {
-	reactor->backend->call_host(reactor);
+	reactor->backend->wake_host(reactor);
 }
 
 void reactor_enter(struct reactor *reactor)

@@ -42,7 +42,7 @@ void reactor_wake(struct reactor *reactor);
 /* The fd on which a host loop sleeps in the reactor's stead. The calls below need it. */
 int reactor_host_fd(struct reactor *reactor);
 /* Makes that fd readable, with a new edge. */
-void reactor_call_host(struct reactor *reactor);
+void reactor_wake_host(struct reactor *reactor);
 /* Begins a turn that the host asked for. */
 void reactor_enter(struct reactor *reactor);
 /* Ends one: the fd becomes readable whenever reactor_sleep would return. */

@@ -112,7 +112,7 @@ int wait_post(struct loop *loop, fabrt_done_fn done, void *arg)
 	struct posted *posted = heap_alloc(sizeof *posted);
 	if (!posted)
 		return fail(-ENOMEM, "no memory for a post");
-	*posted = (struct posted){.mail.open = open_posted, .loop = loop, .callback = {done, arg}};
+	*posted = (struct posted){.mail.run = open_posted, .loop = loop, .callback = {done, arg}};
 	loop_post(loop, &posted->mail);
 	return 0;
 }

@@ -38,7 +38,7 @@ static int node_of_this_thread(void)
 	return syscall(SYS_getcpu, NULL, &node, NULL) == 0 ? (int)node : NO_SINGLE_NODE;
 }
 
-static int node_to_come(const char *page)
+static int node_on_first_touch(const char *page)
 {
 	struct policy policy;
 	if (!find_policy(page, &policy) || policy.mode & MPOL_F_RELATIVE_NODES)
@@ -62,7 +62,7 @@ static int node_of_page(const char *page)
 	if (mincore((void *)page, 1, &state) < 0)
 		return NO_SINGLE_NODE;
 	if (!(state & 1))
-		return node_to_come(page);
+		return node_on_first_touch(page);
 	int node;
 	long rc = syscall(SYS_get_mempolicy, &node, NULL, 0UL, page,
 			  (unsigned long)(MPOL_F_NODE | MPOL_F_ADDR));
@@ -74,7 +74,7 @@ static bool is_interleaved(const char *page)
 {
 	struct policy policy;
 	return find_policy(page, &policy) && (policy.mode & ~MPOL_MODE_FLAGS) == MPOL_INTERLEAVE &&
-	       node_to_come(page) == NO_SINGLE_NODE;
+	       node_on_first_touch(page) == NO_SINGLE_NODE;
 }
 
 int node_of_pages(const void *addr, size_t len)

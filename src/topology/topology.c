@@ -60,18 +60,19 @@ static hwloc_obj_t find_device(const struct topology *topology, struct pci_id id
 			: NULL;
 }
 
-static struct site *find_or_insert(struct site *sites, size_t *count, hwloc_obj_t device)
+static struct topology_device *find_or_insert(struct topology_device *devices, size_t *count,
+					      hwloc_obj_t device)
 {
 	const struct hwloc_pcidev_attr_s *ids = &device->attr->pcidev;
 	struct pci_id pci = {ids->domain, ids->bus, ids->dev, ids->func, true};
 	size_t at = 0;
-	while (at < *count && pci_rank(sites[at].pci) < pci_rank(pci))
+	while (at < *count && pci_rank(devices[at].pci) < pci_rank(pci))
 		at++;
-	if (at == *count || pci_rank(sites[at].pci) != pci_rank(pci)) {
-		memmove(sites + at + 1, sites + at, ((*count)++ - at) * sizeof *sites);
-		sites[at] = (struct site){.pci = pci, .object = device};
+	if (at == *count || pci_rank(devices[at].pci) != pci_rank(pci)) {
+		memmove(devices + at + 1, devices + at, ((*count)++ - at) * sizeof *devices);
+		devices[at] = (struct topology_device){.pci = pci, .object = device};
 	}
-	return &sites[at];
+	return &devices[at];
 }
 
 /* Those that their ids give away, and those like @model, if there is one. */
@@ -83,7 +84,7 @@ static void add_accelerators(struct topology *topology, hwloc_obj_t model)
 			find_or_insert(topology->accelerators, &topology->accelerator_count, at);
 }
 
-bool topology_admit(struct topology *topology, struct pci_id device)
+bool topology_add_accelerator(struct topology *topology, struct pci_id device)
 {
 	hwloc_obj_t model = find_device(topology, device);
 	if (model)
@@ -91,19 +92,20 @@ bool topology_admit(struct topology *topology, struct pci_id device)
 	return model != NULL;
 }
 
-bool topology_add_rail(struct topology *topology, unsigned place, struct pci_id nic)
+bool topology_add_rail(struct topology *topology, unsigned index, struct pci_id nic)
 {
 	hwloc_obj_t device = find_device(topology, nic);
-	uint64_t rail = UINT64_C(1) << place;
+	uint64_t rail = UINT64_C(1) << index;
 	topology->all_rails |= rail;
 	if (device)
 		find_or_insert(topology->nics, &topology->nic_count, device)->rails |= rail;
 	else
-		topology->has_stray_rail = true;
+		topology->has_unknown_nic = true;
 	return device != NULL;
 }
 
-const struct site *topology_accelerator(const struct topology *topology, struct pci_id device)
+const struct topology_device *topology_accelerator(const struct topology *topology,
+						   struct pci_id device)
 {
 	for (size_t i = 0; device.known && i < topology->accelerator_count; i++)
 		if (pci_rank(topology->accelerators[i].pci) == pci_rank(device))
@@ -129,52 +131,53 @@ static uint64_t nics_below(const struct topology *topology, hwloc_obj_t ancestor
 	return nics;
 }
 
-static hwloc_obj_t anchor_of(const struct topology *topology, const struct site *accelerator)
+static hwloc_obj_t nic_ancestor_of(const struct topology *topology,
+				   const struct topology_device *accelerator)
 {
-	hwloc_obj_t anchor = accelerator->object;
-	while (anchor->parent && !nics_below(topology, anchor))
-		anchor = anchor->parent;
-	return anchor;
+	hwloc_obj_t nic_ancestor = accelerator->object;
+	while (nic_ancestor->parent && !nics_below(topology, nic_ancestor))
+		nic_ancestor = nic_ancestor->parent;
+	return nic_ancestor;
 }
 
 /* If lower anchors have taken all of its NICs, it uses them too. */
-static uint64_t pool_of(const struct topology *topology, hwloc_obj_t anchor)
+static uint64_t pool_of(const struct topology *topology, hwloc_obj_t nic_ancestor)
 {
-	uint64_t below = nics_below(topology, anchor), pool = below;
+	uint64_t below = nics_below(topology, nic_ancestor), pool = below;
 	for (size_t i = 0; i < topology->accelerator_count; i++) {
-		hwloc_obj_t other = topology->accelerators[i].anchor;
-		if (other != anchor && is_below(other, anchor))
+		hwloc_obj_t other = topology->accelerators[i].nic_ancestor;
+		if (other != nic_ancestor && is_below(other, nic_ancestor))
 			pool &= ~nics_below(topology, other);
 	}
 	return pool ? pool : below;
 }
 
 /* Among the first @end accelerators. */
-static size_t count_anchored(const struct topology *topology, hwloc_obj_t anchor, size_t end)
+static size_t count_sharing(const struct topology *topology, hwloc_obj_t nic_ancestor, size_t end)
 {
 	size_t count = 0;
 	for (size_t i = 0; i < end; i++)
-		count += topology->accelerators[i].anchor == anchor;
+		count += topology->accelerators[i].nic_ancestor == nic_ancestor;
 	return count;
 }
 
 /* The remainder goes to the first. */
-static size_t start_of_run(size_t turn, size_t nics, size_t takers)
+static size_t start_of_share(size_t position, size_t nics, size_t sharers)
 {
-	return turn * (nics / takers) + min_u64(turn, nics % takers);
+	return position * (nics / sharers) + min_u64(position, nics % sharers);
 }
 
 static uint64_t share_of(const struct topology *topology, size_t accelerator)
 {
-	hwloc_obj_t anchor = topology->accelerators[accelerator].anchor;
+	hwloc_obj_t nic_ancestor = topology->accelerators[accelerator].nic_ancestor;
 	uint32_t pool[MAX_RAILS];
-	size_t nics = list_bits(pool_of(topology, anchor), pool);
-	size_t takers = count_anchored(topology, anchor, topology->accelerator_count);
-	size_t turn = count_anchored(topology, anchor, accelerator);
+	size_t nics = list_bits(pool_of(topology, nic_ancestor), pool);
+	size_t sharers = count_sharing(topology, nic_ancestor, topology->accelerator_count);
+	size_t position = count_sharing(topology, nic_ancestor, accelerator);
 	size_t first = 0, end = nics;
-	if (takers > 1 && nics >= takers) {
-		first = start_of_run(turn, nics, takers);
-		end = start_of_run(turn + 1, nics, takers);
+	if (sharers > 1 && nics >= sharers) {
+		first = start_of_share(position, nics, sharers);
+		end = start_of_share(position + 1, nics, sharers);
 	}
 	uint64_t rails = 0;
 	for (size_t i = first; i < end; i++)
@@ -182,13 +185,14 @@ static uint64_t share_of(const struct topology *topology, size_t accelerator)
 	return rails;
 }
 
-void topology_deal(struct topology *topology)
+void topology_assign_rails(struct topology *topology)
 {
 	for (size_t i = 0; i < topology->accelerator_count; i++)
-		topology->accelerators[i].anchor = anchor_of(topology, &topology->accelerators[i]);
+		topology->accelerators[i].nic_ancestor =
+			nic_ancestor_of(topology, &topology->accelerators[i]);
 	for (size_t i = 0; i < topology->accelerator_count; i++)
 		topology->accelerators[i].rails =
-			topology->has_stray_rail ? topology->all_rails : share_of(topology, i);
+			topology->has_unknown_nic ? topology->all_rails : share_of(topology, i);
 }
 
 /* ---- Loading ---- */
@@ -228,7 +232,7 @@ static int read_tree(hwloc_topology_t tree, const char *xml_file)
 static int adopt_tree(hwloc_topology_t tree, struct topology **made)
 {
 	size_t devices = (size_t)hwloc_get_nbobjs_by_type(tree, HWLOC_OBJ_PCI_DEVICE);
-	*made = heap_alloc_zeroed(sizeof **made + devices * sizeof(struct site));
+	*made = heap_alloc_zeroed(sizeof **made + devices * sizeof(struct topology_device));
 	if (!*made)
 		return fail(-ENOMEM, "no memory for a topology");
 	(*made)->tree = tree;
@@ -303,7 +307,7 @@ const char *topology_nic_name(const struct topology *topology, struct pci_id nic
 	return name;
 }
 
-static const char *make_of(unsigned vendor)
+static const char *vendor_name(unsigned vendor)
 {
 	switch (vendor) {
 	case VENDOR_NVIDIA:
@@ -317,13 +321,14 @@ static const char *make_of(unsigned vendor)
 	}
 }
 
-void topology_accelerator_name(const struct site *accelerator, char name[SITE_NAME_SIZE])
+void topology_accelerator_name(const struct topology_device *accelerator,
+			       char name[ACCELERATOR_NAME_SIZE])
 {
 	const struct hwloc_pcidev_attr_s *ids = &accelerator->object->attr->pcidev;
 	const char *model = hwloc_obj_get_info_by_name(accelerator->object, "PCIDevice");
 	if (model)
-		snprintf(name, SITE_NAME_SIZE, "%s %s", make_of(ids->vendor_id), model);
+		snprintf(name, ACCELERATOR_NAME_SIZE, "%s %s", vendor_name(ids->vendor_id), model);
 	else
-		snprintf(name, SITE_NAME_SIZE, "%s [%04x:%04x]", make_of(ids->vendor_id),
+		snprintf(name, ACCELERATOR_NAME_SIZE, "%s [%04x:%04x]", vendor_name(ids->vendor_id),
 			 ids->vendor_id, ids->device_id);
 }

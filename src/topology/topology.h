@@ -7,25 +7,25 @@
 
 enum {
 	NO_SINGLE_NODE = -1,
-	SITE_NAME_SIZE = 96,
+	ACCELERATOR_NAME_SIZE = 96,
 };
 
 /* A device in the tree. A set of rails has a bit for each place. */
-struct site {
+struct topology_device {
 	struct pci_id pci;
 	struct hwloc_obj *object;
-	struct hwloc_obj *anchor; /* of an accelerator, once it has been dealt to */
-	uint64_t rails;		  /* those on a NIC, or those dealt to an accelerator */
+	struct hwloc_obj *nic_ancestor; /* of an accelerator, once it has been dealt to */
+	uint64_t rails;			/* those on a NIC, or those dealt to an accelerator */
 };
 
 struct topology {
 	struct hwloc_topology *tree;
 	uint64_t all_rails;
-	bool has_stray_rail; /* on a NIC that is not in the tree, and may be the nearest */
+	bool has_unknown_nic; /* on a NIC that is not in the tree, and may be the nearest */
 	/* Each in the order of the bus. */
 	size_t nic_count, accelerator_count;
-	struct site nics[MAX_RAILS];
-	struct site accelerators[]; /* with room for every PCI device */
+	struct topology_device nics[MAX_RAILS];
+	struct topology_device accelerators[]; /* with room for every PCI device */
 };
 
 /* Reads an hwloc dump; without one, that which HWLOC_XMLFILE names, or else this host. */
@@ -33,16 +33,17 @@ int topology_load(const char *xml_file, struct topology **made);
 /* NULL is fine. */
 void topology_free(struct topology *topology);
 
-/* False if the tree has no such NIC. After the last, call topology_deal. */
-bool topology_add_rail(struct topology *topology, unsigned place, struct pci_id nic);
+/* False if the tree has no such NIC. After the last, call topology_assign_rails. */
+bool topology_add_rail(struct topology *topology, unsigned index, struct pci_id nic);
 /* Takes a device for an accelerator whatever its ids, and with it all of its model, so that they
- * share evenly. False if the tree has no such device; else call topology_deal. */
-bool topology_admit(struct topology *topology, struct pci_id device);
+ * share evenly. False if the tree has no such device; else call topology_assign_rails. */
+bool topology_add_accelerator(struct topology *topology, struct pci_id device);
 /* Gives each accelerator its rails. */
-void topology_deal(struct topology *topology);
+void topology_assign_rails(struct topology *topology);
 
 /* NULL if there is none at that address. */
-const struct site *topology_accelerator(const struct topology *topology, struct pci_id device);
+const struct topology_device *topology_accelerator(const struct topology *topology,
+						   struct pci_id device);
 /* Empty if the node has no NIC. */
 uint64_t topology_rails_of_node(const struct topology *topology, unsigned node);
 bool topology_nics_differ_in_node(const struct topology *topology);
@@ -50,7 +51,8 @@ bool topology_nics_differ_in_node(const struct topology *topology);
 /* For people. A device that is not in the tree has no name, and NO_SINGLE_NODE. */
 int topology_node_of(const struct topology *topology, struct pci_id device);
 const char *topology_nic_name(const struct topology *topology, struct pci_id nic);
-void topology_accelerator_name(const struct site *accelerator, char name[SITE_NAME_SIZE]);
+void topology_accelerator_name(const struct topology_device *accelerator,
+			       char name[ACCELERATOR_NAME_SIZE]);
 
 static inline unsigned list_bits(uint64_t set, uint32_t list[MAX_RAILS])
 {

@@ -5,11 +5,10 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#include "topology/topology.h"
-
 static struct loop loop;
 static struct rail rail_at[MAX_RAILS];
 static struct rails rails = {.loop = &loop};
+static struct nearness nearness = {.rails = &rails};
 static unsigned rebindings;
 
 /* Takes the place of the C library's, for hwloc. */
@@ -27,7 +26,7 @@ static void use_gaudi_machine(void)
 
 static void free_rails(void)
 {
-	topology_free(rails.topology);
+	nearness_close(&nearness);
 	free(rails.best);
 }
 
@@ -50,7 +49,7 @@ static uint64_t rails_near(const char *device)
 {
 	uint32_t list[MAX_RAILS];
 	uint64_t set = 0;
-	for (unsigned i = rails_near_device(&rails, pci_parse(device), list); i > 0; i--)
+	for (unsigned i = rails_near_device(&nearness, pci_parse(device), list); i > 0; i--)
 		set |= UINT64_C(1) << list[i - 1];
 	return set;
 }
@@ -98,14 +97,14 @@ Test(nearness, reads_no_topology_if_a_nic_has_no_address)
 {
 	put_rails_on("11:02.0", "11:03.0", "unknown");
 	cr_assert_eq(rails_near("11:00.0"), 0);
-	cr_assert_null(rails.topology);
+	cr_assert_null(nearness.topology);
 }
 
 Test(nearness, reads_no_topology_for_a_bond)
 {
 	put_rails_on("11:02.0", "11:02.0");
 	cr_assert_eq(rails_near("a1:00.0"), 0);
-	cr_assert_null(rails.topology);
+	cr_assert_null(nearness.topology);
 }
 
 Test(nearness, reads_the_topology_once)
@@ -129,6 +128,6 @@ Test(nearness, reads_this_host_without_moving_the_thread)
 {
 	unsetenv("HWLOC_XMLFILE");
 	rebindings = 0; /* a library that libfabric links has done it already, as it was loaded */
-	cr_assert_eq(rails_load_topology(&rails), 0);
+	cr_assert_eq(nearness_load_topology(&nearness), 0);
 	cr_assert_eq(rebindings, 0);
 }

@@ -23,7 +23,7 @@ static void pass_over(const struct survey *survey, const struct provider *provid
 	struct offer offer = {.connectionless = provider->connectionless};
 	snprintf(offer.provider, sizeof offer.provider, "%.*s", (int)sizeof offer.provider - 1,
 		 provider->name ? provider->name : survey->loop->settings.provider);
-	survey_pass_over(survey, &offer, status);
+	survey_unusable(survey, &offer, status);
 }
 
 static void report_kind(const struct survey *survey, const struct transport *kind)
@@ -33,7 +33,7 @@ static void report_kind(const struct survey *survey, const struct transport *kin
 	for (unsigned i = 0; i < nics->count; i++)
 		labels[i] = (struct nic_label){location_device_name(nics->at[i]),
 					       location_of(nics->at[i], "/sys")};
-	survey_kind(survey, kind, labels, nics->count);
+	survey_transport(survey, kind, labels, nics->count);
 }
 
 static void on_tried(struct witness *witness, const struct provider *provider, int status,

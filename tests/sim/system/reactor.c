@@ -99,7 +99,7 @@ int reactor_host_fd(struct reactor *reactor)
 	return HOST_FD;
 }
 
-void reactor_call_host(struct reactor *reactor)
+void reactor_wake_host(struct reactor *reactor)
 {
 	process_wake(reactor->process);
 }

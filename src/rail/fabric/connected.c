@@ -20,7 +20,7 @@ static int open_rail(struct fabric *fabric)
 static void close_rail(struct fabric *fabric)
 {
 	/* The provider frees a connection that has made no request only when it sees it end. */
-	for (unsigned left = gate_close(&fabric->gate); left > 0; left--)
+	for (unsigned left = tcp_guard_stop(&fabric->tcp_guard); left > 0; left--)
 		eq_read(fabric);
 	eq_stop(fabric);
 	CLOSE_IF_OPEN(fabric->listener);
@@ -42,10 +42,10 @@ static int listen_at(struct fabric *fabric, struct fi_info *info)
 {
 	int rc = open_listener(fabric, info);
 	if (rc == 0)
-		rc = fabric_take_name(fabric, &fabric->listener->fid);
+		rc = fabric_read_name(fabric, &fabric->listener->fid);
 	if (rc == 0 && fabric->provider->uses_sockets)
-		rc = gate_guard(&fabric->gate, &fabric->rail.name,
-				provider_least_request(fabric->provider));
+		rc = tcp_guard_start(&fabric->tcp_guard, &fabric->rail.name,
+				     provider_min_request_size(fabric->provider));
 	if (rc < 0)
 		CLOSE_IF_OPEN(fabric->listener);
 	return rc;
@@ -145,8 +145,8 @@ static int start(struct fabric_link *link, const struct rail_name *to, const uin
 		return rc;
 	if (!fabric->provider->sends_in_place)
 		rc = post_receives(fabric, link);
-	if (rc == 0 && link->request && provider_least_request(fabric->provider) > 1)
-		rc = gate_pass(socket_of(link));
+	if (rc == 0 && link->request && provider_min_request_size(fabric->provider) > 1)
+		rc = tcp_guard_reset_lowat(socket_of(link));
 	if (rc < 0)
 		return rc;
 	struct sockaddr_storage aligned = {0};
@@ -205,7 +205,7 @@ static void unwrap(struct fabric *fabric, struct fabric_link *link, const uint8_
 	packets_deliver(link, bytes, len, true);
 }
 
-const struct style connected_style = {
+const struct endpoint_ops connected_ops = {
 	.open = open_rail,
 	.close = close_rail,
 	.listen = listen_at,

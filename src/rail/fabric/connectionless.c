@@ -17,7 +17,7 @@
 struct datagram_request {
 	struct fabric_request request;
 	struct rail_name name;
-	uint64_t far_id;
+	uint64_t remote_id;
 };
 
 static int open_rail(struct fabric *fabric)
@@ -81,9 +81,9 @@ static int start(struct fabric_link *link, const struct rail_name *to, const uin
 	if (link->request) {
 		const struct datagram_request *asked =
 			container_of(link->request, struct datagram_request, request.request);
-		datagram.to = link->far_id = asked->far_id;
+		datagram.to = link->remote_id = asked->remote_id;
 		to = &asked->name;
-		gate_pass_soon(&fabric->gate);
+		tcp_guard_reset_lowat_soon(&fabric->tcp_guard);
 	} else {
 		datagram.type = DATAGRAM_REQUEST;
 		datagram.name = fabric->rail.name.bytes;
@@ -99,13 +99,14 @@ static void unlist(struct fabric *fabric, struct fabric_link *link)
 {
 	ranges_remove(&fabric->links, &link->id);
 	link->listed = false;
-	if (link->failure && link->failure != -ECONNRESET && link->far_id && fabric->ep)
-		send_datagram(link, &(struct datagram){.type = DATAGRAM_EMPTY, .to = link->far_id});
+	if (link->failure && link->failure != -ECONNRESET && link->remote_id && fabric->ep)
+		send_datagram(link,
+			      &(struct datagram){.type = DATAGRAM_EMPTY, .to = link->remote_id});
 }
 
 /* Far longer than a NIC takes to give a post up, since the rail does not come back. A stall of this
  * process counts for little, as the completions may only be waiting to be read. */
-static bool is_wedged(const struct fabric *fabric, struct fabric_link *link)
+static bool rma_has_timed_out(const struct fabric *fabric, struct fabric_link *link)
 {
 	uint64_t now = fabric->loop->now,
 		 timeout = fabric->loop->settings.peer_timeout_ms * MILLISECOND;
@@ -133,21 +134,21 @@ static bool shut(struct fabric_link *link)
 		unlist(fabric, link);
 	if (!list_empty(&link->backlog) && fabric->loop->now < link->linger_until)
 		return false;
-	if (link->moves == 0 || !fabric->ep)
+	if (link->rma_posts == 0 || !fabric->ep)
 		return true;
 	/* The runtime's close waits for no peer. Every other link is closing too. */
 	if (fabric->loop->closing && fabric->loop->now >= link->linger_until) {
 		shut_rail(fabric);
 		return true;
 	}
-	if (is_wedged(fabric, link)) {
+	if (rma_has_timed_out(fabric, link)) {
 		log_line(&fabric->loop->settings, LOG_WARN,
 			 "shutting rail %u: its NIC keeps a post", fabric->rail.index);
 		shut_rail(fabric);
 		return true;
 	}
 	/* Its last run was cut short, and would never end. */
-	if (fabric->queue.unrung && list_empty(&link->backlog))
+	if (fabric->queue.needs_doorbell && list_empty(&link->backlog))
 		send_datagram(link, &(struct datagram){.type = DATAGRAM_EMPTY});
 	return false;
 }
@@ -166,7 +167,7 @@ static size_t wrap(struct fabric_link *link, struct packet *packet, const void *
 	size_t part = min_u64(len, fabric_of(link->link.rail)->packets.size - DATAGRAM_PREFIX_SIZE);
 	struct datagram datagram = {.type = DATAGRAM_FRAME,
 				    .number = link->numbered++,
-				    .to = link->far_id,
+				    .to = link->remote_id,
 				    .from = len - part,
 				    .data = rest,
 				    .len = part};
@@ -175,12 +176,12 @@ static size_t wrap(struct fabric_link *link, struct packet *packet, const void *
 }
 
 /* A refusal goes unsaid: it would cost an address and a connection for any stranger. */
-static void take_request(struct fabric *fabric, const struct datagram *datagram)
+static void handle_request(struct fabric *fabric, const struct datagram *datagram)
 {
 	struct datagram_request asked = {
 		.request.request = {&fabric->rail, datagram->data, datagram->len},
 		.name.len = datagram->name_len,
-		.far_id = datagram->from,
+		.remote_id = datagram->from,
 	};
 	memcpy(asked.name.bytes, datagram->name, datagram->name_len);
 	if (fabric_check_name(fabric, &asked.name) < 0)
@@ -191,11 +192,11 @@ static void take_request(struct fabric *fabric, const struct datagram *datagram)
 		link->link.events->up(link->link.owner, NULL, 0);
 }
 
-static void take_frame(struct fabric *fabric, struct fabric_link *link,
-		       const struct datagram *datagram)
+static void handle_frame(struct fabric *fabric, struct fabric_link *link,
+			 const struct datagram *datagram)
 {
 	uint64_t period = fabric->loop->settings.peer_timeout_ms * MILLISECOND / 8;
-	if (!gaps_take(&link->gaps, datagram->number, fabric->loop->now, period))
+	if (!gaps_count(&link->gaps, datagram->number, fabric->loop->now, period))
 		link_break(link, -EIO);
 	packets_deliver(link, datagram->data, datagram->len, datagram->from == 0);
 }
@@ -207,7 +208,7 @@ static void unwrap(struct fabric *fabric, struct fabric_link *link, const uint8_
 	if (!datagram_decode(bytes, len, &datagram))
 		return;
 	if (datagram.type == DATAGRAM_REQUEST) {
-		take_request(fabric, &datagram);
+		handle_request(fabric, &datagram);
 		return;
 	}
 	struct range *found = ranges_find(&fabric->links, datagram.to, datagram.to);
@@ -215,17 +216,18 @@ static void unwrap(struct fabric *fabric, struct fabric_link *link, const uint8_
 	if (!link || link->state != LINK_OPEN)
 		return;
 	if (datagram.type == DATAGRAM_FRAME) {
-		take_frame(fabric, link, &datagram);
+		handle_frame(fabric, link, &datagram);
 	} else if (datagram.type == DATAGRAM_EMPTY) {
 		link_break(link, -ECONNRESET);
-	} else if (datagram.type == DATAGRAM_ACCEPT && !link->far_id && datagram.from) {
-		link->far_id = datagram.from;
-		gate_pass_soon(&fabric->gate); /* the other side may have made the connection */
+	} else if (datagram.type == DATAGRAM_ACCEPT && !link->remote_id && datagram.from) {
+		link->remote_id = datagram.from;
+		tcp_guard_reset_lowat_soon(
+			&fabric->tcp_guard); /* the other side may have made the connection */
 		link->link.events->up(link->link.owner, datagram.data, datagram.len);
 	}
 }
 
-const struct style connectionless_style = {
+const struct endpoint_ops connectionless_ops = {
 	.open = open_rail,
 	.close = close_rail,
 	.listen = endpoint_open,

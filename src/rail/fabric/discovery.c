@@ -17,20 +17,20 @@ struct found {
 	struct nics nics;
 };
 
-static void forget(struct transport *kind)
+static void forget(struct transport *transport)
 {
-	struct found *found = kind->found;
+	struct found *found = transport->found;
 	fi_freeinfo(found->list);
 	heap_free(found);
 }
 
-static int open_rail(const struct transport *kind, struct loop *loop, unsigned nic,
+static int open_rail(const struct transport *transport, struct loop *loop, unsigned nic,
 		     const union ip *host, struct rail **rail)
 {
-	const struct found *found = kind->found;
+	const struct found *found = transport->found;
 	struct fi_info *at_host = NULL;
-	int rc = kind->nics > 0 ? 0 : query_run(&found->query, host, &at_host);
-	const struct fi_info *info = kind->nics > 0 ? found->nics.at[nic] : at_host;
+	int rc = transport->nics > 0 ? 0 : query_run(&found->query, host, &at_host);
+	const struct fi_info *info = transport->nics > 0 ? found->nics.at[nic] : at_host;
 	if (rc == 0)
 		rc = fabric_open(loop, &found->query, info, rail);
 	if (rc == 0)
@@ -63,24 +63,24 @@ static bool follows_control(const struct found *found, const struct settings *se
 }
 
 static int find_kind(const struct settings *settings, const struct query *query,
-		     struct transport *kind)
+		     struct transport *transport)
 {
 	struct found *found = heap_alloc_zeroed(sizeof *found);
 	if (!found)
 		return fail(-ENOMEM, "no memory to list the providers");
 	found->query = *query;
-	*kind = (struct transport){.open = open_rail, .forget = forget, .found = found};
+	*transport = (struct transport){.open = open_rail, .forget = forget, .found = found};
 	int rc = find_nics(found, settings->nics);
 	if (rc < 0) {
-		forget(kind);
+		forget(transport);
 		return rc;
 	}
 	/* With its layers: tcp and tcp;ofi_rxm do not understand each other. */
 	const struct provider *provider = query->provider;
-	snprintf(kind->offer.provider, sizeof kind->offer.provider, "%s",
+	snprintf(transport->offer.provider, sizeof transport->offer.provider, "%s",
 		 provider->base_name ? provider->name : found->nics.at[0]->fabric_attr->prov_name);
-	kind->offer.connectionless = provider->connectionless;
-	kind->nics = follows_control(found, settings) ? 0 : found->nics.count;
+	transport->offer.connectionless = provider->connectionless;
+	transport->nics = follows_control(found, settings) ? 0 : found->nics.count;
 	return 0;
 }
 
@@ -92,13 +92,13 @@ static struct query query_for(const struct provider *provider, const char *name)
 			      .wants_devices = provider->caps.pins};
 }
 
-static int try_row(const struct settings *settings, struct witness *witness,
-		   const struct provider *provider, const char *name, struct transport *kind)
+static int try_row(const struct settings *settings, struct observer *observer,
+		   const struct provider *provider, const char *name, struct transport *transport)
 {
 	struct query query = query_for(provider, name);
-	int rc = find_kind(settings, &query, kind);
-	if (witness)
-		witness->tried(witness, provider, rc, kind);
+	int rc = find_kind(settings, &query, transport);
+	if (observer)
+		observer->tried(observer, provider, rc, transport);
 	return rc;
 }
 
@@ -109,8 +109,8 @@ static bool suits_endpoint(const struct provider *provider, const struct setting
 }
 
 /* Of a provider's rows, the first that suits. */
-static int find_automatic(const struct settings *settings, struct witness *witness,
-			  struct transport *kinds)
+static int find_automatic(const struct settings *settings, struct observer *observer,
+			  struct transport *transports)
 {
 	const struct provider *provider, *tried = NULL;
 	int count = 0, rc = -ENODEV;
@@ -119,7 +119,7 @@ static int find_automatic(const struct settings *settings, struct witness *witne
 		    (tried && strcmp(tried->name, provider->name) == 0))
 			continue;
 		tried = provider;
-		rc = try_row(settings, witness, provider, provider->name, &kinds[count]);
+		rc = try_row(settings, observer, provider, provider->name, &transports[count]);
 		if (rc < 0)
 			log_line(settings, LOG_DEBUG, "passing over %s: %s", provider->name,
 				 error_text());
@@ -147,8 +147,8 @@ static bool has_row(const char *name)
 	return false;
 }
 
-static int find_named(const struct settings *settings, struct witness *witness,
-		      struct transport *kind)
+static int find_named(const struct settings *settings, struct observer *observer,
+		      struct transport *transport)
 {
 	const char *name = settings->provider;
 	bool known = has_row(name);
@@ -157,20 +157,21 @@ static int find_named(const struct settings *settings, struct witness *witness,
 	for (size_t i = 0; rc == -ENODEV && (provider = provider_at(i)); i++)
 		if ((known ? is_row_of(provider, name) : !provider->name) &&
 		    suits_endpoint(provider, settings))
-			rc = try_row(settings, witness, provider, name, kind);
+			rc = try_row(settings, observer, provider, name, transport);
 	return rc < 0 ? rc : 1;
 }
 
-int discovery_run(const struct settings *settings, struct witness *witness,
-		  struct transport kinds[MAX_OFFERS])
+int discovery_run(const struct settings *settings, struct observer *observer,
+		  struct transport transports[MAX_OFFERS])
 {
-	return strcmp(settings->provider, "auto") == 0 ? find_automatic(settings, witness, kinds)
-						       : find_named(settings, witness, kinds);
+	return strcmp(settings->provider, "auto") == 0
+		       ? find_automatic(settings, observer, transports)
+		       : find_named(settings, observer, transports);
 }
 
-int fabric_discover(const struct settings *settings, struct transport kinds[MAX_OFFERS])
+int fabric_discover(const struct settings *settings, struct transport transports[MAX_OFFERS])
 {
-	return discovery_run(settings, NULL, kinds);
+	return discovery_run(settings, NULL, transports);
 }
 
 bool discovery_finds(const struct provider *provider)
@@ -181,7 +182,7 @@ bool discovery_finds(const struct provider *provider)
 	return rc == 0;
 }
 
-const struct nics *discovery_nics(const struct transport *kind)
+const struct nics *discovery_nics(const struct transport *transport)
 {
-	return &((const struct found *)kind->found)->nics;
+	return &((const struct found *)transport->found)->nics;
 }

@@ -5,16 +5,16 @@
 #include "rail/fabric/nics.h"
 
 /* Hears of each row that is tried, best first: with its kind, or with a status and error_text(). */
-struct witness {
-	void (*tried)(struct witness *witness, const struct provider *provider, int status,
-		      const struct transport *kind);
+struct observer {
+	void (*tried)(struct observer *observer, const struct provider *provider, int status,
+		      const struct transport *transport);
 };
 
 /* fabric_discover, before a witness, which may be NULL. */
-int discovery_run(const struct settings *settings, struct witness *witness,
-		  struct transport kinds[MAX_OFFERS]);
+int discovery_run(const struct settings *settings, struct observer *observer,
+		  struct transport transports[MAX_OFFERS]);
 /* Whether libfabric has a NIC for this named row, whatever the settings say. */
 bool discovery_finds(const struct provider *provider);
-const struct nics *discovery_nics(const struct transport *kind);
+const struct nics *discovery_nics(const struct transport *transport);
 
 #endif

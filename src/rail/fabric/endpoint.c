@@ -109,10 +109,10 @@ int endpoint_open(struct fabric *fabric, struct fi_info *info)
 	if (rc == 0)
 		rc = learn_limits(fabric);
 	if (rc == 0)
-		rc = fabric_take_name(fabric, &fabric->ep->fid);
+		rc = fabric_read_name(fabric, &fabric->ep->fid);
 	if (rc == 0 && fabric->provider->uses_sockets)
-		rc = gate_guard(&fabric->gate, &fabric->rail.name,
-				provider_least_request(fabric->provider));
+		rc = tcp_guard_start(&fabric->tcp_guard, &fabric->rail.name,
+				     provider_min_request_size(fabric->provider));
 	if (rc == 0)
 		rc = post_receives(fabric);
 	if (rc == 0)
@@ -127,7 +127,7 @@ void endpoint_close(struct fabric *fabric)
 	if (!fabric->ep)
 		return;
 	/* The provider frees a connection that has made no request only when it sees it end. */
-	for (unsigned left = gate_close(&fabric->gate); left > 0; left--)
+	for (unsigned left = tcp_guard_stop(&fabric->tcp_guard); left > 0; left--)
 		fi_cq_read(fabric->cq, NULL, 0);
 	registrations_close_bound(fabric);
 	CLOSE_IF_OPEN(fabric->ep);
@@ -139,12 +139,12 @@ void endpoint_close(struct fabric *fabric)
 static void guard(struct fabric *fabric)
 {
 	struct loop *loop = fabric->loop;
-	if (!gate_admit(&fabric->gate) && loop->now >= fabric->starved_until) {
-		fabric->starved_until = loop->now + GATE_REST;
+	if (!tcp_guard_admit(&fabric->tcp_guard) && loop->now >= fabric->paused_until) {
+		fabric->paused_until = loop->now + GUARD_PAUSE;
 		loop_unwatch(loop, &fabric->cq_watch);
 		fabric->rail.events->out_of_fds(fabric->rail.owner);
 	}
-	if (!fabric->caps.is_polled && !fabric->cq_watch.slot && loop->now >= fabric->starved_until)
+	if (!fabric->caps.is_polled && !fabric->cq_watch.slot && loop->now >= fabric->paused_until)
 		loop_watch(loop, &fabric->cq_watch);
 	errno = 0; /* 1.17 takes a stale EAGAIN for the result of reading a socket that has ended */
 }
@@ -153,16 +153,16 @@ bool endpoint_poll(struct fabric *fabric)
 {
 	if (fabric->eq && fabric->loop->now >= fabric->eq_due)
 		log_errors(fabric);
-	if (fabric->gate.listener < 0)
+	if (fabric->tcp_guard.listener < 0)
 		return false;
-	bool swept = gate_sweep(&fabric->gate);
+	bool swept = tcp_guard_sweep(&fabric->tcp_guard);
 	guard(fabric);
 	return swept;
 }
 
 bool endpoint_arm(struct fabric *fabric)
 {
-	if (fabric->gate.listener >= 0)
-		gate_admit(&fabric->gate);
-	return !fabric->gate.sweep_due || !fabric->cq_watch.slot;
+	if (fabric->tcp_guard.listener >= 0)
+		tcp_guard_admit(&fabric->tcp_guard);
+	return !fabric->tcp_guard.sweep_due || !fabric->cq_watch.slot;
 }

@@ -14,13 +14,13 @@ enum {
 	MAX_TOKEN = 256
 };
 
-static void take_request(struct fabric *fabric, const struct fi_eq_cm_entry *entry, size_t len)
+static void handle_request(struct fabric *fabric, const struct fi_eq_cm_entry *entry, size_t len)
 {
 	struct connection_request asked = {
 		.request.request = {.rail = &fabric->rail, .token = entry->data, .len = len},
 		.info = entry->info,
 	};
-	gate_saw_request(&fabric->gate);
+	tcp_guard_count_request(&fabric->tcp_guard);
 	fabric->rail.events->requested(fabric->rail.owner, &asked.request.request);
 	/* An endpoint takes the request over, and verbs has destroyed the two together. */
 	if (!asked.request.accepted && (!asked.has_endpoint || fabric->provider->uses_sockets))
@@ -28,11 +28,11 @@ static void take_request(struct fabric *fabric, const struct fi_eq_cm_entry *ent
 	fi_freeinfo(entry->info);
 }
 
-static void take_event(struct fabric *fabric, uint32_t event, const struct fi_eq_cm_entry *entry,
-		       size_t len)
+static void handle_event(struct fabric *fabric, uint32_t event, const struct fi_eq_cm_entry *entry,
+			 size_t len)
 {
 	if (event == FI_CONNREQ) {
-		take_request(fabric, entry, len);
+		handle_request(fabric, entry, len);
 		return;
 	}
 	struct fabric_link *link = entry->fid->context;
@@ -42,7 +42,7 @@ static void take_event(struct fabric *fabric, uint32_t event, const struct fi_eq
 		link_break(link, -ECONNRESET);
 }
 
-static void take_error(struct fabric *fabric)
+static void handle_error(struct fabric *fabric)
 {
 	uint8_t refusal[MAX_TOKEN];
 	struct fi_eq_err_entry error = {.err_data = refusal, .err_data_size = sizeof refusal};
@@ -52,17 +52,17 @@ static void take_error(struct fabric *fabric)
 }
 
 /* Whether the provider may work on its connections now. */
-static bool open_gate(struct fabric *fabric)
+static bool may_read_events(struct fabric *fabric)
 {
-	if (timer_running(&fabric->eq_rest))
+	if (timer_running(&fabric->eq_pause))
 		return false;
-	if (gate_admit(&fabric->gate)) {
+	if (tcp_guard_admit(&fabric->tcp_guard)) {
 		/* 1.17 takes a stale EAGAIN for the result of reading a socket that has ended. */
 		errno = 0;
 		return true;
 	}
 	loop_unwatch(fabric->loop, &fabric->eq_watch);
-	loop_timer(fabric->loop, &fabric->eq_rest, GATE_REST);
+	loop_timer(fabric->loop, &fabric->eq_pause, GUARD_PAUSE);
 	fabric->rail.events->out_of_fds(fabric->rail.owner);
 	return false;
 }
@@ -75,10 +75,10 @@ static bool read_event(struct fabric *fabric)
 	errno = 0;
 	ssize_t len = fi_eq_read(fabric->eq, &event, bytes, sizeof bytes, 0);
 	if (len == -FI_EAVAIL)
-		take_error(fabric);
+		handle_error(fabric);
 	else if (len >= (ssize_t)sizeof *entry)
-		take_event(fabric, event, entry, (size_t)len - sizeof *entry);
-	else if (gate_sweep(&fabric->gate))
+		handle_event(fabric, event, entry, (size_t)len - sizeof *entry);
+	else if (tcp_guard_sweep(&fabric->tcp_guard))
 		return true; /* the provider has sockets to close */
 	return len > 0 || len == -FI_EAVAIL;
 }
@@ -86,7 +86,7 @@ static bool read_event(struct fabric *fabric)
 bool eq_read(struct fabric *fabric)
 {
 	int count = 0;
-	while (count < BURST && open_gate(fabric) && read_event(fabric))
+	while (count < BURST && may_read_events(fabric) && read_event(fabric))
 		count++;
 	fabric->eq_due = count > 0 ? 0 : fabric->loop->now + EVENTS_EVERY;
 	fabric->eq_armed = false;
@@ -94,16 +94,16 @@ bool eq_read(struct fabric *fabric)
 }
 
 /* Even a starved provider must get to close the connections that have ended, which frees fds. */
-static void end_rest(struct timer *timer)
+static void on_pause_over(struct timer *timer)
 {
-	struct fabric *fabric = container_of(timer, struct fabric, eq_rest);
+	struct fabric *fabric = container_of(timer, struct fabric, eq_pause);
 	int count = 0;
 	do
-		gate_admit(&fabric->gate);
+		tcp_guard_admit(&fabric->tcp_guard);
 	while (read_event(fabric) && ++count < BURST);
 	fabric->eq_due = 0;
 	if (loop_watch(fabric->loop, &fabric->eq_watch) < 0)
-		loop_timer(fabric->loop, &fabric->eq_rest, GATE_REST);
+		loop_timer(fabric->loop, &fabric->eq_pause, GUARD_PAUSE);
 }
 
 bool eq_poll(struct fabric *fabric)
@@ -115,7 +115,7 @@ bool eq_arm(struct fabric *fabric)
 {
 	if (fabric->eq_due == 0)
 		return false;
-	if (fabric->eq_armed || !open_gate(fabric))
+	if (fabric->eq_armed || !may_read_events(fabric))
 		return true;
 	fabric->eq_armed = progress_may_wait(fabric, &fabric->eq->fid);
 	if (!fabric->eq_armed)
@@ -132,7 +132,7 @@ static void on_ready(struct watch *watch, short events)
 int eq_open(struct fabric *fabric)
 {
 	struct fi_eq_attr attr = {.wait_obj = FI_WAIT_FD};
-	timer_init(&fabric->eq_rest, end_rest);
+	timer_init(&fabric->eq_pause, on_pause_over);
 	fabric->eq_watch.ready = on_ready;
 	int rc = fi_eq_open(fabric->fabric, &attr, &fabric->eq, NULL);
 	if (rc == 0)
@@ -143,6 +143,6 @@ int eq_open(struct fabric *fabric)
 
 void eq_stop(struct fabric *fabric)
 {
-	loop_timer_stop(fabric->loop, &fabric->eq_rest);
+	loop_timer_stop(fabric->loop, &fabric->eq_pause);
 	loop_unwatch(fabric->loop, &fabric->eq_watch);
 }

@@ -21,13 +21,13 @@ _Static_assert(sizeof(((struct post *)0)->context) >= sizeof(struct fi_context2)
 enum {
 	/* A connected link has receives of its own, and there may be thousands. */
 	CONNECTED_CQ_SIZE = 1 << 17,
-	SMALLEST_CQ_SIZE = 256,
+	MIN_CQ_SIZE = 256,
 };
 
 /* This may outlast the loop. */
 static void destroy(struct fabric *fabric)
 {
-	fabric->style->close(fabric);
+	fabric->endpoint_ops->close(fabric);
 	packets_destroy(fabric);
 	CLOSE_IF_OPEN(fabric->cq);
 	CLOSE_IF_OPEN(fabric->domain);
@@ -44,7 +44,7 @@ static void close_rail(struct rail *rail)
 	neighbours_leave(fabric, destroy);
 }
 
-int fabric_take_name(struct fabric *fabric, struct fid *endpoint)
+int fabric_read_name(struct fabric *fabric, struct fid *endpoint)
 {
 	struct rail_name name = {0};
 	size_t len = sizeof name.bytes;
@@ -81,7 +81,7 @@ static int listen_on(struct rail *rail, uint16_t port)
 		ip_set_port(&at, port);
 		memcpy(info->src_addr, &at, min_u64(info->src_addrlen, sizeof at));
 	}
-	int rc = fabric->style->listen(fabric, info);
+	int rc = fabric->endpoint_ops->listen(fabric, info);
 	fi_freeinfo(info);
 	if (rc < 0)
 		rail->name.len = 0;
@@ -91,31 +91,31 @@ static int listen_on(struct rail *rail, uint16_t port)
 static const struct rail_ops in_place_ops = {
 	.close = close_rail,
 	.listen = listen_on,
-	.register_host = memory_expose,
-	.deregister = memory_conceal,
+	.register_host = memory_register_host,
+	.deregister = memory_deregister,
 	.new_link = link_new,
 	.start = link_start,
 	.close_link = link_close,
 	.receive = post_receive_in_place,
 	.send = post_send_in_place,
-	.post_rma = post_move,
+	.post_rma = post_rma,
 };
 
 static const struct rail_ops packet_ops = {
 	.close = close_rail,
 	.listen = listen_on,
-	.register_host = memory_expose,
-	.register_device = memory_expose_device,
-	.deregister = memory_conceal,
+	.register_host = memory_register_host,
+	.register_device = memory_register,
+	.deregister = memory_deregister,
 	.new_link = link_new,
 	.start = link_start,
 	.close_link = link_close,
 	.receive = packets_await_frame,
 	.send = packets_send_frame,
-	.post_rma = post_move,
+	.post_rma = post_rma,
 };
 
-int fabric_learn_limits(struct fabric *fabric, size_t max_send, size_t largest_move)
+int fabric_learn_limits(struct fabric *fabric, size_t max_send, size_t max_rma)
 {
 	struct rail_caps *caps = &fabric->caps;
 	size_t prefix = fabric->provider->connectionless ? DATAGRAM_PREFIX_SIZE : 0;
@@ -123,7 +123,7 @@ int fabric_learn_limits(struct fabric *fabric, size_t max_send, size_t largest_m
 		return fail(-ENOTSUP, "provider %s sends at most %zu bytes, and a frame needs %zu",
 			    fabric->info->fabric_attr->prov_name, max_send, prefix + FRAME_SMALL);
 	caps->max_frame = min_u64(caps->max_frame, (max_send - prefix) / 8 * 8);
-	caps->max_piece = min_u64(caps->max_piece, largest_move);
+	caps->max_piece = min_u64(caps->max_piece, max_rma);
 	size_t split_at = fabric->provider->max_send;
 	fabric->packets.size = split_at ? split_at : prefix + caps->max_frame;
 	return 0;
@@ -174,7 +174,7 @@ static int open_cq(struct fabric *fabric)
 			      ? min_u64(info->tx_attr->size, CONNECTED_CQ_SIZE) + SHARED_RECEIVES
 			      : CONNECTED_CQ_SIZE;
 	int rc;
-	while ((rc = open_cq_of_size(fabric, size)) < 0 && size / 2 >= SMALLEST_CQ_SIZE)
+	while ((rc = open_cq_of_size(fabric, size)) < 0 && size / 2 >= MIN_CQ_SIZE)
 		size /= 2;
 	return rc;
 }
@@ -202,7 +202,7 @@ static int open_parts(struct fabric *fabric, const struct query *query, const st
 	if (rc == 0)
 		memory_prepare(fabric);
 	if (rc == 0)
-		rc = fabric->style->open(fabric);
+		rc = fabric->endpoint_ops->open(fabric);
 	return rc < 0 ? rc : progress_start(fabric);
 }
 
@@ -215,7 +215,7 @@ int fabric_open(struct loop *loop, const struct query *query, const struct fi_in
 	const struct provider *provider = query->provider;
 	fabric->loop = loop;
 	fabric->provider = provider;
-	fabric->style = provider->connectionless ? &connectionless_style : &connected_style;
+	fabric->endpoint_ops = provider->connectionless ? &connectionless_ops : &connected_ops;
 	fabric->rail.ops = provider->sends_in_place ? &in_place_ops : &packet_ops;
 	fabric->rail.caps = &fabric->caps;
 	list_init(&fabric->registrations);

@@ -19,7 +19,7 @@ struct packet;
 enum role {
 	ROLE_RECEIVE,
 	ROLE_SEND,
-	ROLE_MOVE,
+	ROLE_RMA,
 	ROLE_PACKET_IN,
 	ROLE_PACKET_OUT
 };
@@ -27,12 +27,12 @@ enum role {
 /* An endpoint's transmit queue. */
 struct queue {
 	size_t posts, size;
-	bool unrung;   /* a post waits in it for the doorbell */
-	bool stumbled; /* the last one was refused */
+	bool needs_doorbell;   /* a post waits in it for the doorbell */
+	bool last_post_failed; /* the last one was refused */
 };
 
 /* How connected.c and connectionless.c differ. */
-struct style {
+struct endpoint_ops {
 	int (*open)(struct fabric *fabric);
 	void (*close)(struct fabric *fabric); /* also after a failed open */
 	/* At @info's source address. */
@@ -56,14 +56,14 @@ struct style {
 		       size_t len);
 };
 
-extern const struct style connected_style, connectionless_style;
+extern const struct endpoint_ops connected_ops, connectionless_ops;
 
 struct fabric {
 	struct rail rail;
 	struct rail_caps caps;
 	struct loop *loop;
 	const struct provider *provider;
-	const struct style *style;
+	const struct endpoint_ops *endpoint_ops;
 	struct fi_info *info;
 	struct fid_fabric *fabric;
 	struct fid_domain *domain;
@@ -71,11 +71,11 @@ struct fabric {
 	size_t cq_size, cq_claimed; /* nothing but this count keeps a NIC from overrunning it */
 	uint64_t write_flags, high_pps_flag;
 	struct list registrations;
-	struct gate gate;
+	struct tcp_guard tcp_guard;
 
 	struct poller source;
 	struct watch cq_watch;
-	uint64_t nap; /* how long to sleep while no fd would tell of work */
+	uint64_t poll_interval; /* how long to sleep while no fd would tell of work */
 	/* Links on their way out: to be told of, to be shut, and shut. */
 	struct list broken, closing, closed;
 
@@ -90,9 +90,9 @@ struct fabric {
 		struct fid_eq *eq;
 		struct fid_pep *listener;
 		struct watch eq_watch;
-		uint64_t eq_due;      /* when the event queue is next read, even unasked */
-		bool eq_armed;	      /* it has not been read since fi_trywait cleared its fd */
-		struct timer eq_rest; /* runs while it is left alone, for want of fds */
+		uint64_t eq_due;       /* when the event queue is next read, even unasked */
+		bool eq_armed;	       /* it has not been read since fi_trywait cleared its fd */
+		struct timer eq_pause; /* runs while it is left alone, for want of fds */
 	};
 
 	struct { /* connectionless */
@@ -103,7 +103,7 @@ struct fabric {
 		struct addresses addresses;
 		struct neighbour neighbour;
 		struct list released; /* links that wait for their packets */
-		uint64_t starved_until;
+		uint64_t paused_until;
 	};
 };
 
@@ -125,8 +125,8 @@ struct fabric_link {
 	struct fid_ep *ep;
 	struct queue *queue;
 	fi_addr_t to;
-	unsigned moves, reads; /* under way */
-	unsigned injected;     /* since a send last completed */
+	unsigned rma_posts, reads; /* under way */
+	unsigned injected;	   /* since a send last completed */
 	bool may_batch;
 
 	/* If frames go through packets: */
@@ -145,7 +145,7 @@ struct fabric_link {
 
 	struct { /* connectionless */
 		struct range id;
-		uint64_t far_id;
+		uint64_t remote_id;
 		uint32_t numbered; /* datagrams sent */
 		struct gaps gaps;
 		uint64_t waited, looked_at; /* for its moves, once it is closing */
@@ -170,9 +170,9 @@ static inline struct fabric_link *fabric_link_of(const struct link *link)
 int fabric_open(struct loop *loop, const struct query *query, const struct fi_info *info,
 		struct rail **rail);
 /* Lowers the facts to what an endpoint can do, and sizes the packets. */
-int fabric_learn_limits(struct fabric *fabric, size_t max_send, size_t largest_move);
+int fabric_learn_limits(struct fabric *fabric, size_t max_send, size_t max_rma);
 /* Sets the rail's name to that of @endpoint. */
-int fabric_take_name(struct fabric *fabric, struct fid *endpoint);
+int fabric_read_name(struct fabric *fabric, struct fid *endpoint);
 /* Whether @name is one that the provider can be given. */
 int fabric_check_name(const struct fabric *fabric, const struct rail_name *name);
 

@@ -8,7 +8,7 @@
 #include "runtime/error.h"
 
 struct inquiry {
-	struct witness witness;
+	struct observer observer;
 	const struct survey *survey;
 	uint64_t rows_tried; /* a bit for each */
 };
@@ -26,25 +26,25 @@ static void pass_over(const struct survey *survey, const struct provider *provid
 	survey_unusable(survey, &offer, status);
 }
 
-static void report_kind(const struct survey *survey, const struct transport *kind)
+static void report_kind(const struct survey *survey, const struct transport *transport)
 {
-	const struct nics *nics = discovery_nics(kind);
+	const struct nics *nics = discovery_nics(transport);
 	struct nic_label labels[MAX_RAILS];
 	for (unsigned i = 0; i < nics->count; i++)
 		labels[i] = (struct nic_label){location_device_name(nics->at[i]),
 					       location_of(nics->at[i], "/sys")};
-	survey_transport(survey, kind, labels, nics->count);
+	survey_transport(survey, transport, labels, nics->count);
 }
 
-static void on_tried(struct witness *witness, const struct provider *provider, int status,
-		     const struct transport *kind)
+static void on_tried(struct observer *observer, const struct provider *provider, int status,
+		     const struct transport *transport)
 {
-	struct inquiry *inquiry = container_of(witness, struct inquiry, witness);
+	struct inquiry *inquiry = container_of(observer, struct inquiry, observer);
 	inquiry->rows_tried |= bit_of(provider);
 	if (status < 0)
 		pass_over(inquiry->survey, provider, status);
 	else
-		report_kind(inquiry->survey, kind);
+		report_kind(inquiry->survey, transport);
 }
 
 /* These are not opened: shm, for one, would take over the process's signals. */
@@ -66,12 +66,13 @@ static void report_left_out(const struct inquiry *inquiry)
 
 void fabric_survey(const struct survey *survey)
 {
-	struct inquiry inquiry = {.witness = {on_tried}, .survey = survey};
-	struct transport kinds[MAX_OFFERS];
+	struct inquiry inquiry = {.observer = {on_tried}, .survey = survey};
+	struct transport transports[MAX_OFFERS];
 	const struct settings *settings = &survey->loop->settings;
-	int count =
-		wants_only_local(settings) ? 0 : discovery_run(settings, &inquiry.witness, kinds);
+	int count = wants_only_local(settings)
+			    ? 0
+			    : discovery_run(settings, &inquiry.observer, transports);
 	for (int i = 0; i < count; i++)
-		kinds[i].forget(&kinds[i]);
+		transports[i].forget(&transports[i]);
 	report_left_out(&inquiry);
 }

@@ -4,7 +4,7 @@ enum {
 	MAX_LOOKS = 3
 };
 
-bool gaps_take(struct gaps *gaps, uint32_t number, uint64_t now, uint64_t period)
+bool gaps_count(struct gaps *gaps, uint32_t number, uint64_t now, uint64_t period)
 {
 	gaps->arrived++;
 	if ((int32_t)(number - gaps->next) >= 0)

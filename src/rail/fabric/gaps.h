@@ -15,6 +15,6 @@ struct gaps {
 
 /* Counts a datagram. False once one has been missing at three arrivals, each @period apart: a stall
  * of the reader's own then counts only once. */
-bool gaps_take(struct gaps *gaps, uint32_t number, uint64_t now, uint64_t period);
+bool gaps_count(struct gaps *gaps, uint32_t number, uint64_t now, uint64_t period);
 
 #endif

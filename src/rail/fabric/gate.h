@@ -11,36 +11,37 @@
 #include "wire/handshake.h"
 
 /* How long a provider that has no fd to accept with is left alone. */
-#define GATE_REST (20 * MILLISECOND)
+#define GUARD_PAUSE (20 * MILLISECOND)
 
-struct gate {
+struct tcp_guard {
 	struct loop *loop;
 	int listener; /* the provider's; -1 where there is nothing to guard */
 	union ip address;
-	int least;
-	unsigned unexplained; /* connections that have made no request */
+	int lowat;
+	unsigned pending_count; /* connections that have made no request */
 	bool sweep_due;
 	bool sweep_passes; /* those that have become links */
-	struct timer patience;
-	void (*look_again)(struct gate *gate); /* asks for a read of the event queue */
+	struct timer timeout;
+	void (*look_again)(struct tcp_guard *tcp_guard); /* asks for a read of the event queue */
 };
 
-void gate_init(struct gate *gate, struct loop *loop, void (*look_again)(struct gate *gate));
+void tcp_guard_init(struct tcp_guard *tcp_guard, struct loop *loop,
+		    void (*look_again)(struct tcp_guard *tcp_guard));
 /* The provider sees no connection until it has sent @least bytes, or has ended. An accepted socket
- * inherits that, so if it is above 1, call gate_pass for each link; or, where its socket is not
- * known, gate_pass_soon. */
-int gate_guard(struct gate *gate, const struct rail_name *name, int least);
-int gate_pass(int fd);
-void gate_pass_soon(struct gate *gate);
+ * inherits that, so if it is above 1, call tcp_guard_reset_lowat for each link; or, where its
+ * socket is not known, tcp_guard_reset_lowat_soon. */
+int tcp_guard_start(struct tcp_guard *tcp_guard, const struct rail_name *name, int lowat);
+int tcp_guard_reset_lowat(int fd);
+void tcp_guard_reset_lowat_soon(struct tcp_guard *tcp_guard);
 /* Turns away all who wait. Returns how many the provider has yet to notice. */
-unsigned gate_close(struct gate *gate);
+unsigned tcp_guard_stop(struct tcp_guard *tcp_guard);
 
 /* Call before whatever lets the provider accept. False if that would fail for want of an fd. */
-bool gate_admit(struct gate *gate);
+bool tcp_guard_admit(struct tcp_guard *tcp_guard);
 /* Call for each connection request that the provider reports. */
-void gate_saw_request(struct gate *gate);
+void tcp_guard_count_request(struct tcp_guard *tcp_guard);
 /* Call when the event queue has just been found empty: only then is a socket that is not a link's
  * surely a stranger's. Returns whether it has turned any away. */
-bool gate_sweep(struct gate *gate);
+bool tcp_guard_sweep(struct tcp_guard *tcp_guard);
 
 #endif

@@ -18,7 +18,7 @@ int link_new(struct rail *rail, struct conn_request *request, struct link **made
 	list_init(&link->packets);
 	list_init(&link->backlog);
 	list_init(&link->backlogged);
-	int rc = fabric_of(rail)->style->make_link(link, request);
+	int rc = fabric_of(rail)->endpoint_ops->make_link(link, request);
 	if (rc < 0)
 		heap_free(link);
 	else
@@ -32,7 +32,7 @@ int link_start(struct link *link, const struct rail_name *to, const uint8_t *tok
 	struct fabric_link *own = fabric_link_of(link);
 	int rc = own->request ? 0 : fabric_check_name(fabric, to);
 	if (rc == 0)
-		rc = fabric->style->start(own, to, token, len);
+		rc = fabric->endpoint_ops->start(own, to, token, len);
 	if (rc == 0 && own->request)
 		container_of(own->request, struct fabric_request, request)->accepted = own;
 	own->request = NULL;
@@ -58,7 +58,7 @@ void link_wind_down(struct fabric_link *link)
 		packets_drop_backlog(link);
 		link->state = LINK_SHUTTING;
 	}
-	if (!fabric->style->shut(link))
+	if (!fabric->endpoint_ops->shut(link))
 		return;
 	packets_drop_backlog(link);
 	list_move(&fabric->closed, &link->ending);

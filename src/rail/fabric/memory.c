@@ -23,7 +23,7 @@ struct dmabuf_range {
 };
 
 /* With room for the fields that later libraries read. */
-struct wish {
+struct mr_args {
 	struct fi_mr_attr attr;
 	uint64_t newer_fields[8];
 	uint64_t flags;
@@ -58,15 +58,15 @@ static uint64_t choose_key(struct fabric *fabric)
 	return size == 0 || size >= sizeof key ? key >> 1 : key >> (65 - 8 * size);
 }
 
-static int open_mr(struct fabric *fabric, struct wish *wish, struct fid_mr **mr)
+static int open_mr(struct fabric *fabric, struct mr_args *mr_args, struct fid_mr **mr)
 {
-	uint64_t uncached = wish->flags & REGISTER_DMABUF ? 0 : fabric->provider->uncached_flag;
+	uint64_t uncached = mr_args->flags & REGISTER_DMABUF ? 0 : fabric->provider->uncached_flag;
 	int rc = -FI_ENOKEY;
 	for (int i = 0; i < KEYS_TO_TRY && rc == -FI_ENOKEY; i++) {
-		wish->attr.requested_key = choose_key(fabric);
-		rc = fi_mr_regattr(fabric->domain, &wish->attr, wish->flags | uncached, mr);
+		mr_args->attr.requested_key = choose_key(fabric);
+		rc = fi_mr_regattr(fabric->domain, &mr_args->attr, mr_args->flags | uncached, mr);
 		if (rc == -FI_EBADFLAGS && uncached)
-			rc = fi_mr_regattr(fabric->domain, &wish->attr, wish->flags, mr);
+			rc = fi_mr_regattr(fabric->domain, &mr_args->attr, mr_args->flags, mr);
 	}
 	if (rc < 0 || !has_mode(fabric, FI_MR_ENDPOINT))
 		return rc;
@@ -90,10 +90,11 @@ static int fail_to_register(const struct fabric *fabric, int rc, size_t len)
 	return fabric_fail(rc, "register memory");
 }
 
-static int register_as(struct fabric *fabric, struct wish *wish, struct registration *registration)
+static int register_as(struct fabric *fabric, struct mr_args *mr_args,
+		       struct registration *registration)
 {
 	struct fid_mr *mr;
-	int rc = open_mr(fabric, wish, &mr);
+	int rc = open_mr(fabric, mr_args, &mr);
 	if (rc < 0)
 		return rc;
 	registration->mr = mr;
@@ -106,8 +107,8 @@ int registration_open(struct fabric *fabric, void *addr, size_t len, uint64_t ac
 		      struct registration *registration)
 {
 	struct iovec range = {addr, len};
-	struct wish wish = {.attr = {.mr_iov = &range, .iov_count = 1, .access = access}};
-	int rc = register_as(fabric, &wish, registration);
+	struct mr_args mr_args = {.attr = {.mr_iov = &range, .iov_count = 1, .access = access}};
+	int rc = register_as(fabric, &mr_args, registration);
 	return rc < 0 ? fail_to_register(fabric, rc, len) : 0;
 }
 
@@ -124,10 +125,11 @@ static uintptr_t bias_of(const struct device_range *range)
 static int register_device_range(struct fabric *fabric, const struct device_range *range,
 				 uint64_t access, struct registration *registration)
 {
-	struct wish wish = {.attr = {.iov_count = 1, .access = access}};
+	struct mr_args mr_args = {.attr = {.iov_count = 1, .access = access}};
 	if (range->kind != FABRT_MEM_DMABUF) {
-		wish.attr.iface = range->kind == FABRT_MEM_CUDA ? FI_HMEM_CUDA : FI_HMEM_SYNAPSEAI;
-		wish.attr.device.cuda = range->device; /* the same int for every kind */
+		mr_args.attr.iface =
+			range->kind == FABRT_MEM_CUDA ? FI_HMEM_CUDA : FI_HMEM_SYNAPSEAI;
+		mr_args.attr.device.cuda = range->device; /* the same int for every kind */
 	}
 	bool takes_dmabuf = fi_version() >= FI_VERSION(1, 20) && !fabric->provider->ignores_dmabuf;
 	if (!takes_dmabuf && !range->by_address)
@@ -138,15 +140,15 @@ static int register_device_range(struct fabric *fabric, const struct device_rang
 				      (uintptr_t)range->addr + bias_of(range) -
 					      range->dmabuf_offset};
 	if (range->dmabuf_fd >= 0 && takes_dmabuf) {
-		wish.attr.mr_iov = (const void *)&dmabuf; /* they share a union */
-		wish.flags = REGISTER_DMABUF;
-		rc = register_as(fabric, &wish, registration);
+		mr_args.attr.mr_iov = (const void *)&dmabuf; /* they share a union */
+		mr_args.flags = REGISTER_DMABUF;
+		rc = register_as(fabric, &mr_args, registration);
 	}
 	struct iovec by_address = {range->addr, range->len};
 	if (rc < 0 && range->by_address) {
-		wish.attr.mr_iov = &by_address;
-		wish.flags = 0;
-		rc = register_as(fabric, &wish, registration);
+		mr_args.attr.mr_iov = &by_address;
+		mr_args.flags = 0;
+		rc = register_as(fabric, &mr_args, registration);
 	}
 	return rc < 0 ? fabric_fail(rc, "register device memory") : 0;
 }
@@ -173,8 +175,8 @@ static uint64_t access_for(uint32_t rights)
 	       (rights & MR_LOCAL_SOURCE ? FI_WRITE : 0) | (rights & MR_LOCAL_SINK ? FI_READ : 0);
 }
 
-int memory_expose_device(struct rail *rail, const struct device_range *range, uint32_t rights,
-			 struct mr *mr)
+int memory_register(struct rail *rail, const struct device_range *range, uint32_t rights,
+		    struct mr *mr)
 {
 	struct fabric *fabric = fabric_of(rail);
 	uint64_t access = access_for(rights);
@@ -200,13 +202,13 @@ int memory_expose_device(struct rail *rail, const struct device_range *range, ui
 	return 0;
 }
 
-int memory_expose(struct rail *rail, void *addr, size_t len, uint32_t rights, struct mr *mr)
+int memory_register_host(struct rail *rail, void *addr, size_t len, uint32_t rights, struct mr *mr)
 {
 	struct device_range range = {.kind = FABRT_MEM_HOST, .addr = addr, .len = len};
-	return memory_expose_device(rail, &range, rights, mr);
+	return memory_register(rail, &range, rights, mr);
 }
 
-void memory_conceal(struct mr *mr)
+void memory_deregister(struct mr *mr)
 {
 	registration_close(mr->registration);
 	heap_free(mr->registration);

@@ -22,9 +22,9 @@ void registration_close(struct registration *registration);
 void registrations_close_bound(struct fabric *fabric);
 
 /* As in struct rail_ops. */
-int memory_expose(struct rail *rail, void *addr, size_t len, uint32_t rights, struct mr *mr);
-int memory_expose_device(struct rail *rail, const struct device_range *range, uint32_t rights,
-			 struct mr *mr);
-void memory_conceal(struct mr *mr);
+int memory_register_host(struct rail *rail, void *addr, size_t len, uint32_t rights, struct mr *mr);
+int memory_register(struct rail *rail, const struct device_range *range, uint32_t rights,
+		    struct mr *mr);
+void memory_deregister(struct mr *mr);
 
 #endif

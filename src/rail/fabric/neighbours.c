@@ -37,7 +37,7 @@ static bool is_of_this_process(const struct fabric *fabric, const struct rail_na
 }
 
 /* False if that rail has closed. */
-static bool tie(struct fabric *fabric, const struct rail_name *name)
+static bool mark_shared(struct fabric *fabric, const struct rail_name *name)
 {
 	bool found = false;
 	pthread_mutex_lock(&neighbours.lock);
@@ -45,7 +45,7 @@ static bool tie(struct fabric *fabric, const struct rail_name *name)
 		struct fabric *other = neighbour_at(node);
 		if (!other->neighbour.closed &&
 		    strcmp((const char *)other->rail.name.bytes, (const char *)name->bytes) == 0)
-			found = fabric->neighbour.tied = other->neighbour.tied = true;
+			found = fabric->neighbour.is_shared = other->neighbour.is_shared = true;
 	}
 	pthread_mutex_unlock(&neighbours.lock);
 	return found;
@@ -54,18 +54,18 @@ static bool tie(struct fabric *fabric, const struct rail_name *name)
 bool neighbours_meet(struct fabric *fabric, const struct rail_name *name)
 {
 	return !fabric->provider->shares_mappings || !is_of_this_process(fabric, name) ||
-	       tie(fabric, name);
+	       mark_shared(fabric, name);
 }
 
 static void take_unneeded(struct list *unneeded)
 {
-	bool ties_hold = false;
+	bool shared_rail_is_open = false;
 	list_each (node, &neighbours.rails)
-		ties_hold |=
-			neighbour_at(node)->neighbour.tied && !neighbour_at(node)->neighbour.closed;
+		shared_rail_is_open |= neighbour_at(node)->neighbour.is_shared &&
+				       !neighbour_at(node)->neighbour.closed;
 	list_each (node, &neighbours.rails) {
 		const struct neighbour *neighbour = &neighbour_at(node)->neighbour;
-		if (neighbour->closed && !(neighbour->tied && ties_hold))
+		if (neighbour->closed && !(neighbour->is_shared && shared_rail_is_open))
 			list_move(unneeded, node);
 	}
 }

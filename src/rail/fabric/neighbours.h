@@ -11,7 +11,7 @@ struct fabric;
 /* Under the lock of all such rails. */
 struct neighbour {
 	struct list node;
-	bool tied, closed;
+	bool is_shared, closed;
 };
 
 /* The rail has an endpoint and a name. */

@@ -10,8 +10,8 @@
 #include "runtime/heap.h"
 
 /* Nothing tells when a provider would take a post, and on rxm each try may be a connect. */
-#define FIRST_RETRY (10 * MICROSECOND)
-#define SLOWEST_RETRY (5 * MILLISECOND)
+#define MIN_RETRY_DELAY (10 * MICROSECOND)
+#define MAX_RETRY_DELAY (5 * MILLISECOND)
 
 enum {
 	PACKETS_IN_A_SLAB = 32,
@@ -119,7 +119,8 @@ void packets_drop_backlog(struct fabric_link *link)
 static void put_off(struct fabric *fabric, struct fabric_link *link)
 {
 	link->retry_at = clock_now() + link->retry_delay;
-	link->retry_delay = min_u64(max_u64(2 * link->retry_delay, FIRST_RETRY), SLOWEST_RETRY);
+	link->retry_delay =
+		min_u64(max_u64(2 * link->retry_delay, MIN_RETRY_DELAY), MAX_RETRY_DELAY);
 	if (!list_linked(&link->backlogged))
 		list_append(&fabric->packets.backlogged, &link->backlogged);
 }
@@ -165,7 +166,8 @@ int packets_send_frame(struct link *link, struct post *post, const void *from, s
 		struct packet *packet = packet_new(fabric);
 		if (!packet)
 			return -ENOMEM;
-		done += fabric->style->wrap(own, packet, (const uint8_t *)from + done, len - done);
+		done += fabric->endpoint_ops->wrap(own, packet, (const uint8_t *)from + done,
+						   len - done);
 		packet_send(own, packet);
 	}
 	return LINK_SENT;
@@ -211,7 +213,7 @@ void packet_received(struct fabric *fabric, struct packet *packet, size_t len, b
 {
 	struct fabric_link *link = packet->post.link ? fabric_link_of(packet->post.link) : NULL;
 	if (!failed)
-		fabric->style->unwrap(fabric, link, packet->bytes, len);
+		fabric->endpoint_ops->unwrap(fabric, link, packet->bytes, len);
 	if (link ? link->ep && !failed : fabric->ep != NULL)
 		repost(fabric, packet);
 }
@@ -260,8 +262,9 @@ void packets_retry(struct fabric *fabric)
 
 uint64_t packets_retry_at(const struct fabric *fabric)
 {
-	uint64_t at =
-		list_empty(&fabric->packets.unposted) ? NEVER : fabric->loop->now + fabric->nap;
+	uint64_t at = list_empty(&fabric->packets.unposted)
+			      ? NEVER
+			      : fabric->loop->now + fabric->poll_interval;
 	list_each (node, &fabric->packets.backlogged)
 		at = min_u64(at, container_of(node, struct fabric_link, backlogged)->retry_at);
 	return at;

@@ -28,10 +28,10 @@ static void count_traffic(struct rail *rail, size_t tx_bytes, bool rang)
 
 static int count_post(struct fabric_link *link, ssize_t rc, size_t tx_bytes, bool more)
 {
-	link->queue->stumbled = rc < 0;
+	link->queue->last_post_failed = rc < 0;
 	if (rc < 0)
 		return fabric_status(rc);
-	link->queue->unrung = more;
+	link->queue->needs_doorbell = more;
 	link->queue->posts++;
 	fabric_of(link->link.rail)->cq_claimed++;
 	count_traffic(link->link.rail, tx_bytes, !more);
@@ -42,11 +42,11 @@ void post_returned(struct fabric *fabric, struct fabric_link *link, const struct
 {
 	link->queue->posts--;
 	fabric->cq_claimed--;
-	if (post->role != ROLE_MOVE) {
+	if (post->role != ROLE_RMA) {
 		link->injected = 0;
 		return;
 	}
-	link->moves--;
+	link->rma_posts--;
 	link->reads -= !container_of(post, const struct rma_request, post)->is_write;
 }
 
@@ -96,46 +96,47 @@ int post_send_in_place(struct link *link, struct post *post, const void *from, s
 	return LINK_SENT;
 }
 
-static ssize_t call_provider(struct fabric_link *link, struct rma_request *move, bool more)
+static ssize_t call_provider(struct fabric_link *link, struct rma_request *request, bool more)
 {
 	const struct fabric *fabric = fabric_of(link->link.rail);
-	const struct registration *pin = move->mr ? move->mr->registration : NULL;
+	const struct registration *pin = request->mr ? request->mr->registration : NULL;
 	void *descriptor = pin ? pin->descriptor : NULL;
-	struct iovec local = {address_plus(move->local, pin ? pin->bias : 0), move->len};
-	struct fi_rma_iov remote = {move->address, move->len, move->key};
+	struct iovec local = {address_plus(request->local, pin ? pin->bias : 0), request->len};
+	struct fi_rma_iov remote = {request->address, request->len, request->key};
 	struct fi_msg_rma message = {.msg_iov = &local,
 				     .desc = &descriptor,
 				     .iov_count = 1,
 				     .addr = link->to,
 				     .rma_iov = &remote,
 				     .rma_iov_count = 1,
-				     .context = &move->post};
-	if (!move->is_write)
+				     .context = &request->post};
+	if (!request->is_write)
 		return fi_readmsg(link->ep, &message, FI_COMPLETION);
 	return fi_writemsg(link->ep, &message,
 			   fabric->write_flags | (more ? FI_MORE : 0) |
-				   (move->high_pps ? fabric->high_pps_flag : 0));
+				   (request->high_pps ? fabric->high_pps_flag : 0));
 }
 
-int post_move(struct link *link, struct rma_request *move, bool more)
+int post_rma(struct link *link, struct rma_request *request, bool more)
 {
 	struct fabric_link *own = fabric_link_of(link);
 	struct fabric *fabric = fabric_of(link->rail);
 	size_t room = room_for_posts(own);
 	/* efa queues a first move until it has met the peer, and would replay a run without its
 	 * end. */
-	if (own->failure || room == 0 || (!own->may_batch && own->moves > 0))
+	if (own->failure || room == 0 || (!own->may_batch && own->rma_posts > 0))
 		return -EAGAIN;
 	/* The next must find room; and on a shared endpoint, a refusal may have cut another's run.
 	 */
-	more = more && move->is_write && own->may_batch && room > 1 && !own->queue->stumbled;
-	move->post.link = link;
-	move->post.role = ROLE_MOVE;
-	int rc = count_post(own, call_provider(own, move, more), move->is_write ? move->len : 0,
-			    more);
+	more = more && request->is_write && own->may_batch && room > 1 &&
+	       !own->queue->last_post_failed;
+	request->post.link = link;
+	request->post.role = ROLE_RMA;
+	int rc = count_post(own, call_provider(own, request, more),
+			    request->is_write ? request->len : 0, more);
 	if (rc == 0) {
-		own->moves++;
-		own->reads += !move->is_write;
+		own->rma_posts++;
+		own->reads += !request->is_write;
 	} else if (rc != -EAGAIN && !fabric->provider->sends_in_place) {
 		link_break(own, rc); /* nothing else would */
 	}

@@ -14,6 +14,6 @@ void post_returned(struct fabric *fabric, struct fabric_link *link, const struct
 /* As in struct rail_ops. */
 int post_receive_in_place(struct link *link, struct post *post, void *to, size_t size);
 int post_send_in_place(struct link *link, struct post *post, const void *from, size_t len);
-int post_move(struct link *link, struct rma_request *move, bool more);
+int post_rma(struct link *link, struct rma_request *request, bool more);
 
 #endif

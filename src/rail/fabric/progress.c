@@ -7,8 +7,8 @@
 #include "rail/fabric/packets.h"
 #include "rail/fabric/posts.h"
 
-#define SHORTEST_NAP (50 * MICROSECOND)
-#define LONGEST_NAP (5 * MILLISECOND)
+#define MIN_POLL_INTERVAL (50 * MICROSECOND)
+#define MAX_POLL_INTERVAL (5 * MILLISECOND)
 
 enum {
 	BURST = 64
@@ -32,13 +32,13 @@ static void complete(struct fabric *fabric, struct post *post, size_t len, int s
 	}
 	if (post->role != ROLE_RECEIVE)
 		post_returned(fabric, link, post);
-	link->may_batch |= status == 0 && post->role == ROLE_MOVE;
+	link->may_batch |= status == 0 && post->role == ROLE_RMA;
 	if (post->role == ROLE_PACKET_OUT)
 		packet_sent(fabric, container_of(post, struct packet, post));
 	else if (status == 0 && link->state == LINK_OPEN)
 		post->done(post, len);
 	if (link->state == LINK_RELEASED)
-		fabric->style->release(link);
+		fabric->endpoint_ops->release(link);
 }
 
 static bool read_error(struct fabric *fabric)
@@ -83,7 +83,7 @@ static void end_links(struct fabric *fabric)
 		struct fabric_link *link = container_of(node, struct fabric_link, ending);
 		link->link.events->closed(link->link.owner);
 		link->state = LINK_RELEASED;
-		fabric->style->release(link);
+		fabric->endpoint_ops->release(link);
 	}
 	while ((node = list_pop(&fabric->broken))) {
 		struct fabric_link *link = container_of(node, struct fabric_link, ending);
@@ -99,7 +99,7 @@ static bool has_ending_links(const struct fabric *fabric)
 static bool poll_queues(struct poller *source)
 {
 	struct fabric *fabric = container_of(source, struct fabric, source);
-	bool worked = fabric->style->poll(fabric);
+	bool worked = fabric->endpoint_ops->poll(fabric);
 	worked |= read_completions(fabric) > 0;
 	if (!fabric->provider->sends_in_place)
 		packets_retry(fabric);
@@ -110,7 +110,7 @@ static bool poll_queues(struct poller *source)
 		worked = true;
 	}
 	if (worked)
-		fabric->nap = SHORTEST_NAP;
+		fabric->poll_interval = MIN_POLL_INTERVAL;
 	return worked;
 }
 
@@ -125,8 +125,8 @@ static uint64_t next_look(struct fabric *fabric)
 	uint64_t at = packets_retry_at(fabric);
 	if ((fabric->cq_watch.slot || is_disabled(fabric)) && list_empty(&fabric->closing))
 		return at;
-	at = min_u64(at, fabric->loop->now + fabric->nap);
-	fabric->nap = min_u64(2 * fabric->nap, LONGEST_NAP);
+	at = min_u64(at, fabric->loop->now + fabric->poll_interval);
+	fabric->poll_interval = min_u64(2 * fabric->poll_interval, MAX_POLL_INTERVAL);
 	return at;
 }
 
@@ -134,7 +134,7 @@ static uint64_t next_look(struct fabric *fabric)
 static bool arm_queues(struct poller *source)
 {
 	struct fabric *fabric = container_of(source, struct fabric, source);
-	if (!fabric->style->arm(fabric) || has_ending_links(fabric))
+	if (!fabric->endpoint_ops->arm(fabric) || has_ending_links(fabric))
 		return false;
 	source->poll_at = next_look(fabric);
 	return !fabric->cq_watch.slot || progress_may_wait(fabric, &fabric->cq->fid);
@@ -154,22 +154,22 @@ int progress_watch(struct fabric *fabric, struct fid *queue, struct watch *watch
 	return rc < 0 ? fabric_fail(rc, "give a queue's fd") : loop_watch(fabric->loop, watch);
 }
 
-static void look_again(struct gate *gate)
+static void look_again(struct tcp_guard *tcp_guard)
 {
-	container_of(gate, struct fabric, gate)->eq_due = 0;
+	container_of(tcp_guard, struct fabric, tcp_guard)->eq_due = 0;
 }
 
 void progress_init(struct fabric *fabric)
 {
 	fabric->source = (struct poller){.poll = poll_queues, .arm = arm_queues};
 	fabric->cq_watch.ready = on_cq_ready;
-	fabric->nap = SHORTEST_NAP;
+	fabric->poll_interval = MIN_POLL_INTERVAL;
 	list_init(&fabric->source.node);
 	list_init(&fabric->broken);
 	list_init(&fabric->closing);
 	list_init(&fabric->closed);
 	list_init(&fabric->released);
-	gate_init(&fabric->gate, fabric->loop, look_again);
+	tcp_guard_init(&fabric->tcp_guard, fabric->loop, look_again);
 }
 
 int progress_start(struct fabric *fabric)

@@ -104,7 +104,7 @@ static const struct provider providers[] = {
 		.sends_in_place = true,
 		.queues_are_elastic = true,
 		.closes_mid_read_from = FI_VERSION(1, 18),
-		.leaks_bare_header_from = FI_VERSION(1, 18),
+		.leaks_header_only_from = FI_VERSION(1, 18),
 		.request_header_size = 32,
 	},
 	{
@@ -114,7 +114,7 @@ static const struct provider providers[] = {
 		.caps = {DATAGRAMS},
 		.uses_sockets = true,
 		.queues_are_elastic = true,
-		.leaks_bare_header_from = FI_VERSION(1, 18),
+		.leaks_header_only_from = FI_VERSION(1, 18),
 		.request_header_size = 32,
 	},
 	{
@@ -140,9 +140,9 @@ const struct provider *provider_at(size_t index)
 	return index < COUNT_OF(providers) ? &providers[index] : NULL;
 }
 
-int provider_least_request(const struct provider *provider)
+int provider_min_request_size(const struct provider *provider)
 {
-	return fi_version() >= provider->leaks_bare_header_from ? provider->request_header_size + 1
+	return fi_version() >= provider->leaks_header_only_from ? provider->request_header_size + 1
 								: 1;
 }
 

@@ -49,7 +49,7 @@ struct provider {
 	uint32_t closes_mid_read_from;
 	/* From this version, a connection that sends only the header of a request, of this size, is
 	 * forgotten with its fd still open. */
-	uint32_t leaks_bare_header_from;
+	uint32_t leaks_header_only_from;
 	int request_header_size;
 };
 
@@ -57,7 +57,7 @@ struct provider {
 const struct provider *provider_at(size_t index);
 
 /* How much a connection must have sent before the provider may see it. */
-int provider_least_request(const struct provider *provider);
+int provider_min_request_size(const struct provider *provider);
 
 /* That of the libfabric that is loaded, as in "1.17". */
 void provider_library_version(char *text, size_t size);

@@ -100,7 +100,7 @@ static void prepare(void)
 	/* Or most of the time would go into mapping the same frames again for each run. */
 	mallopt(M_MMAP_THRESHOLD, 16 * MIB);
 	mallopt(M_TRIM_THRESHOLD, 256 * MIB);
-	dice_load_sodium();
+	rng_load_sodium();
 	patterns_make();
 	tally_open();
 }

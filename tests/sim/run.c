@@ -25,44 +25,44 @@ enum {
 
 static struct timer next_burst;
 static unsigned faults_left, events;
-static uint64_t respite_until; /* so that the next fault finds the last one mended */
+static uint64_t recovery_until; /* so that the next fault finds the last one mended */
 
 static void reset(uint64_t seed)
 {
-	dice_seed(seed);
+	rng_seed(seed);
 	arena_reset();
-	agenda_reset();
-	plan_choose();
-	gear_choose();
+	scheduler_reset();
+	config_choose();
+	hardware_choose();
 	descriptors_reset();
 	sockets_reset();
 	nics_reset();
-	exposures_reset();
-	cables_reset();
+	mrs_reset();
+	endpoints_reset();
 	outages_reset();
-	moves_reset();
+	posts_reset();
 	hosts_reset();
 	connections_reset();
-	jobs_reset();
+	operations_reset();
 	order_reset();
 	actions_reset();
 	faults_reset();
 	next_burst = (struct timer){0};
-	faults_left = plan.faults;
+	faults_left = config.faults;
 	events = 0;
-	respite_until = 0;
+	recovery_until = 0;
 }
 
 /* False if nothing is left to happen. */
 static bool advance(void)
 {
 	CHECK(++events < MAX_EVENTS, "the run does not come to rest");
-	if (!agenda_run_next())
+	if (!scheduler_run_next())
 		return false;
-	if (!agenda_is_idle())
+	if (!scheduler_is_idle())
 		return true;
-	moves_check_rung();
-	const char *overdue = progress_overdue(EXCUSE_TROUBLE);
+	posts_check_doorbells();
+	const char *overdue = progress_overdue(TOLERATE_FAULTS);
 	CHECK(!overdue, "all is quiet, but %s", overdue);
 	return true;
 }
@@ -80,48 +80,48 @@ static struct node *enter_host(unsigned host)
 /* ---- Acting ---- */
 
 /* Spread over the run, and just behind a burst, when there is most to disturb. */
-static bool maybe_strike(unsigned burst)
+static bool maybe_inject(unsigned burst)
 {
-	struct node *node = hosts[dice_below(plan.hosts)].node;
-	unsigned actions_left = plan.actions - actions_taken();
-	if (!node || clock_now() < respite_until ||
-	    dice_below(actions_left + 1) >= (uint64_t)2 * faults_left * burst)
+	struct node *node = hosts[rng_below(config.hosts)].node;
+	unsigned actions_left = config.actions - actions_taken();
+	if (!node || clock_now() < recovery_until ||
+	    rng_below(actions_left + 1) >= (uint64_t)2 * faults_left * burst)
 		return false;
 	faults_left--;
-	faults_strike(node);
+	faults_inject(node);
 	return true;
 }
 
 static uint64_t choose_pause(void)
 {
-	if (clock_now() < respite_until && dice_percent(50))
-		return dice_between(1, 120) * MILLISECOND;
-	if (dice_percent(2))
-		return dice_scaled(300 * MILLISECOND);
-	return dice_between(0, dice_percent(70) ? plan.latency : 12 * plan.latency);
+	if (clock_now() < recovery_until && rng_percent(50))
+		return rng_between(1, 120) * MILLISECOND;
+	if (rng_percent(2))
+		return rng_scaled(300 * MILLISECOND);
+	return rng_between(0, rng_percent(70) ? config.latency : 12 * config.latency);
 }
 
 static void on_burst(struct timer *event)
 {
-	unsigned burst = 1 + (unsigned)dice_scaled(plan.longest_burst - 1);
-	struct node *node = enter_host((unsigned)dice_below(plan.hosts));
+	unsigned burst = 1 + (unsigned)rng_scaled(config.max_burst - 1);
+	struct node *node = enter_host((unsigned)rng_below(config.hosts));
 	struct side *side = node ? side_pick(node) : NULL;
 	for (unsigned i = 0; node && i < burst && actions_take(node, side); i++)
 		tally("actions", "from outside");
-	if (node && dice_below(150) == 0)
+	if (node && rng_below(150) == 0)
 		faults_restart(node);
-	if (maybe_strike(burst) && dice_percent(plan.respite_chance))
-		respite_until =
-			max_u64(faults_over_at(), clock_now()) + dice_between(1, 200) * MILLISECOND;
+	if (maybe_inject(burst) && rng_percent(config.recovery_chance))
+		recovery_until =
+			max_u64(faults_over_at(), clock_now()) + rng_between(1, 200) * MILLISECOND;
 	if (!actions_are_over())
-		agenda_alarm(event, clock_now() + choose_pause(), on_burst);
+		schedule_timer(event, clock_now() + choose_pause(), on_burst);
 }
 
 static void act(void)
 {
-	for (unsigned host = 0; host < plan.hosts; host++)
+	for (unsigned host = 0; host < config.hosts; host++)
 		node_start(host);
-	agenda_alarm(&next_burst, clock_now(), on_burst);
+	schedule_timer(&next_burst, clock_now(), on_burst);
 	while (timer_running(&next_burst))
 		advance();
 }
@@ -133,9 +133,9 @@ static void on_time_passed(struct timer *event)
 	(void)event;
 }
 
-static void outlast_faults(void)
+static void wait_out_faults(void)
 {
-	agenda_alarm(&next_burst, max_u64(faults_over_at(), clock_now()) + 1, on_time_passed);
+	schedule_timer(&next_burst, max_u64(faults_over_at(), clock_now()) + 1, on_time_passed);
 	while (timer_running(&next_burst))
 		advance();
 }
@@ -144,33 +144,33 @@ static void settle(void)
 {
 	uint64_t deadline = clock_now() + TIME_TO_SETTLE;
 	const char *overdue;
-	while ((overdue = progress_overdue(EXCUSE_NOTHING))) {
+	while ((overdue = progress_overdue(TOLERATE_NOTHING))) {
 		CHECK(clock_now() < deadline && advance(), "the faults are over, but %s", overdue);
 		/* Probes on many links that refuse posts may never leave a gap. */
 		uint64_t enough = clock_now() + TIME_TO_SETTLE / 20;
-		while (!agenda_is_idle() && clock_now() < enough)
+		while (!scheduler_is_idle() && clock_now() < enough)
 			advance();
 	}
 }
 
 static void answer_held_calls(void)
 {
-	for (unsigned host = 0; host < plan.hosts; host++)
+	for (unsigned host = 0; host < config.hosts; host++)
 		for (struct node *node = enter_host(host); messages_reply_later(node);)
 			continue;
 }
 
 /* With no other work on a peer, only a watch or a deregister can find out that it is lost. */
-static void strike_at_rest(void)
+static void inject_when_idle(void)
 {
-	faults_strike(hosts[dice_below(plan.hosts)].node);
-	outlast_faults();
+	faults_inject(hosts[rng_below(config.hosts)].node);
+	wait_out_faults();
 }
 
 static void deregister_all(void)
 {
-	for (unsigned host = 0; host < plan.hosts; host++)
-		areas_deregister_all(enter_host(host));
+	for (unsigned host = 0; host < config.hosts; host++)
+		regions_deregister_all(enter_host(host));
 }
 
 /* Only a flush tells that silent operations are over. */
@@ -185,9 +185,9 @@ static void flush_all(void)
 
 static void close_all(void)
 {
-	for (unsigned host = 0; host < plan.hosts; host++) {
+	for (unsigned host = 0; host < config.hosts; host++) {
 		node_close(hosts[host].node);
-		for (uint64_t left = dice_scaled(100); left > 0 && advance(); left--)
+		for (uint64_t left = rng_scaled(100); left > 0 && advance(); left--)
 			continue;
 	}
 	while (advance())
@@ -198,15 +198,15 @@ static void close_all(void)
 static void wind_down(void)
 {
 	TRACE("the actions are over");
-	outlast_faults();
+	wait_out_faults();
 	answer_held_calls();
 	settle();
-	if (plan.faults && dice_percent(50))
-		strike_at_rest();
-	if (dice_percent(50))
+	if (config.faults && rng_percent(50))
+		inject_when_idle();
+	if (rng_percent(50))
 		deregister_all();
 	settle();
-	if (dice_percent(70))
+	if (rng_percent(70))
 		flush_all();
 	settle();
 	outages_heal();
@@ -221,5 +221,5 @@ uint64_t run_seed(uint64_t seed)
 	close_all();
 	order_observe();
 	arena_audit();
-	return dice_throw() ^ clock_now() ^ moment_next();
+	return rng_next() ^ clock_now() ^ seq_next();
 }

@@ -1,43 +1,42 @@
 #include "core/agenda.h"
 
-static struct timers traffic, alarms;
+static struct timers work, timers;
 static uint64_t now;
 
-uint64_t agenda_now(void)
+uint64_t scheduler_now(void)
 {
 	return now;
 }
 
-void agenda_reset(void)
+void scheduler_reset(void)
 {
-	traffic = alarms = (struct timers){0};
+	work = timers = (struct timers){0};
 	now = SECOND;
 }
 
-void agenda_traffic(struct timer *event, uint64_t at, void (*fire)(struct timer *event))
+void schedule_work(struct timer *event, uint64_t at, void (*fire)(struct timer *event))
 {
 	event->fire = fire;
-	timers_start(&traffic, event, at);
+	timers_start(&work, event, at);
 }
 
-void agenda_alarm(struct timer *event, uint64_t at, void (*fire)(struct timer *event))
+void schedule_timer(struct timer *event, uint64_t at, void (*fire)(struct timer *event))
 {
 	event->fire = fire;
 	if (at == NEVER)
-		timers_stop(&alarms, event);
+		timers_stop(&timers, event);
 	else
-		timers_start(&alarms, event, at);
+		timers_start(&timers, event, at);
 }
 
-bool agenda_is_idle(void)
+bool scheduler_is_idle(void)
 {
-	return !traffic.soonest && timers_deadline(&alarms) > now;
+	return !work.soonest && timers_deadline(&timers) > now;
 }
 
-bool agenda_run_next(void)
+bool scheduler_run_next(void)
 {
-	struct timers *queue =
-		timers_deadline(&traffic) <= timers_deadline(&alarms) ? &traffic : &alarms;
+	struct timers *queue = timers_deadline(&work) <= timers_deadline(&timers) ? &work : &timers;
 	struct timer *event = queue->soonest;
 	if (!event)
 		return false;
@@ -47,7 +46,7 @@ bool agenda_run_next(void)
 	return true;
 }
 
-void agenda_spend(uint64_t duration)
+void scheduler_spend(uint64_t duration)
 {
 	now += duration;
 }

@@ -5,19 +5,19 @@
 #include "runtime/clock.h"
 #include "runtime/timers.h"
 
-void agenda_reset(void);
-uint64_t agenda_now(void);
+void scheduler_reset(void);
+uint64_t scheduler_now(void);
 
 /* Traffic is work under way: bytes on a wire, or a host that is about to turn its loop. */
-void agenda_traffic(struct timer *event, uint64_t at, void (*fire)(struct timer *event));
+void schedule_work(struct timer *event, uint64_t at, void (*fire)(struct timer *event));
 /* An alarm is somebody's timer. Calling this again moves it, and NEVER stops it. */
-void agenda_alarm(struct timer *event, uint64_t at, void (*fire)(struct timer *event));
+void schedule_timer(struct timer *event, uint64_t at, void (*fire)(struct timer *event));
 
 /* Whether nothing more happens until an alarm rings, some time from now. */
-bool agenda_is_idle(void);
+bool scheduler_is_idle(void);
 /* False if there is no event. */
-bool agenda_run_next(void);
+bool scheduler_run_next(void);
 /* As slow code would. */
-void agenda_spend(uint64_t duration);
+void scheduler_spend(uint64_t duration);
 
 #endif

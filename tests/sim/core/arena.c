@@ -26,7 +26,7 @@ static size_t round_up(size_t size, size_t unit)
 	return (size + unit - 1) / unit * unit;
 }
 
-static void unguard(const uint8_t *bytes, size_t len)
+static void asan_unpoison(const uint8_t *bytes, size_t len)
 {
 	if (__asan_unpoison_memory_region)
 		__asan_unpoison_memory_region(bytes, len);
@@ -38,7 +38,7 @@ void arena_reset(void)
 		base = mmap(NULL, ARENA_SIZE, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	CHECK(base != MAP_FAILED, "no memory for the arena");
-	unguard(base, used);
+	asan_unpoison(base, used);
 	used = 0;
 	all_poisoned = NULL;
 }
@@ -78,16 +78,16 @@ void arena_poison(uint8_t *bytes, size_t len)
 		__asan_poison_memory_region(bytes - lead, round_up(lead + len, 8));
 }
 
-void arena_cure(uint8_t *bytes, size_t len)
+void arena_unpoison(uint8_t *bytes, size_t len)
 {
-	unguard(bytes, len);
+	asan_unpoison(bytes, len);
 	CHECK(bytes_all_are(bytes, len, POISON), "memory has been written while it was not lent");
 }
 
 void arena_audit(void)
 {
 	for (struct poisoned *block = all_poisoned; block; block = block->next)
-		arena_cure(block->bytes, block->len);
+		arena_unpoison(block->bytes, block->len);
 }
 
 bool bytes_all_are(const uint8_t *bytes, size_t len, uint8_t value)

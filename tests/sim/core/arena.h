@@ -20,7 +20,7 @@ uint8_t *arena_new_poisoned(size_t len);
 /* Ranges that are poisoned and cured apart must not share an aligned word. */
 void arena_poison(uint8_t *bytes, size_t len);
 /* Fails the run if the poison has been disturbed. */
-void arena_cure(uint8_t *bytes, size_t len);
+void arena_unpoison(uint8_t *bytes, size_t len);
 /* At the end of a run, when all that was cured has been poisoned again. */
 void arena_audit(void);
 

@@ -6,14 +6,14 @@
 
 static uint64_t state;
 
-void dice_seed(uint64_t seed)
+void rng_seed(uint64_t seed)
 {
 	state = seed;
-	state = dice_throw();
+	state = rng_next();
 }
 
 /* SplitMix64. */
-uint64_t dice_throw(void)
+uint64_t rng_next(void)
 {
 	state += UINT64_C(0x9e3779b97f4a7c15);
 	uint64_t mixed = (state ^ state >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
@@ -21,25 +21,25 @@ uint64_t dice_throw(void)
 	return mixed ^ mixed >> 31;
 }
 
-uint64_t dice_below(uint64_t bound)
+uint64_t rng_below(uint64_t bound)
 {
-	return dice_throw() % bound;
+	return rng_next() % bound;
 }
 
-uint64_t dice_between(uint64_t least, uint64_t most)
+uint64_t rng_between(uint64_t min, uint64_t max)
 {
-	return least + dice_below(most - least + 1);
+	return min + rng_below(max - min + 1);
 }
 
-uint64_t dice_scaled(uint64_t most)
+uint64_t rng_scaled(uint64_t max)
 {
-	unsigned bits = 64 - (unsigned)__builtin_clzll(most | 1);
-	return dice_between(0, most >> dice_below(bits));
+	unsigned bits = 64 - (unsigned)__builtin_clzll(max | 1);
+	return rng_between(0, max >> rng_below(bits));
 }
 
-bool dice_percent(unsigned percent)
+bool rng_percent(unsigned percent)
 {
-	return dice_below(100) < percent;
+	return rng_below(100) < percent;
 }
 
 static const char *sodium_name(void)
@@ -49,18 +49,18 @@ static const char *sodium_name(void)
 
 static uint32_t sodium_word(void)
 {
-	return (uint32_t)dice_throw();
+	return (uint32_t)rng_next();
 }
 
 static void sodium_bytes(void *to, size_t size)
 {
 	for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
-		uint64_t word = dice_throw();
+		uint64_t word = rng_next();
 		memcpy((uint8_t *)to + done, &word, min_u64(sizeof word, size - done));
 	}
 }
 
-void dice_load_sodium(void)
+void rng_load_sodium(void)
 {
 	static randombytes_implementation seeded = {
 		.implementation_name = sodium_name, .random = sodium_word, .buf = sodium_bytes};

@@ -8,16 +8,16 @@
 #include "runtime/base.h"
 
 /* Once, before libsodium is used. */
-void dice_load_sodium(void);
-void dice_seed(uint64_t seed);
+void rng_load_sodium(void);
+void rng_seed(uint64_t seed);
 
-uint64_t dice_throw(void);
+uint64_t rng_next(void);
 /* @bound is not 0. */
-uint64_t dice_below(uint64_t bound);
+uint64_t rng_below(uint64_t bound);
 /* Both ends included. */
-uint64_t dice_between(uint64_t least, uint64_t most);
+uint64_t rng_between(uint64_t min, uint64_t max);
 /* From 0 to @most, with each order of magnitude about as likely as the next. */
-uint64_t dice_scaled(uint64_t most);
-bool dice_percent(unsigned percent);
+uint64_t rng_scaled(uint64_t max);
+bool rng_percent(unsigned percent);
 
 #endif

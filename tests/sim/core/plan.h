@@ -7,19 +7,19 @@
 
 enum {
 	MAX_HOSTS = 4,
-	PLAN_MOST_BYTES = 400 * 1024,
+	MAX_LENGTH = 400 * 1024,
 };
 
 /* Chances are in percent. */
-struct plan {
+struct config {
 	unsigned hosts;
 	unsigned actions, faults;
-	unsigned longest_burst; /* of actions between two turns */
-	size_t most_bytes;	/* of a message or segment */
+	unsigned max_burst; /* of actions between two turns */
+	size_t max_length;  /* of a message or segment */
 
-	unsigned most_rails;
+	unsigned max_rails;
 	unsigned failover_chance; /* a fault is one of a link or rail */
-	unsigned respite_chance;  /* a fault is followed by time to recover */
+	unsigned recovery_chance; /* a fault is followed by time to recover */
 	uint64_t latency;	  /* the most that a hop takes, but for spikes */
 	uint64_t turn_delay;	  /* the most that a host takes to notice its fd */
 	unsigned spike_chance, post_refusal_chance, slice_end_chance;
@@ -30,12 +30,12 @@ struct plan {
 	unsigned react_chance;	 /* a callback does something */
 };
 
-extern struct plan plan;
+extern struct config config;
 
-void plan_choose(void);
+void config_choose(void);
 /* When something that sets off now has crossed the network. */
-uint64_t plan_arrival(void);
+uint64_t choose_arrival(void);
 /* For a message, reply or segment. */
-size_t plan_length(void);
+size_t choose_length(void);
 
 #endif

@@ -19,14 +19,22 @@ static const struct action {
 	void (*on_side)(struct side *side);
 	void (*on_node)(struct node *node);
 } actions[] = {
-	{40, .on_side = messages_send},	 {40, .on_side = messages_call},
-	{30, .on_side = atomics_add},	 {70, .on_side = transfers_write},
-	{50, .on_side = transfers_read}, {20, .on_side = flush_start},
-	{3, .on_side = side_watch},	 {2, .on_side = side_disconnect},
-	{3, .on_node = side_connect},	 {20, .on_node = reply_later},
-	{25, .on_node = job_cancel_any}, {10, .on_node = area_register},
-	{8, .on_node = area_add_window}, {10, .on_node = area_deregister},
-	{4, .on_node = waits_after},	 {2, .on_node = waits_post},
+	{40, .on_side = messages_send},
+	{40, .on_side = messages_call},
+	{30, .on_side = atomics_add},
+	{70, .on_side = transfers_write},
+	{50, .on_side = transfers_read},
+	{20, .on_side = flush_start},
+	{3, .on_side = side_watch},
+	{2, .on_side = side_disconnect},
+	{3, .on_node = side_connect},
+	{20, .on_node = reply_later},
+	{25, .on_node = operation_cancel_any},
+	{10, .on_node = region_register},
+	{8, .on_node = region_add_window},
+	{10, .on_node = region_deregister},
+	{4, .on_node = waits_after},
+	{2, .on_node = waits_post},
 };
 
 static unsigned weights[COUNT_OF(actions)], total_weight;
@@ -37,7 +45,7 @@ void actions_reset(void)
 	taken = total_weight = 0;
 	while (total_weight == 0) {
 		for (size_t i = 0; i < COUNT_OF(actions); i++) {
-			weights[i] = actions[i].weight * (unsigned)dice_below(5);
+			weights[i] = actions[i].weight * (unsigned)rng_below(5);
 			total_weight += weights[i];
 		}
 	}
@@ -45,7 +53,7 @@ void actions_reset(void)
 
 bool actions_are_over(void)
 {
-	return taken == plan.actions;
+	return taken == config.actions;
 }
 
 unsigned actions_taken(void)
@@ -56,7 +64,7 @@ unsigned actions_taken(void)
 static const struct action *pick_action(void)
 {
 	size_t index = 0;
-	for (uint64_t pick = dice_below(total_weight); pick >= weights[index]; index++)
+	for (uint64_t pick = rng_below(total_weight); pick >= weights[index]; index++)
 		pick -= weights[index];
 	return &actions[index];
 }
@@ -71,7 +79,7 @@ bool actions_take(struct node *node, struct side *side)
 		action->on_node(node);
 		return true;
 	}
-	if (!side || dice_percent(side->is_down ? 70 : 15))
+	if (!side || rng_percent(side->is_down ? 70 : 15))
 		side = side_pick(node);
 	if (side)
 		action->on_side(side);

@@ -3,65 +3,65 @@
 #include "core/dice.h"
 #include "core/report.h"
 
-static void make_mistake(struct aim *aim)
+static void make_mistake(struct remote_range *range)
 {
-	size_t len = aim->slice.len;
-	if (dice_percent(50)) {
-		uint64_t bit = dice_below(8 * sizeof aim->key.bytes);
-		aim->key.bytes[bit / 8] ^= 1 << bit % 8;
-		aim->has_bad_key = true;
+	size_t len = range->buffer.len;
+	if (rng_percent(50)) {
+		uint64_t bit = rng_below(8 * sizeof range->key.bytes);
+		range->key.bytes[bit / 8] ^= 1 << bit % 8;
+		range->has_bad_key = true;
 		return;
 	}
 	/* Its start is mostly in range, where a check that goes piece by piece would let it land.
 	 */
-	aim->offset = dice_percent(90) ? aim->area->len - len + 1 + dice_scaled(len)
-				       : UINT64_MAX - dice_scaled(2 * len);
-	aim->has_bad_range = true;
+	range->offset = rng_percent(90) ? range->region->len - len + 1 + rng_scaled(len)
+					: UINT64_MAX - rng_scaled(2 * len);
+	range->has_bad_range = true;
 }
 
-bool aim_choose(struct aim *aim, struct side *side, uint32_t right)
+bool remote_range_choose(struct remote_range *range, struct side *side, uint32_t right)
 {
-	struct slice *slice = &aim->slice;
-	struct side *twin = side->twin;
-	unsigned host = dice_percent(plan.mistake_chance / 3) ? (unsigned)dice_below(plan.hosts)
-							      : twin->host;
-	struct area *area = area_pick(&hosts[host], slice->len);
-	if (!area)
+	struct buffer *buffer = &range->buffer;
+	struct side *remote = side->remote;
+	unsigned host = rng_percent(config.mistake_chance / 3) ? (unsigned)rng_below(config.hosts)
+							       : remote->host;
+	struct region *region = region_pick(&hosts[host], buffer->len);
+	if (!region)
 		return false;
-	slice->len = min_u64(slice->len, area_room(area));
-	aim->area = area;
-	aim->key = area->key;
-	aim->offset = area_reserve(area, slice->len,
-				   slice->role == SLICE_WORD ? 0 : (unsigned)dice_below(8));
-	aim->has_bad_key = host != twin->host || !(area->rights & right);
-	if (dice_percent(plan.mistake_chance / 2))
-		make_mistake(aim);
-	TRACE("  aims at %zu bytes at %zu on host %u%s%s%s", slice->len, (size_t)aim->offset, host,
-	      aim->has_bad_key ? ", bad key" : "", aim->has_bad_range ? ", bad range" : "",
-	      area->is_revoked ? ", revoked" : "");
-	if (aim->has_bad_key || aim->has_bad_range || (twin->is_down && !twin->is_in_doubt))
+	buffer->len = min_u64(buffer->len, region_room(region));
+	range->region = region;
+	range->key = region->key;
+	range->offset = region_reserve(region, buffer->len,
+				       buffer->role == BUFFER_WORD ? 0 : (unsigned)rng_below(8));
+	range->has_bad_key = host != remote->host || !(region->rights & right);
+	if (rng_percent(config.mistake_chance / 2))
+		make_mistake(range);
+	TRACE("  aims at %zu bytes at %zu on host %u%s%s%s", buffer->len, (size_t)range->offset,
+	      host, range->has_bad_key ? ", bad key" : "",
+	      range->has_bad_range ? ", bad range" : "", region->is_revoked ? ", revoked" : "");
+	if (range->has_bad_key || range->has_bad_range || (remote->is_down && !remote->is_in_doubt))
 		return true;
-	slice->side = twin;
-	area_lend(area, slice, aim->offset);
-	list_append(&twin->exposed, &slice->in_side);
+	buffer->side = remote;
+	region_hand_over(region, buffer, range->offset);
+	list_append(&remote->remote_buffers, &buffer->in_side);
 	return true;
 }
 
 /* A host that has restarted has keys of two runtimes about. */
-static bool is_foreign(const struct aim *aim, const struct side *side)
+static bool is_foreign(const struct remote_range *range, const struct side *side)
 {
-	return aim->area->node != side->twin->node;
+	return range->region->node != side->remote->node;
 }
 
-bool aim_explains(const struct aim *aim, const struct side *side, int status)
+bool remote_range_explains(const struct remote_range *range, const struct side *side, int status)
 {
 	if (status == -ERANGE)
-		return aim->has_bad_range;
+		return range->has_bad_range;
 	return status == -EACCES &&
-	       (aim->has_bad_key || aim->area->is_revoked || is_foreign(aim, side));
+	       (range->has_bad_key || range->region->is_revoked || is_foreign(range, side));
 }
 
-bool aim_must_fail(const struct aim *aim, const struct side *side)
+bool remote_range_must_fail(const struct remote_range *range, const struct side *side)
 {
-	return aim->has_bad_key || aim->has_bad_range || is_foreign(aim, side);
+	return range->has_bad_key || range->has_bad_range || is_foreign(range, side);
 }

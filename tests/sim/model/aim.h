@@ -4,18 +4,18 @@
 
 #include "model/area.h"
 
-struct aim {
-	struct area *area;
+struct remote_range {
+	struct region *region;
 	fabrt_key_t key;
 	uint64_t offset;
 	bool has_bad_key, has_bad_range;
-	struct slice slice; /* never lent after a mistake */
+	struct buffer buffer; /* never lent after a mistake */
 };
 
 /* The slice has been initialised, and may be shortened. False if the twin's host has no room. */
-bool aim_choose(struct aim *aim, struct side *side, uint32_t right);
+bool remote_range_choose(struct remote_range *range, struct side *side, uint32_t right);
 
-bool aim_explains(const struct aim *aim, const struct side *side, int status);
-bool aim_must_fail(const struct aim *aim, const struct side *side);
+bool remote_range_explains(const struct remote_range *range, const struct side *side, int status);
+bool remote_range_must_fail(const struct remote_range *range, const struct side *side);
 
 #endif

@@ -13,206 +13,209 @@ enum {
 };
 
 struct deregistration {
-	struct job job;
-	struct area *area;
+	struct operation op;
+	struct region *region;
 };
 
-size_t area_room(const struct area *area)
+size_t region_room(const struct region *region)
 {
-	return area->len - min_u64(area->len, area->used + MARGIN);
+	return region->len - min_u64(region->len, region->used + MARGIN);
 }
 
-uint64_t area_reserve(struct area *area, size_t len, unsigned skew)
+uint64_t region_reserve(struct region *region, size_t len, unsigned skew)
 {
-	uint64_t offset = area->used + skew;
-	area->used = (offset + len + 8) / 8 * 8;
+	uint64_t offset = region->used + skew;
+	region->used = (offset + len + 8) / 8 * 8;
 	return offset;
 }
 
 /* A peer that is gone with a NIC's keys is shut out only with the whole region. */
-static bool is_within_reach(const struct area *area, const struct slice *slice)
+static bool is_within_reach(const struct region *region, const struct buffer *buffer)
 {
-	while (area->parent)
-		area = area->parent;
-	return !area->is_taken_back && slice->side && side_may_be_reached(slice->side);
+	while (region->parent)
+		region = region->parent;
+	return !region->is_reclaimed && buffer->side && side_may_be_reached(buffer->side);
 }
 
-void area_lend(struct area *area, struct slice *slice, uint64_t offset)
+void region_hand_over(struct region *region, struct buffer *buffer, uint64_t offset)
 {
-	if (area->is_taken_back && !is_within_reach(area, slice))
+	if (region->is_reclaimed && !is_within_reach(region, buffer))
 		return;
-	slice_lend(slice, area->bytes + offset);
-	list_append(&area->slices, &slice->in_area);
+	buffer_hand_over(buffer, region->bytes + offset);
+	list_append(&region->buffers, &buffer->in_region);
 }
 
-struct area *area_pick(const struct host *host, size_t len)
+struct region *region_pick(const struct host *host, size_t len)
 {
-	bool stale_will_do = dice_percent(plan.mistake_chance);
-	struct area *picked = NULL, *roomiest = NULL;
-	for (unsigned i = 0, seen = 0; i < host->area_count; i++) {
-		struct area *area = host->areas[i];
+	bool allow_stale = rng_percent(config.mistake_chance);
+	struct region *picked = NULL, *roomiest = NULL;
+	for (unsigned i = 0, seen = 0; i < host->region_count; i++) {
+		struct region *region = host->regions[i];
 		/* The key of one that is being deregistered is the most interesting of all. */
-		if ((area->is_taken_back && !stale_will_do) || area_room(area) < sizeof(uint64_t))
+		if ((region->is_reclaimed && !allow_stale) ||
+		    region_room(region) < sizeof(uint64_t))
 			continue;
-		if (area_room(area) >= len && !dice_below(++seen))
-			picked = area;
-		if (!roomiest || area_room(area) > area_room(roomiest))
-			roomiest = area;
+		if (region_room(region) >= len && !rng_below(++seen))
+			picked = region;
+		if (!roomiest || region_room(region) > region_room(roomiest))
+			roomiest = region;
 	}
 	return picked ? picked : roomiest;
 }
 
 /* ---- Making ---- */
 
-static struct area *new_area(struct node *node, size_t len)
+static struct region *new_region(struct node *node, size_t len)
 {
-	if (node->host->area_count == COUNT_OF(node->host->areas))
+	if (node->host->region_count == COUNT_OF(node->host->regions))
 		return NULL;
-	struct area *area = arena_new(sizeof *area);
-	area->node = node;
-	area->len = len;
-	area->rights =
-		dice_percent(plan.mistake_chance) ? (uint32_t)dice_below(ALL_RIGHTS) : ALL_RIGHTS;
-	list_init(&area->slices);
-	return area;
+	struct region *region = arena_new(sizeof *region);
+	region->node = node;
+	region->len = len;
+	region->rights =
+		rng_percent(config.mistake_chance) ? (uint32_t)rng_below(ALL_RIGHTS) : ALL_RIGHTS;
+	list_init(&region->buffers);
+	return region;
 }
 
-static void add_area(struct area *area, int rc)
+static void add_region(struct region *region, int rc)
 {
-	struct node *node = area->node;
+	struct node *node = region->node;
 	TRACE("host %u: area %u has %zu bytes and rights %u%s: %s", node_host(node),
-	      node->host->area_count, area->len, area->rights, area->parent ? ", as a window" : "",
-	      status_name(rc));
+	      node->host->region_count, region->len, region->rights,
+	      region->parent ? ", as a window" : "", status_name(rc));
 	if (node_explains_refusal(node, rc))
 		return;
-	bool is_stale = area->parent && area->parent->is_revoked;
+	bool is_stale = region->parent && region->parent->is_revoked;
 	CHECK(rc == (is_stale ? -ENOENT : 0), "a region or window gets %s", status_name(rc));
 	if (rc < 0)
 		return;
-	CHECK(fabrt_key(node->rt, area->mem, &area->key) == 0, "a new region or window has no key");
-	node->host->areas[node->host->area_count++] = area;
+	CHECK(fabrt_key(node->rt, region->mem, &region->key) == 0,
+	      "a new region or window has no key");
+	node->host->regions[node->host->region_count++] = region;
 }
 
 /* Some of the runtime's rails, in any order. Returns how many. */
-static size_t choose_rails(const struct area *area, uint32_t rails[MAX_PLACES])
+static size_t choose_rails(const struct region *region, uint32_t rails[MAX_HOST_RAILS])
 {
-	unsigned host = node_host(area->node), width = gear_width(host, gear_best(host));
-	unsigned places = 0;
+	unsigned host = node_host(region->node), width = rail_count(host, best_provider(host));
+	unsigned rail_mask = 0;
 	size_t count = 0;
-	for (uint64_t tries = dice_between(1, width); tries > 0; tries--) {
-		rails[count] = (uint32_t)dice_below(width);
-		unsigned place = 1U << rails[count];
-		count += !(places & place);
-		places |= place;
+	for (uint64_t tries = rng_between(1, width); tries > 0; tries--) {
+		rails[count] = (uint32_t)rng_below(width);
+		unsigned index = 1U << rails[count];
+		count += !(rail_mask & index);
+		rail_mask |= index;
 	}
-	TRACE("  on the rails 0x%x", places);
-	exposures_confine(area->bytes, area->len, places);
+	TRACE("  on the rails 0x%x", rail_mask);
+	mrs_restrict(region->bytes, region->len, rail_mask);
 	return count;
 }
 
-void area_register(struct node *node)
+void region_register(struct node *node)
 {
-	struct area *area = new_area(node, KIB + plan.most_bytes * dice_between(1, 4));
-	if (!area)
+	struct region *region = new_region(node, KIB + config.max_length * rng_between(1, 4));
+	if (!region)
 		return;
-	area->bytes = arena_new_poisoned(area->len);
-	fabrt_region_t region = {.addr = area->bytes, .len = area->len, .access = area->rights};
-	uint32_t rails[MAX_PLACES];
-	size_t count = dice_percent(40) ? choose_rails(area, rails) : 0;
-	add_area(area, fabrt_register_on(node->rt, &region, rails, count, &area->mem));
+	region->bytes = arena_new_poisoned(region->len);
+	fabrt_region_t described = {
+		.addr = region->bytes, .len = region->len, .access = region->rights};
+	uint32_t rails[MAX_HOST_RAILS];
+	size_t count = rng_percent(40) ? choose_rails(region, rails) : 0;
+	add_region(region, fabrt_register_on(node->rt, &described, rails, count, &region->mem));
 }
 
-void area_add_window(struct node *node)
+void region_add_window(struct node *node)
 {
-	struct area *parent = area_pick(node->host, plan.most_bytes);
+	struct region *parent = region_pick(node->host, config.max_length);
 	if (!parent || parent->node != node)
 		return;
-	struct area *area = new_area(node, dice_between(0, area_room(parent) / 2));
-	if (!area)
+	struct region *region = new_region(node, rng_between(0, region_room(parent) / 2));
+	if (!region)
 		return;
-	uint64_t offset = area_reserve(parent, area->len, 0);
-	area->parent = parent;
-	area->bytes = parent->bytes + offset;
-	add_area(area,
-		 fabrt_window(node->rt, parent->mem, offset, area->len, area->rights, &area->mem));
+	uint64_t offset = region_reserve(parent, region->len, 0);
+	region->parent = parent;
+	region->bytes = parent->bytes + offset;
+	add_region(region, fabrt_window(node->rt, parent->mem, offset, region->len, region->rights,
+					&region->mem));
 }
 
 /* ---- Ending ---- */
 
-static bool is_within(const struct area *area, const struct area *whole)
+static bool is_within(const struct region *region, const struct region *whole)
 {
-	while (area && area != whole)
-		area = area->parent;
-	return area != NULL;
+	while (region && region != whole)
+		region = region->parent;
+	return region != NULL;
 }
 
-static void take_back(struct area *area)
+static void reclaim(struct region *region)
 {
-	area->is_revoked = area->is_taken_back = true;
-	list_each (node, &area->slices) {
-		struct slice *slice = container_of(node, struct slice, in_area);
-		if (!is_within_reach(area, slice))
-			slice_take_back(slice);
+	region->is_revoked = region->is_reclaimed = true;
+	list_each (node, &region->buffers) {
+		struct buffer *buffer = container_of(node, struct buffer, in_region);
+		if (!is_within_reach(region, buffer))
+			buffer_reclaim(buffer);
 	}
 }
 
-void areas_take_back(const struct node *node)
+void regions_reclaim(const struct node *node)
 {
-	for (unsigned i = 0; i < node->host->area_count; i++)
-		take_back(node->host->areas[i]);
+	for (unsigned i = 0; i < node->host->region_count; i++)
+		reclaim(node->host->regions[i]);
 }
 
-static void check_deregistered(struct job *job, const fabrt_result_t *result)
+static void check_deregistered(struct operation *op, const fabrt_result_t *result)
 {
 	(void)result;
-	const struct host *host = job->node->host;
-	const struct area *whole = container_of(job, struct deregistration, job)->area;
-	for (unsigned i = 0; i < host->area_count; i++) {
-		struct area *area = host->areas[i];
-		if (!is_within(area, whole))
+	const struct host *host = op->node->host;
+	const struct region *whole = container_of(op, struct deregistration, op)->region;
+	for (unsigned i = 0; i < host->region_count; i++) {
+		struct region *region = host->regions[i];
+		if (!is_within(region, whole))
 			continue;
-		CHECK(area->local_jobs == 0, JOB " ends before a local operation on it",
-		      JOB_OF(job));
-		take_back(area);
+		CHECK(region->local_ops == 0, OP_FORMAT " ends before a local operation on it",
+		      OP_ARGS(op));
+		reclaim(region);
 	}
 }
 
-static bool is_stale(const struct job *job, int status)
+static bool is_stale(const struct operation *op, int status)
 {
 	return status == -ENOENT &&
-	       container_of(job, const struct deregistration, job)->area->is_revoked;
+	       container_of(op, const struct deregistration, op)->region->is_revoked;
 }
 
 static void deregister(struct node *node, unsigned index)
 {
-	static const struct job_kind kind = {.name = "deregister",
-					     .is_certain = true,
-					     .explains_refusal = is_stale,
-					     .check_end = check_deregistered};
+	static const struct operation_kind kind = {.name = "deregister",
+						   .is_uncancellable = true,
+						   .explains_refusal = is_stale,
+						   .check_end = check_deregistered};
 	const struct host *host = node->host;
-	struct area *area = host->areas[index];
-	if (area->node != node)
+	struct region *region = host->regions[index];
+	if (region->node != node)
 		return;
-	struct deregistration *made = job_new(sizeof *made, &kind, node, NULL);
-	made->area = area;
+	struct deregistration *made = operation_new(sizeof *made, &kind, node, NULL);
+	made->region = region;
 	TRACE("host %u deregisters area %u", node_host(node), index);
-	int rc = fabrt_deregister(node->rt, area->mem, &made->job.options);
-	CHECK(rc == (area->is_revoked ? -ENOENT : 0), "a deregister gets %s", status_name(rc));
-	job_submitted(&made->job, rc);
-	for (unsigned i = 0; i < host->area_count; i++)
-		host->areas[i]->is_revoked |= is_within(host->areas[i], area);
+	int rc = fabrt_deregister(node->rt, region->mem, &made->op.options);
+	CHECK(rc == (region->is_revoked ? -ENOENT : 0), "a deregister gets %s", status_name(rc));
+	operation_submitted(&made->op, rc);
+	for (unsigned i = 0; i < host->region_count; i++)
+		host->regions[i]->is_revoked |= is_within(host->regions[i], region);
 }
 
 /* Mostly a recent one, so that some regions last. */
-void area_deregister(struct node *node)
+void region_deregister(struct node *node)
 {
-	unsigned last = node->host->area_count - 1;
-	deregister(node, last - (unsigned)dice_scaled(last));
+	unsigned last = node->host->region_count - 1;
+	deregister(node, last - (unsigned)rng_scaled(last));
 }
 
-void areas_deregister_all(struct node *node)
+void regions_deregister_all(struct node *node)
 {
-	for (unsigned i = 0; i < node->host->area_count; i++)
-		if (!node->host->areas[i]->is_revoked)
+	for (unsigned i = 0; i < node->host->region_count; i++)
+		if (!node->host->regions[i]->is_revoked)
 			deregister(node, i);
 }

@@ -5,34 +5,34 @@
 #include "model/job.h"
 #include "model/slice.h"
 
-struct area {
+struct region {
 	struct node *node;
-	struct area *parent;
+	struct region *parent;
 	fabrt_mem_t mem;
 	fabrt_key_t key;
 	uint32_t rights;
 	uint8_t *bytes;
 	size_t len, used;
-	struct list slices;
-	unsigned local_jobs; /* with a callback to come, whose buffers are here */
-	bool is_revoked;     /* it, or what it is a window on, has been deregistered */
-	bool is_taken_back;
+	struct list buffers;
+	unsigned local_ops; /* with a callback to come, whose buffers are here */
+	bool is_revoked;    /* it, or what it is a window on, has been deregistered */
+	bool is_reclaimed;
 };
 
-void area_register(struct node *node);
-void area_add_window(struct node *node);
-void area_deregister(struct node *node);
-void areas_deregister_all(struct node *node);
+void region_register(struct node *node);
+void region_add_window(struct node *node);
+void region_deregister(struct node *node);
+void regions_deregister_all(struct node *node);
 /* The node has ended. */
-void areas_take_back(const struct node *node);
+void regions_reclaim(const struct node *node);
 
 /* One of the host's: mostly one that is live and has room for @len. NULL if there is none. */
-struct area *area_pick(const struct host *host, size_t len);
+struct region *region_pick(const struct host *host, size_t len);
 /* The longest slice that fits. */
-size_t area_room(const struct area *area);
+size_t region_room(const struct region *region);
 /* Sets @len bytes aside, at an offset that is aligned to 8 and then raised by @skew, below 8. */
-uint64_t area_reserve(struct area *area, size_t len, unsigned skew);
+uint64_t region_reserve(struct region *region, size_t len, unsigned skew);
 /* Until the area is taken back, at the latest; so mostly not at all if it has been. */
-void area_lend(struct area *area, struct slice *slice, uint64_t offset);
+void region_hand_over(struct region *region, struct buffer *buffer, uint64_t offset);
 
 #endif

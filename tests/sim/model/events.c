@@ -23,11 +23,11 @@ static void check_provider(struct connection *connection, const struct provider 
 	tally("peer up", provider->index ? "on the second provider" : "on the first");
 	if (provider == connection->provider)
 		return;
-	CHECK(connection->trouble || connection->listener_ended,
+	CHECK(connection->faults || connection->listener_ended,
 	      "port %u is not on the best provider that works", connection_port(connection));
 	connection->provider = provider;
-	if (connection->is_shaken) /* it was judged by the rails of the other */
-		connection->trouble |= TROUBLE_LOSS;
+	if (connection->had_link_fault) /* it was judged by the rails of the other */
+		connection->faults |= FAULT_LOSS;
 }
 
 static void check_up(struct side *side)
@@ -35,11 +35,11 @@ static void check_up(struct side *side)
 	const struct host *host = side->node->host;
 	CHECK(!side->was_up && !side->is_down && !side->has_left,
 	      "peer %u comes up twice, or after its end", side->number);
-	CHECK(host->secret == hosts[side->twin->host].secret, "peer %u comes up without the secret",
-	      side->number);
+	CHECK(host->secret == hosts[side->remote->host].secret,
+	      "peer %u comes up without the secret", side->number);
 	CHECK(!host->max_peers || count_open_sides(side->node) <= host->max_peers,
 	      "host %u has more than max_peers", side->host);
-	check_provider(side->connection, cable_coming_up());
+	check_provider(side->connection, endpoint_coming_up());
 	side->was_up = true;
 }
 
@@ -50,15 +50,15 @@ static void check_down(struct side *side, const fabrt_result_t *result)
 	CHECK(!result->in_doubt || side->connection->provider->offer.connectionless,
 	      "peer %u may still touch memory", side->number);
 	tally("peer down", status_name(result->status));
-	jobs_conclude(side->node, side);
+	operations_conclude(side->node, side);
 	side->is_down = true;
 	side->is_in_doubt = result->in_doubt;
 	if (result->in_doubt) {
 		tally("peer down", "in doubt");
 		return;
 	}
-	list_each (node, &side->exposed)
-		slice_take_back(container_of(node, struct slice, in_side));
+	list_each (node, &side->remote_buffers)
+		buffer_reclaim(container_of(node, struct buffer, in_side));
 }
 
 static void check_writable(struct side *side)
@@ -68,7 +68,7 @@ static void check_writable(struct side *side)
 	side->awaits_writable = false;
 	side->longest_refused = 0;
 	tally("events", "writable");
-	if (dice_percent(50))
+	if (rng_percent(50))
 		messages_send_what_fits(side, len);
 }
 
@@ -100,10 +100,10 @@ static void check_event(struct side *side, fabrt_event_t event, const fabrt_resu
 		check_writable(side);
 		break;
 	case FABRT_EVENT_NOTIFY:
-		transfers_check_notice(side, result);
+		transfers_check_notification(side, result);
 		break;
 	case FABRT_EVENT_ERROR:
-		job_hear_error(result);
+		operation_handle_error(result);
 		break;
 	case FABRT_EVENT_RAIL_DOWN:
 	case FABRT_EVENT_RAIL_UP:
@@ -117,7 +117,7 @@ static void check_event(struct side *side, fabrt_event_t event, const fabrt_resu
 	}
 }
 
-void events_hear(void *arg, fabrt_event_t event, const fabrt_result_t *result)
+void events_handle(void *arg, fabrt_event_t event, const fabrt_result_t *result)
 {
 	static const char *const names[] = {"?",     "PEER_UP",	  "PEER_DOWN", "WRITABLE", "NOTIFY",
 					    "ERROR", "RAIL_DOWN", "RAIL_UP",   "GIVEN_UP"};

@@ -5,6 +5,6 @@
 #include <fabrt/fabrt.h>
 
 /* @arg is the node. */
-void events_hear(void *arg, fabrt_event_t event, const fabrt_result_t *result);
+void events_handle(void *arg, fabrt_event_t event, const fabrt_result_t *result);
 
 #endif

@@ -8,13 +8,13 @@
 
 /* ---- Who has to survive ---- */
 
-static bool runs_from(const struct side *side, struct sector where)
+static bool runs_from(const struct side *side, struct link_filter where)
 {
-	return side->host == where.near.host &&
-	       (where.far.host == ANY || side->twin->host == where.far.host);
+	return side->host == where.local.host &&
+	       (where.remote.host == ANY || side->remote->host == where.remote.host);
 }
 
-static bool is_within(const struct connection *connection, struct sector where)
+static bool is_within(const struct connection *connection, struct link_filter where)
 {
 	return runs_from(&connection->dialler, where) || runs_from(&connection->listener, where);
 }
@@ -28,12 +28,12 @@ static bool has_outage(const struct connection *connection)
 }
 
 /* A peer's first two links share no rail that they need not, so one fault takes only one. */
-static bool has_spare(const struct connection *connection, struct sector where)
+static bool has_spare(const struct connection *connection, struct link_filter where)
 {
-	bool is_one_link = where.far.place != ANY;
-	return !connection->is_shaken &&
-	       (is_one_link ||
-		(where.near.place != ANY && gear_width(where.near.host, connection->provider) > 1));
+	bool is_one_link = where.remote.index != ANY;
+	return !connection->had_link_fault &&
+	       (is_one_link || (where.local.index != ANY &&
+				rail_count(where.local.host, connection->provider) > 1));
 }
 
 /* The dialler takes its time from its own timeout, which a shorter one or a watch cuts short. */
@@ -46,18 +46,18 @@ static bool waits_for_reopening(const struct side *side)
 
 static bool can_reopen(const struct connection *connection)
 {
-	return connection->had_sound_link && !has_outage(connection) &&
-	       links_are_all_told(connection_port(connection)) &&
+	return connection->had_healthy_link && !has_outage(connection) &&
+	       links_all_have_errors(connection_port(connection)) &&
 	       waits_for_reopening(&connection->dialler) &&
 	       waits_for_reopening(&connection->listener);
 }
 
 /* NULL if it need not survive. */
-static const char *way_to_survive(struct connection *connection, struct sector where)
+static const char *survival_reason(struct connection *connection, struct link_filter where)
 {
-	if (!connection_has_several_paths(connection))
+	if (!connection_is_multipath(connection))
 		return NULL;
-	if (links_have_sound_one(connection_port(connection)))
+	if (links_any_healthy(connection_port(connection)))
 		return "by a sound link";
 	if (connection->has_lost_control)
 		return NULL;
@@ -69,24 +69,25 @@ static const char *way_to_survive(struct connection *connection, struct sector w
 	return "by reopening";
 }
 
-static void judge(struct connection *connection, struct sector where)
+static void decide_survival(struct connection *connection, struct link_filter where)
 {
-	const char *way = way_to_survive(connection, where);
-	TRACE("  port %u survives %s", connection_port(connection), way ? way : "by luck alone");
-	if (!connection->trouble && !connection->dialler.is_down &&
-	    connection_has_several_paths(connection))
-		tally("to survive", way ? way : "by luck alone");
-	connection->is_shaken = true;
-	if (!way)
-		connection->trouble |= TROUBLE_LOSS;
+	const char *reason = survival_reason(connection, where);
+	TRACE("  port %u survives %s", connection_port(connection),
+	      reason ? reason : "by luck alone");
+	if (!connection->faults && !connection->dialler.is_down &&
+	    connection_is_multipath(connection))
+		tally("to survive", reason ? reason : "by luck alone");
+	connection->had_link_fault = true;
+	if (!reason)
+		connection->faults |= FAULT_LOSS;
 }
 
 void failover_meet_outages(struct connection *connection)
 {
 	list_each (node, &outages) {
-		struct sector where = container_of(node, struct outage, node)->where;
+		struct link_filter where = container_of(node, struct outage, node)->where;
 		if (is_within(connection, where))
-			judge(connection, where);
+			decide_survival(connection, where);
 	}
 }
 
@@ -94,8 +95,8 @@ void failover_note_watch(struct side *side)
 {
 	struct connection *connection = side->connection;
 	if (connection->has_had_to_reopen && !waits_for_reopening(side) &&
-	    !links_have_sound_one(connection_port(connection)))
-		connection->trouble |= TROUBLE_LOSS;
+	    !links_any_healthy(connection_port(connection)))
+		connection->faults |= FAULT_LOSS;
 }
 
 bool failover_could_not_reopen(const struct connection *connection)
@@ -107,82 +108,83 @@ bool failover_could_not_reopen(const struct connection *connection)
 /* ---- Striking ---- */
 
 /* Mostly where a link is: that link, its rail, or all between its two hosts. */
-static struct sector choose_sector(const struct node *node)
+static struct link_filter choose_filter(const struct node *node)
 {
 	const struct side *side = side_pick(node);
-	const struct plug *plug = side ? links_pick(connection_port(side->connection)) : NULL;
-	if (!plug)
-		return (struct sector){{node_host(node), (unsigned)dice_below(plan.most_rails)},
-				       {ANY, ANY}};
-	if (dice_percent(15))
-		return (struct sector){{plug->nic->spot.host, ANY}, {plug->far.host, ANY}};
-	return (struct sector){plug->nic->spot,
-			       dice_percent(60) ? plug->far : (struct spot){ANY, ANY}};
+	const struct endpoint *ep = side ? links_pick(connection_port(side->connection)) : NULL;
+	if (!ep)
+		return (struct link_filter){
+			{node_host(node), (unsigned)rng_below(config.max_rails)}, {ANY, ANY}};
+	if (rng_percent(15))
+		return (struct link_filter){{ep->nic->id.host, ANY}, {ep->remote.host, ANY}};
+	return (struct link_filter){ep->nic->id,
+				    rng_percent(60) ? ep->remote : (struct rail_id){ANY, ANY}};
 }
 
-static void tell_some(struct sector where)
+static void report_some_broken(struct link_filter where)
 {
-	unsigned chance = where.near.place == ANY ? 85 : 55;
-	unsigned near_percent = dice_percent(chance) ? 100 : 0;
-	links_tell_broken(where, near_percent, dice_percent(chance) ? 100 : 0);
+	unsigned chance = where.local.index == ANY ? 85 : 55;
+	unsigned local_percent = rng_percent(chance) ? 100 : 0;
+	links_report_broken(where, local_percent, rng_percent(chance) ? 100 : 0);
 }
 
-static uint64_t silence(struct sector where)
+static uint64_t silence(struct link_filter where)
 {
-	bool lasts = dice_percent(8);
-	uint64_t duration = dice_percent(30) ? dice_scaled(100 * MILLISECOND)
-					     : dice_between(1, 250) * MILLISECOND;
-	unsigned ways = dice_percent(50) ? BOTH_WAYS : (unsigned)dice_between(WAY_OUT, WAY_IN);
-	TRACE("  silent in ways %u for %zu us%s", ways, (size_t)(duration / MICROSECOND),
+	bool lasts = rng_percent(8);
+	uint64_t duration =
+		rng_percent(30) ? rng_scaled(100 * MILLISECOND) : rng_between(1, 250) * MILLISECOND;
+	unsigned directions =
+		rng_percent(50) ? BOTH_DIRECTIONS : (unsigned)rng_between(OUTBOUND, INBOUND);
+	TRACE("  silent in ways %u for %zu us%s", directions, (size_t)(duration / MICROSECOND),
 	      lasts ? ", and to the end" : "");
-	outage_begin(where, ways, lasts ? NEVER : clock_now() + duration);
+	outage_begin(where, directions, lasts ? NEVER : clock_now() + duration);
 	return lasts ? 0 : clock_now() + duration;
 }
 
-static uint64_t harm(struct sector where)
+static uint64_t apply_link_fault(struct link_filter where)
 {
-	if (dice_percent(where.near.place == ANY ? 3 : 15)) {
+	if (rng_percent(where.local.index == ANY ? 3 : 15)) {
 		tally("faults", "doomed links");
-		links_doom(where);
+		links_fail_posts(where);
 		return 0;
 	}
-	if (dice_percent(where.near.place == ANY ? 85 : 30)) {
+	if (rng_percent(where.local.index == ANY ? 85 : 30)) {
 		tally("faults", "broken links");
-		links_sever(where);
-		tell_some(where);
+		links_cut(where);
+		report_some_broken(where);
 		return 0;
 	}
 	tally("faults", "outage");
-	if (dice_percent(40))
-		tell_some(where);
+	if (rng_percent(40))
+		report_some_broken(where);
 	return silence(where);
 }
 
-static void take_control_along(struct sector where)
+static void cut_control(struct link_filter where)
 {
 	TRACE("  and the control connections go with it");
 	tally("faults", "lost control");
-	for (unsigned host = 0; host < plan.hosts; host++)
-		if (where.far.host == ANY || where.far.host == host)
-			sockets_cut(where.near.host, host, 40);
+	for (unsigned host = 0; host < config.hosts; host++)
+		if (where.remote.host == ANY || where.remote.host == host)
+			sockets_cut(where.local.host, host, 40);
 	for (unsigned i = 0; i < connection_count; i++)
 		connections[i]->has_lost_control |= is_within(connections[i], where);
 }
 
-uint64_t failover_strike(struct node *node)
+uint64_t failover_inject(struct node *node)
 {
-	struct sector where = choose_sector(node);
-	TRACE("FAULT between %u.%u and %u.%u", where.near.host, where.near.place, where.far.host,
-	      where.far.place);
+	struct link_filter where = choose_filter(node);
+	TRACE("FAULT between %u.%u and %u.%u", where.local.host, where.local.index,
+	      where.remote.host, where.remote.index);
 	for (unsigned i = 0; i < connection_count; i++)
-		connections[i]->had_sound_link =
-			links_have_sound_one(connection_port(connections[i]));
-	uint64_t over_at = harm(where);
-	if (dice_percent(8))
-		take_control_along(where);
+		connections[i]->had_healthy_link =
+			links_any_healthy(connection_port(connections[i]));
+	uint64_t over_at = apply_link_fault(where);
+	if (rng_percent(8))
+		cut_control(where);
 	for (unsigned i = 0; i < connection_count; i++)
 		if (is_within(connections[i], where))
-			judge(connections[i], where);
+			decide_survival(connections[i], where);
 	return over_at;
 }
 
@@ -191,22 +193,22 @@ uint64_t failover_strike(struct node *node)
 void failover_check_event(struct side *side, fabrt_event_t event, const fabrt_result_t *result)
 {
 	const struct connection *connection = side->connection;
-	struct spot at = {side->host, nic_place_of(side->host, result->value)};
+	struct rail_id at = {side->host, nic_index_of(side->host, result->value)};
 	bool is_down = event == FABRT_EVENT_RAIL_DOWN;
-	TRACE("  its rail %u", at.place);
+	TRACE("  its rail %u", at.index);
 	tally("events", is_down ? "rail down" : "rail up");
-	CHECK(connection_has_several_paths(connection),
-	      "peer %u has a single path, and hears of it", side->number);
-	CHECK(is_down == !(side->rails_down & 1U << at.place),
+	CHECK(connection_is_multipath(connection), "peer %u has a single path, and hears of it",
+	      side->number);
+	CHECK(is_down == !(side->rails_down & 1U << at.index),
 	      "peer %u hears the same of rail %u twice, or that it is up first", side->number,
-	      at.place);
+	      at.index);
 	CHECK(is_down ? result->status < 0 && result->detail : result->status == 0,
-	      "peer %u hears of rail %u with %s", side->number, at.place,
+	      "peer %u hears of rail %u with %s", side->number, at.index,
 	      status_name(result->status));
-	CHECK(connection->trouble || links_were_hit(connection_port(connection), at),
-	      "rail %u of peer %u is down for no cause: %s", at.place, side->number,
+	CHECK(connection->faults || links_had_fault(connection_port(connection), at),
+	      "rail %u of peer %u is down for no cause: %s", at.index, side->number,
 	      result->detail);
-	side->rails_down ^= 1U << at.place;
+	side->rails_down ^= 1U << at.index;
 }
 
 bool failover_owes_rail_up(const struct side *side)

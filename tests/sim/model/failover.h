@@ -5,7 +5,7 @@
 #include "model/side.h"
 
 /* Returns when its outage ends by itself, or 0. */
-uint64_t failover_strike(struct node *node);
+uint64_t failover_inject(struct node *node);
 /* A new connection meets the outages that are in force. */
 void failover_meet_outages(struct connection *connection);
 void failover_note_watch(struct side *side);

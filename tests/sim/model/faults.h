@@ -6,7 +6,7 @@
 #include "model/node.h"
 
 /* The node is open. */
-void faults_strike(struct node *node);
+void faults_inject(struct node *node);
 /* Closes it with its work in flight, which is no fault, and starts another there before long. */
 void faults_restart(struct node *node);
 /* By when the stalls and shortages so far will be over, and the hosts will have restarted. */

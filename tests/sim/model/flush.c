@@ -4,67 +4,68 @@
 #include "model/messages.h"
 #include "model/order.h"
 
-static bool explains_failure(const struct job *flush, int status)
+static bool flush_explains_failure(const struct operation *flush, int status)
 {
-	for (struct list *node = flush->in_side.prev; node != &flush->side->jobs;
+	for (struct list *node = flush->in_side.prev; node != &flush->side->ops;
 	     node = node->prev) {
-		const struct job *job = job_in_side(node);
-		if (!order_may_fail(job, flush))
+		const struct operation *op = operation_in_side(node);
+		if (!order_may_fail(op, flush))
 			continue;
 		/* A message that was given up may be refused later, which only barriers hear of. */
-		if (job->status == status ||
-		    (job->kind->is_ordered && job->kind->explains_failure(job, status)))
+		if (op->status == status ||
+		    (op->kind->is_ordered && op->kind->explains_failure(op, status)))
 			return true;
 	}
 	return false;
 }
 
 /* A flush that was cut short has waited only for the buffers that it returns. */
-static void check_waited_for(struct job *job, const struct job *flush, bool maybe_cut_short)
+static void check_waited_for(struct operation *op, const struct operation *flush,
+			     bool maybe_aborted)
 {
-	if (job->kind->is_call)
-		CHECK(maybe_cut_short || job->ended || job->has_effect,
-		      JOB " ends before " JOB " has reached its handler", JOB_OF(flush),
-		      JOB_OF(job));
-	else if (!maybe_cut_short || (job_is_silent(job) && job->kind->take_back))
-		job_conclude(job);
-	if (flush->status == 0 && job->kind->is_ordered && !job->has_effect)
-		job->is_barred = true;
+	if (op->kind->is_call)
+		CHECK(maybe_aborted || op->ended || op->has_effect,
+		      OP_FORMAT " ends before " OP_FORMAT " has reached its handler",
+		      OP_ARGS(flush), OP_ARGS(op));
+	else if (!maybe_aborted || (operation_is_silent(op) && op->kind->reclaim))
+		operation_conclude(op);
+	if (flush->status == 0 && op->kind->is_ordered && !op->has_effect)
+		op->effect_is_forbidden = true;
 }
 
-static void check_reported(const struct job *job, const struct job *flush)
+static void check_reported(const struct operation *op, const struct operation *flush)
 {
-	if (!order_must_fail(job, flush))
+	if (!order_must_fail(op, flush))
 		return;
-	CHECK(flush->status < 0, JOB " succeeds, though " JOB " has failed", JOB_OF(flush),
-	      JOB_OF(job));
-	CHECK(flush->in_doubt || !job->in_doubt || job->ended < flush->submitted,
-	      JOB " is not in doubt, though " JOB " is", JOB_OF(flush), JOB_OF(job));
+	CHECK(flush->status < 0, OP_FORMAT " succeeds, though " OP_FORMAT " has failed",
+	      OP_ARGS(flush), OP_ARGS(op));
+	CHECK(flush->in_doubt || !op->in_doubt || op->ended < flush->submitted,
+	      OP_FORMAT " is not in doubt, though " OP_FORMAT " is", OP_ARGS(flush), OP_ARGS(op));
 }
 
 /* If the flush was cut short, the failure falls to the next. Its status does not always tell. */
-static void note_flushed(struct job *job, const struct job *flush, bool surely_cut_short)
+static void note_flushed(struct operation *op, const struct operation *flush, bool surely_aborted)
 {
-	if (!job_is_silent(job) || !job_has_failed(job))
+	if (!operation_is_silent(op) || !operation_has_failed(op))
 		return;
-	if (!job->maybe_flushed && flush->status < 0 && !surely_cut_short)
-		job->maybe_flushed = flush->ended;
-	if (!job->surely_flushed && !job_is_given_up(flush) && job->ended < flush->submitted)
-		job->surely_flushed = flush->ended;
+	if (!op->maybe_flushed && flush->status < 0 && !surely_aborted)
+		op->maybe_flushed = flush->ended;
+	if (!op->surely_flushed && !operation_is_given_up(flush) && op->ended < flush->submitted)
+		op->surely_flushed = flush->ended;
 }
 
-static void check_end(struct job *flush, const fabrt_result_t *result)
+static void check_flush_end(struct operation *flush, const fabrt_result_t *result)
 {
-	bool maybe_cut_short = job_explains_giving_up(flush, result->status);
-	bool surely_cut_short = maybe_cut_short && !explains_failure(flush, result->status);
-	for (struct list *node = flush->side->jobs.next; node != &flush->in_side;
+	bool maybe_aborted = operation_explains_giving_up(flush, result->status);
+	bool surely_aborted = maybe_aborted && !flush_explains_failure(flush, result->status);
+	for (struct list *node = flush->side->ops.next; node != &flush->in_side;
 	     node = node->next) {
-		struct job *job = job_in_side(node);
-		if (job->kind->is_flush && !job_is_silent(job))
+		struct operation *op = operation_in_side(node);
+		if (op->kind->is_flush && !operation_is_silent(op))
 			continue;
-		check_waited_for(job, flush, maybe_cut_short);
-		check_reported(job, flush);
-		note_flushed(job, flush, surely_cut_short);
+		check_waited_for(op, flush, maybe_aborted);
+		check_reported(op, flush);
+		note_flushed(op, flush, surely_aborted);
 	}
 	if (result->status == 0)
 		messages_check_replies_arrived(flush->side, flush->submitted);
@@ -72,10 +73,10 @@ static void check_end(struct job *flush, const fabrt_result_t *result)
 
 void flush_start(struct side *side)
 {
-	static const struct job_kind kind = {.name = "flush",
-					     .is_flush = true,
-					     .explains_failure = explains_failure,
-					     .check_end = check_end};
-	struct job *job = job_new(sizeof *job, &kind, side->node, side);
-	job_submitted(job, fabrt_flush(side->node->rt, side->peer, &job->options));
+	static const struct operation_kind kind = {.name = "flush",
+						   .is_flush = true,
+						   .explains_failure = flush_explains_failure,
+						   .check_end = check_flush_end};
+	struct operation *op = operation_new(sizeof *op, &kind, side->node, side);
+	operation_submitted(op, fabrt_flush(side->node->rt, side->peer, &op->options));
 }

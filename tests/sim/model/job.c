@@ -6,256 +6,257 @@
 #include "core/tally.h"
 #include "model/order.h"
 
-static moment_t last_moment;
+static seq_t last_seq;
 
-void jobs_reset(void)
+void operations_reset(void)
 {
-	last_moment = 0;
+	last_seq = 0;
 }
 
-moment_t moment_next(void)
+seq_t seq_next(void)
 {
-	return ++last_moment;
+	return ++last_seq;
 }
 
 /* ---- Ending ---- */
 
-bool job_explains_giving_up(const struct job *job, int status)
+bool operation_explains_giving_up(const struct operation *op, int status)
 {
-	return (status == -ECANCELED && job->cancelled) ||
-	       (status == -ETIMEDOUT && job->deadline <= clock_now());
+	return (status == -ECANCELED && op->cancelled) ||
+	       (status == -ETIMEDOUT && op->deadline <= clock_now());
 }
 
-static bool has_cause(const struct job *job, int status)
+static bool has_cause(const struct operation *op, int status)
 {
-	if (job_explains_giving_up(job, status))
+	if (operation_explains_giving_up(op, status))
 		return true;
-	if (job->kind->explains_failure && job->kind->explains_failure(job, status))
+	if (op->kind->explains_failure && op->kind->explains_failure(op, status))
 		return true;
-	if (!job->side)
-		return status == -ECANCELED && job->node->state == NODE_CLOSING &&
-		       job->kind->is_ended_by_close;
-	return side_explains(job->side, status) ||
-	       (status == -ECANCELED && order_may_cancel_fence(job));
+	if (!op->side)
+		return status == -ECANCELED && op->node->state == NODE_CLOSING &&
+		       op->kind->is_ended_by_close;
+	return side_explains(op->side, status) ||
+	       (status == -ECANCELED && order_may_cancel_fence(op));
 }
 
-static void check_failure(struct job *job, const fabrt_result_t *result)
+static void check_failure(struct operation *op, const fabrt_result_t *result)
 {
-	CHECK(result->detail && *result->detail, JOB " fails without a detail", JOB_OF(job));
-	CHECK(has_cause(job, result->status), JOB " fails with %s for no cause: %s", JOB_OF(job),
-	      status_name(result->status), result->detail);
-	if (job->kind->is_queued)
+	CHECK(result->detail && *result->detail, OP_FORMAT " fails without a detail", OP_ARGS(op));
+	CHECK(has_cause(op, result->status), OP_FORMAT " fails with %s for no cause: %s",
+	      OP_ARGS(op), status_name(result->status), result->detail);
+	if (op->kind->is_queued)
 		tally("in doubt", result->in_doubt ? "yes" : "no");
 }
 
-static void check_success(struct job *job)
+static void check_success(struct operation *op)
 {
-	CHECK(!job->side || job->side->was_up, JOB " succeeds on a peer that was never up",
-	      JOB_OF(job));
-	CHECK(!job->kind->is_complete || job->kind->is_complete(job),
-	      JOB " succeeds before it has had all its effect", JOB_OF(job));
+	CHECK(!op->side || op->side->was_up, OP_FORMAT " succeeds on a peer that was never up",
+	      OP_ARGS(op));
+	CHECK(!op->kind->is_complete || op->kind->is_complete(op),
+	      OP_FORMAT " succeeds before it has had all its effect", OP_ARGS(op));
 }
 
-static void end(struct job *job, const fabrt_result_t *result)
+static void end(struct operation *op, const fabrt_result_t *result)
 {
-	TRACE("host %u: " JOB " ends: %s%s", node_host(job->node), JOB_OF(job),
+	TRACE("host %u: " OP_FORMAT " ends: %s%s", node_host(op->node), OP_ARGS(op),
 	      status_name(result->status), result->in_doubt ? ", in doubt" : "");
-	CHECK(!job->ended, JOB " ends twice, or though it was refused", JOB_OF(job));
-	CHECK(!job->side || !job->side->was_up || !job->side->is_down,
-	      JOB " ends after its PEER_DOWN", JOB_OF(job));
-	tally(job->kind->name, status_name(result->status));
+	CHECK(!op->ended, OP_FORMAT " ends twice, or though it was refused", OP_ARGS(op));
+	CHECK(!op->side || !op->side->was_up || !op->side->is_down,
+	      OP_FORMAT " ends after its PEER_DOWN", OP_ARGS(op));
+	tally(op->kind->name, status_name(result->status));
 	if (result->status < 0)
-		check_failure(job, result);
-	job->ended = moment_next();
-	job->status = result->status;
-	job->in_doubt = result->in_doubt;
-	if (job->kind->take_back)
-		job->kind->take_back(job);
-	if (job->kind->check_end)
-		job->kind->check_end(job, result);
+		check_failure(op, result);
+	op->ended = seq_next();
+	op->status = result->status;
+	op->in_doubt = result->in_doubt;
+	if (op->kind->reclaim)
+		op->kind->reclaim(op);
+	if (op->kind->check_end)
+		op->kind->check_end(op, result);
 	if (result->status == 0)
-		check_success(job);
-	if (job->kind->is_queued)
-		order_note_end(job);
+		check_success(op);
+	if (op->kind->is_queued)
+		order_note_end(op);
 }
 
-static void check_names(const struct job *job, const fabrt_result_t *result)
+static void check_names(const struct operation *op, const fabrt_result_t *result)
 {
-	CHECK(result->op_arg == job && result->peer_data == job->side &&
-		      result->peer.id == (job->side ? job->side->peer.id : 0),
-	      "the result of " JOB " names another operation or peer", JOB_OF(job));
+	CHECK(result->op_arg == op && result->peer_data == op->side &&
+		      result->peer.id == (op->side ? op->side->peer.id : 0),
+	      "the result of " OP_FORMAT " names another operation or peer", OP_ARGS(op));
 }
 
 static void on_done(void *arg, const fabrt_result_t *result)
 {
-	struct job *job = arg;
-	node_enter_callback(job->node, result->rt);
-	check_names(job, result);
-	end(job, result);
-	node_leave_callback(job->node, job->side);
+	struct operation *op = arg;
+	node_enter_callback(op->node, result->rt);
+	check_names(op, result);
+	end(op, result);
+	node_leave_callback(op->node, op->side);
 }
 
-void job_hear_error(const fabrt_result_t *result)
+void operation_handle_error(const fabrt_result_t *result)
 {
-	struct job *job = result->op_arg;
-	CHECK(job && job_is_silent(job) && result->status < 0,
+	struct operation *op = result->op_arg;
+	CHECK(op && operation_is_silent(op) && result->status < 0,
 	      "an ERROR event is about no silent failure");
-	check_names(job, result);
+	check_names(op, result);
 	tally("events", "error");
-	end(job, result);
+	end(op, result);
 }
 
-void job_conclude(struct job *job)
+void operation_conclude(struct operation *op)
 {
-	if (job->ended)
+	if (op->ended)
 		return;
-	CHECK(job_is_silent(job), JOB " has not had its callback by now", JOB_OF(job));
-	end(job, &(fabrt_result_t){0});
+	CHECK(operation_is_silent(op), OP_FORMAT " has not had its callback by now", OP_ARGS(op));
+	end(op, &(fabrt_result_t){0});
 }
 
-void jobs_conclude(struct node *node, const struct side *side)
+void operations_conclude(struct node *node, const struct side *side)
 {
-	list_each (at, &node->jobs) {
-		struct job *job = container_of(at, struct job, in_node);
-		if (!side || job->side == side)
-			job_conclude(job);
+	list_each (at, &node->ops) {
+		struct operation *op = container_of(at, struct operation, in_node);
+		if (!side || op->side == side)
+			operation_conclude(op);
 	}
 }
 
 /* ---- Submitting ---- */
 
-static void choose_options(struct job *job)
+static void choose_options(struct operation *op)
 {
-	const struct job_kind *kind = job->kind;
-	fabrt_op_t *options = &job->options;
-	*options = (fabrt_op_t){.done = on_done, .arg = job, .ticket = &job->ticket};
-	if ((kind->is_queued || kind->is_flush) && dice_percent(plan.silent_chance))
+	const struct operation_kind *kind = op->kind;
+	fabrt_op_t *options = &op->options;
+	*options = (fabrt_op_t){.done = on_done, .arg = op, .ticket = &op->ticket};
+	if ((kind->is_queued || kind->is_flush) && rng_percent(config.silent_chance))
 		options->done = NULL;
-	if (kind->is_queued && dice_percent(plan.fence_chance))
+	if (kind->is_queued && rng_percent(config.fence_chance))
 		options->flags |= FABRT_FENCE;
-	if (kind->may_notify && dice_percent(plan.notify_chance)) {
+	if (kind->may_notify && rng_percent(config.notify_chance)) {
 		options->flags |= FABRT_NOTIFY;
-		options->notify = job->submitted;
+		options->notify = op->submitted;
 	}
-	if (!kind->is_certain && dice_percent(plan.timeout_chance))
-		options->timeout_ms = 1 + (uint32_t)dice_scaled(30);
-	job->deadline =
+	if (!kind->is_uncancellable && rng_percent(config.timeout_chance))
+		options->timeout_ms = 1 + (uint32_t)rng_scaled(30);
+	op->deadline =
 		options->timeout_ms ? clock_now() + options->timeout_ms * MILLISECOND : NEVER;
 }
 
-void *job_new(size_t size, const struct job_kind *kind, struct node *node, struct side *side)
+void *operation_new(size_t size, const struct operation_kind *kind, struct node *node,
+		    struct side *side)
 {
-	struct job *job = arena_new(size);
-	*job = (struct job){.kind = kind, .node = node, .side = side, .submitted = moment_next()};
-	list_init(&job->unobserved);
-	choose_options(job);
-	return job;
+	struct operation *op = arena_new(size);
+	*op = (struct operation){.kind = kind, .node = node, .side = side, .submitted = seq_next()};
+	list_init(&op->unobserved);
+	choose_options(op);
+	return op;
 }
 
 /* The library counts more: silent ones, and those that linger after their callback. */
 static unsigned count_queued(struct side *side)
 {
 	unsigned count = 0;
-	list_each (node, &side->jobs) {
-		const struct job *job = job_in_side(node);
-		count += job->kind->is_queued && !job->ended && !job_is_silent(job);
+	list_each (node, &side->ops) {
+		const struct operation *op = operation_in_side(node);
+		count += op->kind->is_queued && !op->ended && !operation_is_silent(op);
 	}
 	return count;
 }
 
-static bool explains_full_queue(const struct job *job)
+static bool explains_full_queue(const struct operation *op)
 {
-	const struct host *host = job->node->host;
-	return job->kind->is_queued && !list_empty(&job->side->jobs) &&
+	const struct host *host = op->node->host;
+	return op->kind->is_queued && !list_empty(&op->side->ops) &&
 	       (host->queue_ops || host->queue_bytes);
 }
 
-static void check_refusal(struct job *job, int rc)
+static void check_refusal(struct operation *op, int rc)
 {
-	if (job->kind->explains_refusal && job->kind->explains_refusal(job, rc))
+	if (op->kind->explains_refusal && op->kind->explains_refusal(op, rc))
 		return;
-	if (node_explains_refusal(job->node, rc))
+	if (node_explains_refusal(op->node, rc))
 		return;
-	if (job->side && rc == -ENOTCONN) {
-		side_note_result(job->side, rc);
+	if (op->side && rc == -ENOTCONN) {
+		side_note_result(op->side, rc);
 		return;
 	}
-	CHECK(job->side && rc == -EAGAIN && explains_full_queue(job),
-	      JOB " is refused with %s for no cause: %s", JOB_OF(job), status_name(rc),
+	CHECK(op->side && rc == -EAGAIN && explains_full_queue(op),
+	      OP_FORMAT " is refused with %s for no cause: %s", OP_ARGS(op), status_name(rc),
 	      fabrt_error());
-	job->side->awaits_writable = true;
+	op->side->awaits_writable = true;
 }
 
-static void refuse(struct job *job, int rc)
+static void refuse(struct operation *op, int rc)
 {
-	check_refusal(job, rc);
+	check_refusal(op, rc);
 	tally("refused", status_name(rc));
-	job->ended = moment_next();
-	job->status = rc;
-	job->is_barred = true;
-	if (job->kind->take_back)
-		job->kind->take_back(job);
+	op->ended = seq_next();
+	op->status = rc;
+	op->effect_is_forbidden = true;
+	if (op->kind->reclaim)
+		op->kind->reclaim(op);
 }
 
-static void join_side(struct job *job)
+static void join_side(struct operation *op)
 {
-	struct side *side = job->side;
-	unsigned queue_ops = job->node->host->queue_ops;
+	struct side *side = op->side;
+	unsigned queue_ops = op->node->host->queue_ops;
 	side_note_result(side, 0);
-	list_append(&side->jobs, &job->in_side);
+	list_append(&side->ops, &op->in_side);
 	CHECK(!queue_ops || count_queued(side) <= queue_ops, "peer %u takes more than queue_ops",
 	      side->number);
 }
 
-bool job_submitted(struct job *job, int rc)
+bool operation_submitted(struct operation *op, int rc)
 {
-	const fabrt_op_t *options = &job->options;
-	TRACE("host %u: " JOB " on peer %d%s%s%s, timeout %u: %s", node_host(job->node),
-	      JOB_OF(job), job->side ? (int)job->side->number : -1, options->done ? "" : ", silent",
+	const fabrt_op_t *options = &op->options;
+	TRACE("host %u: " OP_FORMAT " on peer %d%s%s%s, timeout %u: %s", node_host(op->node),
+	      OP_ARGS(op), op->side ? (int)op->side->number : -1, options->done ? "" : ", silent",
 	      options->flags & FABRT_FENCE ? ", fence" : "",
 	      options->flags & FABRT_NOTIFY ? ", notify" : "", options->timeout_ms,
 	      status_name(rc));
 	if (rc < 0) {
-		refuse(job, rc);
+		refuse(op, rc);
 		return false;
 	}
-	list_append(&job->node->jobs, &job->in_node);
-	if (job->side) {
-		node_explains_refusal(job->node, rc);
-		join_side(job);
+	list_append(&op->node->ops, &op->in_node);
+	if (op->side) {
+		node_explains_refusal(op->node, rc);
+		join_side(op);
 	}
-	if (job->kind->shows_effect)
-		order_watch(job);
+	if (op->kind->shows_effect)
+		order_watch(op);
 	return true;
 }
 
 /* ---- Cancelling ---- */
 
-static struct job *pick_job(struct node *node)
+static struct operation *pick_operation(struct node *node)
 {
-	bool stale_will_do = dice_percent(10);
-	struct job *picked = NULL;
+	bool allow_stale = rng_percent(10);
+	struct operation *picked = NULL;
 	unsigned seen = 0;
-	list_each (at, &node->jobs) {
-		struct job *job = container_of(at, struct job, in_node);
-		if (job->ticket.id && (stale_will_do || !job->ended) && !dice_below(++seen))
-			picked = job;
+	list_each (at, &node->ops) {
+		struct operation *op = container_of(at, struct operation, in_node);
+		if (op->ticket.id && (allow_stale || !op->ended) && !rng_below(++seen))
+			picked = op;
 	}
 	return picked;
 }
 
-void job_cancel_any(struct node *node)
+void operation_cancel_any(struct node *node)
 {
-	struct job *job = pick_job(node);
-	if (!job)
+	struct operation *op = pick_operation(node);
+	if (!op)
 		return;
-	int rc = fabrt_cancel(node->rt, job->ticket);
-	TRACE("host %u cancels " JOB ": %s", node_host(node), JOB_OF(job), status_name(rc));
+	int rc = fabrt_cancel(node->rt, op->ticket);
+	TRACE("host %u cancels " OP_FORMAT ": %s", node_host(node), OP_ARGS(op), status_name(rc));
 	tally("cancel", status_name(rc));
-	if (rc == -ENOENT && job_is_silent(job))
-		job_conclude(job);
-	int expected = job->kind->is_certain ? -EINVAL : 0;
-	CHECK(rc == (job->ended ? -ENOENT : expected), "cancelling " JOB " gets %s", JOB_OF(job),
-	      status_name(rc));
-	job->cancelled |= rc == 0;
+	if (rc == -ENOENT && operation_is_silent(op))
+		operation_conclude(op);
+	int expected = op->kind->is_uncancellable ? -EINVAL : 0;
+	CHECK(rc == (op->ended ? -ENOENT : expected), "cancelling " OP_FORMAT " gets %s",
+	      OP_ARGS(op), status_name(rc));
+	op->cancelled |= rc == 0;
 }

@@ -19,35 +19,35 @@ struct payload {
 	size_t len;
 };
 
-struct letter {
-	struct job job;
+struct message {
+	struct operation op;
 	uint32_t method; /* from METHODS on, nobody serves it */
 	struct payload payload;
 
 	struct list in_held;
 	fabrt_request_t request;
-	bool heard_given_up;
-	moment_t replied;
+	bool saw_given_up;
+	seq_t replied;
 	uint32_t code;
 	struct payload reply;
 };
 
-static const struct job_kind send_kind, call_kind;
+static const struct operation_kind send_kind, call_kind;
 
-static struct letter *letter_of(const struct job *job)
+static struct message *message_of(const struct operation *op)
 {
-	return container_of(job, struct letter, job);
+	return container_of(op, struct message, op);
 }
 
 /* The library gets a copy that is spoilt after the call, to show whether it has made its own. */
-static uint8_t outgoing[PLAN_MOST_BYTES];
+static uint8_t outgoing[MAX_LENGTH];
 
-static const void *stage(struct payload payload)
+static const void *copy_outgoing(struct payload payload)
 {
 	return memcpy(outgoing, payload.bytes, payload.len);
 }
 
-static void spoil(struct payload payload)
+static void poison_outgoing(struct payload payload)
 {
 	memset(outgoing, POISON, payload.len);
 }
@@ -60,35 +60,35 @@ static bool matches(struct payload payload, const void *data, size_t len)
 
 /* ---- Replying ---- */
 
-static void check_reply_result(struct letter *letter, int rc)
+static void check_reply_result(struct message *message, int rc)
 {
-	struct side *side = letter->job.side->twin;
-	CHECK(rc == 0 || rc == -ENOENT, "the reply to " JOB " gets %s", JOB_OF(&letter->job),
+	struct side *side = message->op.side->remote;
+	CHECK(rc == 0 || rc == -ENOENT, "the reply to " OP_FORMAT " gets %s", OP_ARGS(&message->op),
 	      status_name(rc));
 	side_note_result(side, rc == 0 ? 0 : -ENOTCONN);
 	if (rc == 0)
-		letter->replied = moment_next();
-	if (dice_percent(10))
-		CHECK(fabrt_reply(side->node->rt, letter->request, 0, NULL, 0) == -ENOENT,
-		      JOB " can be answered twice", JOB_OF(&letter->job));
+		message->replied = seq_next();
+	if (rng_percent(10))
+		CHECK(fabrt_reply(side->node->rt, message->request, 0, NULL, 0) == -ENOENT,
+		      OP_FORMAT " can be answered twice", OP_ARGS(&message->op));
 }
 
-static void reply(struct letter *letter)
+static void reply(struct message *message)
 {
-	struct side *side = letter->job.side->twin;
-	letter->code = (uint32_t)dice_throw();
-	letter->reply.bytes = pattern_pick();
-	letter->reply.len = plan_length();
-	int rc = fabrt_reply(side->node->rt, letter->request, letter->code, stage(letter->reply),
-			     letter->reply.len);
-	spoil(letter->reply);
-	TRACE("host %u answers " JOB " with %zu bytes: %s", side->host, JOB_OF(&letter->job),
-	      letter->reply.len, status_name(rc));
+	struct side *side = message->op.side->remote;
+	message->code = (uint32_t)rng_next();
+	message->reply.bytes = pattern_pick();
+	message->reply.len = choose_length();
+	int rc = fabrt_reply(side->node->rt, message->request, message->code,
+			     copy_outgoing(message->reply), message->reply.len);
+	poison_outgoing(message->reply);
+	TRACE("host %u answers " OP_FORMAT " with %zu bytes: %s", side->host, OP_ARGS(&message->op),
+	      message->reply.len, status_name(rc));
 	tally("reply", status_name(rc));
 	if (node_explains_refusal(side->node, rc))
 		return;
-	check_reply_result(letter, rc);
-	list_remove(&letter->in_held);
+	check_reply_result(message, rc);
+	list_remove(&message->in_held);
 	side->requests--;
 }
 
@@ -96,84 +96,87 @@ bool messages_reply_later(struct node *node)
 {
 	if (list_empty(&node->held))
 		return false;
-	reply(container_of(dice_percent(50) ? node->held.next : node->held.prev, struct letter,
+	reply(container_of(rng_percent(50) ? node->held.next : node->held.prev, struct message,
 			   in_held));
 	return true;
 }
 
-void messages_check_replies_arrived(const struct side *side, moment_t moment)
+void messages_check_replies_arrived(const struct side *side, seq_t seq)
 {
-	const struct list *calls = &side->twin->jobs;
+	const struct list *calls = &side->remote->ops;
 	for (struct list *node = calls->next; node != calls; node = node->next) {
-		const struct job *job = job_in_side(node);
-		if (!job->kind->is_call || job->ended || job_is_silent(job) || job_is_given_up(job))
+		const struct operation *op = operation_in_side(node);
+		if (!op->kind->is_call || op->ended || operation_is_silent(op) ||
+		    operation_is_given_up(op))
 			continue;
-		CHECK(!letter_of(job)->replied || letter_of(job)->replied > moment,
-		      "a flush succeeds before the reply to " JOB " has arrived", JOB_OF(job));
+		CHECK(!message_of(op)->replied || message_of(op)->replied > seq,
+		      "a flush succeeds before the reply to " OP_FORMAT " has arrived",
+		      OP_ARGS(op));
 	}
 }
 
 /* ---- Handling ---- */
 
-static struct letter *find_letter(struct side *from, uint32_t method)
+static struct message *find_message(struct side *from, uint32_t method)
 {
-	list_each (node, &from->jobs) {
-		struct job *job = job_in_side(node);
-		bool is_letter = job->kind == &send_kind || job->kind == &call_kind;
-		if (is_letter && letter_of(job)->method == method)
-			return letter_of(job);
+	list_each (node, &from->ops) {
+		struct operation *op = operation_in_side(node);
+		bool is_message = op->kind == &send_kind || op->kind == &call_kind;
+		if (is_message && message_of(op)->method == method)
+			return message_of(op);
 	}
 	report_failure("peer %u has sent no message with method %u", from->number, method);
 }
 
-static void take_request(struct side *side, struct letter *letter, fabrt_request_t request)
+static void handle_request(struct side *side, struct message *message, fabrt_request_t request)
 {
 	unsigned max_requests = side->node->host->max_requests;
 	CHECK(!max_requests || side->requests < max_requests, "peer %u exceeds max_requests",
 	      side->number);
-	letter->request = request;
-	CHECK(fabrt_request_attach(side->node->rt, request, letter) == 0, JOB " takes no argument",
-	      JOB_OF(&letter->job));
-	list_append(&side->node->held, &letter->in_held);
+	message->request = request;
+	CHECK(fabrt_request_attach(side->node->rt, request, message) == 0,
+	      OP_FORMAT " takes no argument", OP_ARGS(&message->op));
+	list_append(&side->node->held, &message->in_held);
 	side->requests++;
-	if (actions_are_over() || !dice_percent(plan.hold_chance))
-		reply(letter);
+	if (actions_are_over() || !rng_percent(config.hold_chance))
+		reply(message);
 	side->had_max_requests |= max_requests && side->requests == max_requests;
 }
 
 void messages_check_given_up(struct side *side, const fabrt_result_t *result)
 {
-	struct letter *letter = result->op_arg;
-	CHECK(letter && letter->job.side == side->twin && letter->request.id == result->request.id,
+	struct message *message = result->op_arg;
+	CHECK(message && message->op.side == side->remote &&
+		      message->request.id == result->request.id,
 	      "peer %u gives up a call that it has not made", side->number);
-	CHECK(job_is_given_up(&letter->job) && !letter->replied && !letter->heard_given_up &&
+	CHECK(operation_is_given_up(&message->op) && !message->replied && !message->saw_given_up &&
 		      (result->status == -ECANCELED || result->status == -ETIMEDOUT),
-	      JOB " is wrongly said to be given up", JOB_OF(&letter->job));
-	letter->heard_given_up = true;
+	      OP_FORMAT " is wrongly said to be given up", OP_ARGS(&message->op));
+	message->saw_given_up = true;
 	tally("events", "given up");
-	if (dice_percent(50))
-		reply(letter);
+	if (rng_percent(50))
+		reply(message);
 }
 
-static void on_message(void *arg, const fabrt_message_t *message)
+static void on_message(void *arg, const fabrt_message_t *incoming)
 {
 	struct node *node = arg;
-	node_enter_callback(node, message->rt);
-	struct side *side = message->peer_data;
-	CHECK(side && side->node == node && side->peer.id == message->peer.id && side_is_up(side) &&
-		      !side->has_left,
+	node_enter_callback(node, incoming->rt);
+	struct side *side = incoming->peer_data;
+	CHECK(side && side->node == node && side->peer.id == incoming->peer.id &&
+		      side_is_up(side) && !side->has_left,
 	      "host %u gets a message from a peer that is not up", node_host(node));
-	struct letter *letter = find_letter(side->twin, message->method);
-	struct job *job = &letter->job;
-	order_note_effect(job);
-	CHECK(matches(letter->payload, message->data, message->len),
-	      JOB " arrives with wrong bytes", JOB_OF(job));
-	CHECK((message->request.id != 0) == job->kind->is_call &&
-		      (message->timeout_ms != 0) == (job->options.timeout_ms != 0) &&
-		      message->timeout_ms <= job->options.timeout_ms,
-	      JOB " arrives with the wrong request or timeout", JOB_OF(job));
-	if (job->kind->is_call)
-		take_request(side, letter, message->request);
+	struct message *message = find_message(side->remote, incoming->method);
+	struct operation *op = &message->op;
+	order_note_effect(op);
+	CHECK(matches(message->payload, incoming->data, incoming->len),
+	      OP_FORMAT " arrives with wrong bytes", OP_ARGS(op));
+	CHECK((incoming->request.id != 0) == op->kind->is_call &&
+		      (incoming->timeout_ms != 0) == (op->options.timeout_ms != 0) &&
+		      incoming->timeout_ms <= op->options.timeout_ms,
+	      OP_FORMAT " arrives with the wrong request or timeout", OP_ARGS(op));
+	if (op->kind->is_call)
+		handle_request(side, message, incoming->request);
 	node_leave_callback(node, side);
 }
 
@@ -187,35 +190,35 @@ int messages_serve(struct node *node)
 
 /* ---- Sending ---- */
 
-static bool is_handled(const struct job *job)
+static bool is_handled(const struct operation *op)
 {
-	return job->has_effect;
+	return op->has_effect;
 }
 
-static bool explains_failure(const struct job *job, int status)
+static bool explains_failure(const struct operation *op, int status)
 {
 	if (status == -EBUSY)
-		return job->kind->is_call && job->side->twin->had_max_requests;
-	return status == -ENOSYS && letter_of(job)->method >= METHODS;
+		return op->kind->is_call && op->side->remote->had_max_requests;
+	return status == -ENOSYS && message_of(op)->method >= METHODS;
 }
 
-static bool is_held(const struct job *job)
+static bool is_held(const struct operation *op)
 {
-	return job->has_effect && !letter_of(job)->replied && side_is_up(job->side);
+	return op->has_effect && !message_of(op)->replied && side_is_up(op->side);
 }
 
-static void check_reply(struct job *job, const fabrt_result_t *result)
+static void check_reply(struct operation *op, const fabrt_result_t *result)
 {
-	const struct letter *letter = letter_of(job);
+	const struct message *message = message_of(op);
 	if (result->status < 0)
 		return;
-	CHECK(letter->replied, JOB " succeeds without a reply", JOB_OF(job));
-	CHECK(job_is_silent(job) || (result->value == letter->code &&
-				     matches(letter->reply, result->data, result->len)),
-	      JOB " gets the wrong reply", JOB_OF(job));
+	CHECK(message->replied, OP_FORMAT " succeeds without a reply", OP_ARGS(op));
+	CHECK(operation_is_silent(op) || (result->value == message->code &&
+					  matches(message->reply, result->data, result->len)),
+	      OP_FORMAT " gets the wrong reply", OP_ARGS(op));
 }
 
-static const struct job_kind send_kind = {
+static const struct operation_kind send_kind = {
 	.name = "send",
 	.is_queued = true,
 	.is_ordered = true,
@@ -223,7 +226,7 @@ static const struct job_kind send_kind = {
 	.explains_failure = explains_failure,
 };
 
-static const struct job_kind call_kind = {
+static const struct operation_kind call_kind = {
 	.name = "call",
 	.is_queued = true,
 	.is_ordered = true,
@@ -234,19 +237,19 @@ static const struct job_kind call_kind = {
 	.check_end = check_reply,
 };
 
-static int submit(struct side *side, const struct job_kind *kind, size_t len)
+static int submit(struct side *side, const struct operation_kind *kind, size_t len)
 {
 	if (side->messages == METHODS)
 		return 0;
-	struct letter *letter = job_new(sizeof *letter, kind, side->node, side);
-	letter->method = side->messages + (dice_percent(plan.mistake_chance) ? METHODS : 0);
-	letter->payload = (struct payload){pattern_pick(), len};
-	TRACE("  has %zu bytes for method %u", len, letter->method);
-	int rc = (kind->is_call ? fabrt_call : fabrt_send)(side->node->rt, side->peer,
-							   letter->method, stage(letter->payload),
-							   len, &letter->job.options);
-	spoil(letter->payload);
-	side->messages += job_submitted(&letter->job, rc);
+	struct message *message = operation_new(sizeof *message, kind, side->node, side);
+	message->method = side->messages + (rng_percent(config.mistake_chance) ? METHODS : 0);
+	message->payload = (struct payload){pattern_pick(), len};
+	TRACE("  has %zu bytes for method %u", len, message->method);
+	int rc = (kind->is_call ? fabrt_call : fabrt_send)(
+		side->node->rt, side->peer, message->method, copy_outgoing(message->payload), len,
+		&message->op.options);
+	poison_outgoing(message->payload);
+	side->messages += operation_submitted(&message->op, rc);
 	if (rc == -EAGAIN)
 		side->longest_refused = max_u64(side->longest_refused, len);
 	return rc;
@@ -254,12 +257,12 @@ static int submit(struct side *side, const struct job_kind *kind, size_t len)
 
 void messages_send(struct side *side)
 {
-	submit(side, &send_kind, plan_length());
+	submit(side, &send_kind, choose_length());
 }
 
 void messages_call(struct side *side)
 {
-	submit(side, &call_kind, plan_length());
+	submit(side, &call_kind, choose_length());
 }
 
 void messages_send_what_fits(struct side *side, size_t len)

@@ -16,6 +16,6 @@ bool messages_reply_later(struct node *node);
 
 void messages_check_given_up(struct side *side, const fabrt_result_t *result);
 /* Fails the run unless the replies that @side has made before @moment have reached its twin. */
-void messages_check_replies_arrived(const struct side *side, moment_t moment);
+void messages_check_replies_arrived(const struct side *side, seq_t seq);
 
 #endif

@@ -19,21 +19,21 @@ enum {
 
 struct host hosts[MAX_HOSTS];
 
-static unsigned small_or_default(unsigned percent, size_t most)
+static unsigned small_or_default(unsigned percent, size_t max)
 {
-	return dice_percent(percent) ? 1 + (unsigned)dice_scaled(most - 1) : 0;
+	return rng_percent(percent) ? 1 + (unsigned)rng_scaled(max - 1) : 0;
 }
 
 void hosts_reset(void)
 {
 	memset(hosts, 0, sizeof hosts);
-	unsigned secret = (unsigned)dice_below(2);
-	unsigned timeout_ms = dice_percent(50) ? (unsigned)dice_between(100, 400) : 0;
-	for (struct host *host = hosts; host < hosts + plan.hosts; host++) {
-		host->secret = dice_percent(plan.mistake_chance) ? 2 : secret;
-		host->peer_timeout_ms = timeout_ms ? timeout_ms : (unsigned)dice_between(100, 400);
+	unsigned secret = (unsigned)rng_below(2);
+	unsigned timeout_ms = rng_percent(50) ? (unsigned)rng_between(100, 400) : 0;
+	for (struct host *host = hosts; host < hosts + config.hosts; host++) {
+		host->secret = rng_percent(config.mistake_chance) ? 2 : secret;
+		host->peer_timeout_ms = timeout_ms ? timeout_ms : (unsigned)rng_between(100, 400);
 		host->queue_ops = small_or_default(30, 16);
-		host->queue_bytes = small_or_default(30, 4 * plan.most_bytes);
+		host->queue_bytes = small_or_default(30, 4 * config.max_length);
 		host->max_requests = small_or_default(30, 4);
 		host->max_peers = small_or_default(10, 6);
 	}
@@ -68,12 +68,12 @@ void node_enter_callback(struct node *node, const fabrt_t *rt)
 
 void node_leave_callback(struct node *node, struct side *side)
 {
-	if (dice_percent(2)) {
-		int rc = dice_percent(50) ? fabrt_step(node->rt, 0) : fabrt_close(node->rt);
+	if (rng_percent(2)) {
+		int rc = rng_percent(50) ? fabrt_step(node->rt, 0) : fabrt_close(node->rt);
 		CHECK(rc == -EDEADLK, "a callback may turn or close its runtime");
-		agenda_spend(dice_scaled(100 * MICROSECOND));
+		scheduler_spend(rng_scaled(100 * MICROSECOND));
 	}
-	while (dice_percent(plan.react_chance) && actions_take(node, side))
+	while (rng_percent(config.react_chance) && actions_take(node, side))
 		tally("actions", "in a callback");
 	node->in_callback = false;
 }
@@ -100,8 +100,8 @@ static void choose_options(const struct host *host, char options[OPTIONS_SIZE])
 {
 	static const char *const modes[] = {"auto", "auto", "native", "native", "emulated"};
 	snprintf(options, OPTIONS_SIZE, "spin_us=0 allow_anyone=1 log=%s rma=%s",
-		 tracing ? "debug" : "off", modes[dice_below(COUNT_OF(modes))]);
-	add_setting(options, "rails", gear.rails_setting[host - hosts]);
+		 tracing ? "debug" : "off", modes[rng_below(COUNT_OF(modes))]);
+	add_setting(options, "rails", hardware.rails_setting[host - hosts]);
 	add_setting(options, "secret", host->secret);
 	add_setting(options, "peer_timeout_ms", host->peer_timeout_ms);
 	add_setting(options, "queue_ops", host->queue_ops);
@@ -119,7 +119,7 @@ static int open_runtime(struct node *node)
 	ip_format(&at, address);
 	int rc = fabrt_open(&node->rt, options);
 	if (rc == 0)
-		rc = fabrt_on_event(node->rt, events_hear, node);
+		rc = fabrt_on_event(node->rt, events_handle, node);
 	if (rc == 0)
 		rc = fabrt_listen(node->rt, address);
 	if (rc >= 0)
@@ -132,7 +132,7 @@ static struct node *new_node(unsigned host)
 	struct node *node = arena_new(sizeof *node);
 	process_start(&node->process, host, turn);
 	node->host = &hosts[host];
-	list_init(&node->jobs);
+	list_init(&node->ops);
 	list_init(&node->held);
 	running = &node->process;
 	return node;
@@ -153,25 +153,25 @@ static void start_short_of_memory(unsigned host)
 
 void node_start(unsigned host)
 {
-	if (plan.faults && dice_percent(5))
+	if (config.faults && rng_percent(5))
 		start_short_of_memory(host);
 	struct node *node = new_node(host);
 	CHECK(open_runtime(node) >= 0, "host %u cannot start: %s", host, fabrt_error());
 	hosts[host].node = node;
-	area_register(node);
+	region_register(node);
 }
 
 /* ---- Ending ---- */
 
-static void take_back_memory(struct node *node)
+static void reclaim_memory(struct node *node)
 {
 	order_observe();
-	list_each (at, &node->jobs) {
-		struct job *job = container_of(at, struct job, in_node);
-		if (job->kind->take_back)
-			job->kind->take_back(job);
+	list_each (at, &node->ops) {
+		struct operation *op = container_of(at, struct operation, in_node);
+		if (op->kind->reclaim)
+			op->kind->reclaim(op);
 	}
-	areas_take_back(node);
+	regions_reclaim(node);
 }
 
 static void begin_ending(struct node *node, enum node_state state)
@@ -189,10 +189,10 @@ void node_close(struct node *node)
 	node->turning = true;
 	CHECK(fabrt_close(node->rt) == 0, "fabrt_close fails: %s", fabrt_error());
 	node->turning = false;
-	jobs_conclude(node, NULL);
+	operations_conclude(node, NULL);
 	connections_check_closed(node);
 	node->state = NODE_CLOSED;
-	take_back_memory(node);
+	reclaim_memory(node);
 	process_exit(&node->process);
 }
 
@@ -200,6 +200,6 @@ void node_kill(struct node *node)
 {
 	TRACE("host %u is killed", node_host(node));
 	begin_ending(node, NODE_KILLED);
-	take_back_memory(node);
+	reclaim_memory(node);
 	process_kill(&node->process);
 }

@@ -8,12 +8,12 @@
 #include "system/process.h"
 
 struct side;
-struct area;
+struct region;
 
 /* What may excuse a failure. */
-enum trouble {
-	TROUBLE_LOSS = 1 << 0, /* a lost link, or a long stall */
-	TROUBLE_SHORTAGE = 1 << 1,
+enum fault {
+	FAULT_LOSS = 1 << 0, /* a lost link, or a long stall */
+	FAULT_SHORTAGE = 1 << 1,
 };
 
 /* A setting that is 0 has its default. */
@@ -21,10 +21,10 @@ struct host {
 	struct node *node; /* NULL between the end of one and the start of the next */
 	unsigned secret, peer_timeout_ms, queue_ops, queue_bytes, max_requests, max_peers;
 	unsigned sides; /* that it has ever had, or been asked to have */
-	unsigned area_count;
-	struct area *areas[48];
-	uint64_t troubled_until; /* connections that are made before then have its trouble */
-	unsigned trouble;
+	unsigned region_count;
+	struct region *regions[48];
+	uint64_t faults_until; /* connections that are made before then have its trouble */
+	unsigned faults;
 	struct timer restart;
 };
 
@@ -40,7 +40,7 @@ struct node {
 	struct host *host;
 	fabrt_t *rt;
 	enum node_state state;
-	struct list jobs;
+	struct list ops;
 	struct list held; /* calls that await their reply from here */
 	bool turning, in_callback;
 	int callbacks; /* in this turn */

@@ -11,130 +11,130 @@ void order_reset(void)
 	list_init(&unobserved);
 }
 
-void order_watch(struct job *job)
+void order_watch(struct operation *op)
 {
-	list_append(&unobserved, &job->unobserved);
+	list_append(&unobserved, &op->unobserved);
 }
 
 void order_observe(void)
 {
 	list_each (node, &unobserved) {
-		struct job *job = container_of(node, struct job, unobserved);
-		if (job->kind->shows_effect(job))
-			order_note_effect(job);
+		struct operation *op = container_of(node, struct operation, unobserved);
+		if (op->kind->shows_effect(op))
+			order_note_effect(op);
 	}
 }
 
 /* ---- Barriers ---- */
 
-static bool is_before(moment_t moment, moment_t other)
+static bool is_before(seq_t seq, seq_t other)
 {
-	return moment && moment < other;
+	return seq && seq < other;
 }
 
 /* A flush with a callback has passed its failure on to that. */
-static bool has_failure_to_pass_on(const struct job *job)
+static bool has_failure_to_pass_on(const struct operation *op)
 {
-	return job_has_failed(job) && (job->kind->is_queued || job_is_silent(job));
+	return operation_has_failed(op) && (op->kind->is_queued || operation_is_silent(op));
 }
 
-bool order_may_fail(const struct job *job, const struct job *barrier)
+bool order_may_fail(const struct operation *op, const struct operation *barrier)
 {
-	if (!has_failure_to_pass_on(job))
+	if (!has_failure_to_pass_on(op))
 		return false;
-	bool may_yet_be_refused = job->kind->is_ordered && job->in_doubt && !job->has_effect;
-	return job->ended > barrier->submitted || may_yet_be_refused ||
-	       (job_is_silent(job) && !is_before(job->surely_flushed, barrier->submitted));
+	bool may_yet_be_refused = op->kind->is_ordered && op->in_doubt && !op->has_effect;
+	return op->ended > barrier->submitted || may_yet_be_refused ||
+	       (operation_is_silent(op) && !is_before(op->surely_flushed, barrier->submitted));
 }
 
 /* A barrier does not wait for a call's reply or for a flush, so it may miss their failures. */
-bool order_must_fail(const struct job *job, const struct job *barrier)
+bool order_must_fail(const struct operation *op, const struct operation *barrier)
 {
-	if (!has_failure_to_pass_on(job))
+	if (!has_failure_to_pass_on(op))
 		return false;
-	if (job->ended > barrier->submitted)
-		return job->kind->is_queued && !job->kind->is_call;
-	return job_is_silent(job) && !job->maybe_flushed;
+	if (op->ended > barrier->submitted)
+		return op->kind->is_queued && !op->kind->is_call;
+	return operation_is_silent(op) && !op->maybe_flushed;
 }
 
-bool order_may_cancel_fence(const struct job *job)
+bool order_may_cancel_fence(const struct operation *op)
 {
-	if (!(job->options.flags & FABRT_FENCE))
+	if (!(op->options.flags & FABRT_FENCE))
 		return false;
-	for (struct list *node = job->in_side.prev; node != &job->side->jobs; node = node->prev)
-		if (order_may_fail(job_in_side(node), job))
+	for (struct list *node = op->in_side.prev; node != &op->side->ops; node = node->prev)
+		if (order_may_fail(operation_in_side(node), op))
 			return true;
 	return false;
 }
 
-static void check_fence(const struct job *fenced)
+static void check_fence(const struct operation *fenced)
 {
 	tally("events", "fence passed");
-	for (struct list *node = fenced->in_side.prev; node != &fenced->side->jobs;
+	for (struct list *node = fenced->in_side.prev; node != &fenced->side->ops;
 	     node = node->prev) {
-		const struct job *job = job_in_side(node);
+		const struct operation *op = operation_in_side(node);
 		bool flushed_too_late =
-			job->ended < fenced->submitted && job->maybe_flushed > fenced->submitted;
-		CHECK(!order_must_fail(job, fenced) && !flushed_too_late,
-		      JOB " passes its fence, though " JOB " has failed", JOB_OF(fenced),
-		      JOB_OF(job));
-		bool failed_earlier = job_has_failed(job) && job->ended < fenced->submitted;
-		CHECK(job->kind->is_flush || failed_earlier || (job->ended && !job->status) ||
-			      job->kind->is_complete(job),
-		      JOB " passes its fence before " JOB " has taken effect", JOB_OF(fenced),
-		      JOB_OF(job));
+			op->ended < fenced->submitted && op->maybe_flushed > fenced->submitted;
+		CHECK(!order_must_fail(op, fenced) && !flushed_too_late,
+		      OP_FORMAT " passes its fence, though " OP_FORMAT " has failed",
+		      OP_ARGS(fenced), OP_ARGS(op));
+		bool failed_earlier = operation_has_failed(op) && op->ended < fenced->submitted;
+		CHECK(op->kind->is_flush || failed_earlier || (op->ended && !op->status) ||
+			      op->kind->is_complete(op),
+		      OP_FORMAT " passes its fence before " OP_FORMAT " has taken effect",
+		      OP_ARGS(fenced), OP_ARGS(op));
 	}
 }
 
 /* ---- Effects ---- */
 
-void order_check_notices(const struct job *job)
+void order_check_notifications(const struct operation *op)
 {
-	for (struct list *node = job->in_side.prev; node != &job->side->jobs; node = node->prev) {
-		const struct job *write = job_in_side(node);
+	for (struct list *node = op->in_side.prev; node != &op->side->ops; node = node->prev) {
+		const struct operation *write = operation_in_side(node);
 		CHECK(!(write->options.flags & FABRT_NOTIFY) || write->is_notified ||
-			      !is_before(write->ended, job->submitted),
-		      JOB " overtakes the notice of " JOB, JOB_OF(job), JOB_OF(write));
+			      !is_before(write->ended, op->submitted),
+		      OP_FORMAT " overtakes the notice of " OP_FORMAT, OP_ARGS(op), OP_ARGS(write));
 	}
 }
 
 /* Even one that was given up keeps its place before later messages, atomics and fences. */
-static void check_place(const struct job *job)
+static void check_order(const struct operation *op)
 {
-	for (struct list *node = job->in_side.next; node != &job->side->jobs; node = node->next) {
-		const struct job *later = job_in_side(node);
+	for (struct list *node = op->in_side.next; node != &op->side->ops; node = node->next) {
+		const struct operation *later = operation_in_side(node);
 		bool follows = later->kind->is_ordered || (later->options.flags & FABRT_FENCE);
-		CHECK(!follows || !later->has_effect, JOB " takes effect after " JOB, JOB_OF(job),
-		      JOB_OF(later));
+		CHECK(!follows || !later->has_effect, OP_FORMAT " takes effect after " OP_FORMAT,
+		      OP_ARGS(op), OP_ARGS(later));
 	}
 }
 
-void order_note_effect(struct job *job)
+void order_note_effect(struct operation *op)
 {
-	TRACE(JOB " takes effect", JOB_OF(job));
-	CHECK(!job->has_effect, JOB " takes effect twice", JOB_OF(job));
-	CHECK(!job->is_barred, JOB " takes effect, though it was said to be over without one",
-	      JOB_OF(job));
-	CHECK(job->side->twin->was_up, JOB " takes effect before PEER_UP", JOB_OF(job));
-	job->has_effect = true;
-	list_remove(&job->unobserved);
-	order_check_notices(job);
-	if (job->kind->is_ordered)
-		check_place(job);
-	if (job->options.flags & FABRT_FENCE)
-		check_fence(job);
+	TRACE(OP_FORMAT " takes effect", OP_ARGS(op));
+	CHECK(!op->has_effect, OP_FORMAT " takes effect twice", OP_ARGS(op));
+	CHECK(!op->effect_is_forbidden,
+	      OP_FORMAT " takes effect, though it was said to be over without one", OP_ARGS(op));
+	CHECK(op->side->remote->was_up, OP_FORMAT " takes effect before PEER_UP", OP_ARGS(op));
+	op->has_effect = true;
+	list_remove(&op->unobserved);
+	order_check_notifications(op);
+	if (op->kind->is_ordered)
+		check_order(op);
+	if (op->options.flags & FABRT_FENCE)
+		check_fence(op);
 }
 
-void order_note_end(struct job *job)
+void order_note_end(struct operation *op)
 {
-	if (list_linked(&job->unobserved) && job->kind->shows_effect(job))
-		order_note_effect(job);
-	if (job->status == 0 || job->in_doubt)
+	if (list_linked(&op->unobserved) && op->kind->shows_effect(op))
+		order_note_effect(op);
+	if (op->status == 0 || op->in_doubt)
 		return;
-	CHECK(!job->has_effect || job->kind->spares_peer,
-	      JOB " has had an effect, but is not in doubt", JOB_OF(job));
-	job->is_barred = true;
+	CHECK(!op->has_effect || op->kind->has_local_effect,
+	      OP_FORMAT " has had an effect, but is not in doubt", OP_ARGS(op));
+	op->effect_is_forbidden = true;
 	/* The others have had their memory poisoned. */
-	if (!job->kind->is_ordered)
-		list_remove(&job->unobserved);
+	if (!op->kind->is_ordered)
+		list_remove(&op->unobserved);
 }

@@ -7,19 +7,19 @@
 void order_reset(void);
 
 /* Has order_observe look for its effect. */
-void order_watch(struct job *job);
+void order_watch(struct operation *op);
 /* Looks at memory for effects that no callback announces. */
 void order_observe(void);
 /* The job has begun to have its effect. */
-void order_note_effect(struct job *job);
-void order_note_end(struct job *job);
+void order_note_effect(struct operation *op);
+void order_note_end(struct operation *op);
 /* Fails the run if a notice that has to come before anything of @job's has not. */
-void order_check_notices(const struct job *job);
+void order_check_notifications(const struct operation *op);
 
-bool order_may_cancel_fence(const struct job *job);
+bool order_may_cancel_fence(const struct operation *op);
 /* Whether the job's failure, or one that follows it unreported, may fail @barrier. */
-bool order_may_fail(const struct job *job, const struct job *barrier);
+bool order_may_fail(const struct operation *op, const struct operation *barrier);
 /* Whether it has to. */
-bool order_must_fail(const struct job *job, const struct job *barrier);
+bool order_must_fail(const struct operation *op, const struct operation *barrier);
 
 #endif

@@ -4,18 +4,18 @@
 #include "core/dice.h"
 #include "core/plan.h"
 
-static uint8_t noise[PLAN_MOST_BYTES + 64 * KIB];
+static uint8_t pattern_bytes[MAX_LENGTH + 64 * KIB];
 
 void patterns_make(void)
 {
-	dice_seed(0);
-	for (size_t i = 0; i < sizeof noise; i++)
+	rng_seed(0);
+	for (size_t i = 0; i < sizeof pattern_bytes; i++)
 		do
-			noise[i] = (uint8_t)dice_throw();
-		while (noise[i] == POISON || noise[i] == BLANK);
+			pattern_bytes[i] = (uint8_t)rng_next();
+		while (pattern_bytes[i] == POISON || pattern_bytes[i] == BLANK);
 }
 
 const uint8_t *pattern_pick(void)
 {
-	return noise + dice_below(sizeof noise - PLAN_MOST_BYTES);
+	return pattern_bytes + rng_below(sizeof pattern_bytes - MAX_LENGTH);
 }

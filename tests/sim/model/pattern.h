@@ -10,7 +10,7 @@ enum {
 
 /* Once, before any run. */
 void patterns_make(void);
-/* At least plan.most_bytes, which two calls hardly ever share. */
+/* At least plan.max_length, which two calls hardly ever share. */
 const uint8_t *pattern_pick(void);
 
 #endif

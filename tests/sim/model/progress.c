@@ -5,60 +5,60 @@
 #include "model/failover.h"
 #include "model/job.h"
 
-static char complaint[128];
+static char description[128];
 
-static const char *complain_of_job(const struct job *job, const char *what)
+static const char *describe_operation(const struct operation *op, const char *what)
 {
-	snprintf(complaint, sizeof complaint, JOB " on host %u %s", JOB_OF(job),
-		 node_host(job->node), what);
-	return complaint;
+	snprintf(description, sizeof description, OP_FORMAT " on host %u %s", OP_ARGS(op),
+		 node_host(op->node), what);
+	return description;
 }
 
-static const char *complain_of_side(const struct side *side, const char *what)
+static const char *describe_side(const struct side *side, const char *what)
 {
-	snprintf(complaint, sizeof complaint, "peer %u on host %u %s", side->number, side->host,
+	snprintf(description, sizeof description, "peer %u on host %u %s", side->number, side->host,
 		 what);
-	return complaint;
+	return description;
 }
 
 /* A deregister has no peer, but may wait for any. */
-static bool is_troubled(const struct job *job)
+static bool may_be_delayed(const struct operation *op)
 {
-	if (job->side)
-		return connection_may_dawdle(job->side->connection);
-	for (unsigned i = 0; job->kind->is_certain && i < 2 * connection_count; i++)
-		if (side_numbered(i)->node == job->node &&
-		    connection_may_dawdle(connections[i / 2]))
+	if (op->side)
+		return connection_may_be_delayed(op->side->connection);
+	for (unsigned i = 0; op->kind->is_uncancellable && i < 2 * connection_count; i++)
+		if (side_numbered(i)->node == op->node &&
+		    connection_may_be_delayed(connections[i / 2]))
 			return true;
 	return false;
 }
 
-static bool is_late(const struct job *job, enum patience patience)
+static bool is_late(const struct operation *op, enum tolerance tolerance)
 {
-	const struct job_kind *kind = job->kind;
-	bool given_up = job_is_given_up(job);
-	bool ends_at_once = given_up && (kind->is_ordered || !job->side);
-	if (job->ended || (patience == EXCUSE_TROUBLE && is_troubled(job) && !ends_at_once))
+	const struct operation_kind *kind = op->kind;
+	bool given_up = operation_is_given_up(op);
+	bool ends_at_once = given_up && (kind->is_ordered || !op->side);
+	if (op->ended || (tolerance == TOLERATE_FAULTS && may_be_delayed(op) && !ends_at_once))
 		return false;
-	if (job_is_silent(job) && (kind->is_flush || kind->is_complete(job)))
+	if (operation_is_silent(op) && (kind->is_flush || kind->is_complete(op)))
 		return false;
-	return given_up || patience == EXCUSE_NOTHING || !kind->may_wait || !kind->may_wait(job);
+	return given_up || tolerance == TOLERATE_NOTHING || !kind->may_wait || !kind->may_wait(op);
 }
 
-static bool owes_notice(const struct job *job, enum patience patience)
+static bool owes_notification(const struct operation *op, enum tolerance tolerance)
 {
-	return (job->options.flags & FABRT_NOTIFY) && !job->is_notified && side_is_up(job->side) &&
-	       (patience == EXCUSE_NOTHING || !is_troubled(job));
+	return (op->options.flags & FABRT_NOTIFY) && !op->is_notified && side_is_up(op->side) &&
+	       (tolerance == TOLERATE_NOTHING || !may_be_delayed(op));
 }
 
-static const char *overdue_job(struct node *node, enum patience patience)
+static const char *overdue_operation(struct node *node, enum tolerance tolerance)
 {
-	list_each (at, &node->jobs) {
-		const struct job *job = container_of(at, struct job, in_node);
-		if (is_late(job, patience))
-			return complain_of_job(job, "has not ended");
-		if (owes_notice(job, patience))
-			return complain_of_job(job, "has not been notified");
+	list_each (at, &node->ops) {
+		const struct operation *op = container_of(at, struct operation, in_node);
+		if (is_late(op, tolerance))
+			return describe_operation(op, "has not ended");
+		if (owes_notification(op, tolerance))
+			return describe_operation(op, "has not been notified");
 	}
 	return NULL;
 }
@@ -67,9 +67,9 @@ static const char *overdue_job(struct node *node, enum patience patience)
 static bool is_full_of_calls(struct side *side)
 {
 	unsigned calls = 0, queue_ops = side->node->host->queue_ops;
-	list_each (node, &side->jobs) {
-		const struct job *job = job_in_side(node);
-		calls += job->kind->is_call && !job->ended && job->kind->may_wait(job);
+	list_each (node, &side->ops) {
+		const struct operation *op = operation_in_side(node);
+		calls += op->kind->is_call && !op->ended && op->kind->may_wait(op);
 	}
 	return queue_ops && calls >= queue_ops;
 }
@@ -78,25 +78,25 @@ static const char *overdue_event(struct side *side)
 {
 	if (!side_is_up(side))
 		return NULL;
-	if (side->has_left || side->seen_gone || !side_is_up(side->twin))
-		return complain_of_side(side, "has had no PEER_DOWN");
-	if (side->watch_ms && side->connection->is_severed)
-		return complain_of_side(side, "is watched and cut off, but still up");
+	if (side->has_left || side->seen_gone || !side_is_up(side->remote))
+		return describe_side(side, "has had no PEER_DOWN");
+	if (side->watch_ms && side->connection->is_cut)
+		return describe_side(side, "is watched and cut off, but still up");
 	if (failover_owes_rail_up(side))
-		return complain_of_side(side, "has a rail that has not rejoined");
+		return describe_side(side, "has a rail that has not rejoined");
 	if (side->awaits_writable && !is_full_of_calls(side))
-		return complain_of_side(side, "has not become writable");
+		return describe_side(side, "has not become writable");
 	return NULL;
 }
 
-const char *progress_overdue(enum patience patience)
+const char *progress_overdue(enum tolerance tolerance)
 {
 	const char *overdue = NULL;
-	for (unsigned host = 0; host < plan.hosts && !overdue; host++)
+	for (unsigned host = 0; host < config.hosts && !overdue; host++)
 		if (hosts[host].node)
-			overdue = overdue_job(hosts[host].node, patience);
+			overdue = overdue_operation(hosts[host].node, tolerance);
 	for (unsigned i = 0; i < 2 * connection_count && !overdue; i++)
-		if (patience == EXCUSE_NOTHING || !connection_may_dawdle(connections[i / 2]))
+		if (tolerance == TOLERATE_NOTHING || !connection_may_be_delayed(connections[i / 2]))
 			overdue = overdue_event(side_numbered(i));
 	return overdue;
 }

@@ -5,12 +5,12 @@
 
 #include "runtime/base.h"
 
-enum patience {
-	EXCUSE_TROUBLE,
-	EXCUSE_NOTHING
+enum tolerance {
+	TOLERATE_FAULTS,
+	TOLERATE_NOTHING
 };
 
 /* Says what should have happened by now and has not; or NULL. */
-const char *progress_overdue(enum patience patience);
+const char *progress_overdue(enum tolerance tolerance);
 
 #endif

@@ -32,18 +32,18 @@ void connections_lose_host(unsigned host)
 
 static bool joins(const struct side *side, unsigned host, unsigned other_host)
 {
-	return side->host == host && (side->twin->host == other_host || other_host == MAX_HOSTS);
+	return side->host == host && (side->remote->host == other_host || other_host == MAX_HOSTS);
 }
 
-void connections_trouble(unsigned host, unsigned other_host, enum trouble trouble, bool severed)
+void connections_mark(unsigned host, unsigned other_host, enum fault faults, bool is_cut)
 {
 	for (unsigned i = 0; i < connection_count; i++) {
-		struct side *dialler = &connections[i]->dialler, *listener = dialler->twin;
+		struct side *dialler = &connections[i]->dialler, *listener = dialler->remote;
 		if (!joins(dialler, host, other_host) && !joins(listener, host, other_host))
 			continue;
-		connections[i]->trouble |= trouble;
-		connections[i]->is_severed |= severed && dialler->was_up && listener->was_up &&
-					      !connection_has_several_paths(connections[i]);
+		connections[i]->faults |= faults;
+		connections[i]->is_cut |= is_cut && dialler->was_up && listener->was_up &&
+					  !connection_is_multipath(connections[i]);
 	}
 }
 
@@ -52,11 +52,11 @@ uint16_t connection_port(const struct connection *connection)
 	return (uint16_t)(FIRST_PORT + connection->dialler.number / 2);
 }
 
-bool connection_has_several_paths(const struct connection *connection)
+bool connection_is_multipath(const struct connection *connection)
 {
 	const struct provider *provider = connection->provider;
-	return provider && (gear_width(connection->dialler.host, provider) > 1 ||
-			    gear_width(connection->listener.host, provider) > 1);
+	return provider && (rail_count(connection->dialler.host, provider) > 1 ||
+			    rail_count(connection->listener.host, provider) > 1);
 }
 
 struct side *side_numbered(unsigned number)
@@ -74,11 +74,11 @@ void connections_check_closed(const struct node *node)
 
 struct side *side_pick(const struct node *node)
 {
-	bool stale_will_do = dice_percent(3);
+	bool allow_stale = rng_percent(3);
 	struct side *picked = NULL;
 	for (unsigned i = 0, seen = 0; i < 2 * connection_count; i++) {
 		struct side *side = side_numbered(i);
-		if (side->node == node && (stale_will_do || !side->is_down) && !dice_below(++seen))
+		if (side->node == node && (allow_stale || !side->is_down) && !rng_below(++seen))
 			picked = side;
 	}
 	return picked;
@@ -88,10 +88,11 @@ struct side *side_pick(const struct node *node)
 
 static bool gave_up_connecting(const struct side *side, int status)
 {
-	return side->connect && !side->was_up && job_explains_giving_up(side->connect, status);
+	return side->connect && !side->was_up &&
+	       operation_explains_giving_up(side->connect, status);
 }
 
-static bool has_walked_away(const struct side *side)
+static bool has_closed(const struct side *side)
 {
 	return side->has_left || (side->node && side->node->state != NODE_OPEN) ||
 	       gave_up_connecting(side, -ECANCELED) || gave_up_connecting(side, -ETIMEDOUT);
@@ -100,43 +101,43 @@ static bool has_walked_away(const struct side *side)
 static bool meets_defect(const struct connection *connection)
 {
 	const struct provider *first =
-		gear_common(connection->dialler.host, connection->listener.host, false);
+		common_provider(connection->dialler.host, connection->listener.host, false);
 	return first && first->defect;
 }
 
 /* Nothing on a connectionless link tells that its other end has gone. */
-bool connection_may_dawdle(const struct connection *connection)
+bool connection_may_be_delayed(const struct connection *connection)
 {
-	if (connection->trouble || connection->is_shaken ||
+	if (connection->faults || connection->had_link_fault ||
 	    (!connection->dialler.was_up && meets_defect(connection)))
 		return true;
 	return connection->provider && connection->provider->offer.connectionless &&
-	       (has_walked_away(&connection->dialler) || has_walked_away(&connection->listener) ||
+	       (has_closed(&connection->dialler) || has_closed(&connection->listener) ||
 		(!connection->listener.node && connection->listener_ended));
 }
 
-static bool trouble_explains(unsigned trouble, int status)
+static bool faults_explain(unsigned faults, int status)
 {
 	if (status == -ECONNRESET || status == -EHOSTDOWN)
-		return trouble != 0;
+		return faults != 0;
 	/* The wire has no code for -EMFILE, which therefore arrives as -EIO. */
-	return (trouble & TROUBLE_SHORTAGE) &&
+	return (faults & FAULT_SHORTAGE) &&
 	       (status == -ENOMEM || status == -EMFILE || status == -EIO);
 }
 
 static bool explains_failed_connect(const struct side *side, int status)
 {
-	const struct host *dialled = &hosts[side->twin->host];
-	bool is_hopeless = !side->connection->provider && meets_defect(side->connection);
+	const struct host *dialled = &hosts[side->remote->host];
+	bool cannot_link = !side->connection->provider && meets_defect(side->connection);
 	switch (status) {
 	case -ENODEV:
-		return !gear_common(side->host, side->twin->host, false);
+		return !common_provider(side->host, side->remote->host, false);
 	case -EHOSTDOWN:
-		return is_hopeless;
+		return cannot_link;
 	case -ECONNREFUSED:
 		return side->connection->listener_ended;
 	case -ECONNRESET:
-		return side->connection->listener_ended || is_hopeless;
+		return side->connection->listener_ended || cannot_link;
 	case -EACCES:
 		return dialled->secret != side->node->host->secret;
 	case -EBUSY:
@@ -148,19 +149,18 @@ static bool explains_failed_connect(const struct side *side, int status)
 
 bool side_explains(const struct side *side, int status)
 {
-	if (trouble_explains(side->connection->trouble, status))
+	if (faults_explain(side->connection->faults, status))
 		return true;
-	if (failover_could_not_reopen(side->connection) && trouble_explains(TROUBLE_LOSS, status))
+	if (failover_could_not_reopen(side->connection) && faults_explain(FAULT_LOSS, status))
 		return true;
 	if (status == -ECANCELED && (side->has_left || side->node->state == NODE_CLOSING))
 		return true;
-	if (status == -ECONNRESET && has_walked_away(side->twin))
+	if (status == -ECONNRESET && has_closed(side->remote))
 		return true;
-	if (status == -EHOSTDOWN && has_walked_away(side->twin) &&
-	    side->connection->has_lost_control)
+	if (status == -EHOSTDOWN && has_closed(side->remote) && side->connection->has_lost_control)
 		return true;
 	/* The listener's runtime may have ended before it heard that the link was up. */
-	if (status == -ECONNRESET && !side->twin->node && side->connection->listener_ended)
+	if (status == -ECONNRESET && !side->remote->node && side->connection->listener_ended)
 		return true;
 	return !side->was_up && explains_failed_connect(side, status);
 }
@@ -191,29 +191,29 @@ void side_note_result(struct side *side, int rc)
 
 /* ---- Connecting ---- */
 
-static void check_connected(struct job *job, const fabrt_result_t *result)
+static void check_connected(struct operation *op, const fabrt_result_t *result)
 {
-	struct side *side = job->side;
+	struct side *side = op->side;
 	CHECK(side->was_up == (result->status == 0),
 	      "the connect of peer %u ends with %s, which does not suit its PEER_UP", side->number,
 	      status_name(result->status));
 	side->is_down = result->status < 0;
 }
 
-static bool explains_refused_connect(const struct job *job, int status)
+static bool explains_refused_connect(const struct operation *op, int status)
 {
-	const struct host *host = job->node->host;
+	const struct host *host = op->node->host;
 	return status == -EBUSY && host->max_peers && host->sides >= host->max_peers;
 }
 
-static void init_side(struct side *side, struct side *twin, unsigned number, unsigned host)
+static void init_side(struct side *side, struct side *remote, unsigned number, unsigned host)
 {
 	*side = (struct side){.connection = connections[number / 2],
-			      .twin = twin,
+			      .remote = remote,
 			      .number = number,
 			      .host = host};
-	list_init(&side->jobs);
-	list_init(&side->exposed);
+	list_init(&side->ops);
+	list_init(&side->remote_buffers);
 	hosts[host].sides++;
 }
 
@@ -224,51 +224,51 @@ static struct side *add_connection(unsigned from, unsigned to)
 	connections[connection_count++] = made;
 	init_side(&made->dialler, &made->listener, number, from);
 	init_side(&made->listener, &made->dialler, number + 1, to);
-	made->provider = gear_common(from, to, true);
+	made->provider = common_provider(from, to, true);
 	made->listener_ended = !hosts[to].node;
 	hosts[to].sides += meets_defect(made);
 	failover_meet_outages(made);
-	for (unsigned host = 0; host < plan.hosts; host++)
-		if (clock_now() <= hosts[host].troubled_until)
-			connections_trouble(host, MAX_HOSTS, hosts[host].trouble, false);
+	for (unsigned host = 0; host < config.hosts; host++)
+		if (clock_now() <= hosts[host].faults_until)
+			connections_mark(host, MAX_HOSTS, hosts[host].faults, false);
 	return &made->dialler;
 }
 
 void side_connect(struct node *node)
 {
-	static const struct job_kind kind = {.name = "connect",
-					     .explains_refusal = explains_refused_connect,
-					     .check_end = check_connected};
+	static const struct operation_kind kind = {.name = "connect",
+						   .explains_refusal = explains_refused_connect,
+						   .check_end = check_connected};
 	if (connection_count >= MAX_DIALS)
 		return;
-	unsigned to = (unsigned)dice_below(plan.hosts);
+	unsigned to = (unsigned)rng_below(config.hosts);
 	if (to == node_host(node))
-		to = (unsigned)dice_below(plan.hosts);
+		to = (unsigned)rng_below(config.hosts);
 	char address[ADDRESS_TEXT_SIZE];
 	union ip ip = host_address(to, (uint16_t)(FIRST_PORT + connection_count));
 	ip_format(&ip, address);
 
 	fabrt_peer_t peer;
-	struct job *job = job_new(sizeof *job, &kind, node, NULL);
-	if (!job_submitted(job, fabrt_connect(node->rt, address, &peer, &job->options)))
+	struct operation *op = operation_new(sizeof *op, &kind, node, NULL);
+	if (!operation_submitted(op, fabrt_connect(node->rt, address, &peer, &op->options)))
 		return;
 	struct side *side = add_connection(node_host(node), to);
 	side->node = node;
 	side->peer = peer;
-	side->connect = job;
-	job->side = side;
+	side->connect = op;
+	op->side = side;
 	TRACE("host %u: peer %u dials host %u", side->host, side->number, to);
 	CHECK(fabrt_peer_attach(node->rt, peer, side) == 0, "a new peer takes no peer_data");
 }
 
 /* The listener of a connection whose dialler will never hear of it. */
-static struct side *add_ghost(const struct connection *real)
+static struct side *add_half_open(const struct connection *real)
 {
 	struct side *dialler = add_connection(real->dialler.host, real->listener.host);
 	dialler->is_down = dialler->has_left = true;
-	dialler->connection->trouble |= TROUBLE_LOSS;
+	dialler->connection->faults |= FAULT_LOSS;
 	tally("events", "up on one side alone");
-	return dialler->twin;
+	return dialler->remote;
 }
 
 struct side *side_accepted(struct node *node, fabrt_peer_t peer)
@@ -279,8 +279,8 @@ struct side *side_accepted(struct node *node, fabrt_peer_t peer)
 	unsigned long index = strtoul(strrchr(address, ':') + 1, NULL, 10) - FIRST_PORT;
 	CHECK(index < connection_count && connections[index]->listener.host == node_host(node),
 	      "host %u accepts %s, which has not dialled it", node_host(node), address);
-	struct side *side = cable_coming_up()->defect ? add_ghost(connections[index])
-						      : &connections[index]->listener;
+	struct side *side = endpoint_coming_up()->defect ? add_half_open(connections[index])
+							 : &connections[index]->listener;
 	CHECK(!side->node, "host %u accepts %s twice", node_host(node), address);
 	side->node = node;
 	side->peer = peer;
@@ -299,7 +299,7 @@ void side_disconnect(struct side *side)
 
 void side_watch(struct side *side)
 {
-	uint32_t timeout_ms = dice_percent(80) ? (uint32_t)dice_between(80, 500) : 0;
+	uint32_t timeout_ms = rng_percent(80) ? (uint32_t)rng_between(80, 500) : 0;
 	int rc = fabrt_peer_watch(side->node->rt, side->peer, timeout_ms);
 	TRACE("host %u watches peer %u for %u ms: %s", side->host, side->number, timeout_ms,
 	      status_name(rc));

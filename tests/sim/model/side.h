@@ -4,17 +4,17 @@
 
 #include "model/node.h"
 
-struct job;
+struct operation;
 struct counter;
 
 struct side {
 	struct connection *connection;
-	struct side *twin;
+	struct side *remote;
 	unsigned number; /* even for a dialler, and the next for its twin */
 	unsigned host;
 	struct node *node; /* on the side that listens, NULL until its PEER_UP */
 	fabrt_peer_t peer;
-	struct job *connect; /* NULL on the side that listens */
+	struct operation *connect; /* NULL on the side that listens */
 
 	bool was_up;
 	bool is_down;	/* it has had its PEER_DOWN, or its connect has failed */
@@ -24,8 +24,8 @@ struct side {
 	bool is_in_doubt;    /* its PEER_DOWN has said so */
 	unsigned rails_down; /* a mask of places */
 
-	struct list jobs;    /* in submit order */
-	struct list exposed; /* the slices here that the twin has been given */
+	struct list ops;	    /* in submit order */
+	struct list remote_buffers; /* the slices here that the twin has been given */
 	unsigned messages;
 	struct counter *counter;
 	unsigned requests; /* of the twin, unanswered */
@@ -37,13 +37,13 @@ struct side {
 struct connection {
 	struct side dialler, listener;
 	const struct provider *provider; /* on which it is up, or should be; NULL if on none */
-	unsigned trouble;
-	bool is_shaken; /* by a fault that may delay it, even if it has to survive */
+	unsigned faults;
+	bool had_link_fault; /* by a fault that may delay it, even if it has to survive */
 	bool has_lost_control;
 	bool has_had_to_reopen;
-	bool had_sound_link; /* just before the latest fault */
-	bool is_severed;     /* for good, while both sides were up */
-	bool listener_ended; /* the host that was dialled has been without a runtime since */
+	bool had_healthy_link; /* just before the latest fault */
+	bool is_cut;	       /* for good, while both sides were up */
+	bool listener_ended;   /* the host that was dialled has been without a runtime since */
 };
 
 enum {
@@ -58,15 +58,15 @@ extern unsigned connection_count;
 void connections_reset(void);
 void connections_lose_host(unsigned host);
 /* For those between the two hosts; with MOST_HOSTS for the second, for all of the first. */
-void connections_trouble(unsigned host, unsigned other_host, enum trouble trouble, bool severed);
+void connections_mark(unsigned host, unsigned other_host, enum fault faults, bool is_cut);
 /* Fails the run if a closed runtime still owes a PEER_DOWN. */
 void connections_check_closed(const struct node *node);
 
 /* The one that it dials. */
 uint16_t connection_port(const struct connection *connection);
-bool connection_has_several_paths(const struct connection *connection);
+bool connection_is_multipath(const struct connection *connection);
 /* Whether it has a reason to wait for a timer. */
-bool connection_may_dawdle(const struct connection *connection);
+bool connection_may_be_delayed(const struct connection *connection);
 
 void side_connect(struct node *node);
 void side_disconnect(struct side *side);

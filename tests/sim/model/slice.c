@@ -6,72 +6,72 @@
 #include "core/report.h"
 #include "model/pattern.h"
 
-void slice_init(struct slice *slice, enum slice_role role, size_t len, const uint8_t *pattern)
+void buffer_init(struct buffer *buffer, enum buffer_role role, size_t len, const uint8_t *pattern)
 {
-	*slice = (struct slice){.role = role, .len = len, .pattern = pattern};
+	*buffer = (struct buffer){.role = role, .len = len, .pattern = pattern};
 }
 
-void slice_lend(struct slice *slice, uint8_t *bytes)
+void buffer_hand_over(struct buffer *buffer, uint8_t *bytes)
 {
-	slice->bytes = bytes;
-	slice->is_lent = slice->len > 0;
-	arena_cure(bytes, slice->len);
-	if (slice->role == SLICE_SOURCE)
-		memcpy(bytes, slice->pattern, slice->len);
+	buffer->bytes = bytes;
+	buffer->is_in_use = buffer->len > 0;
+	arena_unpoison(bytes, buffer->len);
+	if (buffer->role == BUFFER_SOURCE)
+		memcpy(bytes, buffer->pattern, buffer->len);
 	else
-		memset(bytes, slice->role == SLICE_SINK ? BLANK : 0, slice->len);
+		memset(bytes, buffer->role == BUFFER_SINK ? BLANK : 0, buffer->len);
 }
 
-static bool holds_pattern(const struct slice *slice)
+static bool holds_pattern(const struct buffer *buffer)
 {
-	return memcmp(slice->bytes, slice->pattern, slice->len) == 0;
+	return memcmp(buffer->bytes, buffer->pattern, buffer->len) == 0;
 }
 
-static enum landing check_landing(const struct slice *slice)
+static enum landing check_landing(const struct buffer *buffer)
 {
-	if (holds_pattern(slice))
+	if (holds_pattern(buffer))
 		return LANDED_ALL;
-	if (bytes_all_are(slice->bytes, slice->len, BLANK))
+	if (bytes_all_are(buffer->bytes, buffer->len, BLANK))
 		return LANDED_NONE;
-	for (size_t i = 0; i < slice->len; i++)
-		CHECK(slice->bytes[i] == BLANK || slice->bytes[i] == slice->pattern[i],
-		      "byte %zu of %zu has landed as 0x%02x, not 0x%02x", i, slice->len,
-		      slice->bytes[i], slice->pattern[i]);
+	for (size_t i = 0; i < buffer->len; i++)
+		CHECK(buffer->bytes[i] == BLANK || buffer->bytes[i] == buffer->pattern[i],
+		      "byte %zu of %zu has landed as 0x%02x, not 0x%02x", i, buffer->len,
+		      buffer->bytes[i], buffer->pattern[i]);
 	return LANDED_PART;
 }
 
-void slice_take_back(struct slice *slice)
+void buffer_reclaim(struct buffer *buffer)
 {
-	if (!slice->is_lent)
+	if (!buffer->is_in_use)
 		return;
-	if (slice->role == SLICE_SOURCE)
-		CHECK(holds_pattern(slice), "the source of a transfer has changed");
-	else if (slice->role == SLICE_SINK)
-		slice->landing = check_landing(slice);
+	if (buffer->role == BUFFER_SOURCE)
+		CHECK(holds_pattern(buffer), "the source of a transfer has changed");
+	else if (buffer->role == BUFFER_SINK)
+		buffer->landing = check_landing(buffer);
 	else
-		slice->word = slice_word(slice);
-	slice->is_lent = false;
-	arena_poison(slice->bytes, slice->len);
+		buffer->word = buffer_word(buffer);
+	buffer->is_in_use = false;
+	arena_poison(buffer->bytes, buffer->len);
 }
 
-bool slice_is_touched(const struct slice *slice)
+bool buffer_is_touched(const struct buffer *buffer)
 {
-	if (!slice->is_lent)
-		return slice->landing != LANDED_NONE;
-	return slice->bytes[0] != BLANK || slice->bytes[slice->len - 1] != BLANK;
+	if (!buffer->is_in_use)
+		return buffer->landing != LANDED_NONE;
+	return buffer->bytes[0] != BLANK || buffer->bytes[buffer->len - 1] != BLANK;
 }
 
-bool slice_is_filled(const struct slice *slice)
+bool buffer_is_filled(const struct buffer *buffer)
 {
-	if (!slice->is_lent)
-		return slice->len == 0 || slice->landing == LANDED_ALL;
-	return holds_pattern(slice);
+	if (!buffer->is_in_use)
+		return buffer->len == 0 || buffer->landing == LANDED_ALL;
+	return holds_pattern(buffer);
 }
 
-uint64_t slice_word(const struct slice *slice)
+uint64_t buffer_word(const struct buffer *buffer)
 {
-	if (!slice->is_lent)
-		return slice->word;
-	const void *word = slice->bytes;
-	return slice->len == sizeof(uint32_t) ? *(const uint32_t *)word : *(const uint64_t *)word;
+	if (!buffer->is_in_use)
+		return buffer->word;
+	const void *word = buffer->bytes;
+	return buffer->len == sizeof(uint32_t) ? *(const uint32_t *)word : *(const uint64_t *)word;
 }

@@ -5,10 +5,10 @@
 
 #include "runtime/list.h"
 
-enum slice_role {
-	SLICE_SOURCE, /* holds its pattern */
-	SLICE_SINK,   /* blank, until its pattern lands */
-	SLICE_WORD,   /* zero, until atomics change it */
+enum buffer_role {
+	BUFFER_SOURCE, /* holds its pattern */
+	BUFFER_SINK,   /* blank, until its pattern lands */
+	BUFFER_WORD,   /* zero, until atomics change it */
 };
 
 enum landing {
@@ -17,29 +17,29 @@ enum landing {
 	LANDED_ALL
 };
 
-struct slice {
-	struct list in_area, in_side;
+struct buffer {
+	struct list in_region, in_side;
 	const struct side *side; /* to whose twin it is exposed; or NULL */
-	enum slice_role role;
+	enum buffer_role role;
 	uint8_t *bytes;
 	size_t len;
 	const uint8_t *pattern;
-	bool is_lent;
+	bool is_in_use;
 	/* As it was when taken back. */
 	enum landing landing;
 	uint64_t word;
 };
 
 /* It starts as if taken back untouched, and has no bytes yet. */
-void slice_init(struct slice *slice, enum slice_role role, size_t len, const uint8_t *pattern);
-void slice_lend(struct slice *slice, uint8_t *bytes);
+void buffer_init(struct buffer *buffer, enum buffer_role role, size_t len, const uint8_t *pattern);
+void buffer_hand_over(struct buffer *buffer, uint8_t *bytes);
 /* Fails the run if it holds a wrong byte. More than once is fine. */
-void slice_take_back(struct slice *slice);
+void buffer_reclaim(struct buffer *buffer);
 
 /* Of a sink. While it is lent, the first looks only at its ends. */
-bool slice_is_touched(const struct slice *slice);
-bool slice_is_filled(const struct slice *slice);
+bool buffer_is_touched(const struct buffer *buffer);
+bool buffer_is_filled(const struct buffer *buffer);
 
-uint64_t slice_word(const struct slice *slice);
+uint64_t buffer_word(const struct buffer *buffer);
 
 #endif

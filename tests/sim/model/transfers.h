@@ -7,6 +7,6 @@
 void transfers_write(struct side *side);
 void transfers_read(struct side *side);
 /* @side is the target's. */
-void transfers_check_notice(struct side *side, const fabrt_result_t *result);
+void transfers_check_notification(struct side *side, const fabrt_result_t *result);
 
 #endif

@@ -5,36 +5,36 @@
 #include "model/job.h"
 
 struct delay {
-	struct job job;
+	struct operation op;
 	uint64_t due;
 };
 
-static bool is_early(const struct job *job)
+static bool is_early(const struct operation *op)
 {
-	return clock_now() < container_of(job, const struct delay, job)->due;
+	return clock_now() < container_of(op, const struct delay, op)->due;
 }
 
-static void check_not_early(struct job *job, const fabrt_result_t *result)
+static void check_not_early(struct operation *op, const fabrt_result_t *result)
 {
-	CHECK(result->status < 0 || !is_early(job), JOB " ends early", JOB_OF(job));
+	CHECK(result->status < 0 || !is_early(op), OP_FORMAT " ends early", OP_ARGS(op));
 }
 
 void waits_after(struct node *node)
 {
-	static const struct job_kind kind = {.name = "timer",
-					     .is_ended_by_close = true,
-					     .may_wait = is_early,
-					     .check_end = check_not_early};
-	uint64_t microseconds = dice_scaled(20000);
-	struct delay *delay = job_new(sizeof *delay, &kind, node, NULL);
+	static const struct operation_kind kind = {.name = "timer",
+						   .is_ended_by_close = true,
+						   .may_wait = is_early,
+						   .check_end = check_not_early};
+	uint64_t microseconds = rng_scaled(20000);
+	struct delay *delay = operation_new(sizeof *delay, &kind, node, NULL);
 	delay->due = clock_now() + microseconds * MICROSECOND;
-	job_submitted(&delay->job, fabrt_after(node->rt, microseconds, &delay->job.options));
+	operation_submitted(&delay->op, fabrt_after(node->rt, microseconds, &delay->op.options));
 }
 
 void waits_post(struct node *node)
 {
-	static const struct job_kind kind = {
-		.name = "post", .is_certain = true, .is_ended_by_close = true};
-	struct job *job = job_new(sizeof *job, &kind, node, NULL);
-	job_submitted(job, fabrt_post(node->rt, job->options.done, job));
+	static const struct operation_kind kind = {
+		.name = "post", .is_uncancellable = true, .is_ended_by_close = true};
+	struct operation *op = operation_new(sizeof *op, &kind, node, NULL);
+	operation_submitted(op, fabrt_post(node->rt, op->options.done, op));
 }

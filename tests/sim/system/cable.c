@@ -8,187 +8,187 @@
 #include "system/moves.h"
 #include "system/outages.h"
 
-#define SLOWEST_CLOSE (5 * MILLISECOND)
+#define MAX_CLOSE_DELAY (5 * MILLISECOND)
 
-struct cable_link {
+struct sim_link {
 	struct link link;
-	struct plug *plug;
+	struct endpoint *ep;
 };
 
 struct request {
-	struct news news; /* its plug is the one that asks */
+	struct nic_event entry; /* its plug is the one that asks */
 	struct conn_request request;
-	struct trip trip;
+	struct packet packet;
 };
 
-struct breakage {
-	struct news news;
-	struct trip trip;
+struct link_error {
+	struct nic_event entry;
+	struct packet packet;
 	int status;
 };
 
-struct list all_plugs;
+struct list all_endpoints;
 static const struct provider *coming_up;
 
-void cables_reset(void)
+void endpoints_reset(void)
 {
-	list_init(&all_plugs);
+	list_init(&all_endpoints);
 }
 
-const struct provider *cable_coming_up(void)
+const struct provider *endpoint_coming_up(void)
 {
 	return coming_up;
 }
 
-struct plug *plug_of(struct link *link)
+struct endpoint *endpoint_of(struct link *link)
 {
-	struct plug *plug = container_of(link, struct cable_link, link)->plug;
-	CHECK(plug->link == link && !plug->closing, "a link is used after close_link");
-	return plug;
+	struct endpoint *ep = container_of(link, struct sim_link, link)->ep;
+	CHECK(ep->link == link && !ep->closing, "a link is used after close_link");
+	return ep;
 }
 
-static void announce(struct plug *plug, void (*tell)(struct news *news))
+static void enqueue(struct endpoint *ep, void (*deliver)(struct nic_event *entry))
 {
-	struct news *news = arena_new(sizeof *news);
-	*news = (struct news){.plug = plug, .tell = tell};
-	nic_announce(plug->nic, news);
+	struct nic_event *entry = arena_new(sizeof *entry);
+	*entry = (struct nic_event){.ep = ep, .deliver = deliver};
+	nic_enqueue(ep->nic, entry);
 }
 
 /* ---- Breaking ---- */
 
-static void tell_broken(struct news *news)
+static void deliver_broken(struct nic_event *entry)
 {
-	struct plug *plug = news->plug;
-	if (plug->closing)
+	struct endpoint *ep = entry->ep;
+	if (ep->closing)
 		return;
-	TRACE(PLUG " is broken", PLUG_OF(plug));
-	plug->link->events->broken(plug->link->owner,
-				   container_of(news, struct breakage, news)->status);
+	TRACE(LINK_FORMAT " is broken", LINK_ARGS(ep));
+	ep->link->events->broken(ep->link->owner,
+				 container_of(entry, struct link_error, entry)->status);
 }
 
-static void on_breakage(struct timer *event)
+static void on_link_error(struct timer *event)
 {
-	struct breakage *breakage = container_of(event, struct breakage, trip.timer);
-	struct plug *plug = breakage->news.plug;
-	if (plug->broken || plug->closing)
+	struct link_error *link_error = container_of(event, struct link_error, packet.timer);
+	struct endpoint *ep = link_error->entry.ep;
+	if (ep->broken || ep->closing)
 		return;
 	/* As on a stream, whose end shows only once all before it has been read. */
-	if (!plug->will_be_told && !plug->severed && !list_empty(&plug->waiting)) {
-		agenda_traffic(event, max_u64(plan_arrival(), plug->nic->process->stalled_until),
-			       on_breakage);
+	if (!ep->error_pending && !ep->is_cut && !list_empty(&ep->waiting)) {
+		schedule_work(event, max_u64(choose_arrival(), ep->nic->process->stalled_until),
+			      on_link_error);
 		return;
 	}
-	plug->broken = true;
-	nic_announce(plug->nic, &breakage->news);
+	ep->broken = true;
+	nic_enqueue(ep->nic, &link_error->entry);
 }
 
-static struct trip *new_breakage(struct plug *plug, int status)
+static struct packet *new_link_error(struct endpoint *ep, int status)
 {
-	struct breakage *breakage = arena_new(sizeof *breakage);
-	*breakage = (struct breakage){
-		.news = {.plug = plug, .tell = tell_broken}, .trip.plug = plug, .status = status};
-	return &breakage->trip;
+	struct link_error *link_error = arena_new(sizeof *link_error);
+	*link_error = (struct link_error){
+		.entry = {.ep = ep, .deliver = deliver_broken}, .packet.ep = ep, .status = status};
+	return &link_error->packet;
 }
 
-void plug_break(struct plug *plug, int status)
+void endpoint_break(struct endpoint *ep, int status)
 {
-	plug->will_be_told = true;
-	agenda_traffic(&new_breakage(plug, status)->timer, plan_arrival(), on_breakage);
+	ep->error_pending = true;
+	schedule_work(&new_link_error(ep, status)->timer, choose_arrival(), on_link_error);
 }
 
 static void on_reset_arrived(struct timer *event)
 {
-	if (outages_let_pass(container_of(event, struct trip, timer), WAY_IN))
-		on_breakage(event);
+	if (outages_let_pass(container_of(event, struct packet, timer), INBOUND))
+		on_link_error(event);
 }
 
 /* Word from the other end, which a connectionless link never gets. */
-static void send_reset(struct plug *to, uint64_t not_before, int status)
+static void send_reset(struct endpoint *to, uint64_t not_before, int status)
 {
-	if (!plug_is_connectionless(to))
-		agenda_traffic(&new_breakage(to, status)->timer,
-			       max_u64(plan_arrival(), not_before), on_reset_arrived);
+	if (!endpoint_is_connectionless(to))
+		schedule_work(&new_link_error(to, status)->timer,
+			      max_u64(choose_arrival(), not_before), on_reset_arrived);
 }
 
-void plug_sever(struct plug *plug)
+void endpoint_cut(struct endpoint *ep)
 {
-	plug->severed = true;
-	if (plug->other)
-		plug->other->severed = true;
+	ep->is_cut = true;
+	if (ep->other)
+		ep->other->is_cut = true;
 }
 
 /* ---- Closing ---- */
 
 /* The end mostly comes behind the last send, but a reset may overtake some. */
-static void unplug(struct plug *plug)
+static void detach(struct endpoint *ep)
 {
-	plug->link = NULL;
-	plug->closing = true;
-	list_remove(&plug->in_nic);
-	list_remove(&plug->in_unrung);
-	agenda_alarm(&plug->give_up, NEVER, NULL);
-	uint64_t behind = dice_percent(80) ? plug->last_arrival : 0;
-	if (plug->other)
-		send_reset(plug->other, behind, -ECONNRESET);
+	ep->link = NULL;
+	ep->closing = true;
+	list_remove(&ep->in_nic);
+	list_remove(&ep->in_awaiting_doorbell);
+	schedule_timer(&ep->retry_timer, NEVER, NULL);
+	uint64_t behind = rng_percent(80) ? ep->last_arrival : 0;
+	if (ep->other)
+		send_reset(ep->other, behind, -ECONNRESET);
 }
 
-static void tell_closed(struct news *news)
+static void deliver_closed(struct nic_event *entry)
 {
-	struct plug *plug = news->plug;
-	struct link *link = plug->link;
+	struct endpoint *ep = entry->ep;
+	struct link *link = ep->link;
 	if (!link)
 		return;
-	TRACE(PLUG " has closed", PLUG_OF(plug));
-	if (plug_is_connectionless(plug))
-		moves_drop_all(plug);
-	else if (plug->other && dice_percent(50))
-		moves_land_last(plug->other);
-	unplug(plug);
+	TRACE(LINK_FORMAT " has closed", LINK_ARGS(ep));
+	if (endpoint_is_connectionless(ep))
+		posts_drop_rmas(ep);
+	else if (ep->other && rng_percent(50))
+		posts_land_last(ep->other);
+	detach(ep);
 	link->events->closed(link->owner);
-	heap_free(container_of(link, struct cable_link, link));
+	heap_free(container_of(link, struct sim_link, link));
 }
 
 static void on_closed(struct timer *event)
 {
-	struct plug *plug = container_of(event, struct plug, close);
-	announce(plug, tell_closed);
+	struct endpoint *ep = container_of(event, struct endpoint, close);
+	enqueue(ep, deliver_closed);
 }
 
-static void finish_closing(struct plug *plug)
+static void finish_closing(struct endpoint *ep)
 {
-	if (plug->nic->provider->closes_slowly)
-		agenda_traffic(&plug->close,
-			       clock_now() + dice_between(1, dice_percent(50) ? plan.latency
-									      : SLOWEST_CLOSE),
-			       on_closed);
+	if (ep->nic->provider->closes_slowly)
+		schedule_work(&ep->close,
+			      clock_now() + rng_between(1, rng_percent(50) ? config.latency
+									   : MAX_CLOSE_DELAY),
+			      on_closed);
 	else
-		announce(plug, tell_closed);
+		enqueue(ep, deliver_closed);
 }
 
-void plug_drained(struct plug *plug)
+void endpoint_drained(struct endpoint *ep)
 {
-	if (plug->closing && plug->link && plug_is_connectionless(plug))
-		finish_closing(plug);
+	if (ep->closing && ep->link && endpoint_is_connectionless(ep))
+		finish_closing(ep);
 }
 
-void cable_close_link(struct link *link)
+void endpoint_close_link(struct link *link)
 {
-	struct plug *plug = plug_of(link);
-	TRACE(PLUG " is closing", PLUG_OF(plug));
-	plug->closing = true;
-	moves_ring(plug);
-	if (!plug_is_connectionless(plug) || list_empty(&plug->moves))
-		finish_closing(plug);
+	struct endpoint *ep = endpoint_of(link);
+	TRACE(LINK_FORMAT " is closing", LINK_ARGS(ep));
+	ep->closing = true;
+	posts_ring_doorbell(ep);
+	if (!endpoint_is_connectionless(ep) || list_empty(&ep->rmas))
+		finish_closing(ep);
 	else
-		plug->closes_late = plug->severed;
+		ep->closes_late = ep->is_cut;
 }
 
-void cables_hurry(struct nic *nic)
+void endpoints_close_now(struct nic *nic)
 {
-	list_each (node, &nic->plugs) {
-		struct plug *plug = container_of(node, struct plug, in_nic);
-		if (plug->closing && list_empty(&nic->news))
-			announce(plug, tell_closed);
+	list_each (node, &nic->endpoints) {
+		struct endpoint *ep = container_of(node, struct endpoint, in_nic);
+		if (ep->closing && list_empty(&nic->queue))
+			enqueue(ep, deliver_closed);
 	}
 }
 
@@ -196,109 +196,110 @@ void cables_hurry(struct nic *nic)
 
 static void on_established(struct timer *event);
 
-static void establish(struct plug *plug)
+static void establish(struct endpoint *ep)
 {
-	agenda_traffic(&plug->setup.timer, plan_arrival(), on_established);
+	schedule_work(&ep->setup.timer, choose_arrival(), on_established);
 }
 
-static void tell_up(struct news *news)
+static void deliver_up(struct nic_event *entry)
 {
-	struct plug *plug = news->plug;
-	if (plug->closing)
+	struct endpoint *ep = entry->ep;
+	if (ep->closing)
 		return;
-	TRACE(PLUG " is up", PLUG_OF(plug));
-	plug->up = true;
-	if (!plug->asker && plug->nic->provider->asker_is_up_first)
-		establish(plug->other);
-	struct token token = plug->asker ? (struct token){0} : plug->other->token;
-	coming_up = plug->nic->provider;
-	plug->link->events->up(plug->link->owner, token.bytes, token.len);
+	TRACE(LINK_FORMAT " is up", LINK_ARGS(ep));
+	ep->up = true;
+	if (!ep->requester && ep->nic->provider->requester_is_up_first)
+		establish(ep->other);
+	struct token token = ep->requester ? (struct token){0} : ep->other->token;
+	coming_up = ep->nic->provider;
+	ep->link->events->up(ep->link->owner, token.bytes, token.len);
 	coming_up = NULL;
 }
 
 static void on_established(struct timer *event)
 {
-	struct plug *plug = container_of(event, struct plug, setup.timer);
-	bool needs_word = !plug->asker || plug->nic->provider->asker_is_up_first;
-	if (!plug->broken && (!needs_word || outages_let_pass(&plug->setup, WAY_IN)))
-		announce(plug, tell_up);
+	struct endpoint *ep = container_of(event, struct endpoint, setup.timer);
+	bool needs_packet = !ep->requester || ep->nic->provider->requester_is_up_first;
+	if (!ep->broken && (!needs_packet || outages_let_pass(&ep->setup, INBOUND)))
+		enqueue(ep, deliver_up);
 }
 
-static void refuse_unless_accepted(struct plug *asker)
+static void refuse_unless_accepted(struct endpoint *requester)
 {
-	if (!asker->other)
-		send_reset(asker, 0, -ECONNREFUSED);
+	if (!requester->other)
+		send_reset(requester, 0, -ECONNREFUSED);
 }
 
-static void tell_request(struct news *news)
+static void deliver_request(struct nic_event *entry)
 {
-	struct conn_request *request = &container_of(news, struct request, news)->request;
+	struct conn_request *request = &container_of(entry, struct request, entry)->request;
 	struct rail *rail = request->rail;
 	if (process_is_denied("link request"))
 		rail->events->out_of_fds(rail->owner);
 	rail->events->requested(rail->owner, request);
-	refuse_unless_accepted(news->plug);
+	refuse_unless_accepted(entry->ep);
 }
 
 static void on_request_arrived(struct timer *event)
 {
-	struct request *request = container_of(event, struct request, trip.timer);
-	struct plug *asker = request->news.plug;
-	const struct provider *provider = asker->nic->provider;
-	if (provider->defect == DEFECT_SWALLOWS || !outages_let_pass(&request->trip, WAY_OUT))
+	struct request *request = container_of(event, struct request, packet.timer);
+	struct endpoint *requester = request->entry.ep;
+	const struct provider *provider = requester->nic->provider;
+	if (provider->defect == DEFECT_DROPS || !outages_let_pass(&request->packet, OUTBOUND))
 		return;
-	struct nic *nic = nic_at(provider, asker->far);
+	struct nic *nic = nic_at(provider, requester->remote);
 	if (!nic || provider->defect == DEFECT_REFUSES) {
-		refuse_unless_accepted(asker);
+		refuse_unless_accepted(requester);
 		return;
 	}
-	request->request = (struct conn_request){&nic->rail, asker->token.bytes, asker->token.len};
-	nic_announce(nic, &request->news);
+	request->request =
+		(struct conn_request){&nic->rail, requester->token.bytes, requester->token.len};
+	nic_enqueue(nic, &request->entry);
 }
 
-static void ask(struct plug *plug, const struct rail_name *to)
+static void send_request(struct endpoint *ep, const struct rail_name *to)
 {
 	struct request *request = arena_new(sizeof *request);
 	*request =
-		(struct request){.news = {.plug = plug, .tell = tell_request}, .trip.plug = plug};
-	plug->far = nic_spot_named(plug->nic->provider, to);
-	agenda_traffic(&request->trip.timer, plan_arrival(), on_request_arrived);
+		(struct request){.entry = {.ep = ep, .deliver = deliver_request}, .packet.ep = ep};
+	ep->remote = rail_id_from_name(ep->nic->provider, to);
+	schedule_work(&request->packet.timer, choose_arrival(), on_request_arrived);
 }
 
 /* Each end hears of it in its own time, so the other's first frames may come before that. */
-static void accept_request(struct plug *plug)
+static void accept_request(struct endpoint *ep)
 {
-	const struct provider *provider = plug->nic->provider;
-	struct plug *asker = plug->asker;
-	plug->other = asker;
-	plug->far = asker->nic->spot;
-	plug->severed = asker->severed;
-	asker->other = plug;
-	if (!provider->asker_is_up_first)
-		establish(plug);
+	const struct provider *provider = ep->nic->provider;
+	struct endpoint *requester = ep->requester;
+	ep->other = requester;
+	ep->remote = requester->nic->id;
+	ep->is_cut = requester->is_cut;
+	requester->other = ep;
+	if (!provider->requester_is_up_first)
+		establish(ep);
 	if (provider->defect != DEFECT_ONE_WAY)
-		establish(asker);
-	if (!asker->link)
-		send_reset(plug, 0, -ECONNRESET);
+		establish(requester);
+	if (!requester->link)
+		send_reset(ep, 0, -ECONNRESET);
 }
 
-int cable_new_link(struct rail *rail, struct conn_request *request, struct link **link)
+int endpoint_new_link(struct rail *rail, struct conn_request *request, struct link **link)
 {
-	struct cable_link *made = heap_alloc(sizeof *made);
+	struct sim_link *made = heap_alloc(sizeof *made);
 	if (!made)
 		return fail(-ENOMEM, "no memory for a link");
-	struct plug *plug = arena_new(sizeof *plug);
-	*made = (struct cable_link){.link.rail = rail, .plug = plug};
-	plug->nic = nic_of(rail);
-	plug->link = &made->link;
-	plug->asker = request ? container_of(request, struct request, request)->news.plug : NULL;
-	plug->setup.plug = plug;
-	struct list *lists[] = {&plug->receives, &plug->outbound, &plug->waiting, &plug->moves,
-				&plug->in_unrung};
+	struct endpoint *ep = arena_new(sizeof *ep);
+	*made = (struct sim_link){.link.rail = rail, .ep = ep};
+	ep->nic = nic_of(rail);
+	ep->link = &made->link;
+	ep->requester = request ? container_of(request, struct request, request)->entry.ep : NULL;
+	ep->setup.ep = ep;
+	struct list *lists[] = {&ep->receives, &ep->outbound, &ep->waiting, &ep->rmas,
+				&ep->in_awaiting_doorbell};
 	for (size_t i = 0; i < COUNT_OF(lists); i++)
 		list_init(lists[i]);
-	list_append(&plug->nic->plugs, &plug->in_nic);
-	*link = plug->link;
+	list_append(&ep->nic->endpoints, &ep->in_nic);
+	*link = ep->link;
 	return 0;
 }
 
@@ -309,32 +310,32 @@ static uint16_t port_of(const struct link *link)
 	return ip_port(&path->peer->control->remote);
 }
 
-int cable_start(struct link *link, const struct rail_name *to, const uint8_t *token, size_t len)
+int endpoint_start(struct link *link, const struct rail_name *to, const uint8_t *token, size_t len)
 {
-	struct plug *plug = plug_of(link);
-	CHECK(!plug_is_connectionless(plug) || link->rail->name.len > 0,
+	struct endpoint *ep = endpoint_of(link);
+	CHECK(!endpoint_is_connectionless(ep) || link->rail->name.len > 0,
 	      "a connectionless rail starts a link before it listens");
 	if (process_is_denied("fd"))
 		return fail(-EMFILE, "cannot start a link");
-	plug->token = (struct token){arena_copy(token, len), len};
-	plug->port = port_of(link);
-	list_append(&all_plugs, &plug->in_all);
-	if (plug->asker)
-		accept_request(plug);
+	ep->token = (struct token){arena_copy(token, len), len};
+	ep->port = port_of(link);
+	list_append(&all_endpoints, &ep->in_all);
+	if (ep->requester)
+		accept_request(ep);
 	else
-		ask(plug, to);
-	TRACE(PLUG " %s on %s", PLUG_OF(plug), plug->asker ? "accepts" : "asks",
-	      plug->nic->provider->offer.provider);
+		send_request(ep, to);
+	TRACE(LINK_FORMAT " %s on %s", LINK_ARGS(ep), ep->requester ? "accepts" : "asks",
+	      ep->nic->provider->offer.provider);
 	return 0;
 }
 
-void cables_abandon(struct nic *nic)
+void endpoints_abandon(struct nic *nic)
 {
-	list_each (node, &nic->plugs)
-		unplug(container_of(node, struct plug, in_nic));
-	list_each (node, &nic->news) {
-		struct news *news = container_of(node, struct news, node);
-		if (news->tell == tell_request)
-			refuse_unless_accepted(news->plug);
+	list_each (node, &nic->endpoints)
+		detach(container_of(node, struct endpoint, in_nic));
+	list_each (node, &nic->queue) {
+		struct nic_event *entry = container_of(node, struct nic_event, node);
+		if (entry->deliver == deliver_request)
+			refuse_unless_accepted(entry->ep);
 	}
 }

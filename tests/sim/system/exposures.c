@@ -14,88 +14,89 @@ struct registration {
 	uint64_t key, address;
 };
 
-struct confinement {
+struct restriction {
 	struct list node;
 	const uint8_t *bytes;
 	size_t len;
-	unsigned places;
+	unsigned rail_mask;
 };
 
-static struct list confinements;
+static struct list restrictions;
 
-void exposures_reset(void)
+void mrs_reset(void)
 {
-	list_init(&confinements);
+	list_init(&restrictions);
 }
 
-void exposures_confine(const uint8_t *bytes, size_t len, unsigned places)
+void mrs_restrict(const uint8_t *bytes, size_t len, unsigned rail_mask)
 {
-	struct confinement *made = arena_new(sizeof *made);
-	*made = (struct confinement){.bytes = bytes, .len = len, .places = places};
-	list_append(&confinements, &made->node);
+	struct restriction *made = arena_new(sizeof *made);
+	*made = (struct restriction){.bytes = bytes, .len = len, .rail_mask = rail_mask};
+	list_append(&restrictions, &made->node);
 }
 
-static void check_confinement(const struct nic *nic, const uint8_t *bytes)
+static void check_restriction(const struct nic *nic, const uint8_t *bytes)
 {
-	if (nic->provider != gear_best(nic->spot.host))
+	if (nic->provider != best_provider(nic->id.host))
 		return;
-	list_each (node, &confinements) {
-		const struct confinement *found = container_of(node, struct confinement, node);
+	list_each (node, &restrictions) {
+		const struct restriction *found = container_of(node, struct restriction, node);
 		CHECK((uintptr_t)bytes - (uintptr_t)found->bytes >= found->len ||
-			      found->places & 1U << nic->spot.place,
-		      "host %u uses rail %u for a region whose list lacks it", nic->spot.host,
-		      nic->spot.place);
+			      found->rail_mask & 1U << nic->id.index,
+		      "host %u uses rail %u for a region whose list lacks it", nic->id.host,
+		      nic->id.index);
 	}
 }
 
-int exposures_add(struct rail *rail, void *addr, size_t len, uint32_t rights, struct mr *mr)
+int mrs_register_host(struct rail *rail, void *addr, size_t len, uint32_t rights, struct mr *mr)
 {
 	struct nic *nic = nic_of(rail);
 	CHECK(rail->caps->max_piece > 0, "memory is exposed on a rail without RMA");
-	check_confinement(nic, addr);
+	check_restriction(nic, addr);
 	if (process_is_denied("exposure"))
 		return fail(-ENOMEM, "cannot register memory");
 	struct registration *made = arena_new(sizeof *made);
 	*made = (struct registration){.nic = nic, .bytes = addr, .len = len, .rights = rights};
-	made->key = dice_throw();
-	made->address = dice_percent(50) ? 0 : dice_throw() / 2;
-	list_append(&nic->exposures, &made->node);
+	made->key = rng_next();
+	made->address = rng_percent(50) ? 0 : rng_next() / 2;
+	list_append(&nic->mrs, &made->node);
 	*mr = (struct mr){rail, made, made->key, made->address};
 	return 0;
 }
 
-void exposures_remove(struct mr *mr)
+void mrs_deregister(struct mr *mr)
 {
 	struct registration *registration = mr->registration;
 	CHECK(list_linked(&registration->node), "an exposure is concealed twice");
 	list_remove(&registration->node);
 }
 
-uint8_t *exposures_resolve(struct nic *nic, const struct rma_request *move)
+uint8_t *mrs_resolve(struct nic *nic, const struct rma_request *request)
 {
-	list_each (node, &nic->exposures) {
+	list_each (node, &nic->mrs) {
 		struct registration *found = container_of(node, struct registration, node);
-		if (found->key != move->key)
+		if (found->key != request->key)
 			continue;
-		CHECK(found->rights & (move->is_write ? MR_REMOTE_WRITE : MR_REMOTE_READ),
+		CHECK(found->rights & (request->is_write ? MR_REMOTE_WRITE : MR_REMOTE_READ),
 		      "a move lacks the right to its exposure");
-		CHECK(range_fits(move->address - found->address, move->len, found->len),
+		CHECK(range_fits(request->address - found->address, request->len, found->len),
 		      "a move reaches outside its exposure");
-		return found->bytes + (move->address - found->address);
+		return found->bytes + (request->address - found->address);
 	}
 	return NULL;
 }
 
-void exposures_check_local(const struct nic *nic, const struct rma_request *move)
+void mrs_check_local(const struct nic *nic, const struct rma_request *request)
 {
-	check_confinement(nic, move->local);
+	check_restriction(nic, request->local);
 	if (!nic->rail.caps->pins)
 		return;
-	const struct registration *pin = move->mr ? move->mr->registration : NULL;
+	const struct registration *pin = request->mr ? request->mr->registration : NULL;
 	CHECK(pin && list_linked(&pin->node) && pin->nic == nic,
-	      "a move on host %u has no live exposure of its rail", nic->spot.host);
-	CHECK(range_fits((uintptr_t)move->local - (uintptr_t)pin->bytes, move->len, pin->len) &&
-		      pin->rights & (move->is_write ? MR_LOCAL_SOURCE : MR_LOCAL_SINK),
+	      "a move on host %u has no live exposure of its rail", nic->id.host);
+	CHECK(range_fits((uintptr_t)request->local - (uintptr_t)pin->bytes, request->len,
+			 pin->len) &&
+		      pin->rights & (request->is_write ? MR_LOCAL_SOURCE : MR_LOCAL_SINK),
 	      "a move on host %u has an exposure of other memory, or for another use",
-	      nic->spot.host);
+	      nic->id.host);
 }

@@ -4,17 +4,17 @@
 
 #include "system/nic.h"
 
-void exposures_reset(void);
+void mrs_reset(void);
 /* Of the host's best provider, only the rails whose places are in the mask may move these bytes. */
-void exposures_confine(const uint8_t *bytes, size_t len, unsigned places);
+void mrs_restrict(const uint8_t *bytes, size_t len, unsigned rail_mask);
 
-int exposures_add(struct rail *rail, void *addr, size_t len, uint32_t rights, struct mr *mr);
-void exposures_remove(struct mr *mr);
+int mrs_register_host(struct rail *rail, void *addr, size_t len, uint32_t rights, struct mr *mr);
+void mrs_deregister(struct mr *mr);
 
 /* Where a peer's move lands, or NULL if this NIC lacks the key. Fails the run if the key does not
  * allow it. */
-uint8_t *exposures_resolve(struct nic *nic, const struct rma_request *move);
+uint8_t *mrs_resolve(struct nic *nic, const struct rma_request *request);
 /* Fails the run unless the NIC may touch the local memory of its own move. */
-void exposures_check_local(const struct nic *nic, const struct rma_request *move);
+void mrs_check_local(const struct nic *nic, const struct rma_request *request);
 
 #endif

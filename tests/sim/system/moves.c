@@ -11,18 +11,18 @@
 #include "system/posts.h"
 #include "system/sends.h"
 
-#define LONGEST_DAWDLE (60 * MILLISECOND)
+#define MAX_LANDING_DELAY (60 * MILLISECOND)
 
 enum {
-	MAX_IN_A_RUN = 16
+	MAX_POST_BATCH = 16
 };
 
 /* It goes a part at a time, which is first fetched and later lands. */
-struct flight {
+struct rma_op {
 	struct completion completion;
-	struct trip trip;
-	struct list node;	 /* in its plug's list, until it has ended */
-	struct rma_request move; /* as it was posted */
+	struct packet packet;
+	struct list node;	    /* in its plug's list, until it has ended */
+	struct rma_request request; /* as it was posted */
 	bool backwards;
 	size_t moved;
 	const uint8_t *part;
@@ -30,283 +30,287 @@ struct flight {
 
 	/* Of a write that completes before it lands, in one part: */
 	bool is_early, has_crossed;
-	uint64_t shown_after; /* by any later post that is a send */
+	uint64_t confirmed_after; /* by any later post that is a send */
 	struct timer landing;
 };
 
-static struct list unrung_plugs;
+static struct list awaiting_doorbell;
 
-void moves_reset(void)
+void posts_reset(void)
 {
-	list_init(&unrung_plugs);
+	list_init(&awaiting_doorbell);
 }
 
-static struct flight *flight_at(struct list *node)
+static struct rma_op *rma_at(struct list *node)
 {
-	return container_of(node, struct flight, node);
+	return container_of(node, struct rma_op, node);
 }
 
-static const char *name_of(const struct flight *flight)
+static const char *rma_name(const struct rma_op *rma)
 {
-	return flight->move.is_write ? "write" : "read";
+	return rma->request.is_write ? "write" : "read";
 }
 
 /* ---- Ending ---- */
 
-static void end(struct flight *flight)
+static void end_rma(struct rma_op *rma)
 {
-	struct plug *plug = flight->trip.plug;
-	list_remove(&flight->node);
-	agenda_alarm(&flight->landing, NEVER, NULL);
-	if (list_empty(&plug->moves))
-		plug_drained(plug);
+	struct endpoint *ep = rma->packet.ep;
+	list_remove(&rma->node);
+	schedule_timer(&rma->landing, NEVER, NULL);
+	if (list_empty(&ep->rmas))
+		endpoint_drained(ep);
 }
 
-void moves_drop_all(struct plug *plug)
+void posts_drop_rmas(struct endpoint *ep)
 {
-	list_each (node, &plug->moves)
-		end(flight_at(node));
+	list_each (node, &ep->rmas)
+		end_rma(rma_at(node));
 }
 
-static void tell_done(struct news *news)
+static void deliver_rma_completion(struct nic_event *entry)
 {
-	struct flight *flight = container_of(news, struct flight, completion.news);
-	struct plug *plug = news->plug;
-	plug->move_count--;
-	plug->move_bytes -= flight->move.len;
-	flight->shown_after = min_u64(flight->shown_after, plug->posts);
-	completion_tell(news);
+	struct rma_op *rma = container_of(entry, struct rma_op, completion.entry);
+	struct endpoint *ep = entry->ep;
+	ep->rma_count--;
+	ep->rma_bytes -= rma->request.len;
+	rma->confirmed_after = min_u64(rma->confirmed_after, ep->posts);
+	completion_deliver(entry);
 }
 
 /* ---- Touching memory ---- */
 
 /* NULL if the other end is shut. Closing a connectionless link shuts nothing. */
-static uint8_t *far_bytes(const struct flight *flight)
+static uint8_t *remote_bytes(const struct rma_op *rma)
 {
-	const struct plug *far = flight->trip.plug->other;
-	if (plug_is_connectionless(far) ? !nic_is_open(far->nic) : !far->link)
+	const struct endpoint *remote = rma->packet.ep->other;
+	if (endpoint_is_connectionless(remote) ? !nic_is_open(remote->nic) : !remote->link)
 		return NULL;
-	uint8_t *bytes = exposures_resolve(far->nic, &flight->move);
-	CHECK(bytes || !far->link, "a %s reaches " PLUG " under a key that is not of that rail",
-	      name_of(flight), PLUG_OF(far));
-	if (bytes && !far->link)
+	uint8_t *bytes = mrs_resolve(remote->nic, &rma->request);
+	CHECK(bytes || !remote->link,
+	      "a %s reaches " LINK_FORMAT " under a key that is not of that rail", rma_name(rma),
+	      LINK_ARGS(remote));
+	if (bytes && !remote->link)
 		tally("rail", "moves past a closed end");
 	return bytes;
 }
 
-static uint8_t *local_bytes(const struct flight *flight)
+static uint8_t *local_bytes(const struct rma_op *rma)
 {
-	const struct plug *plug = flight->trip.plug;
-	if (!plug->link)
+	const struct endpoint *ep = rma->packet.ep;
+	if (!ep->link)
 		return NULL;
-	exposures_check_local(plug->nic, &flight->move);
-	return flight->move.local;
+	mrs_check_local(ep->nic, &rma->request);
+	return rma->request.local;
 }
 
-static void fetch_part(struct flight *flight, const uint8_t *whole)
+static void fetch_part(struct rma_op *rma, const uint8_t *whole)
 {
-	size_t left = flight->move.len - flight->moved;
-	flight->part_len = flight->is_early || dice_percent(60) ? left : dice_between(1, left);
-	flight->part_at = flight->backwards ? left - flight->part_len : flight->moved;
-	flight->part = arena_copy(whole + flight->part_at, flight->part_len);
-	CHECK(!memchr(flight->part, POISON, flight->part_len),
-	      "a %s on " PLUG " fetches memory that is not lent to it", name_of(flight),
-	      PLUG_OF(flight->trip.plug));
+	size_t left = rma->request.len - rma->moved;
+	rma->part_len = rma->is_early || rng_percent(60) ? left : rng_between(1, left);
+	rma->part_at = rma->backwards ? left - rma->part_len : rma->moved;
+	rma->part = arena_copy(whole + rma->part_at, rma->part_len);
+	CHECK(!memchr(rma->part, POISON, rma->part_len),
+	      "a %s on " LINK_FORMAT " fetches memory that is not lent to it", rma_name(rma),
+	      LINK_ARGS(rma->packet.ep));
 }
 
-static void land_part(struct flight *flight, uint8_t *whole)
+static void land_part(struct rma_op *rma, uint8_t *whole)
 {
-	const struct plug *plug = flight->trip.plug;
-	TRACE("%zu bytes of a %s on " PLUG " land", flight->part_len, name_of(flight),
-	      PLUG_OF(plug));
-	CHECK(!memchr(whole + flight->part_at, POISON, flight->part_len),
-	      "a %s on " PLUG " lands in memory that is not lent to it", name_of(flight),
-	      PLUG_OF(plug));
-	if (!plug->link)
+	const struct endpoint *ep = rma->packet.ep;
+	TRACE("%zu bytes of a %s on " LINK_FORMAT " land", rma->part_len, rma_name(rma),
+	      LINK_ARGS(ep));
+	CHECK(!memchr(whole + rma->part_at, POISON, rma->part_len),
+	      "a %s on " LINK_FORMAT " lands in memory that is not lent to it", rma_name(rma),
+	      LINK_ARGS(ep));
+	if (!ep->link)
 		tally("rail", "writes that land after their close");
-	memcpy(whole + flight->part_at, flight->part, flight->part_len);
-	flight->part = NULL;
-	flight->moved += flight->part_len;
+	memcpy(whole + rma->part_at, rma->part, rma->part_len);
+	rma->part = NULL;
+	rma->moved += rma->part_len;
 }
 
-static bool is_due_far(const struct flight *flight)
+static bool next_step_is_remote(const struct rma_op *rma)
 {
-	return (flight->part != NULL) == flight->move.is_write;
+	return (rma->part != NULL) == rma->request.is_write;
 }
 
 /* Fetches a part, or lands it. False if that fails, and the link with it. */
-static bool step(struct flight *flight)
+static bool step_rma(struct rma_op *rma)
 {
-	struct plug *plug = flight->trip.plug;
-	uint8_t *whole = is_due_far(flight) ? far_bytes(flight) : local_bytes(flight);
-	if (whole && flight->part)
-		land_part(flight, whole);
+	struct endpoint *ep = rma->packet.ep;
+	uint8_t *whole = next_step_is_remote(rma) ? remote_bytes(rma) : local_bytes(rma);
+	if (whole && rma->part)
+		land_part(rma, whole);
 	else if (whole)
-		fetch_part(flight, whole);
-	else if (plug_is_connectionless(plug))
-		plug_break(plug, -EIO);
+		fetch_part(rma, whole);
+	else if (endpoint_is_connectionless(ep))
+		endpoint_break(ep, -EIO);
 	if (whole)
 		return true;
 	/* A write that is lost stays, so that no later send can show it. */
-	flight->has_crossed = false;
-	if (plug_is_connectionless(plug)) {
-		plug_sever(plug);
-		end(flight);
+	rma->has_crossed = false;
+	if (endpoint_is_connectionless(ep)) {
+		endpoint_cut(ep);
+		end_rma(rma);
 	}
 	return false;
 }
 
-void moves_land_last(struct plug *plug)
+void posts_land_last(struct endpoint *ep)
 {
-	list_each (node, &plug->moves) {
-		struct flight *flight = flight_at(node);
-		if (flight->move.is_write && flight->part && step(flight))
-			end(flight);
+	list_each (node, &ep->rmas) {
+		struct rma_op *rma = rma_at(node);
+		if (rma->request.is_write && rma->part && step_rma(rma))
+			end_rma(rma);
 	}
 }
 
 /* ---- Writes that complete early ---- */
 
-static bool land_early(struct flight *flight)
+static bool land_early(struct rma_op *rma)
 {
-	if (!flight->has_crossed || !step(flight))
+	if (!rma->has_crossed || !step_rma(rma))
 		return false;
-	end(flight);
+	end_rma(rma);
 	return true;
 }
 
 static void on_landing(struct timer *event)
 {
-	land_early(container_of(event, struct flight, landing));
+	land_early(container_of(event, struct rma_op, landing));
 }
 
-bool moves_land_before(struct plug *plug, uint64_t serial)
+bool land_writes_before(struct endpoint *ep, uint64_t serial)
 {
-	list_each (node, &plug->moves)
-		if (flight_at(node)->is_early && flight_at(node)->shown_after < serial &&
-		    !land_early(flight_at(node)))
+	list_each (node, &ep->rmas)
+		if (rma_at(node)->is_early && rma_at(node)->confirmed_after < serial &&
+		    !land_early(rma_at(node)))
 			return false;
 	return true;
 }
 
 /* By an alarm, so that a writer which forgets to ask for proof is found at rest. */
-static void dawdle(struct flight *flight)
+static void delay_landing(struct rma_op *rma)
 {
-	flight->has_crossed = true;
-	agenda_alarm(&flight->landing, clock_now() + dice_scaled(LONGEST_DAWDLE), on_landing);
-	sends_hand_over(flight->trip.plug);
+	rma->has_crossed = true;
+	schedule_timer(&rma->landing, clock_now() + rng_scaled(MAX_LANDING_DELAY), on_landing);
+	hand_over_sends(rma->packet.ep);
 }
 
 /* ---- The way there and back ---- */
 
 static void on_acknowledged(struct timer *event)
 {
-	struct flight *flight = container_of(event, struct flight, trip.timer);
-	if (!list_linked(&flight->node) ||
-	    (flight->move.is_write && !outages_let_pass(&flight->trip, WAY_IN)))
+	struct rma_op *rma = container_of(event, struct rma_op, packet.timer);
+	if (!list_linked(&rma->node) ||
+	    (rma->request.is_write && !outages_let_pass(&rma->packet, INBOUND)))
 		return;
-	completion_send(&flight->completion);
-	end(flight);
+	completion_send(&rma->completion);
+	end_rma(rma);
 }
 
-static void on_due(struct timer *event);
+static void on_rma_due(struct timer *event);
 
 /* If not, it is due again when it may be able to. */
-static bool may_step(struct flight *flight)
+static bool may_step(struct rma_op *rma)
 {
-	struct plug *plug = flight->trip.plug;
-	bool is_far = is_due_far(flight);
-	if ((is_far || flight->part) && !outages_let_pass(&flight->trip, is_far ? WAY_OUT : WAY_IN))
+	struct endpoint *ep = rma->packet.ep;
+	bool is_remote = next_step_is_remote(rma);
+	if ((is_remote || rma->part) &&
+	    !outages_let_pass(&rma->packet, is_remote ? OUTBOUND : INBOUND))
 		return false;
-	const struct process *process = (is_far ? plug->other : plug)->nic->process;
-	if (!plug->nic->provider->rma_needs_cpu || !process_is_stalled(process))
+	const struct process *process = (is_remote ? ep->other : ep)->nic->process;
+	if (!ep->nic->provider->rma_needs_cpu || !process_is_stalled(process))
 		return true;
-	agenda_traffic(&flight->trip.timer, process->stalled_until, on_due);
+	schedule_work(&rma->packet.timer, process->stalled_until, on_rma_due);
 	return false;
 }
 
-static void on_due(struct timer *event)
+static void on_rma_due(struct timer *event)
 {
-	struct flight *flight = container_of(event, struct flight, trip.timer);
-	if (!list_linked(&flight->node) || !may_step(flight))
+	struct rma_op *rma = container_of(event, struct rma_op, packet.timer);
+	if (!list_linked(&rma->node) || !may_step(rma))
 		return;
-	if (flight->is_early && flight->part) {
-		dawdle(flight);
-	} else if (step(flight)) {
-		if (flight->is_early)
-			completion_send(&flight->completion);
-		agenda_traffic(event, plan_arrival(),
-			       flight->moved < flight->move.len ? on_due : on_acknowledged);
+	if (rma->is_early && rma->part) {
+		delay_landing(rma);
+	} else if (step_rma(rma)) {
+		if (rma->is_early)
+			completion_send(&rma->completion);
+		schedule_work(event, choose_arrival(),
+			      rma->moved < rma->request.len ? on_rma_due : on_acknowledged);
 	}
 }
 
 /* ---- Posting ---- */
 
-void moves_ring(struct plug *plug)
+void posts_ring_doorbell(struct endpoint *ep)
 {
-	if (plug->unrung == MAX_IN_A_RUN)
+	if (ep->batched == MAX_POST_BATCH)
 		tally("rail", "full runs");
-	list_remove(&plug->in_unrung);
-	for (struct list *node = plug->moves.prev; plug->unrung > 0 && node != &plug->moves;
-	     node = node->prev, plug->unrung--)
-		agenda_traffic(&flight_at(node)->trip.timer, plan_arrival(), on_due);
-	plug->unrung = 0;
+	list_remove(&ep->in_awaiting_doorbell);
+	for (struct list *node = ep->rmas.prev; ep->batched > 0 && node != &ep->rmas;
+	     node = node->prev, ep->batched--)
+		schedule_work(&rma_at(node)->packet.timer, choose_arrival(), on_rma_due);
+	ep->batched = 0;
 }
 
-void moves_check_rung(void)
+void posts_check_doorbells(void)
 {
-	list_each (node, &unrung_plugs) {
-		const struct plug *plug = container_of(node, struct plug, in_unrung);
-		CHECK(plug->broken || plug->severed,
-		      "all is quiet, but " PLUG " holds %u moves back", PLUG_OF(plug),
-		      plug->unrung);
+	list_each (node, &awaiting_doorbell) {
+		const struct endpoint *ep =
+			container_of(node, struct endpoint, in_awaiting_doorbell);
+		CHECK(ep->broken || ep->is_cut,
+		      "all is quiet, but " LINK_FORMAT " holds %u moves back", LINK_ARGS(ep),
+		      ep->batched);
 	}
 }
 
-static void check_move(const struct plug *plug, const struct rma_request *move, bool more)
+static void check_request(const struct endpoint *ep, const struct rma_request *request, bool more)
 {
-	const struct rail_caps *caps = plug->nic->rail.caps;
-	CHECK(move->len > 0 && move->len <= caps->max_piece, "a move has %zu bytes", move->len);
-	CHECK(plug->move_count < caps->max_posts_in_flight &&
-		      plug->move_bytes < caps->max_bytes_in_flight,
-	      PLUG " gets a move though it is full", PLUG_OF(plug));
-	CHECK(!more || (move->is_write && plug->unrung + 1 < MAX_IN_A_RUN),
-	      PLUG " is told of more behind a read, or behind a whole run", PLUG_OF(plug));
-	exposures_check_local(plug->nic, move);
+	const struct rail_caps *caps = ep->nic->rail.caps;
+	CHECK(request->len > 0 && request->len <= caps->max_piece, "a move has %zu bytes",
+	      request->len);
+	CHECK(ep->rma_count < caps->max_posts_in_flight &&
+		      ep->rma_bytes < caps->max_bytes_in_flight,
+	      LINK_FORMAT " gets a move though it is full", LINK_ARGS(ep));
+	CHECK(!more || (request->is_write && ep->batched + 1 < MAX_POST_BATCH),
+	      LINK_FORMAT " is told of more behind a read, or behind a whole run", LINK_ARGS(ep));
+	mrs_check_local(ep->nic, request);
 }
 
-static struct flight *new_flight(struct plug *plug, struct rma_request *move)
+static struct rma_op *new_rma(struct endpoint *ep, struct rma_request *request)
 {
-	enum delivery delivery = plug->nic->rail.caps->delivery;
-	struct flight *flight = arena_new(sizeof *flight);
-	flight->completion = completion_of(plug, &move->post);
-	flight->completion.news.tell = tell_done;
-	flight->trip.plug = plug;
-	flight->move = *move;
-	flight->backwards = dice_percent(30);
-	flight->is_early = move->is_write && delivery != CONFIRMED_BY_COMPLETION;
-	flight->shown_after = delivery == CONFIRMED_BY_SEND_AFTER_POST ? plug->posts : UINT64_MAX;
-	return flight;
+	enum delivery delivery = ep->nic->rail.caps->delivery;
+	struct rma_op *rma = arena_new(sizeof *rma);
+	rma->completion = completion_of(ep, &request->post);
+	rma->completion.entry.deliver = deliver_rma_completion;
+	rma->packet.ep = ep;
+	rma->request = *request;
+	rma->backwards = rng_percent(30);
+	rma->is_early = request->is_write && delivery != CONFIRMED_BY_COMPLETION;
+	rma->confirmed_after = delivery == CONFIRMED_BY_SEND_AFTER_POST ? ep->posts : UINT64_MAX;
+	return rma;
 }
 
-int moves_post(struct link *link, struct rma_request *move, bool more)
+int post_rma_request(struct link *link, struct rma_request *request, bool more)
 {
-	struct plug *plug = plug_of(link);
-	check_move(plug, move, more);
-	int rc = posts_admit(plug);
+	struct endpoint *ep = endpoint_of(link);
+	check_request(ep, request, more);
+	int rc = admit_post(ep);
 	if (rc < 0)
 		return rc;
-	struct flight *flight = new_flight(plug, move);
-	TRACE(PLUG " takes a %s of %zu bytes%s", PLUG_OF(plug), name_of(flight), move->len,
+	struct rma_op *rma = new_rma(ep, request);
+	TRACE(LINK_FORMAT " takes a %s of %zu bytes%s", LINK_ARGS(ep), rma_name(rma), request->len,
 	      more ? ", with more to come" : "");
-	tally("rail", move->is_write ? "native writes" : "native reads");
-	list_append(&plug->moves, &flight->node);
-	plug->move_count++;
-	plug->move_bytes += move->len;
-	plug->unrung++;
+	tally("rail", request->is_write ? "native writes" : "native reads");
+	list_append(&ep->rmas, &rma->node);
+	ep->rma_count++;
+	ep->rma_bytes += request->len;
+	ep->batched++;
 	if (more)
-		list_move(&unrung_plugs, &plug->in_unrung);
+		list_move(&awaiting_doorbell, &ep->in_awaiting_doorbell);
 	else
-		moves_ring(plug);
+		posts_ring_doorbell(ep);
 	return 0;
 }

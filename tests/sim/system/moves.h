@@ -5,18 +5,18 @@
 
 #include "system/cable.h"
 
-void moves_reset(void);
+void posts_reset(void);
 
-int moves_post(struct link *link, struct rma_request *move, bool more);
+int post_rma_request(struct link *link, struct rma_request *request, bool more);
 /* Starts those that wait for the link's doorbell. */
-void moves_ring(struct plug *plug);
+void posts_ring_doorbell(struct endpoint *ep);
 /* Nothing is under way: fails the run if a link that works still holds one back. */
-void moves_check_rung(void);
+void posts_check_doorbells(void);
 
 /* Lands the writes that the arrival of that post would show. False if one has yet to cross. */
-bool moves_land_before(struct plug *plug, uint64_t serial);
+bool land_writes_before(struct endpoint *ep, uint64_t serial);
 /* The other end is about to close: what has left this one gets there just in time. */
-void moves_land_last(struct plug *plug);
-void moves_drop_all(struct plug *plug);
+void posts_land_last(struct endpoint *ep);
+void posts_drop_rmas(struct endpoint *ep);
 
 #endif

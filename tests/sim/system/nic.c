@@ -17,7 +17,7 @@ enum {
 };
 
 /* A host's next process gets the same names, so that a late request can reach the wrong one. */
-static struct nic *nics[MAX_HOSTS][PROVIDERS][MAX_PLACES];
+static struct nic *nics[MAX_HOSTS][PROVIDERS][MAX_HOST_RAILS];
 
 void nics_reset(void)
 {
@@ -35,31 +35,31 @@ struct nic *nic_of(struct rail *rail)
 
 static unsigned first_port(const struct provider *provider)
 {
-	return FIRST_RAIL_PORT + provider->index * MAX_PLACES;
+	return FIRST_RAIL_PORT + provider->index * MAX_HOST_RAILS;
 }
 
-struct spot nic_spot_named(const struct provider *provider, const struct rail_name *name)
+struct rail_id rail_id_from_name(const struct provider *provider, const struct rail_name *name)
 {
 	union ip at = ip_from_bytes(name->bytes, name->len);
-	struct spot spot = {host_at(&at), ip_port(&at) - first_port(provider)};
-	CHECK(spot.place < gear_width(spot.host, provider), "a link is opened to no rail's name");
-	return spot;
+	struct rail_id id = {host_at(&at), ip_port(&at) - first_port(provider)};
+	CHECK(id.index < rail_count(id.host, provider), "a link is opened to no rail's name");
+	return id;
 }
 
-struct nic *nic_at(const struct provider *provider, struct spot spot)
+struct nic *nic_at(const struct provider *provider, struct rail_id id)
 {
-	struct nic *nic = nics[spot.host][provider->index][spot.place];
+	struct nic *nic = nics[id.host][provider->index][id.index];
 	return nic && nic->rail.name.len > 0 ? nic : NULL;
 }
 
-unsigned nic_place_of(unsigned host, uint64_t index)
+unsigned nic_index_of(unsigned host, uint64_t runtime_index)
 {
 	for (unsigned provider = 0; provider < PROVIDERS; provider++)
-		for (unsigned place = 0; place < MAX_PLACES; place++)
-			if (nics[host][provider][place] &&
-			    nics[host][provider][place]->rail.index == index)
-				return place;
-	report_failure("host %u has no rail %zu", host, (size_t)index);
+		for (unsigned index = 0; index < MAX_HOST_RAILS; index++)
+			if (nics[host][provider][index] &&
+			    nics[host][provider][index]->rail.index == runtime_index)
+				return index;
+	report_failure("host %u has no rail %zu", host, (size_t)runtime_index);
 }
 
 static int listen_on(struct rail *rail, uint16_t port)
@@ -68,8 +68,8 @@ static int listen_on(struct rail *rail, uint16_t port)
 	const struct nic *nic = nic_of(rail);
 	if (process_is_denied("fd"))
 		return fail(-EMFILE, "cannot listen for links");
-	union ip at = host_address(nic->spot.host,
-				   (uint16_t)(first_port(nic->provider) + nic->spot.place));
+	union ip at =
+		host_address(nic->id.host, (uint16_t)(first_port(nic->provider) + nic->id.index));
 	if (nic->provider->follows_control) /* as behind a NAT */
 		at.v4.sin_addr.s_addr = 0;
 	rail->name.len = (uint8_t)ip_size(&at);
@@ -79,30 +79,31 @@ static int listen_on(struct rail *rail, uint16_t port)
 
 /* ---- The queue ---- */
 
-void nic_announce(struct nic *nic, struct news *news)
+void nic_enqueue(struct nic *nic, struct nic_event *entry)
 {
-	list_append(&nic->news, &news->node);
+	list_append(&nic->queue, &entry->node);
 	descriptor_signal(&nic->descriptor);
 }
 
-static bool poll_news(struct poller *source)
+static bool poll_queue(struct poller *poller)
 {
-	struct nic *nic = container_of(source, struct nic, source);
+	struct nic *nic = container_of(poller, struct nic, poller);
 	nic->armed = false;
 	if (nic->loop->closing)
-		cables_hurry(nic);
-	bool worked = !list_empty(&nic->news);
-	for (uint64_t burst = 1 + dice_scaled(63); burst > 0 && !list_empty(&nic->news); burst--) {
-		struct news *news = container_of(list_pop(&nic->news), struct news, node);
-		news->tell(news);
+		endpoints_close_now(nic);
+	bool worked = !list_empty(&nic->queue);
+	for (uint64_t burst = 1 + rng_scaled(63); burst > 0 && !list_empty(&nic->queue); burst--) {
+		struct nic_event *entry =
+			container_of(list_pop(&nic->queue), struct nic_event, node);
+		entry->deliver(entry);
 	}
 	return worked;
 }
 
-static bool arm(struct poller *source)
+static bool arm(struct poller *poller)
 {
-	struct nic *nic = container_of(source, struct nic, source);
-	nic->armed = list_empty(&nic->news);
+	struct nic *nic = container_of(poller, struct nic, poller);
+	nic->armed = list_empty(&nic->queue);
 	return nic->armed;
 }
 
@@ -115,7 +116,7 @@ static void on_readable(struct watch *watch, short events)
 static short nic_events(const struct descriptor *descriptor)
 {
 	const struct nic *nic = container_of(descriptor, const struct nic, descriptor);
-	return nic->armed && !list_empty(&nic->news) ? POLLIN : 0;
+	return nic->armed && !list_empty(&nic->queue) ? POLLIN : 0;
 }
 
 /* ---- Opening and closing ---- */
@@ -123,63 +124,64 @@ static short nic_events(const struct descriptor *descriptor)
 static void release_nic(struct descriptor *descriptor)
 {
 	struct nic *nic = container_of(descriptor, struct nic, descriptor);
-	nics[nic->spot.host][nic->provider->index][nic->spot.place] = NULL;
-	cables_abandon(nic);
+	nics[nic->id.host][nic->provider->index][nic->id.index] = NULL;
+	endpoints_abandon(nic);
 }
 
 static void close_rail(struct rail *rail)
 {
 	struct nic *nic = nic_of(rail);
-	CHECK(list_empty(&nic->plugs), "host %u has leaked a link", running->host);
-	CHECK(list_empty(&nic->exposures), "host %u has leaked an exposure", running->host);
+	CHECK(list_empty(&nic->endpoints), "host %u has leaked a link", running->host);
+	CHECK(list_empty(&nic->mrs), "host %u has leaked an exposure", running->host);
 	loop_unwatch(nic->loop, &nic->watch);
-	list_remove(&nic->source.node);
+	list_remove(&nic->poller.node);
 	descriptor_close(&nic->descriptor);
 }
 
 static const struct rail_ops nic_ops = {
 	.close = close_rail,
 	.listen = listen_on,
-	.register_host = exposures_add,
-	.deregister = exposures_remove,
-	.new_link = cable_new_link,
-	.start = cable_start,
-	.close_link = cable_close_link,
-	.receive = sends_receive,
-	.send = sends_post,
-	.post_rma = moves_post,
+	.register_host = mrs_register_host,
+	.deregister = mrs_deregister,
+	.new_link = endpoint_new_link,
+	.start = endpoint_start,
+	.close_link = endpoint_close_link,
+	.receive = post_receive,
+	.send = post_send,
+	.post_rma = post_rma_request,
 };
 
 static struct nic *new_nic(const struct provider *provider)
 {
 	struct nic *nic = arena_new(sizeof *nic), **set = nics[running->host][provider->index];
-	const struct fitting *fitting = &gear.fittings[running->host][provider->index];
-	nic->rail = (struct rail){.ops = &nic_ops, .caps = &fitting->caps};
+	const struct host_provider *installed = &hardware.installed[running->host][provider->index];
+	nic->rail = (struct rail){.ops = &nic_ops, .caps = &installed->caps};
 	nic->provider = provider;
 	nic->process = running;
-	nic->spot.host = running->host;
-	while (nic->spot.place < fitting->width && set[nic->spot.place])
-		nic->spot.place++;
-	CHECK(nic->spot.place < fitting->width, "host %u opens too many rails", running->host);
-	set[nic->spot.place] = nic;
-	list_init(&nic->news);
-	list_init(&nic->plugs);
-	list_init(&nic->exposures);
+	nic->id.host = running->host;
+	while (nic->id.index < installed->width && set[nic->id.index])
+		nic->id.index++;
+	CHECK(nic->id.index < installed->width, "host %u opens too many rails", running->host);
+	set[nic->id.index] = nic;
+	list_init(&nic->queue);
+	list_init(&nic->endpoints);
+	list_init(&nic->mrs);
 	return nic;
 }
 
-static int open_rail(const struct transport *kind, struct loop *loop, unsigned number,
+static int open_rail(const struct transport *transport, struct loop *loop, unsigned nic_number,
 		     const union ip *host, struct rail **rail)
 {
 	static const struct descriptor_type type = {nic_events, release_nic};
-	struct nic *nic = new_nic(kind->found);
-	CHECK(kind->nics ? number == nic->spot.place % kind->nics : host_at(host) == running->host,
+	struct nic *nic = new_nic(transport->found);
+	CHECK(transport->nics ? nic_number == nic->id.index % transport->nics
+			      : host_at(host) == running->host,
 	      "a rail is opened on the wrong NIC, or on another host's address");
 	nic->loop = loop;
-	nic->source = (struct poller){.poll = poll_news, .arm = arm};
+	nic->poller = (struct poller){.poll = poll_queue, .arm = arm};
 	nic->watch = (struct watch){.events = POLLIN, .kind = WATCH_ASLEEP, .ready = on_readable};
 	nic->watch.fd = descriptor_open(&nic->descriptor, &type);
-	list_append(&loop->pollers, &nic->source.node);
+	list_append(&loop->pollers, &nic->poller.node);
 	int rc = loop_watch(loop, &nic->watch);
 	if (rc < 0)
 		close_rail(&nic->rail);
@@ -188,32 +190,33 @@ static int open_rail(const struct transport *kind, struct loop *loop, unsigned n
 	return rc;
 }
 
-static void forget(struct transport *kind)
+static void forget(struct transport *transport)
 {
-	kind->found = NULL;
+	transport->found = NULL;
 }
 
-int fabric_discover(const struct settings *settings, struct transport kinds[MAX_OFFERS])
+int fabric_discover(const struct settings *settings, struct transport transports[MAX_OFFERS])
 {
 	(void)settings;
 	if (process_is_denied("memory"))
 		return fail(-ENOMEM, "cannot list the providers");
 	int count = 0;
 	for (unsigned i = 0; i < PROVIDERS; i++) {
-		const struct fitting *fitting = &gear.fittings[running->host][i];
-		if (fitting->is_there)
-			kinds[count++] = (struct transport){.offer = gear.providers[i].offer,
-							    .nics = fitting->nics,
-							    .open = open_rail,
-							    .forget = forget,
-							    .found = &gear.providers[i]};
+		const struct host_provider *installed = &hardware.installed[running->host][i];
+		if (installed->is_present)
+			transports[count++] =
+				(struct transport){.offer = hardware.providers[i].offer,
+						   .nics = installed->nics,
+						   .open = open_rail,
+						   .forget = forget,
+						   .found = &hardware.providers[i]};
 	}
 	return count;
 }
 
 /* The simulated hosts share no memory. */
-bool local_discover(struct transport *kind)
+bool local_discover(struct transport *transport)
 {
-	(void)kind;
+	(void)transport;
 	return false;
 }

@@ -7,68 +7,70 @@
 #include "system/moves.h"
 
 /* Until what was stuck has arrived, an end may still give a healed link up. */
-#define CONVALESCENCE (20 * MILLISECOND)
+#define RECOVERY_TIME (20 * MILLISECOND)
 
 struct list outages;
-static struct list stuck;
+static struct list blocked;
 
 void outages_reset(void)
 {
 	list_init(&outages);
-	list_init(&stuck);
+	list_init(&blocked);
 }
 
-static bool covers(struct spot pattern, struct spot spot)
+static bool covers(struct rail_id pattern, struct rail_id id)
 {
-	return (pattern.host == ANY || pattern.host == spot.host) &&
-	       (pattern.place == ANY || pattern.place == spot.place);
+	return (pattern.host == ANY || pattern.host == id.host) &&
+	       (pattern.index == ANY || pattern.index == id.index);
 }
 
-static bool is_near_end(struct sector where, const struct plug *plug)
+static bool is_local_end(struct link_filter where, const struct endpoint *ep)
 {
-	return covers(where.near, plug->nic->spot) && covers(where.far, plug->far);
+	return covers(where.local, ep->nic->id) && covers(where.remote, ep->remote);
 }
 
-static bool is_far_end(struct sector where, const struct plug *plug)
+static bool is_remote_end(struct link_filter where, const struct endpoint *ep)
 {
-	return covers(where.far, plug->nic->spot) && covers(where.near, plug->far);
+	return covers(where.remote, ep->nic->id) && covers(where.local, ep->remote);
 }
 
 /* ---- Silence ---- */
 
-static unsigned ways_blocked(const struct plug *plug)
+static unsigned blocked_directions(const struct endpoint *ep)
 {
-	unsigned ways = plug->severed ? BOTH_WAYS : 0;
+	unsigned directions = ep->is_cut ? BOTH_DIRECTIONS : 0;
 	list_each (node, &outages) {
 		const struct outage *outage = container_of(node, struct outage, node);
-		if (is_near_end(outage->where, plug))
-			ways |= outage->ways;
-		if (is_far_end(outage->where, plug))
-			ways |= outage->ways == BOTH_WAYS ? BOTH_WAYS : outage->ways ^ BOTH_WAYS;
+		if (is_local_end(outage->where, ep))
+			directions |= outage->directions;
+		if (is_remote_end(outage->where, ep))
+			directions |= outage->directions == BOTH_DIRECTIONS
+					      ? BOTH_DIRECTIONS
+					      : outage->directions ^ BOTH_DIRECTIONS;
 	}
-	return ways;
+	return directions;
 }
 
-static void on_giving_up(struct timer *event)
+static void on_retry_timeout(struct timer *event)
 {
-	struct plug *plug = container_of(event, struct plug, give_up);
-	TRACE("the NIC gives up on " PLUG, PLUG_OF(plug));
+	struct endpoint *ep = container_of(event, struct endpoint, retry_timer);
+	TRACE("the NIC gives up on " LINK_FORMAT, LINK_ARGS(ep));
 	tally("rail", "given up by the NIC");
-	plug_sever(plug);
-	plug_break(plug, -ETIMEDOUT);
-	moves_drop_all(plug);
+	endpoint_cut(ep);
+	endpoint_break(ep, -ETIMEDOUT);
+	posts_drop_rmas(ep);
 }
 
-bool outages_let_pass(struct trip *trip, enum way way)
+bool outages_let_pass(struct packet *packet, enum link_direction direction)
 {
-	struct plug *plug = trip->plug;
-	if (!(ways_blocked(plug) & way))
+	struct endpoint *ep = packet->ep;
+	if (!(blocked_directions(ep) & direction))
 		return true;
-	plug->hit_at = clock_now();
-	list_append(&stuck, &trip->stuck);
-	if (plug_is_connectionless(plug) && plug->link && !timer_running(&plug->give_up))
-		agenda_alarm(&plug->give_up, clock_now() + plug->nic->provider->gives_up_after,
-			     on_giving_up);
+	ep->faulted_at = clock_now();
+	list_append(&blocked, &packet->blocked);
+	if (endpoint_is_connectionless(ep) && ep->link && !timer_running(&ep->retry_timer))
+		schedule_timer(&ep->retry_timer, clock_now() + ep->nic->provider->retry_timeout,
+			       on_retry_timeout);
 	return false;
 }
 
@@ -76,94 +78,94 @@ static void end_outage(struct timer *event)
 {
 	TRACE("an outage ends");
 	list_remove(&container_of(event, struct outage, end)->node);
-	list_each (node, &stuck) {
-		struct trip *trip = container_of(node, struct trip, stuck);
-		if (trip->plug->severed)
+	list_each (node, &blocked) {
+		struct packet *packet = container_of(node, struct packet, blocked);
+		if (packet->ep->is_cut)
 			continue;
 		list_remove(node);
-		trip->plug->hit_at = clock_now();
-		agenda_alarm(&trip->plug->give_up, NEVER, NULL);
-		agenda_traffic(&trip->timer, plan_arrival(), trip->timer.fire);
+		packet->ep->faulted_at = clock_now();
+		schedule_timer(&packet->ep->retry_timer, NEVER, NULL);
+		schedule_work(&packet->timer, choose_arrival(), packet->timer.fire);
 	}
 }
 
-void outage_begin(struct sector where, unsigned ways, uint64_t until)
+void outage_begin(struct link_filter where, unsigned directions, uint64_t until)
 {
 	struct outage *outage = arena_new(sizeof *outage);
-	*outage = (struct outage){.where = where, .ways = ways};
+	*outage = (struct outage){.where = where, .directions = directions};
 	list_append(&outages, &outage->node);
-	agenda_alarm(&outage->end, until, end_outage);
+	schedule_timer(&outage->end, until, end_outage);
 }
 
 void outages_heal(void)
 {
 	list_each (node, &outages) {
 		struct outage *outage = container_of(node, struct outage, node);
-		agenda_alarm(&outage->end, NEVER, NULL);
+		schedule_timer(&outage->end, NEVER, NULL);
 		end_outage(&outage->end);
 	}
 }
 
 /* ---- Breakage ---- */
 
-void links_sever(struct sector where)
+void links_cut(struct link_filter where)
 {
-	list_each (node, &all_plugs) {
-		struct plug *plug = plug_at(node);
-		if (!is_near_end(where, plug) && !is_far_end(where, plug))
+	list_each (node, &all_endpoints) {
+		struct endpoint *ep = endpoint_at(node);
+		if (!is_local_end(where, ep) && !is_remote_end(where, ep))
 			continue;
-		plug_sever(plug);
-		plug->hit_at = clock_now();
+		endpoint_cut(ep);
+		ep->faulted_at = clock_now();
 	}
 }
 
-void links_tell_broken(struct sector where, unsigned near_percent, unsigned far_percent)
+void links_report_broken(struct link_filter where, unsigned local_percent, unsigned remote_percent)
 {
-	list_each (node, &all_plugs) {
-		struct plug *plug = plug_at(node);
-		bool is_near = is_near_end(where, plug);
-		if (plug->closing || !(is_near || is_far_end(where, plug)) ||
-		    !dice_percent(is_near ? near_percent : far_percent))
+	list_each (node, &all_endpoints) {
+		struct endpoint *ep = endpoint_at(node);
+		bool is_local = is_local_end(where, ep);
+		if (ep->closing || !(is_local || is_remote_end(where, ep)) ||
+		    !rng_percent(is_local ? local_percent : remote_percent))
 			continue;
-		plug->hit_at = clock_now();
-		plug_break(plug, dice_percent(70) ? -ECONNRESET : -ETIMEDOUT);
+		ep->faulted_at = clock_now();
+		endpoint_break(ep, rng_percent(70) ? -ECONNRESET : -ETIMEDOUT);
 	}
 }
 
-void links_doom(struct sector where)
+void links_fail_posts(struct link_filter where)
 {
-	list_each (node, &all_plugs) {
-		struct plug *plug = plug_at(node);
-		if (!is_near_end(where, plug))
+	list_each (node, &all_endpoints) {
+		struct endpoint *ep = endpoint_at(node);
+		if (!is_local_end(where, ep))
 			continue;
-		plug->hit_at = clock_now();
-		plug->fails_at = 1 + (unsigned)dice_scaled(20);
+		ep->faulted_at = clock_now();
+		ep->fails_at = 1 + (unsigned)rng_scaled(20);
 	}
 }
 
 /* ---- What is left ---- */
 
-static bool is_sound(const struct plug *plug)
+static bool is_healthy(const struct endpoint *ep)
 {
-	return plug && plug->up && !plug->closing && !plug->broken && !plug->will_be_told &&
-	       !plug->fails_at && !ways_blocked(plug) &&
-	       (!plug->hit_at || plug->hit_at + CONVALESCENCE < clock_now());
+	return ep && ep->up && !ep->closing && !ep->broken && !ep->error_pending && !ep->fails_at &&
+	       !blocked_directions(ep) &&
+	       (!ep->faulted_at || ep->faulted_at + RECOVERY_TIME < clock_now());
 }
 
-bool links_have_sound_one(uint16_t port)
+bool links_any_healthy(uint16_t port)
 {
-	list_each (node, &all_plugs)
-		if (plug_at(node)->port == port && is_sound(plug_at(node)) &&
-		    is_sound(plug_at(node)->other))
+	list_each (node, &all_endpoints)
+		if (endpoint_at(node)->port == port && is_healthy(endpoint_at(node)) &&
+		    is_healthy(endpoint_at(node)->other))
 			return true;
 	return false;
 }
 
-bool links_are_all_told(uint16_t port)
+bool links_all_have_errors(uint16_t port)
 {
-	list_each (node, &all_plugs) {
-		const struct plug *plug = plug_at(node);
-		if (plug->port == port && !plug->asker && !plug->closing && !plug->will_be_told)
+	list_each (node, &all_endpoints) {
+		const struct endpoint *ep = endpoint_at(node);
+		if (ep->port == port && !ep->requester && !ep->closing && !ep->error_pending)
 			return false;
 	}
 	return true;
@@ -171,31 +173,31 @@ bool links_are_all_told(uint16_t port)
 
 bool links_were_slow_to_close(uint16_t port)
 {
-	list_each (node, &all_plugs)
-		if (plug_at(node)->port == port && plug_at(node)->closes_late)
+	list_each (node, &all_endpoints)
+		if (endpoint_at(node)->port == port && endpoint_at(node)->closes_late)
 			return true;
 	return false;
 }
 
-bool links_were_hit(uint16_t port, struct spot at)
+bool links_had_fault(uint16_t port, struct rail_id at)
 {
-	list_each (node, &all_plugs) {
-		const struct plug *plug = plug_at(node);
-		if (plug->port == port && plug->hit_at &&
-		    (spots_equal(plug->nic->spot, at) || spots_equal(plug->far, at)))
+	list_each (node, &all_endpoints) {
+		const struct endpoint *ep = endpoint_at(node);
+		if (ep->port == port && ep->faulted_at &&
+		    (rail_ids_equal(ep->nic->id, at) || rail_ids_equal(ep->remote, at)))
 			return true;
 	}
 	return false;
 }
 
-const struct plug *links_pick(uint16_t port)
+const struct endpoint *links_pick(uint16_t port)
 {
-	const struct plug *picked = NULL;
+	const struct endpoint *picked = NULL;
 	unsigned seen = 0;
-	list_each (node, &all_plugs) {
-		const struct plug *plug = plug_at(node);
-		if (plug->port == port && !plug->closing && !dice_below(++seen))
-			picked = plug;
+	list_each (node, &all_endpoints) {
+		const struct endpoint *ep = endpoint_at(node);
+		if (ep->port == port && !ep->closing && !rng_below(++seen))
+			picked = ep;
 	}
 	return picked;
 }

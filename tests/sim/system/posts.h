@@ -5,19 +5,19 @@
 #include "system/cable.h"
 
 struct completion {
-	struct news news;
-	struct timer journey;
+	struct nic_event entry;
+	struct timer timer;
 	struct post *post;
 	size_t received;
 };
 
 /* 0 if the link takes a send or move now, or else the error to return. */
-int posts_admit(struct plug *plug);
+int admit_post(struct endpoint *ep);
 
-struct completion completion_of(struct plug *plug, struct post *post);
+struct completion completion_of(struct endpoint *ep, struct post *post);
 /* Queues it after a delay, unless the link has broken by then. */
 void completion_send(struct completion *completion);
 /* Its news does this, unless it is given something else to do. */
-void completion_tell(struct news *news);
+void completion_deliver(struct nic_event *entry);
 
 #endif

@@ -33,7 +33,7 @@ static void on_wake_up(struct timer *event)
 	if (process->ended)
 		return;
 	if (process_is_stalled(process))
-		agenda_traffic(event, process->stalled_until, on_wake_up);
+		schedule_work(event, process->stalled_until, on_wake_up);
 	else
 		process->turn(process);
 }
@@ -41,8 +41,8 @@ static void on_wake_up(struct timer *event)
 void process_wake(struct process *process)
 {
 	if (!timer_running(&process->wake_up))
-		agenda_traffic(&process->wake_up, clock_now() + 1 + dice_scaled(plan.turn_delay),
-			       on_wake_up);
+		schedule_work(&process->wake_up, clock_now() + 1 + rng_scaled(config.turn_delay),
+			      on_wake_up);
 }
 
 void process_exit(struct process *process)
@@ -55,14 +55,14 @@ void process_exit(struct process *process)
 void process_kill(struct process *process)
 {
 	process->ended = true;
-	agenda_alarm(&process->alarm, NEVER, NULL);
+	schedule_timer(&process->timer, NEVER, NULL);
 	descriptors_reclaim(process);
 	heap_reclaim(process);
 }
 
 bool process_is_denied(const char *what)
 {
-	if (clock_now() >= running->short_until || !dice_percent(running->shortage_chance))
+	if (clock_now() >= running->short_until || !rng_percent(running->shortage_chance))
 		return false;
 	TRACE("host %u is denied: %s", running->host, what);
 	tally("denied", what);
@@ -81,6 +81,6 @@ union ip host_address(unsigned host, uint16_t port)
 unsigned host_at(const union ip *address)
 {
 	unsigned host = ntohl(address->v4.sin_addr.s_addr) - FIRST_ADDRESS;
-	CHECK(host < plan.hosts, "the library names a host that it was never told of");
+	CHECK(host < config.hosts, "the library names a host that it was never told of");
 	return host;
 }

@@ -10,7 +10,7 @@ struct process {
 	unsigned host;
 	bool ended;
 	void (*turn)(struct process *process); /* its host loop has found the reactor's fd ready */
-	struct timer wake_up, alarm;
+	struct timer wake_up, timer;
 	uint64_t stalled_until;
 	uint64_t short_until; /* of memory and fds */
 	unsigned shortage_chance;

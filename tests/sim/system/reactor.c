@@ -71,7 +71,7 @@ unsigned reactor_poll(struct reactor *reactor, uint64_t now, bool thorough)
 	}
 	unsigned kinds = 0;
 	while (count > 0) {
-		size_t pick = dice_below(count);
+		size_t pick = rng_below(count);
 		struct descriptor *descriptor = ready[pick];
 		ready[pick] = ready[--count];
 		if (!descriptor->watch)
@@ -111,14 +111,14 @@ void reactor_enter(struct reactor *reactor)
 		container_of(node, struct descriptor, node)->wakes_host = false;
 }
 
-static void on_alarm(struct timer *event)
+static void on_timer(struct timer *event)
 {
-	process_wake(container_of(event, struct process, alarm));
+	process_wake(container_of(event, struct process, timer));
 }
 
 void reactor_leave(struct reactor *reactor, uint64_t deadline)
 {
-	agenda_alarm(&reactor->process->alarm, deadline, on_alarm);
+	schedule_timer(&reactor->process->timer, deadline, on_timer);
 	list_each (node, &reactor->process->descriptors) {
 		struct descriptor *descriptor = container_of(node, struct descriptor, node);
 		descriptor->wakes_host = descriptor->watch != NULL;

@@ -4,9 +4,9 @@
 
 #include "system/cable.h"
 
-int sends_receive(struct link *link, struct post *post, void *to, size_t size);
-int sends_post(struct link *link, struct post *post, const void *from, size_t len);
+int post_receive(struct link *link, struct post *post, void *to, size_t size);
+int post_send(struct link *link, struct post *post, const void *from, size_t len);
 /* Gives the other end those that have crossed and need wait for nothing. */
-void sends_hand_over(struct plug *from);
+void hand_over_sends(struct endpoint *from);
 
 #endif

@@ -60,7 +60,7 @@ static void on_delivery(struct timer *event)
 		end_with(to, -ECONNRESET);
 		return;
 	}
-	to->arrived = dice_percent(85) ? to->sent : dice_between(to->arrived + 1, to->sent);
+	to->arrived = rng_percent(85) ? to->sent : rng_between(to->arrived + 1, to->sent);
 	descriptor_signal(&to->descriptor);
 	if (to->arrived < to->sent || to->other->closed)
 		deliver_soon(to);
@@ -69,13 +69,13 @@ static void on_delivery(struct timer *event)
 static void deliver_soon(struct stream *to)
 {
 	if (!timer_running(&to->delivery))
-		agenda_traffic(&to->delivery, plan_arrival(), on_delivery);
+		schedule_work(&to->delivery, choose_arrival(), on_delivery);
 }
 
 static void hang_up(struct stream *stream)
 {
 	stream->closed = true;
-	agenda_alarm(&stream->keepalive, NEVER, NULL);
+	schedule_timer(&stream->keepalive, NEVER, NULL);
 	if (stream->other)
 		deliver_soon(stream->other);
 }
@@ -115,7 +115,7 @@ static void on_dial_arrived(struct timer *event)
 		list_append(&listener->backlog, &other->in_backlog);
 		descriptor_signal(&listener->descriptor);
 	}
-	agenda_traffic(event, plan_arrival(), on_dial_answered);
+	schedule_work(event, choose_arrival(), on_dial_answered);
 }
 
 static void on_keepalive(struct timer *event)
@@ -133,9 +133,9 @@ void sockets_cut(unsigned host, unsigned other_host, unsigned percent)
 		if (!between || stream->cut || stream->closed)
 			continue;
 		stream->cut = true;
-		agenda_alarm(&stream->keepalive, clock_now() + stream->timeout_ms * MILLISECOND,
-			     on_keepalive);
-		if (dice_percent(percent))
+		schedule_timer(&stream->keepalive, clock_now() + stream->timeout_ms * MILLISECOND,
+			       on_keepalive);
+		if (rng_percent(percent))
 			end_with(stream, -ECONNRESET);
 	}
 }
@@ -198,9 +198,9 @@ int socket_listen_epoll(int listener)
 	return listener;
 }
 
-void socket_close_listen_epoll(int sentry)
+void socket_close_listen_epoll(int epoll)
 {
-	(void)sentry;
+	(void)epoll;
 }
 
 int socket_accept(int listener, uint64_t timeout_ms)
@@ -222,7 +222,7 @@ int socket_connect(const union ip *to, uint64_t timeout_ms)
 		return -EMFILE;
 	struct stream *stream =
 		new_stream(host_address(running->host, ip_port(to)), *to, timeout_ms);
-	agenda_traffic(&stream->handshake, plan_arrival(), on_dial_arrived);
+	schedule_work(&stream->handshake, choose_arrival(), on_dial_arrived);
 	return descriptor_open(&stream->descriptor, &stream_type);
 }
 
@@ -236,7 +236,7 @@ int socket_addresses(int fd, union ip *local, union ip *remote)
 	struct stream *stream = find_stream(fd);
 	*local = stream->local;
 	*remote = stream->remote;
-	return stream->error && dice_percent(50) ? -ECONNRESET : 0;
+	return stream->error && rng_percent(50) ? -ECONNRESET : 0;
 }
 
 int socket_send(int fd, const void *bytes, size_t len)

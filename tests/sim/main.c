@@ -9,10 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/dice.h"
 #include "core/report.h"
-#include "core/tally.h"
-#include "model/pattern.h"
+#include "core/rng.h"
+#include "model/buffer.h"
 #include "run.h"
 
 enum {

@@ -1,19 +1,17 @@
 #include "run.h"
 
 #include "core/arena.h"
-#include "core/dice.h"
 #include "core/report.h"
-#include "core/tally.h"
+#include "core/rng.h"
 #include "model/actions.h"
-#include "model/area.h"
 #include "model/faults.h"
-#include "model/flush.h"
 #include "model/messages.h"
 #include "model/order.h"
 #include "model/progress.h"
-#include "system/exposures.h"
-#include "system/moves.h"
+#include "model/region.h"
+#include "system/mr.h"
 #include "system/outages.h"
+#include "system/posts.h"
 #include "system/sockets.h"
 
 /* A peer's timeout, the time for its twin to hear of that, and as much again. */

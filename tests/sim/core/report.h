@@ -16,4 +16,13 @@ PRINTF_LIKE(1) _Noreturn void report_failure(const char *format, ...);
 /* Such as "ECANCELED", or "ok". */
 const char *status_name(int status);
 
+/* Counts what the runs have exercised, so that a path that none reaches shows. */
+
+/* Once. The counts are shared with the processes that are forked afterwards. */
+void tally_open(void);
+/* Both names are string constants. */
+void tally(const char *row, const char *column);
+void tally_pause(bool paused);
+void tally_print(void);
+
 #endif

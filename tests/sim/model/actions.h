@@ -1,8 +1,14 @@
-/* The mix of things that the application does, from outside and from within callbacks. */
+/* Timers and posts. */
 #ifndef SIM_MODEL_ACTIONS_H
 #define SIM_MODEL_ACTIONS_H
 
+#include "model/node.h"
 #include "model/side.h"
+
+void waits_after(struct node *node);
+void waits_post(struct node *node);
+
+/* The mix of things that the application does, from outside and from within callbacks. */
 
 /* Chooses this run's mix. */
 void actions_reset(void);

@@ -1,13 +1,12 @@
 #include "model/events.h"
 
-#include "core/dice.h"
 #include "core/report.h"
-#include "core/tally.h"
+#include "core/rng.h"
+#include "model/buffer.h"
 #include "model/failover.h"
 #include "model/messages.h"
-#include "model/slice.h"
 #include "model/transfers.h"
-#include "system/cable.h"
+#include "system/endpoint.h"
 
 static unsigned count_open_sides(const struct node *node)
 {

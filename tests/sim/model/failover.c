@@ -1,8 +1,7 @@
 #include "model/failover.h"
 
-#include "core/dice.h"
 #include "core/report.h"
-#include "core/tally.h"
+#include "core/rng.h"
 #include "system/outages.h"
 #include "system/sockets.h"
 

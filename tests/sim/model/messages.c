@@ -3,12 +3,11 @@
 #include <string.h>
 
 #include "core/arena.h"
-#include "core/dice.h"
 #include "core/report.h"
-#include "core/tally.h"
+#include "core/rng.h"
 #include "model/actions.h"
+#include "model/buffer.h"
 #include "model/order.h"
-#include "model/pattern.h"
 
 enum {
 	METHODS = 160

@@ -3,7 +3,7 @@
 #ifndef SIM_MODEL_MESSAGES_H
 #define SIM_MODEL_MESSAGES_H
 
-#include "model/job.h"
+#include "model/operation.h"
 
 int messages_serve(struct node *node);
 

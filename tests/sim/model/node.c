@@ -4,14 +4,13 @@
 #include <string.h>
 
 #include "core/arena.h"
-#include "core/dice.h"
 #include "core/report.h"
-#include "core/tally.h"
+#include "core/rng.h"
 #include "model/actions.h"
-#include "model/area.h"
 #include "model/events.h"
 #include "model/messages.h"
 #include "model/order.h"
+#include "model/region.h"
 
 enum {
 	OPTIONS_SIZE = 256

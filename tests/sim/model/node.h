@@ -4,7 +4,7 @@
 
 #include <fabrt/fabrt.h>
 
-#include "core/gear.h"
+#include "core/config.h"
 #include "system/process.h"
 
 struct side;

@@ -2,7 +2,8 @@
 #ifndef SIM_MODEL_ORDER_H
 #define SIM_MODEL_ORDER_H
 
-#include "model/job.h"
+#include "model/operation.h"
+#include "model/side.h"
 
 void order_reset(void);
 
@@ -21,5 +22,9 @@ bool order_may_cancel_fence(const struct operation *op);
 bool order_may_fail(const struct operation *op, const struct operation *barrier);
 /* Whether it has to. */
 bool order_must_fail(const struct operation *op, const struct operation *barrier);
+
+/* Flushes: what one waits for, and which failures it reports. */
+
+void flush_start(struct side *side);
 
 #endif

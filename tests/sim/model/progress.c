@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "model/failover.h"
-#include "model/job.h"
+#include "model/operation.h"
 
 static char description[128];
 

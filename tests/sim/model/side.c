@@ -4,12 +4,11 @@
 #include <string.h>
 
 #include "core/arena.h"
-#include "core/dice.h"
 #include "core/report.h"
-#include "core/tally.h"
+#include "core/rng.h"
 #include "model/failover.h"
-#include "model/job.h"
-#include "system/cable.h"
+#include "model/operation.h"
+#include "system/endpoint.h"
 
 /* Connection n dials this port plus n. */
 enum {

@@ -4,13 +4,12 @@
 #include <string.h>
 
 #include "core/arena.h"
-#include "core/dice.h"
 #include "core/report.h"
+#include "core/rng.h"
 #include "runtime/error.h"
-#include "system/cable.h"
-#include "system/exposures.h"
-#include "system/moves.h"
-#include "system/sends.h"
+#include "system/endpoint.h"
+#include "system/mr.h"
+#include "system/posts.h"
 
 enum {
 	FIRST_RAIL_PORT = 7000

@@ -2,8 +2,8 @@
 #ifndef SIM_SYSTEM_NIC_H
 #define SIM_SYSTEM_NIC_H
 
-#include "core/gear.h"
-#include "system/descriptor.h"
+#include "core/config.h"
+#include "system/process.h"
 
 /* Where a rail is, whichever process has it open. */
 struct rail_id {

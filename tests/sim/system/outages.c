@@ -1,10 +1,9 @@
 #include "system/outages.h"
 
 #include "core/arena.h"
-#include "core/dice.h"
 #include "core/report.h"
-#include "core/tally.h"
-#include "system/moves.h"
+#include "core/rng.h"
+#include "system/posts.h"
 
 /* Until what was stuck has arrived, an end may still give a healed link up. */
 #define RECOVERY_TIME (20 * MILLISECOND)

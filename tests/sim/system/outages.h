@@ -2,7 +2,7 @@
 #ifndef SIM_SYSTEM_OUTAGES_H
 #define SIM_SYSTEM_OUTAGES_H
 
-#include "system/cable.h"
+#include "system/endpoint.h"
 
 enum {
 	ANY = 99 /* host or place */

@@ -1,11 +1,27 @@
 #include "system/posts.h"
 
-#include "core/dice.h"
+#include <string.h>
+
+#include "core/arena.h"
 #include "core/report.h"
-#include "core/tally.h"
+#include "core/rng.h"
+#include "system/mr.h"
+#include "system/outages.h"
+#include "wire/frame.h"
 
 /* Long enough for the library to have tried again, however far it has backed off. */
 #define RETRY_ALLOWANCE (6 * MILLISECOND)
+
+struct completion {
+	struct nic_event entry;
+	struct timer timer;
+	struct post *post;
+	size_t received;
+};
+
+static bool land_writes_before(struct endpoint *ep, uint64_t serial);
+
+/* ---- What all posts share ---- */
 
 static void on_refusal_over(struct timer *event)
 {
@@ -31,7 +47,8 @@ static int fail_post(struct endpoint *ep)
 	return -EIO;
 }
 
-int admit_post(struct endpoint *ep)
+/* Returns 0 if the link accepts a send or an RMA request now, or else the error to return. */
+static int admit_post(struct endpoint *ep)
 {
 	CHECK(ep->up, LINK_FORMAT " gets a post before it is up", LINK_ARGS(ep));
 	if (ep->broken && rng_percent(50))
@@ -46,14 +63,14 @@ int admit_post(struct endpoint *ep)
 	return 0;
 }
 
-void completion_deliver(struct nic_event *entry)
+static void completion_deliver(struct nic_event *entry)
 {
 	struct completion *completion = container_of(entry, struct completion, entry);
 	if (!entry->ep->closing)
 		completion->post->done(completion->post, completion->received);
 }
 
-struct completion completion_of(struct endpoint *ep, struct post *post)
+static struct completion completion_of(struct endpoint *ep, struct post *post)
 {
 	if (post)
 		post->link = ep->link;
@@ -68,7 +85,446 @@ static void on_completed(struct timer *event)
 		nic_enqueue(entry->ep->nic, entry);
 }
 
-void completion_send(struct completion *completion)
+/* Queues the completion after a delay, unless the link has broken by then. */
+static void completion_send(struct completion *completion)
 {
 	schedule_work(&completion->timer, choose_arrival(), on_completed);
+}
+
+/* ---- Sends and receives ---- */
+
+struct receive {
+	struct completion completion;
+	struct list node;
+	uint8_t *to;
+	size_t size;
+};
+
+struct send {
+	struct completion completion; /* without a post if it was injected */
+	struct packet packet;
+	struct list node;
+	uint64_t serial; /* among its link's posts */
+	const uint8_t *from, *copy;
+	size_t len;
+	bool has_crossed;
+};
+
+static void trace_arrival(const struct endpoint *to, const struct send *send)
+{
+	struct frame_header header = {0};
+	frame_header_decode(send->copy, send->len, &header);
+	TRACE(LINK_FORMAT " gets %zu bytes: lane %d, number %u, flags 0x%x, consumed %u and %u",
+	      LINK_ARGS(to), send->len, header.lane, header.number, header.flags,
+	      header.consumed[LANE_REQUEST], header.consumed[LANE_ANSWER]);
+}
+
+static void match_send_with_receive(struct endpoint *to)
+{
+	if (list_empty(&to->waiting) || list_empty(&to->receives) || to->broken)
+		return;
+	struct send *send = container_of(list_pop(&to->waiting), struct send, node);
+	struct receive *receive = container_of(list_pop(&to->receives), struct receive, node);
+	CHECK(send->len <= receive->size, "a send overflows its receive on " LINK_FORMAT,
+	      LINK_ARGS(to));
+	if (tracing)
+		trace_arrival(to, send);
+	memcpy(receive->to, send->copy, send->len);
+	receive->completion.received = send->len;
+	nic_enqueue(to->nic, &receive->completion.entry);
+}
+
+int post_receive(struct link *link, struct post *post, void *to, size_t size)
+{
+	struct endpoint *ep = endpoint_of(link);
+	if (ep->broken && rng_percent(50))
+		return rng_percent(50) ? -ENOTCONN : -EAGAIN;
+	struct receive *receive = arena_new(sizeof *receive);
+	*receive = (struct receive){.completion = completion_of(ep, post), .to = to, .size = size};
+	list_append(&ep->receives, &receive->node);
+	match_send_with_receive(ep);
+	return 0;
+}
+
+static void hand_over(struct send *send, struct endpoint *to)
+{
+	list_remove(&send->node);
+	if (to->closing || to->broken)
+		return;
+	if (list_empty(&to->receives))
+		tally("rail", "sends that wait");
+	list_append(&to->waiting, &send->node);
+	match_send_with_receive(to);
+}
+
+/* Gives the other endpoint the sends that have arrived and need not wait for an earlier post. */
+static void hand_over_sends(struct endpoint *from)
+{
+	list_each (node, &from->outbound) {
+		struct send *send = container_of(node, struct send, node);
+		if (send->has_crossed && land_writes_before(from, send->serial)) {
+			if (node != from->outbound.next)
+				tally("rail", "sends that overtake");
+			hand_over(send, from->other);
+		} else if (!from->nic->rail.caps->reorders) {
+			return;
+		}
+	}
+}
+
+static void on_arrived(struct timer *event)
+{
+	struct send *send = container_of(event, struct send, packet.timer);
+	send->has_crossed = outages_let_pass(&send->packet, OUTBOUND);
+	if (send->has_crossed)
+		hand_over_sends(send->packet.ep);
+}
+
+/* On a silent link, a send may or may not complete. */
+static void on_departed(struct timer *event)
+{
+	struct send *send = container_of(event, struct send, packet.timer);
+	struct endpoint *ep = send->packet.ep;
+	if (!ep->link || (rng_percent(30) && !outages_let_pass(&send->packet, OUTBOUND)))
+		return;
+	if (send->completion.post) {
+		CHECK(memcmp(send->from, send->copy, send->len) == 0,
+		      "a frame has changed while its send was posted");
+		completion_send(&send->completion);
+	}
+	uint64_t arrival = choose_arrival();
+	ep->last_arrival = max_u64(ep->last_arrival, arrival);
+	schedule_work(event, arrival, on_arrived);
+}
+
+int post_send(struct link *link, struct post *post, const void *from, size_t len)
+{
+	struct endpoint *ep = endpoint_of(link);
+	int rc = admit_post(ep);
+	if (rc < 0)
+		return rc;
+	CHECK(len <= link->rail->caps->max_frame && len <= ep->other->nic->rail.caps->max_frame,
+	      "a frame of %zu bytes is too large for " LINK_FORMAT, len, LINK_ARGS(ep));
+	posts_ring_doorbell(ep);
+	bool injected = len <= ep->nic->provider->inject_size;
+	struct send *send = arena_new(sizeof *send);
+	*send = (struct send){.completion = completion_of(ep, injected ? NULL : post),
+			      .packet.ep = ep,
+			      .serial = ep->posts,
+			      .from = from,
+			      .copy = arena_copy(from, len),
+			      .len = len};
+	list_append(&ep->outbound, &send->node);
+	schedule_work(&send->packet.timer, rng_percent(70) ? clock_now() : choose_arrival(),
+		      on_departed);
+	tally("rail", len > FRAME_SMALL ? "large frames" : "small frames");
+	return injected ? LINK_SENT : 0;
+}
+
+/* ---- Writes and reads ---- */
+
+#define MAX_LANDING_DELAY (60 * MILLISECOND)
+
+enum {
+	MAX_POST_BATCH = 16
+};
+
+/* It goes a part at a time, which is first fetched and later lands. */
+struct rma_op {
+	struct completion completion;
+	struct packet packet;
+	struct list node;	    /* in its plug's list, until it has ended */
+	struct rma_request request; /* as it was posted */
+	bool backwards;
+	size_t moved;
+	const uint8_t *part;
+	size_t part_at, part_len;
+
+	/* Of a write that completes before it lands, in one part: */
+	bool is_early, has_crossed;
+	uint64_t confirmed_after; /* by any later post that is a send */
+	struct timer landing;
+};
+
+static struct list awaiting_doorbell;
+
+void posts_reset(void)
+{
+	list_init(&awaiting_doorbell);
+}
+
+static struct rma_op *rma_at(struct list *node)
+{
+	return container_of(node, struct rma_op, node);
+}
+
+static const char *rma_name(const struct rma_op *rma)
+{
+	return rma->request.is_write ? "write" : "read";
+}
+
+/* ---- Writes and reads: ending ---- */
+
+static void end_rma(struct rma_op *rma)
+{
+	struct endpoint *ep = rma->packet.ep;
+	list_remove(&rma->node);
+	schedule_timer(&rma->landing, NEVER, NULL);
+	if (list_empty(&ep->rmas))
+		endpoint_drained(ep);
+}
+
+void posts_drop_rmas(struct endpoint *ep)
+{
+	list_each (node, &ep->rmas)
+		end_rma(rma_at(node));
+}
+
+static void deliver_rma_completion(struct nic_event *entry)
+{
+	struct rma_op *rma = container_of(entry, struct rma_op, completion.entry);
+	struct endpoint *ep = entry->ep;
+	ep->rma_count--;
+	ep->rma_bytes -= rma->request.len;
+	rma->confirmed_after = min_u64(rma->confirmed_after, ep->posts);
+	completion_deliver(entry);
+}
+
+/* ---- Writes and reads: touching memory ---- */
+
+/* NULL if the other end is shut. Closing a connectionless link shuts nothing. */
+static uint8_t *remote_bytes(const struct rma_op *rma)
+{
+	const struct endpoint *remote = rma->packet.ep->other;
+	if (endpoint_is_connectionless(remote) ? !nic_is_open(remote->nic) : !remote->link)
+		return NULL;
+	uint8_t *bytes = mrs_resolve(remote->nic, &rma->request);
+	CHECK(bytes || !remote->link,
+	      "a %s reaches " LINK_FORMAT " under a key that is not of that rail", rma_name(rma),
+	      LINK_ARGS(remote));
+	if (bytes && !remote->link)
+		tally("rail", "moves past a closed end");
+	return bytes;
+}
+
+static uint8_t *local_bytes(const struct rma_op *rma)
+{
+	const struct endpoint *ep = rma->packet.ep;
+	if (!ep->link)
+		return NULL;
+	mrs_check_local(ep->nic, &rma->request);
+	return rma->request.local;
+}
+
+static void fetch_part(struct rma_op *rma, const uint8_t *whole)
+{
+	size_t left = rma->request.len - rma->moved;
+	rma->part_len = rma->is_early || rng_percent(60) ? left : rng_between(1, left);
+	rma->part_at = rma->backwards ? left - rma->part_len : rma->moved;
+	rma->part = arena_copy(whole + rma->part_at, rma->part_len);
+	CHECK(!memchr(rma->part, POISON, rma->part_len),
+	      "a %s on " LINK_FORMAT " fetches memory that is not lent to it", rma_name(rma),
+	      LINK_ARGS(rma->packet.ep));
+}
+
+static void land_part(struct rma_op *rma, uint8_t *whole)
+{
+	const struct endpoint *ep = rma->packet.ep;
+	TRACE("%zu bytes of a %s on " LINK_FORMAT " land", rma->part_len, rma_name(rma),
+	      LINK_ARGS(ep));
+	CHECK(!memchr(whole + rma->part_at, POISON, rma->part_len),
+	      "a %s on " LINK_FORMAT " lands in memory that is not lent to it", rma_name(rma),
+	      LINK_ARGS(ep));
+	if (!ep->link)
+		tally("rail", "writes that land after their close");
+	memcpy(whole + rma->part_at, rma->part, rma->part_len);
+	rma->part = NULL;
+	rma->moved += rma->part_len;
+}
+
+static bool next_step_is_remote(const struct rma_op *rma)
+{
+	return (rma->part != NULL) == rma->request.is_write;
+}
+
+/* Fetches a part, or lands it. False if that fails, and the link with it. */
+static bool step_rma(struct rma_op *rma)
+{
+	struct endpoint *ep = rma->packet.ep;
+	uint8_t *whole = next_step_is_remote(rma) ? remote_bytes(rma) : local_bytes(rma);
+	if (whole && rma->part)
+		land_part(rma, whole);
+	else if (whole)
+		fetch_part(rma, whole);
+	else if (endpoint_is_connectionless(ep))
+		endpoint_break(ep, -EIO);
+	if (whole)
+		return true;
+	/* A write that is lost stays, so that no later send can show it. */
+	rma->has_crossed = false;
+	if (endpoint_is_connectionless(ep)) {
+		endpoint_cut(ep);
+		end_rma(rma);
+	}
+	return false;
+}
+
+void posts_land_last(struct endpoint *ep)
+{
+	list_each (node, &ep->rmas) {
+		struct rma_op *rma = rma_at(node);
+		if (rma->request.is_write && rma->part && step_rma(rma))
+			end_rma(rma);
+	}
+}
+
+/* ---- Writes that complete early ---- */
+
+static bool land_early(struct rma_op *rma)
+{
+	if (!rma->has_crossed || !step_rma(rma))
+		return false;
+	end_rma(rma);
+	return true;
+}
+
+static void on_landing(struct timer *event)
+{
+	land_early(container_of(event, struct rma_op, landing));
+}
+
+/* Lands the writes that the arrival of send number @serial confirms. Returns false if one of them
+ * has not crossed the network yet. */
+static bool land_writes_before(struct endpoint *ep, uint64_t serial)
+{
+	list_each (node, &ep->rmas)
+		if (rma_at(node)->is_early && rma_at(node)->confirmed_after < serial &&
+		    !land_early(rma_at(node)))
+			return false;
+	return true;
+}
+
+/* By an alarm, so that a writer which forgets to ask for proof is found at rest. */
+static void delay_landing(struct rma_op *rma)
+{
+	rma->has_crossed = true;
+	schedule_timer(&rma->landing, clock_now() + rng_scaled(MAX_LANDING_DELAY), on_landing);
+	hand_over_sends(rma->packet.ep);
+}
+
+/* ---- Writes and reads: crossing the network ---- */
+
+static void on_acknowledged(struct timer *event)
+{
+	struct rma_op *rma = container_of(event, struct rma_op, packet.timer);
+	if (!list_linked(&rma->node) ||
+	    (rma->request.is_write && !outages_let_pass(&rma->packet, INBOUND)))
+		return;
+	completion_send(&rma->completion);
+	end_rma(rma);
+}
+
+static void on_rma_due(struct timer *event);
+
+/* If not, it is due again when it may be able to. */
+static bool may_step(struct rma_op *rma)
+{
+	struct endpoint *ep = rma->packet.ep;
+	bool is_remote = next_step_is_remote(rma);
+	if ((is_remote || rma->part) &&
+	    !outages_let_pass(&rma->packet, is_remote ? OUTBOUND : INBOUND))
+		return false;
+	const struct process *process = (is_remote ? ep->other : ep)->nic->process;
+	if (!ep->nic->provider->rma_needs_cpu || !process_is_stalled(process))
+		return true;
+	schedule_work(&rma->packet.timer, process->stalled_until, on_rma_due);
+	return false;
+}
+
+static void on_rma_due(struct timer *event)
+{
+	struct rma_op *rma = container_of(event, struct rma_op, packet.timer);
+	if (!list_linked(&rma->node) || !may_step(rma))
+		return;
+	if (rma->is_early && rma->part) {
+		delay_landing(rma);
+	} else if (step_rma(rma)) {
+		if (rma->is_early)
+			completion_send(&rma->completion);
+		schedule_work(event, choose_arrival(),
+			      rma->moved < rma->request.len ? on_rma_due : on_acknowledged);
+	}
+}
+
+/* ---- Writes and reads: posting ---- */
+
+void posts_ring_doorbell(struct endpoint *ep)
+{
+	if (ep->batched == MAX_POST_BATCH)
+		tally("rail", "full runs");
+	list_remove(&ep->in_awaiting_doorbell);
+	for (struct list *node = ep->rmas.prev; ep->batched > 0 && node != &ep->rmas;
+	     node = node->prev, ep->batched--)
+		schedule_work(&rma_at(node)->packet.timer, choose_arrival(), on_rma_due);
+	ep->batched = 0;
+}
+
+void posts_check_doorbells(void)
+{
+	list_each (node, &awaiting_doorbell) {
+		const struct endpoint *ep =
+			container_of(node, struct endpoint, in_awaiting_doorbell);
+		CHECK(ep->broken || ep->is_cut,
+		      "all is quiet, but " LINK_FORMAT " holds %u moves back", LINK_ARGS(ep),
+		      ep->batched);
+	}
+}
+
+static void check_request(const struct endpoint *ep, const struct rma_request *request, bool more)
+{
+	const struct rail_caps *caps = ep->nic->rail.caps;
+	CHECK(request->len > 0 && request->len <= caps->max_piece, "a move has %zu bytes",
+	      request->len);
+	CHECK(ep->rma_count < caps->max_posts_in_flight &&
+		      ep->rma_bytes < caps->max_bytes_in_flight,
+	      LINK_FORMAT " gets a move though it is full", LINK_ARGS(ep));
+	CHECK(!more || (request->is_write && ep->batched + 1 < MAX_POST_BATCH),
+	      LINK_FORMAT " is told of more behind a read, or behind a whole run", LINK_ARGS(ep));
+	mrs_check_local(ep->nic, request);
+}
+
+static struct rma_op *new_rma(struct endpoint *ep, struct rma_request *request)
+{
+	enum delivery delivery = ep->nic->rail.caps->delivery;
+	struct rma_op *rma = arena_new(sizeof *rma);
+	rma->completion = completion_of(ep, &request->post);
+	rma->completion.entry.deliver = deliver_rma_completion;
+	rma->packet.ep = ep;
+	rma->request = *request;
+	rma->backwards = rng_percent(30);
+	rma->is_early = request->is_write && delivery != CONFIRMED_BY_COMPLETION;
+	rma->confirmed_after = delivery == CONFIRMED_BY_SEND_AFTER_POST ? ep->posts : UINT64_MAX;
+	return rma;
+}
+
+int post_rma_request(struct link *link, struct rma_request *request, bool more)
+{
+	struct endpoint *ep = endpoint_of(link);
+	check_request(ep, request, more);
+	int rc = admit_post(ep);
+	if (rc < 0)
+		return rc;
+	struct rma_op *rma = new_rma(ep, request);
+	TRACE(LINK_FORMAT " takes a %s of %zu bytes%s", LINK_ARGS(ep), rma_name(rma), request->len,
+	      more ? ", with more to come" : "");
+	tally("rail", request->is_write ? "native writes" : "native reads");
+	list_append(&ep->rmas, &rma->node);
+	ep->rma_count++;
+	ep->rma_bytes += request->len;
+	ep->batched++;
+	if (more)
+		list_move(&awaiting_doorbell, &ep->in_awaiting_doorbell);
+	else
+		posts_ring_doorbell(ep);
+	return 0;
 }

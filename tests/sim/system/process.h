@@ -2,8 +2,10 @@
 #ifndef SIM_SYSTEM_PROCESS_H
 #define SIM_SYSTEM_PROCESS_H
 
-#include "core/agenda.h"
+#include "core/scheduler.h"
+#include "runtime/heap.h"
 #include "runtime/list.h"
+#include "runtime/reactor.h"
 #include "wire/address.h"
 
 struct process {
@@ -35,5 +37,40 @@ bool process_is_denied(const char *what);
 /* Host n has the address 10.0.0.(n + 1). */
 union ip host_address(unsigned host, uint16_t port);
 unsigned host_at(const union ip *address);
+
+/* Simulated fds. A number is never used twice, so that a use after close shows. */
+
+struct descriptor;
+
+struct descriptor_type {
+	short (*events)(const struct descriptor *descriptor); /* as from poll(2) */
+	void (*release)(struct descriptor *descriptor);	      /* closed, or its process is killed */
+};
+
+struct descriptor {
+	const struct descriptor_type *type;
+	struct process *owner; /* NULL unless it is open */
+	struct list node;
+	int fd;
+	struct watch *watch;
+	bool wakes_host; /* it was watched when the last turn ended */
+};
+
+/* For the running process. Returns the fd. */
+int descriptor_open(struct descriptor *descriptor, const struct descriptor_type *type);
+void descriptor_close(struct descriptor *descriptor);
+void descriptors_reclaim(struct process *process);
+void descriptors_reset(void);
+
+/* Fails the run unless the running process has @fd open. */
+struct descriptor *descriptor_find(int fd);
+/* What its watch would be told now. */
+short descriptor_ready(const struct descriptor *descriptor);
+/* It may have become ready. */
+void descriptor_signal(struct descriptor *descriptor);
+
+/* The allocator behind runtime/heap.h: it knows each block's process, and can fail. */
+
+void heap_reclaim(struct process *process);
 
 #endif

@@ -2,11 +2,10 @@
  * that header promises, so a wake-up that the library forgets to ask for never comes. */
 #include "runtime/reactor.h"
 
-#include "core/dice.h"
 #include "core/report.h"
+#include "core/rng.h"
 #include "runtime/error.h"
-#include "system/descriptor.h"
-#include "system/heap.h"
+#include "system/process.h"
 
 enum {
 	HOST_FD = 999,

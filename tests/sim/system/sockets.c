@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "core/arena.h"
-#include "core/dice.h"
-#include "core/plan.h"
+#include "core/config.h"
 #include "core/report.h"
-#include "system/descriptor.h"
+#include "core/rng.h"
+#include "system/process.h"
 
 struct listener {
 	struct descriptor descriptor;

@@ -1,7 +1,7 @@
 /* What the model knows of one operation, and what holds for every kind: one end each, a cause for
  * each failure, and an honest in_doubt. */
-#ifndef SIM_MODEL_JOB_H
-#define SIM_MODEL_JOB_H
+#ifndef SIM_MODEL_OPERATION_H
+#define SIM_MODEL_OPERATION_H
 
 #include "model/side.h"
 

@@ -1,6 +1,6 @@
 /* How a simulated link comes up, breaks and closes. */
-#ifndef SIM_SYSTEM_CABLE_H
-#define SIM_SYSTEM_CABLE_H
+#ifndef SIM_SYSTEM_ENDPOINT_H
+#define SIM_SYSTEM_ENDPOINT_H
 
 #include "system/nic.h"
 

@@ -1,9 +1,8 @@
-#include "model/job.h"
+#include "model/operation.h"
 
 #include "core/arena.h"
-#include "core/dice.h"
 #include "core/report.h"
-#include "core/tally.h"
+#include "core/rng.h"
 #include "model/order.h"
 
 static seq_t last_seq;

@@ -1,8 +1,8 @@
-#include "system/exposures.h"
+#include "system/mr.h"
 
 #include "core/arena.h"
-#include "core/dice.h"
 #include "core/report.h"
+#include "core/rng.h"
 #include "runtime/error.h"
 
 struct registration {

@@ -1,4 +1,4 @@
-#include "core/dice.h"
+#include "core/rng.h"
 
 #include <sodium.h>
 #include <stdlib.h>

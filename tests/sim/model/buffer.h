@@ -1,9 +1,21 @@
+/* Bytes to send and write. None is POISON or BLANK, so each can be told from what was there. */
+#ifndef SIM_MODEL_BUFFER_H
+#define SIM_MODEL_BUFFER_H
+
+#include "runtime/base.h"
+#include "runtime/list.h"
+
+enum {
+	BLANK = 0xbb
+};
+
+/* Once, before any run. */
+void patterns_make(void);
+/* At least plan.max_length, which two calls hardly ever share. */
+const uint8_t *pattern_pick(void);
+
 /* Memory that one operation has to itself. It is poison before it is lent and after it has been
  * taken back, so any access outside that time shows, as does any access beside it. */
-#ifndef SIM_MODEL_SLICE_H
-#define SIM_MODEL_SLICE_H
-
-#include "runtime/list.h"
 
 enum buffer_role {
 	BUFFER_SOURCE, /* holds its pattern */

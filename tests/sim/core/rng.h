@@ -2,8 +2,8 @@
  *
  * Never throw twice where C leaves the order open, as among a call's arguments: a seed must mean
  * the same run under every compiler. */
-#ifndef SIM_CORE_DICE_H
-#define SIM_CORE_DICE_H
+#ifndef SIM_CORE_RNG_H
+#define SIM_CORE_RNG_H
 
 #include "runtime/base.h"
 

@@ -1,12 +1,12 @@
-#include "system/cable.h"
+#include "system/endpoint.h"
 
 #include "core/arena.h"
-#include "core/dice.h"
 #include "core/report.h"
+#include "core/rng.h"
 #include "peer/peer.h"
-#include "system/heap.h"
-#include "system/moves.h"
 #include "system/outages.h"
+#include "system/posts.h"
+#include "system/process.h"
 
 #define MAX_CLOSE_DELAY (5 * MILLISECOND)
 

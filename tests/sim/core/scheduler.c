@@ -1,4 +1,7 @@
-#include "core/agenda.h"
+#include "core/scheduler.h"
+
+#include "core/config.h"
+#include "core/rng.h"
 
 static struct timers work, timers;
 static uint64_t now;
@@ -49,4 +52,18 @@ bool scheduler_run_next(void)
 void scheduler_spend(uint64_t duration)
 {
 	now += duration;
+}
+
+/* ---- The clock behind runtime/clock.h ---- */
+
+uint64_t clock_now(void)
+{
+	return scheduler_now();
+}
+
+/* The library asks this only whether a turn's slice of time is used up. Running ahead tells it so,
+ * as slow callbacks would, without eating into every timeout. */
+uint64_t clock_coarse(void)
+{
+	return scheduler_now() + (rng_percent(config.slice_end_chance) ? 10 * MILLISECOND : 0);
 }

@@ -1,6 +1,6 @@
 /* Which memory a simulated NIC may touch. */
-#ifndef SIM_SYSTEM_EXPOSURES_H
-#define SIM_SYSTEM_EXPOSURES_H
+#ifndef SIM_SYSTEM_MR_H
+#define SIM_SYSTEM_MR_H
 
 #include "system/nic.h"
 

@@ -1,10 +1,29 @@
-#include "model/slice.h"
+#include "model/buffer.h"
 
 #include <string.h>
 
 #include "core/arena.h"
+#include "core/config.h"
 #include "core/report.h"
-#include "model/pattern.h"
+#include "core/rng.h"
+
+static uint8_t pattern_bytes[MAX_LENGTH + 64 * KIB];
+
+void patterns_make(void)
+{
+	rng_seed(0);
+	for (size_t i = 0; i < sizeof pattern_bytes; i++)
+		do
+			pattern_bytes[i] = (uint8_t)rng_next();
+		while (pattern_bytes[i] == POISON || pattern_bytes[i] == BLANK);
+}
+
+const uint8_t *pattern_pick(void)
+{
+	return pattern_bytes + rng_below(sizeof pattern_bytes - MAX_LENGTH);
+}
+
+/* ---- Buffers ---- */
 
 void buffer_init(struct buffer *buffer, enum buffer_role role, size_t len, const uint8_t *pattern)
 {

@@ -1,6 +1,6 @@
 /* The simulated clock, and what is due on it. Time passes only from one event to the next. */
-#ifndef SIM_CORE_AGENDA_H
-#define SIM_CORE_AGENDA_H
+#ifndef SIM_CORE_SCHEDULER_H
+#define SIM_CORE_SCHEDULER_H
 
 #include "runtime/clock.h"
 #include "runtime/timers.h"

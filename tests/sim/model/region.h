@@ -1,9 +1,9 @@
 /* A region or window. Its bytes are handed out once each, as slices and as windows. */
-#ifndef SIM_MODEL_AREA_H
-#define SIM_MODEL_AREA_H
+#ifndef SIM_MODEL_REGION_H
+#define SIM_MODEL_REGION_H
 
-#include "model/job.h"
-#include "model/slice.h"
+#include "model/buffer.h"
+#include "model/operation.h"
 
 struct region {
 	struct node *node;
@@ -34,5 +34,21 @@ size_t region_room(const struct region *region);
 uint64_t region_reserve(struct region *region, size_t len, unsigned skew);
 /* Until the area is taken back, at the latest; so mostly not at all if it has been. */
 void region_hand_over(struct region *region, struct buffer *buffer, uint64_t offset);
+
+/* Where in a peer's memory an operation points, rightly or by a mistake that must be refused. */
+
+struct remote_range {
+	struct region *region;
+	fabrt_key_t key;
+	uint64_t offset;
+	bool has_bad_key, has_bad_range;
+	struct buffer buffer; /* never lent after a mistake */
+};
+
+/* The slice has been initialised, and may be shortened. False if the twin's host has no room. */
+bool remote_range_choose(struct remote_range *range, struct side *side, uint32_t right);
+
+bool remote_range_explains(const struct remote_range *range, const struct side *side, int status);
+bool remote_range_must_fail(const struct remote_range *range, const struct side *side);
 
 #endif

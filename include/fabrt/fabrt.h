@@ -1,17 +1,23 @@
-/* fabrt: calls, remote memory and atomics over libfabric, with completion callbacks.
+/* fabrt: remote calls, remote memory access and atomics over libfabric, with completion
+ * callbacks. The manual's glossary (docs/glossary.md) defines the terms that these headers use.
  *
- * Six rules hold everywhere:
- *  1. Errors are negative errno values. Unknown flags and non-zero reserved fields are -EINVAL.
- *  2. A call that takes a fabrt_op_t either returns 0 and later runs op->done exactly once, or
- *     returns an error and never runs it. Callbacks run only inside fabrt_step, fabrt_run and
- *     fabrt_close, never nested, and may make any call but those three (-EDEADLK).
- *  3. Arguments are copied before a call returns. Only the data of a write or read is lent, until
- *     its callback; after the callback, whatever its status, fabrt never touches that memory.
- *  4. Handles are values and cannot dangle: a stale, zero or other runtime's one gets an error.
- *  5. One thread at a time uses a runtime. Any thread may call fabrt_post and fabrt_stop, until
- *     fabrt_close is called.
- *  6. Both sides keep turning their loop, even one that only exposes memory. A peer that does not
- *     for peer_timeout_ms, while something waits on it, is dropped (-EHOSTDOWN). */
+ * Six rules apply to the whole API:
+ *  1. Errors are negative errno values. An unknown flag or a non-zero reserved field fails with
+ *     -EINVAL.
+ *  2. A function that takes a fabrt_op_t either returns 0 and later runs op->done exactly once,
+ *     or returns an error and never runs op->done. Callbacks run only inside fabrt_step,
+ *     fabrt_run and fabrt_close, and are never nested. A callback may call any function except
+ *     those three, which fail there with -EDEADLK.
+ *  3. A function copies its arguments before it returns. The only exception is the data buffer
+ *     of a write or read, which the caller must keep valid until the callback. After the
+ *     callback, whatever its status, fabrt never touches that buffer.
+ *  4. Handles are values and cannot dangle. Using a handle that is stale, is zero or belongs to
+ *     another runtime returns an error.
+ *  5. Only one thread at a time may use a runtime. The exceptions are fabrt_post and fabrt_stop,
+ *     which any thread may call until fabrt_close is called.
+ *  6. Both sides must keep running their event loops, even a side that only offers memory to
+ *     others. If a peer's loop does not run for peer_timeout_ms while something is waiting for
+ *     that peer, fabrt drops the peer with -EHOSTDOWN. */
 #ifndef FABRT_H
 #define FABRT_H
 

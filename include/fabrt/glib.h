@@ -1,5 +1,5 @@
-/* Lets a GLib main context turn a runtime. All of it is here: link with glib-2.0 as well as fabrt.
- */
+/* Runs a fabrt runtime inside a GLib main context. The adapter is header-only: link with both
+ * glib-2.0 and fabrt. */
 #ifndef FABRT_GLIB_H
 #define FABRT_GLIB_H
 
@@ -11,36 +11,43 @@
 extern "C" {
 #endif
 
-/** Has @p context (NULL: the global default) step @p rt whenever that has work. The runtime's
- * callbacks run on the thread that iterates the context. While one of them runs a nested main loop,
- * the runtime waits. fabrt_stop does not quit a main loop.
+/** Attaches @p rt to @p context, or to the global default context if @p context is NULL. The
+ * context then calls fabrt_step whenever the runtime has work. The runtime's callbacks run on
+ * the thread that iterates the context. While a fabrt callback runs a nested main loop, the
+ * runtime is not stepped. fabrt_stop does not quit a main loop.
  *
- * *source has G_PRIORITY_DEFAULT, which g_source_set_priority changes. It sits out the iteration
- * after each step, so that a busy runtime does not starve idle sources and redraws. Do not destroy
- * it yourself. On failure *source is NULL, and strerror(-rc) says why, not fabrt_error.
+ * *source has the priority G_PRIORITY_DEFAULT, which g_source_set_priority can change. The
+ * source skips the iteration after each step, so that a busy runtime does not starve idle
+ * sources and redraws. Do not destroy the source yourself.
+ *
+ * On failure, *source is NULL. Use strerror(-rc) for the reason, not fabrt_error.
  * @retval -EINVAL @p rt or @p source is NULL.
- * @retval -EMFILE There is no fd left. */
+ * @retval -EMFILE The process is out of fds. */
 static inline int fabrt_glib_attach(fabrt_t *rt, GMainContext *context, GSource **source);
 
-/** Releases the source, and starts no more steps; one that is under way, if this is called from a
- * callback, runs to its end. Outstanding operations wait. NULL is fine.
+/** Detaches the runtime and releases the source, so that the context starts no more steps. If
+ * called from a fabrt callback, the current step runs to its end. Outstanding operations wait
+ * until the runtime is stepped again. @p source may be NULL.
  *
- * Call it on the context's thread, or while no thread iterates that, and before fabrt_close. That,
- * or another attach, may follow at once. */
+ * Call this function on the context's thread, or while no thread is iterating the context.
+ * Detach before fabrt_close. You may close the runtime or attach it again immediately
+ * afterwards. */
 static inline void fabrt_glib_detach(GSource *source);
 
-/* The rest is not API. */
+/* Everything below is implementation, not API. */
 
 struct fabrt_glib_private {
 	GSource source;
-	/* Not g_source_add_unix_fd, with which a readable fd overrules the check. */
+	/* g_source_add_unix_fd would not do: with it, a readable fd dispatches the source even
+	 * if the check function returns FALSE. */
 	GPollFD poll;
 	fabrt_t *rt;
-	/* An iteration dispatches only the highest priority that is ready. */
+	/* Whether to skip this iteration. An iteration dispatches only the highest priority that
+	 * is ready, so skipping lets sources of lower priority run. */
 	gboolean sits_out;
 };
 
-/* So that the iteration which is sat out comes before a sleep, and delays no wake-up. */
+/* The skipped iteration must not sleep, or it would delay the runtime's next wake-up. */
 static inline gboolean fabrt_glib_private_prepare(GSource *source, gint *timeout_ms)
 {
 	*timeout_ms = ((struct fabrt_glib_private *)source)->sits_out ? 0 : -1;
@@ -56,7 +63,8 @@ static inline gboolean fabrt_glib_private_check(GSource *source)
 	return ready;
 }
 
-/* GLib holds a reference meanwhile, and keeps the fd out of nested loops. */
+/* During the dispatch, GLib holds a reference to the source, and nested loops do not poll its
+ * fd. */
 static inline gboolean fabrt_glib_private_step(GSource *source, GSourceFunc callback, gpointer data)
 {
 	struct fabrt_glib_private *adapter = (struct fabrt_glib_private *)source;

@@ -1,4 +1,4 @@
-/* Diagnostics: the version, what a host offers, and how a peer is reached. */
+/* Diagnostics: the library's version, what a host offers, and how a peer is connected. */
 #ifndef FABRT_INFO_H
 #define FABRT_INFO_H
 
@@ -13,73 +13,85 @@ extern "C" {
 #define FABRT_VERSION_MINOR 1
 #define FABRT_VERSION_PATCH 0
 
-/** The version of the library that is running, as in "1.2.3". */
+/** Returns the version of the library that is running, such as "1.2.3". */
 FABRT_API const char *fabrt_version(void);
 
-/** Callers pass over kinds that they do not know. */
+/** The kinds of finding. Later versions may add kinds, and callers must ignore unknown ones. */
 enum {
 	FABRT_FOUND_LIBRARY = 1,
 	FABRT_FOUND_REACTOR,
 	FABRT_FOUND_PROVIDER,
-	/** One of the provider that was reported last. */
+	/** A NIC of the provider that was reported most recently. */
 	FABRT_FOUND_NIC,
 };
 
-/** What a provider or NIC does by itself. fabrt emulates the rest, with the same meaning. */
+/** What a provider or NIC does natively. fabrt emulates the rest, with the same semantics. */
 enum {
-	/** Writes and reads; else they are copied through messages. */
+	/** Writes and reads. Without this flag, their data is copied through frames. */
 	FABRT_NATIVE_RMA = 1 << 0,
-	/** It reaches accelerators' memory; else that is staged through the host's. */
+	/** Access to accelerator memory. Without this flag, such memory is staged through host
+	 * buffers. */
 	FABRT_NATIVE_DEVICES = 1 << 1,
-	/** It wakes a loop that sleeps; else it is polled. */
+	/** Waking a sleeping event loop through an fd. Without this flag, fabrt polls the rail. */
 	FABRT_NATIVE_WAKE = 1 << 2,
 };
 
-/** Valid during the callback; may grow at its end. A text that does not apply is empty. */
+/** One result of fabrt_survey. A string that does not apply is empty. The struct is valid only
+ * during the callback, and may grow at its end. */
 typedef struct fabrt_finding {
-	uint32_t kind;	      /**< FABRT_FOUND_* */
-	int status;	      /**< 0 if a runtime could use it; else it is passed over. */
-	const char *detail;   /**< With a status, one line: why. */
-	const char *name;     /**< But for a library, as the settings take it. */
-	const char *version;  /**< Library: the one that runs or, if it cannot say, was built on. */
-	const char *endpoint; /**< Provider: "msg" or "rdm". */
-	const char *pci;      /**< NIC: as in "0000:3b:00.0", if that is known. */
-	/* Of a provider or NIC without a status: */
-	uint32_t native;    /**< FABRT_NATIVE_* */
-	int pins;	    /**< 1 if regions count against RLIMIT_MEMLOCK, else 0. */
-	size_t native_from; /**< The smallest segment of a region that FABRT_NATIVE_RMA takes. */
+	uint32_t kind;	    /**< FABRT_FOUND_* */
+	int status;	    /**< 0 if a runtime could use this item; otherwise it is skipped. */
+	const char *detail; /**< If status is not 0, one line that says why. */
+	const char *name;   /**< Except for a library, the name as the settings accept it. */
+	/** For a library: the version that is running or, if the library cannot report that, the
+	 * version that fabrt was built against. */
+	const char *version;
+	const char *endpoint; /**< For a provider: "msg" or "rdm". */
+	const char *pci;      /**< For a NIC: its PCI address, such as "0000:3b:00.0", if known. */
+	/* The remaining fields apply to a provider or NIC whose status is 0. */
+	uint32_t native; /**< FABRT_NATIVE_* */
+	int pins;	 /**< 1 if regions count against RLIMIT_MEMLOCK, otherwise 0. */
+	/** With FABRT_NATIVE_RMA: the size of the smallest segment of a registered region that
+	 * is transferred natively. */
+	size_t native_from;
 } fabrt_finding_t;
 
 typedef void (*fabrt_finding_fn)(void *arg, const fabrt_finding_t *finding);
 
-/** Calls @p fn at once for each library, reactor, provider and NIC that fabrt_open would meet with
- * these @p options and this environment. Those of a kind that can be used come best first. Needs no
- * runtime, and succeeds even if no provider can be used. May block: it opens each NIC, to learn
- * what that can do. On failure @p fn has had what could be learnt.
- * @retval -EINVAL An unknown key or a bad value, which fabrt_error names. */
+/** Reports what fabrt_open would find with these @p options and the current environment. Before
+ * returning, calls @p fn for each library, reactor, provider and NIC. Within a kind, usable
+ * items are reported in order of preference.
+ *
+ * fabrt_survey needs no runtime, and succeeds even if no provider is usable. It may block,
+ * because it opens each NIC to learn the NIC's capabilities. On failure, @p fn has been called
+ * with whatever could be found out.
+ * @retval -EINVAL A key is unknown or a value is invalid. fabrt_error names it. */
 FABRT_API int fabrt_survey(const char *options, fabrt_finding_fn fn, void *arg);
 
-/** What two runtimes have agreed on. Valid during the callback; may grow at its end. */
+/** What two runtimes have negotiated. The struct is valid only during the callback, and may grow
+ * at its end. */
 typedef struct fabrt_connection {
 	const char *provider;
 	const char *endpoint;  /**< "msg" or "rdm". */
-	const uint32_t *rails; /**< This side's, as events and counters number them. */
+	const uint32_t *rails; /**< The local rails, numbered as in events and counters. */
 	size_t rail_count;
-	size_t far_rail_count; /**< How many the other side has. */
-	size_t link_count;     /**< How many links are up now; more open as they are needed. */
+	size_t far_rail_count; /**< The number of rails that the peer has. */
+	size_t link_count;     /**< The number of links that are up now. More open on demand. */
 } fabrt_connection_t;
 
 typedef void (*fabrt_connection_fn)(void *arg, const fabrt_connection_t *connection);
 
-/** Calls @p fn once, at once. On failure it has not been called.
+/** Describes the connection to @p peer by calling @p fn once, before returning. On failure, @p
+ * fn is not called.
  * @retval -EINPROGRESS The peer is not up yet.
- * @retval -ENOTCONN    It is gone. */
+ * @retval -ENOTCONN    The peer is gone. */
 FABRT_API int fabrt_peer_describe(fabrt_t *rt, fabrt_peer_t peer, fabrt_connection_fn fn,
 				  void *arg);
 
-/** Done when the peer's loop has answered, which it does for any runtime: no handler runs there,
- * and no memory is touched. It takes the way of a send, and its place in their order, so it
- * waits while the other side has paused this peer.
+/** Pings a peer. The callback runs when the peer's event loop has answered. Every runtime
+ * answers pings, without running a handler or touching any registered memory. A ping travels
+ * like a send and is ordered with sends, so it waits while the other side has paused this
+ * connection.
  * @retval -EAGAIN   The peer's queue is full; FABRT_EVENT_WRITABLE follows.
  * @retval -ENOTCONN The peer is gone. */
 FABRT_API int fabrt_ping(fabrt_t *rt, fabrt_peer_t peer, const fabrt_op_t *op);

@@ -1,5 +1,5 @@
-/* Lets a libevent base turn a runtime. All of it is here: link with libevent_core as well as fabrt.
- */
+/* Runs a fabrt runtime inside a libevent event base. The adapter is header-only: link with both
+ * libevent_core and fabrt. */
 #ifndef FABRT_LIBEVENT_H
 #define FABRT_LIBEVENT_H
 
@@ -11,25 +11,29 @@
 extern "C" {
 #endif
 
-/** Has @p base step @p rt whenever that has work, once in an iteration at most. The runtime's
- * callbacks run on the thread that dispatches the base.
+/** Attaches @p rt to @p base. The base then calls fabrt_step whenever the runtime has work, at
+ * most once per iteration. The runtime's callbacks run on the thread that dispatches the base.
  *
- * *event keeps event_base_dispatch going until fabrt_libevent_detach; fabrt_stop does not end that.
- * It has the base's default priority, so a busy runtime holds back events of a lower one, as a busy
- * socket would: event_priority_set changes that. Do not delete or free it yourself.
- * On failure *event is NULL, and strerror(-rc) says why, not fabrt_error.
+ * *event keeps event_base_dispatch running until fabrt_libevent_detach. fabrt_stop does not end
+ * event_base_dispatch. The event has the base's default priority, so a busy runtime delays
+ * events of lower priority, as a busy socket would. Use event_priority_set to change the
+ * priority. Do not delete or free the event yourself.
+ *
+ * On failure, *event is NULL. Use strerror(-rc) for the reason, not fabrt_error.
  * @retval -EINVAL An argument is NULL.
- * @retval -ENOMEM, -EMFILE There is no memory or no fd left.
- * @retval -EIO    The base would not watch the fd; libevent's log says why. */
+ * @retval -ENOMEM, -EMFILE The process is out of memory or fds.
+ * @retval -EIO    The base could not watch the fd. libevent's log says why. */
 static inline int fabrt_libevent_attach(fabrt_t *rt, struct event_base *base, struct event **event);
 
-/** Frees the event, and starts no more steps; one that is under way, if this is called from a
- * callback, runs to its end. Outstanding operations wait. NULL is fine.
+/** Detaches the runtime and frees the event, so that the base starts no more steps. If called
+ * from a fabrt callback, the current step runs to its end. Outstanding operations wait until the
+ * runtime is stepped again. @p event may be NULL.
  *
- * Detach before fabrt_close and event_base_free. Those, or another attach, may follow at once. */
+ * Detach before fabrt_close and event_base_free. You may call those functions, or attach the
+ * runtime again, immediately afterwards. */
 static inline void fabrt_libevent_detach(struct event *event);
 
-/* The rest is not API. */
+/* Everything below is implementation, not API. */
 
 static inline void fabrt_libevent_private_step(evutil_socket_t fd, short events, void *rt)
 {

@@ -1,4 +1,4 @@
-/* Regions, windows and the keys that let peers reach them. */
+/* Registered memory: regions, windows, and the keys with which peers access them. */
 #ifndef FABRT_MEMORY_H
 #define FABRT_MEMORY_H
 
@@ -23,56 +23,71 @@ enum {
 };
 
 typedef struct fabrt_region {
-	void *addr; /**< For a dmabuf, the address by which segments name its first byte. */
+	/** The start of the region. A dmabuf has no address of its own, so for a dmabuf this is
+	 * the address that segments use to refer to its first byte. */
+	void *addr;
 	size_t len;
-	uint32_t access; /**< What a holder of the key may do; 0: local use only. */
-	uint32_t kind;	 /**< FABRT_MEM_* */
-	int device;	 /**< The accelerator's ordinal, where the address does not tell. */
-	int dmabuf_fd;	 /**< With FABRT_MEM_DMABUF; stays the caller's. */
+	/** The FABRT_REMOTE_* rights of a holder of the key. 0 means local use only. */
+	uint32_t access;
+	uint32_t kind; /**< FABRT_MEM_* */
+	/** The accelerator's ordinal, if the driver cannot tell it from the address. */
+	int device;
+	int dmabuf_fd; /**< With FABRT_MEM_DMABUF. The caller keeps ownership of the fd. */
 	uint64_t dmabuf_offset;
 	uint64_t reserved[3];
 } fabrt_region_t;
 
-/** Plain bytes, the same on every host: put it in a message. Nothing to unpack or free. Good for
- * any peer of the runtime that made it.
+/** A key gives access to a region or window. It consists of plain bytes that are the same on
+ * every host, so it can be sent in a message, and needs no unpacking or freeing. Any peer of the
+ * runtime that made the key can use it.
  *
- * A key that is wrong, revoked or lacks the right gets -EACCES; a range past its end -ERANGE.
- * Either may come from the call or in the callback, and leaves the peer connected. The refused
- * segment changes no byte; others, or pieces sent before a revoke, may have. */
+ * An access fails with -EACCES if the key is wrong, has been revoked or lacks the required
+ * right, and with -ERANGE if the range extends past the end of the key's memory. Either error
+ * may be returned by the submitting function or reported to the callback, and the peer stays
+ * connected. A refused segment changes no memory. The operation's other segments may have been
+ * transferred, and so may pieces that were sent before the key was revoked. */
 typedef struct {
 	uint8_t bytes[48];
 } fabrt_key_t;
 
-/** Registers a region. Regions may overlap. May block, to pin. FABRT_MEM_AUTO asks the drivers that
- * the process has loaded, or the one that the mem_kind setting names, whose memory it is.
- * @retval -EINVAL  It is empty, at NULL, wraps around, or is not of the kind that it names.
- * @retval -EFAULT  Part of it is not mapped, or not allocated on its device.
- * @retval -ENODEV  The driver is missing, or has no device; fabrt_error names its library.
- * @retval -ENOMEM  A NIC cannot pin it; fabrt_error names the limit.
- * @retval -ERANGE  It reaches past the end of its dmabuf.
- * @retval -ENOTSUP It is a dmabuf that no rail reaches and the CPU cannot map. */
+/** Registers a region. Regions may overlap. May block while the memory is pinned.
+ *
+ * With FABRT_MEM_AUTO, fabrt finds out the kind of memory by asking the drivers that the process
+ * has loaded, or only the driver that the mem_kind setting names.
+ * @retval -EINVAL  The region is empty, starts at NULL, wraps around the address space, or is
+ *                  not of the given kind.
+ * @retval -EFAULT  Part of the region is not mapped, or is not allocated on its device.
+ * @retval -ENODEV  The driver is missing or has no device. fabrt_error names its library.
+ * @retval -ENOMEM  A NIC cannot pin the region. fabrt_error names the limit.
+ * @retval -ERANGE  The region extends past the end of its dmabuf.
+ * @retval -ENOTSUP The region is a dmabuf that no rail can access and the CPU cannot map. */
 FABRT_API int fabrt_register(fabrt_t *rt, const fabrt_region_t *region, fabrt_mem_t *mem);
 
-/** Like fabrt_register, with the region's own list of rails in place of the one that fabrt would
- * choose. A transfer pairs the lists of its two regions by index, and the shorter starts over. An
- * empty list leaves the choice to fabrt.
- * @retval -EINVAL The list has a rail twice, or one that the runtime lacks. */
+/** Like fabrt_register, but the region uses the given list of rails instead of the list that
+ * fabrt would choose. An empty list leaves the choice to fabrt. A transfer pairs the lists of
+ * its local and remote regions by index, and the shorter list wraps around.
+ * @retval -EINVAL The list names a rail twice, or names a rail that the runtime does not have. */
 FABRT_API int fabrt_register_on(fabrt_t *rt, const fabrt_region_t *region, const uint32_t *rails,
 				size_t count, fabrt_mem_t *mem);
 
-/** Part of a region or window, with a key of its own, for one request. Its rights are its own too,
- * and may exceed those of @p of. Cheap: nothing is pinned. End it with fabrt_deregister.
- * @retval -ERANGE It reaches past the end of @p of. */
+/** Creates a window: a part of the region or window @p of, with its own key and its own rights.
+ * The rights may exceed those of @p of. Nothing is pinned, so a window is cheap enough to create
+ * for a single request. Release a window with fabrt_deregister.
+ * @retval -ERANGE The window extends past the end of @p of. */
 FABRT_API int fabrt_window(fabrt_t *rt, fabrt_mem_t of, uint64_t offset, size_t len,
 			   uint32_t access, fabrt_mem_t *window);
 
-/** Gives the key of a region or window. */
+/** Stores the key of a region or window in *key. */
 FABRT_API int fabrt_key(fabrt_t *rt, fabrt_mem_t mem, fabrt_key_t *key);
 
-/** Revokes the key, and its windows', and waits for local operations on it. Those handles are
- * stale at once; after the callback nothing touches the memory through them. A silent holder of the
- * key can delay that until it is dropped. Never refused for a live handle, and never times out.
- * After a FABRT_EVENT_PEER_DOWN that is in_doubt, only a whole region's shuts that peer out. */
+/** Deregisters a region or window. Revokes its key and the keys of its windows, and waits for
+ * local operations that use the memory. The handle and the handles of those windows become stale
+ * immediately. After the callback, nothing accesses the memory through them.
+ *
+ * A peer that holds the key and has stopped responding can delay the callback until the peer is
+ * dropped. A deregister of a valid handle is never refused, and never times out. After a
+ * FABRT_EVENT_PEER_DOWN with in_doubt set, only deregistering the whole region, not a window,
+ * ends that peer's access. */
 FABRT_API int fabrt_deregister(fabrt_t *rt, fabrt_mem_t mem, const fabrt_op_t *op);
 
 #ifdef __cplusplus

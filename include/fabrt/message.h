@@ -1,4 +1,5 @@
-/* Messages. A peer's sends, calls and atomics take effect at most once, in submit order. */
+/* Messages: sends, calls and replies. The sends, calls and atomics to one peer take effect at
+ * most once each, in the order in which they were submitted. */
 #ifndef FABRT_MESSAGE_H
 #define FABRT_MESSAGE_H
 
@@ -8,19 +9,21 @@
 extern "C" {
 #endif
 
-/** The most that a message or a reply holds; more is -EMSGSIZE. */
+/** The maximum size of a message or reply. A larger one fails with -EMSGSIZE. */
 #define FABRT_MESSAGE_MAX ((size_t)16 << 20)
 
-/** Valid during the handler; may grow at its end. */
+/** An incoming send or call. The struct is valid only during the handler, and may grow at its
+ * end. */
 typedef struct fabrt_message {
 	fabrt_t *rt;
 	fabrt_peer_t peer;
 	void *peer_data;
 	uint32_t method;
-	/** How long the caller will still wait, but for the time in transit; 1 if that has run out.
-	 * 0: no limit. */
+	/** How much longer the caller will wait. The time that the message spent in transit is
+	 * not subtracted. 1 if the time has already run out; 0 if the caller has no timeout. */
 	uint32_t timeout_ms;
-	/** Zero for a send. Answer every call, even one given up by its caller. */
+	/** The handle for fabrt_reply, or zero for a send. Every call needs a reply, even if its
+	 * caller has given up. */
 	fabrt_request_t request;
 	const void *data; /**< 8-byte aligned. */
 	size_t len;
@@ -28,38 +31,46 @@ typedef struct fabrt_message {
 
 typedef void (*fabrt_handler_fn)(void *arg, const fabrt_message_t *message);
 
-/** Sets the handler of @p method, or removes it if @p fn is NULL. A message for a method without
- * one fails with -ENOSYS. */
+/** Sets the handler for @p method, or removes the handler if @p fn is NULL. A message for a
+ * method that has no handler fails with -ENOSYS. */
 FABRT_API int fabrt_serve(fabrt_t *rt, uint32_t method, fabrt_handler_fn fn, void *arg);
 
-/** Sends a copy of @p data. Done once the handler has run.
+/** Sends a copy of @p data to the peer's handler for @p method. The callback runs after that
+ * handler has run.
  * @retval -EAGAIN   The peer's queue is full; FABRT_EVENT_WRITABLE follows.
  * @retval -ENOTCONN The peer is gone. */
 FABRT_API int fabrt_send(fabrt_t *rt, fabrt_peer_t peer, uint32_t method, const void *data,
 			 size_t len, const fabrt_op_t *op);
 
-/** Like fabrt_send, but done with the reply; or with -EBUSY, if the other side holds max_requests
- * unanswered calls from this peer. */
+/** Like fabrt_send, but the callback runs when the reply arrives, and receives the reply. The
+ * callback reports -EBUSY if the other side already holds max_requests unanswered calls from
+ * this connection. */
 FABRT_API int fabrt_call(fabrt_t *rt, fabrt_peer_t peer, uint32_t method, const void *data,
 			 size_t len, const fabrt_op_t *op);
 
-/** Answers a call with a copy of @p data, in the handler or any time before the peer is down. Never
- * gets -EAGAIN; a refused reply leaves the request open.
- * @retval -ENOENT It has been answered, or its peer is gone. */
+/** Replies to a call with a copy of @p data. Call it in the handler, or at any later time before
+ * the peer is down. A reply never fails with -EAGAIN. If fabrt_reply fails, the request stays
+ * open.
+ * @retval -ENOENT The request has already been replied to, or its peer is gone. */
 FABRT_API int fabrt_reply(fabrt_t *rt, fabrt_request_t request, uint32_t code, const void *data,
 			  size_t len);
 
-/** Sets the op_arg of this request's FABRT_EVENT_GIVEN_UP.
- * @retval -ENOENT It has been answered, or its peer is gone. */
+/** Sets the op_arg that FABRT_EVENT_GIVEN_UP will carry for this request.
+ * @retval -ENOENT The request has already been replied to, or its peer is gone. */
 FABRT_API int fabrt_request_attach(fabrt_t *rt, fabrt_request_t request, void *arg);
 
-/** Runs no more handlers for this peer, even for messages that have arrived. Its sends, calls and
- * atomics wait, in order, and its writes and reads may; in the end it gets -EAGAIN. It stays up,
- * and replies and this side's own operations go on. A write or read that waits here cannot end
- * before the resume, even if it is cancelled or times out. Pauses are not counted. */
+/** Stops running handlers for this peer's messages, including those that have already arrived.
+ *
+ * The peer's sends, calls and atomics wait, in order, and its writes and reads may wait too.
+ * Eventually the peer's queue fills and the peer gets -EAGAIN. A write or read that is waiting
+ * cannot end before fabrt_peer_resume, even if it is cancelled or times out.
+ *
+ * The peer stays up, and replies and this side's own operations continue. Pauses do not nest:
+ * one fabrt_peer_resume ends any number of them. */
 FABRT_API int fabrt_peer_pause(fabrt_t *rt, fabrt_peer_t peer);
 
-/** Ends a pause, if there is one. What has waited runs in a later callback, not in this call. */
+/** Resumes a paused peer, and does nothing if the peer is not paused. The messages that have
+ * been waiting are handled later by the event loop, not inside this function. */
 FABRT_API int fabrt_peer_resume(fabrt_t *rt, fabrt_peer_t peer);
 
 #ifdef __cplusplus

@@ -1,4 +1,4 @@
-/* Handles, and what every operation takes and gives back. */
+/* Handles, and the options and result that all operations share. */
 #ifndef FABRT_OP_H
 #define FABRT_OP_H
 
@@ -13,82 +13,99 @@ extern "C" {
 
 typedef struct fabrt fabrt_t;
 
-/** A connection to another runtime. Stale: -ENOTCONN. */
+/** A connection to another runtime. Using a stale handle fails with -ENOTCONN. */
 typedef struct {
 	uint64_t id;
 } fabrt_peer_t;
 
-/** A region or window. Stale: -ENOENT. */
+/** A region or window. Using a stale handle fails with -ENOENT. */
 typedef struct {
 	uint64_t id;
 } fabrt_mem_t;
 
-/** A call that awaits its reply. Stale: -ENOENT. */
+/** An incoming call that has not been replied to. Using a stale handle fails with -ENOENT. */
 typedef struct {
 	uint64_t id;
 } fabrt_request_t;
 
-/** An operation whose callback has not run. Stale: -ENOENT. */
+/** An operation whose callback has not run yet. Using a stale handle fails with -ENOENT. */
 typedef struct {
 	uint64_t id;
 } fabrt_ticket_t;
 
-/** How an operation ended, or what an event is about. Valid during the callback; may grow at its
- * end. */
+/** The outcome of an operation, or the details of an event. The struct is valid only during the
+ * callback, and may grow at its end. */
 typedef struct fabrt_result {
 	fabrt_t *rt;
 	int status;
-	int in_doubt;	    /**< On failure: 0 if it surely had no effect on the peer, else 1. */
-	const char *detail; /**< On failure, one line: what failed, with which peer, and why. */
+	/** On failure: 0 if the operation certainly had no effect on the peer, otherwise 1. */
+	int in_doubt;
+	/** On failure: one line that says what failed, with which peer, and why. */
+	const char *detail;
 	fabrt_peer_t peer;
 	void *peer_data;
 	void *op_arg;
-	uint64_t value;	  /**< Atomic: the old value; call: the reply's code; ready: poll events. */
-	const void *data; /**< Call: the reply, 8-byte aligned. */
+	/** For an atomic, the old value. For a call, the reply's code. For fabrt_ready, the
+	 * poll(2) events. */
+	uint64_t value;
+	const void *data; /**< For a call, the reply's data, 8-byte aligned. */
 	size_t len;
-	fabrt_request_t request; /**< Of FABRT_EVENT_GIVEN_UP. */
+	fabrt_request_t request; /**< For FABRT_EVENT_GIVEN_UP, the request concerned. */
 } fabrt_result_t;
 
 typedef void (*fabrt_done_fn)(void *arg, const fabrt_result_t *result);
 
-/** Flags for operations on a peer. One that does not suit the call is -EINVAL. */
+/** Flags for operations on a peer. A flag that does not apply to an operation fails with
+ * -EINVAL. */
 enum {
-	/** Starts once every earlier write, read, send and atomic on this peer has taken effect and
-	 * every earlier call has reached its handler. If one of those fails meanwhile, or a failure
-	 * awaits a flush, it ends with -ECANCELED, having had no effect. */
+	/** The operation starts only after every earlier write, read, send and atomic on this
+	 * peer has taken effect, and every earlier call has reached its handler. If one of those
+	 * fails in the meantime, or if an earlier failure has yet to be reported by a flush, the
+	 * fenced operation ends with -ECANCELED and has no effect. */
 	FABRT_FENCE = 1 << 0,
-	/** Write: while the peer stays up, the target gets exactly one FABRT_EVENT_NOTIFY, after
-	 * the last byte has landed and before anything submitted after the write's callback. The
-	 * event has a status if the write was cut short, even before it started; then the callback
-	 * may come first. Without one, every byte has landed, though the writer may be left in
-	 * doubt. */
+	/** For writes. As long as the peer stays up, the target gets exactly one
+	 * FABRT_EVENT_NOTIFY. The event comes after the last byte has arrived, and before
+	 * anything that the writer submits after the write's callback.
+	 *
+	 * If the write fails, even before it has started, the event has a non-zero status, and
+	 * the writer's callback may run before the event. If the event's status is 0, all the
+	 * data has arrived, even if the writer's callback reports a failure with in_doubt. */
 	FABRT_NOTIFY = 1 << 1,
-	/** Write: favour packet rate. A hint, ignored where unsupported and by other operations. */
+	/** For writes: a hint to favour packet rate. Providers that do not support the hint
+	 * ignore it, and so do other operations. */
 	FABRT_HIGH_PPS = 1 << 2,
 };
 
-/** The options of one operation. NULL means all zero. */
+/** The options of one operation. Passing NULL is the same as passing a zeroed struct. */
 typedef struct fabrt_op {
-	/** NULL: silent on success; a failure is a FABRT_EVENT_ERROR and fails the next flush,
-	 * whose callback also returns the buffer. */
+	/** The callback. If it is NULL, success is not reported. A failure is then reported as a
+	 * FABRT_EVENT_ERROR and also fails the next flush. The operation's buffer may be reused
+	 * once that flush's callback runs. */
 	fabrt_done_fn done;
 	void *arg;
 	uint32_t flags;
-	uint32_t timeout_ms; /**< From the call; then it is cancelled, with -ETIMEDOUT. 0: never. */
-	uint64_t notify;     /**< With FABRT_NOTIFY: the event's value. */
-	fabrt_ticket_t *ticket; /**< If set, receives a handle for fabrt_cancel. */
+	/** The operation is cancelled with -ETIMEDOUT if it has not ended this long after it was
+	 * submitted. 0 means no timeout. */
+	uint32_t timeout_ms;
+	uint64_t notify;	/**< With FABRT_NOTIFY, the value of the target's event. */
+	fabrt_ticket_t *ticket; /**< If not NULL, receives a handle for fabrt_cancel. */
 	uint64_t reserved[3];
 } fabrt_op_t;
 
-/** Ends an operation early, with -ECANCELED unless it finished first.
+/** Cancels an operation. Its callback reports -ECANCELED, unless the operation finishes first.
  *
- * A send, call or atomic ends on the next turn. If it has left (in_doubt) it may still take effect,
- * in its place in the order, and flush and fence still wait for that.
- * A write or read posts no more and ends when its posted pieces have drained, or the peer is
- * dropped; if the peer is still up, no more of its bytes land. A flush likewise waits for the
- * buffers that it returns. A cancelled connect drops the peer.
- * @retval -ENOENT The operation's callback has run.
- * @retval -EINVAL It is a deregister, which cannot be cancelled. */
+ * A send, call or atomic ends in the next turn of the loop. If it has already been sent, the
+ * result has in_doubt set, and the operation may still take effect at its position in the submit
+ * order. Flushes and fences still wait for that.
+ *
+ * A write or read posts no more pieces. It ends when the pieces already posted have completed,
+ * or when the peer is dropped. If the peer is still up at the callback, no more of the
+ * operation's bytes arrive afterwards.
+ *
+ * A flush likewise ends only when the earlier writes and reads that have no callback have
+ * stopped using their buffers. Cancelling a connect drops the peer.
+ * @retval -ENOENT The operation's callback has already run.
+ * @retval -EINVAL The operation is a deregister, which cannot be cancelled. */
 FABRT_API int fabrt_cancel(fabrt_t *rt, fabrt_ticket_t ticket);
 
 #ifdef __cplusplus

@@ -1,4 +1,5 @@
-/* Peers: "host:port" or "[v6]:port", on every provider. Once up, both sides are equal. */
+/* Connections to peers. On every provider, an address is "host:port" or "[v6]:port". Once a peer
+ * is up, the side that connected and the side that listened can do the same things. */
 #ifndef FABRT_PEER_H
 #define FABRT_PEER_H
 
@@ -8,41 +9,51 @@
 extern "C" {
 #endif
 
-/** Accepts peers at @p address; port 0 asks for any. May block on a name.
- * @return The port.
- * @retval -EACCES Beyond loopback, with neither a secret nor allow_anyone=1. */
+/** Listens for peers at @p address. Port 0 lets the system choose a free port. May block while a
+ * host name is resolved.
+ * @return The port number.
+ * @retval -EACCES The address is not a loopback address, and neither a secret nor allow_anyone=1
+ *                 is set. */
 FABRT_API int fabrt_listen(fabrt_t *rt, const char *address);
 
-/** Stops accepting on @p port. Connected peers stay.
- * @retval -ENOENT This runtime does not listen there. */
+/** Stops listening on @p port. Peers that are already connected stay connected.
+ * @retval -ENOENT This runtime is not listening on @p port. */
 FABRT_API int fabrt_unlisten(fabrt_t *rt, int port);
 
-/** Makes a new peer, usable at once: operations queue until it is up, and fail with it.
+/** Connects to @p address and creates a new peer. The handle can be used immediately: operations
+ * are queued until the peer is up, and fail if the connection fails.
  *
- * The callback may report -ECONNREFUSED (nobody listens), -EHOSTUNREACH (the name is unknown),
- * -EHOSTDOWN (not up within peer_timeout_ms), -EACCES (the secrets differ), -EBUSY (the other side
- * is at max_peers), -EPROTONOSUPPORT (no wire version in common) or -EPROTO (it is not fabrt).
+ * The callback may report -ECONNREFUSED (nothing listens at the address), -EHOSTUNREACH (the
+ * host name is unknown), -EHOSTDOWN (the peer did not come up within peer_timeout_ms), -EACCES
+ * (the secrets differ), -EBUSY (the other side has reached max_peers), -EPROTONOSUPPORT (the two
+ * sides have no wire version in common) or -EPROTO (the other side is not fabrt).
  * @retval -EINVAL The address is malformed.
- * @retval -EBUSY  This runtime is at max_peers. */
+ * @retval -EBUSY  This runtime has reached max_peers. */
 FABRT_API int fabrt_connect(fabrt_t *rt, const char *address, fabrt_peer_t *peer,
 			    const fabrt_op_t *op);
 
-/** Drops the peer. Outstanding operations end with -ECANCELED; flush first to deliver them. */
+/** Drops the peer. Outstanding operations end with -ECANCELED, so call fabrt_flush first to
+ * deliver them. */
 FABRT_API int fabrt_disconnect(fabrt_t *rt, fabrt_peer_t peer);
 
-/** Sets the peer_data of this peer's results, messages and events. */
+/** Sets the peer_data field of this peer's results, messages and events. */
 FABRT_API int fabrt_peer_attach(fabrt_t *rt, fabrt_peer_t peer, void *peer_data);
 
-/** Writes the peer's "host:port" to @p text. Works until its PEER_DOWN has been delivered.
- * @retval -ENOSPC It does not fit in @p size bytes. */
+/** Writes the peer's address to @p text as "host:port". Works until the peer's
+ * FABRT_EVENT_PEER_DOWN has been delivered.
+ * @retval -ENOSPC The address does not fit in @p size bytes. */
 FABRT_API int fabrt_peer_address(fabrt_t *rt, fabrt_peer_t peer, char *text, size_t size);
 
-/** Drops the peer when it is silent this long even if nothing waits on it. 0 turns that off. */
+/** Makes fabrt drop the peer after @p timeout_ms of silence, even if nothing is waiting for the
+ * peer. A timeout of 0 turns the watch off. */
 FABRT_API int fabrt_peer_watch(fabrt_t *rt, fabrt_peer_t peer, uint32_t timeout_ms);
 
-/** Done when every earlier write, read, send, atomic and reply on this peer has ended, on every
- * rail, native or emulated, and every earlier call has reached its handler; with the first failure
- * among those it waited for. Never gets -EAGAIN. FABRT_FENCE adds nothing to it. */
+/** Waits for earlier operations on this peer. The callback runs when every earlier write, read,
+ * send, atomic and reply has ended, and every earlier call has reached its handler. This covers
+ * all rails, and both native and emulated transfers. The callback reports the first failure
+ * among the operations that the flush waited for.
+ *
+ * A flush never fails with -EAGAIN. FABRT_FENCE has no additional effect on a flush. */
 FABRT_API int fabrt_flush(fabrt_t *rt, fabrt_peer_t peer, const fabrt_op_t *op);
 
 #ifdef __cplusplus

@@ -1,4 +1,4 @@
-/* The runtime: its life, its loop, timers, events and counters. */
+/* The runtime: opening and closing, the event loop, timers, events and counters. */
 #ifndef FABRT_RUNTIME_H
 #define FABRT_RUNTIME_H
 
@@ -8,84 +8,100 @@
 extern "C" {
 #endif
 
-/** Opens a runtime. @p options is "key=value key=value", or NULL; FABRT_<KEY> in the environment
- * overrides a key. On failure *rt is NULL.
- * @retval -EINVAL  An unknown key or a bad value, which fabrt_error names.
- * @retval -ENOTSUP A valid setting that this version cannot honour.
- * @retval -ENODEV  libfabric does not offer the provider, or for auto any. */
+/** Opens a runtime. @p options holds settings as "key=value key=value", or is NULL. The
+ * environment variable FABRT_<KEY> overrides a setting. On failure, *rt is NULL.
+ * @retval -EINVAL  A key is unknown or a value is invalid. fabrt_error names it.
+ * @retval -ENOTSUP A setting is valid, but this version does not support it.
+ * @retval -ENODEV  libfabric does not offer the requested provider or, with provider=auto, any
+ *                  provider. */
 FABRT_API int fabrt_open(fabrt_t **rt, const char *options);
 
-/** Ends what is outstanding, posts included, with -ECANCELED, delivers each PEER_DOWN and frees
- * all. Calls that would start work get -ESHUTDOWN meanwhile. Waits for no peer: flush first.
- * NULL is fine. A forked child cannot use its parent's runtime (-ESHUTDOWN); closing it there does
- * nothing. */
+/** Closes a runtime. Every outstanding operation and every pending fabrt_post ends with
+ * -ECANCELED, each peer's FABRT_EVENT_PEER_DOWN is delivered, and all resources are freed. While
+ * this is in progress, functions that would start new work fail with -ESHUTDOWN.
+ *
+ * fabrt_close does not wait for any peer, so call fabrt_flush first to deliver outstanding
+ * operations. @p rt may be NULL. A forked child cannot use its parent's runtime: functions fail
+ * there with -ESHUTDOWN, and fabrt_close does nothing. */
 FABRT_API int fabrt_close(fabrt_t *rt);
 
-/** One line on why this thread's last failing call failed. */
+/** Returns one line that explains the most recent failure of a fabrt function on this thread. */
 FABRT_API const char *fabrt_error(void);
 
-/** Turns the loop. Returns 0 once for each fabrt_stop, even one that came first. */
+/** Runs the event loop until fabrt_stop is called, and then returns 0. Each fabrt_stop ends one
+ * fabrt_run, even if fabrt_stop was called before fabrt_run. */
 FABRT_API int fabrt_run(fabrt_t *rt);
 
-/** Makes fabrt_run return. Safe from any thread and in a signal handler. */
+/** Makes fabrt_run return. Safe to call from any thread and from a signal handler. */
 FABRT_API void fabrt_stop(fabrt_t *rt);
 
-/** One bounded turn. Waits up to @p timeout_ms (-1: no limit) for work.
- * @return The callbacks run; 0 also after work that needs none, or a signal. */
+/** Runs one turn of the event loop, which does a bounded amount of work. Waits up to @p
+ * timeout_ms for work to arrive; -1 means no limit.
+ * @return The number of callbacks that ran. The number is also 0 if the work needed no callback,
+ *         or if a signal interrupted the wait. */
 FABRT_API int fabrt_step(fabrt_t *rt, int timeout_ms);
 
-/** For another event loop: when this fd is readable, call fabrt_step(rt, 0). That is all there is
- * to it, level- or edge-triggered; it covers timers and operations submitted outside a callback.
- * The fd stays the runtime's. With io_uring the host's own wait may return EINTR. */
+/** Returns an fd for embedding the runtime in another event loop. Call fabrt_step(rt, 0)
+ * whenever the fd is readable. Nothing else is needed, whether the fd is watched level-triggered
+ * or edge-triggered. The fd also signals timers, and operations submitted outside a callback.
+ *
+ * The runtime owns the fd. When fabrt uses io_uring, the host loop's own wait may fail with
+ * EINTR. */
 FABRT_API int fabrt_fd(fabrt_t *rt);
 
-/** Runs @p done on the runtime's thread. Safe from any thread; one thread's posts run in order. */
+/** Schedules @p done to run on the runtime's thread. Safe to call from any thread. Functions
+ * posted by the same thread run in the order in which they were posted. */
 FABRT_API int fabrt_post(fabrt_t *rt, fabrt_done_fn done, void *arg);
 
-/** Ends once @p microseconds have passed. */
+/** Starts a timer. The callback runs once @p microseconds have passed. */
 FABRT_API int fabrt_after(fabrt_t *rt, uint64_t microseconds, const fabrt_op_t *op);
 
-/** Ends, once, when @p fd is ready; the result's value has the poll(2) events. Cancel it before
- * closing the fd.
+/** Waits until @p fd is ready. The callback runs once, with the poll(2) events in the result's
+ * value. Cancel the operation before closing the fd.
  * @retval -EBADF The fd is not open. */
 FABRT_API int fabrt_ready(fabrt_t *rt, int fd, short poll_events, const fabrt_op_t *op);
 
-/** Listeners ignore events that they do not know. */
+/** Later versions may add events. An event listener must ignore events that it does not know. */
 typedef enum {
-	/** On both sides, before any of the peer's messages. */
+	/** A peer is connected. Both sides get this event, before any message from the peer. */
 	FABRT_EVENT_PEER_UP = 1,
-	/** Once for each PEER_UP, after the peer's last callback; also after fabrt_disconnect. The
-	 * status says why. The peer touches no memory here any more, unless in_doubt (it held a
-	 * NIC's keys on a connectionless rail): then only fabrt_deregister of the whole region
-	 * shuts it out. */
+	/** A peer is gone, and the status says why. The event comes once for each
+	 * FABRT_EVENT_PEER_UP, after the peer's last callback, and also after fabrt_disconnect.
+	 *
+	 * The peer can no longer access this process's memory, unless in_doubt is set. in_doubt
+	 * means that the peer held a NIC's rkeys on a connectionless rail. Only fabrt_deregister
+	 * of the whole region then ends the peer's access. */
 	FABRT_EVENT_PEER_DOWN,
-	/** What a peer refused with -EAGAIN would now fit. */
+	/** The peer's queue now has room for an operation that was refused with -EAGAIN. */
 	FABRT_EVENT_WRITABLE,
-	/** value: the writer's op->notify; with a status if the write was cut short. */
+	/** A peer's write with FABRT_NOTIFY has ended. value is the writer's op->notify. The
+	 * status is non-zero if the write failed. */
 	FABRT_EVENT_NOTIFY,
-	/** An operation without a callback failed. */
+	/** An operation that has no callback has failed. */
 	FABRT_EVENT_ERROR,
-	/** A link from this rail to the peer has failed, and its work has moved to the others.
-	 * value: the rail's index. */
+	/** A link from a local rail to the peer has failed, and its work has moved to other
+	 * links. value is the rail's index. */
 	FABRT_EVENT_RAIL_DOWN,
-	/** That rail carries the peer's work again. */
+	/** A rail that was reported down is carrying the peer's traffic again. */
 	FABRT_EVENT_RAIL_UP,
-	/** The caller of an unanswered call has cancelled it, or timed out, as the status says. At
-	 * most once for a request, which still needs its reply. op_arg is from
-	 * fabrt_request_attach. A caller that dies gives only PEER_DOWN. */
+	/** The caller of an unanswered call has cancelled it or has timed out; the status says
+	 * which. The event comes at most once for a request, and the request still needs
+	 * fabrt_reply. op_arg is the value given to fabrt_request_attach. If the caller dies,
+	 * there is only a FABRT_EVENT_PEER_DOWN. */
 	FABRT_EVENT_GIVEN_UP,
 } fabrt_event_t;
 
 typedef void (*fabrt_event_fn)(void *arg, fabrt_event_t event, const fabrt_result_t *result);
 
-/** Adds a listener. Listeners hear each event in the order in which they were added. */
+/** Adds an event listener. Each event goes to the listeners in the order in which they were
+ * added. */
 FABRT_API int fabrt_on_event(fabrt_t *rt, fabrt_event_fn fn, void *arg);
 
-/** Removes a listener, at once.
+/** Removes an event listener, with immediate effect.
  * @retval -ENOENT No listener has this @p fn and @p arg. */
 FABRT_API int fabrt_off_event(fabrt_t *rt, fabrt_event_fn fn, void *arg);
 
-/** Calls @p fn at once for each counter, such as "ops.emulated" or "rail.0.tx_bytes". */
+/** Calls @p fn for each counter, such as "ops.emulated" or "rail.0.tx_bytes", before returning. */
 FABRT_API int fabrt_stats(fabrt_t *rt, void (*fn)(void *arg, const char *name, uint64_t value),
 			  void *arg);
 

@@ -1,5 +1,6 @@
-/* Lets a libuv loop turn a runtime. All of it is here: link with libuv as well as fabrt.
- * Like <uv.h>, it needs POSIX: use -std=gnu11, or define _POSIX_C_SOURCE as 200809L. */
+/* Runs a fabrt runtime inside a libuv loop. The adapter is header-only: link with both libuv and
+ * fabrt. Like <uv.h>, this header needs POSIX: use -std=gnu11, or define _POSIX_C_SOURCE as
+ * 200809L. */
 #ifndef FABRT_UV_H
 #define FABRT_UV_H
 
@@ -12,34 +13,41 @@
 extern "C" {
 #endif
 
-/** Has @p loop step @p rt whenever that has work, once in an iteration at most. Call it on the
- * loop's thread, where the runtime's callbacks will run. They may use libuv freely.
+/** Attaches @p rt to @p loop. The loop then calls fabrt_step whenever the runtime has work, at
+ * most once per iteration. Call this function on the loop's thread. The runtime's callbacks run
+ * on that thread, and may use libuv freely.
  *
- * *handle keeps uv_run going until fabrt_uv_detach, unless you uv_unref it; fabrt_stop does not end
- * uv_run. Its data field is yours, and starts as NULL. Do not uv_close it, not even from uv_walk.
- * On failure *handle is NULL, and strerror(-rc) says why, not fabrt_error.
+ * *handle keeps uv_run running until fabrt_uv_detach, unless you uv_unref the handle. fabrt_stop
+ * does not end uv_run. The handle's data field is for your use, and is initially NULL. Do not
+ * uv_close the handle, not even from uv_walk.
+ *
+ * On failure, *handle is NULL. Use strerror(-rc) for the reason, not fabrt_error.
  * @retval -EINVAL An argument is NULL.
- * @retval -EEXIST The runtime is attached to this loop already.
- * @retval -ENOMEM, -EMFILE There is no memory or no fd left. */
+ * @retval -EEXIST The runtime is already attached to this loop.
+ * @retval -ENOMEM, -EMFILE The process is out of memory or fds. */
 static inline int fabrt_uv_attach(fabrt_t *rt, uv_loop_t *loop, uv_handle_t **handle);
 
-/** Starts no more steps; one that is under way, if this is called from a callback, runs to its end.
- * Outstanding operations wait. NULL is fine.
+/** Detaches the runtime, so that the loop starts no more steps. If called from a fabrt callback,
+ * the current step runs to its end. Outstanding operations wait until the runtime is stepped
+ * again. @p handle may be NULL.
  *
- * Detach before fabrt_close. That, or another attach, may follow at once. The handle frees itself
- * in the loop's next round of close callbacks, so let uv_run get there before uv_loop_close. */
+ * Detach before fabrt_close. You may close the runtime or attach it again immediately
+ * afterwards. The handle is freed in the loop's next round of close callbacks, so let uv_run
+ * reach that point before calling uv_loop_close. */
 static inline void fabrt_uv_detach(uv_handle_t *handle);
 
-/* The rest is not API. */
+/* Everything below is implementation, not API. */
 
 struct fabrt_uv_private {
-	uv_poll_t poll; /* First, so that the handle's address is that of the whole. */
+	/* Must be first, so that the handle has the same address as the struct. */
+	uv_poll_t poll;
 	fabrt_t *rt;
 };
 
 static inline void fabrt_uv_private_step(uv_poll_t *poll, int status, int events)
 {
-	(void)status; /* Fails on POLLERR only, which neither kind of fabrt_fd reports. */
+	/* status is an error only on POLLERR, which fabrt_fd reports with neither reactor. */
+	(void)status;
 	(void)events;
 	fabrt_step(((struct fabrt_uv_private *)poll)->rt, 0);
 }
@@ -63,8 +71,9 @@ static inline int fabrt_uv_attach(fabrt_t *rt, uv_loop_t *loop, uv_handle_t **ha
 		return -ENOMEM;
 	adapter->rt = rt;
 
-	/* On Linux, libuv's codes are negative errno values too. It makes the fd non-blocking,
-	 * which changes nothing: an eventfd of fabrt's is so already, and epoll_wait ignores it. */
+	/* On Linux, libuv's error codes are negative errno values too. uv_poll_init makes the fd
+	 * non-blocking, which is harmless: fabrt's eventfd is non-blocking already, and
+	 * epoll_wait ignores the flag. */
 	int rc = uv_poll_init(loop, &adapter->poll, fd);
 	if (rc < 0) {
 		free(adapter);
@@ -78,7 +87,7 @@ static inline int fabrt_uv_attach(fabrt_t *rt, uv_loop_t *loop, uv_handle_t **ha
 	return rc;
 }
 
-/* uv_close lets go of the fd before it returns. Only the memory has to wait. */
+/* uv_close stops watching the fd before it returns. Only freeing the memory has to wait. */
 static inline void fabrt_uv_detach(uv_handle_t *handle)
 {
 	if (handle)

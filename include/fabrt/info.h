@@ -81,8 +81,8 @@ typedef struct fabrt_connection {
 
 typedef void (*fabrt_connection_fn)(void *arg, const fabrt_connection_t *connection);
 
-/** Describes the connection to @p peer by calling @p fn once, before returning. On failure, @p
- * fn is not called.
+/** Describes the connection to @p peer by calling @p fn once, before returning. On failure,
+ * @p fn is not called.
  * @retval -EINPROGRESS The peer is not up yet.
  * @retval -ENOTCONN    The peer is gone. */
 FABRT_API int fabrt_peer_describe(fabrt_t *rt, fabrt_peer_t peer, fabrt_connection_fn fn,

@@ -48,10 +48,10 @@ FABRT_API int fabrt_peer_address(fabrt_t *rt, fabrt_peer_t peer, char *text, siz
  * peer. A timeout of 0 turns the watch off. */
 FABRT_API int fabrt_peer_watch(fabrt_t *rt, fabrt_peer_t peer, uint32_t timeout_ms);
 
-/** Waits for earlier operations on this peer. The callback runs when every earlier write, read,
- * send, atomic and reply has ended, and every earlier call has reached its handler. This covers
- * all rails, and both native and emulated transfers. The callback reports the first failure
- * among the operations that the flush waited for.
+/** Flushes the operations on this peer. The callback runs when every earlier write, read, send,
+ * atomic and reply has ended, and every earlier call has reached its handler. This covers all
+ * rails, and both native and emulated transfers. The callback reports the first failure among
+ * the operations that the flush waited for.
  *
  * A flush never fails with -EAGAIN. FABRT_FENCE has no additional effect on a flush. */
 FABRT_API int fabrt_flush(fabrt_t *rt, fabrt_peer_t peer, const fabrt_op_t *op);

@@ -35,8 +35,8 @@ FABRT_API int fabrt_run(fabrt_t *rt);
 /** Makes fabrt_run return. Safe to call from any thread and from a signal handler. */
 FABRT_API void fabrt_stop(fabrt_t *rt);
 
-/** Runs one turn of the event loop, which does a bounded amount of work. Waits up to @p
- * timeout_ms for work to arrive; -1 means no limit.
+/** Runs one turn of the event loop, which does a bounded amount of work. Waits up to
+ * @p timeout_ms for work to arrive; -1 means no limit.
  * @return The number of callbacks that ran. The number is also 0 if the work needed no callback,
  *         or if a signal interrupted the wait. */
 FABRT_API int fabrt_step(fabrt_t *rt, int timeout_ms);
@@ -53,11 +53,11 @@ FABRT_API int fabrt_fd(fabrt_t *rt);
  * posted by the same thread run in the order in which they were posted. */
 FABRT_API int fabrt_post(fabrt_t *rt, fabrt_done_fn done, void *arg);
 
-/** Starts a timer. The callback runs once @p microseconds have passed. */
+/** Starts a timer. The callback runs after @p microseconds have passed. */
 FABRT_API int fabrt_after(fabrt_t *rt, uint64_t microseconds, const fabrt_op_t *op);
 
-/** Waits until @p fd is ready. The callback runs once, with the poll(2) events in the result's
- * value. Cancel the operation before closing the fd.
+/** Watches @p fd. The callback runs once, when the fd is ready, with the poll(2) events in the
+ * result's value. Cancel the operation before closing the fd.
  * @retval -EBADF The fd is not open. */
 FABRT_API int fabrt_ready(fabrt_t *rt, int fd, short poll_events, const fabrt_op_t *op);
 

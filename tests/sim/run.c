@@ -9,6 +9,7 @@
 #include "model/order.h"
 #include "model/progress.h"
 #include "model/region.h"
+#include "system/device.h"
 #include "system/mr.h"
 #include "system/outages.h"
 #include "system/posts.h"
@@ -36,6 +37,7 @@ static void reset(uint64_t seed)
 	sockets_reset();
 	nics_reset();
 	mrs_reset();
+	device_reset();
 	endpoints_reset();
 	outages_reset();
 	posts_reset();

@@ -5,8 +5,6 @@
 
 #include "core/report.h"
 
-#define ARENA_SIZE (1024 * MIB)
-
 /* Weak, and so NULL without AddressSanitizer. */
 __attribute__((weak)) void __asan_poison_memory_region(const volatile void *at, size_t len);
 __attribute__((weak)) void __asan_unpoison_memory_region(const volatile void *at, size_t len);
@@ -32,12 +30,23 @@ static void asan_unpoison(const uint8_t *bytes, size_t len)
 		__asan_unpoison_memory_region(bytes, len);
 }
 
+static void map_arena(void)
+{
+	base = mmap(NULL, 2 * ARENA_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+		    -1, 0);
+	CHECK(base != MAP_FAILED && mprotect(base, ARENA_SIZE, PROT_READ | PROT_WRITE) == 0,
+	      "no memory for the arena");
+}
+
+bool arena_is_in_reserved(const void *address)
+{
+	return (uintptr_t)address - (uintptr_t)(base + ARENA_SIZE) < ARENA_SIZE;
+}
+
 void arena_reset(void)
 {
 	if (!base)
-		base = mmap(NULL, ARENA_SIZE, PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	CHECK(base != MAP_FAILED, "no memory for the arena");
+		map_arena();
 	asan_unpoison(base, used);
 	used = 0;
 	all_poisoned = NULL;

@@ -4,10 +4,15 @@
 
 #include "runtime/base.h"
 
+#define ARENA_SIZE (1024 * MIB)
+
 void arena_reset(void);
 /* Zeroed. */
 void *arena_new(size_t size);
 void *arena_copy(const void *from, size_t len);
+/* Whether @address is in the ARENA_SIZE bytes that follow the arena, which the CPU cannot access.
+ */
+bool arena_is_in_reserved(const void *address);
 
 /* Memory that the library must not touch holds this byte, and no other memory that it is given
  * does. AddressSanitizer, if it is there, guards such memory too. */

@@ -1,5 +1,7 @@
 #include "core/config.h"
 
+#include <stdio.h>
+
 #include "core/report.h"
 #include "core/rng.h"
 #include "runtime/clock.h"
@@ -56,6 +58,8 @@ static void choose_workload(void)
 	config.mistake_chance = chance_or_never(12);
 	config.hold_chance = chance_or_never(80);
 	config.react_chance = chance_or_never(60);
+	config.device_chance =
+		rng_percent(config.has_local_rail ? 75 : 12) ? (unsigned)rng_between(20, 80) : 0;
 }
 
 void config_choose(void)
@@ -63,6 +67,7 @@ void config_choose(void)
 	config.hosts = (unsigned)rng_between(1, MAX_HOSTS);
 	config.actions = (unsigned)rng_between(20, 600);
 	config.max_burst = rng_percent(15) ? 120 : 16;
+	config.has_local_rail = rng_percent(25);
 	choose_faults();
 	config.max_length = choose_max_length();
 	choose_network();
@@ -107,16 +112,17 @@ static struct rail_caps choose_caps(void)
 	caps.max_posts_in_flight = rng_between(1, is_deep ? 48 : 8);
 	caps.delivery = (enum delivery)rng_below(CONFIRMED_BY_SEND_AFTER_COMPLETION + 1);
 	caps.pins = rng_percent(50);
+	caps.reaches_devices = rng_percent(75);
 	return caps;
 }
 
-static void choose_provider(unsigned index)
+static void choose_provider(enum provider_index index)
 {
 	struct provider *provider = &hardware.providers[index];
 	*provider = (struct provider){.index = index, .offer.provider = "sim"};
-	provider->offer.provider[3] = (char)('0' + index);
+	provider->offer.provider[3] = (char)('0' + index - PROVIDER_FIRST);
 	provider->offer.connectionless = rng_percent(35);
-	provider->follows_control = rng_percent(40);
+	provider->follows_control = rng_percent(config.has_local_rail ? 20 : 40);
 	provider->inject_size = rng_percent(40) ? 0 : rng_percent(50) ? 128 : FRAME_LARGE;
 	provider->rma_needs_cpu = rng_percent(50);
 	provider->closes_slowly = rng_percent(50);
@@ -138,17 +144,74 @@ static void install(unsigned host, const struct provider *provider, struct rail_
 		installed->caps.max_piece = 0;
 }
 
-/* A dialler that falls back may leave the listener with a peer that is up for nothing. The model
- * has to know such a one from the start, so only a defect may make it. */
+/* A dialler that falls back can leave the listener with a half-open peer. The model must expect
+ * such a peer from the start, so only a defect may cause one: a provider that works and has a
+ * fallback comes up at the requester first. */
 static void add_fallback(void)
 {
-	struct provider *best = &hardware.providers[0];
-	best->defect = (enum defect)rng_below(DEFECT_ONE_WAY + 1);
+	struct provider *best = &hardware.providers[PROVIDER_FIRST];
+	if (!config.has_local_rail)
+		best->defect = (enum defect)rng_below(DEFECT_ONE_WAY + 1);
 	best->requester_is_up_first = best->defect == DEFECT_NONE;
 	for (unsigned host = 0; host < config.hosts; host++) {
-		hardware.installed[host][1].is_present = true;
+		hardware.installed[host][PROVIDER_SECOND].is_present = true;
 		if (rng_percent(25))
-			hardware.installed[host][rng_below(PROVIDERS)].is_present = false;
+			hardware.installed[host][rng_between(PROVIDER_FIRST, PROVIDER_SECOND)]
+				.is_present = false;
+	}
+}
+
+/* The sizes vary as for any provider. The rest is as in src/rail/local. */
+static struct rail_caps choose_local_caps(void)
+{
+	struct rail_caps caps = choose_caps();
+	caps.receives = 1;
+	caps.max_frame_requests = 1 + (uint32_t)rng_scaled(63);
+	caps.delivery = CONFIRMED_BY_COMPLETION;
+	caps.reorders = caps.pins = caps.reaches_devices = false;
+	return caps;
+}
+
+/* The library must offer the local rail beside a host's best NICs if those reach device memory. */
+static void install_local_beside_nics(unsigned host)
+{
+	const struct provider *best = best_provider(host);
+	const struct host_provider *nics = &hardware.installed[host][best->index];
+	if (hardware.emulates[host] || best->follows_control || !nics->caps.reaches_devices ||
+	    nics->caps.max_piece == 0)
+		return;
+	enum provider_index index = best->index == PROVIDER_FIRST ? PROVIDER_LOCAL_AND_FIRST
+								  : PROVIDER_LOCAL_AND_SECOND;
+	struct provider *both = &hardware.providers[index];
+	*both = (struct provider){.index = index,
+				  .offer.connectionless = best->offer.connectionless,
+				  .is_local = true,
+				  .beside = best};
+	snprintf(both->offer.provider, sizeof both->offer.provider, LOCAL_PROVIDER "+%.8s",
+		 best->offer.provider);
+	hardware.installed[host][index] =
+		(struct host_provider){.is_present = true, .width = nics->width + 1};
+}
+
+static void add_local_rail(void)
+{
+	hardware.providers[PROVIDER_LOCAL] = (struct provider){
+		.index = PROVIDER_LOCAL,
+		.offer.provider = LOCAL_PROVIDER,
+		.is_local = true,
+		.inject_size = rng_percent(50) ? 128 : FRAME_LARGE,
+		.rma_needs_cpu = true,
+		.requester_is_up_first = true, /* see add_fallback */
+	};
+	struct rail_caps caps = choose_local_caps();
+	for (unsigned host = 0; host < config.hosts; host++) {
+		if (rng_percent(80))
+			hardware.machine[host] = 0;
+		if (rng_percent(10))
+			continue;
+		hardware.installed[host][PROVIDER_LOCAL] = (struct host_provider){
+			.is_present = true, .nics = 1, .width = 1, .caps = caps};
+		install_local_beside_nics(host);
 	}
 }
 
@@ -156,11 +219,13 @@ void hardware_choose(void)
 {
 	hardware = (struct hardware){0};
 	for (unsigned host = 0; host < config.hosts; host++) {
-		hardware.installed[host][0].is_present = true;
+		hardware.machine[host] = host;
+		hardware.emulates[host] = rng_percent(20);
+		hardware.installed[host][PROVIDER_FIRST].is_present = true;
 		if (rng_percent(70))
 			hardware.rails_setting[host] = (unsigned)rng_between(1, config.max_rails);
 	}
-	for (unsigned index = 0; index < PROVIDERS; index++) {
+	for (enum provider_index index = PROVIDER_FIRST; index < PROVIDERS; index++) {
 		choose_provider(index);
 		struct rail_caps caps = choose_caps();
 		for (unsigned host = 0; host < config.hosts; host++)
@@ -168,11 +233,13 @@ void hardware_choose(void)
 	}
 	if (rng_percent(20))
 		add_fallback();
+	if (config.has_local_rail)
+		add_local_rail();
 }
 
 const struct provider *common_provider(unsigned host, unsigned other_host, bool working)
 {
-	for (unsigned i = 0; i < PROVIDERS; i++)
+	for (unsigned i = on_one_machine(host, other_host) ? 0 : PROVIDER_FIRST; i < PROVIDERS; i++)
 		if (hardware.installed[host][i].is_present &&
 		    hardware.installed[other_host][i].is_present &&
 		    !(working && hardware.providers[i].defect))
@@ -182,5 +249,14 @@ const struct provider *common_provider(unsigned host, unsigned other_host, bool 
 
 const struct provider *best_provider(unsigned host)
 {
-	return common_provider(host, host, false);
+	bool has_first = hardware.installed[host][PROVIDER_FIRST].is_present;
+	return &hardware.providers[has_first ? PROVIDER_FIRST : PROVIDER_SECOND];
+}
+
+const struct provider *provider_of_offer(const struct offer *offer)
+{
+	for (unsigned i = 0; i < PROVIDERS; i++)
+		if (offer_equal(&hardware.providers[i].offer, offer))
+			return &hardware.providers[i];
+	report_failure("a listener chooses %s, which no host should offer", offer->provider);
 }

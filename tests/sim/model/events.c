@@ -19,7 +19,14 @@ static unsigned count_open_sides(const struct node *node)
 /* A listener that restarts looks like a provider that does not work. */
 static void check_provider(struct connection *connection, const struct provider *provider)
 {
-	tally("peer up", provider->index ? "on the second provider" : "on the first");
+	static const char *const names[PROVIDERS] = {
+		[PROVIDER_LOCAL_AND_FIRST] = "local+first",
+		[PROVIDER_LOCAL_AND_SECOND] = "local+second",
+		[PROVIDER_LOCAL] = "local",
+		[PROVIDER_FIRST] = "first provider",
+		[PROVIDER_SECOND] = "second provider",
+	};
+	tally("peer up", names[provider->index]);
 	if (provider == connection->provider)
 		return;
 	CHECK(connection->faults || connection->listener_ended,

@@ -15,6 +15,8 @@ static bool runs_from(const struct side *side, struct link_filter where)
 
 static bool is_within(const struct connection *connection, struct link_filter where)
 {
+	if (connection->provider == &hardware.providers[PROVIDER_LOCAL])
+		return false;
 	return runs_from(&connection->dialler, where) || runs_from(&connection->listener, where);
 }
 
@@ -56,6 +58,8 @@ static const char *survival_reason(struct connection *connection, struct link_fi
 {
 	if (!connection_is_multipath(connection))
 		return NULL;
+	if (connection->provider->beside)
+		return "by the local link";
 	if (links_any_healthy(connection_port(connection)))
 		return "by a sound link";
 	if (connection->has_lost_control)
@@ -113,11 +117,14 @@ static struct link_filter choose_filter(const struct node *node)
 	const struct endpoint *ep = side ? links_pick(connection_port(side->connection)) : NULL;
 	if (!ep)
 		return (struct link_filter){
-			{node_host(node), (unsigned)rng_below(config.max_rails)}, {ANY, ANY}};
+			.local = {node_host(node), (unsigned)rng_below(config.max_rails)},
+			.remote = {ANY, ANY}};
 	if (rng_percent(15))
-		return (struct link_filter){{ep->nic->id.host, ANY}, {ep->remote.host, ANY}};
-	return (struct link_filter){ep->nic->id,
-				    rng_percent(60) ? ep->remote : (struct rail_id){ANY, ANY}};
+		return (struct link_filter){.local = {ep->nic->id.host, ANY},
+					    .remote = {ep->remote.host, ANY}};
+	return (struct link_filter){.local = ep->nic->id,
+				    .remote = rng_percent(60) ? ep->remote
+							      : (struct rail_id){ANY, ANY}};
 }
 
 static void report_some_broken(struct link_filter where)
@@ -164,10 +171,13 @@ static void cut_control(struct link_filter where)
 	TRACE("  and the control connections go with it");
 	tally("faults", "lost control");
 	for (unsigned host = 0; host < config.hosts; host++)
-		if (where.remote.host == ANY || where.remote.host == host)
+		if ((where.remote.host == ANY || where.remote.host == host) &&
+		    !on_one_machine(where.local.host, host))
 			sockets_cut(where.local.host, host, 40);
 	for (unsigned i = 0; i < connection_count; i++)
-		connections[i]->has_lost_control |= is_within(connections[i], where);
+		connections[i]->has_lost_control |= is_within(connections[i], where) &&
+						    !on_one_machine(connections[i]->dialler.host,
+								    connections[i]->listener.host);
 }
 
 uint64_t failover_inject(struct node *node)

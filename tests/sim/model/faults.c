@@ -48,7 +48,7 @@ static unsigned pick_remote_host(const struct node *node)
 static void cut_links(unsigned host, unsigned other_host, unsigned percent_told)
 {
 	TRACE("the links between hosts %u and %u are lost", host, other_host);
-	struct link_filter where = {{host, ANY}, {other_host, ANY}};
+	struct link_filter where = {{host, ANY}, {other_host, ANY}, .has_local_rail = true};
 	links_cut(where);
 	links_report_broken(where, percent_told, percent_told);
 	connections_mark(host, other_host, FAULT_LOSS, true);

@@ -97,9 +97,11 @@ static void add_setting(char options[OPTIONS_SIZE], const char *key, unsigned va
 
 static void choose_options(const struct host *host, char options[OPTIONS_SIZE])
 {
-	static const char *const modes[] = {"auto", "auto", "native", "native", "emulated"};
+	const char *rma = hardware.emulates[host - hosts] ? "emulated"
+			  : rng_percent(50)		  ? "auto"
+							  : "native";
 	snprintf(options, OPTIONS_SIZE, "spin_us=0 allow_anyone=1 log=%s rma=%s",
-		 tracing ? "debug" : "off", modes[rng_below(COUNT_OF(modes))]);
+		 tracing ? "debug" : "off", rma);
 	add_setting(options, "rails", hardware.rails_setting[host - hosts]);
 	add_setting(options, "secret", host->secret);
 	add_setting(options, "peer_timeout_ms", host->peer_timeout_ms);

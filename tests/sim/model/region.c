@@ -3,6 +3,7 @@
 #include "core/arena.h"
 #include "core/report.h"
 #include "core/rng.h"
+#include "system/device.h"
 #include "system/mr.h"
 
 #define ALL_RIGHTS (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE | FABRT_REMOTE_ATOMIC)
@@ -20,6 +21,11 @@ struct deregistration {
 size_t region_room(const struct region *region)
 {
 	return region->len - min_u64(region->len, region->used + MARGIN);
+}
+
+uint8_t *region_address(const struct region *region, uint8_t *bytes)
+{
+	return region->is_on_device ? device_address(bytes) : bytes;
 }
 
 uint64_t region_reserve(struct region *region, size_t len, unsigned skew)
@@ -81,9 +87,10 @@ static struct region *new_region(struct node *node, size_t len)
 static void add_region(struct region *region, int rc)
 {
 	struct node *node = region->node;
-	TRACE("host %u: area %u has %zu bytes and rights %u%s: %s", node_host(node),
+	TRACE("host %u: area %u has %zu bytes and rights %u%s%s: %s", node_host(node),
 	      node->host->region_count, region->len, region->rights,
-	      region->parent ? ", as a window" : "", status_name(rc));
+	      region->parent ? ", as a window" : "", region->is_on_device ? ", on the device" : "",
+	      status_name(rc));
 	if (node_explains_refusal(node, rc))
 		return;
 	bool is_stale = region->parent && region->parent->is_revoked;
@@ -108,7 +115,7 @@ static size_t choose_rails(const struct region *region, uint32_t rails[MAX_HOST_
 		rail_mask |= index;
 	}
 	TRACE("  on the rails 0x%x", rail_mask);
-	mrs_restrict(region->bytes, region->len, rail_mask);
+	mrs_restrict(region_address(region, region->bytes), region->len, rail_mask);
 	return count;
 }
 
@@ -118,8 +125,10 @@ void region_register(struct node *node)
 	if (!region)
 		return;
 	region->bytes = arena_new_poisoned(region->len);
-	fabrt_region_t described = {
-		.addr = region->bytes, .len = region->len, .access = region->rights};
+	region->is_on_device = rng_percent(config.device_chance);
+	fabrt_region_t described = {.addr = region_address(region, region->bytes),
+				    .len = region->len,
+				    .access = region->rights};
 	uint32_t rails[MAX_HOST_RAILS];
 	size_t count = rng_percent(40) ? choose_rails(region, rails) : 0;
 	add_region(region, fabrt_register_on(node->rt, &described, rails, count, &region->mem));
@@ -135,6 +144,7 @@ void region_add_window(struct node *node)
 		return;
 	uint64_t offset = region_reserve(parent, region->len, 0);
 	region->parent = parent;
+	region->is_on_device = parent->is_on_device;
 	region->bytes = parent->bytes + offset;
 	add_region(region, fabrt_window(node->rt, parent->mem, offset, region->len, region->rights,
 					&region->mem));

@@ -17,6 +17,7 @@ struct region {
 	unsigned local_ops; /* with a callback to come, whose buffers are here */
 	bool is_revoked;    /* it, or what it is a window on, has been deregistered */
 	bool is_reclaimed;
+	bool is_on_device;
 };
 
 void region_register(struct node *node);
@@ -30,6 +31,8 @@ void regions_reclaim(const struct node *node);
 struct region *region_pick(const struct host *host, size_t len);
 /* The longest slice that fits. */
 size_t region_room(const struct region *region);
+/* The address by which the library knows @bytes, which lie in the region. */
+uint8_t *region_address(const struct region *region, uint8_t *bytes);
 /* Sets @len bytes aside, at an offset that is aligned to 8 and then raised by @skew, below 8. */
 uint64_t region_reserve(struct region *region, size_t len, unsigned skew);
 /* Until the area is taken back, at the latest; so mostly not at all if it has been. */

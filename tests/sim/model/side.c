@@ -275,7 +275,8 @@ struct side *side_accepted(struct node *node, fabrt_peer_t peer)
 	char address[ADDRESS_TEXT_SIZE];
 	CHECK(fabrt_peer_address(node->rt, peer, address, sizeof address) == 0,
 	      "a peer that has come up has no address");
-	unsigned long index = strtoul(strrchr(address, ':') + 1, NULL, 10) - FIRST_PORT;
+	unsigned long index =
+		strtoul(strrchr(address, ':') + 1, NULL, 10) % PORTS_PER_HOST - FIRST_PORT;
 	CHECK(index < connection_count && connections[index]->listener.host == node_host(node),
 	      "host %u accepts %s, which has not dialled it", node_host(node), address);
 	struct side *side = endpoint_coming_up()->defect ? add_half_open(connections[index])

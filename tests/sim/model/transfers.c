@@ -8,6 +8,7 @@
 #include "model/buffer.h"
 #include "model/order.h"
 #include "model/region.h"
+#include "system/device.h"
 
 enum {
 	MAX_SEGMENTS = 40
@@ -49,10 +50,12 @@ static bool shows_effect(const struct operation *op)
 static bool is_complete(const struct operation *op)
 {
 	const struct transfer *transfer = transfer_of(op);
-	for (size_t i = 0; i < transfer->count; i++)
+	for (size_t i = 0; i < transfer->count; i++) {
+		const struct buffer *sink = sink_of(transfer, i);
 		if (remote_range_must_fail(&transfer->segments[i].range, op->side) ||
-		    !buffer_is_filled(sink_of(transfer, i)))
+		    !buffer_is_filled(sink) || device_awaits_sync(sink->bytes, sink->len))
 			return false;
+	}
 	return true;
 }
 
@@ -145,9 +148,11 @@ static void prepare_local(struct transfer *transfer, struct segment *segment,
 	struct region *region = rng_percent(30) ? region_pick(node->host, len) : NULL;
 	if (!region || region->is_revoked || region_room(region) < len || len == 0) {
 		buffer_hand_over(&segment->local, arena_new_poisoned(skew + len) + skew);
+		described->addr = segment->local.bytes;
 		return;
 	}
 	region_hand_over(region, &segment->local, region_reserve(region, len, skew));
+	described->addr = region_address(region, segment->local.bytes);
 	if (region->parent || rng_percent(50))
 		described->mem = region->mem;
 	if (operation_is_silent(&transfer->op))
@@ -172,7 +177,7 @@ static void add_segment(struct transfer *transfer, fabrt_segment_t *described, f
 	buffer_init(&segment->local, transfer->is_write ? BUFFER_SOURCE : BUFFER_SINK,
 		    described->len, pattern);
 	prepare_local(transfer, segment, described);
-	described->addr = segment->local.bytes;
+
 	transfer->count++;
 }
 
@@ -273,6 +278,7 @@ static bool atomic_explains(const struct operation *op, int status)
 {
 	const struct addition *addition = addition_of(op);
 	return (status == -EINVAL && addition->is_misaligned) ||
+	       (status == -ENOTSUP && addition->counter->range.region->is_on_device) ||
 	       remote_range_explains(&addition->counter->range, op->side, status);
 }
 

@@ -3,10 +3,12 @@
 #include "core/arena.h"
 #include "core/report.h"
 #include "core/rng.h"
-#include "peer/peer.h"
+#include "runtime/error.h"
+#include "runtime/heap.h"
 #include "system/outages.h"
 #include "system/posts.h"
 #include "system/process.h"
+#include "system/sockets.h"
 
 #define MAX_CLOSE_DELAY (5 * MILLISECOND)
 
@@ -211,7 +213,7 @@ static void deliver_up(struct nic_event *entry)
 	if (!ep->requester && ep->nic->provider->requester_is_up_first)
 		establish(ep->other);
 	struct token token = ep->requester ? (struct token){0} : ep->other->token;
-	coming_up = ep->nic->provider;
+	coming_up = ep->chosen;
 	ep->link->events->up(ep->link->owner, token.bytes, token.len);
 	coming_up = NULL;
 }
@@ -263,6 +265,8 @@ static void send_request(struct endpoint *ep, const struct rail_name *to)
 	*request =
 		(struct request){.entry = {.ep = ep, .deliver = deliver_request}, .packet.ep = ep};
 	ep->remote = rail_id_from_name(ep->nic->provider, to);
+	CHECK(!endpoint_is_local(ep) || on_one_machine(running->host, ep->remote.host),
+	      "host %u opens a local link to another machine", running->host);
 	schedule_work(&request->packet.timer, choose_arrival(), on_request_arrived);
 }
 
@@ -303,11 +307,24 @@ int endpoint_new_link(struct rail *rail, struct conn_request *request, struct li
 	return 0;
 }
 
-/* The one look behind rail.h: nothing else tells the model whose link it is. */
-static uint16_t port_of(const struct link *link)
+static void find_connection(struct endpoint *ep)
 {
-	const struct path *path = link->owner;
-	return ip_port(&path->peer->control->remote);
+	if (ep->requester) {
+		ep->port = ep->requester->port;
+		ep->chosen = ep->requester->chosen;
+		return;
+	}
+	struct link_token token;
+	CHECK(link_token_decode(ep->token.bytes, ep->token.len, &token),
+	      "a link request has no token");
+	struct handshake_outcome outcome = sockets_find_handshake(token.peer);
+	const struct provider *provider = ep->nic->provider, *chosen = outcome.provider;
+	CHECK(provider == chosen || provider == chosen->beside ||
+		      (chosen->beside && provider->is_local),
+	      "port %u has chosen %s, but opens a link on %s", outcome.port, chosen->offer.provider,
+	      provider->offer.provider);
+	ep->port = outcome.port;
+	ep->chosen = chosen;
 }
 
 int endpoint_start(struct link *link, const struct rail_name *to, const uint8_t *token, size_t len)
@@ -318,14 +335,13 @@ int endpoint_start(struct link *link, const struct rail_name *to, const uint8_t 
 	if (process_is_denied("fd"))
 		return fail(-EMFILE, "cannot start a link");
 	ep->token = (struct token){arena_copy(token, len), len};
-	ep->port = port_of(link);
+	find_connection(ep);
 	list_append(&all_endpoints, &ep->in_all);
 	if (ep->requester)
 		accept_request(ep);
 	else
 		send_request(ep, to);
-	TRACE(LINK_FORMAT " %s on %s", LINK_ARGS(ep), ep->requester ? "accepts" : "asks",
-	      ep->nic->provider->offer.provider);
+	TRACE(LINK_FORMAT " is %s", LINK_ARGS(ep), ep->requester ? "accepted" : "requested");
 	return 0;
 }
 

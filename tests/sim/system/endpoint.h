@@ -24,7 +24,8 @@ struct endpoint {
 	struct endpoint *requester; /* on the side that accepts: the end whose request it answers */
 	struct endpoint *other;	    /* NULL until the request has been accepted */
 	struct rail_id remote;
-	uint16_t port; /* of its peer's control connection */
+	uint16_t port;		       /* of its peer's control connection */
+	const struct provider *chosen; /* by its peer's handshake */
 	struct token token;
 	struct packet setup;
 	struct timer close, retry_timer;
@@ -77,14 +78,26 @@ static inline struct endpoint *endpoint_at(struct list *node)
 	return container_of(node, struct endpoint, in_all);
 }
 
+static inline bool endpoint_is_local(const struct endpoint *ep)
+{
+	return ep->nic->provider->is_local;
+}
+
+/* Whether the link is on a NIC, and its peer also has a local link. */
+static inline bool endpoint_is_beside_local(const struct endpoint *ep)
+{
+	return ep->chosen->beside == ep->nic->provider;
+}
+
 static inline bool endpoint_is_connectionless(const struct endpoint *ep)
 {
 	return ep->nic->provider->offer.connectionless;
 }
 
 /* Names a link in a message. */
-#define LINK_FORMAT "link %u.%u-%u.%u of port %u"
+#define LINK_FORMAT "%s link %u.%u-%u.%u of port %u"
 #define LINK_ARGS(ep)                                                                              \
-	(ep)->nic->id.host, (ep)->nic->id.index, (ep)->remote.host, (ep)->remote.index, (ep)->port
+	(ep)->nic->provider->offer.provider, (ep)->nic->id.host, (ep)->nic->id.index,              \
+		(ep)->remote.host, (ep)->remote.index, (ep)->port
 
 #endif

@@ -4,6 +4,7 @@
 #include "core/report.h"
 #include "core/rng.h"
 #include "runtime/error.h"
+#include "system/device.h"
 
 struct registration {
 	struct list node;
@@ -48,7 +49,8 @@ static void check_restriction(const struct nic *nic, const uint8_t *bytes)
 	}
 }
 
-int mrs_register_host(struct rail *rail, void *addr, size_t len, uint32_t rights, struct mr *mr)
+static int add_registration(struct rail *rail, void *addr, size_t len, uint32_t rights,
+			    struct mr *mr)
 {
 	struct nic *nic = nic_of(rail);
 	CHECK(rail->caps->max_piece > 0, "memory is exposed on a rail without RMA");
@@ -62,6 +64,21 @@ int mrs_register_host(struct rail *rail, void *addr, size_t len, uint32_t rights
 	list_append(&nic->mrs, &made->node);
 	*mr = (struct mr){rail, made, made->key, made->address};
 	return 0;
+}
+
+int mrs_register_host(struct rail *rail, void *addr, size_t len, uint32_t rights, struct mr *mr)
+{
+	CHECK(!is_device_address(addr), "device memory is registered as host memory");
+	return add_registration(rail, addr, len, rights, mr);
+}
+
+int mrs_register_device(struct rail *rail, const struct device_range *range, uint32_t rights,
+			struct mr *mr)
+{
+	CHECK(rail->caps->reaches_devices,
+	      "device memory is registered with a rail that cannot reach it");
+	CHECK(is_device_address(range->addr), "host memory is registered as device memory");
+	return add_registration(rail, range->addr, range->len, rights, mr);
 }
 
 void mrs_deregister(struct mr *mr)
@@ -89,6 +106,8 @@ uint8_t *mrs_resolve(struct nic *nic, const struct rma_request *request)
 void mrs_check_local(const struct nic *nic, const struct rma_request *request)
 {
 	check_restriction(nic, request->local);
+	CHECK(!is_device_address(request->local) || nic->rail.caps->reaches_devices,
+	      "host %u posts device memory on a rail that cannot reach it", nic->id.host);
 	if (!nic->rail.caps->pins)
 		return;
 	const struct registration *pin = request->mr ? request->mr->registration : NULL;

@@ -9,6 +9,8 @@ void mrs_reset(void);
 void mrs_restrict(const uint8_t *bytes, size_t len, unsigned rail_mask);
 
 int mrs_register_host(struct rail *rail, void *addr, size_t len, uint32_t rights, struct mr *mr);
+int mrs_register_device(struct rail *rail, const struct device_range *range, uint32_t rights,
+			struct mr *mr);
 void mrs_deregister(struct mr *mr);
 
 /* Where a peer's move lands, or NULL if this NIC lacks the key. Fails the run if the key does not

@@ -40,7 +40,7 @@ static unsigned first_port(const struct provider *provider)
 struct rail_id rail_id_from_name(const struct provider *provider, const struct rail_name *name)
 {
 	union ip at = ip_from_bytes(name->bytes, name->len);
-	struct rail_id id = {host_at(&at), ip_port(&at) - first_port(provider)};
+	struct rail_id id = {host_at(&at), port_at(&at) - first_port(provider)};
 	CHECK(id.index < rail_count(id.host, provider), "a link is opened to no rail's name");
 	return id;
 }
@@ -53,12 +53,12 @@ struct nic *nic_at(const struct provider *provider, struct rail_id id)
 
 unsigned nic_index_of(unsigned host, uint64_t runtime_index)
 {
-	for (unsigned provider = 0; provider < PROVIDERS; provider++)
+	for (unsigned provider = PROVIDER_FIRST; provider < PROVIDERS; provider++)
 		for (unsigned index = 0; index < MAX_HOST_RAILS; index++)
 			if (nics[host][provider][index] &&
 			    nics[host][provider][index]->rail.index == runtime_index)
 				return index;
-	report_failure("host %u has no rail %zu", host, (size_t)runtime_index);
+	report_failure("host %u has no NIC rail %zu", host, (size_t)runtime_index);
 }
 
 static int listen_on(struct rail *rail, uint16_t port)
@@ -141,6 +141,7 @@ static const struct rail_ops nic_ops = {
 	.close = close_rail,
 	.listen = listen_on,
 	.register_host = mrs_register_host,
+	.register_device = mrs_register_device,
 	.deregister = mrs_deregister,
 	.new_link = endpoint_new_link,
 	.start = endpoint_start,
@@ -173,9 +174,10 @@ static int open_rail(const struct transport *transport, struct loop *loop, unsig
 {
 	static const struct descriptor_type type = {nic_events, release_nic};
 	struct nic *nic = new_nic(transport->found);
+	union ip own = host_address(running->host, 0);
 	CHECK(transport->nics ? nic_number == nic->id.index % transport->nics
-			      : host_at(host) == running->host,
-	      "a rail is opened on the wrong NIC, or on another host's address");
+			      : ip_same_host(host, &own),
+	      "a rail is opened on the wrong NIC, or on another machine's address");
 	nic->loop = loop;
 	nic->poller = (struct poller){.poll = poll_queue, .arm = arm};
 	nic->watch = (struct watch){.events = POLLIN, .kind = WATCH_ASLEEP, .ready = on_readable};
@@ -194,28 +196,33 @@ static void forget(struct transport *transport)
 	transport->found = NULL;
 }
 
+/* Returns false if the running host lacks the provider. */
+static bool discover(enum provider_index index, struct transport *transport)
+{
+	const struct host_provider *installed = &hardware.installed[running->host][index];
+	struct provider *provider = &hardware.providers[index];
+	if (installed->is_present)
+		*transport = (struct transport){.offer = provider->offer,
+						.is_local = provider->is_local,
+						.nics = installed->nics,
+						.open = open_rail,
+						.forget = forget,
+						.found = provider};
+	return installed->is_present;
+}
+
 int fabric_discover(const struct settings *settings, struct transport transports[MAX_OFFERS])
 {
 	(void)settings;
 	if (process_is_denied("memory"))
 		return fail(-ENOMEM, "cannot list the providers");
 	int count = 0;
-	for (unsigned i = 0; i < PROVIDERS; i++) {
-		const struct host_provider *installed = &hardware.installed[running->host][i];
-		if (installed->is_present)
-			transports[count++] =
-				(struct transport){.offer = hardware.providers[i].offer,
-						   .nics = installed->nics,
-						   .open = open_rail,
-						   .forget = forget,
-						   .found = &hardware.providers[i]};
-	}
+	for (enum provider_index index = PROVIDER_FIRST; index < PROVIDERS; index++)
+		count += discover(index, &transports[count]);
 	return count;
 }
 
-/* The simulated hosts share no memory. */
 bool local_discover(struct transport *transport)
 {
-	(void)transport;
-	return false;
+	return discover(PROVIDER_LOCAL, transport);
 }

@@ -23,14 +23,21 @@ static bool covers(struct rail_id pattern, struct rail_id id)
 	       (pattern.index == ANY || pattern.index == id.index);
 }
 
+static bool admits(struct link_filter where, const struct endpoint *ep)
+{
+	return where.has_local_rail || !endpoint_is_local(ep);
+}
+
 static bool is_local_end(struct link_filter where, const struct endpoint *ep)
 {
-	return covers(where.local, ep->nic->id) && covers(where.remote, ep->remote);
+	return admits(where, ep) && covers(where.local, ep->nic->id) &&
+	       covers(where.remote, ep->remote);
 }
 
 static bool is_remote_end(struct link_filter where, const struct endpoint *ep)
 {
-	return covers(where.remote, ep->nic->id) && covers(where.local, ep->remote);
+	return admits(where, ep) && covers(where.remote, ep->nic->id) &&
+	       covers(where.local, ep->remote);
 }
 
 /* ---- Silence ---- */
@@ -195,7 +202,8 @@ const struct endpoint *links_pick(uint16_t port)
 	unsigned seen = 0;
 	list_each (node, &all_endpoints) {
 		const struct endpoint *ep = endpoint_at(node);
-		if (ep->port == port && !ep->closing && !rng_below(++seen))
+		if (ep->port == port && !ep->closing && !endpoint_is_local(ep) &&
+		    !rng_below(++seen))
 			picked = ep;
 	}
 	return picked;

@@ -17,6 +17,7 @@ enum link_direction {
 /* The links between two spots, of either provider. */
 struct link_filter {
 	struct rail_id local, remote;
+	bool has_local_rail; /* otherwise the filter matches only links on NICs */
 };
 
 struct outage {

@@ -5,6 +5,7 @@
 #include "core/arena.h"
 #include "core/report.h"
 #include "core/rng.h"
+#include "system/device.h"
 #include "system/mr.h"
 #include "system/outages.h"
 #include "wire/frame.h"
@@ -197,6 +198,21 @@ static void on_departed(struct timer *event)
 	schedule_work(event, arrival, on_arrived);
 }
 
+/* Beside a local link, a NIC link carries only header-only frames: probes, echoes and the frames
+ * that confirm its writes. */
+static void check_frame_link(const struct endpoint *ep, size_t len)
+{
+	if (endpoint_is_beside_local(ep)) {
+		CHECK(len == FRAME_HEADER_SIZE,
+		      LINK_FORMAT " carries records, although its peer has a local link",
+		      LINK_ARGS(ep));
+		tally("local+NICs", "header-only frames on a NIC");
+	} else if (endpoint_is_local(ep)) {
+		tally(ep->chosen->beside ? "local+NICs" : "local alone",
+		      "frames on the local link");
+	}
+}
+
 int post_send(struct link *link, struct post *post, const void *from, size_t len)
 {
 	struct endpoint *ep = endpoint_of(link);
@@ -205,6 +221,7 @@ int post_send(struct link *link, struct post *post, const void *from, size_t len
 		return rc;
 	CHECK(len <= link->rail->caps->max_frame && len <= ep->other->nic->rail.caps->max_frame,
 	      "a frame of %zu bytes is too large for " LINK_FORMAT, len, LINK_ARGS(ep));
+	check_frame_link(ep, len);
 	posts_ring_doorbell(ep);
 	bool injected = len <= ep->nic->provider->inject_size;
 	struct send *send = arena_new(sizeof *send);
@@ -292,6 +309,25 @@ static void deliver_rma_completion(struct nic_event *entry)
 
 /* ---- Writes and reads: touching memory ---- */
 
+/* Beside a local link, a NIC link is only for RMA that has device memory at one end or both. */
+static void check_rma_link(const struct rma_op *rma, const uint8_t *remote_address)
+{
+	const struct endpoint *ep = rma->packet.ep;
+	bool has_device =
+		is_device_address(rma->request.local) || is_device_address(remote_address);
+	if (has_device)
+		tally("device", rma->request.is_write ? "direct writes" : "direct reads");
+	if (endpoint_is_beside_local(ep)) {
+		CHECK(has_device,
+		      LINK_FORMAT " carries host memory, although its peer has a local link",
+		      LINK_ARGS(ep));
+		tally("local+NICs", "device RMA on a NIC");
+	} else if (endpoint_is_local(ep)) {
+		tally(ep->chosen->beside ? "local+NICs" : "local alone",
+		      "host RMA on the local link");
+	}
+}
+
 /* NULL if the other end is shut. Closing a connectionless link shuts nothing. */
 static uint8_t *remote_bytes(const struct rma_op *rma)
 {
@@ -302,6 +338,8 @@ static uint8_t *remote_bytes(const struct rma_op *rma)
 	CHECK(bytes || !remote->link,
 	      "a %s reaches " LINK_FORMAT " under a key that is not of that rail", rma_name(rma),
 	      LINK_ARGS(remote));
+	if (bytes && rma->moved == 0)
+		check_rma_link(rma, bytes);
 	if (bytes && !remote->link)
 		tally("rail", "moves past a closed end");
 	return bytes;
@@ -316,12 +354,12 @@ static uint8_t *local_bytes(const struct rma_op *rma)
 	return rma->request.local;
 }
 
-static void fetch_part(struct rma_op *rma, const uint8_t *whole)
+static void fetch_part(struct rma_op *rma, uint8_t *whole)
 {
 	size_t left = rma->request.len - rma->moved;
 	rma->part_len = rma->is_early || rng_percent(60) ? left : rng_between(1, left);
 	rma->part_at = rma->backwards ? left - rma->part_len : rma->moved;
-	rma->part = arena_copy(whole + rma->part_at, rma->part_len);
+	rma->part = arena_copy(bytes_behind(whole) + rma->part_at, rma->part_len);
 	CHECK(!memchr(rma->part, POISON, rma->part_len),
 	      "a %s on " LINK_FORMAT " fetches memory that is not lent to it", rma_name(rma),
 	      LINK_ARGS(rma->packet.ep));
@@ -330,14 +368,18 @@ static void fetch_part(struct rma_op *rma, const uint8_t *whole)
 static void land_part(struct rma_op *rma, uint8_t *whole)
 {
 	const struct endpoint *ep = rma->packet.ep;
+	uint8_t *to = bytes_behind(whole) + rma->part_at;
 	TRACE("%zu bytes of a %s on " LINK_FORMAT " land", rma->part_len, rma_name(rma),
 	      LINK_ARGS(ep));
-	CHECK(!memchr(whole + rma->part_at, POISON, rma->part_len),
+	CHECK(!memchr(to, POISON, rma->part_len),
 	      "a %s on " LINK_FORMAT " lands in memory that is not lent to it", rma_name(rma),
 	      LINK_ARGS(ep));
 	if (!ep->link)
 		tally("rail", "writes that land after their close");
-	memcpy(whole + rma->part_at, rma->part, rma->part_len);
+	memcpy(to, rma->part, rma->part_len);
+	if (is_device_address(whole))
+		device_note_nic_write((rma->request.is_write ? ep->other : ep)->nic->process, to,
+				      rma->part_len);
 	rma->part = NULL;
 	rma->moved += rma->part_len;
 }

@@ -73,15 +73,17 @@ union ip host_address(unsigned host, uint16_t port)
 {
 	union ip address = {0};
 	address.v4.sin_family = AF_INET;
-	address.v4.sin_addr.s_addr = htonl(FIRST_ADDRESS + host);
-	ip_set_port(&address, port);
+	address.v4.sin_addr.s_addr = htonl(FIRST_ADDRESS + hardware.machine[host]);
+	ip_set_port(&address, (uint16_t)(host * PORTS_PER_HOST + port));
 	return address;
 }
 
 unsigned host_at(const union ip *address)
 {
-	unsigned host = ntohl(address->v4.sin_addr.s_addr) - FIRST_ADDRESS;
-	CHECK(host < config.hosts, "the library names a host that it was never told of");
+	unsigned host = ip_port(address) / PORTS_PER_HOST;
+	unsigned machine = ntohl(address->v4.sin_addr.s_addr) - FIRST_ADDRESS;
+	CHECK(host < config.hosts && machine == hardware.machine[host],
+	      "the library names a host that it was never told of");
 	return host;
 }
 

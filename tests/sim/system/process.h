@@ -34,9 +34,19 @@ bool process_is_stalled(const struct process *process);
 /* Whether the running process is denied what it asks for now. @what names that in the tally. */
 bool process_is_denied(const char *what);
 
-/* Host n has the address 10.0.0.(n + 1). */
+enum {
+	PORTS_PER_HOST = 10000
+};
+
+/* Machine n has the address 10.0.0.(n + 1). Each host has its own range of ports, and @port counts
+ * from the start of that range. host_at and port_at return the two arguments again. */
 union ip host_address(unsigned host, uint16_t port);
 unsigned host_at(const union ip *address);
+
+static inline uint16_t port_at(const union ip *address)
+{
+	return ip_port(address) % PORTS_PER_HOST;
+}
 
 /* Simulated fds. A number is never used twice, so that a use after close shows. */
 

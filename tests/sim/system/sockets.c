@@ -140,6 +140,34 @@ void sockets_cut(unsigned host, unsigned other_host, unsigned percent)
 	}
 }
 
+static bool has_received_welcome(const struct stream *stream, struct handshake *message)
+{
+	for (size_t at = 0; at < stream->read;) {
+		int size = handshake_decode(stream->inbox + at, stream->read - at, message);
+		if (size <= 0)
+			return false;
+		if (message->type == HANDSHAKE_WELCOME)
+			return true;
+		at += (size_t)size;
+	}
+	return false;
+}
+
+struct handshake_outcome sockets_find_handshake(uint64_t peer)
+{
+	for (struct list *node = streams.prev; node != &streams; node = node->prev) {
+		const struct stream *stream = container_of(node, struct stream, in_all);
+		struct handshake message;
+		if (host_at(&stream->local) == running->host &&
+		    has_received_welcome(stream, &message) && message.welcome.peer == peer)
+			return (struct handshake_outcome){
+				port_at(&stream->remote),
+				provider_of_offer(&message.welcome.chosen)};
+	}
+	report_failure("host %u requests a link for a peer that no welcome has named",
+		       running->host);
+}
+
 /* ---- As fds ---- */
 
 static short stream_events(const struct descriptor *descriptor)
@@ -221,7 +249,7 @@ int socket_connect(const union ip *to, uint64_t timeout_ms)
 	if (process_is_denied("fd"))
 		return -EMFILE;
 	struct stream *stream =
-		new_stream(host_address(running->host, ip_port(to)), *to, timeout_ms);
+		new_stream(host_address(running->host, port_at(to)), *to, timeout_ms);
 	schedule_work(&stream->handshake, choose_arrival(), on_dial_arrived);
 	return descriptor_open(&stream->descriptor, &stream_type);
 }

@@ -11,6 +11,9 @@ connectionless_tcp_env = tcp_env + {
   'FI_OFI_RXM_CM_PROGRESS_INTERVAL': '100',
 }
 
+# A variant in the suite `exhaustive` only combines values that other variants have too: of the
+# provider, endpoint type, rma, reactor, number of rails and device path. CI leaves that suite out
+# under ASan and on libfabric 2.6.
 subdir('contract')
 subdir('device')
 subdir('fault')
@@ -19,6 +22,7 @@ subdir('loops')
 subdir('programs')
 subdir('package')
 subdir('rails')
+subdir('scripts')
 subdir('services')
 subdir('sim')
 subdir('threads')

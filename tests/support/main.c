@@ -1,5 +1,6 @@
 /* The entry point of a suite. Criterion runs the program again for each test. */
 #include <criterion/criterion.h>
+#include <criterion/hooks.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,6 +10,23 @@
 enum {
 	EXIT_SKIPPED = 77,
 };
+
+static bool has_run_a_test;
+
+ReportHook(PRE_INIT)(struct criterion_test *test)
+{
+	(void)test;
+	has_run_a_test = true;
+}
+
+static bool run_tests(struct criterion_test_set *tests)
+{
+	bool passed = criterion_run_all_tests(tests);
+
+	if (!has_run_a_test)
+		fputs("The filter matches no test.\n", stderr);
+	return passed && has_run_a_test;
+}
 
 int main(int argc, char **argv)
 {
@@ -25,7 +43,7 @@ int main(int argc, char **argv)
 
 	tests = criterion_initialize();
 	if (criterion_handle_args(argc, argv, true))
-		passed = criterion_run_all_tests(tests);
+		passed = run_tests(tests);
 	criterion_finalize(tests);
 	return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -23,12 +23,12 @@ contract = executable('contract',
   dependencies: harness_dep,
 )
 
-# Transfers of over 4 GiB take seconds, so they run once for each route, and striped.
+# Transfers of over 4 GiB take seconds, so they run only once for each way of moving data.
 but_vast = '!(transfers/one_*_4_gib)'
 
 local_env = {'FABRT_PROVIDER': 'local', 'IPATH_NO_BACKTRACE': '1'}
 
-# Each is a name, an environment and a filter. tests/support/variant.h says what differs.
+# Each variant is a name, an environment and a filter. tests/support/variant.h says what differs.
 contract_variants = []
 foreach rma : ['auto', 'native', 'emulated']
   foreach reactor : ['io_uring', 'epoll']
@@ -71,9 +71,23 @@ foreach profile, env : {
   ]]
 endforeach
 
+# `rails` covers the profile efa-direct, and `device` covers cxi and rma=emulated.
+contract_covering = [
+  'rma=native reactor=epoll',
+  'rails=3',
+  'endpoint=rdm',
+  'provider=local rma=native reactor=epoll',
+  'provider=shm',
+  'strict efa',
+  'strict verbs',
+  'strict plain',
+]
+
 foreach variant : contract_variants
   test(variant[0], contract,
-    suite: variant[1]['FABRT_PROVIDER'] == 'local' ? ['contract', 'local'] : 'contract',
+    suite: ['contract']
+      + (variant[1]['FABRT_PROVIDER'] == 'local' ? ['local'] : [])
+      + (variant[0] in contract_covering ? [] : ['exhaustive']),
     args: ['--jobs', '4', '--filter', variant[2]],
     env: variant[1],
     depends: [test_target, strict_provider],

@@ -9,7 +9,7 @@ device_common_dep = declare_dependency(
   dependencies: [fabrt_dep, standin_dep, threads_dep],
 )
 
-device_target = executable('device-target', 'rig/target_main.c', support_common, support_hooks,
+device_target = executable('device-target', 'rig/target_device.c', target_sources,
   include_directories: include_directories('../support'),
   dependencies: device_common_dep,
 )
@@ -58,7 +58,16 @@ device_env = {
 }
 everywhere = 'transfers|endings'
 
-# Each is a name, a strict profile or '', more of the environment, and the topics to run.
+device_covering = [
+  'staged on tcp',
+  'staged by rma=emulated',
+  'staged once refused',
+  'staged on local',
+  'direct on efa',
+  'direct on local+verbs',
+]
+
+# Each variant is a name, a strict profile or '', more of the environment, and the topics to run.
 staged = {'DEVICE_PATH': 'staged'}
 direct = {'DEVICE_PATH': 'direct', 'STRICT_HMEM': '1'}
 refused = {'STRICT_HMEM': '1', 'STRICT_REFUSE_DEVICES': '1'}
@@ -80,7 +89,7 @@ foreach variant : [
   env = environment(device_env + (profile == '' ? {} : strict_env) + variant[2])
   env.prepend('LD_LIBRARY_PATH', standin_path)
   test(variant[0], device_tests,
-    suite: 'device',
+    suite: variant[0] in device_covering ? 'device' : ['device', 'exhaustive'],
     args: ['--jobs', '4', '--filter', '@(' + variant[3] + ')/*'],
     env: env,
     depends: [device_target, standin_libraries, strict_provider],

@@ -1,6 +1,7 @@
 /* Processes that hold a runtime, and start others. */
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -145,34 +146,45 @@ Scenario(fork, a_child_that_stays_hides_no_disconnect_and_keeps_no_port)
 	assert_ends(refused, -ECONNREFUSED);
 }
 
-static struct program *start_parent(const char *address, const char *settings)
+static void close_fd(void *fd)
 {
-	struct program *parent =
-		program_start((const char *[]){PARENT_PROGRAM, address, settings, NULL});
-	char ready;
+	close(*(int *)fd);
+}
 
-	assert_equal(TEMP_FAILURE_RETRY(read(parent->output, &ready, 1)), 1);
-	return parent;
+/* Returns the write end of the parent's stdin, which is closed at the end of the scenario. */
+static int start_parent(struct program *parent, const char *address, const char *settings)
+{
+	int *ends = buffer_new(2 * sizeof(*ends));
+
+	assert_ok(pipe2(ends, O_CLOEXEC));
+	defer(close_fd, &ends[1]);
+	parent->in_fd = ends[0];
+	program_start(parent, "'%s' %s %s", PARENT_PROGRAM, address, settings);
+	close(ends[0]);
+	program_await_line(parent);
+	return ends[1];
 }
 
 static void assert_death_shows_despite(uint32_t way_to_start_a_child)
 {
 	const char *address = loopback_address(reserve_port());
 	const char *settings = text_new("rail_port=%d", reserve_port());
-	struct program *parent = start_parent(address, settings);
+	struct program parent = {0};
+	struct pollfd input = {.fd = start_parent(&parent, address, settings)};
 	struct outcome *refused = outcome_new();
 
 	pair.rt = runtime_open(LONG_TIMEOUT);
 	pair.peer = connect_now(pair.rt, address);
 	assert_ends(start_send(way_to_start_a_child, NULL, 0), 0);
-	program_kill(parent);
+	program_kill(&parent);
 	assert_status(await_entry(events_of(pair.rt), FABRT_EVENT_PEER_DOWN, 0)->status,
 		      -ECONNRESET);
 	assert_ok(fabrt_connect(pair.rt, address, &pair.peer, &refused->op));
 	assert_ends(refused, -ECONNREFUSED);
 
-	/* Only the child has the other end of this pipe now. */
-	cr_assert_not(is_readable(parent->output), "the child did not outlive its parent");
+	/* Only the child has the read end of this pipe now. Without a reader, poll reports POLLERR.
+	 */
+	cr_assert_eq(poll(&input, 1, 0), 0, "the child did not outlive its parent");
 	/* A connectionless rail would go on using its old connection, which the child keeps open.
 	 */
 	if (rails_are_connectionless())

@@ -1,4 +1,7 @@
-fault_parent = executable('parent', 'parent_main.c', dependencies: fabrt_dep)
+fault_parent = executable('parent', 'parent_main.c',
+  include_directories: include_directories('../support'),
+  dependencies: fabrt_dep,
+)
 fault_visitors = executable('visitors', 'visitors_main.c',
   include_directories: include_directories('../support'),
   dependencies: fabrt_dep,
@@ -52,6 +55,8 @@ fault = executable('fault',
   dependencies: fault_tools_dep,
 )
 
+fault_covering = ['rma=auto reactor=io_uring', 'endpoint=rdm', 'provider=local']
+
 # Most of a test's time is spent waiting for a timeout, so more jobs than cores pay. The tests of
 # scale take the most CPU, and run only where they show something new.
 foreach name, variant : {
@@ -65,7 +70,9 @@ foreach name, variant : {
   'provider=local': [{'FABRT_PROVIDER': 'local', 'IPATH_NO_BACKTRACE': '1'}, '*'],
 }
   test(name, fault,
-    suite: variant[0]['FABRT_PROVIDER'] == 'local' ? ['fault', 'local'] : 'fault',
+    suite: ['fault']
+      + (variant[0]['FABRT_PROVIDER'] == 'local' ? ['local'] : [])
+      + (name in fault_covering ? [] : ['exhaustive']),
     args: ['--jobs', '6', '--filter', variant[1]],
     env: variant[0],
     depends: [test_target, fault_parent, fault_visitors],

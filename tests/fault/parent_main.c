@@ -2,7 +2,7 @@
  *
  *   parent ADDRESS SETTINGS
  *
- * It writes a byte to stdout once it listens, and runs until it is killed. */
+ * It writes a line to stdout once it listens, and runs until it is killed. */
 #include <spawn.h>
 
 #include "parent.h"
@@ -39,6 +39,6 @@ int main(int argc, char **argv)
 	require(fabrt_serve(rt, PARENT_FORKS, fork_child, NULL) == 0, "serve a method");
 	require(fabrt_serve(rt, PARENT_SPAWNS, spawn_child, NULL) == 0, "serve a method");
 	require(fabrt_listen(rt, argv[1]) > 0, "listen");
-	require(write(STDOUT_FILENO, "", 1) == 1, "say that it is ready");
+	require(write(STDOUT_FILENO, "\n", 1) == 1, "say that it is ready");
 	return fabrt_run(rt) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

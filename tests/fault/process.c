@@ -1,13 +1,10 @@
 #include "process.h"
 
 #include <dirent.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -135,50 +132,4 @@ void lift_limits(pid_t pid)
 {
 	set_soft_limit(pid, RLIMIT_NOFILE, limit_of(pid, RLIMIT_NOFILE).rlim_max);
 	set_soft_limit(pid, RLIMIT_DATA, limit_of(pid, RLIMIT_DATA).rlim_max);
-}
-
-static void program_free(void *arg)
-{
-	struct program *program = arg;
-
-	if (program->pid)
-		program_kill(program);
-	close(program->input);
-	close(program->output);
-}
-
-struct program *program_start(const char *const *argv)
-{
-	struct program *program = buffer_new(sizeof(*program));
-	int input[2], output[2];
-
-	assert_ok(pipe2(input, O_CLOEXEC));
-	assert_ok(pipe2(output, O_CLOEXEC));
-	*program = (struct program){fork_dependent(), .output = output[0], .input = input[1]};
-	if (program->pid == 0) {
-		dup2(input[0], STDIN_FILENO);
-		dup2(output[1], STDOUT_FILENO);
-		execvp(argv[0], (char *const *)argv);
-		_exit(EXIT_FAILURE);
-	}
-	close(input[0]);
-	close(output[1]);
-	defer(program_free, program);
-	return program;
-}
-
-int program_await(struct program *program)
-{
-	int status = 0;
-
-	assert_equal(TEMP_FAILURE_RETRY(waitpid(program->pid, &status, 0)), program->pid);
-	program->pid = 0;
-	return status;
-}
-
-void program_kill(struct program *program)
-{
-	cr_assert_gt(program->pid, 0, "the program is gone");
-	assert_ok(kill(program->pid, SIGKILL));
-	program_await(program);
 }

@@ -22,17 +22,4 @@ void limit_fds(pid_t pid, size_t spare);
 void limit_memory(pid_t pid, size_t spare);
 void lift_limits(pid_t pid);
 
-/* A program that dies with the test. Its stdin ends with the scenario. */
-struct program {
-	pid_t pid; /* 0 once it is gone. */
-	int output;
-	int input;
-};
-
-/* `argv` ends with NULL, and its first is looked up in PATH. */
-struct program *program_start(const char *const *argv);
-/* Gives its wait status. */
-int program_await(struct program *program);
-void program_kill(struct program *program);
-
 #endif

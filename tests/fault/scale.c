@@ -1,5 +1,6 @@
 /* Many peers at once, and many one after another. */
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "fault.h"
 
@@ -65,13 +66,13 @@ Scenario(scale, a_thousand_peers_with_small_messages_take_under_256_kib_each)
 static void receive_visitors(size_t connects)
 {
 	size_t downs = journal_count(pair.target_journal, FABRT_EVENT_PEER_DOWN);
-	struct program *visitors =
-		program_start((const char *[]){VISITORS_PROGRAM, pair.target->address,
-					       text_new("%zu", connects / PEERS_OF_A_VISITOR),
-					       text_new("%d", PEERS_OF_A_VISITOR), NULL});
+	struct program visitors = {.in_fd = memfd_create("key", MFD_CLOEXEC)};
 
-	assert_equal(write(visitors->input, pair.key, sizeof(*pair.key)), sizeof(*pair.key));
-	assert_equal(program_await(visitors), 0);
+	assert_equal(pwrite(visitors.in_fd, pair.key, sizeof(*pair.key), 0), sizeof(*pair.key));
+	program_run(&visitors, "'%s' %s %zu %d", VISITORS_PROGRAM, pair.target->address,
+		    connects / PEERS_OF_A_VISITOR, PEERS_OF_A_VISITOR);
+	close(visitors.in_fd);
+	cr_assert_eq(visitors.status, 0, "%s", visitors.err);
 	await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, downs + connects - 1);
 }
 

@@ -36,7 +36,7 @@ if get_option('tools')
   endforeach
 
   program_tests += files('json.c', 'test_bench.c', 'test_bench_devices.c')
-  program_tests += files('flat.c', 'test_info.c', 'test_ping.c')
+  program_tests += files('test_info.c', 'test_ping.c')
   program_environment += {'PROGRAM_FLATTEN_JSON': meson.current_source_dir() / 'flatten_json'}
   programs += {
     'TOOL': fabrt_tool,
@@ -62,8 +62,8 @@ if programs.keys().length() > 0
   endforeach
 
   test('programs',
-    executable('test-programs', 'program.c', program_tests,
-      dependencies: [bare_libfabric, criterion_dep],
+    executable('test-programs', program_tests,
+      dependencies: [bare_libfabric, launcher_dep],
     ),
     args: ['--jobs', '4'], # Each of their programs sleeps as libfabric starts.
     env: program_environment,

@@ -1,5 +1,5 @@
 /* fabrt info, on this host's tcp and on the strict provider's profiles. */
-#include "flat.h"
+#include "json.h"
 
 #include <criterion/criterion.h>
 #include <rdma/fabric.h>

@@ -1,5 +1,5 @@
 /* fabrt ping, against a listener that knows nothing of it. */
-#include "flat.h"
+#include "json.h"
 
 #include <criterion/criterion.h>
 

@@ -19,15 +19,15 @@ rails_by_profile = executable('by_profile', 'doorbells.c', 'failover.c', 'peers.
 
 # Most of a test's time is spent waiting for a timeout, so more jobs than cores pay.
 rails_options = {
-  'suite': 'rails',
   'args': ['--jobs', '8'],
   'depends': [test_target, strict_provider],
   'timeout': 600,
 }
 
-test('rails', rails, env: {'IPATH_NO_BACKTRACE': '1'}, kwargs: rails_options)
+test('rails', rails, suite: 'rails', env: {'IPATH_NO_BACKTRACE': '1'}, kwargs: rails_options)
 foreach profile : ['efa', 'efa-direct', 'verbs', 'cxi']
   test('rails on ' + profile, rails_by_profile,
+    suite: profile in ['efa-direct', 'verbs'] ? 'rails' : ['rails', 'exhaustive'],
     env: {'STRICT_PROFILE': profile, 'IPATH_NO_BACKTRACE': '1'},
     kwargs: rails_options,
   )

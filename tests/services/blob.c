@@ -189,7 +189,7 @@ Test(blob, a_killed_upload_leaves_the_old_blob_and_nothing_else)
 	/* It has no end, so chunks are on their way whenever it is killed. */
 	program_start(&client, CLIENT "put /dev/zero blob", port);
 	await_printed(&client, "copied ");
-	kill_midway(&client);
+	program_kill(&client);
 	await_printed(&server, "gave up on 'blob'");
 
 	cr_assert_eq(count_files("store"), 1);
@@ -216,7 +216,7 @@ Test(blob, a_killed_download_leaves_the_file_as_it_was)
 	put("new", "blob");
 	make_file("mine", 100, 1);
 	hold_midway("get blob mine");
-	kill_midway(&client);
+	program_kill(&client);
 	await_printed(&server, "gave up on 'blob'");
 
 	assert_same("mine", "old");

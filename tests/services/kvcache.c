@@ -98,7 +98,7 @@ static void kill_and_reuse(const char *options)
 	start_decode(options);
 	hold_midway(options);
 	queue_another(options);
-	kill_midway(&prefill);
+	program_kill(&prefill);
 	assert_finishes(&other, VERIFIED);
 	program_stop(&decode, SIGTERM);
 	assert_printed(&decode, "its prefill process is gone; 2000 pages are free\n");
@@ -119,7 +119,7 @@ Test(kvcache, survives_a_prefill_that_is_killed_at_full_speed)
 	start_decode("");
 	program_start(&prefill, PREFILL " --requests 1000000", port);
 	await_printed(&decode, "request 1: layer 0 has landed\n");
-	kill_midway(&prefill);
+	program_kill(&prefill);
 	program_start(&other, PREFILL, port);
 	assert_finishes(&other, VERIFIED);
 	program_stop(&decode, SIGTERM);
@@ -130,7 +130,7 @@ Test(kvcache, forgets_a_request_whose_prefill_is_killed_while_it_waits)
 	start_decode("");
 	hold_midway(" --requests 2");
 	queue_another("");
-	kill_midway(&other);
+	program_kill(&other);
 	await_printed(&decode, "its prefill process is gone; 0 pages are free\n");
 	close(keyboard);
 	assert_finishes(&prefill, "request 2: " VERIFIED);
@@ -160,7 +160,7 @@ Test(kvcache, drain_drops_a_prefill_that_outlasts_its_deadline)
 	hold_midway("");
 	program_stop(&decode, SIGTERM);
 	assert_printed(&decode, "dropping the clients that remain\n");
-	kill_midway(&prefill);
+	program_kill(&prefill);
 }
 
 Test(kvcache, prefill_says_what_does_not_fit_the_pool)

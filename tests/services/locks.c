@@ -68,7 +68,7 @@ Test(locks, free_the_lock_of_a_killed_holder_and_discard_its_write)
 	program_start(&other, CLIENT "update jobs", port);
 	await_printed(&other, "waiting for client 2\n");
 
-	kill_midway(&holder);
+	program_kill(&holder);
 	assert_finishes(&other, "total 6\n");
 	program_stop(&server, SIGTERM);
 	assert_printed(&server, "freed the lock of jobs, which client 2 held\n");
@@ -79,7 +79,7 @@ Test(locks, leave_a_lock_held_when_a_waiter_is_killed)
 	hold("");
 	program_start(&other, CLIENT "update jobs", port);
 	await_printed(&other, "waiting for client 1\n");
-	kill_midway(&other);
+	program_kill(&other);
 
 	program_start(&other, CLIENT "update jobs", port);
 	await_printed(&other, "waiting for client 1\n");

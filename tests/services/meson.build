@@ -14,11 +14,11 @@ foreach name, service : services
   services_targets += quick
 endforeach
 
-test_services = executable('test-services', '../programs/program.c', '../support/fast_start.c',
+test_services = executable('test-services', '../support/fast_start.c',
   'direct.c', 'kvcache.c', 'locks.c', 'steps.c', 'usage.c',
   'BLOB_SERVER' in services ? 'blob.c' : [],
   client_support,
-  dependencies: [fabrt_dep, criterion_dep, xxhash_dep],
+  dependencies: [fabrt_dep, launcher_dep, xxhash_dep],
 )
 
 # Pages and records travel in frames, which keep their order. Native ones put fences and revokes to

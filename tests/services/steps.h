@@ -2,18 +2,12 @@
 #ifndef TESTS_STEPS_H
 #define TESTS_STEPS_H
 
-#include "../programs/program.h"
+#include "program.h"
 
 /* Gives the programs that start from now on a stdin of their own, and returns its other end. One
  * that runs with --step takes a step for each line there, and the rest once that is closed. */
 int attach_keyboard(void);
 void press_enter(int keyboard);
-
-/* Fails if the program ends without having printed it. */
-void await_printed(struct program *program, const char *text);
-
-/* Asserts that it was still running. */
-void kill_midway(struct program *program);
 
 /* Returns once it has stopped. */
 void freeze(const struct program *program);

@@ -37,13 +37,9 @@ static struct side far = {.hosts = {"192.0.2.2", "198.51.100.2"}};
 
 static int run_ip(const char *const *argv)
 {
-	pid_t pid = fork_dependent();
+	pid_t pid = process_spawn(argv, NULL, 0);
 	int status = 0;
 
-	if (pid == 0) {
-		execvp(argv[0], (char *const *)argv);
-		_exit(EXIT_FAILURE);
-	}
 	assert_equal(TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)), pid);
 	return status;
 }

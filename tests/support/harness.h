@@ -12,6 +12,7 @@
 #include "loop.h"
 #include "outcome.h"
 #include "pair.h"
+#include "program.h"
 #include "protocol.h"
 #include "scenario.h"
 #include "system.h"

@@ -3,7 +3,15 @@ support_hooks = files('allocations.c', 'fast_start.c', 'sanitizers.c')
 export_hooks = '-Wl,--export-dynamic-symbol=allocations_excuse'
 support_common = files('bytes.c', 'journal.c', 'seccomp.c')
 
-test_target = executable('target', 'target_main.c', support_common, support_hooks,
+launcher_dep = declare_dependency(
+  include_directories: include_directories('.'),
+  link_with: static_library('launcher', 'program.c', dependencies: criterion_dep),
+  dependencies: criterion_dep,
+)
+
+# A target also needs one implementation of target_memory.h.
+target_sources = [files('target_main.c'), support_common, support_hooks]
+test_target = executable('target', 'target_host.c', target_sources,
   link_args: export_hooks,
   dependencies: fabrt_dep,
 )
@@ -22,5 +30,5 @@ harness_dep = declare_dependency(
   include_directories: include_directories('.'),
   link_args: export_hooks,
   link_with: harness,
-  dependencies: [fabrt_dep, criterion_dep, threads_dep],
+  dependencies: [fabrt_dep, launcher_dep, threads_dep],
 )

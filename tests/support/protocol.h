@@ -11,6 +11,13 @@
 #define TARGET_MEMORY (64 * MIB)
 #define ECHO_CODE 0xfedcba98u
 
+/* The file descriptors that a target inherits. */
+enum {
+	TARGET_SHARED_FD = 3, /* The file that holds struct shared. */
+	TARGET_READY_FD,      /* The target writes a byte here once it listens. */
+	TARGET_ORDERS_FD,     /* Only in device tests: see device/rig/orders.h. */
+};
+
 /* Both processes map this file, so a test sees the target's side without trusting fabrt. */
 struct shared {
 	uint8_t memory[TARGET_MEMORY];

@@ -6,25 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "check.h"
+#include "program.h"
 #include "scenario.h"
 #include "system.h"
-
-pid_t fork_dependent(void)
-{
-	pid_t parent = getpid();
-	pid_t pid = fork();
-
-	if (pid < 0)
-		fail_at(PLACE(fork()), "%s", strerror(errno));
-	if (pid == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))
-		_exit(EXIT_FAILURE);
-	return pid;
-}
 
 static int shared_create(struct shared **shared)
 {
@@ -37,22 +25,6 @@ static int shared_create(struct shared **shared)
 	return fd;
 }
 
-static pid_t launch(int shared_fd, int ready_fd, const char *address, const char *settings)
-{
-	const char *shared_text = text_new("%d", shared_fd);
-	const char *ready_text = text_new("%d", ready_fd);
-	pid_t pid = fork_dependent();
-
-	if (pid > 0)
-		return pid;
-	/* Where Yama restricts ptrace, this lets the test count the target's system calls. */
-	prctl(PR_SET_PTRACER, getppid());
-	fcntl(shared_fd, F_SETFD, 0);
-	fcntl(ready_fd, F_SETFD, 0);
-	execl(TARGET_PROGRAM, TARGET_PROGRAM, shared_text, ready_text, address, settings, NULL);
-	_exit(EXIT_FAILURE);
-}
-
 static void target_free(void *arg)
 {
 	struct target *target = arg;
@@ -62,20 +34,33 @@ static void target_free(void *arg)
 	munmap(target->shared, sizeof(*target->shared));
 }
 
-struct target *target_spawn(const char *address, const char *settings)
+struct target *target_spawn_program(const char *program, const char *address, const char *settings,
+				    int orders_fd)
 {
+	const char *argv[] = {program, address, settings ? settings : "", NULL};
 	struct target *target = buffer_new(sizeof(*target));
 	int shared_fd = shared_create(&target->shared);
 	int ready[2];
 
 	assert_ok(pipe2(ready, O_CLOEXEC));
-	target->pid = launch(shared_fd, ready[1], address, settings ? settings : "");
+	const int fds[] = {STDIN_FILENO,
+			   STDOUT_FILENO,
+			   STDERR_FILENO,
+			   [TARGET_SHARED_FD] = shared_fd,
+			   [TARGET_READY_FD] = ready[1],
+			   [TARGET_ORDERS_FD] = orders_fd};
+	target->pid = process_spawn(argv, fds, LENGTH(fds) - (orders_fd < 0));
 	target->ready_fd = ready[0];
 	target->listens_at = address;
 	close(ready[1]);
 	close(shared_fd);
 	defer(target_free, target);
 	return target;
+}
+
+struct target *target_spawn(const char *address, const char *settings)
+{
+	return target_spawn_program(TARGET_PROGRAM, address, settings, -1);
 }
 
 void target_await_ready(struct target *target)

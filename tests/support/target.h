@@ -20,6 +20,10 @@ struct target {
 struct target *target_start(const char *address, const char *settings);
 struct target *target_spawn(const char *address, const char *settings);
 void target_await_ready(struct target *target);
+/* target_spawn for another build of the target. orders_fd becomes its TARGET_ORDERS_FD, unless -1.
+ */
+struct target *target_spawn_program(const char *program, const char *address, const char *settings,
+				    int orders_fd);
 
 /* Each returns once the signal has taken effect. */
 void target_stop(struct target *target);
@@ -27,8 +31,5 @@ void target_resume(struct target *target);
 void target_kill(struct target *target);
 /* Has it close its runtime and exit. */
 void target_finish(struct target *target);
-
-/* fork, with a child that is killed when the calling thread ends. */
-pid_t fork_dependent(void);
 
 #endif

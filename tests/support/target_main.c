@@ -1,12 +1,11 @@
 /* The other side of a test: a server that uses only the public API. See protocol.h.
  *
- *   target SHARED_FD READY_FD ADDRESS SETTINGS
+ *   target ADDRESS SETTINGS
  *
- * It writes a byte to READY_FD once it listens, and exits with 0 on SIGTERM. */
+ * The target exits with 0 on SIGTERM. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,7 +13,9 @@
 
 #include "allocations.h"
 #include "protocol.h"
+#include "require.h"
 #include "seccomp.h"
+#include "target_memory.h"
 
 enum {
 	MAX_HELD = 1 << 16,
@@ -33,17 +34,8 @@ struct pending {
 
 static fabrt_t *runtime;
 static struct shared *shared;
-static int shared_fd;
 static struct held held[MAX_HELD];
 static size_t held_count;
-
-static void require(bool condition, const char *what)
-{
-	if (condition)
-		return;
-	fprintf(stderr, "target: cannot %s (fabrt's last error: %s)\n", what, fabrt_error());
-	_exit(EXIT_FAILURE);
-}
 
 static void answer(fabrt_request_t request, uint32_t code, const void *data, size_t len)
 {
@@ -60,7 +52,7 @@ static void answer_status(fabrt_request_t request, int status)
 
 static void record(struct entry entry)
 {
-	entry.watched = digest_of(shared->memory, shared->watched_len);
+	entry.watched = target_memory_digest();
 	journal_add(&shared->journal, &entry);
 }
 
@@ -213,7 +205,7 @@ static void register_file(const fabrt_message_t *message)
 
 static void register_vast(const fabrt_message_t *message)
 {
-	expose(message->request, vast_map(shared_fd), VAST_LEN, ALL_RIGHTS);
+	expose(message->request, vast_map(TARGET_SHARED_FD), VAST_LEN, ALL_RIGHTS);
 }
 
 static void open_window(const fabrt_message_t *message)
@@ -274,14 +266,11 @@ static void dispatch(void *arg, const fabrt_message_t *message)
 
 static void start_serving(const char *address, const char *settings)
 {
-	fabrt_region_t all = {.addr = shared->memory, .len = TARGET_MEMORY, .access = ALL_RIGHTS};
-
 	require(fabrt_open(&runtime, settings) == 0, "open a runtime");
 	require(fabrt_on_event(runtime, on_event, NULL) == 0, "listen for events");
 	for (uint32_t method = METHOD_ECHO; method < METHOD_UNSERVED; method++)
 		require(fabrt_serve(runtime, method, dispatch, NULL) == 0, "serve a method");
-	require(fabrt_register(runtime, &all, &shared->mem) == 0, "register its memory");
-	require(fabrt_key(runtime, shared->mem, &shared->key) == 0, "get its key");
+	target_memory_start(runtime);
 	shared->port = fabrt_listen(runtime, address);
 	require(shared->port > 0, "listen");
 }
@@ -294,20 +283,21 @@ static void on_sigterm(int number)
 
 int main(int argc, char **argv)
 {
-	struct sigaction stop = {.sa_handler = on_sigterm};
+	struct sigaction stop = {.sa_handler = on_sigterm, .sa_flags = SA_RESTART};
 
-	require(argc == 5, "run without its four arguments");
-	shared_fd = (int)strtol(argv[1], NULL, 10);
-	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED, shared_fd, 0);
+	require(argc == 3, "run without its two arguments");
+	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED, TARGET_SHARED_FD,
+		      0);
 	require(shared != MAP_FAILED, "map the shared file");
 	allocations_count_in(&shared->allocations);
+	target_memory_init(shared);
 
-	start_serving(argv[3], argv[4]);
+	start_serving(argv[1], argv[2]);
 	require(sigaction(SIGTERM, &stop, NULL) == 0, "handle SIGTERM");
-	require(write((int)strtol(argv[2], NULL, 10), "", 1) == 1, "say that it is ready");
+	require(write(TARGET_READY_FD, "", 1) == 1, "say that it is ready");
 
 	require(fabrt_run(runtime) == 0, "run its loop");
-	require(fabrt_close(runtime) == 0, "close its runtime");
+	target_memory_close(runtime);
 	runtime = NULL; /* Or LeakSanitizer would count what it still reaches as in use. */
 	return EXIT_SUCCESS;
 }

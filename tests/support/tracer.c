@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -11,8 +12,8 @@
 #include <unistd.h>
 
 #include "check.h"
+#include "program.h"
 #include "scenario.h"
-#include "target.h"
 
 /* Shared with the child that does the tracing. */
 struct tracer {

@@ -1,5 +1,5 @@
 /* fabrt topo, on the machines beside this file. */
-#include "../programs/program.h"
+#include "program.h"
 
 #include <criterion/criterion.h>
 

@@ -1,5 +1,5 @@
 /* fabrt topo on dumps of real machines, which are kept outside the project. */
-#include "../programs/program.h"
+#include "program.h"
 
 #include <criterion/criterion.h>
 
@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 enum {
-	EXIT_SKIPPED = 77,
 	ROWS = 70,
 	MOST_ROWS = 256,
 };
@@ -80,24 +79,12 @@ Test(dumps, give_every_expected_row)
 	static struct table nics, expected;
 	size_t matched = 0;
 
+	if (access(folder(), R_OK) < 0)
+		cr_skip_test("there are no dumps in %s: set FABRT_TOPOLOGIES", folder());
 	cr_assert_eq(chdir(folder()), 0);
 	read_table("nics.tsv", &nics);
 	read_table("expected.tsv", &expected);
 	while (matched < expected.count)
 		matched += check_machine(&expected.rows[matched], &nics);
 	cr_assert_eq(matched, ROWS);
-}
-
-/* Criterion would report a skip as a pass. */
-int main(int argc, char **argv)
-{
-	if (access(folder(), R_OK) < 0) {
-		printf("No dumps in %s: set FABRT_TOPOLOGIES\n", folder());
-		return EXIT_SKIPPED;
-	}
-	struct criterion_test_set *tests = criterion_initialize();
-	bool passed = !criterion_handle_args(argc, argv, true) || criterion_run_all_tests(tests);
-
-	criterion_finalize(tests);
-	return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -31,9 +31,9 @@ if get_option('tools')
   topology_environment += {'PROGRAM_TOOL': fabrt_tool.full_path()}
 
   test('fabrt topo',
-    executable('topology-command', 'command.c', '../programs/program.c',
+    executable('topology-command', 'command.c',
       c_args: machines,
-      dependencies: criterion_dep,
+      dependencies: launcher_dep,
     ),
     env: topology_environment,
     depends: [fabrt_tool, strict_provider],
@@ -42,9 +42,9 @@ if get_option('tools')
   )
 
   test('real machines',
-    executable('topology-dumps', 'dumps.c', '../programs/program.c',
+    executable('topology-dumps', 'dumps.c',
       c_args: '-DUSUAL_DUMPS="@0@/../shared/topologies"'.format(meson.project_source_root()),
-      dependencies: criterion_dep,
+      dependencies: launcher_dep,
     ),
     env: topology_environment,
     depends: fabrt_tool,

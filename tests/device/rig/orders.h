@@ -17,8 +17,15 @@ struct device_shared {
 	struct standin_board board;
 	struct stretch watched; /* each journal entry has its digest */
 	atomic_size_t deregistered;
-	struct journal journal; /* every event, and the messages of METHOD_NOTE */
 };
+
+/* A device target does not register the shared memory, which holds a struct device_shared instead.
+ */
+static inline struct device_shared *device_shared_in(struct shared *mapping)
+{
+	_Static_assert(sizeof(struct device_shared) <= TARGET_MEMORY, "it must fit");
+	return (struct device_shared *)mapping->memory;
+}
 
 enum order_type {
 	ORDER_STORE,
@@ -35,7 +42,7 @@ struct order {
 	uint32_t access;
 };
 
-/* The target begins with one that has its port as the status. */
+/* The answer to an order. */
 struct receipt {
 	int status;
 	size_t pool;

@@ -1,8 +1,6 @@
 #include "sides.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -41,52 +39,17 @@ void side_open(const char *settings)
 	open_runtime(settings);
 }
 
-static int shared_create(void)
-{
-	int fd = memfd_create("device-target", MFD_CLOEXEC);
-
-	assert_ok(ftruncate(fd, sizeof(*shared)));
-	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	cr_assert_neq(shared, MAP_FAILED);
-	boards[THERE] = &shared->board;
-	pair.target_journal = &shared->journal;
-	return fd;
-}
-
-static pid_t launch(int shared_fd, int orders_fd)
-{
-	const char *shared_text = text_new("%d", shared_fd);
-	const char *orders_text = text_new("%d", orders_fd);
-	pid_t pid = fork_dependent();
-
-	if (pid > 0)
-		return pid;
-	fcntl(shared_fd, F_SETFD, 0);
-	fcntl(orders_fd, F_SETFD, 0);
-	execl(DEVICE_TARGET, DEVICE_TARGET, shared_text, orders_text, NULL);
-	_exit(EXIT_FAILURE);
-}
-
-static void finish_there(void *arg)
-{
-	struct target *target = arg;
-
-	if (target->pid)
-		target_finish(target);
-}
-
 static void spawn_target(void)
 {
-	int shared_fd = shared_create();
 	int ends[2];
 
 	assert_ok(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends));
-	pair.target = buffer_new(sizeof(*pair.target));
-	pair.target->pid = launch(shared_fd, ends[1]);
+	pair.target = target_spawn_program(DEVICE_TARGET, "127.0.0.1:0", "spin_us=0", ends[1]);
 	orders = ends[0];
 	close(ends[1]);
-	close(shared_fd);
-	defer(finish_there, pair.target);
+	shared = device_shared_in(pair.target->shared);
+	boards[THERE] = &shared->board;
+	pair.target_journal = &pair.target->shared->journal;
 }
 
 static struct receipt await_receipt(void)
@@ -103,7 +66,7 @@ void sides_open(void)
 	side_begin();
 	spawn_target();
 	open_runtime(NULL);
-	pair.target->address = text_new("127.0.0.1:%d", await_receipt().status);
+	target_await_ready(pair.target);
 	pair.peer = connect_now(pair.rt, pair.target->address);
 }
 

@@ -1,6 +1,6 @@
-/* How the suite's own programs give up. */
-#ifndef TESTS_FAULT_REQUIRE_H
-#define TESTS_FAULT_REQUIRE_H
+/* The assertion of the helper programs, which run outside Criterion. */
+#ifndef TESTS_REQUIRE_H
+#define TESTS_REQUIRE_H
 
 #include <errno.h>
 #include <fabrt/fabrt.h>

@@ -1,5 +1,9 @@
-/* Runs seeds in a child process, so that a crash or a hang names its seed like any other failure.
- */
+/* A deterministic simulation of the library. core/ has the random numbers, the clock and a seed's
+ * configuration. system/ replaces what the library takes from the system: heap, reactor, sockets,
+ * rails and devices. model/ is the application, which calls the library and checks each result.
+ *
+ * Seeds run in a child process, so that a crash or a hang is reported with its seed, like any other
+ * failure. */
 #include <inttypes.h>
 #include <malloc.h>
 #include <stdio.h>
@@ -23,10 +27,10 @@ enum {
 
 struct seeds {
 	uint64_t first, count;
-	uint64_t done; /* with the child, which stops at the one that fails */
+	uint64_t done; /* shared with the child, which stops at the first seed that fails */
 };
 
-/* Or the command that a failure prints would be worth nothing. */
+/* A failure prints a command that replays its seed, so a seed must always give the same run. */
 static void check_repeatable(uint64_t seed, uint64_t digest)
 {
 	tally_pause(true);
@@ -66,7 +70,8 @@ static uint64_t run_all(struct seeds *seeds, const char *program)
 		int status = run_in_child(seeds);
 		if (status == 0)
 			break;
-		/* A sanitizer may object only as the child exits: that falls to its last seed. */
+		/* A sanitizer may report an error only when the child exits. That error counts
+		 * against the child's last seed. */
 		seeds->done = min_u64(seeds->done + 1, seeds->count);
 		uint64_t seed = seeds->first + seeds->done - 1;
 		printf("seed %" PRIu64 " has failed%s%s. Replay it with: %s %" PRIu64
@@ -96,7 +101,7 @@ static bool parse_arguments(int argc, char **argv, struct seeds *seeds)
 static void prepare(void)
 {
 	clearenv(); /* FABRT_* would override the settings that a seed chooses */
-	/* Or most of the time would go into mapping the same frames again for each run. */
+	/* Without these, most of the time goes into mapping memory for frames again in each run. */
 	mallopt(M_MMAP_THRESHOLD, 16 * MIB);
 	mallopt(M_TRIM_THRESHOLD, 256 * MIB);
 	rng_load_sodium();

@@ -1,4 +1,4 @@
-# The library's protocol, on a simulated clock, heap, reactor, control network and rail.
+# The library's protocol, on a simulated clock, heap, reactor, control network, rails and device.
 sim_sources = files(
   'core/arena.c',
   'core/config.c',

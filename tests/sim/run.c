@@ -15,7 +15,7 @@
 #include "system/posts.h"
 #include "system/sockets.h"
 
-/* A peer's timeout, the time for its twin to hear of that, and as much again. */
+/* Covers a peer's timeout, the time for the remote side to notice, and as much again. */
 #define TIME_TO_SETTLE (2 * SECOND)
 
 enum {
@@ -24,7 +24,7 @@ enum {
 
 static struct timer next_burst;
 static unsigned faults_left, events;
-static uint64_t recovery_until; /* so that the next fault finds the last one mended */
+static uint64_t recovery_until; /* no fault starts before this, so that links can recover */
 
 static void reset(uint64_t seed)
 {
@@ -53,21 +53,22 @@ static void reset(uint64_t seed)
 	recovery_until = 0;
 }
 
-/* False if nothing is left to happen. */
+/* Runs the next event. Returns false if there is none. */
 static bool advance(void)
 {
-	CHECK(++events < MAX_EVENTS, "the run does not come to rest");
+	CHECK(++events < MAX_EVENTS, "the run does not end");
 	if (!scheduler_run_next())
 		return false;
 	if (!scheduler_is_idle())
 		return true;
 	posts_check_doorbells();
 	const char *overdue = progress_overdue(TOLERATE_FAULTS);
-	CHECK(!overdue, "all is quiet, but %s", overdue);
+	CHECK(!overdue, "the scheduler is idle, but %s", overdue);
 	return true;
 }
 
-/* NULL if the host has no runtime that could do anything now. */
+/* Makes the host's process the running one. Returns NULL if the host has no runtime, or is
+ * stalled. */
 static struct node *enter_host(unsigned host)
 {
 	struct node *node = hosts[host].node;
@@ -77,9 +78,10 @@ static struct node *enter_host(unsigned host)
 	return node;
 }
 
-/* ---- Acting ---- */
+/* ---- Taking actions ---- */
 
-/* Spread over the run, and just behind a burst, when there is most to disturb. */
+/* Faults are spread over the run. Each comes just after a burst, when the most work is in
+ * flight. */
 static bool maybe_inject(unsigned burst)
 {
 	struct node *node = hosts[rng_below(config.hosts)].node;
@@ -146,7 +148,7 @@ static void settle(void)
 	const char *overdue;
 	while ((overdue = progress_overdue(TOLERATE_NOTHING))) {
 		CHECK(clock_now() < deadline && advance(), "the faults are over, but %s", overdue);
-		/* Probes on many links that refuse posts may never leave a gap. */
+		/* With probes on many links that refuse posts, the scheduler may never be idle. */
 		uint64_t enough = clock_now() + TIME_TO_SETTLE / 20;
 		while (!scheduler_is_idle() && clock_now() < enough)
 			advance();
@@ -160,7 +162,7 @@ static void answer_held_calls(void)
 			continue;
 }
 
-/* With no other work on a peer, only a watch or a deregister can find out that it is lost. */
+/* When a peer has no other work, only a watch or a deregister can detect that the peer is lost. */
 static void inject_when_idle(void)
 {
 	faults_inject(hosts[rng_below(config.hosts)].node);
@@ -173,7 +175,7 @@ static void deregister_all(void)
 		regions_deregister_all(enter_host(host));
 }
 
-/* Only a flush tells that silent operations are over. */
+/* Only a flush shows that silent operations have ended. */
 static void flush_all(void)
 {
 	for (unsigned i = 0; i < 2 * connection_count; i++) {
@@ -194,7 +196,8 @@ static void close_all(void)
 		continue;
 }
 
-/* Each step settles before the next, whose wake-ups would hide any that it has lost. */
+/* Each step settles before the next starts. Otherwise the next step's wake-ups would hide a wake-up
+ * that the library has lost. */
 static void wind_down(void)
 {
 	TRACE("the actions are over");

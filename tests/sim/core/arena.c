@@ -5,7 +5,7 @@
 
 #include "core/report.h"
 
-/* Weak, and so NULL without AddressSanitizer. */
+/* These are weak, and so NULL without AddressSanitizer. */
 __attribute__((weak)) void __asan_poison_memory_region(const volatile void *at, size_t len);
 __attribute__((weak)) void __asan_unpoison_memory_region(const volatile void *at, size_t len);
 
@@ -90,7 +90,8 @@ void arena_poison(uint8_t *bytes, size_t len)
 void arena_unpoison(uint8_t *bytes, size_t len)
 {
 	asan_unpoison(bytes, len);
-	CHECK(bytes_all_are(bytes, len, POISON), "memory has been written while it was not lent");
+	CHECK(bytes_all_are(bytes, len, POISON),
+	      "memory has been written while no operation was using it");
 }
 
 void arena_audit(void)

@@ -7,7 +7,7 @@
 #include "runtime/clock.h"
 #include "wire/frame.h"
 
-/* Far below the shortest peer_timeout_ms, so that delay alone excuses no failure. */
+/* These are far below the shortest peer_timeout_ms, so that delay alone explains no failure. */
 #define MAX_LATENCY (300 * MICROSECOND)
 #define MAX_SPIKE (2 * MILLISECOND)
 
@@ -18,7 +18,8 @@ static unsigned chance_or_never(unsigned max)
 	return rng_percent(30) ? 0 : (unsigned)rng_between(1, max);
 }
 
-/* Around the sizes of a small frame, a window of those, and a large one. */
+/* The choices lie around the sizes of a small frame, a window of small frames, and a large
+ * frame. */
 static size_t choose_max_length(void)
 {
 	if (rng_percent(6))
@@ -37,7 +38,7 @@ static void choose_network(void)
 	config.post_refusal_chance = rng_percent(60) ? 0 : chance_or_never(30);
 }
 
-/* Some runs have only what failover should hide, and much of that. */
+/* Some runs have many faults, all of which affect only links or rails. */
 static void choose_faults(void)
 {
 	bool only_failover = rng_percent(35);
@@ -99,7 +100,7 @@ static size_t choose_max_frame(void)
 	return rng_percent(50) ? FRAME_SMALL : FRAME_SMALL + 8 * rng_scaled(2 * KIB);
 }
 
-/* Mostly cramped, and now and then with room for more than a whole run of moves. */
+/* Most providers get shallow queues. The others have room for more than one full post batch. */
 static struct rail_caps choose_caps(void)
 {
 	bool is_deep = rng_percent(35);

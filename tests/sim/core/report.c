@@ -57,7 +57,7 @@ struct cell {
 	uint64_t count;
 };
 
-/* Hashed by the names' addresses, which a fork keeps. */
+/* A hash table, keyed by the addresses of the names. A fork keeps those addresses. */
 static struct cell *cells;
 static bool is_paused;
 
@@ -96,7 +96,7 @@ void tally_print(void)
 	qsort(cells, CELLS, sizeof *cells, compare_cells);
 	int width = 0;
 	for (struct cell *cell = cells; cell->row; cell++) {
-		/* A name that two files spell out has two addresses. */
+		/* The same string literal in two files can have two addresses. */
 		if (compare_cells(cell, cell + 1) == 0) {
 			cell[1].count += cell->count;
 			continue;

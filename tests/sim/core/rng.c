@@ -64,7 +64,7 @@ void rng_load_sodium(void)
 {
 	static randombytes_implementation seeded = {
 		.implementation_name = sodium_name, .random = sodium_word, .buf = sodium_bytes};
-	/* Starting draws bytes, which must not come out of the first run's throws. */
+	/* sodium_init draws random bytes. Calling it now keeps that out of the first run. */
 	if (randombytes_set_implementation(&seeded) < 0 || sodium_init() < 0)
 		abort();
 }

@@ -1,22 +1,22 @@
-/* The one source of chance. The same seed gives the same throws, libsodium's included.
+/* The only source of randomness, also for libsodium. The same seed gives the same numbers.
  *
- * Never throw twice where C leaves the order open, as among a call's arguments: a seed must mean
- * the same run under every compiler. */
+ * Never draw twice where C leaves the order of evaluation open, as in the arguments of one call. A
+ * seed must give the same run with every compiler. */
 #ifndef SIM_CORE_RNG_H
 #define SIM_CORE_RNG_H
 
 #include "runtime/base.h"
 
-/* Once, before libsodium is used. */
+/* Call this once, before libsodium is used. */
 void rng_load_sodium(void);
 void rng_seed(uint64_t seed);
 
 uint64_t rng_next(void);
-/* @bound is not 0. */
+/* @bound must not be 0. */
 uint64_t rng_below(uint64_t bound);
-/* Both ends included. */
+/* Both limits are included. */
 uint64_t rng_between(uint64_t min, uint64_t max);
-/* From 0 to @most, with each order of magnitude about as likely as the next. */
+/* Returns a number from 0 to @max. Each order of magnitude is about equally likely. */
 uint64_t rng_scaled(uint64_t max);
 bool rng_percent(unsigned percent);
 

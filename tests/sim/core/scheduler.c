@@ -61,8 +61,8 @@ uint64_t clock_now(void)
 	return scheduler_now();
 }
 
-/* The library asks this only whether a turn's slice of time is used up. Running ahead tells it so,
- * as slow callbacks would, without eating into every timeout. */
+/* The library reads this clock only to see whether a turn's time slice is used up. Running ahead
+ * ends the slice, as slow callbacks would, but brings no timeout closer. */
 uint64_t clock_coarse(void)
 {
 	return scheduler_now() + (rng_percent(config.slice_end_chance) ? 10 * MILLISECOND : 0);

@@ -1,4 +1,4 @@
-/* The simulated clock, and what is due on it. Time passes only from one event to the next. */
+/* The simulated clock and its events. Time jumps from one event to the next. */
 #ifndef SIM_CORE_SCHEDULER_H
 #define SIM_CORE_SCHEDULER_H
 
@@ -8,16 +8,17 @@
 void scheduler_reset(void);
 uint64_t scheduler_now(void);
 
-/* Traffic is work under way: bytes on a wire, or a host that is about to turn its loop. */
+/* Schedules work that is under way, such as a packet in flight or a turn that is about to start.
+ * The scheduler is not idle while any is pending. */
 void schedule_work(struct timer *event, uint64_t at, void (*fire)(struct timer *event));
-/* An alarm is somebody's timer. Calling this again moves it, and NEVER stops it. */
+/* Schedules a timer, which does not count as work. A second call moves it, and NEVER stops it. */
 void schedule_timer(struct timer *event, uint64_t at, void (*fire)(struct timer *event));
 
-/* Whether nothing more happens until an alarm rings, some time from now. */
+/* Whether no work is pending and no timer is due yet. */
 bool scheduler_is_idle(void);
-/* False if there is no event. */
+/* Returns false if there is no event. */
 bool scheduler_run_next(void);
-/* As slow code would. */
+/* Advances the clock without running events, as slow code would. */
 void scheduler_spend(uint64_t duration);
 
 #endif

@@ -23,7 +23,7 @@ static void check_not_early(struct operation *op, const fabrt_result_t *result)
 	CHECK(result->status < 0 || !is_early(op), OP_FORMAT " ends early", OP_ARGS(op));
 }
 
-void waits_after(struct node *node)
+static void start_timer(struct node *node)
 {
 	static const struct operation_kind kind = {.name = "timer",
 						   .is_ended_by_close = true,
@@ -35,7 +35,7 @@ void waits_after(struct node *node)
 	operation_submitted(&delay->op, fabrt_after(node->rt, microseconds, &delay->op.options));
 }
 
-void waits_post(struct node *node)
+static void post_task(struct node *node)
 {
 	static const struct operation_kind kind = {
 		.name = "post", .is_uncancellable = true, .is_ended_by_close = true};
@@ -50,7 +50,7 @@ static void reply_later(struct node *node)
 	messages_reply_later(node);
 }
 
-/* Each has one of the two functions. */
+/* Each action has either on_side or on_node. */
 static const struct action {
 	unsigned weight;
 	void (*on_side)(struct side *side);
@@ -70,8 +70,8 @@ static const struct action {
 	{10, .on_node = region_register},
 	{8, .on_node = region_add_window},
 	{10, .on_node = region_deregister},
-	{4, .on_node = waits_after},
-	{2, .on_node = waits_post},
+	{4, .on_node = start_timer},
+	{2, .on_node = post_task},
 };
 
 static unsigned weights[COUNT_OF(actions)], total_weight;

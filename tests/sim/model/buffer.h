@@ -1,4 +1,7 @@
-/* Bytes to send and write. None is POISON or BLANK, so each can be told from what was there. */
+/* The data that operations carry, and the buffers that hold it.
+ *
+ * A pattern never contains POISON or BLANK, so each byte that lands differs from the byte
+ * before. */
 #ifndef SIM_MODEL_BUFFER_H
 #define SIM_MODEL_BUFFER_H
 
@@ -9,13 +12,14 @@ enum {
 	BLANK = 0xbb
 };
 
-/* Once, before any run. */
+/* Call this once, before any run. */
 void patterns_make(void);
-/* At least plan.max_length, which two calls hardly ever share. */
+/* Returns at least config.max_length bytes. Two calls rarely return the same bytes. */
 const uint8_t *pattern_pick(void);
 
-/* Memory that one operation has to itself. It is poison before it is lent and after it has been
- * taken back, so any access outside that time shows, as does any access beside it. */
+/* A buffer is memory that only one operation uses. It is poisoned before it is handed over to the
+ * library and after it is reclaimed. So an access outside that time is detected, and so is an
+ * access beside the buffer. */
 
 enum buffer_role {
 	BUFFER_SOURCE, /* holds its pattern */
@@ -31,24 +35,26 @@ enum landing {
 
 struct buffer {
 	struct list in_region, in_side;
-	const struct side *side; /* to whose twin it is exposed; or NULL */
+	/* If the buffer is a remote operation's target: the side that owns it. */
+	const struct side *side;
 	enum buffer_role role;
 	uint8_t *bytes;
 	size_t len;
 	const uint8_t *pattern;
 	bool is_in_use;
-	/* As it was when taken back. */
+	/* The contents when the buffer was reclaimed. */
 	enum landing landing;
 	uint64_t word;
 };
 
-/* It starts as if taken back untouched, and has no bytes yet. */
+/* A new buffer has no bytes yet, and counts as reclaimed and untouched. */
 void buffer_init(struct buffer *buffer, enum buffer_role role, size_t len, const uint8_t *pattern);
 void buffer_hand_over(struct buffer *buffer, uint8_t *bytes);
-/* Fails the run if it holds a wrong byte. More than once is fine. */
+/* Poisons the buffer, and fails the run if it holds a wrong byte. A second call does nothing. */
 void buffer_reclaim(struct buffer *buffer);
 
-/* Of a sink. While it is lent, the first looks only at its ends. */
+/* These two are for a sink. While the sink is in use, buffer_is_touched checks only its first and
+ * last bytes. */
 bool buffer_is_touched(const struct buffer *buffer);
 bool buffer_is_filled(const struct buffer *buffer);
 

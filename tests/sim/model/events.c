@@ -16,7 +16,7 @@ static unsigned count_open_sides(const struct node *node)
 	return count;
 }
 
-/* A listener that restarts looks like a provider that does not work. */
+/* To a dialler, a listener that restarts looks like a provider that does not work. */
 static void check_provider(struct connection *connection, const struct provider *provider)
 {
 	static const char *const names[PROVIDERS] = {
@@ -32,7 +32,7 @@ static void check_provider(struct connection *connection, const struct provider 
 	CHECK(connection->faults || connection->listener_ended,
 	      "port %u is not on the best provider that works", connection_port(connection));
 	connection->provider = provider;
-	if (connection->had_link_fault) /* it was judged by the rails of the other */
+	if (connection->had_link_fault) /* its survival was decided for the other provider */
 		connection->faults |= FAULT_LOSS;
 }
 
@@ -70,9 +70,9 @@ static void check_down(struct side *side, const fabrt_result_t *result)
 static void check_writable(struct side *side)
 {
 	CHECK(side->awaits_writable, "peer %u is writable, but has refused nothing", side->number);
-	size_t len = side->longest_refused;
+	size_t len = side->max_refused;
 	side->awaits_writable = false;
-	side->longest_refused = 0;
+	side->max_refused = 0;
 	tally("events", "writable");
 	if (rng_percent(50))
 		messages_send_what_fits(side, len);
@@ -90,7 +90,7 @@ static struct side *side_of(struct node *node, fabrt_event_t event, const fabrt_
 
 static void check_event(struct side *side, fabrt_event_t event, const fabrt_result_t *result)
 {
-	/* A peer that has yet to come up has a queue too, and its operations fail with it. */
+	/* A peer that is not up yet already has a queue, and its operations can fail. */
 	bool needs_peer_up = event != FABRT_EVENT_PEER_UP && event != FABRT_EVENT_WRITABLE &&
 			     event != FABRT_EVENT_ERROR;
 	CHECK(!needs_peer_up || side_is_up(side), "peer %u is not up for event %d", side->number,
@@ -119,7 +119,7 @@ static void check_event(struct side *side, fabrt_event_t event, const fabrt_resu
 		messages_check_given_up(side, result);
 		break;
 	default:
-		report_failure("host %u hears event %d", side->host, event);
+		report_failure("host %u gets event %d", side->host, event);
 	}
 }
 
@@ -130,7 +130,7 @@ void events_handle(void *arg, fabrt_event_t event, const fabrt_result_t *result)
 	struct node *node = arg;
 	node_enter_callback(node, result->rt);
 	struct side *side = side_of(node, event, result);
-	TRACE("host %u hears %s of peer %u: %s", side->host,
+	TRACE("host %u gets %s of peer %u: %s", side->host,
 	      names[event < COUNT_OF(names) ? event : 0], side->number,
 	      status_name(result->status));
 	check_event(side, event, result);

@@ -1,4 +1,4 @@
-/* Each runtime's one listener, and what must hold when it hears an event. */
+/* Each runtime's event callback, and the checks on each event. */
 #ifndef SIM_MODEL_EVENTS_H
 #define SIM_MODEL_EVENTS_H
 

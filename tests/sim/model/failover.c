@@ -5,7 +5,7 @@
 #include "system/outages.h"
 #include "system/sockets.h"
 
-/* ---- Who has to survive ---- */
+/* ---- Which connections must survive ---- */
 
 static bool runs_from(const struct side *side, struct link_filter where)
 {
@@ -28,7 +28,8 @@ static bool has_outage(const struct connection *connection)
 	return false;
 }
 
-/* A peer's first two links share no rail that they need not, so one fault takes only one. */
+/* A peer's first two links use different rails where they can, so one fault breaks only one
+ * link. */
 static bool has_spare(const struct connection *connection, struct link_filter where)
 {
 	bool is_one_link = where.remote.index != ANY;
@@ -37,7 +38,8 @@ static bool has_spare(const struct connection *connection, struct link_filter wh
 				rail_count(where.local.host, connection->provider) > 1));
 }
 
-/* The dialler takes its time from its own timeout, which a shorter one or a watch cuts short. */
+/* The dialler paces its retries by its own peer_timeout_ms. A side with a shorter timeout or watch
+ * may give up before a link has reopened. */
 static bool waits_for_reopening(const struct side *side)
 {
 	unsigned needed_ms = hosts[side->connection->dialler.host].peer_timeout_ms;
@@ -53,7 +55,7 @@ static bool can_reopen(const struct connection *connection)
 	       waits_for_reopening(&connection->listener);
 }
 
-/* NULL if it need not survive. */
+/* Returns why the connection must survive the fault, or NULL if it may be lost. */
 static const char *survival_reason(struct connection *connection, struct link_filter where)
 {
 	if (!connection_is_multipath(connection))
@@ -61,11 +63,11 @@ static const char *survival_reason(struct connection *connection, struct link_fi
 	if (connection->provider->beside)
 		return "by the local link";
 	if (links_any_healthy(connection_port(connection)))
-		return "by a sound link";
+		return "by a healthy link";
 	if (connection->has_lost_control)
 		return NULL;
 	if (has_spare(connection, where))
-		return "by a spare to come";
+		return "by a spare link";
 	if (!can_reopen(connection))
 		return NULL;
 	connection->has_had_to_reopen = true;
@@ -75,17 +77,17 @@ static const char *survival_reason(struct connection *connection, struct link_fi
 static void decide_survival(struct connection *connection, struct link_filter where)
 {
 	const char *reason = survival_reason(connection, where);
-	TRACE("  port %u survives %s", connection_port(connection),
-	      reason ? reason : "by luck alone");
+	TRACE("  port %u must survive: %s", connection_port(connection),
+	      reason ? reason : "not required");
 	if (!connection->faults && !connection->dialler.is_down &&
 	    connection_is_multipath(connection))
-		tally("to survive", reason ? reason : "by luck alone");
+		tally("to survive", reason ? reason : "not required");
 	connection->had_link_fault = true;
 	if (!reason)
 		connection->faults |= FAULT_LOSS;
 }
 
-void failover_meet_outages(struct connection *connection)
+void failover_apply_outages(struct connection *connection)
 {
 	list_each (node, &outages) {
 		struct link_filter where = container_of(node, struct outage, node)->where;
@@ -108,9 +110,10 @@ bool failover_could_not_reopen(const struct connection *connection)
 	       links_were_slow_to_close(connection_port(connection));
 }
 
-/* ---- Striking ---- */
+/* ---- Injecting faults ---- */
 
-/* Mostly where a link is: that link, its rail, or all between its two hosts. */
+/* Usually starts from an open link, and matches that link, its rail, or all links between its
+ * hosts. */
 static struct link_filter choose_filter(const struct node *node)
 {
 	const struct side *side = side_pick(node);
@@ -141,8 +144,8 @@ static uint64_t silence(struct link_filter where)
 		rng_percent(30) ? rng_scaled(100 * MILLISECOND) : rng_between(1, 250) * MILLISECOND;
 	unsigned directions =
 		rng_percent(50) ? BOTH_DIRECTIONS : (unsigned)rng_between(OUTBOUND, INBOUND);
-	TRACE("  silent in ways %u for %zu us%s", directions, (size_t)(duration / MICROSECOND),
-	      lasts ? ", and to the end" : "");
+	TRACE("  blocked in directions %u for %zu us%s", directions,
+	      (size_t)(duration / MICROSECOND), lasts ? ", and to the end" : "");
 	outage_begin(where, directions, lasts ? NEVER : clock_now() + duration);
 	return lasts ? 0 : clock_now() + duration;
 }
@@ -150,7 +153,7 @@ static uint64_t silence(struct link_filter where)
 static uint64_t apply_link_fault(struct link_filter where)
 {
 	if (rng_percent(where.local.index == ANY ? 3 : 15)) {
-		tally("faults", "doomed links");
+		tally("faults", "failing posts");
 		links_fail_posts(where);
 		return 0;
 	}
@@ -206,13 +209,13 @@ void failover_check_event(struct side *side, fabrt_event_t event, const fabrt_re
 	bool is_down = event == FABRT_EVENT_RAIL_DOWN;
 	TRACE("  its rail %u", at.index);
 	tally("events", is_down ? "rail down" : "rail up");
-	CHECK(connection_is_multipath(connection), "peer %u has a single path, and hears of it",
-	      side->number);
+	CHECK(connection_is_multipath(connection),
+	      "peer %u has a single path, but gets a rail event", side->number);
 	CHECK(is_down == !(side->rails_down & 1U << at.index),
-	      "peer %u hears the same of rail %u twice, or that it is up first", side->number,
+	      "peer %u gets the same event for rail %u twice, or RAIL_UP first", side->number,
 	      at.index);
 	CHECK(is_down ? result->status < 0 && result->detail : result->status == 0,
-	      "peer %u hears of rail %u with %s", side->number, at.index,
+	      "peer %u gets an event for rail %u with %s", side->number, at.index,
 	      status_name(result->status));
 	CHECK(connection->faults || links_had_fault(connection_port(connection), at),
 	      "rail %u of peer %u is down for no cause: %s", at.index, side->number,

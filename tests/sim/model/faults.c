@@ -6,9 +6,9 @@
 #include "system/outages.h"
 #include "system/sockets.h"
 
-/* Several in a row are still far below any timeout. */
+/* Several such stalls in a row are still far below any timeout. */
 #define HARMLESS_STALL (5 * MILLISECOND)
-/* A listener that has run out of fds rests for a while. */
+/* A listener that has run out of fds stops accepting for less than this. */
 #define ACCEPT_PAUSE (60 * MILLISECOND)
 
 static uint64_t over_at;
@@ -116,7 +116,7 @@ static void kill_process(struct node *node)
 	restart_soon(node->host);
 }
 
-/* Nobody hears of it. */
+/* No other host gets a reset. */
 static void lose_power(struct node *node)
 {
 	for (unsigned other = 0; other < config.hosts; other++)

@@ -1,15 +1,16 @@
-/* What goes wrong on purpose. Each fault marks the connections whose failures it excuses, and all
- * others must notice nothing. */
+/* Injected faults. Each fault marks the connections that may fail because of it. All other
+ * connections must be unaffected. */
 #ifndef SIM_MODEL_FAULTS_H
 #define SIM_MODEL_FAULTS_H
 
 #include "model/node.h"
 
-/* The node is open. */
+/* @node must be open. */
 void faults_inject(struct node *node);
-/* Closes it with its work in flight, which is no fault, and starts another there before long. */
+/* Closes the node with its work in flight, and soon starts another on its host. That is no
+ * fault. */
 void faults_restart(struct node *node);
-/* By when the stalls and shortages so far will be over, and the hosts will have restarted. */
+/* When all the stalls, shortages and restarts so far will be over. */
 uint64_t faults_over_at(void);
 void faults_reset(void);
 

@@ -20,7 +20,7 @@ struct payload {
 
 struct message {
 	struct operation op;
-	uint32_t method; /* from METHODS on, nobody serves it */
+	uint32_t method; /* no handler serves a method from METHODS on */
 	struct payload payload;
 
 	struct list in_held;
@@ -38,7 +38,8 @@ static struct message *message_of(const struct operation *op)
 	return container_of(op, struct message, op);
 }
 
-/* The library gets a copy that is spoilt after the call, to show whether it has made its own. */
+/* The library is given this copy, which is poisoned after the call. That shows whether the library
+ * has copied the data. */
 static uint8_t outgoing[MAX_LENGTH];
 
 static const void *copy_outgoing(struct payload payload)
@@ -250,7 +251,7 @@ static int submit(struct side *side, const struct operation_kind *kind, size_t l
 	poison_outgoing(message->payload);
 	side->messages += operation_submitted(&message->op, rc);
 	if (rc == -EAGAIN)
-		side->longest_refused = max_u64(side->longest_refused, len);
+		side->max_refused = max_u64(side->max_refused, len);
 	return rc;
 }
 

@@ -139,7 +139,7 @@ static struct node *new_node(unsigned host)
 	return node;
 }
 
-/* However far that gets, it must leave nothing behind. */
+/* Starts a runtime while allocations fail. However far the start gets, it must leak nothing. */
 static void start_short_of_memory(unsigned host)
 {
 	struct node *node = new_node(host);

@@ -1,4 +1,4 @@
-/* A runtime in its process, and the host that outlives it. */
+/* A node is one runtime in its process. A host outlives its nodes, and runs one at a time. */
 #ifndef SIM_MODEL_NODE_H
 #define SIM_MODEL_NODE_H
 
@@ -10,7 +10,7 @@
 struct side;
 struct region;
 
-/* What may excuse a failure. */
+/* The faults that can explain a failure. */
 enum fault {
 	FAULT_LOSS = 1 << 0, /* a lost link, or a long stall */
 	FAULT_SHORTAGE = 1 << 1,
@@ -18,12 +18,12 @@ enum fault {
 
 /* A setting that is 0 has its default. */
 struct host {
-	struct node *node; /* NULL between the end of one and the start of the next */
+	struct node *node; /* NULL between the end of one node and the start of the next */
 	unsigned secret, peer_timeout_ms, queue_ops, queue_bytes, max_requests, max_peers;
-	unsigned sides; /* that it has ever had, or been asked to have */
+	unsigned sides; /* how many peers the host has ever had, or been asked to accept */
 	unsigned region_count;
 	struct region *regions[48];
-	uint64_t faults_until; /* connections that are made before then have its trouble */
+	uint64_t faults_until; /* a connection that is made before this inherits the faults */
 	unsigned faults;
 	struct timer restart;
 };
@@ -41,7 +41,7 @@ struct node {
 	fabrt_t *rt;
 	enum node_state state;
 	struct list ops;
-	struct list held; /* calls that await their reply from here */
+	struct list held; /* calls that this node has not replied to yet */
 	bool turning, in_callback;
 	int callbacks; /* in this turn */
 };
@@ -54,12 +54,13 @@ void node_start(unsigned host);
 void node_close(struct node *node);
 void node_kill(struct node *node);
 
-/* Around the model's part of every callback. Leaving may act, on @side if there is one. */
+/* Every callback of the model starts and ends with these. node_leave_callback may take actions, on
+ * @side if that is not NULL. */
 void node_enter_callback(struct node *node, const fabrt_t *rt);
 void node_leave_callback(struct node *node, struct side *side);
 
-/* Whether any call that starts work may be refused with @status. Fails the run if the runtime is
- * closing and has not said so. */
+/* Whether any call that starts work may be refused with @status now. Fails the run if the runtime
+ * is closing and @status is not -ESHUTDOWN, or the reverse. */
 bool node_explains_refusal(const struct node *node, int status);
 
 static inline unsigned node_host(const struct node *node)

@@ -152,7 +152,8 @@ void *operation_new(size_t size, const struct operation_kind *kind, struct node 
 	return op;
 }
 
-/* The library counts more: silent ones, and those that linger after their callback. */
+/* The library's count can be higher: it includes silent operations, and those that stay queued
+ * after their callback. */
 static unsigned count_queued(struct side *side)
 {
 	unsigned count = 0;

@@ -1,5 +1,5 @@
-/* What the model knows of one operation, and what holds for every kind: one end each, a cause for
- * each failure, and an honest in_doubt. */
+/* What the model knows of one operation, and the checks for every kind of operation: each ends
+ * once, each failure has a cause, and in_doubt is accurate. A silent operation has no callback. */
 #ifndef SIM_MODEL_OPERATION_H
 #define SIM_MODEL_OPERATION_H
 
@@ -10,34 +10,35 @@ struct operation;
 /* Any function may be NULL. */
 struct operation_kind {
 	const char *name;
-	bool is_queued;	 /* it counts against queue_ops, and has an effect */
+	bool is_queued;	 /* counts against queue_ops, and has an effect */
 	bool is_ordered; /* a send, call or atomic */
 	bool is_call, is_flush, may_notify;
-	bool has_local_effect;	/* its effect is on this side, so in_doubt says nothing of it */
-	bool is_uncancellable;	/* it cannot be cancelled, and has no timeout */
-	bool is_ended_by_close; /* though it has no peer */
+	bool has_local_effect;	/* a read: in_doubt says nothing about its effect */
+	bool is_uncancellable;	/* cannot be cancelled, and has no timeout */
+	bool is_ended_by_close; /* fabrt_close cancels it, although it has no peer */
 
-	/* Whether some, or all, of its effect is there to see. */
+	/* Whether some of the operation's effect is visible, and whether all of it is. */
 	bool (*shows_effect)(const struct operation *op);
 	bool (*is_complete)(const struct operation *op);
-	/* Causes of its own: for a refusal by the call, and for a failure later. */
+	/* Whether this kind has its own cause for @status: as the call's result, or as a later
+	 * failure. */
 	bool (*explains_refusal)(const struct operation *op, int status);
 	bool (*explains_failure)(const struct operation *op, int status);
-	/* Whether it has a reason to go on when all is quiet. */
+	/* Whether the operation may still be pending when the scheduler is idle. */
 	bool (*may_wait)(const struct operation *op);
-	/* The result of a silent success has only the status. */
+	/* Checks the result. For a silent operation that has succeeded, only the status is set. */
 	void (*check_end)(struct operation *op, const fabrt_result_t *result);
-	/* Poisons the memory that it was lent. More than once is fine. */
+	/* Poisons the operation's buffers. May be called more than once. */
 	void (*reclaim)(struct operation *op);
 };
 
-/* A moment counts what the model has seen, so that no two are equal. 0 is never. */
+/* A sequence number orders what the model has seen. No two are equal, and 0 means never. */
 typedef uint64_t seq_t;
 
 struct operation {
 	const struct operation_kind *kind;
 	struct node *node;
-	struct side *side; /* NULL if it has no peer */
+	struct side *side; /* NULL if the operation has no peer */
 	struct list in_node, in_side, unobserved;
 	fabrt_op_t options;
 	fabrt_ticket_t ticket;
@@ -47,26 +48,29 @@ struct operation {
 	int status;
 	bool in_doubt, cancelled;
 	bool has_effect;
-	bool effect_is_forbidden; /* it has had no effect, and may never have any */
+	bool effect_is_forbidden; /* it was reported to have had no effect, so none may follow */
 	bool is_notified;
-	/* Of a silent failure: by when a flush may have reported it, and by when one must have. */
+	/* For a silent operation that has failed: when a flush may have reported the failure, and
+	 * when a flush must have. */
 	seq_t maybe_flushed, surely_flushed;
 };
 
 void operations_reset(void);
 seq_t seq_next(void);
 
-/* The first member of @size bytes, with options of chance's choosing. */
+/* Allocates @size bytes that start with an operation, and chooses random options for it. */
 void *operation_new(size_t size, const struct operation_kind *kind, struct node *node,
 		    struct side *side);
-/* Takes the result of the call. Returns whether that has accepted it. */
+/* Checks the result of the submitting call. Returns whether the library has accepted the
+ * operation. */
 bool operation_submitted(struct operation *op, int rc);
 void operation_cancel_any(struct node *node);
 
 void operation_handle_error(const fabrt_result_t *result);
-/* Word has come that a silent job is over: since it has reported no failure, it has succeeded. */
+/* The operation must be over by now. If it is silent and has reported no failure, it has
+ * succeeded. */
 void operation_conclude(struct operation *op);
-/* All of a side's jobs must be over by now; with NULL, all of the node's. */
+/* Concludes all operations of @side, or all of the node's if @side is NULL. */
 void operations_conclude(struct node *node, const struct side *side);
 
 bool operation_explains_giving_up(const struct operation *op, int status);
@@ -91,7 +95,7 @@ static inline struct operation *operation_in_side(struct list *node)
 	return container_of(node, struct operation, in_side);
 }
 
-/* Names a job in a message. */
+/* The format and the arguments that name an operation in a message. */
 #define OP_FORMAT "%s #%u"
 #define OP_ARGS(op) (op)->kind->name, (unsigned)(op)->submitted
 

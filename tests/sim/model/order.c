@@ -3,7 +3,8 @@
 #include "core/report.h"
 #include "model/messages.h"
 
-/* In submit order, so that effects which show together count as in order. */
+/* The operations that have shown no effect yet. The list is in submit order, so that effects which
+ * appear together count as ordered. */
 static struct list unobserved;
 
 void order_reset(void)
@@ -32,7 +33,7 @@ static bool is_before(seq_t seq, seq_t other)
 	return seq && seq < other;
 }
 
-/* A flush with a callback has passed its failure on to that. */
+/* A flush with a callback has already reported its failure to that callback. */
 static bool has_failure_to_pass_on(const struct operation *op)
 {
 	return operation_has_failed(op) && (op->kind->is_queued || operation_is_silent(op));
@@ -94,11 +95,13 @@ void order_check_notifications(const struct operation *op)
 		const struct operation *write = operation_in_side(node);
 		CHECK(!(write->options.flags & FABRT_NOTIFY) || write->is_notified ||
 			      !is_before(write->ended, op->submitted),
-		      OP_FORMAT " overtakes the notice of " OP_FORMAT, OP_ARGS(op), OP_ARGS(write));
+		      OP_FORMAT " overtakes the notification of " OP_FORMAT, OP_ARGS(op),
+		      OP_ARGS(write));
 	}
 }
 
-/* Even one that was given up keeps its place before later messages, atomics and fences. */
+/* Even an operation that was cancelled or has timed out must not take effect after a later message,
+ * atomic or fenced operation. */
 static void check_order(const struct operation *op)
 {
 	for (struct list *node = op->in_side.next; node != &op->side->ops; node = node->next) {
@@ -134,7 +137,7 @@ void order_note_end(struct operation *op)
 	CHECK(!op->has_effect || op->kind->has_local_effect,
 	      OP_FORMAT " has had an effect, but is not in doubt", OP_ARGS(op));
 	op->effect_is_forbidden = true;
-	/* The others have had their memory poisoned. */
+	/* A transfer's buffers are poisoned by now, which detects a late effect. */
 	if (!op->kind->is_ordered)
 		list_remove(&op->unobserved);
 }
@@ -148,7 +151,8 @@ static bool flush_explains_failure(const struct operation *flush, int status)
 		const struct operation *op = operation_in_side(node);
 		if (!order_may_fail(op, flush))
 			continue;
-		/* A message that was given up may be refused later, which only barriers hear of. */
+		/* A message that was cancelled or has timed out may be refused later. Only a
+		 * barrier reports that. */
 		if (op->status == status ||
 		    (op->kind->is_ordered && op->kind->explains_failure(op, status)))
 			return true;
@@ -156,7 +160,7 @@ static bool flush_explains_failure(const struct operation *flush, int status)
 	return false;
 }
 
-/* A flush that was cut short has waited only for the buffers that it returns. */
+/* A flush that was cancelled or has timed out has waited only for the buffers that it returns. */
 static void check_waited_for(struct operation *op, const struct operation *flush,
 			     bool maybe_aborted)
 {
@@ -180,7 +184,8 @@ static void check_reported(const struct operation *op, const struct operation *f
 	      OP_FORMAT " is not in doubt, though " OP_FORMAT " is", OP_ARGS(flush), OP_ARGS(op));
 }
 
-/* If the flush was cut short, the failure falls to the next. Its status does not always tell. */
+/* If the flush was cancelled or has timed out, the next flush reports the failure. The flush's
+ * status does not always show which case applies. */
 static void note_flushed(struct operation *op, const struct operation *flush, bool surely_aborted)
 {
 	if (!operation_is_silent(op) || !operation_has_failed(op))

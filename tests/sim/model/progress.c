@@ -21,7 +21,7 @@ static const char *describe_side(const struct side *side, const char *what)
 	return description;
 }
 
-/* A deregister has no peer, but may wait for any. */
+/* A deregister has no peer, but may wait for any peer of its node. */
 static bool may_be_delayed(const struct operation *op)
 {
 	if (op->side)
@@ -63,7 +63,7 @@ static const char *overdue_operation(struct node *node, enum tolerance tolerance
 	return NULL;
 }
 
-/* Calls whose handlers hold their replies back keep their places in the queue. */
+/* A call stays in the queue while its handler holds the reply. */
 static bool is_full_of_calls(struct side *side)
 {
 	unsigned calls = 0, queue_ops = side->node->host->queue_ops;

@@ -1,5 +1,6 @@
-/* That things end. Whenever the network falls quiet, whatever no fault has touched must be over
- * already: waiting for a timeout would let a liveness probe hide a lost wake-up. */
+/* Checks that operations end. Whenever the scheduler is idle, everything that no fault has affected
+ * must have ended already. Waiting for a timeout instead would let a liveness probe hide a lost
+ * wake-up. */
 #ifndef SIM_MODEL_PROGRESS_H
 #define SIM_MODEL_PROGRESS_H
 
@@ -10,7 +11,7 @@ enum tolerance {
 	TOLERATE_NOTHING
 };
 
-/* Says what should have happened by now and has not; or NULL. */
+/* Describes something that should have happened by now and has not, or returns NULL. */
 const char *progress_overdue(enum tolerance tolerance);
 
 #endif

@@ -8,7 +8,7 @@
 
 #define ALL_RIGHTS (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE | FABRT_REMOTE_ATOMIC)
 
-/* Room for a skew, for alignment, and for some poison between neighbours. */
+/* Room for a misalignment, for padding, and for some poison between adjacent buffers. */
 enum {
 	MARGIN = 24
 };
@@ -35,7 +35,8 @@ uint64_t region_reserve(struct region *region, size_t len, unsigned skew)
 	return offset;
 }
 
-/* A peer that is gone with a NIC's keys is shut out only with the whole region. */
+/* A dropped peer that still holds an rkey loses access only when the whole region is
+ * deregistered. */
 static bool is_within_reach(const struct region *region, const struct buffer *buffer)
 {
 	while (region->parent)
@@ -54,22 +55,23 @@ void region_hand_over(struct region *region, struct buffer *buffer, uint64_t off
 struct region *region_pick(const struct host *host, size_t len)
 {
 	bool allow_stale = rng_percent(config.mistake_chance);
-	struct region *picked = NULL, *roomiest = NULL;
+	struct region *picked = NULL, *largest_free = NULL;
 	for (unsigned i = 0, seen = 0; i < host->region_count; i++) {
 		struct region *region = host->regions[i];
-		/* The key of one that is being deregistered is the most interesting of all. */
+		/* A region that is still being deregistered stays a candidate, because its key
+		 * races with the deregistration. */
 		if ((region->is_reclaimed && !allow_stale) ||
 		    region_room(region) < sizeof(uint64_t))
 			continue;
 		if (region_room(region) >= len && !rng_below(++seen))
 			picked = region;
-		if (!roomiest || region_room(region) > region_room(roomiest))
-			roomiest = region;
+		if (!largest_free || region_room(region) > region_room(largest_free))
+			largest_free = region;
 	}
-	return picked ? picked : roomiest;
+	return picked ? picked : largest_free;
 }
 
-/* ---- Making ---- */
+/* ---- Registering ---- */
 
 static struct region *new_region(struct node *node, size_t len)
 {
@@ -87,7 +89,7 @@ static struct region *new_region(struct node *node, size_t len)
 static void add_region(struct region *region, int rc)
 {
 	struct node *node = region->node;
-	TRACE("host %u: area %u has %zu bytes and rights %u%s%s: %s", node_host(node),
+	TRACE("host %u: region %u has %zu bytes and rights %u%s%s: %s", node_host(node),
 	      node->host->region_count, region->len, region->rights,
 	      region->parent ? ", as a window" : "", region->is_on_device ? ", on the device" : "",
 	      status_name(rc));
@@ -102,7 +104,7 @@ static void add_region(struct region *region, int rc)
 	node->host->regions[node->host->region_count++] = region;
 }
 
-/* Some of the runtime's rails, in any order. Returns how many. */
+/* Chooses some of the runtime's rails, in any order. Returns how many. */
 static size_t choose_rails(const struct region *region, uint32_t rails[MAX_HOST_RAILS])
 {
 	unsigned host = node_host(region->node), width = rail_count(host, best_provider(host));
@@ -150,7 +152,7 @@ void region_add_window(struct node *node)
 					&region->mem));
 }
 
-/* ---- Ending ---- */
+/* ---- Deregistering ---- */
 
 static bool is_within(const struct region *region, const struct region *whole)
 {
@@ -208,7 +210,7 @@ static void deregister(struct node *node, unsigned index)
 		return;
 	struct deregistration *made = operation_new(sizeof *made, &kind, node, NULL);
 	made->region = region;
-	TRACE("host %u deregisters area %u", node_host(node), index);
+	TRACE("host %u deregisters region %u", node_host(node), index);
 	int rc = fabrt_deregister(node->rt, region->mem, &made->op.options);
 	CHECK(rc == (region->is_revoked ? -ENOENT : 0), "a deregister gets %s", status_name(rc));
 	operation_submitted(&made->op, rc);
@@ -216,7 +218,7 @@ static void deregister(struct node *node, unsigned index)
 		host->regions[i]->is_revoked |= is_within(host->regions[i], region);
 }
 
-/* Mostly a recent one, so that some regions last. */
+/* Usually deregisters a recent region, so that some regions last. */
 void region_deregister(struct node *node)
 {
 	unsigned last = node->host->region_count - 1;
@@ -241,8 +243,8 @@ static void make_mistake(struct remote_range *range)
 		range->has_bad_key = true;
 		return;
 	}
-	/* Its start is mostly in range, where a check that goes piece by piece would let it land.
-	 */
+	/* The start is usually in range. A library that checked piece by piece would let the first
+	 * pieces land. */
 	range->offset = rng_percent(90) ? range->region->len - len + 1 + rng_scaled(len)
 					: UINT64_MAX - rng_scaled(2 * len);
 	range->has_bad_range = true;
@@ -265,7 +267,7 @@ bool remote_range_choose(struct remote_range *range, struct side *side, uint32_t
 	range->has_bad_key = host != remote->host || !(region->rights & right);
 	if (rng_percent(config.mistake_chance / 2))
 		make_mistake(range);
-	TRACE("  aims at %zu bytes at %zu on host %u%s%s%s", buffer->len, (size_t)range->offset,
+	TRACE("  targets %zu bytes at %zu on host %u%s%s%s", buffer->len, (size_t)range->offset,
 	      host, range->has_bad_key ? ", bad key" : "",
 	      range->has_bad_range ? ", bad range" : "", region->is_revoked ? ", revoked" : "");
 	if (range->has_bad_key || range->has_bad_range || (remote->is_down && !remote->is_in_doubt))
@@ -276,7 +278,7 @@ bool remote_range_choose(struct remote_range *range, struct side *side, uint32_t
 	return true;
 }
 
-/* A host that has restarted has keys of two runtimes about. */
+/* After a host restarts, the keys of its earlier runtime are still in use. */
 static bool is_foreign(const struct remote_range *range, const struct side *side)
 {
 	return range->region->node != side->remote->node;

@@ -1,4 +1,5 @@
-/* A region or window. Its bytes are handed out once each, as slices and as windows. */
+/* A region or window, in host or device memory. Each of its bytes is used only once, for a buffer
+ * or a window. */
 #ifndef SIM_MODEL_REGION_H
 #define SIM_MODEL_REGION_H
 
@@ -14,8 +15,8 @@ struct region {
 	uint8_t *bytes;
 	size_t len, used;
 	struct list buffers;
-	unsigned local_ops; /* with a callback to come, whose buffers are here */
-	bool is_revoked;    /* it, or what it is a window on, has been deregistered */
+	unsigned local_ops; /* operations with a buffer here and a callback to come */
+	bool is_revoked;    /* fabrt_deregister was called on this or on a parent */
 	bool is_reclaimed;
 	bool is_on_device;
 };
@@ -24,31 +25,35 @@ void region_register(struct node *node);
 void region_add_window(struct node *node);
 void region_deregister(struct node *node);
 void regions_deregister_all(struct node *node);
-/* The node has ended. */
+/* Reclaims all regions of a node that has ended. */
 void regions_reclaim(const struct node *node);
 
-/* One of the host's: mostly one that is live and has room for @len. NULL if there is none. */
+/* Picks one of the host's regions, usually a live one with room for @len. Returns NULL if there is
+ * none. */
 struct region *region_pick(const struct host *host, size_t len);
-/* The longest slice that fits. */
+/* The length of the longest buffer that still fits. */
 size_t region_room(const struct region *region);
 /* The address by which the library knows @bytes, which lie in the region. */
 uint8_t *region_address(const struct region *region, uint8_t *bytes);
-/* Sets @len bytes aside, at an offset that is aligned to 8 and then raised by @skew, below 8. */
+/* Reserves @len bytes. Their offset is a multiple of 8 plus @skew, which must be below 8. */
 uint64_t region_reserve(struct region *region, size_t len, unsigned skew);
-/* Until the area is taken back, at the latest; so mostly not at all if it has been. */
+/* Hands the buffer over to the library, at most until the region is reclaimed. Does nothing if the
+ * region has been reclaimed and no peer can still reach it. */
 void region_hand_over(struct region *region, struct buffer *buffer, uint64_t offset);
 
-/* Where in a peer's memory an operation points, rightly or by a mistake that must be refused. */
+/* The part of a peer's memory that an operation targets. A range with a deliberate mistake must be
+ * refused. */
 
 struct remote_range {
 	struct region *region;
 	fabrt_key_t key;
 	uint64_t offset;
 	bool has_bad_key, has_bad_range;
-	struct buffer buffer; /* never lent after a mistake */
+	struct buffer buffer; /* stays poisoned if the range has a mistake */
 };
 
-/* The slice has been initialised, and may be shortened. False if the twin's host has no room. */
+/* range->buffer must be initialised, and may be shortened. Returns false if the remote host has no
+ * room. */
 bool remote_range_choose(struct remote_range *range, struct side *side, uint32_t right);
 
 bool remote_range_explains(const struct remote_range *range, const struct side *side, int status);

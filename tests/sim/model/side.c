@@ -68,7 +68,7 @@ void connections_check_closed(const struct node *node)
 {
 	for (unsigned i = 0; i < 2 * connection_count; i++)
 		CHECK(side_numbered(i)->node != node || side_numbered(i)->is_down,
-		      "fabrt_close has not said PEER_DOWN for peer %u", i);
+		      "fabrt_close has not reported PEER_DOWN for peer %u", i);
 }
 
 struct side *side_pick(const struct node *node)
@@ -83,7 +83,7 @@ struct side *side_pick(const struct node *node)
 	return picked;
 }
 
-/* ---- What may happen to it ---- */
+/* ---- Which failures are allowed ---- */
 
 static bool gave_up_connecting(const struct side *side, int status)
 {
@@ -104,7 +104,7 @@ static bool meets_defect(const struct connection *connection)
 	return first && first->defect;
 }
 
-/* Nothing on a connectionless link tells that its other end has gone. */
+/* A connectionless link does not report that its remote end has gone. */
 bool connection_may_be_delayed(const struct connection *connection)
 {
 	if (connection->faults || connection->had_link_fault ||
@@ -158,13 +158,14 @@ bool side_explains(const struct side *side, int status)
 		return true;
 	if (status == -EHOSTDOWN && has_closed(side->remote) && side->connection->has_lost_control)
 		return true;
-	/* The listener's runtime may have ended before it heard that the link was up. */
+	/* The listener's runtime may have ended before its link came up. */
 	if (status == -ECONNRESET && !side->remote->node && side->connection->listener_ended)
 		return true;
 	return !side->was_up && explains_failed_connect(side, status);
 }
 
-/* A send that is too long is refused either way, but only once the peer has been found. */
+/* An oversized send is always refused, but with -EMSGSIZE only if the library still has the
+ * peer. */
 bool side_is_open(const struct side *side)
 {
 	return fabrt_send(side->node->rt, side->peer, 0, "", FABRT_MESSAGE_MAX + 1, NULL) ==
@@ -226,7 +227,7 @@ static struct side *add_connection(unsigned from, unsigned to)
 	made->provider = common_provider(from, to, true);
 	made->listener_ended = !hosts[to].node;
 	hosts[to].sides += meets_defect(made);
-	failover_meet_outages(made);
+	failover_apply_outages(made);
 	for (unsigned host = 0; host < config.hosts; host++)
 		if (clock_now() <= hosts[host].faults_until)
 			connections_mark(host, MAX_HOSTS, hosts[host].faults, false);
@@ -260,7 +261,8 @@ void side_connect(struct node *node)
 	CHECK(fabrt_peer_attach(node->rt, peer, side) == 0, "a new peer takes no peer_data");
 }
 
-/* The listener of a connection whose dialler will never hear of it. */
+/* Adds a connection that is up only at the listener. Its dialler has gone on to another
+ * provider. */
 static struct side *add_half_open(const struct connection *real)
 {
 	struct side *dialler = add_connection(real->dialler.host, real->listener.host);

@@ -1,4 +1,4 @@
-/* A connection, and the peer that each of its two sides has for it. */
+/* A connection and its two sides. A side is what the model knows of one runtime's peer. */
 #ifndef SIM_MODEL_SIDE_H
 #define SIM_MODEL_SIDE_H
 
@@ -10,45 +10,45 @@ struct counter;
 struct side {
 	struct connection *connection;
 	struct side *remote;
-	unsigned number; /* even for a dialler, and the next for its twin */
+	unsigned number; /* even for a dialler; its listener has the next number */
 	unsigned host;
-	struct node *node; /* on the side that listens, NULL until its PEER_UP */
+	struct node *node; /* for a listener, NULL until PEER_UP */
 	fabrt_peer_t peer;
-	struct operation *connect; /* NULL on the side that listens */
+	struct operation *connect; /* NULL for a listener */
 
 	bool was_up;
-	bool is_down;	/* it has had its PEER_DOWN, or its connect has failed */
-	bool has_left;	/* by fabrt_disconnect */
-	bool seen_gone; /* a call has said so */
+	bool is_down;	/* PEER_DOWN has come, or the connect has failed */
+	bool has_left;	/* fabrt_disconnect was called */
+	bool seen_gone; /* a call has returned -ENOTCONN */
 	uint32_t watch_ms;
-	bool is_in_doubt;    /* its PEER_DOWN has said so */
-	unsigned rails_down; /* a mask of places */
+	bool is_in_doubt;    /* PEER_DOWN had in_doubt set */
+	unsigned rails_down; /* a bit for each rail_id.index */
 
 	struct list ops;	    /* in submit order */
-	struct list remote_buffers; /* the slices here that the twin has been given */
+	struct list remote_buffers; /* local buffers that the remote side's operations target */
 	unsigned messages;
 	struct counter *counter;
-	unsigned requests; /* of the twin, unanswered */
+	unsigned requests; /* the remote side's calls that have no reply yet */
 	bool had_max_requests;
 	bool awaits_writable;
-	size_t longest_refused; /* message */
+	size_t max_refused; /* the longest message that got -EAGAIN */
 };
 
 struct connection {
 	struct side dialler, listener;
-	const struct provider *provider; /* on which it is up, or should be; NULL if on none */
+	const struct provider *provider; /* the one in use, or the one expected; or NULL */
 	unsigned faults;
-	bool had_link_fault; /* by a fault that may delay it, even if it has to survive */
+	bool had_link_fault; /* which may delay the connection, even one that must survive */
 	bool has_lost_control;
 	bool has_had_to_reopen;
 	bool had_healthy_link; /* just before the latest fault */
-	bool is_cut;	       /* for good, while both sides were up */
-	bool listener_ended;   /* the host that was dialled has been without a runtime since */
+	bool is_cut;	       /* a fault has cut its only link while both sides were up */
+	bool listener_ended;   /* the dialled host has been without a runtime since the dial */
 };
 
 enum {
 	MAX_DIALS = 24,
-	/* A dial may also leave its listener with a peer on a provider that it gives up. */
+	/* A dial may also leave a half-open connection on a provider that the dialler gives up. */
 	MAX_CONNECTIONS = 2 * MAX_DIALS,
 };
 
@@ -57,34 +57,35 @@ extern unsigned connection_count;
 
 void connections_reset(void);
 void connections_lose_host(unsigned host);
-/* For those between the two hosts; with MOST_HOSTS for the second, for all of the first. */
+/* Marks the connections between two hosts as affected by a fault. If @other_host is MAX_HOSTS,
+ * marks all connections of @host. */
 void connections_mark(unsigned host, unsigned other_host, enum fault faults, bool is_cut);
 /* Fails the run if a closed runtime still owes a PEER_DOWN. */
 void connections_check_closed(const struct node *node);
 
-/* The one that it dials. */
+/* The port that the connection dials. */
 uint16_t connection_port(const struct connection *connection);
 bool connection_is_multipath(const struct connection *connection);
-/* Whether it has a reason to wait for a timer. */
+/* Whether the connection has a reason to wait for a timer. */
 bool connection_may_be_delayed(const struct connection *connection);
 
 void side_connect(struct node *node);
 void side_disconnect(struct side *side);
 void side_watch(struct side *side);
 
-/* Below twice the count of connections. */
+/* @number must be below twice connection_count. */
 struct side *side_numbered(unsigned number);
-/* One of the node's sides, now and then a stale one; or NULL. */
+/* Picks one of the node's sides, occasionally one that is down. Returns NULL if there is none. */
 struct side *side_pick(const struct node *node);
-/* The side that a PEER_UP without peer_data is about. */
+/* Returns the listener's side for a PEER_UP that has no peer_data. */
 struct side *side_accepted(struct node *node, fabrt_peer_t peer);
-/* Whether the library has yet to drop it. Its runtime is the running one. */
+/* Whether the library has not dropped the peer yet. The side's process must be the running one. */
 bool side_is_open(const struct side *side);
-/* Whether something has happened for which it may be dropped with @status. */
+/* Whether something has happened that allows the peer to be dropped with @status. */
 bool side_explains(const struct side *side, int status);
-/* Whether it has been dropped, and its twin may still hold keys to the memory here. */
+/* Whether the peer has been dropped, and the remote side may still hold rkeys for local memory. */
 bool side_may_be_reached(const struct side *side);
-/* Checks a call's result against what is known of the side: 0 or -ENOTCONN. */
+/* Checks a call's result, 0 or -ENOTCONN, against what the model knows of the side. */
 void side_note_result(struct side *side, int rc);
 
 static inline bool side_is_up(const struct side *side)

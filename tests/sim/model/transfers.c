@@ -16,7 +16,7 @@ enum {
 
 struct segment {
 	struct buffer local;
-	struct region *region; /* holds the local slice until the callback; or NULL */
+	struct region *region; /* holds the local buffer until the callback; or NULL */
 	struct remote_range range;
 };
 
@@ -87,21 +87,22 @@ static void reclaim_remote(struct transfer *transfer)
 		buffer_reclaim(&transfer->segments[i].range.buffer);
 }
 
-/* A write that is given up just behind its notice fails too late for the notice to say so. */
+/* A write can be cancelled or time out just after its notification has left. The notification then
+ * reports success. */
 static void check_notification_agrees(const struct transfer *transfer)
 {
 	const struct operation *op = &transfer->op;
 	if (!op->ended || !op->is_notified)
 		return;
 	CHECK(transfer->notification_status == 0 || op->status < 0,
-	      OP_FORMAT " succeeds, but its notice says %s", OP_ARGS(op),
+	      OP_FORMAT " succeeds, but its notification says %s", OP_ARGS(op),
 	      status_name(transfer->notification_status));
 	CHECK(transfer->notification_status < 0 || op->status == 0 || op->in_doubt,
-	      OP_FORMAT " fails without doubt, but its notice says that it has landed",
+	      OP_FORMAT " fails without doubt, but its notification says that it has landed",
 	      OP_ARGS(op));
 }
 
-/* Once the peer is dropped, pieces that have left may go on until the target's PEER_DOWN. */
+/* After the peer is dropped, pieces in flight may still land until the target's PEER_DOWN. */
 static void check_end(struct operation *op, const fabrt_result_t *result)
 {
 	struct transfer *transfer = transfer_of(op);
@@ -118,7 +119,8 @@ static struct transfer *find_notifying(struct side *side, uint64_t value)
 		if ((op->options.flags & FABRT_NOTIFY) && op->options.notify == value)
 			return transfer_of(op);
 	}
-	report_failure("peer %u has no write with the notice %zu", side->number, (size_t)value);
+	report_failure("peer %u has no write with the notification %zu", side->number,
+		       (size_t)value);
 }
 
 void transfers_check_notification(struct side *side, const fabrt_result_t *result)
@@ -138,7 +140,8 @@ void transfers_check_notification(struct side *side, const fabrt_result_t *resul
 
 /* ---- Submitting ---- */
 
-/* In no region; or in one, which the segment names or the library has to look up. */
+/* The local buffer is either unregistered or in a region. The segment names that region, or leaves
+ * the library to look it up. */
 static void prepare_local(struct transfer *transfer, struct segment *segment,
 			  fabrt_segment_t *described)
 {
@@ -198,7 +201,8 @@ static int call_library(const struct transfer *transfer, const fabrt_segment_t *
 
 static void submit(struct side *side, const struct operation_kind *kind)
 {
-	/* Static, so that wiping them shows whether the library has copied them. */
+	/* These are static and are wiped after the call, which shows whether the library has copied
+	 * them. */
 	static fabrt_segment_t segments[MAX_SEGMENTS];
 	static fabrt_key_t keys[MAX_SEGMENTS];
 	size_t wanted = rng_percent(70) ? 1 : rng_between(0, rng_percent(90) ? 8 : MAX_SEGMENTS);
@@ -251,7 +255,7 @@ struct counter {
 struct addition {
 	struct operation op;
 	struct counter *counter;
-	uint64_t one; /* in its digit */
+	uint64_t one; /* the operand: 1 in this addition's digit */
 	bool is_misaligned;
 };
 

@@ -1,4 +1,4 @@
-/* Writes and reads, and the notices of writes. */
+/* Writes, reads, atomics, and the notifications of writes. */
 #ifndef SIM_MODEL_TRANSFERS_H
 #define SIM_MODEL_TRANSFERS_H
 
@@ -6,11 +6,11 @@
 
 void transfers_write(struct side *side);
 void transfers_read(struct side *side);
-/* @side is the target's. */
+/* @side is the target of the write. */
 void transfers_check_notification(struct side *side, const fabrt_result_t *result);
 
-/* Atomics. Those of one peer share a word, in which each adds one to a digit of its own: so the
- * word shows which have been applied and how often, and each old value in which order. */
+/* A peer's atomics share a word, and each adds 1 to its own digit of that word. The word therefore
+ * shows how often each was applied, and the old values show the order. */
 
 void atomics_add(struct side *side);
 

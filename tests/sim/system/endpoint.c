@@ -18,7 +18,7 @@ struct sim_link {
 };
 
 struct request {
-	struct nic_event entry; /* its plug is the one that asks */
+	struct nic_event entry; /* entry.ep is the requester */
 	struct conn_request request;
 	struct packet packet;
 };
@@ -74,7 +74,8 @@ static void on_link_error(struct timer *event)
 	struct endpoint *ep = link_error->entry.ep;
 	if (ep->broken || ep->closing)
 		return;
-	/* As on a stream, whose end shows only once all before it has been read. */
+	/* As with a TCP stream, the end is reported only after all earlier data has been
+	 * received. */
 	if (!ep->error_pending && !ep->is_cut && !list_empty(&ep->waiting)) {
 		schedule_work(event, max_u64(choose_arrival(), ep->nic->process->stalled_until),
 			      on_link_error);
@@ -104,7 +105,7 @@ static void on_reset_arrived(struct timer *event)
 		on_link_error(event);
 }
 
-/* Word from the other end, which a connectionless link never gets. */
+/* Reports that the other endpoint has gone. A connectionless link gets no such report. */
 static void send_reset(struct endpoint *to, uint64_t not_before, int status)
 {
 	if (!endpoint_is_connectionless(to))
@@ -121,7 +122,7 @@ void endpoint_cut(struct endpoint *ep)
 
 /* ---- Closing ---- */
 
-/* The end mostly comes behind the last send, but a reset may overtake some. */
+/* The reset usually arrives after the last send, but sometimes overtakes sends. */
 static void detach(struct endpoint *ep)
 {
 	ep->link = NULL;
@@ -236,7 +237,7 @@ static void deliver_request(struct nic_event *entry)
 {
 	struct conn_request *request = &container_of(entry, struct request, entry)->request;
 	struct rail *rail = request->rail;
-	if (process_is_denied("link request"))
+	if (process_is_denied("connection request"))
 		rail->events->out_of_fds(rail->owner);
 	rail->events->requested(rail->owner, request);
 	refuse_unless_accepted(entry->ep);
@@ -270,7 +271,7 @@ static void send_request(struct endpoint *ep, const struct rail_name *to)
 	schedule_work(&request->packet.timer, choose_arrival(), on_request_arrived);
 }
 
-/* Each end hears of it in its own time, so the other's first frames may come before that. */
+/* Each endpoint comes up at its own time, so frames can arrive at one that is not up yet. */
 static void accept_request(struct endpoint *ep)
 {
 	const struct provider *provider = ep->nic->provider;

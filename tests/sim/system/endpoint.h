@@ -9,52 +9,52 @@ struct token {
 	size_t len;
 };
 
-/* Something on its way along a link, which an outage can hold up. */
+/* Anything in flight on a link. An outage can block it. */
 struct packet {
 	struct timer timer;
 	struct list blocked;
-	struct endpoint *ep; /* that has set it off, or waits for it */
+	struct endpoint *ep; /* the endpoint that has sent the packet, or waits for it */
 };
 
 /* One end of a link. It outlives the library's struct link, which is on the heap. */
 struct endpoint {
 	struct nic *nic;
-	struct link *link; /* NULL once closed: then no local memory is touched through it */
+	struct link *link; /* NULL once closed; the endpoint then touches no local memory */
 	struct list in_nic, in_all;
-	struct endpoint *requester; /* on the side that accepts: the end whose request it answers */
+	struct endpoint *requester; /* on the accepting side: the endpoint that sent the request */
 	struct endpoint *other;	    /* NULL until the request has been accepted */
 	struct rail_id remote;
 	uint16_t port;		       /* of its peer's control connection */
-	const struct provider *chosen; /* by its peer's handshake */
+	const struct provider *chosen; /* what its peer's handshake has chosen */
 	struct token token;
 	struct packet setup;
 	struct timer close, retry_timer;
 	bool up, broken, closing;
 
-	bool is_cut;	     /* nothing crosses it any more */
-	bool closes_late;    /* only once the NIC has given up on its moves */
-	bool error_pending;  /* that it is broken */
-	unsigned fails_at;   /* the post, from now, that an error refuses; or 0 */
-	uint64_t faulted_at; /* when a fault has last held it up; or 0 */
+	bool is_cut;	     /* no packet crosses the link any more */
+	bool closes_late;    /* the close waits for the NIC's retry_timeout */
+	bool error_pending;  /* the link is about to be reported as broken */
+	unsigned fails_at;   /* counts down to the post that fails; or 0 */
+	uint64_t faulted_at; /* when a fault last affected the endpoint; or 0 */
 
-	uint64_t posts; /* that it has taken */
+	uint64_t posts; /* how many it has accepted */
 	struct timer refusal;
 	struct list receives;
-	struct list outbound; /* its sends, until they are handed to the other end */
-	struct list waiting;  /* the other end's, for a receive */
+	struct list outbound; /* sends that are not yet handed to the other endpoint */
+	struct list waiting;  /* the other endpoint's sends that wait for a receive */
 	uint64_t last_arrival;
 
-	struct list rmas;	     /* until the NIC has ended them */
-	size_t rma_count, rma_bytes; /* as the library has to count them */
+	struct list rmas;	     /* RMA requests that the NIC has not ended */
+	size_t rma_count, rma_bytes; /* RMA requests whose completion has not been delivered */
 	unsigned batched;
 	struct list in_awaiting_doorbell;
 };
 
-/* Every end that has been started in this run. */
+/* Every endpoint that has been started in this run. */
 extern struct list all_endpoints;
 
 void endpoints_reset(void);
-/* Within the callback that says that a link is up: its provider. */
+/* During a link's "up" callback, returns the provider that the link's peer has chosen. */
 const struct provider *endpoint_coming_up(void);
 
 int endpoint_new_link(struct rail *rail, struct conn_request *request, struct link **link);
@@ -62,15 +62,15 @@ int endpoint_start(struct link *link, const struct rail_name *to, const uint8_t 
 void endpoint_close_link(struct link *link);
 
 struct endpoint *endpoint_of(struct link *link);
-/* Has it hear before long that its link is broken. */
+/* Reports to the library, after a delay, that the link is broken. */
 void endpoint_break(struct endpoint *ep, int status);
 void endpoint_cut(struct endpoint *ep);
-/* The NIC has no more moves of it. */
+/* Called when the last RMA request of the endpoint has ended. */
 void endpoint_drained(struct endpoint *ep);
 
-/* The runtime is closing, and time does not pass while it waits: ends the slow closes now. */
+/* Ends the NIC's slow closes now, because simulated time stands still inside fabrt_close. */
 void endpoints_close_now(struct nic *nic);
-/* The NIC is gone, with whatever links and requests it still had. */
+/* The NIC has gone. Drops its remaining links and refuses its queued connection requests. */
 void endpoints_abandon(struct nic *nic);
 
 static inline struct endpoint *endpoint_at(struct list *node)
@@ -94,7 +94,7 @@ static inline bool endpoint_is_connectionless(const struct endpoint *ep)
 	return ep->nic->provider->offer.connectionless;
 }
 
-/* Names a link in a message. */
+/* The format and the arguments that name a link in a message. */
 #define LINK_FORMAT "%s link %u.%u-%u.%u of port %u"
 #define LINK_ARGS(ep)                                                                              \
 	(ep)->nic->provider->offer.provider, (ep)->nic->id.host, (ep)->nic->id.index,              \

@@ -53,9 +53,9 @@ static int add_registration(struct rail *rail, void *addr, size_t len, uint32_t 
 			    struct mr *mr)
 {
 	struct nic *nic = nic_of(rail);
-	CHECK(rail->caps->max_piece > 0, "memory is exposed on a rail without RMA");
+	CHECK(rail->caps->max_piece > 0, "memory is registered on a rail without RMA");
 	check_restriction(nic, addr);
-	if (process_is_denied("exposure"))
+	if (process_is_denied("MR"))
 		return fail(-ENOMEM, "cannot register memory");
 	struct registration *made = arena_new(sizeof *made);
 	*made = (struct registration){.nic = nic, .bytes = addr, .len = len, .rights = rights};
@@ -84,7 +84,7 @@ int mrs_register_device(struct rail *rail, const struct device_range *range, uin
 void mrs_deregister(struct mr *mr)
 {
 	struct registration *registration = mr->registration;
-	CHECK(list_linked(&registration->node), "an exposure is concealed twice");
+	CHECK(list_linked(&registration->node), "an MR is deregistered twice");
 	list_remove(&registration->node);
 }
 
@@ -95,9 +95,9 @@ uint8_t *mrs_resolve(struct nic *nic, const struct rma_request *request)
 		if (found->key != request->key)
 			continue;
 		CHECK(found->rights & (request->is_write ? MR_REMOTE_WRITE : MR_REMOTE_READ),
-		      "a move lacks the right to its exposure");
+		      "an RMA request lacks the right to its MR");
 		CHECK(range_fits(request->address - found->address, request->len, found->len),
-		      "a move reaches outside its exposure");
+		      "an RMA request reaches outside its MR");
 		return found->bytes + (request->address - found->address);
 	}
 	return NULL;
@@ -112,10 +112,10 @@ void mrs_check_local(const struct nic *nic, const struct rma_request *request)
 		return;
 	const struct registration *pin = request->mr ? request->mr->registration : NULL;
 	CHECK(pin && list_linked(&pin->node) && pin->nic == nic,
-	      "a move on host %u has no live exposure of its rail", nic->id.host);
+	      "an RMA request on host %u has no live MR of its rail", nic->id.host);
 	CHECK(range_fits((uintptr_t)request->local - (uintptr_t)pin->bytes, request->len,
 			 pin->len) &&
 		      pin->rights & (request->is_write ? MR_LOCAL_SOURCE : MR_LOCAL_SINK),
-	      "a move on host %u has an exposure of other memory, or for another use",
+	      "an RMA request on host %u has an MR of other memory, or for another use",
 	      nic->id.host);
 }

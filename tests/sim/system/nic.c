@@ -15,7 +15,8 @@ enum {
 	FIRST_RAIL_PORT = 7000
 };
 
-/* A host's next process gets the same names, so that a late request can reach the wrong one. */
+/* A host's next process gets the same rail names, so a late connection request can reach the wrong
+ * process. */
 static struct nic *nics[MAX_HOSTS][PROVIDERS][MAX_HOST_RAILS];
 
 void nics_reset(void)
@@ -108,7 +109,7 @@ static bool arm(struct poller *poller)
 
 static void on_readable(struct watch *watch, short events)
 {
-	(void)watch; /* every turn polls anyway */
+	(void)watch; /* every turn polls the queue anyway */
 	(void)events;
 }
 
@@ -131,7 +132,7 @@ static void close_rail(struct rail *rail)
 {
 	struct nic *nic = nic_of(rail);
 	CHECK(list_empty(&nic->endpoints), "host %u has leaked a link", running->host);
-	CHECK(list_empty(&nic->mrs), "host %u has leaked an exposure", running->host);
+	CHECK(list_empty(&nic->mrs), "host %u has leaked an MR", running->host);
 	loop_unwatch(nic->loop, &nic->watch);
 	list_remove(&nic->poller.node);
 	descriptor_close(&nic->descriptor);

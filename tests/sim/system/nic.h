@@ -1,11 +1,13 @@
-/* The rail behind rail/rail.h: how it is found and opened, and its queue. */
+/* The simulated rail behind rail/rail.h: discovery, opening, and the event queue. The local rail is
+ * a NIC too, whose provider reaches only one machine. */
 #ifndef SIM_SYSTEM_NIC_H
 #define SIM_SYSTEM_NIC_H
 
 #include "core/config.h"
 #include "system/process.h"
 
-/* Where a rail is, whichever process has it open. */
+/* Identifies a rail, whichever process has it open. The index counts the host's rails of one
+ * provider. */
 struct rail_id {
 	unsigned host, index;
 };
@@ -19,8 +21,8 @@ struct nic {
 	struct descriptor descriptor;
 	struct watch watch;
 	struct poller poller;
-	struct list queue; /* for the next poll */
-	bool armed;	   /* only then does news make the fd readable */
+	struct list queue; /* of nic_event, for the next poll */
+	bool armed;	   /* only then does a queued entry make the fd readable */
 	struct list endpoints, mrs;
 };
 
@@ -33,12 +35,13 @@ struct nic_event {
 
 void nics_reset(void);
 
-/* Fails the run unless the running process has it open. */
+/* Fails the run unless the running process has the rail open. */
 struct nic *nic_of(struct rail *rail);
 struct rail_id rail_id_from_name(const struct provider *provider, const struct rail_name *name);
-/* NULL if none listens there. */
+/* Returns NULL if no rail listens there. */
 struct nic *nic_at(const struct provider *provider, struct rail_id id);
-/* The place of the host's rail with that index; fails the run if it has none. */
+/* Converts the index that an event reports to that of a rail_id. Fails the run if the host has no
+ * such rail, or if it is the local rail. */
 unsigned nic_index_of(unsigned host, uint64_t runtime_index);
 void nic_enqueue(struct nic *nic, struct nic_event *entry);
 

@@ -5,7 +5,7 @@
 #include "core/rng.h"
 #include "system/posts.h"
 
-/* Until what was stuck has arrived, an end may still give a healed link up. */
+/* After an outage, the library may still close a link until the blocked packets have arrived. */
 #define RECOVERY_TIME (20 * MILLISECOND)
 
 struct list outages;
@@ -40,7 +40,7 @@ static bool is_remote_end(struct link_filter where, const struct endpoint *ep)
 	       covers(where.local, ep->remote);
 }
 
-/* ---- Silence ---- */
+/* ---- Outages ---- */
 
 static unsigned blocked_directions(const struct endpoint *ep)
 {
@@ -112,7 +112,7 @@ void outages_heal(void)
 	}
 }
 
-/* ---- Breakage ---- */
+/* ---- Broken links ---- */
 
 void links_cut(struct link_filter where)
 {
@@ -149,7 +149,7 @@ void links_fail_posts(struct link_filter where)
 	}
 }
 
-/* ---- What is left ---- */
+/* ---- The state of a peer's links ---- */
 
 static bool is_healthy(const struct endpoint *ep)
 {

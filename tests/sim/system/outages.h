@@ -1,11 +1,11 @@
-/* What holds links up or breaks them, and what is left of a peer's links after that. */
+/* Faults that block or break links, and queries about a peer's links afterwards. */
 #ifndef SIM_SYSTEM_OUTAGES_H
 #define SIM_SYSTEM_OUTAGES_H
 
 #include "system/endpoint.h"
 
 enum {
-	ANY = 99 /* host or place */
+	ANY = 99 /* matches any host or index */
 };
 
 enum link_direction {
@@ -14,7 +14,7 @@ enum link_direction {
 	BOTH_DIRECTIONS = OUTBOUND | INBOUND,
 };
 
-/* The links between two spots, of either provider. */
+/* Matches the links between two rails, or sets of rails, whatever their provider. */
 struct link_filter {
 	struct rail_id local, remote;
 	bool has_local_rail; /* otherwise the filter matches only links on NICs */
@@ -23,36 +23,38 @@ struct link_filter {
 struct outage {
 	struct list node;
 	struct link_filter where;
-	unsigned directions; /* as seen from near */
+	unsigned directions; /* as seen from where.local */
 	struct timer end;
 };
 
-/* Those in force. */
+/* The outages that are in force. */
 extern struct list outages;
 
 void outages_reset(void);
 
-/* Holds up what would cross, on links to come as well, until @until. With NEVER, until healed. */
+/* Blocks packets until @until, also on links that open later. With NEVER, the outage lasts until
+ * outages_heal. */
 void outage_begin(struct link_filter where, unsigned directions, uint64_t until);
 void outages_heal(void);
 
-/* These take only the links that are there now. Each end hears of it with its own chance. */
+/* The next three affect only the links that exist now. links_cut drops all packets and reports
+ * nothing. links_report_broken reports the break to each endpoint with the given chance. */
 void links_cut(struct link_filter where);
 void links_report_broken(struct link_filter where, unsigned local_percent, unsigned remote_percent);
-/* The near ends answer one of their next few posts with an error. */
+/* The endpoints at where.local fail one of their next few posts. */
 void links_fail_posts(struct link_filter where);
 
-/* Whether the trip gets across now, as seen from its plug. If not, its timer fires again when an
- * outage ends. */
+/* Whether the packet gets through now. @direction is as seen from packet->ep. The timer of a
+ * blocked packet fires again when an outage ends. */
 bool outages_let_pass(struct packet *packet, enum link_direction direction);
 
-/* These are about the links whose peer's control connection has that port. */
+/* The rest concern the links of the connection whose control connection has @port. */
 bool links_any_healthy(uint16_t port);
-/* Whether the side that dials is about to find that it has none. */
+/* Whether every open link at the dialler is about to be reported as broken. */
 bool links_all_have_errors(uint16_t port);
 bool links_were_slow_to_close(uint16_t port);
 bool links_had_fault(uint16_t port, struct rail_id at);
-/* An end of one that is open, or NULL. */
+/* Returns a random open endpoint on a NIC, or NULL. */
 const struct endpoint *links_pick(uint16_t port);
 
 #endif

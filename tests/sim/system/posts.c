@@ -10,7 +10,7 @@
 #include "system/outages.h"
 #include "wire/frame.h"
 
-/* Long enough for the library to have tried again, however far it has backed off. */
+/* The library retries a refused post within this time, whatever its backoff. */
 #define RETRY_ALLOWANCE (6 * MILLISECOND)
 
 struct completion {
@@ -24,24 +24,24 @@ static bool land_writes_before(struct endpoint *ep, uint64_t serial);
 
 /* ---- What all posts share ---- */
 
-static void on_refusal_over(struct timer *event)
+static void on_retry_overdue(struct timer *event)
 {
 	(void)event;
 }
 
-static int refuse_for_now(struct endpoint *ep)
+static int refuse_post(struct endpoint *ep)
 {
 	TRACE(LINK_FORMAT " refuses a post for now", LINK_ARGS(ep));
-	tally("faults", ep->batched ? "refusal in a run" : "refused post");
-	schedule_work(&ep->refusal, clock_now() + RETRY_ALLOWANCE, on_refusal_over);
+	tally("faults", ep->batched ? "refusal in a batch" : "refused post");
+	schedule_work(&ep->refusal, clock_now() + RETRY_ALLOWANCE, on_retry_overdue);
 	return -EAGAIN;
 }
 
-/* The error may be all that this end ever hears of it. */
+/* The error that this returns may be the only report of the break. */
 static int fail_post(struct endpoint *ep)
 {
 	TRACE(LINK_FORMAT " fails a post", LINK_ARGS(ep));
-	tally("faults", ep->batched ? "error in a run" : "failed post");
+	tally("faults", ep->batched ? "error in a batch" : "failed post");
 	endpoint_cut(ep);
 	if (rng_percent(70))
 		endpoint_break(ep, -EIO);
@@ -59,7 +59,7 @@ static int admit_post(struct endpoint *ep)
 	if (process_is_denied("post"))
 		return -ENOMEM;
 	if (rng_percent(config.post_refusal_chance))
-		return refuse_for_now(ep);
+		return refuse_post(ep);
 	ep->posts++;
 	return 0;
 }
@@ -102,10 +102,10 @@ struct receive {
 };
 
 struct send {
-	struct completion completion; /* without a post if it was injected */
+	struct completion completion; /* has no post if the send was injected */
 	struct packet packet;
 	struct list node;
-	uint64_t serial; /* among its link's posts */
+	uint64_t serial; /* the send's number among its link's posts */
 	const uint8_t *from, *copy;
 	size_t len;
 	bool has_crossed;
@@ -181,7 +181,7 @@ static void on_arrived(struct timer *event)
 		hand_over_sends(send->packet.ep);
 }
 
-/* On a silent link, a send may or may not complete. */
+/* During an outage, a send may or may not complete. */
 static void on_departed(struct timer *event)
 {
 	struct send *send = container_of(event, struct send, packet.timer);
@@ -246,20 +246,20 @@ enum {
 	MAX_POST_BATCH = 16
 };
 
-/* It goes a part at a time, which is first fetched and later lands. */
+/* An RMA request in flight. It moves in parts. Each part is first fetched, and lands later. */
 struct rma_op {
 	struct completion completion;
 	struct packet packet;
-	struct list node;	    /* in its plug's list, until it has ended */
-	struct rma_request request; /* as it was posted */
+	struct list node;	    /* in endpoint.rmas, until the request has ended */
+	struct rma_request request; /* a copy, made when it was posted */
 	bool backwards;
 	size_t moved;
 	const uint8_t *part;
 	size_t part_at, part_len;
 
-	/* Of a write that completes before it lands, in one part: */
+	/* An early write completes before it lands, and moves in one part. */
 	bool is_early, has_crossed;
-	uint64_t confirmed_after; /* by any later post that is a send */
+	uint64_t confirmed_after; /* a send with a higher serial confirms the write */
 	struct timer landing;
 };
 
@@ -328,7 +328,8 @@ static void check_rma_link(const struct rma_op *rma, const uint8_t *remote_addre
 	}
 }
 
-/* NULL if the other end is shut. Closing a connectionless link shuts nothing. */
+/* Returns NULL if the remote memory is out of reach. Closing a connectionless link does not put it
+ * out of reach. */
 static uint8_t *remote_bytes(const struct rma_op *rma)
 {
 	const struct endpoint *remote = rma->packet.ep->other;
@@ -336,12 +337,12 @@ static uint8_t *remote_bytes(const struct rma_op *rma)
 		return NULL;
 	uint8_t *bytes = mrs_resolve(remote->nic, &rma->request);
 	CHECK(bytes || !remote->link,
-	      "a %s reaches " LINK_FORMAT " under a key that is not of that rail", rma_name(rma),
+	      "a %s reaches " LINK_FORMAT " with an rkey that is not of that rail", rma_name(rma),
 	      LINK_ARGS(remote));
 	if (bytes && rma->moved == 0)
 		check_rma_link(rma, bytes);
 	if (bytes && !remote->link)
-		tally("rail", "moves past a closed end");
+		tally("rail", "RMA to a closed endpoint");
 	return bytes;
 }
 
@@ -361,7 +362,7 @@ static void fetch_part(struct rma_op *rma, uint8_t *whole)
 	rma->part_at = rma->backwards ? left - rma->part_len : rma->moved;
 	rma->part = arena_copy(bytes_behind(whole) + rma->part_at, rma->part_len);
 	CHECK(!memchr(rma->part, POISON, rma->part_len),
-	      "a %s on " LINK_FORMAT " fetches memory that is not lent to it", rma_name(rma),
+	      "a %s on " LINK_FORMAT " fetches memory that no operation is using", rma_name(rma),
 	      LINK_ARGS(rma->packet.ep));
 }
 
@@ -372,7 +373,7 @@ static void land_part(struct rma_op *rma, uint8_t *whole)
 	TRACE("%zu bytes of a %s on " LINK_FORMAT " land", rma->part_len, rma_name(rma),
 	      LINK_ARGS(ep));
 	CHECK(!memchr(to, POISON, rma->part_len),
-	      "a %s on " LINK_FORMAT " lands in memory that is not lent to it", rma_name(rma),
+	      "a %s on " LINK_FORMAT " lands in memory that no operation is using", rma_name(rma),
 	      LINK_ARGS(ep));
 	if (!ep->link)
 		tally("rail", "writes that land after their close");
@@ -389,7 +390,7 @@ static bool next_step_is_remote(const struct rma_op *rma)
 	return (rma->part != NULL) == rma->request.is_write;
 }
 
-/* Fetches a part, or lands it. False if that fails, and the link with it. */
+/* Fetches the next part, or lands it. Returns false if that fails, which also fails the link. */
 static bool step_rma(struct rma_op *rma)
 {
 	struct endpoint *ep = rma->packet.ep;
@@ -402,7 +403,7 @@ static bool step_rma(struct rma_op *rma)
 		endpoint_break(ep, -EIO);
 	if (whole)
 		return true;
-	/* A write that is lost stays, so that no later send can show it. */
+	/* A lost write stays in the list, so that no later send can confirm it. */
 	rma->has_crossed = false;
 	if (endpoint_is_connectionless(ep)) {
 		endpoint_cut(ep);
@@ -446,7 +447,8 @@ static bool land_writes_before(struct endpoint *ep, uint64_t serial)
 	return true;
 }
 
-/* By an alarm, so that a writer which forgets to ask for proof is found at rest. */
+/* The landing is a timer and not work. If the library forgets to confirm the write, the scheduler
+ * becomes idle and the progress check fails. */
 static void delay_landing(struct rma_op *rma)
 {
 	rma->has_crossed = true;
@@ -468,7 +470,7 @@ static void on_acknowledged(struct timer *event)
 
 static void on_rma_due(struct timer *event);
 
-/* If not, it is due again when it may be able to. */
+/* If the request is blocked, it is scheduled again for when it may proceed. */
 static bool may_step(struct rma_op *rma)
 {
 	struct endpoint *ep = rma->packet.ep;
@@ -503,7 +505,7 @@ static void on_rma_due(struct timer *event)
 void posts_ring_doorbell(struct endpoint *ep)
 {
 	if (ep->batched == MAX_POST_BATCH)
-		tally("rail", "full runs");
+		tally("rail", "full post batches");
 	list_remove(&ep->in_awaiting_doorbell);
 	for (struct list *node = ep->rmas.prev; ep->batched > 0 && node != &ep->rmas;
 	     node = node->prev, ep->batched--)
@@ -517,21 +519,23 @@ void posts_check_doorbells(void)
 		const struct endpoint *ep =
 			container_of(node, struct endpoint, in_awaiting_doorbell);
 		CHECK(ep->broken || ep->is_cut,
-		      "all is quiet, but " LINK_FORMAT " holds %u moves back", LINK_ARGS(ep),
-		      ep->batched);
+		      "the scheduler is idle, but " LINK_FORMAT
+		      " has %u posts that wait for a doorbell",
+		      LINK_ARGS(ep), ep->batched);
 	}
 }
 
 static void check_request(const struct endpoint *ep, const struct rma_request *request, bool more)
 {
 	const struct rail_caps *caps = ep->nic->rail.caps;
-	CHECK(request->len > 0 && request->len <= caps->max_piece, "a move has %zu bytes",
+	CHECK(request->len > 0 && request->len <= caps->max_piece, "an RMA request has %zu bytes",
 	      request->len);
 	CHECK(ep->rma_count < caps->max_posts_in_flight &&
 		      ep->rma_bytes < caps->max_bytes_in_flight,
-	      LINK_FORMAT " gets a move though it is full", LINK_ARGS(ep));
+	      LINK_FORMAT " gets an RMA request though it is full", LINK_ARGS(ep));
 	CHECK(!more || (request->is_write && ep->batched + 1 < MAX_POST_BATCH),
-	      LINK_FORMAT " is told of more behind a read, or behind a whole run", LINK_ARGS(ep));
+	      LINK_FORMAT " gets the flag \"more\" on a read, or on the last post of a full batch",
+	      LINK_ARGS(ep));
 	mrs_check_local(ep->nic, request);
 }
 

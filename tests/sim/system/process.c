@@ -146,8 +146,9 @@ void descriptor_signal(struct descriptor *descriptor)
 
 /* ---- The allocator behind runtime/heap.h ---- */
 
-/* So that a use before initialisation or after free goes wrong, and in the same way in each run.
- * Only frames and copies are longer than this, and filling those would take most of the time. */
+/* New and freed blocks are filled with JUNK, so that a use before initialisation or after free
+ * fails, and fails alike in each run. Only frames and copies exceed MAX_JUNK, and filling those
+ * would take most of the time. */
 enum {
 	JUNK = 0xa5,
 	MAX_JUNK = 4096,
@@ -178,7 +179,7 @@ void *heap_alloc_zeroed(size_t size)
 	return bytes ? memset(bytes, 0, size) : NULL;
 }
 
-/* Always moves. */
+/* Always moves the block. */
 void *heap_resize(void *block, size_t size)
 {
 	void *moved = heap_alloc(size);
@@ -197,7 +198,8 @@ void heap_free(void *block)
 	CHECK(whole->owner == running, "a block is freed twice, or by another runtime");
 	list_remove(&whole->node);
 	memset(whole, JUNK, sizeof *whole + min_u64(whole->size, MAX_JUNK));
-	__asm__ volatile("" : : "r"(whole) : "memory"); /* or the compiler drops the fill */
+	/* Keeps the compiler from dropping the fill. */
+	__asm__ volatile("" : : "r"(whole) : "memory");
 	free(whole);
 }
 

@@ -1,4 +1,4 @@
-/* A simulated process: whose memory, fds and links are whose, and when it gets to run. */
+/* A simulated process: when it runs, and the fds and heap blocks that it owns. */
 #ifndef SIM_SYSTEM_PROCESS_H
 #define SIM_SYSTEM_PROCESS_H
 
@@ -11,10 +11,10 @@
 struct process {
 	unsigned host;
 	bool ended;
-	void (*turn)(struct process *process); /* its host loop has found the reactor's fd ready */
+	void (*turn)(struct process *process); /* called when the reactor's fd is ready */
 	struct timer wake_up, timer;
 	uint64_t stalled_until;
-	uint64_t short_until; /* of memory and fds */
+	uint64_t short_until; /* until then, the process is short of memory and fds */
 	unsigned shortage_chance;
 	struct list blocks, descriptors;
 };
@@ -23,15 +23,16 @@ struct process {
 extern struct process *running;
 
 void process_start(struct process *process, unsigned host, void (*turn)(struct process *process));
-/* Has it turn before long. */
+/* Schedules a turn of the process, after a short delay. */
 void process_wake(struct process *process);
-/* Fails the run if it still holds a block or an fd. */
+/* Fails the run if the process still holds a heap block or an fd. */
 void process_exit(struct process *process);
-/* Takes back all that it holds, as the kernel would. */
+/* Frees all that the process holds, as the kernel would. */
 void process_kill(struct process *process);
 
 bool process_is_stalled(const struct process *process);
-/* Whether the running process is denied what it asks for now. @what names that in the tally. */
+/* Whether a shortage denies the running process a resource now. @what names the resource in the
+ * tally. */
 bool process_is_denied(const char *what);
 
 enum {
@@ -48,25 +49,26 @@ static inline uint16_t port_at(const union ip *address)
 	return ip_port(address) % PORTS_PER_HOST;
 }
 
-/* Simulated fds. A number is never used twice, so that a use after close shows. */
+/* Simulated fds. No number is used twice, so a use after close is detected. */
 
 struct descriptor;
 
 struct descriptor_type {
 	short (*events)(const struct descriptor *descriptor); /* as from poll(2) */
-	void (*release)(struct descriptor *descriptor);	      /* closed, or its process is killed */
+	/* On close, or when the process is killed. */
+	void (*release)(struct descriptor *descriptor);
 };
 
 struct descriptor {
 	const struct descriptor_type *type;
-	struct process *owner; /* NULL unless it is open */
+	struct process *owner; /* NULL unless the fd is open */
 	struct list node;
 	int fd;
 	struct watch *watch;
-	bool wakes_host; /* it was watched when the last turn ended */
+	bool wakes_host; /* the fd was watched when the last turn ended */
 };
 
-/* For the running process. Returns the fd. */
+/* Opens an fd in the running process, and returns it. */
 int descriptor_open(struct descriptor *descriptor, const struct descriptor_type *type);
 void descriptor_close(struct descriptor *descriptor);
 void descriptors_reclaim(struct process *process);
@@ -74,12 +76,13 @@ void descriptors_reset(void);
 
 /* Fails the run unless the running process has @fd open. */
 struct descriptor *descriptor_find(int fd);
-/* What its watch would be told now. */
+/* The events that the fd's watch would get now. */
 short descriptor_ready(const struct descriptor *descriptor);
-/* It may have become ready. */
+/* Call this when the fd may have become ready. */
 void descriptor_signal(struct descriptor *descriptor);
 
-/* The allocator behind runtime/heap.h: it knows each block's process, and can fail. */
+/* Frees the heap blocks of a process. The allocator behind runtime/heap.h records each block's
+ * owner, and fails during a shortage. */
 
 void heap_reclaim(struct process *process);
 

@@ -1,5 +1,5 @@
-/* The reactor behind runtime/reactor.h, for a host loop only. It wakes the host no more often than
- * that header promises, so a wake-up that the library forgets to ask for never comes. */
+/* The reactor behind runtime/reactor.h, for a host loop only. It wakes the host only when that
+ * header promises to, so a wake-up that the library forgets to ask for never comes. */
 #include "runtime/reactor.h"
 
 #include "core/report.h"
@@ -14,7 +14,7 @@ enum {
 
 struct reactor {
 	struct process *process;
-	unsigned polls; /* since the host last called */
+	unsigned polls; /* since the host loop last called the library */
 };
 
 int reactor_open(struct reactor **reactor, const struct settings *settings)
@@ -60,7 +60,7 @@ unsigned reactor_poll(struct reactor *reactor, uint64_t now, bool thorough)
 	(void)now;
 	(void)thorough;
 	CHECK(++reactor->polls < MAX_POLLS_IN_A_CALL, "host %u spins", reactor->process->host);
-	/* Gathered first, since one watch's callback may end another. */
+	/* The ready fds are gathered first, because one watch's callback may end another watch. */
 	struct descriptor *ready[64];
 	size_t count = 0;
 	list_each (node, &reactor->process->descriptors) {

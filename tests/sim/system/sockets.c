@@ -22,10 +22,10 @@ struct stream {
 	union ip local, remote;
 	uint64_t timeout_ms;
 	bool connected, closed, cut, ended_in_order;
-	int error; /* what a read gets once it has had all that arrived */
+	int error; /* what a read returns after all the bytes that have arrived */
 
 	uint8_t inbox[1024];
-	size_t sent, arrived, read; /* of the inbox */
+	size_t sent, arrived, read; /* offsets into the inbox */
 	struct timer handshake, delivery, keepalive;
 };
 

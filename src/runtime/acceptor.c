@@ -90,6 +90,8 @@ static void on_pause_over(struct timer *timer)
 	list_each (node, &acceptor->sockets)
 		if (!watch_at(node)->slot && loop_watch(acceptor->loop, watch_at(node)) < 0)
 			loop_timer(acceptor->loop, timer, ACCEPT_PAUSE);
+	if (acceptor->ops->resumed)
+		acceptor->ops->resumed(acceptor);
 }
 
 /* Only the first connection is known to be waiting, so only the first may evict another. */

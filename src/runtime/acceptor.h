@@ -36,6 +36,9 @@ struct acceptor_ops {
 	/* A connection waits, but accept() has failed. Must call acceptor_evict or acceptor_pause,
 	 * or the loop would spin. */
 	void (*out_of_fds)(struct acceptor *acceptor);
+	/* Optional: a pause has ended. This is for an owner whose library calls accept() itself.
+	 * Such an owner adds no socket, and so needs neither accept nor out_of_fds. */
+	void (*resumed)(struct acceptor *acceptor);
 };
 
 struct acceptor {

@@ -1,84 +1,80 @@
-/* Connected links: each has an endpoint, whose closing returns all that is posted on it. */
+/* Connected rails (FI_EP_MSG). Each link has its own endpoint, and closing that endpoint ends all
+ * of the link's posts. An event queue reports connection requests, connects and disconnects. */
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
+#include <stdalign.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "rail/fabric/events.h"
+#include "rail/fabric/abi.h"
+#include "rail/fabric/memory.h"
 #include "rail/fabric/packets.h"
-#include "rail/fabric/sockets.h"
+#include "rail/fabric/progress.h"
+#include "rail/fabric/tcp_guard.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
 
-static int open_rail(struct fabric *fabric)
+/* Reading the event queue on every turn would cost up to a quarter of a round trip. */
+#define EQ_READ_INTERVAL (500 * MICROSECOND)
+
+enum {
+	MAX_EVENTS_PER_TURN = 64,
+	MAX_CM_DATA = 256
+};
+
+struct msg_rail {
+	struct fabric base;
+	struct fid_pep *listener;
+	struct watch eq_watch;
+	uint64_t eq_due; /* when to read the event queue next; 0 if it may have events */
+	bool eq_armed;	 /* the queue has not been read since fi_trywait cleared its fd */
+	struct tcp_guard guard;
+};
+
+struct msg_request {
+	struct conn_request base;
+	struct fi_info *info;
+	bool has_endpoint, is_accepted;
+};
+
+struct msg_link {
+	struct fabric_link base;
+	struct tx_queue queue;
+	size_t receives; /* packets, each with an entry reserved in the completion queue */
+	struct msg_request *request; /* that the link will accept, until it is started; or NULL */
+};
+
+static struct msg_rail *msg_rail_of(const struct rail *rail)
 {
-	size_t largest = fabric->info->ep_attr->max_msg_size;
-	int rc = fabric_learn_limits(fabric, largest, largest);
-	return rc < 0 ? rc : eq_open(fabric);
+	return container_of(rail, struct msg_rail, base.rail);
 }
 
-static void close_rail(struct fabric *fabric)
-{
-	/* The provider frees a connection that has made no request only when it sees it end. */
-	for (unsigned left = tcp_guard_stop(&fabric->tcp_guard); left > 0; left--)
-		eq_read(fabric);
-	eq_stop(fabric);
-	CLOSE_IF_OPEN(fabric->listener);
-}
+/* ---- Opening a link ---- */
 
-static int open_listener(struct fabric *fabric, struct fi_info *info)
-{
-	int rc = fi_passive_ep(fabric->fabric, info, &fabric->listener, NULL);
-	if (rc < 0)
-		fabric->listener = NULL;
-	if (rc == 0)
-		rc = fi_pep_bind(fabric->listener, &fabric->eq->fid, 0);
-	if (rc == 0)
-		rc = fi_listen(fabric->listener);
-	return rc < 0 ? fabric_fail(rc, "listen for links") : 0;
-}
-
-static int listen_at(struct fabric *fabric, struct fi_info *info)
-{
-	int rc = open_listener(fabric, info);
-	if (rc == 0)
-		rc = fabric_read_name(fabric, &fabric->listener->fid);
-	if (rc == 0 && fabric->provider->uses_sockets)
-		rc = tcp_guard_start(&fabric->tcp_guard, &fabric->rail.name,
-				     provider_min_request_size(fabric->provider));
-	if (rc < 0)
-		CLOSE_IF_OPEN(fabric->listener);
-	return rc;
-}
-
-/* The kernel socket under a link, or -1. One whose connection has been reset is not found. */
+/* Returns the kernel socket under a link, or -1. A connection that was reset is not found. */
 static int socket_of(struct fabric_link *link)
 {
-	enum {
-		GET_FD = FI_EXPORT_FID + 1
-	}; /* FI_GET_FD, which headers before 2.2 lack */
 	int fd = -1;
-	if (fi_version() >= FI_VERSION(2, 2) && fi_control(&link->ep->fid, GET_FD, &fd) == 0)
+	if (fi_version() >= FI_VERSION(2, 2) && fi_control(&link->ep->fid, ABI_GET_FD, &fd) == 0)
 		return fd;
 	union ip local, remote;
 	if (fi_getname(&link->ep->fid, &local, &(size_t){sizeof local}) < 0 ||
 	    fi_getpeer(link->ep, &remote, &(size_t){sizeof remote}) < 0)
 		return -1;
-	return sockets_find_connection(&local, &remote);
+	return tcp_find_connection(&local, &remote);
 }
 
-static int open_endpoint(struct fabric_link *link, struct fi_info *info, bool *was_made)
+static int open_endpoint(struct fabric *fabric, struct msg_link *link, struct fi_info *info)
 {
-	struct fabric *fabric = fabric_of(link->link.rail);
 	/* verbs copies a small write with the CPU, even from a dmabuf that has no address. */
 	if (fabric->caps.reaches_devices)
 		info->tx_attr->inject_size = 0;
 	struct fid_ep *ep;
-	int rc = fi_endpoint(fabric->domain, info, &ep, link);
+	int rc = fi_endpoint(fabric->domain, info, &ep, &link->base);
 	if (rc < 0)
 		return fabric_fail(rc, "open an endpoint");
-	*was_made = true;
-	link->ep = ep;
+	if (link->request)
+		link->request->has_endpoint = true;
+	link->base.ep = ep;
 	rc = fi_ep_bind(ep, &fabric->cq->fid, FI_TRANSMIT | FI_RECV);
 	if (rc == 0)
 		rc = fi_ep_bind(ep, &fabric->eq->fid, 0);
@@ -86,21 +82,22 @@ static int open_endpoint(struct fabric_link *link, struct fi_info *info, bool *w
 		rc = fi_enable(ep);
 	if (rc == 0)
 		return 0;
-	CLOSE_IF_OPEN(link->ep);
+	CLOSE_IF_OPEN(link->base.ep);
 	return fabric_fail(rc, "open an endpoint");
 }
 
-/* The verbs of 1.17 resolves the destination here, and ignores the one given to fi_connect. */
-static int open_endpoint_to(struct fabric_link *link, const struct rail_name *to)
+/* In 1.17, verbs resolves the destination in fi_endpoint and ignores that of fi_connect. */
+static int open_endpoint_to(struct fabric *fabric, struct msg_link *link,
+			    const struct rail_name *to)
 {
-	struct fi_info *info = fi_dupinfo(fabric_of(link->link.rail)->info);
+	struct fi_info *info = fi_dupinfo(fabric->info);
 	void *destination = malloc(to->len); /* fi_freeinfo frees it */
 	int rc = info && destination ? 0 : fail(-ENOMEM, "no memory for a link");
 	if (rc == 0) {
 		free(info->dest_addr);
 		info->dest_addr = memcpy(destination, to->bytes, to->len);
 		info->dest_addrlen = to->len;
-		rc = open_endpoint(link, info, &(bool){false});
+		rc = open_endpoint(fabric, link, info);
 	} else {
 		free(destination);
 	}
@@ -108,73 +105,106 @@ static int open_endpoint_to(struct fabric_link *link, const struct rail_name *to
 	return rc;
 }
 
-/* Receives in place need the endpoint at once. */
-static int make_link(struct fabric_link *link, struct conn_request *request)
+static int new_link(struct rail *rail, struct conn_request *request, struct link **made)
 {
-	struct fabric *fabric = fabric_of(link->link.rail);
-	link->own_queue.size =
+	struct fabric *fabric = fabric_of(rail);
+	struct msg_link *link = heap_alloc_zeroed(sizeof *link);
+	if (!link)
+		return fail(-ENOMEM, "no memory for a link");
+	fabric_link_init(&link->base, rail, &link->queue);
+	link->base.may_batch = true;
+	link->queue.size =
 		fabric->provider->queues_are_elastic ? SIZE_MAX : fabric->info->tx_attr->size;
-	link->queue = &link->own_queue;
-	link->may_batch = true;
-	if (!request)
-		return fabric->provider->sends_in_place
-			       ? open_endpoint(link, fabric->info, &(bool){false})
-			       : 0;
-	struct connection_request *asked =
-		container_of(request, struct connection_request, request.request);
-	return open_endpoint(link, asked->info, &asked->has_endpoint);
+	int rc = 0;
+	if (request) {
+		link->request = container_of(request, struct msg_request, base);
+		rc = open_endpoint(fabric, link, link->request->info);
+	} else if (fabric->provider->sends_in_place) {
+		/* The owner posts receives on the endpoint before it starts the link. */
+		rc = open_endpoint(fabric, link, fabric->info);
+	}
+	if (rc < 0)
+		heap_free(link);
+	else
+		*made = &link->base.link;
+	return rc;
 }
 
-/* They keep their room in the completion queue, of which a quarter is left to sends and moves. */
-static int post_receives(struct fabric *fabric, struct fabric_link *link)
+/* Receives reserve their completion queue entries for the life of the link. A quarter of the queue
+ * is left to sends and RMA. */
+static int post_receives(struct fabric *fabric, struct msg_link *link)
 {
-	size_t count = min_u64(OWN_RECEIVES, fabric->info->rx_attr->size);
-	if (fabric->cq_claimed + count > fabric->cq_size - fabric->cq_size / 4)
+	if (fabric->provider->sends_in_place)
+		return 0;
+	size_t count = min_u64(LINK_RECEIVES, fabric->info->rx_attr->size);
+	if (fabric->cq_reserved + count > fabric->cq_size - fabric->cq_size / 4)
 		return fail(-EBUSY, "the rail's completion queue has no room for another link");
 	link->receives = count;
-	fabric->cq_claimed += count;
-	return packets_post_receives(fabric, link, count);
+	fabric->cq_reserved += count;
+	return packets_post_receives(fabric, &link->base, count);
 }
 
-static int start(struct fabric_link *link, const struct rail_name *to, const uint8_t *token,
-		 size_t len)
+static int accept_link(struct msg_rail *rail, struct msg_link *link, const uint8_t *token,
+		       size_t len)
 {
-	struct fabric *fabric = fabric_of(link->link.rail);
-	int rc = link->ep ? 0 : open_endpoint_to(link, to);
-	if (!link->ep)
-		return rc;
-	if (!fabric->provider->sends_in_place)
-		rc = post_receives(fabric, link);
-	if (rc == 0 && link->request && provider_min_request_size(fabric->provider) > 1)
-		rc = tcp_guard_reset_lowat(socket_of(link));
+	struct msg_request *request = link->request;
+	link->request = NULL;
+	int rc = post_receives(&rail->base, link);
+	if (rc == 0 && provider_min_request_size(rail->base.provider) > 1)
+		rc = tcp_guard_reset_lowat(socket_of(&link->base));
 	if (rc < 0)
 		return rc;
-	struct sockaddr_storage aligned = {0};
-	if (!link->request)
-		memcpy(&aligned, to->bytes, to->len);
-	rc = link->request ? fi_accept(link->ep, token, len)
-			   : fi_connect(link->ep, &aligned, token, len);
-	fabric->eq_due = 0;
+	rc = fi_accept(link->base.ep, token, len);
+	request->is_accepted = rc == 0;
+	rail->eq_due = 0;
 	return rc < 0 ? fabric_fail(rc, "start a link") : 0;
 }
 
-/* Has the provider run into the end of its socket, after which it holds no half-received read. */
+static int connect_link(struct msg_rail *rail, struct msg_link *link, const struct rail_name *to,
+			const uint8_t *token, size_t len)
+{
+	int rc = fabric_check_name(&rail->base, to);
+	if (rc == 0 && !link->base.ep)
+		rc = open_endpoint_to(&rail->base, link, to);
+	if (rc == 0)
+		rc = post_receives(&rail->base, link);
+	if (rc < 0 || !link->base.ep)
+		return rc;
+	struct sockaddr_storage aligned = {0};
+	memcpy(&aligned, to->bytes, to->len);
+	rc = fi_connect(link->base.ep, &aligned, token, len);
+	rail->eq_due = 0;
+	return rc < 0 ? fabric_fail(rc, "start a link") : 0;
+}
+
+static int start_link(struct link *base, const struct rail_name *to, const uint8_t *token,
+		      size_t len)
+{
+	struct msg_rail *rail = msg_rail_of(base->rail);
+	struct msg_link *link = container_of(base, struct msg_link, base.link);
+	return link->request ? accept_link(rail, link, token, len)
+			     : connect_link(rail, link, to, token, len);
+}
+
+/* ---- Closing a link ---- */
+
+/* Makes the provider read to the end of the socket, so that it holds no half-received read. */
 static void end_reads(struct fabric *fabric, struct fabric_link *link)
 {
 	int fd = socket_of(link);
 	if (fd >= 0)
 		shutdown(fd, SHUT_RDWR);
-	/* One pass may not reach every socket, so only several without headway show the end. */
-	for (int idle = 0, backlog = -1; idle < 16; idle++) {
+	/* One call may not reach every socket, so stop only when several have read nothing. */
+	for (int idle = 0, unread = -1; idle < 16; idle++) {
 		fi_cq_read(fabric->cq, NULL, 0);
-		int before = backlog;
-		backlog = socket_backlog(fd);
-		if (backlog != before)
+		int before = unread;
+		unread = tcp_unread_bytes(fd);
+		if (unread != before)
 			idle = 0;
 	}
 }
 
-static bool shut(struct fabric_link *link)
+static bool shut_link(struct fabric_link *link)
 {
 	struct fabric *fabric = fabric_of(link->link.rail);
 	if (link->reads > 0 && fi_version() < fabric->provider->closes_mid_read_from)
@@ -183,14 +213,18 @@ static bool shut(struct fabric_link *link)
 	return true;
 }
 
-static void release(struct fabric_link *link)
+static void release_link(struct fabric_link *base)
 {
-	fabric_of(link->link.rail)->cq_claimed -= link->own_queue.posts + link->receives;
-	packets_reclaim(link);
+	struct msg_link *link = container_of(base, struct msg_link, base);
+	fabric_of(base->link.rail)->cq_reserved -= link->queue.posts + link->receives;
+	packets_reclaim(base);
 	heap_free(link);
 }
 
-static size_t wrap(struct fabric_link *link, struct packet *packet, const void *rest, size_t len)
+/* ---- Packets: each holds exactly one frame ---- */
+
+static size_t fill_packet(struct fabric_link *link, struct packet *packet, const void *rest,
+			  size_t len)
 {
 	(void)link;
 	memcpy(packet->bytes, rest, len);
@@ -198,23 +232,232 @@ static size_t wrap(struct fabric_link *link, struct packet *packet, const void *
 	return len;
 }
 
-static void unwrap(struct fabric *fabric, struct fabric_link *link, const uint8_t *bytes,
-		   size_t len)
+static void handle_packet(struct fabric *fabric, struct fabric_link *link, const uint8_t *bytes,
+			  size_t len)
 {
 	(void)fabric;
 	packets_deliver(link, bytes, len, true);
 }
 
-const struct endpoint_ops connected_ops = {
-	.open = open_rail,
+/* ---- The event queue ---- */
+
+static void handle_request(struct msg_rail *rail, const struct fi_eq_cm_entry *entry, size_t len)
+{
+	struct fabric *fabric = &rail->base;
+	struct msg_request request = {
+		.base = {.rail = &fabric->rail, .token = entry->data, .len = len},
+		.info = entry->info,
+	};
+	tcp_guard_count_request(&rail->guard);
+	fabric->rail.events->requested(fabric->rail.owner, &request.base);
+	/* On verbs an endpoint takes over the request's handle, and closing it destroys both. */
+	if (!request.is_accepted && (!request.has_endpoint || fabric->provider->uses_sockets))
+		fi_reject(rail->listener, entry->info->handle, NULL, 0);
+	fi_freeinfo(entry->info);
+}
+
+static void handle_link_event(uint32_t event, const struct fi_eq_cm_entry *entry, size_t len)
+{
+	struct fabric_link *link = entry->fid->context;
+	if (event == FI_CONNECTED && link->state == LINK_OPEN)
+		link->link.events->up(link->link.owner, entry->data, len);
+	else if (event == FI_SHUTDOWN)
+		fabric_link_break(link, -ECONNRESET);
+}
+
+static void read_error(struct fid_eq *eq)
+{
+	uint8_t data[MAX_CM_DATA];
+	struct fi_eq_err_entry error = {.err_data = data, .err_data_size = sizeof data};
+	if (fi_eq_readerr(eq, &error, 0) > 0 && error.fid && error.fid->fclass == FI_CLASS_EP)
+		fabric_link_break(error.fid->context, fabric_status(-error.err));
+}
+
+/* Returns whether there may be more to read. */
+static bool read_event(struct msg_rail *rail)
+{
+	alignas(struct fi_eq_cm_entry) uint8_t bytes[sizeof(struct fi_eq_cm_entry) + MAX_CM_DATA];
+	const struct fi_eq_cm_entry *entry = (const void *)bytes;
+	uint32_t event;
+	errno = 0; /* see may_accept */
+	ssize_t len = fi_eq_read(rail->base.eq, &event, bytes, sizeof bytes, 0);
+	if (len == -FI_EAVAIL)
+		read_error(rail->base.eq);
+	else if (len <
+		 (ssize_t)sizeof *entry) /* after a sweep, the provider has sockets to close */
+		return tcp_guard_sweep(&rail->guard) || len > 0;
+	else if (event == FI_CONNREQ)
+		handle_request(rail, entry, (size_t)len - sizeof *entry);
+	else
+		handle_link_event(event, entry, (size_t)len - sizeof *entry);
+	return true;
+}
+
+/* Ask before any call on the event queue, since the provider accepts connections inside it. */
+static bool may_accept(struct msg_rail *rail)
+{
+	if (tcp_guard_is_paused(&rail->guard))
+		return false;
+	if (!tcp_guard_admit(&rail->guard)) {
+		tcp_guard_pause(&rail->guard);
+		return false;
+	}
+	errno = 0; /* on reading the end of a socket, 1.17 takes a stale EAGAIN for the result */
+	return true;
+}
+
+static bool read_events(struct msg_rail *rail)
+{
+	int count = 0;
+	while (count < MAX_EVENTS_PER_TURN && may_accept(rail) && read_event(rail))
+		count++;
+	rail->eq_due = count > 0 ? 0 : rail->base.loop->now + EQ_READ_INTERVAL;
+	rail->eq_armed = false;
+	return count > 0;
+}
+
+/* Reads events even if no fd is free. That lets the guard sweep, and lets the provider close the
+ * connections that have ended, which frees fds. */
+static void on_guard_timer(struct tcp_guard *guard)
+{
+	struct msg_rail *rail = container_of(guard, struct msg_rail, guard);
+	int count = 0;
+	do
+		tcp_guard_admit(guard);
+	while (read_event(rail) && ++count < MAX_EVENTS_PER_TURN);
+	rail->eq_due = 0;
+}
+
+static void on_eq_ready(struct watch *watch, short events)
+{
+	(void)events;
+	container_of(watch, struct msg_rail, eq_watch)->eq_due = 0;
+}
+
+static bool poll_rail(struct poller *poller)
+{
+	struct msg_rail *rail = container_of(poller, struct msg_rail, base.poller);
+	return progress_poll(&rail->base,
+			     rail->base.loop->now >= rail->eq_due && read_events(rail));
+}
+
+static bool arm_rail(struct poller *poller)
+{
+	struct msg_rail *rail = container_of(poller, struct msg_rail, base.poller);
+	if (rail->eq_due != 0 && !rail->eq_armed && may_accept(rail)) {
+		rail->eq_armed = progress_may_wait(&rail->base, &rail->base.eq->fid);
+		if (!rail->eq_armed)
+			rail->eq_due = 0;
+	}
+	return rail->eq_due != 0 && progress_arm(&rail->base);
+}
+
+/* ---- The rail ---- */
+
+static int open_listener(struct fabric *fabric, struct fi_info *info)
+{
+	struct msg_rail *rail = msg_rail_of(&fabric->rail);
+	int rc = fi_passive_ep(fabric->fabric, info, &rail->listener, NULL);
+	if (rc < 0)
+		rail->listener = NULL;
+	if (rc == 0)
+		rc = fi_pep_bind(rail->listener, &fabric->eq->fid, 0);
+	if (rc == 0)
+		rc = fi_listen(rail->listener);
+	rc = rc < 0 ? fabric_fail(rc, "listen for links")
+		    : fabric_read_name(fabric, &rail->listener->fid);
+	if (rc == 0 && fabric->provider->uses_sockets)
+		rc = tcp_guard_start(&rail->guard, &rail->eq_watch,
+				     provider_min_request_size(fabric->provider));
+	if (rc < 0)
+		CLOSE_IF_OPEN(rail->listener);
+	return rc;
+}
+
+static int listen_on(struct rail *rail, uint16_t port)
+{
+	return fabric_listen(fabric_of(rail), port, open_listener);
+}
+
+static void close_rail(struct rail *base)
+{
+	struct msg_rail *rail = msg_rail_of(base);
+	progress_stop(&rail->base);
+	for (unsigned left = tcp_guard_stop(&rail->guard); left > 0; left--)
+		read_events(rail);
+	loop_unwatch(rail->base.loop, &rail->eq_watch);
+	CLOSE_IF_OPEN(rail->listener);
+	fabric_close(&rail->base);
+	heap_free(rail);
+}
+
+static int open_eq(struct msg_rail *rail)
+{
+	struct fabric *fabric = &rail->base;
+	struct fi_eq_attr attr = {.wait_obj = FI_WAIT_FD};
+	rail->eq_watch.ready = on_eq_ready;
+	int rc = fi_eq_open(fabric->fabric, &attr, &fabric->eq, NULL);
+	if (rc == 0)
+		return progress_watch(fabric, &fabric->eq->fid, &rail->eq_watch);
+	fabric->eq = NULL;
+	return fabric_fail(rc, "open an event queue");
+}
+
+static const struct rail_ops in_place_ops = {
 	.close = close_rail,
-	.listen = listen_at,
-	.poll = eq_poll,
-	.arm = eq_arm,
-	.make_link = make_link,
-	.start = start,
-	.shut = shut,
-	.release = release,
-	.wrap = wrap,
-	.unwrap = unwrap,
+	.listen = listen_on,
+	.register_host = memory_register_host,
+	.deregister = memory_deregister,
+	.new_link = new_link,
+	.start = start_link,
+	.close_link = progress_close_link,
+	.receive = post_receive_in_place,
+	.send = post_send_in_place,
+	.post_rma = post_rma,
 };
+
+static const struct rail_ops packet_ops = {
+	.close = close_rail,
+	.listen = listen_on,
+	.register_host = memory_register_host,
+	.register_device = memory_register,
+	.deregister = memory_deregister,
+	.new_link = new_link,
+	.start = start_link,
+	.close_link = progress_close_link,
+	.receive = link_post_receive,
+	.send = packets_send_frame,
+	.post_rma = post_rma,
+};
+
+static const struct endpoint_ops endpoint_ops = {
+	.shut = shut_link,
+	.release = release_link,
+	.fill_packet = fill_packet,
+	.handle_packet = handle_packet,
+};
+
+int connected_rail_open(struct loop *loop, const struct query *query, const struct fi_info *info,
+			struct rail **opened)
+{
+	struct msg_rail *rail = heap_alloc_zeroed(sizeof *rail);
+	if (!rail)
+		return fail(-ENOMEM, "no memory for a rail");
+	struct fabric *fabric = &rail->base;
+	fabric->rail.ops = query->provider->sends_in_place ? &in_place_ops : &packet_ops;
+	fabric->endpoint_ops = &endpoint_ops;
+	tcp_guard_init(&rail->guard, loop, &fabric->rail, on_guard_timer);
+	size_t max_size = info->ep_attr->max_msg_size;
+	int rc = fabric_open(fabric, loop, query, info);
+	if (rc == 0)
+		rc = fabric_set_limits(fabric, max_size, max_size);
+	if (rc == 0)
+		rc = open_eq(rail);
+	if (rc == 0)
+		rc = progress_start(fabric, poll_rail, arm_rail);
+	if (rc < 0)
+		close_rail(&fabric->rail);
+	else
+		*opened = &fabric->rail;
+	return rc;
+}

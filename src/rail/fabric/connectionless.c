@@ -1,172 +1,349 @@
-/* Connectionless links: numbered conversations on a rail's one endpoint.
+/* Connectionless rails (FI_EP_RDM). All links share the rail's one endpoint, and each datagram
+ * carries the ID of its link.
  *
- * No call takes a post back from that. So a link that closes waits for the NIC to end its moves,
- * and is kept, out of its owner's sight, for as long as the provider has any of its packets. */
+ * libfabric cannot cancel a post on such an endpoint. So a closing link waits until the NIC has
+ * completed its RMA, and stays allocated after that until the provider has returned its packets. */
 #include <rdma/fi_errno.h>
-#include <string.h>
 
-#include "rail/fabric/addresses.h"
-#include "rail/fabric/endpoint.h"
-#include "rail/fabric/links.h"
+#include "rail/fabric/abi.h"
+#include "rail/fabric/av.h"
+#include "rail/fabric/memory.h"
 #include "rail/fabric/packets.h"
+#include "rail/fabric/progress.h"
+#include "rail/fabric/tcp_guard.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
 #include "wire/datagram.h"
 
-struct datagram_request {
-	struct fabric_request request;
-	struct rail_name name;
-	uint64_t remote_id;
+#define EQ_READ_INTERVAL (10 * MILLISECOND)
+
+enum {
+	MAX_GAP_CHECKS = 3
 };
 
-static int open_rail(struct fabric *fabric)
+struct rdm_rail {
+	struct fabric base;
+	struct tx_queue queue;
+	struct av av;
+	struct ranges links;  /* by local ID */
+	struct list released; /* links in LINK_RELEASED */
+	uint64_t eq_due;      /* when to read the event queue next */
+	struct tcp_guard guard;
+};
+
+struct rdm_request {
+	struct conn_request base;
+	struct rail_name name;
+	uint64_t remote_id;
+	struct link *accepted;
+};
+
+/* Tracks the sequence numbers of received datagrams, which may arrive out of order. */
+struct gaps {
+	uint32_t arrived;	 /* how many have arrived */
+	uint32_t next;		 /* the highest number seen, plus one */
+	uint32_t missing, below; /* the current gap: @missing numbers, all less than @below */
+	unsigned checks;	 /* that found this gap still open */
+	uint64_t checked_at;
+};
+
+struct rdm_link {
+	struct fabric_link base;
+	struct range id;
+	bool is_listed;	    /* in the rail's links, so that it receives datagrams */
+	uint64_t remote_id; /* 0 until the link is up */
+	struct av_address *address;
+	struct rdm_request *request; /* that the link will accept, until it is started; or NULL */
+	uint32_t next_number;	     /* to send */
+	struct gaps gaps;
+	uint64_t rma_wait, rma_checked_at; /* how long the closing link has waited for its RMA */
+};
+
+static struct rdm_rail *rdm_rail_of(const struct rail *rail)
 {
-	int rc = fi_av_open(fabric->domain, &(struct fi_av_attr){0}, &fabric->av, NULL);
+	return container_of(rail, struct rdm_rail, base.rail);
+}
+
+static struct rdm_link *rdm_link_of(const struct fabric_link *link)
+{
+	return container_of(link, struct rdm_link, base);
+}
+
+/* ---- The endpoint ---- */
+
+static size_t size_limit(const struct fabric *fabric, int option)
+{
+	size_t size = 0;
+	int rc = fi_getopt(&fabric->shared_ep->fid, FI_OPT_ENDPOINT, option, &size,
+			   &(size_t){sizeof size});
+	return rc == 0 ? size : fabric->info->ep_attr->max_msg_size;
+}
+
+/* A libfabric that is too old to know @option is also too old to write with the NIC. */
+static bool emulates(const struct fabric *fabric, int option)
+{
+	bool answer = true;
+	if (option)
+		fi_getopt(&fabric->shared_ep->fid, FI_OPT_ENDPOINT, option, &answer,
+			  &(size_t){sizeof answer});
+	return option && answer;
+}
+
+static int set_limits(struct rdm_rail *rail)
+{
+	struct fabric *fabric = &rail->base;
+	const struct provider *provider = fabric->provider;
+	if (emulates(fabric, provider->emulates_read_option) ||
+	    emulates(fabric, provider->emulates_write_option)) {
+		log_line(&fabric->loop->settings, LOG_INFO,
+			 "emulating transfers: %s lacks RDMA reads or writes in hardware",
+			 fabric->info->domain_attr->name);
+		fabric->caps.max_piece = 0;
+	}
+	rail->queue.size = provider->queues_are_elastic ? SIZE_MAX : fabric->info->tx_attr->size;
+	return fabric_set_limits(fabric, size_limit(fabric, ABI_OPT_MAX_MSG_SIZE),
+				 size_limit(fabric, ABI_OPT_MAX_RMA_SIZE));
+}
+
+static int bind_event_queue(struct fabric *fabric)
+{
+	struct fid_eq *eq = fabric->eq;
+	int rc = eq ? 0 : fi_eq_open(fabric->fabric, &(struct fi_eq_attr){0}, &eq, NULL);
+	if (rc < 0)
+		return rc;
+	fabric->eq = eq;
+	return fi_ep_bind(fabric->shared_ep, &eq->fid, 0);
+}
+
+/* Without the first option, the provider may copy device memory with the CPU, and a post would then
+ * depend on the peer's process. Without the second, efa fails each post from CUDA memory that
+ * consists of several mappings. */
+static void require_peer_to_peer(struct fid *ep)
+{
+	fi_setopt(ep, FI_OPT_ENDPOINT, FI_OPT_FI_HMEM_P2P, &(int){FI_HMEM_P2P_REQUIRED},
+		  sizeof(int));
+	fi_setopt(ep, FI_OPT_ENDPOINT, ABI_OPT_CUDA_API_PERMITTED, &(bool){false}, sizeof(bool));
+}
+
+static int enable_endpoint(struct rdm_rail *rail, struct fi_info *info)
+{
+	struct fabric *fabric = &rail->base;
+	struct fid_ep *ep;
+	int rc = fi_endpoint(fabric->domain, info, &ep, NULL);
+	if (rc < 0)
+		return fabric_fail(rc, "open an endpoint");
+	fabric->shared_ep = ep;
+	rc = fi_ep_bind(ep, &fabric->cq->fid, FI_TRANSMIT | FI_RECV);
 	if (rc == 0)
-		return 0;
-	fabric->av = NULL;
-	return fabric_fail(rc, "open an address vector");
+		rc = fi_ep_bind(ep, &rail->av.fid->fid, 0);
+	if (rc == 0 && fabric->provider->needs_event_queue)
+		rc = bind_event_queue(fabric);
+	if (rc == 0 && fabric->caps.reaches_devices)
+		require_peer_to_peer(&ep->fid);
+	if (rc == 0)
+		rc = fi_enable(ep);
+	return rc < 0 ? fabric_fail(rc, "open an endpoint") : 0;
 }
 
-static void free_link(struct fabric_link *link)
+/* Ends every post of every link. Does nothing if the endpoint is not open. */
+static void close_endpoint(struct rdm_rail *rail)
 {
-	address_release(fabric_of(link->link.rail), link);
-	list_remove(&link->ending);
-	heap_free(link);
+	if (!rail->base.shared_ep)
+		return;
+	for (unsigned left = tcp_guard_stop(&rail->guard); left > 0; left--)
+		fi_cq_read(rail->base.cq, NULL, 0);
+	registrations_close_bound(&rail->base);
+	CLOSE_IF_OPEN(rail->base.shared_ep);
+	rail->queue.size = rail->queue.posts; /* leaves no room for further posts */
 }
 
-static void close_rail(struct fabric *fabric)
+static int post_receives(struct fabric *fabric)
 {
-	endpoint_close(fabric);
-	list_each (node, &fabric->released)
-		free_link(container_of(node, struct fabric_link, ending));
-	addresses_destroy(fabric);
-	CLOSE_IF_OPEN(fabric->av);
+	fabric->cq_reserved =
+		min_u64(min_u64(SHARED_RECEIVES, fabric->info->rx_attr->size), fabric->cq_size / 2);
+	return packets_post_receives(fabric, NULL, fabric->cq_reserved);
 }
 
-static int make_link(struct fabric_link *link, struct conn_request *request)
+static int open_endpoint(struct fabric *fabric, struct fi_info *info)
 {
-	(void)request;
-	struct fabric *fabric = fabric_of(link->link.rail);
-	if (!fabric->ep)
-		return fail(-ENETDOWN, "rail %u has been shut, since its NIC kept a post",
-			    fabric->rail.index);
-	/* Random, since anyone can send to the endpoint, and a restarted peer has its old name. */
+	struct rdm_rail *rail = rdm_rail_of(&fabric->rail);
+	int rc = enable_endpoint(rail, info);
+	if (rc == 0)
+		rc = set_limits(rail);
+	if (rc == 0)
+		rc = fabric_read_name(fabric, &fabric->shared_ep->fid);
+	if (rc == 0 && fabric->provider->uses_sockets)
+		rc = tcp_guard_start(&rail->guard,
+				     fabric->caps.is_polled ? NULL : &fabric->cq_watch,
+				     provider_min_request_size(fabric->provider));
+	if (rc == 0)
+		rc = post_receives(fabric);
+	if (rc < 0)
+		close_endpoint(rail);
+	else if (fabric->provider->shares_mappings)
+		av_join_process(&rail->av);
+	return rc;
+}
+
+/* ---- Opening a link ---- */
+
+static int new_link(struct rail *base, struct conn_request *request, struct link **made)
+{
+	struct rdm_rail *rail = rdm_rail_of(base);
+	if (!rail->base.shared_ep)
+		return fail(-ENETDOWN, "rail %u is disabled, since its NIC never completed a post",
+			    base->index);
+	struct rdm_link *link = heap_alloc_zeroed(sizeof *link);
+	if (!link)
+		return fail(-ENOMEM, "no memory for a link");
+	fabric_link_init(&link->base, base, &rail->queue);
+	link->base.ep = rail->base.shared_ep;
+	link->request = request ? container_of(request, struct rdm_request, base) : NULL;
+	/* The ID is random, since anyone can send to the endpoint, and since a restarted peer may
+	 * have its old address. */
 	uint64_t id;
-	entropy_take(&fabric->loop->entropy, &id, sizeof id);
-	ranges_add(&fabric->links, &link->id, id, id);
-	link->listed = true;
-	link->ep = fabric->ep;
-	link->queue = &fabric->queue;
+	entropy_take(&rail->base.loop->entropy, &id, sizeof id);
+	ranges_add(&rail->links, &link->id, id, id);
+	link->is_listed = true;
+	*made = &link->base.link;
 	return 0;
 }
 
-static int send_datagram(struct fabric_link *link, struct datagram *datagram)
+static int send_datagram(struct rdm_link *link, struct datagram *datagram)
 {
-	struct packet *packet = packet_new(fabric_of(link->link.rail));
+	struct packet *packet = packet_new(fabric_of(link->base.link.rail));
 	if (!packet)
 		return -ENOMEM;
 	datagram->from = link->id.first;
 	packet->len = datagram_encode(packet->bytes, datagram);
-	packet_send(link, packet);
+	packet_send(&link->base, packet);
 	return 0;
 }
 
-static int start(struct fabric_link *link, const struct rail_name *to, const uint8_t *token,
-		 size_t len)
+static int start_link(struct link *base, const struct rail_name *to, const uint8_t *token,
+		      size_t len)
 {
-	struct fabric *fabric = fabric_of(link->link.rail);
+	struct rdm_rail *rail = rdm_rail_of(base->rail);
+	struct rdm_link *link = rdm_link_of(fabric_link_of(base));
+	struct rdm_request *request = link->request;
+	link->request = NULL;
 	struct datagram datagram = {.type = DATAGRAM_ACCEPT, .data = token, .len = len};
-	if (link->request) {
-		const struct datagram_request *asked =
-			container_of(link->request, struct datagram_request, request.request);
-		datagram.to = link->remote_id = asked->remote_id;
-		to = &asked->name;
-		tcp_guard_reset_lowat_soon(&fabric->tcp_guard);
+	int rc = 0;
+	if (request) {
+		datagram.to = link->remote_id = request->remote_id;
+		to = &request->name;
+		tcp_guard_reset_lowat_soon(&rail->guard);
 	} else {
 		datagram.type = DATAGRAM_REQUEST;
-		datagram.name = fabric->rail.name.bytes;
-		datagram.name_len = fabric->rail.name.len;
+		datagram.name = base->rail->name.bytes;
+		datagram.name_len = base->rail->name.len;
+		rc = fabric_check_name(&rail->base, to);
 	}
-	int rc = address_hold(fabric, link, to);
-	return rc < 0 ? rc : send_datagram(link, &datagram);
+	if (rc == 0)
+		rc = av_acquire(&rail->av, to, &link->address);
+	if (rc < 0)
+		return rc;
+	link->base.to = link->address->addr;
+	rc = send_datagram(link, &datagram);
+	if (rc == 0 && request)
+		request->accepted = base;
+	return rc;
 }
 
-/* Nothing else tells the other end that this one has broken, if its owner has no link left to say
- * so on. A reset has come from there. */
-static void unlist(struct fabric *fabric, struct fabric_link *link)
+/* ---- Closing a link ---- */
+
+/* Stops receiving for the link. If the link has broken, this also tells the remote side, which the
+ * owner may have no other link to do. -ECONNRESET came from the remote side, so needs no report. */
+static void unlist(struct rdm_rail *rail, struct rdm_link *link)
 {
-	ranges_remove(&fabric->links, &link->id);
-	link->listed = false;
-	if (link->failure && link->failure != -ECONNRESET && link->remote_id && fabric->ep)
+	ranges_remove(&rail->links, &link->id);
+	link->is_listed = false;
+	int failure = link->base.failure;
+	if (failure && failure != -ECONNRESET && link->remote_id && rail->base.shared_ep)
 		send_datagram(link,
 			      &(struct datagram){.type = DATAGRAM_EMPTY, .to = link->remote_id});
 }
 
-/* Far longer than a NIC takes to give a post up, since the rail does not come back. A stall of this
- * process counts for little, as the completions may only be waiting to be read. */
-static bool rma_has_timed_out(const struct fabric *fabric, struct fabric_link *link)
+/* The timeout disables the rail for good, so it is far longer than a NIC takes to fail a post. A
+ * stall of this process counts as one second, since the completions may only be unread. */
+static bool rma_has_timed_out(const struct loop *loop, struct rdm_link *link)
 {
-	uint64_t now = fabric->loop->now,
-		 timeout = fabric->loop->settings.peer_timeout_ms * MILLISECOND;
-	link->waited += min_u64(now - link->looked_at, SECOND);
-	link->looked_at = now;
-	return link->waited > max_u64(6 * timeout, 20 * SECOND);
+	link->rma_wait += min_u64(loop->now - link->rma_checked_at, SECOND);
+	link->rma_checked_at = loop->now;
+	uint64_t peer_timeout = loop->settings.peer_timeout_ms * MILLISECOND;
+	return link->rma_wait > max_u64(6 * peer_timeout, 20 * SECOND);
 }
 
-static void shut_rail(struct fabric *fabric)
+/* The only way to end a post that the NIC does not complete. Breaks every link. */
+static void disable_rail(struct rdm_rail *rail)
 {
-	endpoint_close(fabric);
-	fabric->rail.is_disabled = true;
-	loop_unwatch(fabric->loop, &fabric->cq_watch);
-	while (fabric->links.root) {
-		struct fabric_link *link = container_of(fabric->links.root, struct fabric_link, id);
-		unlist(fabric, link);
-		link_break(link, -ENETDOWN);
+	close_endpoint(rail);
+	rail->base.rail.is_disabled = true;
+	loop_unwatch(rail->base.loop, &rail->base.cq_watch);
+	while (rail->links.root) {
+		struct rdm_link *link = container_of(rail->links.root, struct rdm_link, id);
+		unlist(rail, link);
+		fabric_link_break(&link->base, -ENETDOWN);
 	}
 }
 
-static bool shut(struct fabric_link *link)
+static bool shut_link(struct fabric_link *base)
 {
-	struct fabric *fabric = fabric_of(link->link.rail);
-	if (link->listed)
-		unlist(fabric, link);
-	if (!list_empty(&link->backlog) && fabric->loop->now < link->linger_until)
+	struct rdm_rail *rail = rdm_rail_of(base->link.rail);
+	struct rdm_link *link = rdm_link_of(base);
+	struct loop *loop = rail->base.loop;
+	if (link->is_listed)
+		unlist(rail, link);
+	if (!list_empty(&base->backlog) && loop->now < base->linger_until)
 		return false;
-	if (link->rma_posts == 0 || !fabric->ep)
+	if (base->rma_posts == 0 || !rail->base.shared_ep)
 		return true;
-	/* The runtime's close waits for no peer. Every other link is closing too. */
-	if (fabric->loop->closing && fabric->loop->now >= link->linger_until) {
-		shut_rail(fabric);
-		return true;
-	}
-	if (rma_has_timed_out(fabric, link)) {
-		log_line(&fabric->loop->settings, LOG_WARN,
-			 "shutting rail %u: its NIC keeps a post", fabric->rail.index);
-		shut_rail(fabric);
+	/* fabrt_close must not wait for a peer, and every other link is closing too. */
+	if (loop->closing && loop->now >= base->linger_until) {
+		disable_rail(rail);
 		return true;
 	}
-	/* Its last run was cut short, and would never end. */
-	if (fabric->queue.needs_doorbell && list_empty(&link->backlog))
+	if (rma_has_timed_out(loop, link)) {
+		log_line(&loop->settings, LOG_WARN,
+			 "disabling rail %u: its NIC has not completed a post",
+			 base->link.rail->index);
+		disable_rail(rail);
+		return true;
+	}
+	/* An unfinished post batch would never start. Ring the doorbell with an empty datagram. */
+	if (rail->queue.needs_doorbell && list_empty(&base->backlog))
 		send_datagram(link, &(struct datagram){.type = DATAGRAM_EMPTY});
 	return false;
 }
 
-static void release(struct fabric_link *link)
+static void free_link(struct rdm_rail *rail, struct rdm_link *link)
 {
-	if (link->sends == 0)
-		free_link(link);
-	else
-		list_move(&fabric_of(link->link.rail)->released, &link->ending);
+	if (link->address)
+		av_release(&rail->av, link->address);
+	list_remove(&link->base.node);
+	heap_free(link);
 }
 
-/* A frame has no use for the sender's number, so that field tells how much is still to come. */
-static size_t wrap(struct fabric_link *link, struct packet *packet, const void *rest, size_t len)
+static void release_link(struct fabric_link *link)
 {
-	size_t part = min_u64(len, fabric_of(link->link.rail)->packets.size - DATAGRAM_PREFIX_SIZE);
+	struct rdm_rail *rail = rdm_rail_of(link->link.rail);
+	if (link->sends == 0)
+		free_link(rail, rdm_link_of(link));
+	else
+		list_move(&rail->released, &link->node);
+}
+
+/* ---- Datagrams ---- */
+
+/* A DATAGRAM_FRAME needs no sender's ID, so its from field holds the bytes still to come. */
+static size_t fill_packet(struct fabric_link *base, struct packet *packet, const void *rest,
+			  size_t len)
+{
+	struct rdm_link *link = rdm_link_of(base);
+	size_t part = min_u64(len, fabric_of(base->link.rail)->packets.size - DATAGRAM_PREFIX_SIZE);
 	struct datagram datagram = {.type = DATAGRAM_FRAME,
-				    .number = link->numbered++,
+				    .number = link->next_number++,
 				    .to = link->remote_id,
 				    .from = len - part,
 				    .data = rest,
@@ -175,35 +352,61 @@ static size_t wrap(struct fabric_link *link, struct packet *packet, const void *
 	return part;
 }
 
-/* A refusal goes unsaid: it would cost an address and a connection for any stranger. */
+/* A refused request gets no answer. Answering would spend an address and a connection on any
+ * unauthenticated sender. */
 static void handle_request(struct fabric *fabric, const struct datagram *datagram)
 {
-	struct datagram_request asked = {
-		.request.request = {&fabric->rail, datagram->data, datagram->len},
+	struct rdm_request request = {
+		.base = {&fabric->rail, datagram->data, datagram->len},
 		.name.len = datagram->name_len,
 		.remote_id = datagram->from,
 	};
-	memcpy(asked.name.bytes, datagram->name, datagram->name_len);
-	if (fabric_check_name(fabric, &asked.name) < 0)
+	memcpy(request.name.bytes, datagram->name, datagram->name_len);
+	if (fabric_check_name(fabric, &request.name) < 0)
 		return;
-	fabric->rail.events->requested(fabric->rail.owner, &asked.request.request);
-	struct fabric_link *link = asked.request.accepted;
-	if (link)
-		link->link.events->up(link->link.owner, NULL, 0);
+	fabric->rail.events->requested(fabric->rail.owner, &request.base);
+	if (request.accepted)
+		request.accepted->events->up(request.accepted->owner, NULL, 0);
 }
 
-static void handle_frame(struct fabric *fabric, struct fabric_link *link,
+/* Counts a datagram, and returns false if an earlier one is lost. A provider over sockets
+ * reconnects silently, so a link could keep answering probes while a frame never arrives.
+ *
+ * A datagram is lost if it is still missing at MAX_GAP_CHECKS later arrivals, each at least @period
+ * after the last. A stall of this process therefore counts as one check only. */
+static bool gaps_count(struct gaps *gaps, uint32_t number, uint64_t now, uint64_t period)
+{
+	gaps->arrived++;
+	if ((int32_t)(number - gaps->next) >= 0)
+		gaps->next = number + 1;
+	if (gaps->missing > 0 && (int32_t)(number - gaps->below) < 0)
+		gaps->missing--;
+	if (gaps->missing == 0) {
+		gaps->missing = gaps->next - gaps->arrived;
+		gaps->below = gaps->next;
+		gaps->checks = 0;
+		gaps->checked_at = now;
+	} else if (now - gaps->checked_at >= period) {
+		gaps->checks++;
+		gaps->checked_at = now;
+	}
+	return gaps->checks < MAX_GAP_CHECKS;
+}
+
+static void handle_frame(const struct loop *loop, struct rdm_link *link,
 			 const struct datagram *datagram)
 {
-	uint64_t period = fabric->loop->settings.peer_timeout_ms * MILLISECOND / 8;
-	if (!gaps_count(&link->gaps, datagram->number, fabric->loop->now, period))
-		link_break(link, -EIO);
-	packets_deliver(link, datagram->data, datagram->len, datagram->from == 0);
+	uint64_t period = loop->settings.peer_timeout_ms * MILLISECOND / 8;
+	if (!gaps_count(&link->gaps, datagram->number, loop->now, period))
+		fabric_link_break(&link->base, -EIO);
+	packets_deliver(&link->base, datagram->data, datagram->len, datagram->from == 0);
 }
 
-static void unwrap(struct fabric *fabric, struct fabric_link *link, const uint8_t *bytes,
-		   size_t len)
+static void handle_packet(struct fabric *fabric, struct fabric_link *no_link, const uint8_t *bytes,
+			  size_t len)
 {
+	(void)no_link;
+	struct rdm_rail *rail = rdm_rail_of(&fabric->rail);
 	struct datagram datagram;
 	if (!datagram_decode(bytes, len, &datagram))
 		return;
@@ -211,32 +414,128 @@ static void unwrap(struct fabric *fabric, struct fabric_link *link, const uint8_
 		handle_request(fabric, &datagram);
 		return;
 	}
-	struct range *found = ranges_find(&fabric->links, datagram.to, datagram.to);
-	link = found ? container_of(found, struct fabric_link, id) : NULL;
-	if (!link || link->state != LINK_OPEN)
+	struct range *found = ranges_find(&rail->links, datagram.to, datagram.to);
+	struct rdm_link *link = found ? container_of(found, struct rdm_link, id) : NULL;
+	if (!link || link->base.state != LINK_OPEN)
 		return;
 	if (datagram.type == DATAGRAM_FRAME) {
-		handle_frame(fabric, link, &datagram);
+		handle_frame(fabric->loop, link, &datagram);
 	} else if (datagram.type == DATAGRAM_EMPTY) {
-		link_break(link, -ECONNRESET);
+		fabric_link_break(&link->base, -ECONNRESET);
 	} else if (datagram.type == DATAGRAM_ACCEPT && !link->remote_id && datagram.from) {
 		link->remote_id = datagram.from;
-		tcp_guard_reset_lowat_soon(
-			&fabric->tcp_guard); /* the other side may have made the connection */
-		link->link.events->up(link->link.owner, datagram.data, datagram.len);
+		/* The remote provider may have made the TCP connection, to this rail's port. */
+		tcp_guard_reset_lowat_soon(&rail->guard);
+		link->base.link.events->up(link->base.link.owner, datagram.data, datagram.len);
 	}
 }
 
-const struct endpoint_ops connectionless_ops = {
-	.open = open_rail,
+/* ---- The rail ---- */
+
+/* These errors are only logged. A link that one affects has failed posts, or times out. */
+static void log_errors(struct rdm_rail *rail)
+{
+	struct fabric *fabric = &rail->base;
+	struct fi_eq_err_entry error = {0};
+	rail->eq_due = fabric->loop->now + EQ_READ_INTERVAL;
+	for (; fi_eq_readerr(fabric->eq, &error, 0) > 0; error = (struct fi_eq_err_entry){0})
+		log_line(&fabric->loop->settings, LOG_WARN, "rail %u: %s", fabric->rail.index,
+			 fi_strerror(error.err));
+}
+
+/* The provider accepts connections inside fi_cq_read, which the links need even if no fd is free.
+ * The queue's wait fd then stays ready, so during the guard's pause the rail polls on a timer. */
+static bool poll_rail(struct poller *poller)
+{
+	struct rdm_rail *rail = container_of(poller, struct rdm_rail, base.poller);
+	if (rail->base.eq && rail->base.loop->now >= rail->eq_due)
+		log_errors(rail);
+	bool swept = false;
+	if (rail->guard.listener >= 0) {
+		swept = tcp_guard_sweep(&rail->guard);
+		if (!tcp_guard_admit(&rail->guard) && !tcp_guard_is_paused(&rail->guard))
+			tcp_guard_pause(&rail->guard);
+		/* On reading the end of a socket, 1.17 takes a stale EAGAIN for the result. */
+		errno = 0;
+	}
+	return progress_poll(&rail->base, swept);
+}
+
+static bool arm_rail(struct poller *poller)
+{
+	struct rdm_rail *rail = container_of(poller, struct rdm_rail, base.poller);
+	if (rail->guard.listener >= 0)
+		tcp_guard_admit(&rail->guard); /* fi_trywait may accept too */
+	return (!rail->guard.sweep_due || !rail->base.cq_watch.slot) && progress_arm(&rail->base);
+}
+
+static int listen_on(struct rail *rail, uint16_t port)
+{
+	return fabric_listen(fabric_of(rail), port, open_endpoint);
+}
+
+/* If the provider shares mappings, this may run on another thread after the loop is gone. */
+static void destroy_rail(struct fabric *fabric)
+{
+	struct rdm_rail *rail = rdm_rail_of(&fabric->rail);
+	close_endpoint(rail);
+	list_each (node, &rail->released)
+		free_link(rail, container_of(node, struct rdm_link, base.node));
+	av_close(&rail->av);
+	fabric_close(fabric);
+	heap_free(rail);
+}
+
+static void close_rail(struct rail *rail)
+{
+	struct fabric *fabric = fabric_of(rail);
+	progress_stop(fabric);
+	if (fabric->provider->shares_mappings && fabric->shared_ep)
+		av_leave_process(&rdm_rail_of(rail)->av, destroy_rail);
+	else
+		destroy_rail(fabric);
+}
+
+static const struct rail_ops rail_ops = {
 	.close = close_rail,
-	.listen = endpoint_open,
-	.poll = endpoint_poll,
-	.arm = endpoint_arm,
-	.make_link = make_link,
-	.start = start,
-	.shut = shut,
-	.release = release,
-	.wrap = wrap,
-	.unwrap = unwrap,
+	.listen = listen_on,
+	.register_host = memory_register_host,
+	.register_device = memory_register,
+	.deregister = memory_deregister,
+	.new_link = new_link,
+	.start = start_link,
+	.close_link = progress_close_link,
+	.receive = link_post_receive,
+	.send = packets_send_frame,
+	.post_rma = post_rma,
 };
+
+static const struct endpoint_ops endpoint_ops = {
+	.shut = shut_link,
+	.release = release_link,
+	.fill_packet = fill_packet,
+	.handle_packet = handle_packet,
+};
+
+int connectionless_rail_open(struct loop *loop, const struct query *query,
+			     const struct fi_info *info, struct rail **opened)
+{
+	struct rdm_rail *rail = heap_alloc_zeroed(sizeof *rail);
+	if (!rail)
+		return fail(-ENOMEM, "no memory for a rail");
+	struct fabric *fabric = &rail->base;
+	fabric->rail.ops = &rail_ops;
+	fabric->endpoint_ops = &endpoint_ops;
+	list_init(&rail->released);
+	tcp_guard_init(&rail->guard, loop, &fabric->rail, NULL);
+	int rc = fabric_open(fabric, loop, query, info);
+	if (rc == 0)
+		rc = av_open(&rail->av, fabric);
+	if (rc == 0)
+		rc = progress_start(fabric, poll_rail, arm_rail);
+	if (rc < 0)
+		close_rail(&fabric->rail);
+	else
+		*opened = &fabric->rail;
+	return rc;
+}

@@ -1,21 +1,153 @@
-/* Finds the providers that the settings allow, and their NICs. */
-#include "rail/fabric/discovery.h"
-
+/* Finds the providers and NICs that the settings allow, for fabrt_open and for a survey. */
 #include <stdio.h>
 #include <string.h>
 
 #include "rail/fabric/fabric.h"
 #include "rail/fabric/location.h"
-#include "rail/fabric/query.h"
+#include "rail/survey.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
 
+struct nics {
+	unsigned count;
+	const struct fi_info *at[MAX_RAILS];
+};
+
+/* The private state of a transport. */
 struct found {
 	struct query query;
 	struct fi_info *list;
-	struct nics nics;
+	struct nics nics; /* these point into @list */
 };
+
+/* During a survey, discovery reports each row that it tries. Otherwise the state is NULL. */
+struct survey_state {
+	const struct survey *survey;
+	uint64_t rows_tried; /* one bit for each row of the provider table */
+};
+
+/* ---- Picking NICs from fi_getinfo's list, in which each appears many times ---- */
+
+/* A fabric that has its own row, such as efa-direct, belongs to that row only. */
+static bool belongs_to(const struct provider *provider, const struct fi_info *info)
+{
+	const struct provider *row;
+	for (size_t i = 0; (row = provider_at(i)); i++)
+		if (row->base_name && strcmp(row->name, info->fabric_attr->name) == 0)
+			return row == provider;
+	return !provider->base_name;
+}
+
+/* Whether endpoints opened from @info and from @model could communicate. */
+static bool is_compatible(const struct provider *provider, const struct fi_info *info,
+			  const struct fi_info *model)
+{
+	return belongs_to(provider, info) && info->addr_format == model->addr_format &&
+	       info->ep_attr->protocol == model->ep_attr->protocol &&
+	       strcmp(info->fabric_attr->prov_name, model->fabric_attr->prov_name) == 0;
+}
+
+static bool equals(const char *text, const char *word, size_t len)
+{
+	return text && strlen(text) == len && strncmp(text, word, len) == 0;
+}
+
+/* Matches the domain's name or the device's. They differ on efa, which adds a suffix. */
+static bool is_named(const struct fi_info *info, const char *name, size_t len)
+{
+	return equals(info->domain_attr->name, name, len) ||
+	       (info->nic && info->nic->device_attr &&
+		equals(info->nic->device_attr->name, name, len));
+}
+
+static bool has_nic(const struct nics *nics, const struct fi_info *info)
+{
+	for (unsigned i = 0; i < nics->count; i++)
+		if (strcmp(nics->at[i]->domain_attr->name, info->domain_attr->name) == 0)
+			return true;
+	return false;
+}
+
+static void pick_all(const struct provider *provider, const struct fi_info *list,
+		     const struct fi_info *model, struct nics *nics)
+{
+	nics->count = 0;
+	for (const struct fi_info *info = list; info && nics->count < MAX_RAILS; info = info->next)
+		if (is_compatible(provider, info, model) && !has_nic(nics, info))
+			nics->at[nics->count++] = info;
+}
+
+static int fail_unknown(const struct nics *all, const char *name, size_t len)
+{
+	char known[160] = "";
+	for (size_t i = 0, used = 0; i < all->count && used < sizeof known; i++)
+		used += (size_t)snprintf(known + used, sizeof known - used, "%s%s", i ? "+" : "",
+					 all->at[i]->domain_attr->name);
+	return fail(-ENODEV, "nics names '%.*s', which is down or does not exist: the NICs are %s",
+		    (int)min_u64(len, 64), name, known);
+}
+
+static int pick_named(const struct nics *all, const char *wanted, struct nics *nics)
+{
+	nics->count = 0;
+	for (const char *name = wanted;; name++) {
+		size_t len = strcspn(name, "+");
+		if (len == 0)
+			return fail(-EINVAL, "nics must be names joined by +, as in eth0+eth1");
+		unsigned i = 0;
+		while (i < all->count && !is_named(all->at[i], name, len))
+			i++;
+		if (i == all->count)
+			return fail_unknown(all, name, len);
+		if (has_nic(nics, all->at[i]))
+			return fail(
+				-EINVAL,
+				"nics names '%.*s' twice: for several rails on a NIC, set rails",
+				(int)len, name);
+		nics->at[nics->count++] = all->at[i];
+		name += len;
+		if (!*name)
+			return 0;
+	}
+}
+
+static int pick_compatible(const struct provider *provider, const struct fi_info *list,
+			   const struct fi_info *model, const char *wanted, struct nics *nics)
+{
+	struct nics all;
+	pick_all(provider, list, model, *wanted ? &all : nics);
+	return *wanted ? pick_named(&all, wanted, nics) : 0;
+}
+
+/* Returns the first fi_info with addresses of @format, or of any for FI_FORMAT_UNSPEC. */
+static const struct fi_info *find_model(const struct provider *provider, const struct fi_info *list,
+					uint32_t format)
+{
+	while (list && !(belongs_to(provider, list) &&
+			 (format == FI_FORMAT_UNSPEC || list->addr_format == format)))
+		list = list->next;
+	return list;
+}
+
+/* Picks one fi_info for each NIC that the nics setting, @wanted, names; or for every NIC if it is
+ * empty. Returns -ENODEV if a NIC is missing. Both peers must choose the same address family, so
+ * the order of preference is fixed here and not left to the provider. */
+static int pick_nics(const struct provider *provider, const struct fi_info *list,
+		     const char *wanted, struct nics *nics)
+{
+	static const uint32_t formats[] = {FI_SOCKADDR_IN, FI_SOCKADDR_IN6, FI_FORMAT_UNSPEC};
+	int rc = fail(-ENODEV, "libfabric has no NIC for provider '%s'",
+		      provider->name ? provider->name : list->fabric_attr->prov_name);
+	for (size_t i = 0; i < COUNT_OF(formats) && rc == -ENODEV; i++) {
+		const struct fi_info *model = find_model(provider, list, formats[i]);
+		if (model)
+			rc = pick_compatible(provider, list, model, wanted, nics);
+	}
+	return rc;
+}
+
+/* ---- The transport for one row of the provider table ---- */
 
 static void forget(struct transport *transport)
 {
@@ -29,22 +161,25 @@ static int open_rail(const struct transport *transport, struct loop *loop, unsig
 {
 	const struct found *found = transport->found;
 	struct fi_info *at_host = NULL;
-	int rc = transport->nics > 0 ? 0 : query_run(&found->query, host, &at_host);
+	int rc = transport->nics > 0 ? 0 : provider_query(&found->query, host, &at_host);
 	const struct fi_info *info = transport->nics > 0 ? found->nics.at[nic] : at_host;
-	if (rc == 0)
-		rc = fabric_open(loop, &found->query, info, rail);
+	if (rc == 0 && found->query.provider->connectionless)
+		rc = connectionless_rail_open(loop, &found->query, info, rail);
+	else if (rc == 0)
+		rc = connected_rail_open(loop, &found->query, info, rail);
 	if (rc == 0)
 		(*rail)->pci = location_of(info, "/sys");
 	fi_freeinfo(at_host);
 	return rc;
 }
 
-/* Asks for less and less: frames stand in for whatever is missing. */
+/* If no NIC matches, asks again without device memory, and then without RMA. Staging and emulated
+ * transfers replace what is missing. */
 static int find_nics(struct found *found, const char *wanted)
 {
-	int rc = query_run(&found->query, NULL, &found->list);
+	int rc = provider_query(&found->query, NULL, &found->list);
 	if (rc == 0)
-		rc = nics_pick(found->query.provider, found->list, wanted, &found->nics);
+		rc = pick_nics(found->query.provider, found->list, wanted, &found->nics);
 	if (rc != -ENODEV || !found->query.wants_rma)
 		return rc;
 	fi_freeinfo(found->list);
@@ -54,7 +189,8 @@ static int find_nics(struct found *found, const char *wanted)
 	return find_nics(found, wanted);
 }
 
-/* Left to itself, such a provider would take the outward interface. */
+/* Whether a peer's rails should use the local address of its control connection. By default such
+ * a provider would use the external interface, whichever one the peer came through. */
 static bool follows_control(const struct found *found, const struct settings *settings)
 {
 	const struct provider *provider = found->query.provider;
@@ -62,8 +198,8 @@ static bool follows_control(const struct found *found, const struct settings *se
 	       (provider->uses_sockets || !provider->name);
 }
 
-static int find_kind(const struct settings *settings, const struct query *query,
-		     struct transport *transport)
+static int find_transport(const struct settings *settings, const struct query *query,
+			  struct transport *transport)
 {
 	struct found *found = heap_alloc_zeroed(sizeof *found);
 	if (!found)
@@ -75,7 +211,7 @@ static int find_kind(const struct settings *settings, const struct query *query,
 		forget(transport);
 		return rc;
 	}
-	/* With its layers: tcp and tcp;ofi_rxm do not understand each other. */
+	/* Offer the name with its layers: tcp and tcp;ofi_rxm cannot communicate. */
 	const struct provider *provider = query->provider;
 	snprintf(transport->offer.provider, sizeof transport->offer.provider, "%s",
 		 provider->base_name ? provider->name : found->nics.at[0]->fabric_attr->prov_name);
@@ -92,13 +228,45 @@ static struct query query_for(const struct provider *provider, const char *name)
 			      .wants_devices = provider->caps.pins};
 }
 
-static int try_row(const struct settings *settings, struct observer *observer,
+/* ---- Choosing rows ---- */
+
+static uint64_t row_bit(const struct provider *provider)
+{
+	return UINT64_C(1) << (provider - provider_at(0));
+}
+
+static void report_unusable(const struct survey *survey, const struct provider *provider,
+			    int status)
+{
+	struct offer offer = {.connectionless = provider->connectionless};
+	snprintf(offer.provider, sizeof offer.provider, "%.*s", (int)sizeof offer.provider - 1,
+		 provider->name ? provider->name : survey->loop->settings.provider);
+	survey_unusable(survey, &offer, status);
+}
+
+static void report_row(struct survey_state *state, const struct provider *provider, int status,
+		       const struct transport *transport)
+{
+	state->rows_tried |= row_bit(provider);
+	if (status < 0) {
+		report_unusable(state->survey, provider, status);
+		return;
+	}
+	const struct nics *nics = &((const struct found *)transport->found)->nics;
+	struct nic_label labels[MAX_RAILS];
+	for (unsigned i = 0; i < nics->count; i++)
+		labels[i] = (struct nic_label){location_device_name(nics->at[i]),
+					       location_of(nics->at[i], "/sys")};
+	survey_transport(state->survey, transport, labels, nics->count);
+}
+
+static int try_row(const struct settings *settings, struct survey_state *state,
 		   const struct provider *provider, const char *name, struct transport *transport)
 {
 	struct query query = query_for(provider, name);
-	int rc = find_kind(settings, &query, transport);
-	if (observer)
-		observer->tried(observer, provider, rc, transport);
+	int rc = find_transport(settings, &query, transport);
+	if (state)
+		report_row(state, provider, rc, transport);
 	return rc;
 }
 
@@ -108,8 +276,8 @@ static bool suits_endpoint(const struct provider *provider, const struct setting
 	       provider->connectionless == (settings->endpoint == ENDPOINT_RDM);
 }
 
-/* Of a provider's rows, the first that suits. */
-static int find_automatic(const struct settings *settings, struct observer *observer,
+/* Tries each automatic provider once, by its first row that suits the endpoint setting. */
+static int find_automatic(const struct settings *settings, struct survey_state *state,
 			  struct transport *transports)
 {
 	const struct provider *provider, *tried = NULL;
@@ -119,9 +287,9 @@ static int find_automatic(const struct settings *settings, struct observer *obse
 		    (tried && strcmp(tried->name, provider->name) == 0))
 			continue;
 		tried = provider;
-		rc = try_row(settings, observer, provider, provider->name, &transports[count]);
+		rc = try_row(settings, state, provider, provider->name, &transports[count]);
 		if (rc < 0)
-			log_line(settings, LOG_DEBUG, "passing over %s: %s", provider->name,
+			log_line(settings, LOG_DEBUG, "skipping provider %s: %s", provider->name,
 				 error_text());
 		if (rc == -EINVAL && count == 0)
 			break;
@@ -130,7 +298,7 @@ static int find_automatic(const struct settings *settings, struct observer *obse
 	return count > 0 ? count : rc;
 }
 
-/* The setting may name layers too, as in tcp;ofi_rxm. */
+/* The provider setting may name layers too, as in tcp;ofi_rxm. */
 static bool is_row_of(const struct provider *provider, const char *name)
 {
 	size_t len = strcspn(name, ";");
@@ -147,34 +315,33 @@ static bool has_row(const char *name)
 	return false;
 }
 
-static int find_named(const struct settings *settings, struct observer *observer,
+static int find_named(const struct settings *settings, struct survey_state *state,
 		      struct transport *transport)
 {
 	const char *name = settings->provider;
 	bool known = has_row(name);
-	int rc = fail(-ENODEV, "provider '%.64s' has no such endpoints: leave endpoint out", name);
+	int rc = fail(-ENODEV, "provider '%.64s' lacks that endpoint type: unset endpoint", name);
 	const struct provider *provider;
 	for (size_t i = 0; rc == -ENODEV && (provider = provider_at(i)); i++)
 		if ((known ? is_row_of(provider, name) : !provider->name) &&
 		    suits_endpoint(provider, settings))
-			rc = try_row(settings, observer, provider, name, transport);
+			rc = try_row(settings, state, provider, name, transport);
 	return rc < 0 ? rc : 1;
 }
 
-int discovery_run(const struct settings *settings, struct observer *observer,
-		  struct transport transports[MAX_OFFERS])
+static int discover(const struct settings *settings, struct survey_state *state,
+		    struct transport transports[MAX_OFFERS])
 {
-	return strcmp(settings->provider, "auto") == 0
-		       ? find_automatic(settings, observer, transports)
-		       : find_named(settings, observer, transports);
+	return strcmp(settings->provider, "auto") == 0 ? find_automatic(settings, state, transports)
+						       : find_named(settings, state, transports);
 }
 
 int fabric_discover(const struct settings *settings, struct transport transports[MAX_OFFERS])
 {
-	return discovery_run(settings, NULL, transports);
+	return discover(settings, NULL, transports);
 }
 
-bool discovery_finds(const struct provider *provider)
+static bool has_any_nic(const struct provider *provider)
 {
 	struct found found = {.query = query_for(provider, provider->name)};
 	int rc = find_nics(&found, "");
@@ -182,7 +349,30 @@ bool discovery_finds(const struct provider *provider)
 	return rc == 0;
 }
 
-const struct nics *discovery_nics(const struct transport *transport)
+/* Reports the providers that are present but that the settings exclude. They are not opened, since
+ * that has side effects: shm installs signal handlers. */
+static void report_excluded(const struct survey_state *state)
 {
-	return &((const struct found *)transport->found)->nics;
+	const char *why = strcmp(state->survey->loop->settings.provider, "auto") == 0
+				  ? "provider=auto does not choose it"
+				  : "the settings leave it out";
+	const struct provider *provider;
+	for (size_t i = 0; (provider = provider_at(i)); i++)
+		if (provider->name && !(state->rows_tried & row_bit(provider)) &&
+		    has_any_nic(provider))
+			report_unusable(state->survey, provider,
+					fail(-ECANCELED, "%s: set provider=%s endpoint=%s", why,
+					     provider->name,
+					     provider->connectionless ? "rdm" : "msg"));
+}
+
+void fabric_survey(const struct survey *survey)
+{
+	struct survey_state state = {.survey = survey};
+	struct transport transports[MAX_OFFERS];
+	const struct settings *settings = &survey->loop->settings;
+	int count = wants_only_local(settings) ? 0 : discover(settings, &state, transports);
+	for (int i = 0; i < count; i++)
+		transports[i].forget(&transports[i]);
+	report_excluded(&state);
 }

@@ -1,121 +1,21 @@
-/* Opens and closes a rail. */
 #include "rail/fabric/fabric.h"
 
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
-#include <string.h>
 
-#include "rail/fabric/links.h"
 #include "rail/fabric/memory.h"
 #include "rail/fabric/packets.h"
-#include "rail/fabric/posts.h"
-#include "rail/fabric/progress.h"
 #include "runtime/error.h"
-#include "runtime/heap.h"
 #include "wire/datagram.h"
 #include "wire/frame.h"
 
-_Static_assert(sizeof(((struct post *)0)->context) >= sizeof(struct fi_context2),
-	       "a post must begin with room for the provider");
-
 enum {
-	/* A connected link has receives of its own, and there may be thousands. */
-	CONNECTED_CQ_SIZE = 1 << 17,
+	/* Each connected link posts its own receives, and a rail may have thousands of links. */
+	MAX_CQ_SIZE = 1 << 17,
 	MIN_CQ_SIZE = 256,
 };
 
-/* This may outlast the loop. */
-static void destroy(struct fabric *fabric)
-{
-	fabric->endpoint_ops->close(fabric);
-	packets_destroy(fabric);
-	CLOSE_IF_OPEN(fabric->cq);
-	CLOSE_IF_OPEN(fabric->domain);
-	CLOSE_IF_OPEN(fabric->eq);
-	CLOSE_IF_OPEN(fabric->fabric);
-	fi_freeinfo(fabric->info);
-	heap_free(fabric);
-}
-
-static void close_rail(struct rail *rail)
-{
-	struct fabric *fabric = fabric_of(rail);
-	progress_stop(fabric);
-	neighbours_leave(fabric, destroy);
-}
-
-int fabric_read_name(struct fabric *fabric, struct fid *endpoint)
-{
-	struct rail_name name = {0};
-	size_t len = sizeof name.bytes;
-	int rc = fi_getname(endpoint, name.bytes, &len);
-	if (rc < 0)
-		return fabric_fail(rc, "give a rail's address");
-	name.len = (uint8_t)len;
-	fabric->rail.name = name;
-	return 0;
-}
-
-int fabric_check_name(const struct fabric *fabric, const struct rail_name *name)
-{
-	const struct fi_info *info = fabric->info;
-	bool fits = name->len == fabric->rail.name.len;
-	if (info->addr_format == FI_ADDR_STR)
-		fits = memchr(name->bytes, '\0', name->len) != NULL;
-	else if (!fabric->provider->connectionless || info_uses_ip(info))
-		fits = info->src_addr && name->len == info->src_addrlen &&
-		       memcmp(name->bytes, info->src_addr, sizeof(sa_family_t)) == 0;
-	return fits ? 0
-		    : fail(-EAFNOSUPPORT, "its rails have addresses of another family than this "
-					  "side's: compare the nics settings");
-}
-
-static int listen_on(struct rail *rail, uint16_t port)
-{
-	struct fabric *fabric = fabric_of(rail);
-	struct fi_info *info = fi_dupinfo(fabric->info);
-	if (!info)
-		return fail(-ENOMEM, "no memory to listen for links");
-	if (info_uses_ip(info) && info->src_addr) {
-		union ip at = ip_from_bytes(info->src_addr, info->src_addrlen);
-		ip_set_port(&at, port);
-		memcpy(info->src_addr, &at, min_u64(info->src_addrlen, sizeof at));
-	}
-	int rc = fabric->endpoint_ops->listen(fabric, info);
-	fi_freeinfo(info);
-	if (rc < 0)
-		rail->name.len = 0;
-	return rc < 0 && port ? fail(rc, "%s, on rail_port", error_text()) : rc;
-}
-
-static const struct rail_ops in_place_ops = {
-	.close = close_rail,
-	.listen = listen_on,
-	.register_host = memory_register_host,
-	.deregister = memory_deregister,
-	.new_link = link_new,
-	.start = link_start,
-	.close_link = link_close,
-	.receive = post_receive_in_place,
-	.send = post_send_in_place,
-	.post_rma = post_rma,
-};
-
-static const struct rail_ops packet_ops = {
-	.close = close_rail,
-	.listen = listen_on,
-	.register_host = memory_register_host,
-	.register_device = memory_register,
-	.deregister = memory_deregister,
-	.new_link = link_new,
-	.start = link_start,
-	.close_link = link_close,
-	.receive = packets_await_frame,
-	.send = packets_send_frame,
-	.post_rma = post_rma,
-};
-
-int fabric_learn_limits(struct fabric *fabric, size_t max_send, size_t max_rma)
+int fabric_set_limits(struct fabric *fabric, size_t max_send, size_t max_rma)
 {
 	struct rail_caps *caps = &fabric->caps;
 	size_t prefix = fabric->provider->connectionless ? DATAGRAM_PREFIX_SIZE : 0;
@@ -129,7 +29,7 @@ int fabric_learn_limits(struct fabric *fabric, size_t max_send, size_t max_rma)
 	return 0;
 }
 
-static void learn_caps(struct fabric *fabric, const struct query *query)
+static void set_caps(struct fabric *fabric, const struct query *query)
 {
 	const struct provider *provider = fabric->provider;
 	struct rail_caps *caps = &fabric->caps;
@@ -137,14 +37,15 @@ static void learn_caps(struct fabric *fabric, const struct query *query)
 	if (!query->wants_rma)
 		caps->max_piece = 0;
 	caps->reaches_devices = query->wants_devices;
-	/* The rest is for frames and, on a shared endpoint, for other peers. */
+	/* RMA gets 3/4 of a link's own transmit queue, and leaves the rest to frames. On a shared
+	 * endpoint it gets half, to leave room for other peers too. */
 	size_t share = fabric->info->tx_attr->size * 3 / (provider->connectionless ? 6 : 4);
 	if (!provider->queues_are_elastic)
 		caps->max_posts_in_flight = min_u64(caps->max_posts_in_flight, max_u64(share, 1));
-	/* These replace the endpoint's defaults. */
-	bool proves = caps->delivery == CONFIRMED_BY_COMPLETION;
+	/* The flags of fi_writemsg replace the endpoint's default flags. */
+	bool confirms = caps->delivery == CONFIRMED_BY_COMPLETION;
 	fabric->write_flags =
-		FI_COMPLETION | (proves ? FI_DELIVERY_COMPLETE : FI_TRANSMIT_COMPLETE);
+		FI_COMPLETION | (confirms ? FI_DELIVERY_COMPLETE : FI_TRANSMIT_COMPLETE);
 	if (fi_version() >= provider->high_pps_from)
 		fabric->high_pps_flag = provider->high_pps_flag;
 }
@@ -164,22 +65,22 @@ static int open_cq_of_size(struct fabric *fabric, size_t size)
 	return rc;
 }
 
-/* No call tells the largest size. */
+/* libfabric does not report the maximum size, so halve the size until the queue opens. */
 static int open_cq(struct fabric *fabric)
 {
 	const struct fi_info *info = fabric->info;
 	if (fabric->provider->queues_are_elastic)
 		return open_cq_of_size(fabric, 0);
 	size_t size = fabric->provider->connectionless
-			      ? min_u64(info->tx_attr->size, CONNECTED_CQ_SIZE) + SHARED_RECEIVES
-			      : CONNECTED_CQ_SIZE;
+			      ? min_u64(info->tx_attr->size, MAX_CQ_SIZE) + SHARED_RECEIVES
+			      : MAX_CQ_SIZE;
 	int rc;
 	while ((rc = open_cq_of_size(fabric, size)) < 0 && size / 2 >= MIN_CQ_SIZE)
 		size /= 2;
 	return rc;
 }
 
-/* A call that fails may leave its result pointing at what it has freed. */
+/* A libfabric call that fails may leave its result pointing to freed memory. */
 static int open_domain(struct fabric *fabric)
 {
 	int rc = fi_fabric(fabric->info->fabric_attr, &fabric->fabric, NULL);
@@ -192,40 +93,78 @@ static int open_domain(struct fabric *fabric)
 	return rc < 0 ? fabric_fail(rc, "open a domain and its queues") : 0;
 }
 
-static int open_parts(struct fabric *fabric, const struct query *query, const struct fi_info *info)
+int fabric_open(struct fabric *fabric, struct loop *loop, const struct query *query,
+		const struct fi_info *info)
 {
+	fabric->loop = loop;
+	fabric->provider = query->provider;
+	fabric->rail.caps = &fabric->caps;
+	list_init(&fabric->registrations);
+	list_init(&fabric->poller.node);
+	list_init(&fabric->broken);
+	list_init(&fabric->closing);
+	list_init(&fabric->closed);
+	packets_init(fabric);
 	fabric->info = fi_dupinfo(info);
 	if (!fabric->info)
 		return fail(-ENOMEM, "no memory for a rail");
-	learn_caps(fabric, query);
+	set_caps(fabric, query);
 	int rc = open_domain(fabric);
 	if (rc == 0)
 		memory_prepare(fabric);
-	if (rc == 0)
-		rc = fabric->endpoint_ops->open(fabric);
-	return rc < 0 ? rc : progress_start(fabric);
+	return rc;
 }
 
-int fabric_open(struct loop *loop, const struct query *query, const struct fi_info *info,
-		struct rail **rail)
+void fabric_close(struct fabric *fabric)
 {
-	struct fabric *fabric = heap_alloc_zeroed(sizeof *fabric);
-	if (!fabric)
-		return fail(-ENOMEM, "no memory for a rail");
-	const struct provider *provider = query->provider;
-	fabric->loop = loop;
-	fabric->provider = provider;
-	fabric->endpoint_ops = provider->connectionless ? &connectionless_ops : &connected_ops;
-	fabric->rail.ops = provider->sends_in_place ? &in_place_ops : &packet_ops;
-	fabric->rail.caps = &fabric->caps;
-	list_init(&fabric->registrations);
-	addresses_init(fabric);
-	packets_init(fabric);
-	progress_init(fabric);
-	int rc = open_parts(fabric, query, info);
+	packets_destroy(fabric);
+	CLOSE_IF_OPEN(fabric->cq);
+	CLOSE_IF_OPEN(fabric->domain);
+	CLOSE_IF_OPEN(fabric->eq);
+	CLOSE_IF_OPEN(fabric->fabric);
+	fi_freeinfo(fabric->info);
+}
+
+int fabric_read_name(struct fabric *fabric, struct fid *endpoint)
+{
+	struct rail_name name = {0};
+	size_t len = sizeof name.bytes;
+	int rc = fi_getname(endpoint, name.bytes, &len);
 	if (rc < 0)
-		close_rail(&fabric->rail);
-	else
-		*rail = &fabric->rail;
-	return rc;
+		return fabric_fail(rc, "report a rail's address");
+	name.len = (uint8_t)len;
+	fabric->rail.name = name;
+	return 0;
+}
+
+int fabric_check_name(const struct fabric *fabric, const struct rail_name *name)
+{
+	const struct fi_info *info = fabric->info;
+	bool fits = name->len == fabric->rail.name.len;
+	if (info->addr_format == FI_ADDR_STR)
+		fits = memchr(name->bytes, '\0', name->len) != NULL;
+	else if (!fabric->provider->connectionless || info_uses_ip(info))
+		fits = info->src_addr && name->len == info->src_addrlen &&
+		       memcmp(name->bytes, info->src_addr, sizeof(sa_family_t)) == 0;
+	return fits ? 0
+		    : fail(-EAFNOSUPPORT, "the peer's rails use a different address family: "
+					  "compare the nics settings of both sides");
+}
+
+int fabric_listen(struct fabric *fabric, uint16_t port,
+		  int (*open_endpoint)(struct fabric *fabric, struct fi_info *info))
+{
+	struct fi_info *info = fi_dupinfo(fabric->info);
+	if (!info)
+		return fail(-ENOMEM, "no memory to listen for links");
+	if (info_uses_ip(info) && info->src_addr) {
+		union ip at = ip_from_bytes(info->src_addr, info->src_addrlen);
+		ip_set_port(&at, port);
+		memcpy(info->src_addr, &at, min_u64(info->src_addrlen, sizeof at));
+	}
+	int rc = open_endpoint(fabric, info);
+	fi_freeinfo(info);
+	if (rc < 0)
+		fabric->rail.name.len = 0;
+	return rc < 0 && port ? fail(rc, "%s, on rail_port", error_text()) : rc;
 }

@@ -1,63 +1,48 @@
-/* The rail over libfabric, as the files of this folder share it. */
+/* A rail over libfabric. The files of this folder call only downward, in this order:
+ *
+ *   discovery.c                    chooses providers and NICs, and opens rails
+ *   connected.c, connectionless.c  implement struct rail_ops for FI_EP_MSG and for FI_EP_RDM
+ *   progress.c                     reads completions, and ends links
+ *   fabric.c                       opens the domain and the completion queue
+ *   packets.c                      copies frames through registered buffers
+ *   link.c, memory.c               post on an endpoint; register memory
+ *   av.c, tcp_guard.c, location.c  the address vector; the tcp provider's port; a NIC's PCI address
+ *   provider.c                     the table of providers
+ *
+ * The shared code reaches the two endpoint types through struct endpoint_ops. */
 #ifndef FABRT_RAIL_FABRIC_FABRIC_H
 #define FABRT_RAIL_FABRIC_FABRIC_H
 
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
 
-#include "rail/fabric/addresses.h"
-#include "rail/fabric/gaps.h"
-#include "rail/fabric/gate.h"
-#include "rail/fabric/neighbours.h"
-#include "rail/fabric/query.h"
-#include "runtime/ranges.h"
+#include "rail/fabric/provider.h"
 
 struct fabric;
 struct fabric_link;
 struct packet;
 
-enum role {
-	ROLE_RECEIVE,
-	ROLE_SEND,
-	ROLE_RMA,
-	ROLE_PACKET_IN,
-	ROLE_PACKET_OUT
+enum {
+	LINK_RECEIVES = 16,    /* of a connected link: as many frames as the peer has credits for */
+	SHARED_RECEIVES = 128, /* further sends wait in the provider, or in the sender's NIC */
 };
 
-/* An endpoint's transmit queue. */
-struct queue {
-	size_t posts, size;
-	bool needs_doorbell;   /* a post waits in it for the doorbell */
-	bool last_post_failed; /* the last one was refused */
-};
-
-/* How connected.c and connectionless.c differ. */
 struct endpoint_ops {
-	int (*open)(struct fabric *fabric);
-	void (*close)(struct fabric *fabric); /* also after a failed open */
-	/* At @info's source address. */
-	int (*listen)(struct fabric *fabric, struct fi_info *info);
-	bool (*poll)(struct fabric *fabric); /* as in struct source, for all but completions */
-	bool (*arm)(struct fabric *fabric);
-
-	int (*make_link)(struct fabric_link *link, struct conn_request *request);
-	int (*start)(struct fabric_link *link, const struct rail_name *to, const uint8_t *token,
-		     size_t len);
-	/* Has the link let go of lent memory. Called on each turn, until it returns that it has. */
+	/* Makes a closing link stop using its owner's memory. Called on each turn until it returns
+	 * true, which means that it has. */
 	bool (*shut)(struct fabric_link *link);
-	/* Frees the link, now or once the provider has returned its packets. */
+	/* Frees the link. If the provider still has some of its packets, this may keep the link
+	 * instead, and is called again after each of their completions. */
 	void (*release)(struct fabric_link *link);
-
-	/* Puts as much of the rest of a frame as fits into a packet, and returns how much. */
-	size_t (*wrap)(struct fabric_link *link, struct packet *packet, const void *rest,
-		       size_t len);
-	/* A packet has arrived; @link is NULL if the endpoint is shared. */
-	void (*unwrap)(struct fabric *fabric, struct fabric_link *link, const uint8_t *bytes,
-		       size_t len);
+	/* Copies as much of the @rest of a frame as fits into @packet, and returns that length. */
+	size_t (*fill_packet)(struct fabric_link *link, struct packet *packet, const void *rest,
+			      size_t len);
+	/* Handles a received packet. @link is NULL if it came from the shared endpoint. */
+	void (*handle_packet)(struct fabric *fabric, struct fabric_link *link, const uint8_t *bytes,
+			      size_t len);
 };
 
-extern const struct endpoint_ops connected_ops, connectionless_ops;
-
+/* The part of a rail that both endpoint types have. It is the first member of their structs. */
 struct fabric {
 	struct rail rail;
 	struct rail_caps caps;
@@ -68,90 +53,28 @@ struct fabric {
 	struct fid_fabric *fabric;
 	struct fid_domain *domain;
 	struct fid_cq *cq;
-	size_t cq_size, cq_claimed; /* nothing but this count keeps a NIC from overrunning it */
+	struct fid_eq *eq; /* a connectionless rail has one only if its provider needs it */
+	/* The FI_EP_RDM endpoint that all links use, while it is open. NULL on a connected rail. */
+	struct fid_ep *shared_ep;
+	/* Each post reserves an entry, since nothing else stops a NIC from overrunning the queue.
+	 */
+	size_t cq_size, cq_reserved;
 	uint64_t write_flags, high_pps_flag;
 	struct list registrations;
-	struct tcp_guard tcp_guard;
 
-	struct poller source;
+	struct poller poller;
 	struct watch cq_watch;
-	uint64_t poll_interval; /* how long to sleep while no fd would tell of work */
-	/* Links on their way out: to be told of, to be shut, and shut. */
-	struct list broken, closing, closed;
+	uint64_t idle_polls; /* timed polls since the rail last had work */
+	struct list broken;  /* links whose owners await the broken event */
+	struct list closing; /* links that may still use their owners' memory */
+	struct list closed;  /* links whose owners await the closed event */
 
 	struct {
 		size_t size;
 		struct list slabs, free;
-		struct list unposted;	/* receives that the provider has refused */
-		struct list backlogged; /* links that have sends which it has refused */
+		struct list unposted;	/* shared receives that the provider has refused */
+		struct list backlogged; /* links with sends that the provider has refused */
 	} packets;
-
-	struct { /* connected */
-		struct fid_eq *eq;
-		struct fid_pep *listener;
-		struct watch eq_watch;
-		uint64_t eq_due;       /* when the event queue is next read, even unasked */
-		bool eq_armed;	       /* it has not been read since fi_trywait cleared its fd */
-		struct timer eq_pause; /* runs while it is left alone, for want of fds */
-	};
-
-	struct { /* connectionless */
-		struct fid_ep *ep;
-		struct fid_av *av;
-		struct queue queue;
-		struct ranges links;
-		struct addresses addresses;
-		struct neighbour neighbour;
-		struct list released; /* links that wait for their packets */
-		uint64_t paused_until;
-	};
-};
-
-enum link_state {
-	LINK_OPEN,
-	LINK_LINGERING, /* closed, but its last frames may still leave */
-	LINK_SHUTTING,
-	LINK_RELEASED
-};
-
-struct fabric_link {
-	struct link link;
-	enum link_state state;
-	struct list ending; /* in one of the rail's lists */
-	int failure;
-	uint64_t linger_until;
-	struct conn_request *request; /* until it is started */
-
-	struct fid_ep *ep;
-	struct queue *queue;
-	fi_addr_t to;
-	unsigned rma_posts, reads; /* under way */
-	unsigned injected;	   /* since a send last completed */
-	bool may_batch;
-
-	/* If frames go through packets: */
-	struct list packets, backlog; /* with the provider, and refused by it */
-	struct list backlogged;
-	unsigned sends; /* of both */
-	uint64_t retry_at, retry_delay;
-	struct post *receive;
-	void *receive_to;
-	size_t receive_size, received;
-
-	struct { /* connected */
-		struct queue own_queue;
-		size_t receives;
-	};
-
-	struct { /* connectionless */
-		struct range id;
-		uint64_t remote_id;
-		uint32_t numbered; /* datagrams sent */
-		struct gaps gaps;
-		uint64_t waited, looked_at; /* for its moves, once it is closing */
-		struct address_entry *address;
-		bool listed;
-	};
 };
 
 static inline struct fabric *fabric_of(const struct rail *rail)
@@ -159,21 +82,28 @@ static inline struct fabric *fabric_of(const struct rail *rail)
 	return container_of(rail, struct fabric, rail);
 }
 
-static inline struct fabric_link *fabric_link_of(const struct link *link)
-{
-	return container_of(link, struct fabric_link, link);
-}
-
 #define CLOSE_IF_OPEN(object) ((object) ? fi_close(&(object)->fid) : 0, (object) = NULL)
 
-/* Gives the rail a copy of @info. */
-int fabric_open(struct loop *loop, const struct query *query, const struct fi_info *info,
-		struct rail **rail);
-/* Lowers the facts to what an endpoint can do, and sizes the packets. */
-int fabric_learn_limits(struct fabric *fabric, size_t max_send, size_t max_rma);
-/* Sets the rail's name to that of @endpoint. */
+/* These open a rail on a copy of @info. */
+int connected_rail_open(struct loop *loop, const struct query *query, const struct fi_info *info,
+			struct rail **opened);
+int connectionless_rail_open(struct loop *loop, const struct query *query,
+			     const struct fi_info *info, struct rail **opened);
+
+/* Opens the domain and completion queue of a zeroed @fabric. Call fabric_close even on failure. */
+int fabric_open(struct fabric *fabric, struct loop *loop, const struct query *query,
+		const struct fi_info *info);
+/* Call after closing every endpoint. Does not use the loop, which may be gone. */
+void fabric_close(struct fabric *fabric);
+
+/* Lowers the rail's capabilities to an endpoint's limits, and sets the size of packets. */
+int fabric_set_limits(struct fabric *fabric, size_t max_send, size_t max_rma);
+/* Calls @open_endpoint with an fi_info whose source address has @port. */
+int fabric_listen(struct fabric *fabric, uint16_t port,
+		  int (*open_endpoint)(struct fabric *fabric, struct fi_info *info));
+/* Sets the rail's name to the address of @endpoint. */
 int fabric_read_name(struct fabric *fabric, struct fid *endpoint);
-/* Whether @name is one that the provider can be given. */
+/* Fails unless @name, which comes from a peer, has the format of this rail's addresses. */
 int fabric_check_name(const struct fabric *fabric, const struct rail_name *name);
 
 #endif

@@ -37,38 +37,39 @@ static bool join(char path[PATH_MAX], const char *folder, const char *name)
 	return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
 }
 
-/* A virtio device, or a subfunction, lies below the PCI device. */
-static struct pci_id from_device_link(const char *entry)
+/* Takes the nearest PCI address in the device's path: a virtio device or a subfunction is a child
+ * of the PCI device. */
+static struct pci_id from_device_link(const char *folder)
 {
 	struct pci_id id = {0};
 	char link[PATH_MAX], path[PATH_MAX];
-	if (!join(link, entry, "device") || !realpath(link, path))
+	if (!join(link, folder, "device") || !realpath(link, path))
 		return id;
 	for (char *last; !id.known && (last = strrchr(path, '/')); *last = '\0')
 		id = pci_parse(last + 1);
 	return id;
 }
 
-/* From a bond, or a VLAN, to the first interface that it stands on. */
-static bool step_down(char entry[PATH_MAX])
+/* Replaces the sysfs folder of a bond or VLAN with that of its first lower interface. */
+static bool go_to_lower(char folder[PATH_MAX])
 {
 	char pattern[PATH_MAX];
 	glob_t lower;
-	if (!join(pattern, entry, "lower_*") || glob(pattern, 0, NULL, &lower) != 0)
+	if (!join(pattern, folder, "lower_*") || glob(pattern, 0, NULL, &lower) != 0)
 		return false;
-	bool found = realpath(lower.gl_pathv[0], entry) != NULL;
+	bool found = realpath(lower.gl_pathv[0], folder) != NULL;
 	globfree(&lower);
 	return found;
 }
 
 static struct pci_id from_class(const char *sysfs, const char *class, const char *name)
 {
-	char entry[PATH_MAX];
+	char folder[PATH_MAX];
 	int without_alias = (int)strcspn(name, ":");
-	snprintf(entry, sizeof entry, "%s/class/%s/%.*s", sysfs, class, without_alias, name);
-	struct pci_id id = from_device_link(entry);
-	for (int layer = 0; !id.known && layer < MAX_LAYERS && step_down(entry); layer++)
-		id = from_device_link(entry);
+	snprintf(folder, sizeof folder, "%s/class/%s/%.*s", sysfs, class, without_alias, name);
+	struct pci_id id = from_device_link(folder);
+	for (int layer = 0; !id.known && layer < MAX_LAYERS && go_to_lower(folder); layer++)
+		id = from_device_link(folder);
 	return id;
 }
 

@@ -1,4 +1,4 @@
-/* Which device a rail is on. */
+/* Finds the name and PCI address of a rail's NIC. */
 #ifndef FABRT_RAIL_FABRIC_LOCATION_H
 #define FABRT_RAIL_FABRIC_LOCATION_H
 
@@ -7,10 +7,10 @@
 struct fi_info;
 struct rail;
 
-/* Asks the provider, and then the file system that is mounted at @sysfs. */
+/* Asks the provider first, and then the sysfs that is mounted at @sysfs. */
 struct pci_id location_of(const struct fi_info *info, const char *sysfs);
 
-/* As the nics setting takes it. */
+/* The NIC's name, in the form that the nics setting takes. */
 const char *location_name(struct rail *rail);
 const char *location_device_name(const struct fi_info *info);
 

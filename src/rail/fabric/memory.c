@@ -4,29 +4,14 @@
 #include <rdma/fi_errno.h>
 #include <sys/resource.h>
 
+#include "rail/fabric/abi.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
 
-/* A short key may be taken. */
+/* With a small mr_key_size, a random rkey may already be in use. */
 enum {
-	KEYS_TO_TRY = 8
-};
-
-/* From 1.20, which the headers may be older than. */
-#define REGISTER_DMABUF (UINT64_C(1) << 40)
-struct dmabuf_range {
-	int fd;
-	uint64_t offset;
-	size_t len;
-	uintptr_t base; /* the address of the dmabuf's first byte */
-};
-
-/* With room for the fields that later libraries read. */
-struct mr_args {
-	struct fi_mr_attr attr;
-	uint64_t newer_fields[8];
-	uint64_t flags;
+	MAX_KEY_ATTEMPTS = 8
 };
 
 static bool has_mode(const struct fabric *fabric, int mode)
@@ -43,13 +28,13 @@ void memory_prepare(struct fabric *fabric)
 		    fi_control(&fabric->domain->fid, control, &(bool){false}) == 0)
 			continue;
 		log_line(&fabric->loop->settings, LOG_WARN,
-			 "emulating transfers: %s cannot be made to forget a key", provider->name);
+			 "emulating transfers: %s cannot revoke an rkey", provider->name);
 		fabric->caps.max_piece = 0;
 	}
 }
 
-/* Random, so that a peer cannot guess one that it was not lent. The top bit is clear, as all ones
- * means no key. */
+/* The rkey is random, so that a peer cannot guess one that was not exported to it. The top bit is
+ * clear, since all ones is FI_KEY_NOTAVAIL. */
 static uint64_t choose_key(struct fabric *fabric)
 {
 	uint64_t key;
@@ -58,19 +43,20 @@ static uint64_t choose_key(struct fabric *fabric)
 	return size == 0 || size >= sizeof key ? key >> 1 : key >> (65 - 8 * size);
 }
 
-static int open_mr(struct fabric *fabric, struct mr_args *mr_args, struct fid_mr **mr)
+static int open_mr(struct fabric *fabric, struct fi_mr_attr *attr, uint64_t flags,
+		   struct fid_mr **mr)
 {
-	uint64_t uncached = mr_args->flags & REGISTER_DMABUF ? 0 : fabric->provider->uncached_flag;
+	uint64_t uncached = flags & ABI_MR_DMABUF ? 0 : fabric->provider->uncached_flag;
 	int rc = -FI_ENOKEY;
-	for (int i = 0; i < KEYS_TO_TRY && rc == -FI_ENOKEY; i++) {
-		mr_args->attr.requested_key = choose_key(fabric);
-		rc = fi_mr_regattr(fabric->domain, &mr_args->attr, mr_args->flags | uncached, mr);
+	for (int i = 0; i < MAX_KEY_ATTEMPTS && rc == -FI_ENOKEY; i++) {
+		attr->requested_key = choose_key(fabric);
+		rc = fi_mr_regattr(fabric->domain, attr, flags | uncached, mr);
 		if (rc == -FI_EBADFLAGS && uncached)
-			rc = fi_mr_regattr(fabric->domain, &mr_args->attr, mr_args->flags, mr);
+			rc = fi_mr_regattr(fabric->domain, attr, flags, mr);
 	}
 	if (rc < 0 || !has_mode(fabric, FI_MR_ENDPOINT))
 		return rc;
-	rc = fabric->ep ? fi_mr_bind(*mr, &fabric->ep->fid, 0) : -FI_ESHUTDOWN;
+	rc = fabric->shared_ep ? fi_mr_bind(*mr, &fabric->shared_ep->fid, 0) : -FI_ESHUTDOWN;
 	if (rc == 0)
 		rc = fi_mr_enable(*mr);
 	if (rc < 0)
@@ -90,11 +76,11 @@ static int fail_to_register(const struct fabric *fabric, int rc, size_t len)
 	return fabric_fail(rc, "register memory");
 }
 
-static int register_as(struct fabric *fabric, struct mr_args *mr_args,
-		       struct registration *registration)
+static int add_registration(struct fabric *fabric, struct fi_mr_attr *attr, uint64_t flags,
+			    struct registration *registration)
 {
 	struct fid_mr *mr;
-	int rc = open_mr(fabric, mr_args, &mr);
+	int rc = open_mr(fabric, attr, flags, &mr);
 	if (rc < 0)
 		return rc;
 	registration->mr = mr;
@@ -107,13 +93,13 @@ int registration_open(struct fabric *fabric, void *addr, size_t len, uint64_t ac
 		      struct registration *registration)
 {
 	struct iovec range = {addr, len};
-	struct mr_args mr_args = {.attr = {.mr_iov = &range, .iov_count = 1, .access = access}};
-	int rc = register_as(fabric, &mr_args, registration);
+	struct abi_mr_attr padded = {.attr = {.mr_iov = &range, .iov_count = 1, .access = access}};
+	int rc = add_registration(fabric, &padded.attr, 0, registration);
 	return rc < 0 ? fail_to_register(fabric, rc, len) : 0;
 }
 
-/* A NIC needs an address that is as far into its page as the byte is in the dmabuf. A caller's name
- * for that byte may be anything, so the NIC is given another. */
+/* A NIC requires a byte's address and its offset in the dmabuf to be equal modulo the page size.
+ * The application may give a dmabuf any address, so the NIC gets a different, biased one. */
 static uintptr_t bias_of(const struct device_range *range)
 {
 	uintptr_t base = UINT32_C(1) << 30;
@@ -125,30 +111,27 @@ static uintptr_t bias_of(const struct device_range *range)
 static int register_device_range(struct fabric *fabric, const struct device_range *range,
 				 uint64_t access, struct registration *registration)
 {
-	struct mr_args mr_args = {.attr = {.iov_count = 1, .access = access}};
+	struct abi_mr_attr padded = {.attr = {.iov_count = 1, .access = access}};
 	if (range->kind != FABRT_MEM_DMABUF) {
-		mr_args.attr.iface =
+		padded.attr.iface =
 			range->kind == FABRT_MEM_CUDA ? FI_HMEM_CUDA : FI_HMEM_SYNAPSEAI;
-		mr_args.attr.device.cuda = range->device; /* the same int for every kind */
+		padded.attr.device.cuda = range->device; /* the same int for every iface */
 	}
 	bool takes_dmabuf = fi_version() >= FI_VERSION(1, 20) && !fabric->provider->ignores_dmabuf;
 	if (!takes_dmabuf && !range->by_address)
-		return fail(-ENOTSUP,
-			    "this takes a dmabuf, which needs libfabric 1.20, and efa or verbs");
+		return fail(-ENOTSUP, "a dmabuf needs libfabric 1.20 or later, and efa or verbs");
 	int rc = -FI_EOPNOTSUPP;
-	struct dmabuf_range dmabuf = {range->dmabuf_fd, range->dmabuf_offset, range->len,
-				      (uintptr_t)range->addr + bias_of(range) -
-					      range->dmabuf_offset};
+	struct abi_mr_dmabuf dmabuf = {range->dmabuf_fd, range->dmabuf_offset, range->len,
+				       (uintptr_t)range->addr + bias_of(range) -
+					       range->dmabuf_offset};
 	if (range->dmabuf_fd >= 0 && takes_dmabuf) {
-		mr_args.attr.mr_iov = (const void *)&dmabuf; /* they share a union */
-		mr_args.flags = REGISTER_DMABUF;
-		rc = register_as(fabric, &mr_args, registration);
+		padded.attr.mr_iov = (const void *)&dmabuf; /* from 1.20, in a union with dmabuf */
+		rc = add_registration(fabric, &padded.attr, ABI_MR_DMABUF, registration);
 	}
 	struct iovec by_address = {range->addr, range->len};
 	if (rc < 0 && range->by_address) {
-		mr_args.attr.mr_iov = &by_address;
-		mr_args.flags = 0;
-		rc = register_as(fabric, &mr_args, registration);
+		padded.attr.mr_iov = &by_address;
+		rc = add_registration(fabric, &padded.attr, 0, registration);
 	}
 	return rc < 0 ? fabric_fail(rc, "register device memory") : 0;
 }

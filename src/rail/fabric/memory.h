@@ -1,4 +1,4 @@
-/* Memory registrations. */
+/* Registers host and device memory with a rail's domain. */
 #ifndef FABRT_RAIL_FABRIC_MEMORY_H
 #define FABRT_RAIL_FABRIC_MEMORY_H
 
@@ -8,17 +8,17 @@ struct registration {
 	struct list node;
 	struct fid_mr *mr; /* NULL once closed */
 	void *descriptor;
-	uintptr_t bias; /* from a local address to the provider's for it */
+	uintptr_t bias; /* added to a local address to get the address that the provider knows */
 };
 
-/* Before the first registration. Takes RMA from the facts if a closed one would stay reachable. */
+/* Call before the first registration. Turns RMA off if a closed MR would stay reachable. */
 void memory_prepare(struct fabric *fabric);
 
 int registration_open(struct fabric *fabric, void *addr, size_t len, uint64_t access,
 		      struct registration *registration);
-/* Harmless on one that is closed. */
+/* Does nothing if the registration is already closed. */
 void registration_close(struct registration *registration);
-/* Before the endpoint is closed, if they are bound to it. */
+/* Call before closing the shared endpoint. Closes the MRs that FI_MR_ENDPOINT has bound to it. */
 void registrations_close_bound(struct fabric *fabric);
 
 /* As in struct rail_ops. */

@@ -1,31 +1,31 @@
 #include "rail/fabric/packets.h"
 
-#include <string.h>
 #include <sys/mman.h>
 
-#include "rail/fabric/links.h"
 #include "rail/fabric/memory.h"
-#include "rail/fabric/posts.h"
+#include "runtime/backoff.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
 
-/* Nothing tells when a provider would take a post, and on rxm each try may be a connect. */
+/* No event says when a provider will take a post again, and on rxm each attempt may try to
+ * connect. So retries back off. */
 #define MIN_RETRY_DELAY (10 * MICROSECOND)
 #define MAX_RETRY_DELAY (5 * MILLISECOND)
 
 enum {
-	PACKETS_IN_A_SLAB = 32,
+	PACKETS_PER_SLAB = 32,
 	MAX_SENDS = 32, /* of one link */
 	ALIGNMENT = 64,
 };
 
-/* The bytes have pages of their own, since a NIC's driver hides whole pages from a forked child. */
+/* A slab's buffers have their own pages, since a NIC's driver hides each registered page from a
+ * forked child. */
 struct slab {
 	struct list node;
 	uint8_t *bytes;
 	size_t size;
 	struct registration registration;
-	struct packet packets[PACKETS_IN_A_SLAB];
+	struct packet packets[PACKETS_PER_SLAB];
 };
 
 void packets_init(struct fabric *fabric)
@@ -70,14 +70,14 @@ static int add_slab(struct fabric *fabric)
 	struct slab *slab = heap_alloc_zeroed(sizeof *slab);
 	if (!slab)
 		return fail(-ENOMEM, "no memory for packets");
-	slab->size = stride * PACKETS_IN_A_SLAB;
+	slab->size = stride * PACKETS_PER_SLAB;
 	int rc = map_slab(fabric, slab);
 	if (rc < 0) {
 		free_slab(slab);
 		return rc;
 	}
 	list_append(&fabric->packets.slabs, &slab->node);
-	for (size_t i = 0; i < PACKETS_IN_A_SLAB; i++) {
+	for (size_t i = 0; i < PACKETS_PER_SLAB; i++) {
 		struct packet *packet = &slab->packets[i];
 		packet->bytes = slab->bytes + i * stride;
 		packet->descriptor = slab->registration.descriptor;
@@ -86,7 +86,7 @@ static int add_slab(struct fabric *fabric)
 	return 0;
 }
 
-/* The one freed last, which is still in the cache. */
+/* Takes the most recently freed packet, which is still in the CPU's cache. */
 struct packet *packet_new(struct fabric *fabric)
 {
 	if (list_empty(&fabric->packets.free) && add_slab(fabric) < 0)
@@ -116,11 +116,12 @@ void packets_drop_backlog(struct fabric_link *link)
 	list_remove(&link->backlogged);
 }
 
-static void put_off(struct fabric *fabric, struct fabric_link *link)
+static void schedule_retry(struct fabric *fabric, struct fabric_link *link)
 {
-	link->retry_at = clock_now() + link->retry_delay;
-	link->retry_delay =
-		min_u64(max_u64(2 * link->retry_delay, MIN_RETRY_DELAY), MAX_RETRY_DELAY);
+	link->retry_at = clock_now(); /* the first retry is in the next turn */
+	if (link->refusals > 0)
+		link->retry_at += backoff(MIN_RETRY_DELAY, MAX_RETRY_DELAY, link->refusals - 1);
+	link->refusals++;
 	if (!list_linked(&link->backlogged))
 		list_append(&fabric->packets.backlogged, &link->backlogged);
 }
@@ -132,14 +133,14 @@ static void send_backlog(struct fabric *fabric, struct fabric_link *link)
 		int rc = post_send(link, &packet->post, (struct iovec){packet->bytes, packet->len},
 				   packet->descriptor);
 		if (rc == -EAGAIN) {
-			put_off(fabric, link);
+			schedule_retry(fabric, link);
 			return;
 		}
 		if (rc < 0) {
-			link_break(link, rc);
+			fabric_link_break(link, rc);
 			break;
 		}
-		link->retry_delay = 0;
+		link->refusals = 0;
 		list_move(&link->packets, node);
 	}
 	packets_drop_backlog(link);
@@ -166,8 +167,8 @@ int packets_send_frame(struct link *link, struct post *post, const void *from, s
 		struct packet *packet = packet_new(fabric);
 		if (!packet)
 			return -ENOMEM;
-		done += fabric->endpoint_ops->wrap(own, packet, (const uint8_t *)from + done,
-						   len - done);
+		done += fabric->endpoint_ops->fill_packet(own, packet, (const uint8_t *)from + done,
+							  len - done);
 		packet_send(own, packet);
 	}
 	return LINK_SENT;
@@ -179,15 +180,17 @@ static int post_packet(struct fabric *fabric, struct packet *packet)
 {
 	struct fabric_link *link = packet->post.link ? fabric_link_of(packet->post.link) : NULL;
 	struct iovec to = {packet->bytes, fabric->packets.size};
-	return post_receive(link ? link->ep : fabric->ep, &packet->post, to, packet->descriptor);
+	return post_receive(link ? link->ep : fabric->shared_ep, &packet->post, to,
+			    packet->descriptor);
 }
 
-/* A link's own queue is never full, so its refusal is its end. */
+/* A link's own receive queue is never full, so a refusal there means that the link has ended. */
 static void repost(struct fabric *fabric, struct packet *packet)
 {
 	int rc = post_packet(fabric, packet);
 	if (packet->post.link && rc < 0)
-		link_break(fabric_link_of(packet->post.link), rc == -EAGAIN ? -ECONNRESET : rc);
+		fabric_link_break(fabric_link_of(packet->post.link),
+				  rc == -EAGAIN ? -ECONNRESET : rc);
 	else if (rc < 0)
 		list_append(&fabric->packets.unposted, &packet->node);
 }
@@ -213,45 +216,24 @@ void packet_received(struct fabric *fabric, struct packet *packet, size_t len, b
 {
 	struct fabric_link *link = packet->post.link ? fabric_link_of(packet->post.link) : NULL;
 	if (!failed)
-		fabric->endpoint_ops->unwrap(fabric, link, packet->bytes, len);
-	if (link ? link->ep && !failed : fabric->ep != NULL)
+		fabric->endpoint_ops->handle_packet(fabric, link, packet->bytes, len);
+	if (link ? link->ep && !failed : fabric->shared_ep != NULL)
 		repost(fabric, packet);
-}
-
-int packets_await_frame(struct link *link, struct post *post, void *to, size_t size)
-{
-	struct fabric_link *own = fabric_link_of(link);
-	post->link = link;
-	own->receive = post;
-	own->receive_to = to;
-	own->receive_size = size;
-	own->received = 0;
-	return 0;
 }
 
 void packets_deliver(struct fabric_link *link, const uint8_t *part, size_t len, bool is_last)
 {
-	struct post *post = link->receive;
-	if (link->state != LINK_OPEN || !post)
-		return; /* its owner is done with it */
-	if (len > link->receive_size - link->received) {
-		link_break(link, -EMSGSIZE);
-		return;
-	}
-	memcpy((uint8_t *)link->receive_to + link->received, part, len);
-	link->received += len;
-	if (!is_last)
-		return;
-	link->receive = NULL;
-	post->done(post, link->received);
+	if (link->state == LINK_OPEN && !link_deliver(&link->link, part, len, is_last))
+		fabric_link_break(link, -EMSGSIZE);
 }
 
-/* ---- What the provider has refused, or kept ---- */
+/* ---- Retrying and reclaiming ---- */
 
 void packets_retry(struct fabric *fabric)
 {
 	list_each (node, &fabric->packets.unposted)
-		if (fabric->ep && post_packet(fabric, container_of(node, struct packet, node)) == 0)
+		if (fabric->shared_ep &&
+		    post_packet(fabric, container_of(node, struct packet, node)) == 0)
 			list_remove(node);
 	list_each (node, &fabric->packets.backlogged) {
 		struct fabric_link *link = container_of(node, struct fabric_link, backlogged);
@@ -262,9 +244,7 @@ void packets_retry(struct fabric *fabric)
 
 uint64_t packets_retry_at(const struct fabric *fabric)
 {
-	uint64_t at = list_empty(&fabric->packets.unposted)
-			      ? NEVER
-			      : fabric->loop->now + fabric->poll_interval;
+	uint64_t at = NEVER;
 	list_each (node, &fabric->packets.backlogged)
 		at = min_u64(at, container_of(node, struct fabric_link, backlogged)->retry_at);
 	return at;

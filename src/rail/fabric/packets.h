@@ -1,16 +1,11 @@
-/* Buffers of the rail's own, through which it copies frames.
+/* Packets: buffers that belong to the rail, through which it copies frames.
  *
- * A NIC takes only registered memory, a shared endpoint has shared receives, and a send to a peer
- * that has stopped may never give its buffer back. Packets keep all that from the folders above. */
+ * They hide three things from the folders above: a NIC needs registered memory, the receives of a
+ * shared endpoint serve all links, and a send to a stopped peer may never release its buffer. */
 #ifndef FABRT_RAIL_FABRIC_PACKETS_H
 #define FABRT_RAIL_FABRIC_PACKETS_H
 
-#include "rail/fabric/fabric.h"
-
-enum {
-	OWN_RECEIVES = 16,     /* of a connected link: all that its peer's credits allow */
-	SHARED_RECEIVES = 128, /* past these, the provider or the sender's NIC holds a send back */
-};
+#include "rail/fabric/link.h"
 
 struct packet {
 	struct post post;
@@ -21,32 +16,31 @@ struct packet {
 };
 
 void packets_init(struct fabric *fabric);
-/* Every endpoint has been closed. */
+/* Call after closing every endpoint. */
 void packets_destroy(struct fabric *fabric);
 
-/* NULL, with the reason recorded, if there is no memory. */
+/* Returns NULL, and sets the error text, if it cannot allocate or register memory. */
 struct packet *packet_new(struct fabric *fabric);
-/* Now or, if the provider refuses, later. A failure breaks the link. */
+/* Posts the packet now or, if the provider refuses it, later. A failure breaks the link. */
 void packet_send(struct fabric_link *link, struct packet *packet);
-/* On @link's endpoint, or on the shared one if that is NULL. */
-int packets_post_receives(struct fabric *fabric, struct fabric_link *link, size_t count);
+/* The send operation of struct rail_ops. */
+int packets_send_frame(struct link *link, struct post *post, const void *from, size_t len);
 
-/* The provider has returned it. */
-void packet_sent(struct fabric *fabric, struct packet *packet);
-void packet_received(struct fabric *fabric, struct packet *packet, size_t len, bool failed);
-/* Takes the next part of a frame. After the last, hands the frame to the link's owner. */
+/* Posts on @link's endpoint, or on the shared endpoint if @link is NULL. */
+int packets_post_receives(struct fabric *fabric, struct fabric_link *link, size_t count);
+/* Passes the next part of a frame to the link's owner, unless the owner has closed the link. */
 void packets_deliver(struct fabric_link *link, const uint8_t *part, size_t len, bool is_last);
 
-/* Posts again what the provider has refused. */
+/* These handle completions. */
+void packet_sent(struct fabric *fabric, struct packet *packet);
+void packet_received(struct fabric *fabric, struct packet *packet, size_t len, bool failed);
+
+/* Posts again the receives and sends that the provider has refused. */
 void packets_retry(struct fabric *fabric);
-/* When that is next due; NEVER if there is none. */
+/* When the next retry of a send is due, or NEVER. */
 uint64_t packets_retry_at(const struct fabric *fabric);
 void packets_drop_backlog(struct fabric_link *link);
-/* Takes back the link's packets from an endpoint that has been closed. */
+/* Frees the packets that were posted on the link's own endpoint, which has been closed. */
 void packets_reclaim(struct fabric_link *link);
-
-/* As receive and send in struct rail_ops. */
-int packets_await_frame(struct link *link, struct post *post, void *to, size_t size);
-int packets_send_frame(struct link *link, struct post *post, const void *from, size_t len);
 
 #endif

@@ -3,52 +3,48 @@
 #include <limits.h>
 #include <rdma/fi_errno.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
 
+#include "rail/fabric/abi.h"
 #include "runtime/error.h"
 #include "wire/datagram.h"
 #include "wire/frame.h"
 
-/* The providers' own numbers, which the oldest headers lack. */
-enum {
-	EFA_EMULATED_READ = -(0xefa << 16) + 1,
-	EFA_EMULATED_WRITE = -(0xefa << 16) + 2,
-	CXI_SET_MR_MATCH_EVENTS = -(0xccc << 16) + 3,
-	CXI_SET_OPTIMIZED_MRS = -(0xccc << 16) + 5,
-	CXI_SET_PROV_KEY_CACHE = -(0xccc << 16) + 7,
-};
-#define EFA_WR_HIGH_PPS (UINT64_C(1) << 60)
-#define MR_NOCACHE (UINT64_C(1) << 60)
 #define SHM_INJECT_SIZE (4 * KIB)
 
-/* Frames that are copied through packets: one receive is enough, since it is replaced at once. */
+/* Frames are copied through packets. A link needs one receive, since its callback replaces it. */
 #define PACKETS_OF(size) .max_frame = (size), .receives = 1
-/* Up to here rxm sends eagerly. A larger send to a peer that dies would never end. */
+/* rxm sends up to 16 KiB eagerly. A larger send to a peer that dies would never complete. */
 #define DATAGRAMS PACKETS_OF(16 * KIB - DATAGRAM_PREFIX_SIZE), .reorders = true
-/* The NIC does the work, so a small segment pays. */
-#define RDMA(shown_by)                                                                             \
+/* The NIC moves the data, so native RMA beats a frame even for a small segment. */
+#define RDMA(confirmation)                                                                         \
 	.max_piece = MIB, .min_native = 4 * KIB, .max_bytes_in_flight = 4 * MIB,                   \
-	.max_posts_in_flight = 256, .delivery = (shown_by), .pins = true
+	.max_posts_in_flight = 256, .delivery = (confirmation), .pins = true
 
-/* A connectionless row has RMA only where the NIC ends each post without the peer's process, and a
- * closed MR shuts the peer out: nothing else would return a buffer. */
+/* libfabric cannot cancel a post on an FI_EP_RDM endpoint. So a connectionless row has RMA only if
+ * the NIC completes each post without the peer's process, and closing an MR ends the peer's access.
+ * Otherwise fabrt could not give a buffer back to the application. */
 static const struct provider providers[] = {
 	{
 		.name = "efa",
 		.connectionless = true,
 		.automatic = true,
-		/* A message of several packets whose sender dies would keep its receive for ever.
-		 */
+		/* A frame fits in one efa packet. If the sender of a longer message died, the
+		 * receive that the message had matched would never complete. */
 		.caps = {PACKETS_OF(FRAME_SMALL), .reorders = true,
 			 RDMA(CONFIRMED_BY_SEND_AFTER_COMPLETION)},
-		/* Its peer would not repeat the handshake for which RMA to a new address waits. */
+		/* RMA to a newly inserted address waits for efa's handshake, which a peer does not
+		 * repeat if its address is removed and inserted again. */
 		.addresses_kept = UINT_MAX,
 		.wait_fd_stays_ready = true,
 		.needs_event_queue = true,
-		/* This alone turns its shm off, which has no wait fd and rings no doorbell. */
+		/* FI_REMOTE_COMM without FI_LOCAL_COMM turns off efa's use of shm, which has no
+		 * wait fd and does not ring the doorbell. */
 		.fi_caps = FI_REMOTE_COMM,
-		.emulates_read_option = EFA_EMULATED_READ,
-		.emulates_write_option = EFA_EMULATED_WRITE,
-		.high_pps_flag = EFA_WR_HIGH_PPS,
+		.emulates_read_option = ABI_EFA_EMULATED_READ,
+		.emulates_write_option = ABI_EFA_EMULATED_WRITE,
+		.high_pps_flag = ABI_EFA_WR_HIGH_PPS,
 		.high_pps_from = FI_VERSION(2, 6),
 	},
 	{
@@ -58,7 +54,7 @@ static const struct provider providers[] = {
 		.needs_event_queue = true,
 		.caps = {PACKETS_OF(FRAME_SMALL), .reorders = true,
 			 RDMA(CONFIRMED_BY_SEND_AFTER_COMPLETION)},
-		.high_pps_flag = EFA_WR_HIGH_PPS,
+		.high_pps_flag = ABI_EFA_WR_HIGH_PPS,
 		.high_pps_from = FI_VERSION(2, 6),
 	},
 	{
@@ -67,37 +63,38 @@ static const struct provider providers[] = {
 		.automatic = true,
 		.caps = {DATAGRAMS, RDMA(CONFIRMED_BY_COMPLETION)},
 		.ignores_dmabuf = true,
-		/* With either of the first two, a closed MR can stay reachable. The third would
-		 * mend that too, but then a few hundred writes to a busy process abort it. */
-		.controls_to_disable = {CXI_SET_PROV_KEY_CACHE, CXI_SET_OPTIMIZED_MRS,
-					CXI_SET_MR_MATCH_EVENTS},
+		/* With the key cache or optimised MRs, a closed MR can stay reachable. Match events
+		 * would prevent that too, but with them a few hundred writes abort a busy target.
+		 */
+		.controls_to_disable = {ABI_CXI_PROV_KEY_CACHE, ABI_CXI_OPTIMIZED_MRS,
+					ABI_CXI_MR_MATCH_EVENTS},
 	},
 	{
 		.name = "verbs",
 		.automatic = true,
-		/* Each link has receives of its own, so they are small. */
+		/* Each link posts its own receive buffers, so frames are small. */
 		.caps = {PACKETS_OF(FRAME_SMALL), RDMA(CONFIRMED_BY_SEND_AFTER_POST)},
-		.uncached_flag = MR_NOCACHE,
+		.uncached_flag = ABI_MR_NOCACHE,
 	},
 	{
-		/* Its MR cache keeps a closed key alive. */
 		.name = "verbs",
 		.connectionless = true,
 		.automatic = true,
+		/* No RMA: under rxm, the MR cache keeps the rkey of a closed MR valid. */
 		.caps = {DATAGRAMS},
 	},
 	{
 		.name = "tcp",
 		.automatic = true,
 		.caps = {.max_frame = FRAME_LARGE,
-			 /* The rest wait in the socket. From 1.18, each receive costs 16 KiB. */
+			 /* More frames wait in the socket. From 1.18, a receive costs 16 KiB. */
 			 .receives = 3,
 			 .max_piece = 512 * KIB,
-			 /* Below this, a post's own system calls cost more than a frame's two
-			    copies. */
+			 /* Below this size, a post's system calls cost more than the two copies
+			  * through a frame. */
 			 .min_native = 256 * KIB,
-			 /* Enough to fill the link. More would fall out of the cache, and delay
-			    frames. */
+			 /* Enough to fill the link. More would overflow the CPU's cache and delay
+			  * frames. */
 			 .max_bytes_in_flight = MIB,
 			 .max_posts_in_flight = 128},
 		.uses_sockets = true,
@@ -122,15 +119,15 @@ static const struct provider providers[] = {
 		.connectionless = true,
 		.caps = {PACKETS_OF(4 * (SHM_INJECT_SIZE - DATAGRAM_PREFIX_SIZE))},
 		.queues_are_elastic = true,
-		/* A larger send ends only when its peer has read it. Until then 1.17 ends no later
-		 * one, to any peer, and that is for ever if the peer has gone. */
+		/* A larger send completes only when the peer has read it. Until then, 1.17
+		 * completes no later send to any peer, so one dead peer would block them all. */
 		.max_send = SHM_INJECT_SIZE,
-		/* Half of what it can hold. A peer that is removed may not learn of that, and then
-		 * cannot come back. */
+		/* Half of shm's limit. A peer whose address is removed may not be told, and then
+		 * cannot reconnect. */
 		.addresses_kept = 128,
 		.shares_mappings = true,
 	},
-	/* Of any other, nothing is believed but that its messages arrive. */
+	/* Of any other provider, assume only that it delivers messages. */
 	{.caps = {PACKETS_OF(FRAME_SMALL), .reorders = true}},
 	{.connectionless = true, .caps = {DATAGRAMS}},
 };
@@ -158,7 +155,105 @@ int fabric_status(ssize_t rc)
 
 int fabric_fail(ssize_t rc, const char *action)
 {
-	/* To a caller of fabrt, -EAGAIN promises a writable event. */
+	/* Never -EAGAIN: that promises the application a FABRT_EVENT_WRITABLE. */
 	int status = rc == -FI_EAGAIN ? -EIO : fabric_status(rc);
 	return fail(status, "libfabric cannot %s: %s", action, fi_strerror((int)-rc));
+}
+
+/* ---- Asking libfabric for a provider ---- */
+
+/* The API version selects behaviour and struct sizes. efa needs 1.18 for RDMA on some devices, so
+ * ask for up to 1.20 even with older headers. abi.h pads the structs that have grown since. */
+static uint32_t api_version(void)
+{
+	uint64_t known = max_u64(FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION), FI_VERSION(1, 20));
+	return (uint32_t)min_u64(known, fi_version());
+}
+
+/* Offers every mode that a rail supports. fi_getinfo omits a provider that needs any other. */
+static void offer_modes(struct fi_info *hints, const struct provider *provider)
+{
+	hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA; /* no remote CQ data is sent */
+	hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY |
+				      (provider->sends_in_place ? 0 : FI_MR_LOCAL) |
+				      (provider->connectionless ? FI_MR_ENDPOINT : 0);
+}
+
+static bool set_source(struct fi_info *hints, const union ip *host)
+{
+	hints->addr_format = host->any.sa_family == AF_INET ? FI_SOCKADDR_IN : FI_SOCKADDR_IN6;
+	hints->src_addrlen = ip_size(host);
+	hints->src_addr = malloc(hints->src_addrlen); /* fi_freeinfo frees it */
+	if (hints->src_addr)
+		memcpy(hints->src_addr, host, hints->src_addrlen);
+	return hints->src_addr != NULL;
+}
+
+static bool fill_hints(struct fi_info *hints, const struct query *query, const union ip *host)
+{
+	const struct provider *provider = query->provider;
+	hints->caps = FI_MSG | (query->wants_rma ? FI_RMA : 0) | provider->fi_caps;
+	offer_modes(hints, provider);
+	if (query->wants_devices) {
+		hints->caps |= FI_HMEM;
+		hints->domain_attr->mr_mode |= FI_MR_HMEM;
+	}
+	hints->ep_attr->type = provider->connectionless ? FI_EP_RDM : FI_EP_MSG;
+	if (!provider->caps.reorders)
+		hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
+	if (query->wants_rma && provider->caps.delivery == CONFIRMED_BY_SEND_AFTER_POST)
+		hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS | FI_ORDER_SAW;
+	hints->domain_attr->threading = FI_THREAD_DOMAIN;
+	/* With automatic progress, the provider may start a thread. */
+	hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
+	hints->domain_attr->control_progress = FI_PROGRESS_MANUAL;
+	hints->fabric_attr->prov_name = strdup(query->name);
+	return hints->fabric_attr->prov_name && (!host || set_source(hints, host));
+}
+
+/* @name may have layers, as in tcp;ofi_rxm. Returns true if libfabric cannot say. */
+static bool is_loaded(const char *name)
+{
+	struct fi_info *list = NULL;
+	if (fi_getinfo(api_version(), NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &list) < 0)
+		return true;
+	size_t len = strcspn(name, ";");
+	bool found = false;
+	for (const struct fi_info *info = list; info && !found; info = info->next)
+		found = strlen(info->fabric_attr->prov_name) == len &&
+			strncasecmp(info->fabric_attr->prov_name, name, len) == 0;
+	fi_freeinfo(list);
+	return found;
+}
+
+/* fi_getinfo returns -FI_ENODATA for each of these causes. */
+static int fail_absent(const struct query *query)
+{
+	const char *filter = getenv("FI_PROVIDER");
+	if (filter && *filter)
+		return fail(-ENODEV,
+			    "libfabric offers no provider '%.64s' under FI_PROVIDER=%.64s: unset "
+			    "that variable",
+			    query->name, filter);
+	if (!is_loaded(query->name))
+		return fail(-ENODEV,
+			    "libfabric has loaded no provider '%.64s': is the device there, and "
+			    "was libfabric built with it?",
+			    query->name);
+	return fail(-ENODEV,
+		    "libfabric finds no NIC for provider '%.64s' with endpoint=%s: is one there, "
+		    "and up?",
+		    query->name, query->provider->connectionless ? "rdm" : "msg");
+}
+
+int provider_query(const struct query *query, const union ip *host, struct fi_info **list)
+{
+	struct fi_info *hints = fi_allocinfo();
+	int rc = hints && fill_hints(hints, query, host)
+			 ? fi_getinfo(api_version(), NULL, NULL, 0, hints, list)
+			 : -FI_ENOMEM;
+	fi_freeinfo(hints);
+	if (rc == -FI_ENODATA)
+		return fail_absent(query);
+	return rc < 0 ? fabric_fail(rc, "list its providers") : 0;
 }

@@ -1,4 +1,4 @@
-/* libfabric's providers: what fi_getinfo does not report, or reports falsely. */
+/* libfabric's providers: what fi_getinfo omits or misreports about each, and how to ask for one. */
 #ifndef FABRT_RAIL_FABRIC_PROVIDER_H
 #define FABRT_RAIL_FABRIC_PROVIDER_H
 
@@ -6,65 +6,80 @@
 
 #include "rail/rail.h"
 
-/* Other code tests a field, never a provider's name. */
+/* A row of the provider table. Other code tests a field, never a provider's name. */
 struct provider {
-	const char *name;      /* as in the settings; NULL in the rows for any other */
-	const char *base_name; /* libfabric's, where it is a fabric of that provider */
-	bool connectionless;
-	bool automatic;	       /* provider=auto may choose it */
-	struct rail_caps caps; /* the sizes are lowered to what the NIC reports */
-	uint64_t fi_caps;      /* to ask for, besides messages and RMA */
+	const char *name;      /* as in the provider setting; NULL in the rows for unknown ones */
+	const char *base_name; /* if @name is really a fabric, the provider that has that fabric */
+	bool connectionless;   /* FI_EP_RDM, not FI_EP_MSG */
+	bool automatic;	       /* provider=auto may choose this row */
+	struct rail_caps caps; /* a rail lowers the sizes to what its NIC reports */
+	uint64_t fi_caps;      /* to ask for, besides FI_MSG and FI_RMA */
 
-	/* It runs on kernel sockets, and accepts them from anyone: see gate.h. */
+	/* The provider runs on kernel sockets and accepts any connection: see tcp_guard.h. */
 	bool uses_sockets;
-	/* It needs no descriptor and has no doorbell, so frames need no packets. */
+	/* Sends need no memory descriptor and there is no doorbell, so frames need no packets. */
 	bool sends_in_place;
-	/* No number of posts overruns its queues, and one to a stopped peer may never end. */
+	/* The queues grow, so they cannot overrun. A post to a stopped peer may never complete. */
 	bool queues_are_elastic;
-	/* Its endpoints in one process use each other's memory, even after one has been closed. */
+	/* Endpoints in one process use each other's memory, even after one of them has closed. */
 	bool shares_mappings;
-	/* An address that no link needs is removed only when there are more than this many. */
+	/* The address vector drops unused addresses only while it holds more than this many. */
 	unsigned addresses_kept;
-	/* Unless 0, a frame goes in sends of at most this size. They must arrive in order. */
+	/* Unless 0, a frame is split into sends of at most this size. They must arrive in order. */
 	size_t max_send;
 
-	/* Endpoint options that say whether the CPUs do the RMA after all; 0 if there are none. */
+	/* Endpoint options that report whether the provider emulates RMA with the CPU, or 0. */
 	int emulates_read_option, emulates_write_option;
-	/* Domain controls to turn off; 0 if there are none. */
+	/* Domain controls to turn off, or 0. */
 	int controls_to_disable[3];
-	/* Its wait fd is drained only by a blocking read, so it would never let the loop sleep. */
+	/* Only a blocking read clears the completion queue's wait fd, so the loop cannot use it. */
 	bool wait_fd_stays_ready;
-	/* With no event queue to report an inner error to, it aborts the process. */
+	/* The provider aborts the process if it has no event queue for an internal error. */
 	bool needs_event_queue;
-	/* It registers the address that comes with a dmabuf, as if that were the host's. */
+	/* Given a dmabuf, the provider registers the accompanying address as host memory. */
 	bool ignores_dmabuf;
-	/* Without this flag, which is libfabric's own, a closed MR stays pinned and reachable. */
+	/* Registers past libfabric's MR cache, in which a closed MR stays pinned and reachable. */
 	uint64_t uncached_flag;
-	/* Elsewhere, and in older libraries, this bit means other things. */
+	/* The flag for a high_pps write, and the libfabric version that introduced it. In other
+	 * providers and older versions, the same bit has other meanings. */
 	uint64_t high_pps_flag;
 	uint32_t high_pps_from;
 
-	/* Below this library version, closing an endpoint in the middle of a read's data frees the
-	 * read twice, which corrupts the completion queue of every other link. */
+	/* Before this version, closing an endpoint while a read's data is arriving frees the read
+	 * twice. That corrupts the completion queue, which the rail's other links share. */
 	uint32_t closes_mid_read_from;
-	/* From this version, a connection that sends only the header of a request, of this size, is
-	 * forgotten with its fd still open. */
+	/* From this version, the provider leaks the fd of a connection that sends only the header
+	 * of a connection request. */
 	uint32_t leaks_header_only_from;
 	int request_header_size;
 };
 
-/* The rows in order of preference; NULL after the last. */
+/* Returns the rows in order of preference, and NULL after the last. */
 const struct provider *provider_at(size_t index);
-
-/* How much a connection must have sent before the provider may see it. */
+/* How many bytes a new connection must have sent before the provider can safely read from it. */
 int provider_min_request_size(const struct provider *provider);
-
-/* That of the libfabric that is loaded, as in "1.17". */
+/* Writes the version of the loaded libfabric, such as "1.17". */
 void provider_library_version(char *text, size_t size);
 
-/* Turns libfabric's own negative codes into errno values. */
+struct query {
+	const struct provider *provider;
+	const char *name; /* libfabric's name for the provider */
+	bool wants_rma, wants_devices;
+};
+
+/* Calls fi_getinfo for the local address @host, or for any address if @host is NULL. Returns
+ * -ENODEV if nothing matches. Free @list with fi_freeinfo. */
+int provider_query(const struct query *query, const union ip *host, struct fi_info **list);
+
+static inline bool info_uses_ip(const struct fi_info *info)
+{
+	return info->addr_format == FI_SOCKADDR_IN || info->addr_format == FI_SOCKADDR_IN6 ||
+	       info->addr_format == FI_SOCKADDR;
+}
+
+/* Translates the result of a libfabric call into 0 or a negative errno value. */
 int fabric_status(ssize_t rc);
-/* Like fail, for a libfabric call that gave @rc. */
+/* Like fail(), for a libfabric call that returned @rc: "libfabric cannot @action: ...". */
 int fabric_fail(ssize_t rc, const char *action);
 
 #endif

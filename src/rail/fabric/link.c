@@ -1,29 +1,55 @@
-#include "rail/fabric/posts.h"
+/* Every post passes its own flags. The flags of the fi_*msg calls replace the endpoint's defaults,
+ * and providers disagree about which defaults remain. */
+#include "rail/fabric/link.h"
 
 #include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
 
-#include "rail/fabric/links.h"
 #include "rail/fabric/memory.h"
 
-/* An inject has no completion, so only the sends between them show that the link still drains. */
+_Static_assert(sizeof(((struct post *)0)->context) >= sizeof(struct fi_context2),
+	       "a post must begin with room for the provider");
+
+/* fi_inject has no completion. After this many injects, use a normal send, whose completion shows
+ * that the link still drains. */
 enum {
 	MAX_INJECTED = 256
 };
 
-/* How many more posts both queues take. A NIC need not refuse one too many: it may drop the lot. */
+void fabric_link_init(struct fabric_link *link, struct rail *rail, struct tx_queue *queue)
+{
+	link->link.rail = rail;
+	link->queue = queue;
+	list_init(&link->node);
+	list_init(&link->packets);
+	list_init(&link->backlog);
+	list_init(&link->backlogged);
+}
+
+void fabric_link_break(struct fabric_link *link, int status)
+{
+	if (link->failure)
+		return;
+	/* A provider cancels posts when their connection has ended. */
+	link->failure = status == -ECANCELED || status >= 0 ? -ECONNRESET : status;
+	if (link->state == LINK_OPEN)
+		list_append(&fabric_of(link->link.rail)->broken, &link->node);
+}
+
+/* How many more posts fit in both the transmit queue and the completion queue. A NIC may not
+ * refuse a post that does not fit, and may lose all outstanding posts instead. */
 static size_t room_for_posts(const struct fabric_link *link)
 {
 	const struct fabric *fabric = fabric_of(link->link.rail);
 	return min_u64(link->queue->size - link->queue->posts,
-		       fabric->cq_size - fabric->cq_claimed);
+		       fabric->cq_size - fabric->cq_reserved);
 }
 
-static void count_traffic(struct rail *rail, size_t tx_bytes, bool rang)
+static void count_traffic(struct rail *rail, size_t tx_bytes, bool rang_doorbell)
 {
 	rail->tx_bytes += tx_bytes;
 	rail->posts++;
-	rail->doorbells += rang;
+	rail->doorbells += rang_doorbell;
 }
 
 static int count_post(struct fabric_link *link, ssize_t rc, size_t tx_bytes, bool more)
@@ -33,15 +59,15 @@ static int count_post(struct fabric_link *link, ssize_t rc, size_t tx_bytes, boo
 		return fabric_status(rc);
 	link->queue->needs_doorbell = more;
 	link->queue->posts++;
-	fabric_of(link->link.rail)->cq_claimed++;
+	fabric_of(link->link.rail)->cq_reserved++;
 	count_traffic(link->link.rail, tx_bytes, !more);
 	return 0;
 }
 
-void post_returned(struct fabric *fabric, struct fabric_link *link, const struct post *post)
+void post_completed(struct fabric *fabric, struct fabric_link *link, const struct post *post)
 {
 	link->queue->posts--;
-	fabric->cq_claimed--;
+	fabric->cq_reserved--;
 	if (post->role != ROLE_RMA) {
 		link->injected = 0;
 		return;
@@ -96,12 +122,12 @@ int post_send_in_place(struct link *link, struct post *post, const void *from, s
 	return LINK_SENT;
 }
 
-static ssize_t call_provider(struct fabric_link *link, struct rma_request *request, bool more)
+static ssize_t write_or_read(struct fabric_link *link, struct rma_request *request, bool more)
 {
 	const struct fabric *fabric = fabric_of(link->link.rail);
-	const struct registration *pin = request->mr ? request->mr->registration : NULL;
-	void *descriptor = pin ? pin->descriptor : NULL;
-	struct iovec local = {address_plus(request->local, pin ? pin->bias : 0), request->len};
+	const struct registration *mr = request->mr ? request->mr->registration : NULL;
+	void *descriptor = mr ? mr->descriptor : NULL;
+	struct iovec local = {address_plus(request->local, mr ? mr->bias : 0), request->len};
 	struct fi_rma_iov remote = {request->address, request->len, request->key};
 	struct fi_msg_rma message = {.msg_iov = &local,
 				     .desc = &descriptor,
@@ -122,23 +148,24 @@ int post_rma(struct link *link, struct rma_request *request, bool more)
 	struct fabric_link *own = fabric_link_of(link);
 	struct fabric *fabric = fabric_of(link->rail);
 	size_t room = room_for_posts(own);
-	/* efa queues a first move until it has met the peer, and would replay a run without its
-	 * end. */
+	/* On a shared endpoint, the first RMA post goes alone. efa queues posts until its handshake
+	 * with the peer is done, and would replay a post batch without the post that ends it. */
 	if (own->failure || room == 0 || (!own->may_batch && own->rma_posts > 0))
 		return -EAGAIN;
-	/* The next must find room; and on a shared endpoint, a refusal may have cut another's run.
+	/* FI_MORE promises another post, so that post must have room. Also avoid FI_MORE after a
+	 * refused post, which on a shared endpoint may have left another link's batch unfinished.
 	 */
 	more = more && request->is_write && own->may_batch && room > 1 &&
 	       !own->queue->last_post_failed;
 	request->post.link = link;
 	request->post.role = ROLE_RMA;
-	int rc = count_post(own, call_provider(own, request, more),
+	int rc = count_post(own, write_or_read(own, request, more),
 			    request->is_write ? request->len : 0, more);
 	if (rc == 0) {
 		own->rma_posts++;
 		own->reads += !request->is_write;
 	} else if (rc != -EAGAIN && !fabric->provider->sends_in_place) {
-		link_break(own, rc); /* nothing else would */
+		fabric_link_break(own, rc); /* no completion or event will */
 	}
 	return rc;
 }

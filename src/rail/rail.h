@@ -1,11 +1,18 @@
-/* A rail is one NIC's domain and queues; a link joins a local rail to one of a peer's.
+/* The interface between the protocol and a network. rail/fabric implements it with libfabric,
+ * rail/local with shared memory, and tests/sim with a simulated network.
  *
- * This is all that the folders above know of a fabric, and a seam that the simulation replaces.
- * Every callback comes from a turn of the loop, never from within a call made here. */
+ *   transport  one provider with one endpoint type; it opens rails
+ *   rail       one NIC's domain and queues; it registers memory and creates links
+ *   link       a connection from a local rail to one rail of a peer; it takes posts
+ *   post       one send, receive, write or read
+ *
+ * Functions return 0 or a negative errno value. Every callback runs from a turn of the loop, never
+ * from inside a call to this interface. */
 #ifndef FABRT_RAIL_RAIL_H
 #define FABRT_RAIL_RAIL_H
 
 #include <fabrt/memory.h>
+#include <stdalign.h>
 #include <string.h>
 
 #include "runtime/loop.h"
@@ -17,87 +24,220 @@
 struct rail;
 struct link;
 
-/* What the local rail keeps in a post that it holds. */
-struct queued {
-	struct list node;
-	const uint8_t *from;
-	size_t len, moved;
-	uint64_t done_at; /* once the other side has taken this much of the ring */
-};
+/* ---- Memory ---- */
 
-/* One send, receive, write or read. It stays put until it is done or its link has closed. */
-struct post {
-	union {
-		void *context[8]; /* the provider's */
-		struct queued queued;
-	};
-	struct link *link;
-	/* Only on success. A post that fails breaks its link, and never comes back by itself. */
-	void (*done)(struct post *post, size_t received);
-	uint8_t role; /* the rail's */
-};
-
-/* What an exposure allows. */
+/* The rights of an MR. */
 enum {
 	MR_REMOTE_READ = FABRT_REMOTE_READ,
 	MR_REMOTE_WRITE = FABRT_REMOTE_WRITE,
-	MR_LOCAL_SOURCE = 1 << 8, /* of this side's writes */
-	MR_LOCAL_SINK = 1 << 9,	  /* of this side's reads */
+	MR_LOCAL_SOURCE = 1 << 8, /* this side's writes may read the memory */
+	MR_LOCAL_SINK = 1 << 9,	  /* this side's reads may fill the memory */
 };
 
-/* Memory that is registered with a rail. */
+/* A memory registration (MR) with one rail. */
 struct mr {
 	struct rail *rail;
-	void *registration;
-	uint64_t key;
-	uint64_t address; /* by which a peer names the first byte */
+	void *registration; /* private to the rail */
+	uint64_t key;	    /* the rkey */
+	uint64_t address;   /* what a peer's RMA request calls the first byte */
 };
 
-/* Memory that the CPU cannot be assumed to reach. */
+/* Device memory to be registered. The CPU may be unable to access it. */
 struct device_range {
 	uint32_t kind; /* FABRT_MEM_* */
-	int device;    /* as its driver knows it */
+	int device;    /* the driver's number for the device */
 	uint8_t *addr;
 	size_t len;
-	int dmabuf_fd;		/* or -1 */
+	int dmabuf_fd;		/* -1 if there is none */
 	uint64_t dmabuf_offset; /* of the first byte */
-	bool by_address;	/* a provider can find it without a dmabuf */
+	bool by_address;	/* a provider can register the range without a dmabuf */
 };
 
-/* A write or read. */
+/* ---- Posts ---- */
+
+enum {
+	POST_CONTEXT_SIZE = 8 * sizeof(void *), /* that of libfabric's struct fi_context2 */
+	LINK_SENT = 1,				/* see rail_ops.send */
+};
+
+/* The caller sets `done`, and keeps the post valid until `done` runs or the link has closed. */
+struct post {
+	alignas(uint64_t) unsigned char context[POST_CONTEXT_SIZE]; /* private to the rail */
+	struct link *link;
+	/* Runs only on success. A post that fails breaks its link and gets no callback. */
+	void (*done)(struct post *post, size_t received);
+	uint8_t role; /* private to the rail */
+};
+
+/* An RMA write or read. */
 struct rma_request {
 	struct post post;
-	struct list node;
+	struct list node; /* the caller's, for queueing the request before it is posted */
 	void *local;
 	size_t len;
-	const struct mr *mr; /* of the local memory, if the rail pins */
-	uint64_t key, address;
-	bool is_write, high_pps;
-	bool batches; /* it may wait for the doorbell of the next */
+	const struct mr *mr;   /* covers `local`; needed only if caps->pins */
+	uint64_t key, address; /* of the remote memory */
+	bool is_write;
+	bool high_pps; /* FABRT_HIGH_PPS */
+	bool batches;  /* the request may share the doorbell of the next one */
 };
 
+/* ---- Links ---- */
+
 struct link_events {
-	void (*up)(void *owner, const uint8_t *token, size_t len); /* with the acceptor's token */
-	void (*broken)(void *owner, int status);		   /* at most once; now close it */
-	/* After close_link: the link is freed, and none of its posts touches local memory. A peer's
-	 * posts touch none either, unless the link was connectionless. If it was, none of this
-	 * side's can still reach the peer's memory. */
+	/* The link is ready for posts. The connecting side gets the accepting side's token. */
+	void (*up)(void *owner, const uint8_t *token, size_t len);
+	/* Runs at most once. The owner must then call close_link. */
+	void (*broken)(void *owner, int status);
+	/* Follows close_link. The link has been freed, and its posts no longer touch local memory.
+	 * On a connected link, the peer's posts no longer touch local memory either. On a
+	 * connectionless link they may, but this side's posts no longer reach remote memory. */
 	void (*closed)(void *owner);
 };
 
+/* Each implementation's link begins with this struct. */
 struct link {
 	struct rail *rail;
 	const struct link_events *events;
 	void *owner;
-	/* The other side has gone, and it will break once what that has left is received. Only the
-	 * local rail can tell. */
+	/* The peer has closed its end. The link breaks once the data that the peer sent has been
+	 * received. Only the local rail can detect this. */
 	bool has_ended;
 	/* On a rail that copies frames: the one posted receive, or NULL, and its buffer. */
 	struct post *receive;
 	struct reassembly received;
 };
 
-/* The receive operation of a rail that copies frames. Such a link has one receive at a time. */
+/* A peer's request for a link, valid only during rail_events.requested. It is refused unless that
+ * callback passes it to new_link. The peer may never learn of a refusal. */
+struct conn_request {
+	struct rail *rail;
+	const uint8_t *token;
+	size_t len;
+};
+
+/* ---- Rails ---- */
+
+/* The event which confirms that a write's data is visible at the target. */
+enum delivery {
+	CONFIRMED_BY_COMPLETION,	    /* the write's own completion */
+	CONFIRMED_BY_SEND_AFTER_POST,	    /* the arrival of a later send on the same link */
+	CONFIRMED_BY_SEND_AFTER_COMPLETION, /* the same, but sent after the write has completed */
+};
+
+/* A rail's capabilities and limits. */
+struct rail_caps {
+	size_t max_frame; /* at least FRAME_SMALL */
+	size_t receives;  /* how many to keep posted on a link; further sends wait for a receive */
+	/* The most requests in one frame; 0: no limit. Where a send is almost free, short frames
+	 * let the peer start on a batch while this side is still submitting the rest. */
+	uint32_t max_frame_requests;
+	bool reorders; /* a link's sends may overtake each other */
+
+	size_t max_piece;	    /* the longest RMA request; 0 if the rail has no RMA */
+	size_t min_native;	    /* a shorter segment is faster in a frame than by RMA */
+	size_t max_bytes_in_flight; /* these two limit the RMA requests of one link */
+	size_t max_posts_in_flight;
+	enum delivery delivery;
+	/* Registration pins pages, so it is costly, and RMA needs an MR for local memory too. */
+	bool pins;
+	bool reaches_devices; /* the rail can register device memory */
+	bool is_polled;	      /* the rail has no fd that signals work */
+};
+
+struct rail_ops {
+	void (*close)(struct rail *rail);
+	/* Starts accepting links and sets rail->name. A connectionless rail needs this first. */
+	int (*listen)(struct rail *rail, uint16_t port);
+
+	/* @rights are MR_* bits. register_device needs caps->reaches_devices. */
+	int (*register_host)(struct rail *rail, void *addr, size_t len, uint32_t rights,
+			     struct mr *mr);
+	int (*register_device)(struct rail *rail, const struct device_range *range, uint32_t rights,
+			       struct mr *mr);
+	void (*deregister)(struct mr *mr);
+
+	/* To open a link: call new_link, set the link's events and owner, post its first receives,
+	 * and call start. With a @request the link accepts, and all four steps must happen inside
+	 * rail_events.requested. Without a request, start connects to @to. */
+	int (*new_link)(struct rail *rail, struct conn_request *request, struct link **link);
+	int (*start)(struct link *link, const struct rail_name *to, const uint8_t *token,
+		     size_t len);
+	/* Begins to close the link. link_events.closed reports the end. */
+	void (*close_link)(struct link *link);
+
+	/* The three kinds of post. Each may return -EAGAIN, and can then be retried later. */
+
+	/* The `done` callback of a receive must post the receive that replaces it. */
+	int (*receive)(struct link *link, struct post *post, void *to, size_t size);
+	/* May return LINK_SENT: the send has already completed, and `done` will not run. */
+	int (*send)(struct link *link, struct post *post, const void *from, size_t len);
+	/* @more is FI_MORE: the rail may delay the request until the link gets a post without
+	 * @more, or is closed. */
+	int (*post_rma)(struct link *link, struct rma_request *request, bool more);
+};
+
+struct rail_events {
+	void (*requested)(void *owner, struct conn_request *request);
+	/* A connection request is waiting, but the process has no fd to accept it with. */
+	void (*out_of_fds)(void *owner);
+};
+
+/* Each implementation's rail begins with this struct. */
+struct rail {
+	const struct rail_ops *ops;
+	const struct rail_caps *caps;
+	const struct rail_events *events;
+	void *owner;
+	unsigned index;		/* among all of the runtime's rails */
+	unsigned nic;		/* index among the transport's NICs */
+	struct rail_name name;	/* the address that peers connect to; empty before listen */
+	bool is_disabled;	/* the rail has failed for good, and takes no links or MRs */
+	struct pci_id pci;	/* of the NIC */
+	size_t bytes_in_flight; /* of RMA requests on all of its links; maintained by src/rma */
+	uint64_t tx_bytes, posts, doorbells; /* statistics */
+};
+
+static inline const struct rail_ops *link_ops(const struct link *link)
+{
+	return link->rail->ops;
+}
+
+/* ---- Transports ---- */
+
+struct transport {
+	struct offer offer;
+	bool is_local; /* the transport reaches only this host, and has one rail */
+	unsigned nics; /* 0: a peer's rails use the interface of its control connection */
+	/* Opens a rail on NIC number @nic or, if `nics` is 0, at the address @host. Sets the rail's
+	 * ops and caps. */
+	int (*open)(const struct transport *transport, struct loop *loop, unsigned nic,
+		    const union ip *host, struct rail **rail);
+	void (*forget)(struct transport *transport); /* frees `found` */
+	void *found;				     /* the results of discovery; private */
+};
+
+/* Finds the libfabric transports that the settings allow, best first. Returns their number, which
+ * is at least 1, or an error. */
+int fabric_discover(const struct settings *settings, struct transport transports[MAX_OFFERS]);
+
+#define LOCAL_PROVIDER "local"
+/* Describes the local transport. Returns false if there is none, as in some simulations. */
+bool local_discover(struct transport *transport);
+
+static inline bool wants_only_local(const struct settings *settings)
+{
+	return strcmp(settings->provider, LOCAL_PROVIDER) == 0;
+}
+
+static inline bool allows_local(const struct settings *settings)
+{
+	return wants_only_local(settings) || strcmp(settings->provider, "auto") == 0;
+}
+
+/* ---- Helpers for a rail that copies frames into the posted receive ---- */
+
+/* Implements rail_ops.receive. The link has one receive at a time. */
 static inline int link_post_receive(struct link *link, struct post *post, void *to, size_t size)
 {
 	post->link = link;
@@ -121,125 +261,6 @@ static inline bool link_deliver(struct link *link, const void *part, size_t len,
 		post->done(post, link->received.len);
 	}
 	return true;
-}
-
-/* A peer's wish for a link. Valid during the callback; refused unless accepted there. The other
- * side may never hear of a refusal. */
-struct conn_request {
-	struct rail *rail;
-	const uint8_t *token;
-	size_t len;
-};
-
-/* What shows that the target can see a write. */
-enum delivery {
-	CONFIRMED_BY_COMPLETION,
-	CONFIRMED_BY_SEND_AFTER_POST, /* the arrival of a later send on the same link */
-	CONFIRMED_BY_SEND_AFTER_COMPLETION,
-};
-
-/* What the folders above must know of a provider. */
-struct rail_caps {
-	size_t max_frame; /* at least FRAME_SMALL */
-	size_t receives;  /* how many a link needs; further sends wait for one */
-	/* Unless 0, a frame holds no more requests than this. Where a send costs next to nothing,
-	 * the peer should start on the first of a batch while this side is busy with the rest. */
-	uint32_t max_frame_requests;
-	bool reorders; /* a link's sends may overtake each other */
-
-	size_t max_piece;	    /* the most that one move takes; 0 if there are none */
-	size_t min_native;	    /* a smaller segment is faster in a frame */
-	size_t max_bytes_in_flight; /* of moves, on one link */
-	size_t max_posts_in_flight;
-	enum delivery delivery;
-	bool pins; /* an exposure is costly, and a move needs one for its local memory too */
-	bool reaches_devices;
-	bool is_polled; /* no fd tells of its work */
-};
-
-struct rail_ops {
-	void (*close)(struct rail *rail);
-	/* Sets the rail's name. A connectionless rail can do nothing before this. */
-	int (*listen)(struct rail *rail, uint16_t port);
-	int (*register_host)(struct rail *rail, void *addr, size_t len, uint32_t rights,
-			     struct mr *mr);
-	/* Only if the facts say that it reaches devices. */
-	int (*register_device)(struct rail *rail, const struct device_range *range, uint32_t rights,
-			       struct mr *mr);
-	void (*deregister)(struct mr *mr);
-
-	/* A link is made, given its events and first receives, then started. With a request it
-	 * accepts that, within the callback; without, it connects to @to. */
-	int (*new_link)(struct rail *rail, struct conn_request *request, struct link **link);
-	int (*start)(struct link *link, const struct rail_name *to, const uint8_t *token,
-		     size_t len);
-	void (*close_link)(struct link *link);
-
-	/* -EAGAIN: try again later. A send may return LINK_SENT: then it is done, without a
-	 * callback. A receive that is done must be replaced within its callback. */
-	int (*receive)(struct link *link, struct post *post, void *to, size_t size);
-	int (*send)(struct link *link, struct post *post, const void *from, size_t len);
-	/* With @more it may not start until the link takes a post without, or is closed. */
-	int (*post_rma)(struct link *link, struct rma_request *move, bool more);
-};
-
-enum {
-	LINK_SENT = 1
-};
-
-struct rail_events {
-	void (*requested)(void *owner, struct conn_request *request);
-	/* It cannot take a waiting request, for want of an fd. */
-	void (*out_of_fds)(void *owner);
-};
-
-/* Each implementation's state begins with this. */
-struct rail {
-	const struct rail_ops *ops;
-	const struct rail_caps *caps;
-	const struct rail_events *events;
-	void *owner;
-	unsigned index;		/* among all of the runtime's */
-	unsigned nic;		/* of its kind's */
-	struct rail_name name;	/* empty until it listens */
-	bool is_disabled;	/* for good: it takes no link and no memory */
-	struct pci_id pci;	/* of its NIC */
-	size_t bytes_in_flight; /* bytes, on all of its links; kept by src/rma */
-	uint64_t tx_bytes, posts, doorbells;
-};
-
-/* One provider's rails, as found on this host. */
-struct transport {
-	struct offer offer;
-	bool is_local; /* it reaches only this host, and has one rail */
-	unsigned nics; /* 0 if a peer's rails are on the interface of its control connection */
-	/* Opens a rail on that NIC, or else at @host, and sets its ops and facts. */
-	int (*open)(const struct transport *kind, struct loop *loop, unsigned nic,
-		    const union ip *host, struct rail **rail);
-	void (*forget)(struct transport *kind);
-	void *found;
-};
-
-/* Finds those that the settings allow, best first. Returns how many, which is at least one. */
-int fabric_discover(const struct settings *settings, struct transport kinds[MAX_OFFERS]);
-
-#define LOCAL_PROVIDER "local"
-/* False if there is no such kind. */
-bool local_discover(struct transport *kind);
-
-static inline bool wants_only_local(const struct settings *settings)
-{
-	return strcmp(settings->provider, LOCAL_PROVIDER) == 0;
-}
-
-static inline bool allows_local(const struct settings *settings)
-{
-	return wants_only_local(settings) || strcmp(settings->provider, "auto") == 0;
-}
-
-static inline const struct rail_ops *link_ops(const struct link *link)
-{
-	return link->rail->ops;
 }
 
 #endif

@@ -15,7 +15,7 @@
 #include "runtime/error.h"
 #include "runtime/forks.h"
 
-/* The maker's own mapping stays writable, and no other can be. */
+/* F_SEAL_FUTURE_WRITE keeps the creator's mapping writable, and forbids any other writable one. */
 #define SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL)
 
 static size_t size_for(size_t capacity)
@@ -33,12 +33,12 @@ static int map(struct ring *ring, int fd, size_t capacity, int protection)
 	return 0;
 }
 
-/* Past the limit, the kernel would kill the process. */
+/* Growing a file past RLIMIT_FSIZE would kill the process with SIGXFSZ. */
 static int set_size(int fd, size_t size)
 {
 	struct rlimit limit;
 	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
-		return fail(-EFBIG, "a ring of %zu bytes is over the limit on files (ulimit -f)",
+		return fail(-EFBIG, "a ring of %zu bytes exceeds the file size limit (ulimit -f)",
 			    size);
 	return ftruncate(fd, (off_t)size) < 0 ? fail_errno("cannot size a ring") : 0;
 }
@@ -58,7 +58,7 @@ int ring_create(struct ring *ring)
 	return rc < 0 ? rc : fd;
 }
 
-/* Huge pages take seals too, but reading one can raise SIGBUS when there are none left. */
+/* A hugetlbfs memfd can be sealed too, but reading it raises SIGBUS if huge pages run out. */
 static bool cannot_fault(int fd)
 {
 	struct statfs system;
@@ -71,11 +71,11 @@ int ring_map(struct ring *ring, int fd)
 {
 	struct stat file;
 	if (!cannot_fault(fd) || fstat(fd, &file) < 0)
-		return fail(-EPROTO, "the peer's ring is no sealed memfd");
+		return fail(-EPROTO, "the peer's ring is not a sealed memfd");
 	size_t capacity = (size_t)file.st_size - sizeof(struct ring_memory);
 	if (capacity < RING_MIN_CAPACITY || capacity > RING_MAX_CAPACITY ||
 	    capacity & (capacity - 1))
-		return fail(-EPROTO, "the peer's ring has a size that none can have");
+		return fail(-EPROTO, "the peer's ring has an invalid size");
 	return map(ring, fd, capacity, PROT_READ);
 }
 
@@ -86,16 +86,16 @@ void ring_unmap(struct ring *ring)
 	ring->memory = NULL;
 }
 
-void ring_stream(uint8_t *to, const uint8_t *from, size_t len)
+void ring_copy_nontemporal(uint8_t *to, const uint8_t *from, size_t len)
 {
 	size_t done = 0;
 #ifdef __SSE2__
-	for (; len - done >= RING_LINE; done += RING_LINE)
+	for (; len - done >= CACHE_LINE; done += CACHE_LINE)
 #pragma GCC unroll 4
-		for (size_t i = 0; i < RING_LINE; i += sizeof(__m128i))
+		for (size_t i = 0; i < CACHE_LINE; i += sizeof(__m128i))
 			_mm_stream_si128((void *)(to + done + i),
 					 _mm_loadu_si128((const void *)(from + done + i)));
-	_mm_sfence(); /* no later store waits for these by itself */
+	_mm_sfence(); /* later stores are not ordered after non-temporal ones */
 #endif
 	memcpy(to + done, from + done, len - done);
 }

@@ -1,8 +1,8 @@
-/* One direction of a link: entries in a sealed memfd. docs/wire.md has the layout.
+/* One direction of a local link: a ring of entries in a sealed memfd. See docs/wire.md.
  *
- * Each side writes only to the memfd that it made, and can only read the other's. So there is no
- * lock, and nothing that the other side could spoil here. All that is read there is read once, and
- * then checked. */
+ * Each side writes only to the memfd that it created, and maps the peer's read-only. So there is no
+ * lock, and the peer cannot corrupt this side's state. Every value in the peer's memfd is read once
+ * and then checked. */
 #ifndef FABRT_RAIL_LOCAL_RING_H
 #define FABRT_RAIL_LOCAL_RING_H
 
@@ -16,94 +16,94 @@
 #define RING_MAX_CAPACITY (64 * MIB)
 
 enum {
-	RING_LINE = 64, /* entries start at multiples of this */
+	CACHE_LINE = 64, /* entries start at multiples of this */
 };
 
-/* What its maker says of its sleep. The bits above these count the naps. */
+/* The bits of sleep_state, which is 0 while the ring's writer polls. */
 enum {
-	NAP_ASLEEP = 1 << 0,	  /* ring for a new entry */
-	NAP_AWAITS_ROOM = 1 << 1, /* and when taken has grown */
-	NAP_ONE = 1 << 2,
+	WAKE_ON_ENTRY = 1 << 0,	   /* wake the writer after publishing an entry */
+	WAKE_ON_CONSUMED = 1 << 1, /* wake the writer after advancing `consumed` */
+	SLEEP_COUNT_ONE = 1 << 2,  /* the upper bits count sleeps */
 };
 
-/* Two lines apart, since CPUs fetch lines in pairs. */
+/* The fields are two cache lines apart, because CPUs prefetch lines in pairs. */
 struct ring_memory {
-	alignas(2 * RING_LINE) _Atomic uint64_t taken; /* of the other direction's bytes */
-	alignas(2 * RING_LINE) _Atomic uint64_t nap;
-	alignas(2 * RING_LINE) uint8_t bytes[];
+	alignas(2 * CACHE_LINE) _Atomic uint64_t consumed; /* bytes of the peer's ring */
+	alignas(2 * CACHE_LINE) _Atomic uint64_t sleep_state;
+	alignas(2 * CACHE_LINE) uint8_t bytes[];
 };
 
 struct ring {
 	struct ring_memory *memory; /* NULL until it is mapped */
 	size_t capacity;	    /* a power of two */
 	uint64_t at;		    /* bytes written, or read, since the start */
-	uint64_t taken;		    /* what the reader has last said of that */
+	uint64_t consumed;	    /* the count that the reader last published */
 };
 
 enum entry_kind {
 	ENTRY_NONE,
-	ENTRY_FRAME, /* part of one */
-	ENTRY_WRITE, /* key, address; data */
-	ENTRY_READ,  /* key, address, length */
-	ENTRY_DATA,  /* for the oldest read */
+	ENTRY_FRAME,	 /* part of a frame */
+	ENTRY_WRITE,	 /* key, address; data */
+	ENTRY_READ,	 /* key, address, length */
+	ENTRY_READ_DATA, /* data for the oldest unanswered read */
 	ENTRY_KINDS,
 };
 
-/* An entry's first word, which is written last. */
+/* An entry's first word. Writing it publishes the entry. */
 struct entry_head {
 	uint8_t kind;
-	uint8_t is_last; /* of its frame or write */
-	uint32_t len;	 /* of its data */
+	uint8_t is_last; /* the entry ends its frame or write */
+	uint32_t len;	 /* of the entry's data */
 };
 
 enum {
 	ENTRY_KEY_AT = 8,
 	ENTRY_ADDRESS_AT = 16,
-	ENTRY_WANTED_AT = 24,
+	ENTRY_READ_LEN_AT = 24,
 };
 
-/* Returns the fd, for the other side. */
+/* Creates and maps a writable ring. Returns the memfd, to be passed to the peer. */
 int ring_create(struct ring *ring);
-/* -EPROTO unless @fd is a ring that cannot shrink under this side. */
+/* Maps the peer's ring. Returns -EPROTO unless @fd is a valid ring that cannot shrink. */
 int ring_map(struct ring *ring, int fd);
-/* Harmless if it is not mapped. */
+/* Does nothing if the ring is not mapped. */
 void ring_unmap(struct ring *ring);
 
-/* Copies bulk to the start of a line, past the cache where the CPU can. Taking each line back from
- * the reader's cache halves the rate, unless the two cores share one. */
-void ring_stream(uint8_t *to, const uint8_t *from, size_t len);
+/* Copies to the start of a cache line, bypassing the cache where the CPU can. Ordinary stores must
+ * reclaim each line from the reader's cache, which halves the rate unless both cores share it. */
+void ring_copy_nontemporal(uint8_t *to, const uint8_t *from, size_t len);
 
-/* A small frame shares the line of its head; bulk is copied faster from the start of one. */
+/* A small frame shares the cache line of its head. Bulk data copies faster if it starts a line. */
 static inline size_t entry_data_at(enum entry_kind kind)
 {
-	return kind == ENTRY_FRAME ? sizeof(uint64_t) : RING_LINE;
+	return kind == ENTRY_FRAME ? sizeof(uint64_t) : CACHE_LINE;
 }
 
 static inline size_t entry_size(enum entry_kind kind, size_t len)
 {
-	return (entry_data_at(kind) + len + RING_LINE - 1) / RING_LINE * RING_LINE;
+	return (entry_data_at(kind) + len + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
 }
 
-static inline uint8_t *ring_place(const struct ring *ring, uint64_t at)
+static inline uint8_t *ring_address(const struct ring *ring, uint64_t at)
 {
 	return ring->memory->bytes + (at & (ring->capacity - 1));
 }
 
 static inline _Atomic uint64_t *ring_word(const struct ring *ring, uint64_t at)
 {
-	return (_Atomic uint64_t *)(void *)ring_place(ring, at);
+	return (_Atomic uint64_t *)(void *)ring_address(ring, at);
 }
 
-/* No entry goes past the end. */
+/* An entry never wraps around the end of the ring. */
 static inline size_t ring_to_end(const struct ring *ring)
 {
 	return ring->capacity - (ring->at & (ring->capacity - 1));
 }
 
-/* One line more, where ring_publish ends the list. */
+/* Needs one more cache line, where ring_publish zeroes the next entry's head. */
 static inline bool ring_has_room(const struct ring *ring, size_t size)
 {
-	return ring->at + size + RING_LINE <= ring->taken + ring->capacity;
+	return ring->at + size + CACHE_LINE <= ring->consumed + ring->capacity;
 }
 
 static inline void ring_set_field(struct ring *ring, size_t offset, uint64_t value)
@@ -111,7 +111,7 @@ static inline void ring_set_field(struct ring *ring, size_t offset, uint64_t val
 	atomic_store_explicit(ring_word(ring, ring->at + offset), value, memory_order_relaxed);
 }
 
-/* The reader watches the entry's own line, and no counter: that halves a small frame's delay. */
+/* The reader polls the entry's own head, not a counter, which halves a small frame's latency. */
 static inline void ring_publish(struct ring *ring, struct entry_head head)
 {
 	uint64_t word = head.kind | (uint64_t)head.is_last << 8 | (uint64_t)head.len << 32;
@@ -127,7 +127,7 @@ static inline struct entry_head ring_peek(const struct ring *ring)
 	return (struct entry_head){(uint8_t)word, (uint8_t)(word >> 8), (uint32_t)(word >> 32)};
 }
 
-static inline bool ring_holds(const struct ring *ring, struct entry_head head)
+static inline bool ring_entry_is_valid(const struct ring *ring, struct entry_head head)
 {
 	return head.kind < ENTRY_KINDS && head.len <= ring_to_end(ring) - entry_data_at(head.kind);
 }

@@ -1,4 +1,4 @@
-#include "rail/local/greeting.h"
+#include "rail/local/hello.h"
 
 #include <stdalign.h>
 #include <string.h>
@@ -13,7 +13,7 @@ enum {
 	FDS = 2
 };
 
-struct envelope {
+struct message {
 	struct msghdr header;
 	struct iovec body;
 	alignas(struct cmsghdr) char control[CMSG_SPACE(FDS * sizeof(int))];
@@ -33,7 +33,7 @@ static int close_with_errno(int fd)
 	return rc;
 }
 
-int greeting_listen(const struct rail_name *name)
+int hello_listen(const struct rail_name *name)
 {
 	struct sockaddr_un address;
 	socklen_t len = address_of(name, &address);
@@ -43,13 +43,13 @@ int greeting_listen(const struct rail_name *name)
 	return fd;
 }
 
-int greeting_accept(int listener)
+int hello_accept(int listener)
 {
 	int fd = fd_own(accept4(listener, NULL, NULL, FD_FLAGS));
 	return fd < 0 ? -errno : fd;
 }
 
-int greeting_connect(const struct rail_name *name)
+int hello_connect(const struct rail_name *name)
 {
 	struct sockaddr_un address;
 	socklen_t len = address_of(name, &address);
@@ -59,66 +59,66 @@ int greeting_connect(const struct rail_name *name)
 	return fd;
 }
 
-static void address_envelope(struct envelope *envelope, const uint8_t *token, size_t len)
+static void init_message(struct message *message, const uint8_t *token, size_t len)
 {
-	*envelope = (struct envelope){
-		.header = {.msg_iov = &envelope->body,
+	*message = (struct message){
+		.header = {.msg_iov = &message->body,
 			   .msg_iovlen = 1,
-			   .msg_control = envelope->control,
-			   .msg_controllen = sizeof envelope->control},
+			   .msg_control = message->control,
+			   .msg_controllen = sizeof message->control},
 		.body = {(void *)token, len},
 	};
 }
 
-int greeting_send(int fd, const struct greeting *greeting)
+int hello_send(int fd, const struct hello *hello)
 {
-	const int fds[FDS] = {greeting->ring_fd, greeting->bell_fd};
-	struct envelope envelope;
-	address_envelope(&envelope, greeting->token, greeting->len);
-	struct cmsghdr *rights = CMSG_FIRSTHDR(&envelope.header);
+	const int fds[FDS] = {hello->ring_fd, hello->wake_fd};
+	struct message message;
+	init_message(&message, hello->token, hello->len);
+	struct cmsghdr *rights = CMSG_FIRSTHDR(&message.header);
 	rights->cmsg_len = CMSG_LEN(sizeof fds);
 	rights->cmsg_level = SOL_SOCKET;
 	rights->cmsg_type = SCM_RIGHTS;
 	memcpy(CMSG_DATA(rights), fds, sizeof fds);
-	if (sendmsg(fd, &envelope.header, MSG_NOSIGNAL) >= 0)
+	if (sendmsg(fd, &message.header, MSG_NOSIGNAL) >= 0)
 		return 0;
-	/* The fds that a user has in flight count against its limit, until they are received. */
+	/* Passed fds count against the user's fd limit until they are received. */
 	return errno == ETOOMANYREFS ? -EAGAIN : -errno;
 }
 
-static void take_fds(struct envelope *envelope, struct greeting *greeting)
+static void read_fds(struct message *message, struct hello *hello)
 {
 	int fds[FDS] = {-1, -1};
-	const struct cmsghdr *rights = CMSG_FIRSTHDR(&envelope->header);
+	const struct cmsghdr *rights = CMSG_FIRSTHDR(&message->header);
 	if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS)
 		memcpy(fds, CMSG_DATA(rights), min_u64(rights->cmsg_len - CMSG_LEN(0), sizeof fds));
-	greeting->ring_fd = fd_own(fds[0]);
-	greeting->bell_fd = fd_own(fds[1]);
+	hello->ring_fd = fd_own(fds[0]);
+	hello->wake_fd = fd_own(fds[1]);
 }
 
-int greeting_receive(int fd, struct greeting *greeting)
+int hello_receive(int fd, struct hello *hello)
 {
-	struct envelope envelope;
-	*greeting = (struct greeting){.ring_fd = -1, .bell_fd = -1};
-	address_envelope(&envelope, greeting->token, sizeof greeting->token);
-	ssize_t got = recvmsg(fd, &envelope.header, MSG_CMSG_CLOEXEC);
+	struct message message;
+	*hello = (struct hello){.ring_fd = -1, .wake_fd = -1};
+	init_message(&message, hello->token, sizeof hello->token);
+	ssize_t got = recvmsg(fd, &message.header, MSG_CMSG_CLOEXEC);
 	if (got < 0)
 		return -errno;
-	greeting->len = (size_t)got;
-	take_fds(&envelope, greeting);
-	bool has_both = greeting->bell_fd >= 0;
-	bool had_more = envelope.header.msg_flags & MSG_CTRUNC;
-	if (has_both && !had_more)
+	hello->len = (size_t)got;
+	read_fds(&message, hello);
+	bool has_both = hello->wake_fd >= 0;
+	bool is_truncated = message.header.msg_flags & MSG_CTRUNC;
+	if (has_both && !is_truncated)
 		return 0;
-	greeting_discard(greeting);
-	if (had_more)
+	hello_close_fds(hello);
+	if (is_truncated)
 		return has_both ? -EPROTO : -EMFILE;
 	return got == 0 ? -ECONNRESET : -EPROTO;
 }
 
-void greeting_discard(struct greeting *greeting)
+void hello_close_fds(struct hello *hello)
 {
-	fd_close(greeting->ring_fd);
-	fd_close(greeting->bell_fd);
-	greeting->ring_fd = greeting->bell_fd = -1;
+	fd_close(hello->ring_fd);
+	fd_close(hello->wake_fd);
+	hello->ring_fd = hello->wake_fd = -1;
 }

@@ -16,7 +16,7 @@ struct gpu {
 	cuda_stream streams[DIRECTIONS];
 };
 
-struct pointer_facts {
+struct pointer_attributes {
 	cuda_context context; /* NULL for memory that belongs to none */
 	unsigned type, is_managed;
 	int ordinal;
@@ -152,7 +152,7 @@ static int describe(struct device *device, struct device_range *range)
 	return leave(gpu, result, "ready memory for a NIC");
 }
 
-static int flush(struct device *device)
+static int sync_writes(struct device *device)
 {
 	const struct gpu *gpu = gpu_of(device);
 	int rc = enter(gpu);
@@ -191,9 +191,10 @@ static void learn_caps(struct gpu *gpu)
 	gpu->api.cuDeviceGetPCIBusId(pci, sizeof pci - 1, gpu->handle);
 	gpu->device.pci = pci_parse(pci);
 	bool is_ordered = attribute(gpu, CUDA_DEVICE_RDMA_WRITES_ORDERING) >= CUDA_SCOPE_OWNER;
-	bool flushes = gpu->api.cuFlushGPUDirectRDMAWrites &&
-		       attribute(gpu, CUDA_DEVICE_RDMA_FLUSH_OPTIONS) & CUDA_FLUSH_OPTION_HOST;
-	gpu->nics_may_reach = attribute(gpu, CUDA_DEVICE_RDMA_SUPPORTED) && (is_ordered || flushes);
+	bool can_sync = gpu->api.cuFlushGPUDirectRDMAWrites &&
+			attribute(gpu, CUDA_DEVICE_RDMA_FLUSH_OPTIONS) & CUDA_FLUSH_OPTION_HOST;
+	gpu->nics_may_reach =
+		attribute(gpu, CUDA_DEVICE_RDMA_SUPPORTED) && (is_ordered || can_sync);
 	gpu->device.needs_sync = gpu->nics_may_reach && !is_ordered;
 	gpu->exports = gpu->api.cuMemGetHandleForAddressRange &&
 		       attribute(gpu, CUDA_DEVICE_DMABUF_SUPPORTED);
@@ -214,7 +215,7 @@ static int choose_context(struct gpu *gpu, cuda_context own)
 	int result = gpu->api.cuDevicePrimaryCtxRetain(&primary, gpu->handle);
 	if (result != CUDA_OK)
 		return result;
-	gpu->is_primary = gpu->device.is_lasting = !own || own == primary;
+	gpu->is_primary = gpu->device.is_persistent = !own || own == primary;
 	if (gpu->is_primary)
 		gpu->context = primary;
 	else
@@ -239,8 +240,8 @@ static int open_streams(struct gpu *gpu)
 static int open_gpu(const struct cuda_api *api, int handle, cuda_context context,
 		    struct gpu **opened)
 {
-	static const struct device_ops ops = {close_gpu,   pin,	     unpin, copy,
-					      poll_copies, describe, flush};
+	static const struct device_ops ops = {close_gpu,   pin,	     unpin,	 copy,
+					      poll_copies, describe, sync_writes};
 	struct gpu *gpu = heap_alloc_zeroed(sizeof *gpu);
 	if (!gpu)
 		return fail(-ENOMEM, "no memory for a device");
@@ -261,14 +262,16 @@ static int open_gpu(const struct cuda_api *api, int handle, cuda_context context
 /* ---- Whose memory ---- */
 
 /* False for other memory, and while the driver has not been initialised. */
-static bool is_on_gpu(const struct cuda_api *api, uintptr_t addr, struct pointer_facts *caps)
+static bool is_on_gpu(const struct cuda_api *api, uintptr_t addr,
+		      struct pointer_attributes *attributes)
 {
 	int which[] = {CUDA_POINTER_CONTEXT, CUDA_POINTER_MEMORY_TYPE, CUDA_POINTER_IS_MANAGED,
 		       CUDA_POINTER_DEVICE_ORDINAL};
-	void *answers[] = {&caps->context, &caps->type, &caps->is_managed, &caps->ordinal};
-	*caps = (struct pointer_facts){0};
+	void *answers[] = {&attributes->context, &attributes->type, &attributes->is_managed,
+			   &attributes->ordinal};
+	*attributes = (struct pointer_attributes){0};
 	return api->cuPointerGetAttributes(COUNT_OF(which), which, answers, addr) == CUDA_OK &&
-	       (caps->type == CUDA_MEMORY_DEVICE || caps->is_managed);
+	       (attributes->type == CUDA_MEMORY_DEVICE || attributes->is_managed);
 }
 
 static struct gpu *find_gpu(const struct list *known, int handle, cuda_context context)
@@ -284,16 +287,17 @@ static struct gpu *find_gpu(const struct list *known, int handle, cuda_context c
 }
 
 static int claim_on_gpu(const struct cuda_api *api, const struct list *known,
-			const struct pointer_facts *caps, struct claim *claim)
+			const struct pointer_attributes *attributes, struct claim *claim)
 {
 	int handle;
-	int result = api->cuDeviceGet(&handle, caps->ordinal);
+	int result = api->cuDeviceGet(&handle, attributes->ordinal);
 	if (result != CUDA_OK)
 		return fail_in(api, -ENODEV, result, "find the memory's device");
-	struct gpu *gpu = find_gpu(known, handle, caps->context);
-	int rc = gpu ? 0 : open_gpu(api, handle, caps->context, &gpu);
+	struct gpu *gpu = find_gpu(known, handle, attributes->context);
+	int rc = gpu ? 0 : open_gpu(api, handle, attributes->context, &gpu);
 	if (gpu) /* managed memory moves under a NIC */
-		*claim = (struct claim){&gpu->device, gpu->nics_may_reach && !caps->is_managed};
+		*claim = (struct claim){&gpu->device,
+					gpu->nics_may_reach && !attributes->is_managed};
 	return rc;
 }
 
@@ -311,7 +315,7 @@ static int claim_region(void *library, const struct list *known, const fabrt_reg
 	int result = region->kind == FABRT_MEM_CUDA ? api.cuInit(0) : CUDA_OK;
 	if (result != CUDA_OK)
 		return fail_in(&api, -ENODEV, result, "start");
-	struct pointer_facts first, last;
+	struct pointer_attributes first, last;
 	if (!is_on_gpu(&api, (uintptr_t)region->addr, &first))
 		return 0;
 	if (!is_on_gpu(&api, (uintptr_t)region->addr + region->len - 1, &last) ||

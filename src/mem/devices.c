@@ -23,7 +23,7 @@ void devices_init(struct devices *devices, struct loop *loop)
 
 static void close_device(struct device *device)
 {
-	task_cancel(&device->retire);
+	task_cancel(&device->close_task);
 	list_remove(&device->node);
 	staging_close(device->staging);
 	device->ops->close(device);
@@ -35,9 +35,9 @@ void devices_close(struct devices *devices)
 		close_device(container_of(node, struct device, node));
 }
 
-static void retire(struct task *task)
+static void close_if_unused(struct task *task)
 {
-	struct device *device = container_of(task, struct device, retire);
+	struct device *device = container_of(task, struct device, close_task);
 	if (device->regions == 0)
 		close_device(device);
 }
@@ -45,20 +45,21 @@ static void retire(struct task *task)
 /* Later, since this may be the callback of its last copy. */
 void device_release(struct device *device)
 {
-	if (--device->regions == 0 && !device->is_lasting)
-		loop_defer(device->devices->loop, &device->retire);
+	if (--device->regions == 0 && !device->is_persistent)
+		loop_defer(device->devices->loop, &device->close_task);
 }
 
-void device_disclaim(struct device *device)
+void device_release_now(struct device *device)
 {
-	if (--device->regions == 0 && !list_linked(&device->retire.queued) && !device->is_lasting)
+	if (--device->regions == 0 && !list_linked(&device->close_task.queued) &&
+	    !device->is_persistent)
 		close_device(device);
 }
 
-static int adopt(struct devices *devices, struct device *device)
+static int add_device(struct devices *devices, struct device *device)
 {
 	device->devices = devices;
-	task_init(&device->retire, retire);
+	task_init(&device->close_task, close_if_unused);
 	list_append(&devices->all, &device->node);
 	int rc = device->can_copy ? staging_open(devices->loop, device, &device->staging) : 0;
 	if (rc < 0)
@@ -81,14 +82,14 @@ static int host_check(const fabrt_region_t *region)
 static void find_loaded_drivers(struct devices *devices)
 {
 	uint64_t loaded = libraries_loaded();
-	for (size_t i = 0; i < DRIVERS && devices->looked_at != loaded; i++)
+	for (size_t i = 0; i < DRIVERS && devices->searched_at != loaded; i++)
 		if (!devices->libraries[i])
 			devices->libraries[i] = library_find(drivers[i].driver->libraries);
-	devices->looked_at = loaded;
+	devices->searched_at = loaded;
 }
 
-static int ask_driver(struct devices *devices, size_t index, const fabrt_region_t *region,
-		      struct claim *claim)
+static int claim_with_driver(struct devices *devices, size_t index, const fabrt_region_t *region,
+			     struct claim *claim)
 {
 	const struct driver *driver = drivers[index].driver;
 	if (!devices->libraries[index])
@@ -102,19 +103,20 @@ static int ask_driver(struct devices *devices, size_t index, const fabrt_region_
 	return rc;
 }
 
-static int ask_drivers(struct devices *devices, const fabrt_region_t *region, struct claim *claim)
+static int claim_with_drivers(struct devices *devices, const fabrt_region_t *region,
+			      struct claim *claim)
 {
 	uint64_t setting = devices->loop->settings.mem_kind;
 	bool is_auto = region->kind == FABRT_MEM_AUTO;
 	for (size_t i = 0; i < DRIVERS; i++)
 		if (is_auto ? setting == drivers[i].setting : region->kind == drivers[i].kind)
-			return ask_driver(devices, i, region, claim);
+			return claim_with_driver(devices, i, region, claim);
 	if (!is_auto)
 		return 0;
 	find_loaded_drivers(devices);
 	int rc = 0;
 	for (size_t i = 0; i < DRIVERS && rc == 0 && !claim->device; i++) {
-		rc = devices->libraries[i] ? ask_driver(devices, i, region, claim) : 0;
+		rc = devices->libraries[i] ? claim_with_driver(devices, i, region, claim) : 0;
 		if (rc == -ENODEV && host_can_read(region->addr))
 			rc = 0; /* a driver that is of no use must not cost a process its DRAM */
 	}
@@ -136,11 +138,11 @@ int devices_claim(struct devices *devices, const fabrt_region_t *region, struct 
 {
 	*claim = (struct claim){0};
 	int rc = region->kind == FABRT_MEM_DMABUF ? dmabuf_claim(region, claim)
-						  : ask_drivers(devices, region, claim);
+						  : claim_with_drivers(devices, region, claim);
 	if (rc < 0 || !claim->device)
 		return rc < 0 ? rc : check_unclaimed(devices, region);
 	if (!claim->device->devices)
-		rc = adopt(devices, claim->device);
+		rc = add_device(devices, claim->device);
 	if (rc == 0)
 		claim->device->regions++;
 	return rc;
@@ -152,7 +154,7 @@ RARE int devices_sync(struct devices *devices)
 	list_each (node, &devices->all) {
 		struct device *device = container_of(node, struct device, node);
 		if (rc == 0 && device->needs_sync && device->regions > 0)
-			rc = device->ops->flush(device);
+			rc = device->ops->sync(device);
 	}
 	return rc;
 }

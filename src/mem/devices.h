@@ -12,7 +12,7 @@ struct devices {
 	struct loop *loop;
 	struct list all;
 	void *libraries[DRIVERS]; /* NULL until the process has loaded it */
-	uint64_t looked_at;	  /* libraries_loaded, when those were last looked for */
+	uint64_t searched_at;	  /* libraries_loaded, when those were last looked for */
 };
 
 void devices_init(struct devices *devices, struct loop *loop);
@@ -24,7 +24,7 @@ int devices_claim(struct devices *devices, const fabrt_region_t *region, struct 
 /* One that is not lasting closes with its last region, before any task that is deferred later. */
 void device_release(struct device *device);
 /* Likewise but at once, for a region that has never been used. */
-void device_disclaim(struct device *device);
+void device_release_now(struct device *device);
 
 /* Makes all that NICs have written visible to the devices. */
 int devices_sync(struct devices *devices);

@@ -39,7 +39,7 @@ static void close_dmabuf(struct device *device)
 }
 
 /* For an exporter whose mapping is not coherent. It fails on one that has no need of it. */
-static void bracket(const struct dmabuf *dmabuf, uint64_t flags)
+static void sync_mapping(const struct dmabuf *dmabuf, uint64_t flags)
 {
 	while (ioctl(dmabuf->fd, DMA_BUF_IOCTL_SYNC, &(struct dma_buf_sync){flags}) < 0 &&
 	       (errno == EINTR || errno == EAGAIN))
@@ -54,9 +54,9 @@ static int copy(struct device *device, enum direction direction, uintptr_t addr,
 		return fail(-EACCES, "the dmabuf is read-only");
 	uint8_t *at = dmabuf->mapping + dmabuf->lead + (addr - dmabuf->addr);
 	uint64_t access = direction == TO_DEVICE ? DMA_BUF_SYNC_WRITE : DMA_BUF_SYNC_READ;
-	bracket(dmabuf, DMA_BUF_SYNC_START | access);
+	sync_mapping(dmabuf, DMA_BUF_SYNC_START | access);
 	memcpy(direction == TO_DEVICE ? at : host, direction == TO_DEVICE ? host : at, len);
-	bracket(dmabuf, DMA_BUF_SYNC_END | access);
+	sync_mapping(dmabuf, DMA_BUF_SYNC_END | access);
 	return 0;
 }
 

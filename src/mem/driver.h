@@ -29,7 +29,7 @@ struct device_ops {
 	 */
 	int (*describe)(struct device *device, struct device_range *range);
 	/* If it needs_sync: makes what NICs have written visible to the device. */
-	int (*flush)(struct device *device);
+	int (*sync)(struct device *device);
 };
 
 /* One accelerator, or one dmabuf, as a runtime uses it. Each kind's state begins with this. */
@@ -39,14 +39,14 @@ struct device {
 	struct pci_id pci;
 	bool can_copy, copies_with_cpu;
 	bool needs_sync;
-	bool is_lasting; /* it is safe to keep once it has no region */
+	bool is_persistent; /* it is safe to keep once it has no region */
 
 	/* Kept by devices.c: */
 	struct list node;
 	struct devices *devices;
 	struct staging *staging;
 	size_t regions;
-	struct task retire;
+	struct task close_task;
 };
 
 /* What a driver says of a region. */

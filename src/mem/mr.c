@@ -8,7 +8,7 @@
 
 #define REMOTE_RIGHTS ((uint32_t)(MR_REMOTE_READ | MR_REMOTE_WRITE))
 
-struct exposed {
+struct region_mr {
 	struct list node;
 	uint32_t rights;
 	struct mr mr;
@@ -43,20 +43,19 @@ int region_choose_rails(struct regions *regions, struct mem *region, const uint3
 void region_deregister_mrs(struct mem *region)
 {
 	struct list *node;
-	while ((node = list_pop(&region->exposures))) {
-		struct exposed *exposed = container_of(node, struct exposed, node);
-		exposed->mr.rail->ops->deregister(&exposed->mr);
-		heap_free(exposed);
+	while ((node = list_pop(&region->mrs))) {
+		struct region_mr *item = container_of(node, struct region_mr, node);
+		item->mr.rail->ops->deregister(&item->mr);
+		heap_free(item);
 	}
 }
 
 /* Where a registration is cheap, a peer's key allows no more than its window does. */
-static bool serves(const struct exposed *exposed, uint32_t wanted)
+static bool is_usable_for(const struct region_mr *item, uint32_t wanted)
 {
 	uint32_t remote = wanted & REMOTE_RIGHTS;
-	return (exposed->rights & wanted) == wanted &&
-	       (!remote || exposed->mr.rail->caps->pins ||
-		remote == (exposed->rights & REMOTE_RIGHTS));
+	return (item->rights & wanted) == wanted &&
+	       (!remote || item->mr.rail->caps->pins || remote == (item->rights & REMOTE_RIGHTS));
 }
 
 /* What comes at no risk, since a sink has to be writable, and saves a registration later. */
@@ -66,7 +65,8 @@ static uint32_t with_local_use(uint32_t rights)
 }
 
 /* A registration outlives the dmabuf's fd. */
-static int expose(const struct mem *region, struct rail *rail, uint32_t rights, struct mr *mr)
+static int register_with_rail(const struct mem *region, struct rail *rail, uint32_t rights,
+			      struct mr *mr)
 {
 	struct device *device = region->device;
 	if (!device)
@@ -83,32 +83,31 @@ static int expose(const struct mem *region, struct rail *rail, uint32_t rights, 
 	return rc;
 }
 
-static int add_exposure(struct mem *region, struct rail *rail, uint32_t rights,
-			const struct mr **mr)
+static int add_mr(struct mem *region, struct rail *rail, uint32_t rights, const struct mr **mr)
 {
-	struct exposed *exposed = heap_alloc(sizeof *exposed);
-	if (!exposed)
+	struct region_mr *item = heap_alloc(sizeof *item);
+	if (!item)
 		return fail(-ENOMEM, "no memory to register a region with a rail");
-	int rc = expose(region, rail, rights, &exposed->mr);
+	int rc = register_with_rail(region, rail, rights, &item->mr);
 	if (rc < 0) {
-		heap_free(exposed);
+		heap_free(item);
 		return rc;
 	}
-	exposed->rights = rights;
-	list_append(&region->exposures, &exposed->node);
-	*mr = &exposed->mr;
+	item->rights = rights;
+	list_append(&region->mrs, &item->node);
+	*mr = &item->mr;
 	return 0;
 }
 
 int mem_get_mr(struct mem *mem, struct rail *rail, uint32_t rights, const struct mr **mr)
 {
-	list_each (node, &mem->region->exposures) {
-		struct exposed *exposed = container_of(node, struct exposed, node);
-		*mr = &exposed->mr;
-		if (exposed->mr.rail == rail && serves(exposed, rights))
+	list_each (node, &mem->region->mrs) {
+		struct region_mr *item = container_of(node, struct region_mr, node);
+		*mr = &item->mr;
+		if (item->mr.rail == rail && is_usable_for(item, rights))
 			return 0;
 	}
-	return add_exposure(mem->region, rail, with_local_use(rights), mr);
+	return add_mr(mem->region, rail, with_local_use(rights), mr);
 }
 
 /* With every right that a window could be given, so that none has to pin it again. */
@@ -121,9 +120,9 @@ static int pin_on(struct mem *region, const struct rail_set *set)
 		if (rail->is_disabled || !rail->caps->pins || rail->caps->max_piece == 0 ||
 		    !mem_is_direct(region, rail->caps))
 			continue;
-		rc = add_exposure(region, rail, with_local_use(REMOTE_RIGHTS), &mr);
+		rc = add_mr(region, rail, with_local_use(REMOTE_RIGHTS), &mr);
 		if (rc < 0 && !(region->rights & FABRT_REMOTE_WRITE)) /* it may be read-only */
-			rc = add_exposure(region, rail, with_local_use(MR_REMOTE_READ), &mr);
+			rc = add_mr(region, rail, with_local_use(MR_REMOTE_READ), &mr);
 	}
 	return rc;
 }
@@ -139,7 +138,7 @@ int region_pin(struct regions *regions, struct mem *region)
 		log_line(settings, LOG_WARN, "a region is not pinned: %s", error_text());
 	if (!region->device)
 		return rc == -ENOMEM ? rc : 0;
-	if (!region->device->can_copy && rc == 0 && list_empty(&region->exposures))
+	if (!region->device->can_copy && rc == 0 && list_empty(&region->mrs))
 		return fail(-ENOTSUP, "no rail reaches a dmabuf, and the CPU cannot map this one");
 	if (rc == 0 || !region->device->can_copy)
 		return rc;

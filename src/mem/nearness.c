@@ -22,7 +22,7 @@ void nearness_close(struct nearness *nearness)
 	topology_free(nearness->topology);
 }
 
-static bool offers_a_choice(const struct rail_set *set)
+static bool spans_several_nics(const struct rail_set *set)
 {
 	bool differ = false;
 	for (unsigned i = 0; set && i < set->count; i++) {
@@ -33,9 +33,9 @@ static bool offers_a_choice(const struct rail_set *set)
 	return differ;
 }
 
-static bool find_whether_it_matters(struct nearness *nearness)
+static bool check_topology(struct nearness *nearness)
 {
-	if (!offers_a_choice(nearness->rails->best))
+	if (!spans_several_nics(nearness->rails->best))
 		return false;
 	bool loaded = nearness_load_topology(nearness) == 0;
 	if (loaded && !nearness->topology->has_unknown_nic)
@@ -47,9 +47,9 @@ static bool find_whether_it_matters(struct nearness *nearness)
 
 static bool nearness_matters(struct nearness *nearness)
 {
-	if (!nearness->is_settled)
-		nearness->matters = find_whether_it_matters(nearness);
-	nearness->is_settled = true;
+	if (!nearness->is_checked)
+		nearness->matters = check_topology(nearness);
+	nearness->is_checked = true;
 	return nearness->matters;
 }
 

@@ -7,7 +7,7 @@
 struct nearness {
 	struct rails *rails;
 	struct topology *topology;
-	bool is_settled, matters;
+	bool is_checked, matters;
 };
 
 /* Each lists places in the best set, and returns how many; 0 if all are as good, or nothing is

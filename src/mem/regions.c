@@ -60,7 +60,7 @@ static int new_mem(struct regions *regions, uint8_t *addr, size_t len, struct de
 	list_init(&mem->windows);
 	list_init(&mem->sibling);
 	list_init(&mem->exports);
-	list_init(&mem->exposures);
+	list_init(&mem->mrs);
 	*made = mem;
 	return 0;
 }
@@ -88,8 +88,8 @@ static struct range_index *index_of(struct regions *regions, const struct mem *r
 	return region->device ? &regions->on_devices : &regions->in_host;
 }
 
-static int place_region(struct regions *regions, struct mem *region, const uint32_t *rails,
-			size_t rail_count)
+static int attach_to_rails(struct regions *regions, struct mem *region, const uint32_t *rails,
+			   size_t rail_count)
 {
 	int rc = region_choose_rails(regions, region, rails, rail_count);
 	if (rc == 0)
@@ -110,7 +110,7 @@ static int new_region(struct regions *regions, const fabrt_region_t *region,
 	if (rc < 0)
 		return rc;
 	(*made)->is_staged = claim->device && !claim->nics_may_reach;
-	return place_region(regions, *made, rails, rail_count);
+	return attach_to_rails(regions, *made, rails, rail_count);
 }
 
 int mem_register(struct regions *regions, const fabrt_region_t *region, const uint32_t *rails,
@@ -124,7 +124,7 @@ int mem_register(struct regions *regions, const fabrt_region_t *region, const ui
 		return rc;
 	rc = new_region(regions, region, &claim, rails, rail_count, made);
 	if (rc < 0 && claim.device)
-		device_disclaim(claim.device);
+		device_release_now(claim.device);
 	uintptr_t first = (uintptr_t)region->addr;
 	if (rc == 0 && is_found_by_address(*made))
 		range_index_add(index_of(regions, *made), &(*made)->range, first,

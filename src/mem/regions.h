@@ -24,11 +24,11 @@ struct mem {
 	struct mem *region;
 	struct list windows; /* not yet revoked */
 	struct list sibling;
-	struct list exports;   /* kept by src/rma */
-	struct list exposures; /* of a region */
-	struct range range;    /* of a region, until it is revoked */
-	bool is_staged;	       /* a region that no NIC reaches */
-	uint8_t rail_count;    /* of a region; 0: it uses all */
+	struct list exports; /* kept by src/rma */
+	struct list mrs;     /* of a region */
+	struct range range;  /* of a region, until it is revoked */
+	bool is_staged;	     /* a region that no NIC reaches */
+	uint8_t rail_count;  /* of a region; 0: it uses all */
 	uint8_t rails[MAX_RAILS];
 };
 

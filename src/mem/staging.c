@@ -8,13 +8,13 @@
 #include "runtime/log.h"
 
 /* No driver has an fd that tells of a copy's end. */
-#define SHORTEST_NAP (10 * MICROSECOND)
-#define LONGEST_NAP MILLISECOND
-#define ALL_BUFFERS (STAGING_BUFFER_SIZE * 2 * DIRECTIONS)
+#define MIN_POLL_INTERVAL (10 * MICROSECOND)
+#define MAX_POLL_INTERVAL MILLISECOND
+#define TOTAL_BUFFER_SIZE (STAGING_BUFFER_SIZE * 2 * DIRECTIONS)
 
 /* Starting one takes microseconds, and a turn must be short. */
 enum {
-	MAX_IN_A_BATCH = 256
+	MAX_BATCH_COPIES = 256
 };
 
 struct batch {
@@ -25,7 +25,7 @@ struct batch {
 	int status;
 };
 
-struct flow {
+struct pipeline {
 	struct batch batches[2], *filling, *running;
 	struct list waiting; /* for room; a store's data is on the heap meanwhile */
 };
@@ -34,8 +34,8 @@ struct staging {
 	struct loop *loop;
 	struct device *device;
 	uint8_t *buffers;
-	struct flow flows[DIRECTIONS];
-	struct poller source;
+	struct pipeline pipelines[DIRECTIONS];
+	struct poller poller;
 	struct task launch;
 	uint64_t nap;
 };
@@ -54,7 +54,7 @@ static bool is_idle(const struct batch *batch)
 
 static bool fits(const struct batch *batch, const struct copy *copy)
 {
-	return batch->count < MAX_IN_A_BATCH && copy->len <= STAGING_BUFFER_SIZE - batch->used;
+	return batch->count < MAX_BATCH_COPIES && copy->len <= STAGING_BUFFER_SIZE - batch->used;
 }
 
 static void add(struct batch *batch, struct copy *copy, const void *data)
@@ -67,14 +67,14 @@ static void add(struct batch *batch, struct copy *copy, const void *data)
 	list_move(&batch->copies, &copy->node);
 }
 
-static void take_waiting(struct flow *flow)
+static void add_waiting(struct pipeline *pipeline)
 {
-	list_each (node, &flow->waiting) {
+	list_each (node, &pipeline->waiting) {
 		struct copy *copy = copy_at(node);
 		uint8_t *kept = copy->host;
-		if (!fits(flow->filling, copy))
+		if (!fits(pipeline->filling, copy))
 			return;
-		add(flow->filling, copy, kept);
+		add(pipeline->filling, copy, kept);
 		heap_free(kept);
 	}
 }
@@ -84,17 +84,17 @@ static int submit(struct device *device, enum direction direction, struct copy *
 {
 	if (!device->staging)
 		return -ENOTSUP;
-	struct flow *flow = &device->staging->flows[direction];
+	struct pipeline *pipeline = &device->staging->pipelines[direction];
 	list_init(&copy->node);
-	if (list_empty(&flow->waiting) && fits(flow->filling, copy)) {
-		add(flow->filling, copy, data);
+	if (list_empty(&pipeline->waiting) && fits(pipeline->filling, copy)) {
+		add(pipeline->filling, copy, data);
 	} else {
 		copy->host = data ? heap_alloc(copy->len) : NULL;
 		if (data && !copy->host)
 			return -ENOMEM;
 		if (data)
 			memcpy(copy->host, data, copy->len);
-		list_append(&flow->waiting, &copy->node);
+		list_append(&pipeline->waiting, &copy->node);
 	}
 	loop_defer_send(device->staging->loop, &device->staging->launch);
 	return 0;
@@ -142,18 +142,18 @@ static void note_failure(const struct staging *staging, struct batch *batch, int
 
 static void launch(struct staging *staging, enum direction direction)
 {
-	struct flow *flow = &staging->flows[direction];
-	struct batch *batch = flow->filling;
-	if (!is_idle(flow->running) || is_idle(batch))
+	struct pipeline *pipeline = &staging->pipelines[direction];
+	struct batch *batch = pipeline->filling;
+	if (!is_idle(pipeline->running) || is_idle(batch))
 		return;
-	flow->filling = flow->running;
-	flow->running = batch;
-	flow->filling->used = flow->filling->count = 0;
+	pipeline->filling = pipeline->running;
+	pipeline->running = batch;
+	pipeline->filling->used = pipeline->filling->count = 0;
 	batch->status = 0;
 	if (!staging->device->copies_with_cpu)
 		note_failure(staging, batch, start_copies(staging->device, direction, batch));
-	take_waiting(flow);
-	staging->nap = SHORTEST_NAP;
+	add_waiting(pipeline);
+	staging->nap = MIN_POLL_INTERVAL;
 }
 
 static void launch_all(struct task *task)
@@ -167,7 +167,7 @@ static void launch_all(struct task *task)
 static bool finish(struct staging *staging, enum direction direction)
 {
 	struct device *device = staging->device;
-	struct batch *batch = staging->flows[direction].running;
+	struct batch *batch = staging->pipelines[direction].running;
 	if (is_idle(batch))
 		return false;
 	int rc = device->ops->poll(device, direction);
@@ -185,21 +185,22 @@ static bool finish(struct staging *staging, enum direction direction)
 	return true;
 }
 
-static bool poll_copies(struct poller *source)
+static bool poll_copies(struct poller *poller)
 {
-	struct staging *staging = container_of(source, struct staging, source);
+	struct staging *staging = container_of(poller, struct staging, poller);
 	bool stored = finish(staging, TO_DEVICE);
 	return finish(staging, TO_HOST) || stored;
 }
 
-static bool arm(struct poller *source)
+static bool arm(struct poller *poller)
 {
-	struct staging *staging = container_of(source, struct staging, source);
-	source->poll_at = 0;
-	if (is_idle(staging->flows[TO_DEVICE].running) && is_idle(staging->flows[TO_HOST].running))
+	struct staging *staging = container_of(poller, struct staging, poller);
+	poller->poll_at = 0;
+	if (is_idle(staging->pipelines[TO_DEVICE].running) &&
+	    is_idle(staging->pipelines[TO_HOST].running))
 		return true;
-	source->poll_at = staging->loop->now + staging->nap;
-	staging->nap = min_u64(2 * staging->nap, LONGEST_NAP);
+	poller->poll_at = staging->loop->now + staging->nap;
+	staging->nap = min_u64(2 * staging->nap, MAX_POLL_INTERVAL);
 	return true;
 }
 
@@ -207,27 +208,27 @@ static bool arm(struct poller *source)
 
 static int map_buffers(struct device *device, uint8_t **buffers)
 {
-	*buffers =
-		mmap(NULL, ALL_BUFFERS, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	*buffers = mmap(NULL, TOTAL_BUFFER_SIZE, PROT_READ | PROT_WRITE,
+			MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (*buffers == MAP_FAILED)
 		return fail(-ENOMEM, "no memory for a device's staging buffers");
 	/* Or after a fork, a write here could leave the pinned page to the child. */
-	madvise(*buffers, ALL_BUFFERS, MADV_DONTFORK);
-	int rc = device->ops->pin ? device->ops->pin(device, *buffers, ALL_BUFFERS) : 0;
+	madvise(*buffers, TOTAL_BUFFER_SIZE, MADV_DONTFORK);
+	int rc = device->ops->pin ? device->ops->pin(device, *buffers, TOTAL_BUFFER_SIZE) : 0;
 	if (rc < 0)
-		munmap(*buffers, ALL_BUFFERS);
+		munmap(*buffers, TOTAL_BUFFER_SIZE);
 	return rc;
 }
 
-static void init_flow(struct flow *flow, uint8_t *buffers)
+static void init_pipeline(struct pipeline *pipeline, uint8_t *buffers)
 {
-	for (size_t i = 0; i < COUNT_OF(flow->batches); i++) {
-		list_init(&flow->batches[i].copies);
-		flow->batches[i].buffer = buffers + i * STAGING_BUFFER_SIZE;
+	for (size_t i = 0; i < COUNT_OF(pipeline->batches); i++) {
+		list_init(&pipeline->batches[i].copies);
+		pipeline->batches[i].buffer = buffers + i * STAGING_BUFFER_SIZE;
 	}
-	flow->filling = &flow->batches[0];
-	flow->running = &flow->batches[1];
-	list_init(&flow->waiting);
+	pipeline->filling = &pipeline->batches[0];
+	pipeline->running = &pipeline->batches[1];
+	list_init(&pipeline->waiting);
 }
 
 int staging_open(struct loop *loop, struct device *device, struct staging **opened)
@@ -243,10 +244,10 @@ int staging_open(struct loop *loop, struct device *device, struct staging **open
 	staging->loop = loop;
 	staging->device = device;
 	for (size_t direction = 0; direction < DIRECTIONS; direction++)
-		init_flow(&staging->flows[direction],
-			  staging->buffers + direction * 2 * STAGING_BUFFER_SIZE);
-	staging->source = (struct poller){.poll = poll_copies, .arm = arm};
-	list_append(&loop->pollers, &staging->source.node);
+		init_pipeline(&staging->pipelines[direction],
+			      staging->buffers + direction * 2 * STAGING_BUFFER_SIZE);
+	staging->poller = (struct poller){.poll = poll_copies, .arm = arm};
+	list_append(&loop->pollers, &staging->poller.node);
 	task_init(&staging->launch, launch_all);
 	*opened = staging;
 	return 0;
@@ -257,9 +258,9 @@ void staging_close(struct staging *staging)
 	if (!staging)
 		return;
 	task_cancel(&staging->launch);
-	list_remove(&staging->source.node);
+	list_remove(&staging->poller.node);
 	if (staging->device->ops->unpin)
 		staging->device->ops->unpin(staging->device, staging->buffers);
-	munmap(staging->buffers, ALL_BUFFERS);
+	munmap(staging->buffers, TOTAL_BUFFER_SIZE);
 	heap_free(staging);
 }

@@ -34,15 +34,15 @@ void survey_unusable(const struct survey *survey, const struct offer *offer, int
 }
 
 /* A kind that follows the control connection is tried on loopback, which nobody else can reach. */
-static void try_rail(struct loop *loop, const struct transport *kind, unsigned nic,
+static void try_rail(struct loop *loop, const struct transport *transport, unsigned nic,
 		     struct trial *trial)
 {
 	const union ip loopback = {
 		.v4 = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}}};
 	struct rail *rail;
-	*trial = (struct trial){.status = kind->open(kind, loop, nic, &loopback, &rail)};
+	*trial = (struct trial){.status = transport->open(transport, loop, nic, &loopback, &rail)};
 	bool opened = trial->status == 0;
-	if (opened && kind->offer.connectionless) /* only its endpoint knows its limits */
+	if (opened && transport->offer.connectionless) /* only its endpoint knows its limits */
 		trial->status = rail->ops->listen(rail, 0);
 	if (trial->status == 0)
 		trial->caps = *rail->caps;
@@ -75,20 +75,20 @@ static const struct trial *first_success(const struct trial *trials, unsigned co
 	return &trials[0];
 }
 
-void survey_transport(const struct survey *survey, const struct transport *kind,
+void survey_transport(const struct survey *survey, const struct transport *transport,
 		      const struct nic_label *nics, unsigned count)
 {
 	const struct settings *settings = &survey->loop->settings;
 	struct trial trials[MAX_RAILS];
 	unsigned tried = 0;
 	do
-		try_rail(survey->loop, kind, tried, &trials[tried]);
-	while (++tried < kind->nics);
+		try_rail(survey->loop, transport, tried, &trials[tried]);
+	while (++tried < transport->nics);
 
 	fabrt_finding_t finding = finding_of(first_success(trials, tried), settings);
 	finding.kind = FABRT_FOUND_PROVIDER;
-	finding.name = kind->offer.provider;
-	finding.endpoint = endpoint_name(&kind->offer);
+	finding.name = transport->offer.provider;
+	finding.endpoint = endpoint_name(&transport->offer);
 	survey_report(survey, finding);
 	for (unsigned i = 0; i < count; i++) {
 		struct pci_text address = pci_format(nics[i].pci);

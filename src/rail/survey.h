@@ -22,7 +22,7 @@ void survey_report(const struct survey *survey, fabrt_finding_t finding);
 /* Reports a provider that cannot be used, with error_text() as the reason. */
 void survey_unusable(const struct survey *survey, const struct offer *offer, int status);
 /* Reports the kind and then its @count NICs, which may be none. */
-void survey_transport(const struct survey *survey, const struct transport *kind,
+void survey_transport(const struct survey *survey, const struct transport *transport,
 		      const struct nic_label *nics, unsigned count);
 
 /* Reports the local rail and libfabric's providers. */

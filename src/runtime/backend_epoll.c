@@ -10,19 +10,19 @@
 #include "runtime/forks.h"
 
 /* How stale a busy loop's view of its fds may get. */
-#define LOOK_EVERY (50 * MICROSECOND)
+#define POLL_INTERVAL (50 * MICROSECOND)
 
 struct epoll {
 	struct reactor reactor;
 	int fd;
-	uint64_t looked_at;
+	uint64_t polled_at;
 	int found; /* events that a sleep has left for the next poll */
 	struct epoll_event events[64];
 };
 
 struct slot {
 	struct watch *watch;
-	int stand_in; /* an fd of our own, where epoll would not take the watch's; or -1 */
+	int substitute; /* an fd of our own, where epoll would not take the watch's; or -1 */
 };
 
 static struct epoll *epoll_of(struct reactor *reactor)
@@ -45,39 +45,40 @@ static void epoll_close(struct reactor *reactor)
 }
 
 /* epoll takes an fd only once, and no regular file, which for poll(2) is always ready. */
-static int stand_in_for(int fd, int refusal)
+static int substitute_for(int fd, int error)
 {
-	if (refusal == EEXIST)
+	if (error == EEXIST)
 		return fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	return refusal == EPERM ? eventfd(1, EFD_CLOEXEC) : -1;
+	return error == EPERM ? eventfd(1, EFD_CLOEXEC) : -1;
 }
 
 static int epoll_watch(struct reactor *reactor, struct watch *watch)
 {
 	struct slot *slot = watch->slot;
-	*slot = (struct slot){.watch = watch, .stand_in = -1};
+	*slot = (struct slot){.watch = watch, .substitute = -1};
 	struct epoll_event event = {.events = (unsigned short)watch->events,
 				    .data.u64 = table_id(slot)};
 	int epoll_fd = epoll_of(reactor)->fd;
 	if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, watch->fd, &event) == 0)
 		return 0;
-	slot->stand_in = fd_own(stand_in_for(watch->fd, errno));
-	if (slot->stand_in >= 0 && epoll_ctl(epoll_fd, EPOLL_CTL_ADD, slot->stand_in, &event) == 0)
+	slot->substitute = fd_own(substitute_for(watch->fd, errno));
+	if (slot->substitute >= 0 &&
+	    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, slot->substitute, &event) == 0)
 		return 0;
 	int rc = fail_errno("cannot watch fd %d", watch->fd);
-	fd_close(slot->stand_in);
+	fd_close(slot->substitute);
 	return rc;
 }
 
 static void epoll_unwatch(struct reactor *reactor, struct watch *watch)
 {
 	struct slot *slot = watch->slot;
-	int fd = slot->stand_in >= 0 ? slot->stand_in : watch->fd;
+	int fd = slot->substitute >= 0 ? slot->substitute : watch->fd;
 	epoll_ctl(epoll_of(reactor)->fd, EPOLL_CTL_DEL, fd, NULL);
-	fd_close(slot->stand_in);
+	fd_close(slot->substitute);
 }
 
-static bool look(struct epoll *epoll, int timeout_ms)
+static bool wait_for_events(struct epoll *epoll, int timeout_ms)
 {
 	int found = epoll_wait(epoll->fd, epoll->events, COUNT_OF(epoll->events), timeout_ms);
 	epoll->found = found > 0 ? found : 0;
@@ -88,11 +89,11 @@ static unsigned epoll_poll(struct reactor *reactor, uint64_t now, bool thorough)
 {
 	struct epoll *epoll = epoll_of(reactor);
 	if (epoll->found == 0) {
-		if (!thorough && now - epoll->looked_at < LOOK_EVERY)
+		if (!thorough && now - epoll->polled_at < POLL_INTERVAL)
 			return 0;
-		look(epoll, 0);
+		wait_for_events(epoll, 0);
 	}
-	epoll->looked_at = now;
+	epoll->polled_at = now;
 	unsigned kinds = 0;
 	for (int i = 0; i < epoll->found; i++) {
 		struct slot *slot = table_find(&reactor->slots, epoll->events[i].data.u64);
@@ -105,7 +106,7 @@ static unsigned epoll_poll(struct reactor *reactor, uint64_t now, bool thorough)
 
 static bool epoll_sleep(struct reactor *reactor)
 {
-	return look(epoll_of(reactor), -1);
+	return wait_for_events(epoll_of(reactor), -1);
 }
 
 static int epoll_host_fd(struct reactor *reactor)

@@ -207,7 +207,7 @@ static int uring_host_fd(struct reactor *reactor)
 	return fd;
 }
 
-static void uring_call_host(struct reactor *reactor)
+static void uring_wake_host(struct reactor *reactor)
 {
 	eventfd_write(uring_of(reactor)->host_fd, 1);
 }
@@ -225,7 +225,7 @@ static void uring_leave(struct reactor *reactor)
 	submit_any(uring);
 	if (!armed || io_uring_sq_ready(&uring->ring) > 0 || io_uring_cq_ready(&uring->ring) > 0 ||
 	    io_uring_cq_has_overflow(&uring->ring))
-		uring_call_host(reactor);
+		uring_wake_host(reactor);
 }
 
 const struct backend uring_backend = {
@@ -238,7 +238,7 @@ const struct backend uring_backend = {
 	.poll = uring_poll,
 	.sleep = uring_sleep,
 	.host_fd = uring_host_fd,
-	.wake_host = uring_call_host,
+	.wake_host = uring_wake_host,
 	.enter = uring_enter,
 	.leave = uring_leave,
 };

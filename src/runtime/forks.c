@@ -15,7 +15,7 @@ static _Atomic uint64_t owned[MAX_FDS / 64];
 unsigned fork_generation;
 static int watch_status;
 
-static void leave_parent(void)
+static void on_fork_in_child(void)
 {
 	fork_generation++;
 	for (size_t i = 0; i < COUNT_OF(owned); i++) {
@@ -28,7 +28,7 @@ static void leave_parent(void)
 
 static void install_handler(void)
 {
-	watch_status = -pthread_atfork(NULL, NULL, leave_parent);
+	watch_status = -pthread_atfork(NULL, NULL, on_fork_in_child);
 }
 
 int forks_watch(void)

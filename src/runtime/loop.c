@@ -4,7 +4,7 @@
 
 #include "runtime/error.h"
 
-#define SLICE MILLISECOND
+#define TIME_SLICE MILLISECOND
 
 enum {
 	/* A task often defers another, which need not wait for a turn of its own. */
@@ -12,14 +12,14 @@ enum {
 	/* A spin often misses only because the peer was asleep, and slow to wake. If that sent this
 	 * side to sleep as well, the two would keep each other there, at a fraction of their speed.
 	 */
-	SPIN_MISSES_FORGIVEN = 8,
+	SPIN_MISSES_BEFORE_BACKOFF = 8,
 	MAX_SKIP_DOUBLINGS = 6,
 };
 
-enum look {
-	GLANCE,
-	THOROUGH,
-	AFTER_SLEEP
+enum poll_mode {
+	POLL_QUICK,
+	POLL_THOROUGH,
+	POLL_AFTER_SLEEP
 };
 
 int loop_open(struct loop *loop, fabrt_t *rt, const char *options, size_t op_size)
@@ -37,7 +37,7 @@ int loop_open(struct loop *loop, fabrt_t *rt, const char *options, size_t op_siz
 	loop->fork_generation = fork_generation;
 	list_init(&loop->pollers);
 	list_init(&loop->tasks);
-	list_init(&loop->flushes);
+	list_init(&loop->send_tasks);
 	list_init(&loop->listeners);
 	table_init(&loop->ops, op_size);
 	return 0;
@@ -46,7 +46,7 @@ int loop_open(struct loop *loop, fabrt_t *rt, const char *options, size_t op_siz
 void loop_close(struct loop *loop)
 {
 	/* The thread whose stop or post led to this close may not have left that call yet. */
-	while (atomic_load(&loop->visitors) > 0)
+	while (atomic_load(&loop->threads_inside) > 0)
 		sched_yield();
 	table_destroy(&loop->ops);
 	reactor_close(loop->reactor);
@@ -54,55 +54,55 @@ void loop_close(struct loop *loop)
 
 void loop_stop(struct loop *loop)
 {
-	atomic_fetch_add(&loop->visitors, 1);
-	atomic_fetch_add(&loop->stops, 1);
+	atomic_fetch_add(&loop->threads_inside, 1);
+	atomic_fetch_add(&loop->stop_requests, 1);
 	reactor_wake(loop->reactor);
-	atomic_fetch_sub(&loop->visitors, 1);
+	atomic_fetch_sub(&loop->threads_inside, 1);
 }
 
-void loop_post(struct loop *loop, struct posted_task *mail)
+void loop_post(struct loop *loop, struct posted_task *task)
 {
-	atomic_fetch_add(&loop->visitors, 1);
-	struct posted_task *newest = atomic_load(&loop->mail);
+	atomic_fetch_add(&loop->threads_inside, 1);
+	struct posted_task *newest = atomic_load(&loop->posted);
 	do
-		mail->next = newest;
-	while (!atomic_compare_exchange_weak(&loop->mail, &newest, mail));
+		task->next = newest;
+	while (!atomic_compare_exchange_weak(&loop->posted, &newest, task));
 	if (!newest)
 		reactor_wake(loop->reactor);
-	atomic_fetch_sub(&loop->visitors, 1);
+	atomic_fetch_sub(&loop->threads_inside, 1);
 }
 
 /* Only if the last one has been used up, which spares the usual turn a look at the clock. */
 static void renew_slice(struct loop *loop)
 {
 	if (!loop_has_time(loop))
-		loop->slice_end = clock_now() + SLICE;
+		loop->slice_end = clock_now() + TIME_SLICE;
 }
 
-static void collect_mail(struct loop *loop)
+static void collect_posted(struct loop *loop)
 {
 	struct posted_task *next;
-	for (struct posted_task *mail = atomic_exchange(&loop->mail, NULL); mail; mail = next) {
-		next = mail->next;
-		mail->next = loop->unopened;
-		loop->unopened = mail;
+	for (struct posted_task *task = atomic_exchange(&loop->posted, NULL); task; task = next) {
+		next = task->next;
+		task->next = loop->collected;
+		loop->collected = task;
 	}
 }
 
-static bool has_mail(struct loop *loop)
+static bool has_posted(struct loop *loop)
 {
-	return loop->unopened || atomic_load(&loop->mail);
+	return loop->collected || atomic_load(&loop->posted);
 }
 
-static void open_mail(struct loop *loop)
+static void run_posted(struct loop *loop)
 {
-	if (!loop->unopened)
-		collect_mail(loop);
+	if (!loop->collected)
+		collect_posted(loop);
 	renew_slice(loop);
-	while (loop->unopened) {
-		struct posted_task *mail = loop->unopened;
-		loop->unopened = mail->next;
-		mail->run(mail);
+	while (loop->collected) {
+		struct posted_task *task = loop->collected;
+		loop->collected = task->next;
+		task->run(task);
 		if (!loop_has_time(loop))
 			return;
 	}
@@ -132,66 +132,66 @@ static void run_tasks(struct loop *loop)
 			return;
 }
 
-static void run_flushes(struct loop *loop)
+static void run_send_tasks(struct loop *loop)
 {
-	if (!list_empty(&loop->flushes))
-		run_queue(loop, &loop->flushes, false);
+	if (!list_empty(&loop->send_tasks))
+		run_queue(loop, &loop->send_tasks, false);
 }
 
-static bool notice_stops(struct loop *loop)
+static bool has_new_stop_request(struct loop *loop)
 {
 	unsigned seen = loop->stops_seen;
-	loop->stops_seen = atomic_load(&loop->stops);
+	loop->stops_seen = atomic_load(&loop->stop_requests);
 	return loop->stops_seen != seen;
 }
 
-static bool poll_sources(struct loop *loop)
+static bool run_pollers(struct loop *loop)
 {
 	bool worked = false;
 	list_each (node, &loop->pollers) {
-		struct poller *source = container_of(node, struct poller, node);
-		worked |= source->poll(source);
+		struct poller *poller = container_of(node, struct poller, node);
+		worked |= poller->poll(poller);
 	}
 	return worked;
 }
 
 /* A source that ends a sleep and has nothing to show has been moving a peer's native transfer. That
  * is work too, and no spin can see it: so the misses so far prove nothing. */
-static bool poll_all(struct loop *loop, enum look look)
+static bool poll_all(struct loop *loop, enum poll_mode mode)
 {
-	unsigned kinds = reactor_poll(loop->reactor, loop->now, look != GLANCE);
-	if (poll_sources(loop) || kinds & 1U << WATCH_PLAIN)
+	unsigned kinds = reactor_poll(loop->reactor, loop->now, mode != POLL_QUICK);
+	if (run_pollers(loop) || kinds & 1U << WATCH_PLAIN)
 		return true;
-	bool worked_unseen = look == AFTER_SLEEP && kinds & 1U << WATCH_ASLEEP;
-	if (worked_unseen)
+	bool served_peer = mode == POLL_AFTER_SLEEP && kinds & 1U << WATCH_ASLEEP;
+	if (served_peer)
 		loop->spin = (struct spin){0};
-	return worked_unseen;
+	return served_peer;
 }
 
 /* Returns whether anything happened. */
-static bool turn(struct loop *loop, enum look look)
+static bool turn(struct loop *loop, enum poll_mode mode)
 {
-	run_flushes(loop);
+	run_send_tasks(loop);
 	loop->now = clock_now();
-	loop->slice_end = loop->now + SLICE;
-	bool worked = poll_all(loop, look);
+	loop->slice_end = loop->now + TIME_SLICE;
+	bool worked = poll_all(loop, mode);
 	if (timers_deadline(&loop->timers) <= loop->now)
 		worked |= timers_fire(&loop->timers, loop->now);
-	if (has_mail(loop)) {
-		open_mail(loop);
+	if (has_posted(loop)) {
+		run_posted(loop);
 		worked = true;
 	}
 	if (!list_empty(&loop->tasks)) {
 		run_tasks(loop);
 		worked = true;
 	}
-	run_flushes(loop);
-	return notice_stops(loop) || worked;
+	run_send_tasks(loop);
+	return has_new_stop_request(loop) || worked;
 }
 
 static bool has_work(struct loop *loop)
 {
-	return !list_empty(&loop->tasks) || !list_empty(&loop->flushes) || has_mail(loop);
+	return !list_empty(&loop->tasks) || !list_empty(&loop->send_tasks) || has_posted(loop);
 }
 
 /* If so, also tells until when. */
@@ -201,11 +201,11 @@ static bool may_sleep(struct loop *loop, uint64_t *until)
 		return false;
 	*until = NEVER;
 	list_each (node, &loop->pollers) {
-		struct poller *source = container_of(node, struct poller, node);
-		if (!source->arm(source))
+		struct poller *poller = container_of(node, struct poller, node);
+		if (!poller->arm(poller))
 			return false;
-		if (source->poll_at)
-			*until = min_u64(*until, source->poll_at);
+		if (poller->poll_at)
+			*until = min_u64(*until, poller->poll_at);
 	}
 	*until = min_u64(*until, timers_deadline(&loop->timers));
 	return !has_work(loop);
@@ -222,43 +222,43 @@ static bool spin_for_work(struct loop *loop, uint64_t deadline)
 	}
 	uint64_t until = min_u64(deadline, loop->now + loop->settings.spin_us * MICROSECOND);
 	while (loop->now < until) {
-		if (turn(loop, GLANCE)) {
+		if (turn(loop, POLL_QUICK)) {
 			spin->misses = 0;
 			return true;
 		}
 	}
-	if (spin->misses < SPIN_MISSES_FORGIVEN + MAX_SKIP_DOUBLINGS)
+	if (spin->misses < SPIN_MISSES_BEFORE_BACKOFF + MAX_SKIP_DOUBLINGS)
 		spin->misses++;
-	if (spin->misses > SPIN_MISSES_FORGIVEN)
-		spin->waits_to_skip = 1U << (spin->misses - SPIN_MISSES_FORGIVEN);
+	if (spin->misses > SPIN_MISSES_BEFORE_BACKOFF)
+		spin->waits_to_skip = 1U << (spin->misses - SPIN_MISSES_BEFORE_BACKOFF);
 	return false;
 }
 
 static void sleep_for_work(struct loop *loop, uint64_t deadline)
 {
 	while (loop->now < deadline) {
-		enum look look = THOROUGH;
+		enum poll_mode mode = POLL_THOROUGH;
 		uint64_t until;
 		if (may_sleep(loop, &until)) {
 			if (!reactor_sleep(loop->reactor, min_u64(deadline, until)))
 				return;
-			look = AFTER_SLEEP;
+			mode = POLL_AFTER_SLEEP;
 		}
-		if (turn(loop, look))
+		if (turn(loop, mode))
 			return;
 	}
 }
 
 static void work_once(struct loop *loop, int timeout_ms)
 {
-	if (turn(loop, timeout_ms == 0 ? THOROUGH : GLANCE) || timeout_ms == 0)
+	if (turn(loop, timeout_ms == 0 ? POLL_THOROUGH : POLL_QUICK) || timeout_ms == 0)
 		return;
 	uint64_t deadline = timeout_ms < 0 ? NEVER : loop->now + (uint64_t)timeout_ms * MILLISECOND;
 	if (!spin_for_work(loop, deadline))
 		sleep_for_work(loop, deadline);
 }
 
-static void enter(struct loop *loop)
+static void begin_step(struct loop *loop)
 {
 	loop->turning = true;
 	loop->callbacks = 0;
@@ -268,7 +268,7 @@ static void enter(struct loop *loop)
 	}
 }
 
-static void leave(struct loop *loop)
+static void end_step(struct loop *loop)
 {
 	uint64_t until;
 	bool host_may_sleep = loop->embedded && may_sleep(loop, &until);
@@ -288,28 +288,28 @@ int loop_check_outside(const struct loop *loop, const char *call)
 
 int loop_step(struct loop *loop, int timeout_ms)
 {
-	enter(loop);
+	begin_step(loop);
 	work_once(loop, timeout_ms);
-	leave(loop);
+	end_step(loop);
 	return loop->callbacks;
 }
 
 void loop_run(struct loop *loop)
 {
-	enter(loop);
+	begin_step(loop);
 	do {
 		loop->callbacks = 0;
-		work_once(loop, atomic_load(&loop->stops) != loop->stops_taken ? 0 : -1);
-	} while (atomic_load(&loop->stops) == loop->stops_taken);
-	loop->stops_taken++;
-	leave(loop);
+		work_once(loop, atomic_load(&loop->stop_requests) != loop->stops_handled ? 0 : -1);
+	} while (atomic_load(&loop->stop_requests) == loop->stops_handled);
+	loop->stops_handled++;
+	end_step(loop);
 }
 
 void loop_drain(struct loop *loop, bool (*finished)(fabrt_t *rt))
 {
 	loop->turning = true;
 	while (has_work(loop) || !finished(loop->rt))
-		turn(loop, THOROUGH);
+		turn(loop, POLL_THOROUGH);
 }
 
 int loop_fd(struct loop *loop)

@@ -26,16 +26,16 @@ struct task {
 /* Something that is polled on every turn. */
 struct poller {
 	struct list node;
-	bool (*poll)(struct poller *source); /* returns whether it found work */
+	bool (*poll)(struct poller *poller); /* returns whether it found work */
 	/* True if its watches will end a sleep when it has work; false if it has some now. */
-	bool (*arm)(struct poller *source);
+	bool (*arm)(struct poller *poller);
 	uint64_t poll_at; /* set by arm: when to poll it even if no watch says so; 0: never */
 };
 
 /* A task that another thread hands in. */
 struct posted_task {
 	struct posted_task *next;
-	void (*run)(struct posted_task *mail);
+	void (*run)(struct posted_task *task);
 };
 
 /* Spins for as long as spinning pays; after that, each miss doubles the waits that go without. */
@@ -48,7 +48,7 @@ struct loop {
 	fabrt_t *rt;
 	struct reactor *reactor;
 	struct timers timers;
-	struct list pollers, tasks, flushes;
+	struct list pollers, tasks, send_tasks;
 	struct table ops;
 	struct list listeners;
 	struct spin spin;
@@ -62,12 +62,12 @@ struct loop {
 	bool emitting; /* an event is on its way through the listeners */
 	atomic_bool closing;
 
-	_Atomic(struct posted_task *) mail; /* newest first */
-	struct posted_task *unopened;	    /* taken from there; oldest first */
-	atomic_uint stops;
-	unsigned stops_seen;  /* by a turn */
-	unsigned stops_taken; /* by a return from loop_run */
-	atomic_uint visitors; /* other threads that are inside loop_post or loop_stop */
+	_Atomic(struct posted_task *) posted; /* newest first */
+	struct posted_task *collected;	      /* taken from there; oldest first */
+	atomic_uint stop_requests;
+	unsigned stops_seen;	    /* by a turn */
+	unsigned stops_handled;	    /* by a return from loop_run */
+	atomic_uint threads_inside; /* other threads that are inside loop_post or loop_stop */
 
 	struct entropy entropy;
 	struct settings settings;
@@ -86,7 +86,7 @@ int loop_fd(struct loop *loop);
 
 /* These two are safe from any thread, and loop_stop in a signal handler. */
 void loop_stop(struct loop *loop);
-void loop_post(struct loop *loop, struct posted_task *mail);
+void loop_post(struct loop *loop, struct posted_task *task);
 
 /* Whether this is a forked child's copy, of which nothing may be used. */
 static inline bool loop_inherited(const struct loop *loop)
@@ -137,7 +137,7 @@ static inline void loop_defer(struct loop *loop, struct task *task)
 /* Runs @task at the end of the turn. It must run no callback. */
 static inline void loop_defer_send(struct loop *loop, struct task *task)
 {
-	loop_enqueue(loop, &loop->flushes, task);
+	loop_enqueue(loop, &loop->send_tasks, task);
 }
 
 void loop_timer(struct loop *loop, struct timer *timer, uint64_t delay);

@@ -111,7 +111,7 @@ struct listener {
 	void *arg;
 };
 
-static void sweep(struct loop *loop, bool all)
+static void free_listeners(struct loop *loop, bool all)
 {
 	list_each (node, &loop->listeners) {
 		struct listener *listener = container_of(node, struct listener, node);
@@ -140,7 +140,7 @@ int events_unlisten(struct loop *loop, fabrt_event_fn fn, void *arg)
 			continue;
 		listener->fn = NULL;
 		if (!loop->emitting)
-			sweep(loop, false);
+			free_listeners(loop, false);
 		return 0;
 	}
 	return fail(-ENOENT, "no listener has that function and argument");
@@ -148,7 +148,7 @@ int events_unlisten(struct loop *loop, fabrt_event_fn fn, void *arg)
 
 void events_clear(struct loop *loop)
 {
-	sweep(loop, true);
+	free_listeners(loop, true);
 }
 
 RARE void events_emit(struct loop *loop, fabrt_event_t event, fabrt_result_t *result)
@@ -166,5 +166,5 @@ RARE void events_emit(struct loop *loop, fabrt_event_t event, fabrt_result_t *re
 			break;
 	}
 	loop->emitting = false;
-	sweep(loop, false);
+	free_listeners(loop, false);
 }

@@ -2,28 +2,28 @@
 
 #include "runtime/heap.h"
 
-#define KEPT_BYTES (8 * MIB)
+#define MAX_CACHED_BYTES (8 * MIB)
 enum {
-	SMALLEST_BITS = 7
+	MIN_SIZE_BITS = 7
 };
 
 void pool_init(struct pool *pool, size_t size)
 {
-	*pool = (struct pool){.size = size, .room = KEPT_BYTES / size};
+	*pool = (struct pool){.size = size, .room = MAX_CACHED_BYTES / size};
 }
 
 void pool_destroy(struct pool *pool)
 {
-	while (pool->kept)
+	while (pool->cached)
 		heap_free(pool_get(pool));
 }
 
 void *pool_get(struct pool *pool)
 {
-	void **buffer = pool->kept;
+	void **buffer = pool->cached;
 	if (!buffer)
 		return heap_alloc(pool->size);
-	pool->kept = *buffer;
+	pool->cached = *buffer;
 	pool->room++;
 	return buffer;
 }
@@ -34,15 +34,15 @@ void pool_put(struct pool *pool, void *buffer)
 		heap_free(buffer);
 		return;
 	}
-	*(void **)buffer = pool->kept;
-	pool->kept = buffer;
+	*(void **)buffer = pool->cached;
+	pool->cached = buffer;
 	pool->room--;
 }
 
 void buffers_init(struct buffers *buffers)
 {
 	for (size_t i = 0; i < COUNT_OF(buffers->by_size); i++)
-		pool_init(&buffers->by_size[i], (size_t)1 << (SMALLEST_BITS + i));
+		pool_init(&buffers->by_size[i], (size_t)1 << (MIN_SIZE_BITS + i));
 }
 
 void buffers_destroy(struct buffers *buffers)
@@ -53,8 +53,8 @@ void buffers_destroy(struct buffers *buffers)
 
 static struct pool *pool_for(struct buffers *buffers, size_t size)
 {
-	size_t bits = 64 - (size_t)__builtin_clzll(max_u64(size, 1U << SMALLEST_BITS) - 1);
-	size_t index = bits - SMALLEST_BITS;
+	size_t bits = 64 - (size_t)__builtin_clzll(max_u64(size, 1U << MIN_SIZE_BITS) - 1);
+	size_t index = bits - MIN_SIZE_BITS;
 	return index < COUNT_OF(buffers->by_size) ? &buffers->by_size[index] : NULL;
 }
 

@@ -8,7 +8,7 @@
 struct pool {
 	size_t size;
 	size_t room; /* how many more it will keep */
-	void *kept;
+	void *cached;
 };
 
 void pool_init(struct pool *pool, size_t size);

@@ -15,13 +15,13 @@ static bool precedes(const struct range *a, const struct range *b)
 	return a->first != b->first ? a->first < b->first : a->serial < b->serial;
 }
 
-static struct range *refreshed(struct range *node)
+static struct range *with_max_last(struct range *node)
 {
-	node->reach = node->last;
+	node->max_last = node->last;
 	if (node->left)
-		node->reach = max_u64(node->reach, node->left->reach);
+		node->max_last = max_u64(node->max_last, node->left->max_last);
 	if (node->right)
-		node->reach = max_u64(node->reach, node->right->reach);
+		node->max_last = max_u64(node->max_last, node->right->max_last);
 	return node;
 }
 
@@ -32,10 +32,10 @@ static struct range *join(struct range *left, struct range *right)
 		return left ? left : right;
 	if (priority(left) > priority(right)) {
 		left->right = join(left->right, right);
-		return refreshed(left);
+		return with_max_last(left);
 	}
 	right->left = join(left, right->left);
-	return refreshed(right);
+	return with_max_last(right);
 }
 
 /* Parts @tree into what precedes @pivot and what follows it, leaving the pivot itself out. */
@@ -49,10 +49,10 @@ static void split(struct range *tree, const struct range *pivot, struct range **
 		*after = tree->right;
 	} else if (precedes(tree, pivot)) {
 		split(tree->right, pivot, &tree->right, after);
-		*before = refreshed(tree);
+		*before = with_max_last(tree);
 	} else {
 		split(tree->left, pivot, before, &tree->left);
-		*after = refreshed(tree);
+		*after = with_max_last(tree);
 	}
 }
 
@@ -60,7 +60,7 @@ void ranges_add(struct ranges *ranges, struct range *range, uint64_t first, uint
 {
 	struct range *before, *after;
 	*range = (struct range){
-		.first = first, .last = last, .reach = last, .serial = ++ranges->added};
+		.first = first, .last = last, .max_last = last, .serial = ++ranges->added};
 	split(ranges->root, range, &before, &after);
 	ranges->root = join(join(before, range), after);
 }
@@ -75,11 +75,11 @@ void ranges_remove(struct ranges *ranges, struct range *range)
 struct range *ranges_find(const struct ranges *ranges, uint64_t first, uint64_t last)
 {
 	struct range *node = ranges->root;
-	while (node && node->reach >= last) {
+	while (node && node->max_last >= last) {
 		if (node->first <= first && node->last >= last)
 			return node;
 		/* Left of a node that starts early enough, everything does: only reach matters. */
-		bool go_left = node->first > first || (node->left && node->left->reach >= last);
+		bool go_left = node->first > first || (node->left && node->left->max_last >= last);
 		node = go_left ? node->left : node->right;
 	}
 	return NULL;
@@ -88,85 +88,83 @@ struct range *ranges_find(const struct ranges *ranges, uint64_t first, uint64_t 
 /* ---- Range index ---- */
 
 enum {
-	FEWEST_TO_LIST = 64,
+	MIN_RANGES_TO_SORT = 64,
 	/* Listing this many costs about as much as one search of the tree. */
-	LISTED_FOR_A_FIND = 8,
+	RANGES_PER_FIND = 8,
 };
 
-struct listing {
+struct sorted_range {
 	uint64_t last;
 	struct range *range; /* NULL once removed */
 };
 
-void range_index_destroy(struct range_index *range_index)
+void range_index_destroy(struct range_index *index)
 {
-	heap_free(range_index->firsts);
-	heap_free(range_index->listings);
-	range_index->firsts = NULL;
-	range_index->listings = NULL;
-	range_index->listed = 0;
+	heap_free(index->firsts);
+	heap_free(index->sorted);
+	index->firsts = NULL;
+	index->sorted = NULL;
+	index->sorted_count = 0;
 }
 
-static void list_in_order(struct range_index *range_index, struct range *tree)
+static void append_in_order(struct range_index *index, struct range *tree)
 {
 	for (; tree; tree = tree->right) {
-		list_in_order(range_index, tree->left);
-		range_index->firsts[range_index->listed] = tree->first;
-		range_index->listings[range_index->listed++] = (struct listing){tree->last, tree};
+		append_in_order(index, tree->left);
+		index->firsts[index->sorted_count] = tree->first;
+		index->sorted[index->sorted_count++] = (struct sorted_range){tree->last, tree};
 	}
 }
 
 /* Of those that begin together, a search sees only the last, so no other is ever looked at again.
  * Without memory, the tree still answers. */
-RARE static void list_anew(struct range_index *range_index)
+RARE static void rebuild_arrays(struct range_index *index)
 {
-	range_index_destroy(range_index);
-	range_index->slow_finds = 0;
-	range_index->firsts = heap_alloc(range_index->count * sizeof *range_index->firsts);
-	range_index->listings = heap_alloc(range_index->count * sizeof *range_index->listings);
-	range_index->has_unlisted = !range_index->firsts || !range_index->listings;
-	if (!range_index->has_unlisted)
-		list_in_order(range_index, range_index->ranges.root);
+	range_index_destroy(index);
+	index->slow_finds = 0;
+	index->firsts = heap_alloc(index->count * sizeof *index->firsts);
+	index->sorted = heap_alloc(index->count * sizeof *index->sorted);
+	index->is_stale = !index->firsts || !index->sorted;
+	if (!index->is_stale)
+		append_in_order(index, index->ranges.root);
 }
 
 /* How many of those listed begin at @first or before. Without a branch, since none could be
  * predicted, and so that the processor gets on with the next search meanwhile. */
-static size_t count_up_to(const struct range_index *range_index, uint64_t first)
+static size_t count_up_to(const struct range_index *index, uint64_t first)
 {
-	if (range_index->listed == 0)
+	if (index->sorted_count == 0)
 		return 0;
-	const uint64_t *at = range_index->firsts;
-	for (size_t left = range_index->listed; left > 1; left -= left / 2)
+	const uint64_t *at = index->firsts;
+	for (size_t left = index->sorted_count; left > 1; left -= left / 2)
 		at += at[left / 2] <= first ? left / 2 : 0;
-	return (size_t)(at - range_index->firsts) + (*at <= first);
+	return (size_t)(at - index->firsts) + (*at <= first);
 }
 
-void range_index_add(struct range_index *range_index, struct range *range, uint64_t first,
-		     uint64_t last)
+void range_index_add(struct range_index *index, struct range *range, uint64_t first, uint64_t last)
 {
-	ranges_add(&range_index->ranges, range, first, last);
-	range_index->count++;
-	range_index->has_unlisted = true;
+	ranges_add(&index->ranges, range, first, last);
+	index->count++;
+	index->is_stale = true;
 }
 
-void range_index_remove(struct range_index *range_index, struct range *range)
+void range_index_remove(struct range_index *index, struct range *range)
 {
-	ranges_remove(&range_index->ranges, range);
-	range_index->count--;
-	size_t end = count_up_to(range_index, range->first);
-	if (end > 0 && range_index->listings[end - 1].range == range)
-		range_index->listings[end - 1].range = NULL;
+	ranges_remove(&index->ranges, range);
+	index->count--;
+	size_t end = count_up_to(index, range->first);
+	if (end > 0 && index->sorted[end - 1].range == range)
+		index->sorted[end - 1].range = NULL;
 }
 
-struct range *range_index_find(struct range_index *range_index, uint64_t first, uint64_t last)
+struct range *range_index_find(struct range_index *index, uint64_t first, uint64_t last)
 {
-	size_t end = count_up_to(range_index, first);
-	if (end > 0 && range_index->listings[end - 1].last >= last &&
-	    range_index->listings[end - 1].range)
-		return range_index->listings[end - 1].range;
-	struct range *range = ranges_find(&range_index->ranges, first, last);
-	if (range && range_index->has_unlisted && range_index->count >= FEWEST_TO_LIST &&
-	    ++range_index->slow_finds > range_index->count / LISTED_FOR_A_FIND)
-		list_anew(range_index);
+	size_t end = count_up_to(index, first);
+	if (end > 0 && index->sorted[end - 1].last >= last && index->sorted[end - 1].range)
+		return index->sorted[end - 1].range;
+	struct range *range = ranges_find(&index->ranges, first, last);
+	if (range && index->is_stale && index->count >= MIN_RANGES_TO_SORT &&
+	    ++index->slow_finds > index->count / RANGES_PER_FIND)
+		rebuild_arrays(index);
 	return range;
 }

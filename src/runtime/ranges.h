@@ -6,7 +6,7 @@
 
 struct range {
 	uint64_t first, last; /* inclusive */
-	uint64_t reach;	      /* the greatest last in this subtree */
+	uint64_t max_last;    /* the greatest last in this subtree */
 	uint64_t serial;
 	struct range *left, *right;
 };
@@ -27,17 +27,16 @@ struct range_index {
 	struct ranges ranges;
 	size_t count;
 	uint64_t *firsts; /* in order */
-	struct listing *listings;
-	size_t listed;
-	bool has_unlisted;
+	struct sorted_range *sorted;
+	size_t sorted_count;
+	bool is_stale;
 	size_t slow_finds; /* since they were listed */
 };
 
-void range_index_destroy(struct range_index *range_index);
+void range_index_destroy(struct range_index *index);
 /* As in runtime/ranges.h. None can fail. */
-void range_index_add(struct range_index *range_index, struct range *range, uint64_t first,
-		     uint64_t last);
-void range_index_remove(struct range_index *range_index, struct range *range);
-struct range *range_index_find(struct range_index *range_index, uint64_t first, uint64_t last);
+void range_index_add(struct range_index *index, struct range *range, uint64_t first, uint64_t last);
+void range_index_remove(struct range_index *index, struct range *range);
+struct range *range_index_find(struct range_index *index, uint64_t first, uint64_t last);
 
 #endif

@@ -131,9 +131,9 @@ bool reactor_sleep(struct reactor *reactor, uint64_t deadline)
 
 void reactor_wake(struct reactor *reactor)
 {
-	int interrupted = errno;
+	int saved_errno = errno;
 	eventfd_write(reactor->wake.fd, 1);
-	errno = interrupted;
+	errno = saved_errno;
 }
 
 int reactor_host_fd(struct reactor *reactor)

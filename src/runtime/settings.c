@@ -29,7 +29,7 @@ struct setting {
 	size_t offset;
 	enum setting_kind kind;
 	const char *choices; /* in the order of their enum; for a number, a word for 0 */
-	uint64_t least, most;
+	uint64_t min, max;
 };
 
 #define FIELD(name) .key = #name, .offset = offsetof(struct settings, name)
@@ -38,21 +38,21 @@ static const struct setting known[] = {
 	{FIELD(provider), .kind = NAME},
 	{FIELD(endpoint), .kind = CHOICE, .choices = "auto, msg, rdm"},
 	{FIELD(nics), .kind = TEXT},
-	{FIELD(rails), .kind = NUMBER, .least = 1, .most = MAX_RAILS},
-	{FIELD(rail_port), .kind = NUMBER, .choices = "any", .most = UINT16_MAX},
+	{FIELD(rails), .kind = NUMBER, .min = 1, .max = MAX_RAILS},
+	{FIELD(rail_port), .kind = NUMBER, .choices = "any", .max = UINT16_MAX},
 	{FIELD(reuse_port), .kind = SWITCH},
 	{FIELD(rma), .kind = CHOICE, .choices = "auto, native, emulated"},
 	{FIELD(mem_kind), .kind = CHOICE, .choices = "auto, cuda, gaudi"},
 	{FIELD(reactor), .kind = CHOICE, .choices = "auto, io_uring, epoll"},
-	{FIELD(spin_us), .kind = NUMBER, .most = UINT32_MAX},
-	{FIELD(peer_timeout_ms), .kind = NUMBER, .least = 1, .most = UINT32_MAX},
+	{FIELD(spin_us), .kind = NUMBER, .max = UINT32_MAX},
+	{FIELD(peer_timeout_ms), .kind = NUMBER, .min = 1, .max = UINT32_MAX},
 	{FIELD(secret), .kind = TEXT},
 	{FIELD(secret_file), .kind = TEXT},
 	{FIELD(allow_anyone), .kind = SWITCH},
-	{FIELD(queue_ops), .kind = NUMBER, .least = 1, .most = 1 << 24},
-	{FIELD(queue_bytes), .kind = BYTES, .least = 1, .most = UINT64_C(1) << 40},
-	{FIELD(max_requests), .kind = NUMBER, .least = 1, .most = 1 << 24},
-	{FIELD(max_peers), .kind = NUMBER, .least = 1, .most = 1 << 24},
+	{FIELD(queue_ops), .kind = NUMBER, .min = 1, .max = 1 << 24},
+	{FIELD(queue_bytes), .kind = BYTES, .min = 1, .max = UINT64_C(1) << 40},
+	{FIELD(max_requests), .kind = NUMBER, .min = 1, .max = 1 << 24},
+	{FIELD(max_peers), .kind = NUMBER, .min = 1, .max = 1 << 24},
 	{FIELD(log), .kind = CHOICE, .choices = "off, warn, info, debug"},
 };
 
@@ -80,12 +80,12 @@ static bool word_is(struct word word, const char *text, size_t len)
 }
 
 /* The place of @word in a list such as "a, b, c", or -1. */
-static int place_in(const char *list, struct word word)
+static int index_in(const char *list, struct word word)
 {
-	for (int place = 0; *list; place++) {
+	for (int index = 0; *list; index++) {
 		size_t len = strcspn(list, ",");
 		if (word_is(word, list, len))
-			return place;
+			return index;
 		list += len + strspn(list + len, ", ");
 	}
 	return -1;
@@ -93,30 +93,30 @@ static int place_in(const char *list, struct word word)
 
 static int set_choice(const struct setting *setting, uint64_t *field, struct word value)
 {
-	int place = place_in(setting->choices, value);
-	if (place < 0)
+	int index = index_in(setting->choices, value);
+	if (index < 0)
 		return fail(-EINVAL, "%s is '%.*s', but must be one of %s", setting->key,
 			    SHOWN(value), setting->choices);
-	*field = (uint64_t)place;
+	*field = (uint64_t)index;
 	return 0;
 }
 
 static int set_switch(const struct setting *setting, uint64_t *field, struct word value)
 {
-	int place = place_in("0, 1, false, true, no, yes, off, on", value);
-	if (place < 0)
+	int index = index_in("0, 1, false, true, no, yes, off, on", value);
+	if (index < 0)
 		return fail(-EINVAL, "%s is '%.*s', but must be 0 or 1", setting->key,
 			    SHOWN(value));
-	*field = (uint64_t)place % 2;
+	*field = (uint64_t)index % 2;
 	return 0;
 }
 
 /* Applies a suffix such as K or MiB. */
 static bool scale(uint64_t *number, struct word suffix)
 {
-	int place = place_in("K, KiB, M, MiB, G, GiB", suffix);
-	return place >= 0 &&
-	       !__builtin_mul_overflow(*number, UINT64_C(1) << 10 * (place / 2 + 1), number);
+	int index = index_in("K, KiB, M, MiB, G, GiB", suffix);
+	return index >= 0 &&
+	       !__builtin_mul_overflow(*number, UINT64_C(1) << 10 * (index / 2 + 1), number);
 }
 
 static bool read_number(struct word value, bool may_scale, uint64_t *number)
@@ -134,13 +134,13 @@ static int set_number(const struct setting *setting, uint64_t *field, struct wor
 {
 	bool bytes = setting->kind == BYTES;
 	*field = 0;
-	if (setting->choices && place_in(setting->choices, value) == 0)
+	if (setting->choices && index_in(setting->choices, value) == 0)
 		return 0;
-	if (read_number(value, bytes, field) && *field >= setting->least && *field <= setting->most)
+	if (read_number(value, bytes, field) && *field >= setting->min && *field <= setting->max)
 		return 0;
 	return fail(-EINVAL,
 		    "%s is '%.*s', but must be a whole number from %" PRIu64 " to %" PRIu64 "%s",
-		    setting->key, SHOWN(value), setting->least, setting->most,
+		    setting->key, SHOWN(value), setting->min, setting->max,
 		    bytes ? ", which may end in KiB, MiB or GiB" : "");
 }
 
@@ -173,22 +173,22 @@ static int set(struct settings *settings, const struct setting *setting, struct 
 	}
 }
 
-static struct word take_until(const char **text, const char *stops)
+static struct word read_until(const char **text, const char *stops)
 {
 	struct word word = {*text, strcspn(*text, stops)};
 	*text += word.len;
 	return word;
 }
 
-static int take_value(const char **text, const char *key, struct word *value)
+static int parse_value(const char **text, const char *key, struct word *value)
 {
 	const char quote[] = {**text, '\0'};
 	if (*quote != '"' && *quote != '\'') {
-		*value = take_until(text, SEPARATORS);
+		*value = read_until(text, SEPARATORS);
 		return 0;
 	}
 	++*text;
-	*value = take_until(text, quote);
+	*value = read_until(text, quote);
 	if (!**text)
 		return fail(-EINVAL, "the value of %s lacks its closing quote", key);
 	++*text;
@@ -208,7 +208,7 @@ static const struct setting *find(struct word key)
 /* Whether "key=" is followed by the next pair, not by its own value. */
 static bool starts_pair(const char *text)
 {
-	return find(take_until(&text, SEPARATORS "=")) && text[strspn(text, SPACES)] == '=';
+	return find(read_until(&text, SEPARATORS "=")) && text[strspn(text, SPACES)] == '=';
 }
 
 /* Whether an unknown @key, which @rest follows, is more likely a typing error than part of a
@@ -228,9 +228,9 @@ static int fail_unknown(struct word key)
 	return fail(-EINVAL, "unknown setting '%.*s'; there are:%s", SHOWN(key), keys);
 }
 
-static int take_pair(struct settings *settings, const char **text)
+static int parse_pair(struct settings *settings, const char **text)
 {
-	struct word key = take_until(text, SEPARATORS "="), value;
+	struct word key = read_until(text, SEPARATORS "="), value;
 	const struct setting *setting = find(key);
 	*text += strspn(*text, SPACES);
 	/* A stray word may be the rest of a secret that lacks its quotes. */
@@ -243,7 +243,7 @@ static int take_pair(struct settings *settings, const char **text)
 	if (**text != '=' || (gap > 0 && starts_pair(*text + 1 + gap)))
 		return fail(-EINVAL, "%s needs a value, as in %s=...", setting->key, setting->key);
 	*text += 1 + gap;
-	int rc = take_value(text, setting->key, &value);
+	int rc = parse_value(text, setting->key, &value);
 	return rc < 0 ? rc : set(settings, setting, value);
 }
 
@@ -251,7 +251,7 @@ int settings_parse(struct settings *settings, const char *options)
 {
 	*settings = defaults;
 	while (options && *(options += strspn(options, SEPARATORS))) {
-		int rc = take_pair(settings, &options);
+		int rc = parse_pair(settings, &options);
 		if (rc < 0)
 			return rc;
 	}
@@ -260,7 +260,7 @@ int settings_parse(struct settings *settings, const char *options)
 
 /* The environment's value has no need of quotes, but gets them from env files. A secret is taken
  * as it stands. */
-static struct word unwrapped(const struct setting *setting, const char *text)
+static struct word unquoted(const struct setting *setting, const char *text)
 {
 	struct word value = {text, strlen(text)};
 	if (setting->offset == offsetof(struct settings, secret))
@@ -293,7 +293,7 @@ static int apply_environment(struct settings *settings)
 			if (*at >= 'a' && *at <= 'z') /* not toupper, which follows the locale */
 				*at = (char)(*at - 'a' + 'A');
 		const char *text = variable(name);
-		if (text && set(settings, &known[i], unwrapped(&known[i], text)) < 0)
+		if (text && set(settings, &known[i], unquoted(&known[i], text)) < 0)
 			return fail(-EINVAL, "%s: %s", name, error_text());
 	}
 	return 0;

@@ -1,7 +1,7 @@
 /* A pairing heap: starting a timer is O(1), and so is stopping most that never fire. */
 #include "runtime/timers.h"
 
-static void hang(struct timer **holder, struct timer *timer)
+static void attach(struct timer **holder, struct timer *timer)
 {
 	*holder = timer;
 	if (timer)
@@ -20,8 +20,8 @@ static struct timer *meld(struct timer *a, struct timer *b)
 		return a ? a : b;
 	struct timer *parent = sooner(a, b) ? a : b;
 	struct timer *child = parent == a ? b : a;
-	hang(&child->sibling, parent->child);
-	hang(&parent->child, child);
+	attach(&child->sibling, parent->child);
+	attach(&parent->child, child);
 	return parent;
 }
 
@@ -47,7 +47,7 @@ static struct timer *meld_siblings(struct timer *first)
 
 static void add_heap(struct timers *timers, struct timer *heap)
 {
-	hang(&timers->soonest, meld(timers->soonest, heap));
+	attach(&timers->soonest, meld(timers->soonest, heap));
 	if (timers->soonest)
 		timers->soonest->sibling = NULL;
 }
@@ -56,7 +56,7 @@ RARE void timers_stop(struct timers *timers, struct timer *timer)
 {
 	if (!timer_running(timer))
 		return;
-	hang(timer->holder, timer->sibling);
+	attach(timer->holder, timer->sibling);
 	add_heap(timers, meld_siblings(timer->child));
 	timer->deadline = 0;
 }

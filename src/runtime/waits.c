@@ -91,15 +91,15 @@ int wait_ready(struct loop *loop, int fd, short events, const fabrt_op_t *option
 }
 
 struct posted {
-	struct posted_task mail;
+	struct posted_task task;
 	struct loop *loop;
 	struct callback callback;
 };
 
-static void open_posted(struct posted_task *mail)
+static void run_posted(struct posted_task *task)
 {
-	struct posted posted = *container_of(mail, struct posted, mail);
-	heap_free(container_of(mail, struct posted, mail));
+	struct posted posted = *container_of(task, struct posted, task);
+	heap_free(container_of(task, struct posted, task));
 	fabrt_result_t result = {0};
 	if (posted.loop->closing)
 		result = (fabrt_result_t){.status = -ECANCELED,
@@ -112,7 +112,7 @@ int wait_post(struct loop *loop, fabrt_done_fn done, void *arg)
 	struct posted *posted = heap_alloc(sizeof *posted);
 	if (!posted)
 		return fail(-ENOMEM, "no memory for a post");
-	*posted = (struct posted){.mail.run = open_posted, .loop = loop, .callback = {done, arg}};
-	loop_post(loop, &posted->mail);
+	*posted = (struct posted){.task.run = run_posted, .loop = loop, .callback = {done, arg}};
+	loop_post(loop, &posted->task);
 	return 0;
 }

@@ -69,8 +69,8 @@ int address_parse(const char *text, struct address *address)
 		at++;
 	while (at < end && isspace((unsigned char)end[-1]))
 		end--;
-	const char *fault = parse(at, end, address);
-	return fault ? fail(-EINVAL, "'%.100s' is no host:port address: %s", text, fault) : 0;
+	const char *problem = parse(at, end, address);
+	return problem ? fail(-EINVAL, "'%.100s' is no host:port address: %s", text, problem) : 0;
 }
 
 void address_format(const struct address *address, char text[ADDRESS_TEXT_SIZE])

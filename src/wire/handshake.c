@@ -23,7 +23,7 @@ _Static_assert(HEADER + WELCOME_HEAD + MAX_RAILS * (1 + MAX_RAIL_NAME_SIZE) + PR
 		       MAX_HANDSHAKE_SIZE,
 	       "a welcome must hold every rail");
 
-static const uint8_t least_size[] = {
+static const uint8_t min_size[] = {
 	[HANDSHAKE_HELLO] = HEADER + HELLO_SIZE,
 	[HANDSHAKE_PROOF] = HEADER + 1 + PROOF_SIZE,
 	[HANDSHAKE_WELCOME] = HEADER + WELCOME_HEAD + PROOF_SIZE,
@@ -186,7 +186,7 @@ int handshake_decode(const uint8_t *bytes, size_t len, struct handshake *message
 		return 0;
 	uint8_t type = bytes[TYPE_AT];
 	uint16_t size = get_u16(bytes + SIZE_AT);
-	if (type == 0 || type >= COUNT_OF(least_size) || size < least_size[type] ||
+	if (type == 0 || type >= COUNT_OF(min_size) || size < min_size[type] ||
 	    size > MAX_HANDSHAKE_SIZE)
 		return -EPROTO;
 	if (len < size)

@@ -46,7 +46,7 @@ static void report_nics_of(const struct report *report, const struct rail_set *s
 
 static int check_function(fabrt_device_fn fn)
 {
-	return fn ? 0 : fail(-EINVAL, "a topology needs a function to report to");
+	return fn ? 0 : fail(-EINVAL, "the callback for the topology is NULL");
 }
 
 int fabrt_topology(fabrt_t *rt, fabrt_device_fn fn, void *arg)
@@ -71,7 +71,7 @@ static int parse_nic(const char *text, struct pci_id *ids, size_t at)
 		return fail(-EINVAL, "nics[%zu] is NULL", at);
 	ids[at] = pci_parse(text);
 	if (!ids[at].known)
-		return fail(-EINVAL, "'%.64s' is no PCI address, such as 0000:3b:00.0", text);
+		return fail(-EINVAL, "'%.64s' is not a PCI address, such as 0000:3b:00.0", text);
 	for (size_t i = 0; i < at; i++)
 		if (pci_rank(ids[i]) == pci_rank(ids[at]))
 			return fail(-EINVAL, "the NIC %s is named twice", pci_format(ids[i]).text);

@@ -10,7 +10,7 @@ static uint64_t load(void *at, uint32_t width)
 			  : atomic_load((_Atomic uint64_t *)at);
 }
 
-/* On failure, *old is what was there instead. */
+/* Compare-and-swap. On failure, sets *old to the current value. */
 static bool replace(void *at, uint32_t width, uint64_t *old, uint64_t with)
 {
 	if (width == 8)

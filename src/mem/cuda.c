@@ -11,13 +11,13 @@ struct gpu {
 	struct cuda_api api;
 	int handle;
 	cuda_context context;
-	bool is_primary; /* and so retained */
+	bool is_primary; /* the context is the primary one, which this struct retains */
 	bool nics_may_reach, exports;
 	cuda_stream streams[DIRECTIONS];
 };
 
 struct pointer_attributes {
-	cuda_context context; /* NULL for memory that belongs to none */
+	cuda_context context; /* NULL if the memory belongs to no context */
 	unsigned type, is_managed;
 	int ordinal;
 };
@@ -41,7 +41,7 @@ static int check(const struct gpu *gpu, int result, const char *action)
 	return result == CUDA_OK ? 0 : fail_in(&gpu->api, -EIO, result, action);
 }
 
-/* Contexts belong to threads, and the runtime may be on any. */
+/* The current context is per thread, and any thread may turn the loop, so each call pushes it. */
 static int enter(const struct gpu *gpu)
 {
 	return check(gpu, gpu->api.cuCtxPushCurrent_v2(gpu->context), "enter a context");
@@ -92,8 +92,9 @@ static void exchange_capture_mode(const struct gpu *gpu, int *mode)
 		gpu->api.cuThreadExchangeStreamCaptureMode(mode);
 }
 
-/* This needs no context; and a failure to enter one must not pass for the end of the copies. Unless
- * relaxed, it would spoil the graph that another thread is capturing. */
+/* Pushes no context: the query needs none, and a failed push would look like the end of the copies.
+ * Without relaxed capture mode, the query would invalidate a graph that another thread is
+ * capturing. */
 static int poll_copies(struct device *device, enum direction direction)
 {
 	const struct gpu *gpu = gpu_of(device);
@@ -107,8 +108,9 @@ static int poll_copies(struct device *device, enum direction direction)
 
 /* ---- NICs ---- */
 
-/* Or the application's own synchronous copies may return before a NIC would see their data. The
- * attribute does not cover memory that was mapped piece by piece. */
+/* Without SYNC_MEMOPS, the application's synchronous copies may return before a NIC can see their
+ * data. The pointer attribute does not work on memory from cuMemMap, which needs the context
+ * flag. */
 static int synchronise_copies(const struct cuda_api *api, cuda_pointer addr)
 {
 	unsigned flags = 1;
@@ -119,7 +121,7 @@ static int synchronise_copies(const struct cuda_api *api, cuda_pointer addr)
 	return result == CUDA_OK ? api->cuCtxSetFlags(flags | CUDA_CONTEXT_SYNC_MEMOPS) : result;
 }
 
-/* The whole allocation, in whole pages of the host. */
+/* Exports the whole allocation, rounded out to host pages. */
 static void export_dmabuf(const struct cuda_api *api, struct device_range *range)
 {
 	cuda_pointer addr = (uintptr_t)range->addr, base = 0;
@@ -149,7 +151,7 @@ static int describe(struct device *device, struct device_range *range)
 	int result = synchronise_copies(&gpu->api, (uintptr_t)range->addr);
 	if (result == CUDA_OK && gpu->exports)
 		export_dmabuf(&gpu->api, range);
-	return leave(gpu, result, "ready memory for a NIC");
+	return leave(gpu, result, "prepare memory for a NIC");
 }
 
 static int sync_writes(struct device *device)
@@ -161,7 +163,7 @@ static int sync_writes(struct device *device)
 	return leave(
 		gpu,
 		gpu->api.cuFlushGPUDirectRDMAWrites(CUDA_FLUSH_TARGET_CURRENT, CUDA_SCOPE_OWNER),
-		"flush a NIC's writes");
+		"sync a NIC's writes");
 }
 
 /* ---- Opening and closing ---- */
@@ -200,8 +202,8 @@ static void learn_caps(struct gpu *gpu)
 		       attribute(gpu, CUDA_DEVICE_DMABUF_SUPPORTED);
 }
 
-/* Only the primary context can be kept alive. Retaining it would create it, at a great cost in
- * memory, for an application that has its own. */
+/* Only the primary context can be retained. But retaining an inactive one creates it, which costs
+ * much memory in an application that has its own context. */
 static int choose_context(struct gpu *gpu, cuda_context own)
 {
 	unsigned flags;
@@ -223,7 +225,7 @@ static int choose_context(struct gpu *gpu, cuda_context own)
 	return CUDA_OK;
 }
 
-/* They do not wait for the application's kernels, nor those for them. */
+/* Non-blocking streams, so that copies and the application's kernels do not wait for each other. */
 static int open_streams(struct gpu *gpu)
 {
 	int rc = enter(gpu), result = CUDA_OK;
@@ -234,7 +236,7 @@ static int open_streams(struct gpu *gpu)
 		result = gpu->api.cuStreamCreate(&stream, CUDA_STREAM_NON_BLOCKING);
 		gpu->streams[i] = result == CUDA_OK ? stream : NULL;
 	}
-	return leave(gpu, result, "make a stream");
+	return leave(gpu, result, "create a stream");
 }
 
 static int open_gpu(const struct cuda_api *api, int handle, cuda_context context,
@@ -259,9 +261,9 @@ static int open_gpu(const struct cuda_api *api, int handle, cuda_context context
 	return rc;
 }
 
-/* ---- Whose memory ---- */
+/* ---- Claiming regions ---- */
 
-/* False for other memory, and while the driver has not been initialised. */
+/* Returns false for other memory, and before the driver has been initialised. */
 static bool is_on_gpu(const struct cuda_api *api, uintptr_t addr,
 		      struct pointer_attributes *attributes)
 {
@@ -295,7 +297,7 @@ static int claim_on_gpu(const struct cuda_api *api, const struct list *known,
 		return fail_in(api, -ENODEV, result, "find the memory's device");
 	struct gpu *gpu = find_gpu(known, handle, attributes->context);
 	int rc = gpu ? 0 : open_gpu(api, handle, attributes->context, &gpu);
-	if (gpu) /* managed memory moves under a NIC */
+	if (gpu) /* managed memory can migrate while a NIC accesses it */
 		*claim = (struct claim){&gpu->device,
 					gpu->nics_may_reach && !attributes->is_managed};
 	return rc;
@@ -310,8 +312,8 @@ static int claim_region(void *library, const struct list *known, const fabrt_reg
 	int rc = library_bind(library, symbols, COUNT_OF(symbols), &api);
 	if (rc < 0)
 		return rc;
-	/* Unasked, that would cost a process that uses no GPU a second, and its forks their CUDA.
-	 */
+	/* Initialise CUDA only for a region that asks for it. cuInit takes a second, and makes CUDA
+	 * unusable in forked children. */
 	int result = region->kind == FABRT_MEM_CUDA ? api.cuInit(0) : CUDA_OK;
 	if (result != CUDA_OK)
 		return fail_in(&api, -ENODEV, result, "start");

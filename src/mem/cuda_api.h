@@ -1,11 +1,11 @@
-/* What fabrt uses of the CUDA driver API, so that the build needs no SDK. tests/device holds it
- * against cuda.h. */
+/* The part of the CUDA driver API that fabrt uses, declared here so that the build needs no SDK.
+ * tests/device checks these declarations against cuda.h. */
 #ifndef FABRT_MEM_CUDA_API_H
 #define FABRT_MEM_CUDA_API_H
 
 #include <stddef.h>
 
-/* The enums are numbers of the size of an int. A test may give them the SDK's types. */
+/* CUDA's enums have the size of an int. A test may substitute the SDK's types. */
 #ifndef CUDA_ENUM
 #define CUDA_ENUM(name) int
 #endif
@@ -35,7 +35,7 @@ enum {
 	CUDA_DEVICE_DMABUF_SUPPORTED = 124,
 	CUDA_FLUSH_OPTION_HOST = 1,
 	CUDA_FLUSH_TARGET_CURRENT = 0,
-	CUDA_SCOPE_OWNER = 100, /* of a flush, and of an ordering */
+	CUDA_SCOPE_OWNER = 100, /* a scope for flushes and for write ordering */
 
 	CUDA_CONTEXT_SYNC_MEMOPS = 0x80,
 	CUDA_HANDLE_DMABUF = 1,
@@ -45,7 +45,7 @@ enum {
 	CUDA_CAPTURE_RELAXED = 2,
 };
 
-/* X(name, is optional, parameters). Without its _v2, a name is that of an obsolete function. */
+/* X(name, is optional, parameters). A name without its _v2 suffix is an obsolete function. */
 #define CUDA_FUNCTIONS(X)                                                                          \
 	X(cuInit, false, (unsigned))                                                               \
 	X(cuGetErrorName, true, (CUDA_ENUM(CUresult), const char **))                              \

@@ -42,7 +42,7 @@ static void close_if_unused(struct task *task)
 		close_device(device);
 }
 
-/* Later, since this may be the callback of its last copy. */
+/* Closing is deferred, because the caller may be the callback of the device's last copy. */
 void device_release(struct device *device)
 {
 	if (--device->regions == 0 && !device->is_persistent)
@@ -67,7 +67,8 @@ static int add_device(struct devices *devices, struct device *device)
 	return rc;
 }
 
-/* An asynchronous msync does nothing else. */
+/* Returns -EFAULT unless the whole region is mapped, since a peer's write would otherwise crash the
+ * process much later. An asynchronous msync makes this check and does nothing else. */
 static int host_check(const fabrt_region_t *region)
 {
 	size_t lead = (uintptr_t)region->addr % (size_t)sysconf(_SC_PAGESIZE);
@@ -78,7 +79,8 @@ static int host_check(const fabrt_region_t *region)
 		    region->addr);
 }
 
-/* An address can be a driver's only if the process has loaded that. Looking costs system calls. */
+/* Only a driver that the process has loaded can own an address. The search costs system calls, so
+ * it is repeated only after another library has been loaded. */
 static void find_loaded_drivers(struct devices *devices)
 {
 	uint64_t loaded = libraries_loaded();
@@ -118,12 +120,12 @@ static int claim_with_drivers(struct devices *devices, const fabrt_region_t *reg
 	for (size_t i = 0; i < DRIVERS && rc == 0 && !claim->device; i++) {
 		rc = devices->libraries[i] ? claim_with_driver(devices, i, region, claim) : 0;
 		if (rc == -ENODEV && host_can_read(region->addr))
-			rc = 0; /* a driver that is of no use must not cost a process its DRAM */
+			rc = 0; /* an unusable driver must not block registering host memory */
 	}
 	return rc;
 }
 
-/* A driver keeps its addresses mapped without access, and may have failed to own up to them. */
+/* A driver maps its device addresses as PROT_NONE, and may have failed to claim this region. */
 static int check_unclaimed(const struct devices *devices, const fabrt_region_t *region)
 {
 	int rc = host_check(region);

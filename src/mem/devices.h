@@ -11,22 +11,23 @@ enum {
 struct devices {
 	struct loop *loop;
 	struct list all;
-	void *libraries[DRIVERS]; /* NULL until the process has loaded it */
-	uint64_t searched_at;	  /* libraries_loaded, when those were last looked for */
+	void *libraries[DRIVERS]; /* each is NULL until the process has loaded it */
+	uint64_t searched_at;	  /* libraries_loaded() at the last search for those */
 };
 
 void devices_init(struct devices *devices, struct loop *loop);
-/* No copy is under way. */
+/* No copy may be in progress. */
 void devices_close(struct devices *devices);
 
-/* Leaves claim->device NULL for host memory, and else holds it. */
+/* Finds the region's device and takes a reference to it. For host memory, the device is NULL. */
 int devices_claim(struct devices *devices, const fabrt_region_t *region, struct claim *claim);
-/* One that is not lasting closes with its last region, before any task that is deferred later. */
+/* Drops that reference. A device that is not persistent closes after its last region, in a task
+ * that runs before any task deferred later. */
 void device_release(struct device *device);
-/* Likewise but at once, for a region that has never been used. */
+/* Like device_release, but closes the device at once. For a region that was never used. */
 void device_release_now(struct device *device);
 
-/* Makes all that NICs have written visible to the devices. */
+/* Makes everything that NICs have written visible to the devices. */
 int devices_sync(struct devices *devices);
 
 #endif

@@ -1,4 +1,4 @@
-/* A caller's dmabuf. NICs take its fd. Copies need an exporter that lets the CPU map it. */
+/* An application's dmabuf. NICs register its fd. Staging needs an exporter that supports mmap. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/dma-buf.h>
@@ -18,9 +18,9 @@ struct dmabuf {
 	struct device device;
 	int fd;
 	uint64_t offset; /* of the region */
-	uintptr_t addr;	 /* by which segments name that byte */
+	uintptr_t addr;	 /* the address by which segments name the region's first byte */
 	uint8_t *mapping;
-	size_t lead, mapped; /* before that byte, and in all */
+	size_t lead, mapped; /* the mapped bytes before the region, and in total */
 	bool is_writable;
 };
 
@@ -38,7 +38,7 @@ static void close_dmabuf(struct device *device)
 	heap_free(dmabuf);
 }
 
-/* For an exporter whose mapping is not coherent. It fails on one that has no need of it. */
+/* Needed if the exporter's mapping is not coherent. With other exporters the ioctl just fails. */
 static void sync_mapping(const struct dmabuf *dmabuf, uint64_t flags)
 {
 	while (ioctl(dmabuf->fd, DMA_BUF_IOCTL_SYNC, &(struct dma_buf_sync){flags}) < 0 &&
@@ -60,7 +60,7 @@ static int copy(struct device *device, enum direction direction, uintptr_t addr,
 	return 0;
 }
 
-/* Or the sync before a copy would wait for the exporter's own work. */
+/* Without this check, the ioctl before a copy would block until the exporter's own work ends. */
 static int poll_fences(struct device *device, enum direction direction)
 {
 	struct pollfd ready = {dmabuf_of(device)->fd, direction == TO_DEVICE ? POLLOUT : POLLIN, 0};
@@ -90,9 +90,9 @@ static int check_region(const fabrt_region_t *region)
 {
 	struct stat about;
 	if (fstat(region->dmabuf_fd, &about) < 0)
-		return fail_errno("dmabuf_fd %d is of no use", region->dmabuf_fd);
+		return fail_errno("dmabuf_fd %d is not usable", region->dmabuf_fd);
 	if (about.st_size == 0 || S_ISDIR(about.st_mode))
-		return fail(-EINVAL, "fd %d is no dmabuf", region->dmabuf_fd);
+		return fail(-EINVAL, "fd %d is not a dmabuf", region->dmabuf_fd);
 	if (!range_fits(region->dmabuf_offset, region->len, (uint64_t)about.st_size))
 		return fail(-ERANGE, "%zu bytes at %" PRIu64 " do not fit in a dmabuf of %" PRIu64,
 			    region->len, region->dmabuf_offset, (uint64_t)about.st_size);

@@ -56,7 +56,7 @@ int library_bind(void *library, const struct symbol *symbols, size_t count, void
 	return 0;
 }
 
-/* The kernel reads the word to compare it, and then neither wakes nor moves anyone. */
+/* With counts of 0, FUTEX_CMP_REQUEUE only reads the word, and wakes or requeues no thread. */
 bool host_can_read(const void *addr)
 {
 	const uint8_t *word = (const uint8_t *)addr - (uintptr_t)addr % sizeof(uint32_t);

@@ -1,4 +1,4 @@
-/* Memory that the CPU does not touch: what cuda.c, gaudi.c and dmabuf.c each provide. */
+/* The interface that cuda.c, gaudi.c and dmabuf.c implement for device memory, and helpers. */
 #ifndef FABRT_MEM_DRIVER_H
 #define FABRT_MEM_DRIVER_H
 
@@ -12,36 +12,36 @@ enum direction {
 
 struct device;
 
-/* None of copy, poll and flush may block. */
+/* copy, poll and sync must not block. */
 struct device_ops {
-	void (*close)(struct device *device); /* no copy is under way */
+	void (*close)(struct device *device); /* no copy may be in progress */
 
-	/* Host memory for copies. Without these two, any will do. */
+	/* Optional: prepare and release the host buffers that copies will use. */
 	int (*pin)(struct device *device, void *host, size_t size);
 	void (*unpin)(struct device *device, void *host);
 	int (*copy)(struct device *device, enum direction direction, uintptr_t addr, void *host,
 		    size_t len);
-	/* -EAGAIN until all copies in that direction have ended or, if it copies_with_cpu, may
-	 * begin. */
+	/* Returns -EAGAIN until all copies in that direction have ended. If the device
+	 * copies_with_cpu, returns -EAGAIN until copies may begin. */
 	int (*poll)(struct device *device, enum direction direction);
 
-	/* Readies the range's addr and len for a NIC, and fills in the rest. The fd is a new one.
-	 */
+	/* Prepares range->addr and range->len for a NIC, and fills in the other fields. The caller
+	 * must close range->dmabuf_fd. */
 	int (*describe)(struct device *device, struct device_range *range);
-	/* If it needs_sync: makes what NICs have written visible to the device. */
+	/* Makes NICs' writes visible to the device. Called only if the device needs_sync. */
 	int (*sync)(struct device *device);
 };
 
-/* One accelerator, or one dmabuf, as a runtime uses it. Each kind's state begins with this. */
+/* One accelerator or dmabuf in one runtime. Each driver's own struct begins with this one. */
 struct device {
 	const struct device_ops *ops;
 	uint32_t kind;
 	struct pci_id pci;
 	bool can_copy, copies_with_cpu;
 	bool needs_sync;
-	bool is_persistent; /* it is safe to keep once it has no region */
+	bool is_persistent; /* the device stays open after its last region is gone */
 
-	/* Kept by devices.c: */
+	/* Maintained by devices.c: */
 	struct list node;
 	struct devices *devices;
 	struct staging *staging;
@@ -49,7 +49,7 @@ struct device {
 	struct task close_task;
 };
 
-/* What a driver says of a region. */
+/* A driver's answer to whether a region is in its memory. */
 struct claim {
 	struct device *device; /* NULL if the memory is not the driver's */
 	bool nics_may_reach;
@@ -57,8 +57,8 @@ struct claim {
 
 struct driver {
 	const char *name;
-	const char *const *libraries; /* where dlopen may find it; NULL ends the list */
-	/* Gives one of @known, a list of devices, or else a new one. */
+	const char *const *libraries; /* names for dlopen, ending with NULL */
+	/* Sets claim->device to a device from the list @known, or else to a new one. */
 	int (*claim)(void *library, const struct list *known, const fabrt_region_t *region,
 		     struct claim *claim);
 };
@@ -66,15 +66,16 @@ struct driver {
 extern const struct driver cuda_driver, gaudi_driver;
 int dmabuf_claim(const fabrt_region_t *region, struct claim *claim);
 
-/* The first of @names, which NULL ends, that loads; else NULL, with the reason recorded. It stays
- * loaded: drivers do not expect to be closed. */
+/* Drivers' libraries are loaded on demand, so that one binary runs with or without them. This loads
+ * the first of the NULL-terminated @names that works, or sets the error text and returns NULL. The
+ * library stays loaded, because drivers do not expect dlclose. */
 void *library_load(const char *const *names);
-/* Likewise, if the process has already loaded it. */
+/* Like library_load, but only finds a library that the process has already loaded. */
 void *library_find(const char *const *names);
-/* Changes whenever the process loads one. */
+/* Returns a count that changes whenever the process loads a library. */
 uint64_t libraries_loaded(void);
 
-/* A function pointer at an offset in a struct. */
+/* A function to look up, and the offset of its pointer in the table that library_bind fills. */
 struct symbol {
 	const char *name;
 	size_t offset;
@@ -83,7 +84,7 @@ struct symbol {
 
 int library_bind(void *library, const struct symbol *symbols, size_t count, void *table);
 
-/* Finds out without a fault. */
+/* Returns whether the CPU can read @addr, without risking a fault. */
 bool host_can_read(const void *addr);
 
 #endif

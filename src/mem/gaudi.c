@@ -1,5 +1,5 @@
-/* Intel Gaudi, through SynapseAI. A process has one device, which its framework has acquired:
- * nothing here initialises, acquires or destroys. */
+/* Intel Gaudi, through SynapseAI. A process has one device, which its framework has acquired. This
+ * file never initialises SynapseAI, and never acquires or destroys a device. */
 #include <fcntl.h>
 
 #include "mem/driver.h"
@@ -120,7 +120,7 @@ static int load_thunk(struct thunk *thunk)
 	return library ? library_bind(library, symbols, COUNT_OF(symbols), thunk) : -ENODEV;
 }
 
-/* Later generations name the start of the driver's mapping, and the range by its offset in that. */
+/* From Gaudi 2 on, the export takes the start of the driver's mapping and an offset into it. */
 static int export_dmabuf(const struct thunk *thunk, const struct synapse_info *info, uint64_t first,
 			 uint64_t len)
 {
@@ -134,7 +134,7 @@ static int export_dmabuf(const struct thunk *thunk, const struct synapse_info *i
 	return -ENOSYS;
 }
 
-/* Never by address: libfabric would register the buffer of the collectives library instead. */
+/* Leaves by_address false: libfabric would register the collectives library's buffer instead. */
 static int describe(struct device *device, struct device_range *range)
 {
 	const struct gaudi *gaudi = gaudi_of(device);
@@ -163,7 +163,7 @@ static void close_gaudi(struct device *device)
 	heap_free(gaudi);
 }
 
-/* It does not last, since the framework may release the device once its memory is deregistered. */
+/* The device is not persistent: the framework may release it once its memory is deregistered. */
 static int open_gaudi(const struct synapse *api, const struct synapse_info *info,
 		      struct device **opened)
 {
@@ -181,7 +181,7 @@ static int open_gaudi(const struct synapse *api, const struct synapse_info *info
 	int rc = 0;
 	for (enum direction i = 0; i < DIRECTIONS && rc == 0; i++) {
 		void *stream;
-		rc = check(api->synStreamCreateGeneric(&stream, info->id, 0), "make a stream");
+		rc = check(api->synStreamCreateGeneric(&stream, info->id, 0), "create a stream");
 		gaudi->streams[i] = rc == 0 ? stream : NULL;
 	}
 	if (rc < 0)
@@ -191,7 +191,7 @@ static int open_gaudi(const struct synapse *api, const struct synapse_info *info
 	return rc;
 }
 
-/* ---- Whose memory ---- */
+/* ---- Claiming regions ---- */
 
 static bool holds(const struct synapse_info *info, uint64_t addr, uint64_t len)
 {

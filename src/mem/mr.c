@@ -50,7 +50,7 @@ void region_deregister_mrs(struct mem *region)
 	}
 }
 
-/* Where a registration is cheap, a peer's key allows no more than its window does. */
+/* MRs are cheap on a rail that does not pin, so there an rkey gets only its window's rights. */
 static bool is_usable_for(const struct region_mr *item, uint32_t wanted)
 {
 	uint32_t remote = wanted & REMOTE_RIGHTS;
@@ -58,13 +58,13 @@ static bool is_usable_for(const struct region_mr *item, uint32_t wanted)
 	       (!remote || item->mr.rail->caps->pins || remote == (item->rights & REMOTE_RIGHTS));
 }
 
-/* What comes at no risk, since a sink has to be writable, and saves a registration later. */
+/* Adds the local rights that are safe, to save a registration later. A sink must be writable. */
 static uint32_t with_local_use(uint32_t rights)
 {
 	return rights | MR_LOCAL_SOURCE | (rights & MR_REMOTE_WRITE ? MR_LOCAL_SINK : 0);
 }
 
-/* A registration outlives the dmabuf's fd. */
+/* An MR stays valid after the dmabuf's fd is closed. */
 static int register_with_rail(const struct mem *region, struct rail *rail, uint32_t rights,
 			      struct mr *mr)
 {
@@ -72,7 +72,7 @@ static int register_with_rail(const struct mem *region, struct rail *rail, uint3
 	if (!device)
 		return rail->ops->register_host(rail, region->addr, region->len, rights, mr);
 	if (!mem_is_direct(region, rail->caps))
-		return fail(-ENOTSUP, "it does not reach this device's memory");
+		return fail(-ENOTSUP, "the rail cannot access this device's memory");
 	struct device_range range = {
 		.kind = device->kind, .addr = region->addr, .len = region->len, .dmabuf_fd = -1};
 	int rc = device->ops->describe(device, &range);
@@ -110,7 +110,7 @@ int mem_get_mr(struct mem *mem, struct rail *rail, uint32_t rights, const struct
 	return add_mr(mem->region, rail, with_local_use(rights), mr);
 }
 
-/* With every right that a window could be given, so that none has to pin it again. */
+/* Registers with every right that a window could have, so that no window pins the region again. */
 static int pin_on(struct mem *region, const struct rail_set *set)
 {
 	int rc = 0;
@@ -132,8 +132,8 @@ int region_pin(struct regions *regions, struct mem *region)
 	const struct rail_set *set = regions->rails->best;
 	const struct settings *settings = &regions->loop->settings;
 	int rc = set && settings->rma != RMA_EMULATED ? pin_on(region, set) : 0;
-	/* verbs takes no read-only memory, which frames can still carry. A limit is for the user.
-	 */
+	/* verbs cannot register read-only memory, but frames can still carry it. -ENOMEM means that
+	 * a limit was reached, which the user must raise. */
 	if (!region->device && rc < 0 && rc != -ENOMEM)
 		log_line(settings, LOG_WARN, "a region is not pinned: %s", error_text());
 	if (!region->device)

@@ -4,31 +4,31 @@
 
 #include "mem/regions.h"
 
-/* Gives the region its list of rails; the nearest if @count is 0. */
+/* Sets the region's list of rails. If @count is 0, chooses the nearest rails. */
 int region_choose_rails(struct regions *regions, struct mem *region, const uint32_t *rails,
 			size_t count);
-/* Registers it now with those of its rails on which that is costly. Device memory that one of them
- * refuses is staged instead. */
+/* Registers the region now with each of its rails that pins memory. If a rail refuses device
+ * memory, the region is staged instead. */
 int region_pin(struct regions *regions, struct mem *region);
-/* Ends its registrations. */
 void region_deregister_mrs(struct mem *region);
 
-/* A registration of @mem's region with @rail that allows @rights. */
+/* Finds or creates an MR of @mem's region on @rail that allows @rights. */
 int mem_get_mr(struct mem *mem, struct rail *rail, uint32_t rights, const struct mr **mr);
 
-/* Whether a rail could move its bytes by itself. */
+/* Returns whether a rail with @caps can access the memory without staging. */
 static inline bool mem_is_direct(const struct mem *mem, const struct rail_caps *caps)
 {
 	return !mem->device || (caps->reaches_devices && !mem->region->is_staged);
 }
 
-/* How long the list of @mem is for @set. Memory that is not registered, NULL, has every rail. */
+/* Returns how many rails of @set @mem uses. Unregistered memory, a NULL @mem, uses them all. */
 static inline unsigned mem_rail_count(const struct mem *mem, const struct rail_set *set)
 {
 	return mem && mem->region->rail_count ? mem->region->rail_count : rail_set_width(set);
 }
 
-/* The place in @set of that list's rail. A set that is not the best may be narrower. */
+/* Returns the index in @set of @mem's rail number @index. The list wraps around if @set has fewer
+ * rails than the best set. */
 static inline unsigned mem_rail(const struct mem *mem, const struct rail_set *set, unsigned index)
 {
 	return mem && mem->region->rail_count ? mem->region->rails[index] % rail_set_width(set)

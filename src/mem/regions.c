@@ -38,7 +38,7 @@ static int new_mem(struct regions *regions, uint8_t *addr, size_t len, struct de
 {
 	static const struct op_type type = {.name = "deregister"};
 	if (rights & ~(uint32_t)ALL_RIGHTS)
-		return fail(-EINVAL, "access 0x%x is no set of FABRT_REMOTE_* rights", rights);
+		return fail(-EINVAL, "access 0x%x is not a set of FABRT_REMOTE_* rights", rights);
 	struct mem *mem = table_add(&regions->mems);
 	struct op *op = mem ? op_new(regions->loop, &type, report_deregistered) : NULL;
 	if (!op) {
@@ -70,14 +70,15 @@ static int check_region(const fabrt_region_t *region)
 	if (region->reserved[0] | region->reserved[1] | region->reserved[2])
 		return fail(-EINVAL, "region->reserved must be zero");
 	if (region->kind > FABRT_MEM_DMABUF)
-		return fail(-EINVAL, "kind %u is none of FABRT_MEM_*", region->kind);
+		return fail(-EINVAL, "kind %u is not one of FABRT_MEM_*", region->kind);
 	if ((!region->addr && region->kind != FABRT_MEM_DMABUF) || region->len == 0 ||
 	    !range_fits((uintptr_t)region->addr, region->len, UINTPTR_MAX))
-		return fail(-EINVAL, "%zu bytes at %p are no region", region->len, region->addr);
+		return fail(-EINVAL, "%zu bytes at %p are not a valid region", region->len,
+			    region->addr);
 	return 0;
 }
 
-/* A dmabuf's addresses may be anybody's. */
+/* The application picks a dmabuf region's addresses, so they may collide with other memory. */
 static bool is_found_by_address(const struct mem *mem)
 {
 	return !mem->parent && (!mem->device || mem->device->kind != FABRT_MEM_DMABUF);
@@ -171,7 +172,7 @@ static void revoke_one(struct regions *regions, struct mem *mem)
 	mem_release(regions, mem);
 }
 
-/* Windows first, and without recursion, since they nest as deep as the caller likes. */
+/* Revokes the windows first. There is no recursion, because windows can nest to any depth. */
 void mem_deregister(struct regions *regions, struct mem *mem, const fabrt_op_t *options)
 {
 	op_accept(mem->deregistration, options);

@@ -1,4 +1,4 @@
-/* Regions and windows: their keys and rights, and who still uses them. */
+/* Regions and windows: their keys, rights and reference counts. */
 #ifndef FABRT_MEM_REGIONS_H
 #define FABRT_MEM_REGIONS_H
 
@@ -16,19 +16,19 @@ struct mem {
 	size_t len;
 	uint32_t rights;
 	bool revoked;
-	/* Its handle until it is revoked, its windows, local segments, and loans to peers. When the
-	 * last goes, it is freed and its deregistration ends. */
+	/* References: the handle until it is revoked, windows, local segments and exported rkeys.
+	 * Releasing the last one frees the mem and completes its deregistration. */
 	size_t holds;
-	struct op *deregistration; /* made in advance, so that it cannot be refused */
+	struct op *deregistration; /* allocated in advance, so deregistering cannot fail */
 	struct mem *parent;	   /* NULL for a region */
 	struct mem *region;
 	struct list windows; /* not yet revoked */
 	struct list sibling;
-	struct list exports; /* kept by src/rma */
-	struct list mrs;     /* of a region */
-	struct range range;  /* of a region, until it is revoked */
-	bool is_staged;	     /* a region that no NIC reaches */
-	uint8_t rail_count;  /* of a region; 0: it uses all */
+	struct list exports; /* exported rkeys; maintained by src/rma */
+	struct list mrs;     /* a region's MRs */
+	struct range range;  /* a region's node in a range index, until it is revoked */
+	bool is_staged;	     /* no NIC can access this region */
+	uint8_t rail_count;  /* a region's; 0: the region uses all rails */
 	uint8_t rails[MAX_RAILS];
 };
 
@@ -39,13 +39,13 @@ struct regions {
 	struct range_index in_host, on_devices; /* by address; a dmabuf is in neither */
 	struct devices devices;
 	struct nearness nearness;
-	/* Asks the peers that hold a loan of @mem to give it back. */
+	/* Asks the peers that have imported an rkey of @mem to release it. */
 	void (*revoke_exports)(struct mem *mem);
 };
 
 void regions_open(struct regions *regions, struct loop *loop, struct rails *rails,
 		  void (*revoke_exports)(struct mem *mem));
-/* Nothing holds any of them any more. */
+/* No operation or peer may still refer to a region. */
 void regions_close(struct regions *regions);
 
 int mem_register(struct regions *regions, const fabrt_region_t *region, const uint32_t *rails,
@@ -54,14 +54,14 @@ int mem_window(struct regions *regions, struct mem *of, uint64_t offset, size_t 
 	       uint32_t rights, struct mem **made);
 void mem_deregister(struct regions *regions, struct mem *mem, const fabrt_op_t *options);
 
-/* By handle. NULL, with the reason recorded, if that is stale. */
+/* Returns NULL, and sets the error text, if the handle is stale. */
 struct mem *mem_find(const struct regions *regions, fabrt_mem_t handle);
-/* By a peer's key. NULL if that is wrong or revoked. */
+/* Returns NULL if the key, which comes from a peer, is wrong or revoked. */
 struct mem *mem_find_key(const struct regions *regions, const struct key *key);
-/* Any region that holds all @len bytes at @addr, or NULL. */
+/* Returns any region that contains all @len bytes at @addr, or NULL. */
 struct mem *mem_find_address(struct regions *regions, const void *addr, size_t len);
 
-/* Whether the first or last of those bytes is on a device, where the CPU would fault. */
+/* Returns whether the first or last byte is in device memory, where a CPU access would fault. */
 static inline bool mem_touches_device(const struct regions *regions, const void *addr, size_t len)
 {
 	uintptr_t first = (uintptr_t)addr, last = first + len - 1;
@@ -70,7 +70,7 @@ static inline bool mem_touches_device(const struct regions *regions, const void 
 	       (ranges_find(ranges, first, first) || ranges_find(ranges, last, last));
 }
 
-/* Whether memory with @rights and @len allows an access: 0, -EACCES or -ERANGE. */
+/* Checks an access to memory that has @rights and @len. Returns 0, -EACCES or -ERANGE. */
 static inline int access_check(uint32_t rights, uint64_t len, uint32_t right, uint64_t offset,
 			       uint64_t extent)
 {

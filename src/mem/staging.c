@@ -3,16 +3,17 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "runtime/backoff.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
 
-/* No driver has an fd that tells of a copy's end. */
+/* No driver has an fd that signals the end of a copy, so a sleeping loop polls, with backoff. */
 #define MIN_POLL_INTERVAL (10 * MICROSECOND)
 #define MAX_POLL_INTERVAL MILLISECOND
 #define TOTAL_BUFFER_SIZE (STAGING_BUFFER_SIZE * 2 * DIRECTIONS)
 
-/* Starting one takes microseconds, and a turn must be short. */
+/* Starting a copy takes microseconds, and a turn must be short. */
 enum {
 	MAX_BATCH_COPIES = 256
 };
@@ -27,7 +28,7 @@ struct batch {
 
 struct pipeline {
 	struct batch batches[2], *filling, *running;
-	struct list waiting; /* for room; a store's data is on the heap meanwhile */
+	struct list waiting; /* copies that did not fit; a store's data waits on the heap */
 };
 
 struct staging {
@@ -37,7 +38,7 @@ struct staging {
 	struct pipeline pipelines[DIRECTIONS];
 	struct poller poller;
 	struct task launch;
-	uint64_t nap;
+	uint64_t sleeps; /* since the last batch was launched */
 };
 
 static struct copy *copy_at(struct list *node)
@@ -117,7 +118,7 @@ static bool continues(const struct copy *copy, const struct copy *first, size_t 
 	return copy->region == first->region && copy->addr == first->addr + len;
 }
 
-/* Neighbours on the device go as one, as they are neighbours in the buffer too. */
+/* Merges copies that are adjacent on the device, since they are adjacent in the buffer too. */
 static int start_copies(struct device *device, enum direction direction, const struct batch *batch)
 {
 	int rc = 0;
@@ -153,7 +154,7 @@ static void launch(struct staging *staging, enum direction direction)
 	if (!staging->device->copies_with_cpu)
 		note_failure(staging, batch, start_copies(staging->device, direction, batch));
 	add_waiting(pipeline);
-	staging->nap = MIN_POLL_INTERVAL;
+	staging->sleeps = 0;
 }
 
 static void launch_all(struct task *task)
@@ -162,8 +163,8 @@ static void launch_all(struct task *task)
 		launch(container_of(task, struct staging, launch), direction);
 }
 
-/* The next batch runs while this one is reported. Its buffer is the one that fills then, which
- * harms no fetched data: a fetch writes there only once it is launched. */
+/* Launches the next batch before it reports this one. This batch's buffer then starts to fill, but
+ * its fetched data stays intact, because a fetch writes to the buffer only once it is launched. */
 static bool finish(struct staging *staging, enum direction direction)
 {
 	struct device *device = staging->device;
@@ -199,8 +200,8 @@ static bool arm(struct poller *poller)
 	if (is_idle(staging->pipelines[TO_DEVICE].running) &&
 	    is_idle(staging->pipelines[TO_HOST].running))
 		return true;
-	poller->poll_at = staging->loop->now + staging->nap;
-	staging->nap = min_u64(2 * staging->nap, MAX_POLL_INTERVAL);
+	poller->poll_at = staging->loop->now +
+			  backoff(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL, staging->sleeps++);
 	return true;
 }
 
@@ -212,7 +213,8 @@ static int map_buffers(struct device *device, uint8_t **buffers)
 			MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (*buffers == MAP_FAILED)
 		return fail(-ENOMEM, "no memory for a device's staging buffers");
-	/* Or after a fork, a write here could leave the pinned page to the child. */
+	/* Otherwise a write after a fork could copy the page and leave the pinned one to the
+	 * child. */
 	madvise(*buffers, TOTAL_BUFFER_SIZE, MADV_DONTFORK);
 	int rc = device->ops->pin ? device->ops->pin(device, *buffers, TOTAL_BUFFER_SIZE) : 0;
 	if (rc < 0)

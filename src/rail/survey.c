@@ -4,7 +4,7 @@
 
 #include "runtime/error.h"
 
-/* What came of opening one rail. */
+/* The result of opening one rail. */
 struct trial {
 	int status;
 	struct rail_caps caps;
@@ -17,7 +17,7 @@ void survey_report(const struct survey *survey, fabrt_finding_t finding)
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
 		if (!*texts[i])
 			*texts[i] = "";
-	/* It may be error_text(), which any call that the callback makes can replace. */
+	/* The detail may be error_text(), which any call in the callback can overwrite. */
 	char detail[ERROR_TEXT_SIZE];
 	snprintf(detail, sizeof detail, "%s", finding.detail);
 	finding.detail = detail;
@@ -33,7 +33,7 @@ void survey_unusable(const struct survey *survey, const struct offer *offer, int
 						.endpoint = endpoint_name(offer)});
 }
 
-/* A kind that follows the control connection is tried on loopback, which nobody else can reach. */
+/* A transport without NICs of its own is tried on loopback, which other hosts cannot reach. */
 static void try_rail(struct loop *loop, const struct transport *transport, unsigned nic,
 		     struct trial *trial)
 {
@@ -42,7 +42,7 @@ static void try_rail(struct loop *loop, const struct transport *transport, unsig
 	struct rail *rail;
 	*trial = (struct trial){.status = transport->open(transport, loop, nic, &loopback, &rail)};
 	bool opened = trial->status == 0;
-	if (opened && transport->offer.connectionless) /* only its endpoint knows its limits */
+	if (opened && transport->offer.connectionless) /* its caps come from the endpoint */
 		trial->status = rail->ops->listen(rail, 0);
 	if (trial->status == 0)
 		trial->caps = *rail->caps;
@@ -66,7 +66,7 @@ static fabrt_finding_t finding_of(const struct trial *trial, const struct settin
 	return finding;
 }
 
-/* A runtime goes by the first rail that opens. */
+/* A runtime takes its capabilities from the first rail that opens. */
 static const struct trial *first_success(const struct trial *trials, unsigned count)
 {
 	for (unsigned i = 0; i < count; i++)

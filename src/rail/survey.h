@@ -1,4 +1,4 @@
-/* Tries kinds of rail as a runtime would, and reports on them for fabrt_survey. */
+/* Implements fabrt_survey: opens each transport as a runtime would, and reports the results. */
 #ifndef FABRT_RAIL_SURVEY_H
 #define FABRT_RAIL_SURVEY_H
 
@@ -7,7 +7,7 @@
 #include "rail/rail.h"
 
 struct survey {
-	struct loop *loop; /* which never turns; NULL until the settings have been read */
+	struct loop *loop; /* never turned; NULL until the settings have been read */
 	fabrt_finding_fn fn;
 	void *arg;
 };
@@ -17,17 +17,17 @@ struct nic_label {
 	struct pci_id pci;
 };
 
-/* Fills in the texts that are NULL. */
+/* Passes a finding to the application. NULL strings become empty ones. */
 void survey_report(const struct survey *survey, fabrt_finding_t finding);
 /* Reports a provider that cannot be used, with error_text() as the reason. */
 void survey_unusable(const struct survey *survey, const struct offer *offer, int status);
-/* Reports the kind and then its @count NICs, which may be none. */
+/* Tries a transport, and reports it and then its @count NICs. @count may be 0. */
 void survey_transport(const struct survey *survey, const struct transport *transport,
 		      const struct nic_label *nics, unsigned count);
 
 /* Reports the local rail and libfabric's providers. */
 void survey_providers(const struct survey *survey);
-/* Reports each of libfabric's providers that the settings would try, and any others that it has. */
+/* Reports the libfabric providers that the settings would try, and then any others. */
 void fabric_survey(const struct survey *survey);
 
 static inline const char *endpoint_name(const struct offer *offer)

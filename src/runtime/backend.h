@@ -1,20 +1,20 @@
-/* What io_uring and epoll each do for the reactor. */
+/* The interface between reactor.c and its two backends, io_uring and epoll. */
 #ifndef FABRT_RUNTIME_BACKEND_H
 #define FABRT_RUNTIME_BACKEND_H
 
 #include "runtime/reactor.h"
 #include "runtime/table.h"
 
-/* Each backend's state begins with this. */
+/* Each backend's state begins with this struct. */
 struct reactor {
 	const struct backend *backend;
-	struct table slots; /* events name a slot, as they may outlive its watch */
-	struct watch wake;  /* an eventfd */
-	struct watch alarm; /* a timerfd */
+	struct table slots; /* one per watch; events carry a slot's id, as they may outlive it */
+	struct watch wake;  /* an eventfd, for reactor_wake */
+	struct watch alarm; /* a timerfd, for the sleep's deadline */
 	uint64_t alarm_at;
 };
 
-/* As in reactor.h, but that the alarm has been set. */
+/* See the functions in reactor.h. reactor.c sets the alarm before it calls sleep or leave. */
 struct backend {
 	const char *name;
 	size_t size;

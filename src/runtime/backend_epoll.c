@@ -1,4 +1,4 @@
-/* For hosts that forbid io_uring. A host loop waits on the epoll fd itself. */
+/* The epoll backend, for hosts that forbid io_uring. A host loop waits on the epoll fd itself. */
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/epoll.h>
@@ -9,20 +9,20 @@
 #include "runtime/error.h"
 #include "runtime/forks.h"
 
-/* How stale a busy loop's view of its fds may get. */
+/* A busy loop calls epoll_wait at most this often, unless the poll is thorough. */
 #define POLL_INTERVAL (50 * MICROSECOND)
 
 struct epoll {
 	struct reactor reactor;
 	int fd;
 	uint64_t polled_at;
-	int found; /* events that a sleep has left for the next poll */
+	int found; /* how many events a sleep has left for the next poll */
 	struct epoll_event events[64];
 };
 
 struct slot {
 	struct watch *watch;
-	int substitute; /* an fd of our own, where epoll would not take the watch's; or -1 */
+	int substitute; /* watched in place of an fd that epoll rejects; otherwise -1 */
 };
 
 static struct epoll *epoll_of(struct reactor *reactor)
@@ -44,7 +44,8 @@ static void epoll_close(struct reactor *reactor)
 	fd_close(epoll_of(reactor)->fd);
 }
 
-/* epoll takes an fd only once, and no regular file, which for poll(2) is always ready. */
+/* epoll rejects an fd that it already watches, so a duplicate is used. It also rejects a regular
+ * file, which poll(2) reports as always ready, so an eventfd that is always ready is used. */
 static int substitute_for(int fd, int error)
 {
 	if (error == EEXIST)
@@ -119,7 +120,7 @@ static void epoll_enter(struct reactor *reactor)
 	(void)reactor;
 }
 
-/* An fd that is still ready gives an edge-triggered host no new edge. */
+/* An edge-triggered host loop gets no new edge from an fd that is still ready, so create one. */
 static void epoll_leave(struct reactor *reactor)
 {
 	struct epoll_event event;

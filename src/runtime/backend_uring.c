@@ -1,5 +1,5 @@
-/* Polls are single-shot and armed anew after each event: a multishot poll is edge-triggered, and
- * loses wake-ups from libfabric's nested epoll fds. */
+/* The io_uring backend. Polls are single-shot, and are armed again after each event. A multishot
+ * poll is edge-triggered, and would lose wake-ups from libfabric's nested epoll fds. */
 #include <liburing.h>
 #include <poll.h>
 #include <pthread.h>
@@ -83,7 +83,7 @@ static void mark_unarmed(struct uring *uring, struct slot *slot)
 	list_move(can_wait ? &uring->unarmed_until_sleep : &uring->unarmed, &slot->unarmed);
 }
 
-/* False if the kernel would not take them all. */
+/* Returns false if the submission queue has no room for all of the polls. */
 static bool arm(struct uring *uring, struct list *unarmed)
 {
 	list_each (node, unarmed) {
@@ -126,12 +126,13 @@ static void uring_unwatch(struct reactor *reactor, struct watch *watch)
 	struct slot *slot = watch->slot;
 	disarm(uring_of(reactor), slot);
 	list_remove(&slot->unarmed);
-	/* At once, since a poll keeps its file open. */
+	/* Submit now, because a pending poll keeps its file open. */
 	submit_any(uring_of(reactor));
 }
 
-/* A poll completes on the thread that armed it, which may be busy elsewhere by now. If that thread
- * has exited, the poll ends with -ECANCELED instead, which wakes a host loop all the same. */
+/* Re-arms every poll if another thread now turns the loop. A poll completes on the thread that
+ * armed it, which may be busy elsewhere. If that thread has exited, the poll ends with -ECANCELED,
+ * which still wakes a host loop. */
 static void follow_thread(struct uring *uring)
 {
 	if (pthread_equal(uring->thread, pthread_self()))
@@ -161,7 +162,7 @@ static unsigned run_completion(struct uring *uring, uint64_t id, int result)
 static unsigned uring_poll(struct reactor *reactor, uint64_t now, bool thorough)
 {
 	(void)now;
-	(void)thorough; /* looking at the ring costs no system call */
+	(void)thorough; /* reading the ring costs no system call */
 	struct uring *uring = uring_of(reactor);
 	follow_thread(uring);
 	arm(uring, &uring->unarmed);
@@ -201,7 +202,8 @@ static int uring_host_fd(struct reactor *reactor)
 	int rc = io_uring_register_eventfd(&uring->ring, fd);
 	if (rc < 0) {
 		fd_close(fd);
-		return fail(rc, "cannot tie an eventfd to the io_uring: %s", status_text(rc));
+		return fail(rc, "cannot register an eventfd with the io_uring: %s",
+			    status_text(rc));
 	}
 	uring->host_fd = fd;
 	return fd;
@@ -212,7 +214,7 @@ static void uring_wake_host(struct reactor *reactor)
 	eventfd_write(uring_of(reactor)->host_fd, 1);
 }
 
-/* Before the ring is read, so that whatever completes later signals the fd again. */
+/* Clears the eventfd before the ring is read, so that any later completion signals it again. */
 static void uring_enter(struct reactor *reactor)
 {
 	eventfd_read(uring_of(reactor)->host_fd, &(eventfd_t){0});

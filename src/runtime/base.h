@@ -1,4 +1,4 @@
-/* Small things that every folder uses. */
+/* Macros and helpers that every folder uses. */
 #ifndef FABRT_RUNTIME_BASE_H
 #define FABRT_RUNTIME_BASE_H
 
@@ -14,8 +14,8 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
 
-/* For the few functions through which every small operation goes. All that they call is inlined,
- * where constants fold most of it away; but for what is RARE. */
+/* FAST_PATH marks the few functions that every small operation passes through. The compiler inlines
+ * everything that they call, except RARE functions, and constant folding removes much of it. */
 #define FAST_PATH __attribute__((flatten))
 #define RARE __attribute__((noinline))
 
@@ -32,7 +32,7 @@ static inline uint64_t max_u64(uint64_t a, uint64_t b)
 	return a > b ? a : b;
 }
 
-/* An address that may be NULL, or no pointer at all. */
+/* Adds @offset without pointer arithmetic, because @addr may be NULL or a device's address. */
 static inline uint8_t *address_plus(const uint8_t *addr, uint64_t offset)
 {
 	return (uint8_t *)((uintptr_t)addr + offset); /* NOLINT(performance-no-int-to-ptr) */

@@ -1,4 +1,4 @@
-/* The clock: a seam that the simulation replaces. Times are monotonic nanoseconds. */
+/* The monotonic clock, in nanoseconds. The simulation links its own implementation. */
 #ifndef FABRT_RUNTIME_CLOCK_H
 #define FABRT_RUNTIME_CLOCK_H
 
@@ -10,7 +10,7 @@
 #define NEVER UINT64_MAX
 
 uint64_t clock_now(void);
-/* Up to a few milliseconds behind, and several times cheaper. */
+/* Lags clock_now by up to a few milliseconds, and is several times cheaper. */
 uint64_t clock_coarse(void);
 
 #endif

@@ -1,4 +1,4 @@
-/* Unguessable bytes, without a system call for each use. */
+/* Cryptographically secure random bytes, buffered to avoid a system call for each use. */
 #ifndef FABRT_RUNTIME_ENTROPY_H
 #define FABRT_RUNTIME_ENTROPY_H
 
@@ -10,7 +10,7 @@ struct entropy {
 };
 
 int entropy_init(struct entropy *entropy);
-/* @size is at most that of the pool. */
+/* @size must not exceed the size of the pool. */
 void entropy_take(struct entropy *entropy, void *to, size_t size);
 
 #endif

@@ -1,4 +1,4 @@
-/* Why a call failed, for fabrt_error. */
+/* The thread's error text, which fabrt_error returns. */
 #ifndef FABRT_RUNTIME_ERROR_H
 #define FABRT_RUNTIME_ERROR_H
 
@@ -8,7 +8,7 @@ enum {
 	ERROR_TEXT_SIZE = 320
 };
 
-/* Records one line on why this thread's call fails. An argument may be error_text(). */
+/* Records one line that says why the current call fails. An argument may be error_text(). */
 PRINTF_LIKE(1) __attribute__((cold)) void error_set(const char *format, ...);
 const char *error_text(void);
 

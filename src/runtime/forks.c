@@ -6,7 +6,8 @@
 
 #include "runtime/error.h"
 
-/* A bitmap needs no lock, which fork could catch held. Only the pages in use take memory. */
+/* A bitmap needs no lock, which another thread might hold during a fork. Its untouched pages take
+ * no memory. */
 enum {
 	MAX_FDS = 1 << 20
 };

@@ -8,14 +8,14 @@
 /* Installs the fork handler, once for the process. */
 int forks_watch(void);
 
-/* Differs in a child from what it was in the parent. */
+/* Incremented in the child by every fork. */
 extern unsigned fork_generation;
 
-/* Marks @fd, unless it is negative, as fabrt's own. Returns it. */
+/* Marks @fd as owned by fabrt, unless it is negative. Returns @fd. */
 int fd_own(int fd);
 /* Unmarks an fd that something else is about to close. */
 void fd_disown(int fd);
-/* Unmarks and closes. Harmless on a negative fd. */
+/* Unmarks and closes @fd. Does nothing if it is negative. */
 void fd_close(int fd);
 
 #endif

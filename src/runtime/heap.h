@@ -1,4 +1,4 @@
-/* The allocator: a seam that the simulation replaces. Safe from any thread. */
+/* The allocator, which is thread-safe. The simulation links its own implementation. */
 #ifndef FABRT_RUNTIME_HEAP_H
 #define FABRT_RUNTIME_HEAP_H
 

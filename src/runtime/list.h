@@ -40,7 +40,7 @@ static inline void list_append(struct list *head, struct list *node)
 	head->prev = node;
 }
 
-/* Harmless on a node that is in no list. */
+/* Does nothing if the node is in no list. */
 static inline void list_remove(struct list *node)
 {
 	node->prev->next = node->next;
@@ -60,7 +60,7 @@ static inline struct list *list_pop(struct list *head)
 	return node;
 }
 
-/* Takes @node from whichever list holds it. */
+/* Removes @node from its current list, if any, and appends it to @head. */
 static inline void list_move(struct list *head, struct list *node)
 {
 	list_remove(node);

@@ -1,4 +1,4 @@
-/* Lines on stderr, when the log setting asks for them. */
+/* Writes a line to stderr if the `log` setting includes its level. */
 #ifndef FABRT_RUNTIME_LOG_H
 #define FABRT_RUNTIME_LOG_H
 

@@ -7,11 +7,10 @@
 #define TIME_SLICE MILLISECOND
 
 enum {
-	/* A task often defers another, which need not wait for a turn of its own. */
+	/* A task often defers another one, which then runs in the same turn, up to this depth. */
 	TASK_ROUNDS = 4,
-	/* A spin often misses only because the peer was asleep, and slow to wake. If that sent this
-	 * side to sleep as well, the two would keep each other there, at a fraction of their speed.
-	 */
+	/* A spin often misses only because the peer was asleep and slow to wake. If this side then
+	 * stopped spinning too, both would keep sleeping, at a fraction of their speed. */
 	SPIN_MISSES_BEFORE_BACKOFF = 8,
 	MAX_SKIP_DOUBLINGS = 6,
 };
@@ -45,7 +44,7 @@ int loop_open(struct loop *loop, fabrt_t *rt, const char *options, size_t op_siz
 
 void loop_close(struct loop *loop)
 {
-	/* The thread whose stop or post led to this close may not have left that call yet. */
+	/* The thread whose loop_stop or loop_post led to this close may still be in that call. */
 	while (atomic_load(&loop->threads_inside) > 0)
 		sched_yield();
 	table_destroy(&loop->ops);
@@ -72,7 +71,7 @@ void loop_post(struct loop *loop, struct posted_task *task)
 	atomic_fetch_sub(&loop->threads_inside, 1);
 }
 
-/* Only if the last one has been used up, which spares the usual turn a look at the clock. */
+/* Starts a time slice only if the last one has ended, so a usual turn reads no precise clock. */
 static void renew_slice(struct loop *loop)
 {
 	if (!loop_has_time(loop))
@@ -108,7 +107,8 @@ static void run_posted(struct loop *loop)
 	}
 }
 
-/* Runs those that are queued now, not those that they queue. False if the slice ends first. */
+/* Runs the tasks that are queued now, but not those that they queue. Returns false if the time
+ * slice ends first. */
 static bool run_queue(struct loop *loop, struct list *queue, bool sliced)
 {
 	struct list end, *node;
@@ -155,8 +155,8 @@ static bool run_pollers(struct loop *loop)
 	return worked;
 }
 
-/* A source that ends a sleep and has nothing to show has been moving a peer's native transfer. That
- * is work too, and no spin can see it: so the misses so far prove nothing. */
+/* If a poller's fd ended the sleep but the poller reports no work, its provider has been serving a
+ * peer's native transfer. A spin cannot detect that work, so the misses so far are discarded. */
 static bool poll_all(struct loop *loop, enum poll_mode mode)
 {
 	unsigned kinds = reactor_poll(loop->reactor, loop->now, mode != POLL_QUICK);
@@ -168,7 +168,7 @@ static bool poll_all(struct loop *loop, enum poll_mode mode)
 	return served_peer;
 }
 
-/* Returns whether anything happened. */
+/* Returns whether the turn found any work. */
 static bool turn(struct loop *loop, enum poll_mode mode)
 {
 	run_send_tasks(loop);
@@ -194,7 +194,7 @@ static bool has_work(struct loop *loop)
 	return !list_empty(&loop->tasks) || !list_empty(&loop->send_tasks) || has_posted(loop);
 }
 
-/* If so, also tells until when. */
+/* Arms the pollers. Returns whether the loop may sleep, and if so sets *until to its deadline. */
 static bool may_sleep(struct loop *loop, uint64_t *until)
 {
 	if (has_work(loop))

@@ -1,10 +1,18 @@
-/* The turn of the loop, and the work that other folders hang on it.
+/* The event loop. A turn, which is one iteration of the loop, does the following in order:
  *
- * A turn polls the reactor and each source, fires timers, opens the mail, runs tasks, and at last
- * runs flushes, so that all that its callbacks submitted leaves together.
+ *   1. runs the watches whose fds are ready, and then every poller;
+ *   2. fires the timers that are due;
+ *   3. runs the tasks that other threads have posted;
+ *   4. runs deferred tasks;
+ *   5. runs send tasks, so that everything that this turn's callbacks submitted is sent together.
+ *      (Send tasks that were queued between turns run before step 1.)
  *
- * The sources, the mail and the tasks each get a slice of time, and leave for the next turn what
- * does not fit in it. So slow callbacks hold up neither each other nor the answers to peers. */
+ * Steps 1, 3 and 4 each get a time slice, and leave the work that does not fit for the next turn.
+ * So slow callbacks of one kind starve neither the other kinds nor the answers to peers.
+ *
+ * A step, which is one call of loop_step, turns the loop until there has been work or a timeout.
+ * A host loop is an application's own event loop, which waits on loop_fd and calls loop_step.
+ * Only loop_stop and loop_post are thread-safe. */
 #ifndef FABRT_RUNTIME_LOOP_H
 #define FABRT_RUNTIME_LOOP_H
 
@@ -18,29 +26,32 @@
 #include "runtime/table.h"
 #include "runtime/timers.h"
 
+/* A deferred call. Its owner embeds the task, so deferring it cannot fail. */
 struct task {
-	struct list queued;
+	struct list queued; /* linked while the task waits to run */
 	void (*run)(struct task *task);
 };
 
-/* Something that is polled on every turn. */
-struct poller {
-	struct list node;
-	bool (*poll)(struct poller *poller); /* returns whether it found work */
-	/* True if its watches will end a sleep when it has work; false if it has some now. */
-	bool (*arm)(struct poller *poller);
-	uint64_t poll_at; /* set by arm: when to poll it even if no watch says so; 0: never */
-};
-
-/* A task that another thread hands in. */
+/* A task that another thread passes to loop_post. `run` may free it. */
 struct posted_task {
 	struct posted_task *next;
 	void (*run)(struct posted_task *task);
 };
 
-/* Spins for as long as spinning pays; after that, each miss doubles the waits that go without. */
+/* Work that is polled in every turn. Its owner adds it to loop->pollers. */
+struct poller {
+	struct list node;
+	bool (*poll)(struct poller *poller); /* returns whether there was work */
+	/* Called before the loop sleeps. Returns false if there is work now. Otherwise the poller
+	 * has made sure that a watch, or poll_at, will end the sleep when there is. */
+	bool (*arm)(struct poller *poller);
+	uint64_t poll_at; /* set by arm: the latest time to poll again; 0: no limit */
+};
+
+/* The loop spins for spin_us before it sleeps. A spin that finds no work is a miss. After several
+ * misses in a row, each further miss doubles the number of waits that skip the spin. */
 struct spin {
-	unsigned misses; /* in a row */
+	unsigned misses;
 	unsigned waits_to_skip;
 };
 
@@ -49,58 +60,63 @@ struct loop {
 	struct reactor *reactor;
 	struct timers timers;
 	struct list pollers, tasks, send_tasks;
-	struct table ops;
-	struct list listeners;
+	struct table ops;      /* every struct op, by ticket */
+	struct list listeners; /* the application's event listeners */
 	struct spin spin;
-	uint64_t now; /* when this turn began */
-	uint64_t slice_end;
-	unsigned fork_generation;
-	int callbacks; /* run in this step */
-	bool turning;  /* inside a step */
-	bool embedded; /* a host loop sleeps on the reactor's fd */
-	bool host_woken;
-	bool emitting; /* an event is on its way through the listeners */
-	atomic_bool closing;
+	uint64_t now;		  /* when this turn began */
+	uint64_t slice_end;	  /* when the current time slice ends */
+	unsigned fork_generation; /* of the process that opened the loop */
+	int callbacks;		  /* how many application callbacks this step has run */
+	bool turning;		  /* a step is in progress, which may be asleep */
+	bool embedded;		  /* a host loop waits on loop_fd */
+	bool host_woken;	  /* loop_fd has been signalled since the last step began */
+	bool emitting;		  /* events_emit is calling the listeners */
+	atomic_bool closing;	  /* fabrt_close has begun */
 
 	_Atomic(struct posted_task *) posted; /* newest first */
-	struct posted_task *collected;	      /* taken from there; oldest first */
-	atomic_uint stop_requests;
-	unsigned stops_seen;	    /* by a turn */
-	unsigned stops_handled;	    /* by a return from loop_run */
-	atomic_uint threads_inside; /* other threads that are inside loop_post or loop_stop */
+	struct posted_task *collected;	      /* moved from `posted`, not yet run; oldest first */
+	atomic_uint stop_requests;	      /* calls of loop_stop */
+	unsigned stops_seen;		      /* how many of those a turn has seen */
+	unsigned stops_handled;		      /* how many have made loop_run return */
+	atomic_uint threads_inside;	      /* threads that are in loop_post or loop_stop */
 
 	struct entropy entropy;
 	struct settings settings;
 };
 
+/* ---- Running the loop ---- */
+
+/* @loop must be zeroed. @options are those of fabrt_open. @op_size is that of the largest op. */
 int loop_open(struct loop *loop, fabrt_t *rt, const char *options, size_t op_size);
-/* Turns, without waiting, until no task or mail is left and @finished holds. */
+/* Turns the loop, without sleeping, until no task is left and @finished returns true. */
 void loop_drain(struct loop *loop, bool (*finished)(fabrt_t *rt));
 void loop_close(struct loop *loop);
 
-/* 0 if the loop may be turned from here; else why not. */
+/* Returns -EDEADLK inside a callback, and otherwise 0. The error text names @call. */
 int loop_check_outside(const struct loop *loop, const char *call);
+/* Waits up to @timeout_ms for work, or for ever if it is negative. Returns loop->callbacks. */
 int loop_step(struct loop *loop, int timeout_ms);
+/* Turns the loop until loop_stop is called. Each call of loop_stop ends one loop_run. */
 void loop_run(struct loop *loop);
+/* Thread-safe and async-signal-safe. */
+void loop_stop(struct loop *loop);
+/* Returns the fd for a host loop, which is readable whenever loop_step has work. */
 int loop_fd(struct loop *loop);
 
-/* These two are safe from any thread, and loop_stop in a signal handler. */
-void loop_stop(struct loop *loop);
-void loop_post(struct loop *loop, struct posted_task *task);
-
-/* Whether this is a forked child's copy, of which nothing may be used. */
+/* Returns true in a forked child, which must not use any part of its parent's loop. */
 static inline bool loop_inherited(const struct loop *loop)
 {
 	return loop->fork_generation != fork_generation;
 }
 
-/* Ask after each callback, so that every slice runs at least one. */
+/* Returns whether the time slice has time left. Check after each callback, not before, so that
+ * every slice runs at least one. */
 static inline bool loop_has_time(const struct loop *loop)
 {
 	return clock_coarse() < loop->slice_end;
 }
 
-/* Tells a host loop that work has come up outside a turn. */
+/* Makes a host loop step soon. Call it after creating work outside a turn. */
 static inline void loop_wake_host(struct loop *loop)
 {
 	if (loop->turning || !loop->embedded || loop->host_woken)
@@ -109,12 +125,15 @@ static inline void loop_wake_host(struct loop *loop)
 	reactor_wake_host(loop->reactor);
 }
 
+/* ---- Tasks ---- */
+
 static inline void task_init(struct task *task, void (*run)(struct task *task))
 {
 	list_init(&task->queued);
 	task->run = run;
 }
 
+/* Does nothing if the task is not queued. */
 static inline void task_cancel(struct task *task)
 {
 	list_remove(&task->queued);
@@ -128,18 +147,24 @@ static inline void loop_enqueue(struct loop *loop, struct list *queue, struct ta
 	loop_wake_host(loop);
 }
 
-/* Runs @task soon, once, in the order of deferral, and outside any callback. */
+/* Queues @task, unless it is queued already. Tasks run in order, and never inside a callback. */
 static inline void loop_defer(struct loop *loop, struct task *task)
 {
 	loop_enqueue(loop, &loop->tasks, task);
 }
 
-/* Runs @task at the end of the turn. It must run no callback. */
+/* Queues @task for the end of the turn. A send task must not run application callbacks. */
 static inline void loop_defer_send(struct loop *loop, struct task *task)
 {
 	loop_enqueue(loop, &loop->send_tasks, task);
 }
 
+/* Queues @task from any thread. */
+void loop_post(struct loop *loop, struct posted_task *task);
+
+/* ---- Timers and fds ---- */
+
+/* Starts or restarts @timer, to fire after @delay nanoseconds. */
 void loop_timer(struct loop *loop, struct timer *timer, uint64_t delay);
 
 static inline void loop_timer_stop(struct loop *loop, struct timer *timer)
@@ -148,6 +173,7 @@ static inline void loop_timer_stop(struct loop *loop, struct timer *timer)
 		timers_stop(&loop->timers, timer);
 }
 
+/* See reactor_watch and reactor_unwatch. */
 int loop_watch(struct loop *loop, struct watch *watch);
 
 static inline void loop_unwatch(struct loop *loop, struct watch *watch)

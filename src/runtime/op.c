@@ -107,7 +107,7 @@ void op_cancel_all(struct loop *loop)
 
 struct listener {
 	struct list node;
-	fabrt_event_fn fn; /* NULL once removed: an event may be on its way through the list */
+	fabrt_event_fn fn; /* NULL once removed: events_emit may be iterating over the list */
 	void *arg;
 };
 
@@ -155,7 +155,7 @@ RARE void events_emit(struct loop *loop, fabrt_event_t event, fabrt_result_t *re
 {
 	result->rt = loop->rt;
 	loop->emitting = true;
-	struct list *last = loop->listeners.prev; /* one added meanwhile misses this event */
+	struct list *last = loop->listeners.prev; /* listeners added later miss this event */
 	list_each (node, &loop->listeners) {
 		struct listener *listener = container_of(node, struct listener, node);
 		if (listener->fn) {

@@ -1,4 +1,7 @@
-/* What all operations share: a ticket, a timeout and one callback. */
+/* How results reach the application: through event listeners, and through operations, which each
+ * have a ticket, a timeout and exactly one callback.
+ *
+ * An operation goes through op_new, op_accept, op_end, its report task, and op_free. */
 #ifndef FABRT_RUNTIME_OP_H
 #define FABRT_RUNTIME_OP_H
 
@@ -8,10 +11,10 @@ int events_listen(struct loop *loop, fabrt_event_fn fn, void *arg);
 int events_unlisten(struct loop *loop, fabrt_event_fn fn, void *arg);
 void events_clear(struct loop *loop);
 
-/* Runs the listeners, so only where a callback may run. Fills in result->rt. */
+/* Fills in result->rt and calls the listeners. Call it only where callbacks may run. */
 void events_emit(struct loop *loop, fabrt_event_t event, fabrt_result_t *result);
 
-/* The room that the loop's table has for an operation, whose struct begins with a struct op. */
+/* The size of a slot in loop->ops. Every operation's struct begins with a struct op. */
 enum {
 	OP_SIZE = 400
 };
@@ -20,7 +23,7 @@ struct op;
 
 struct op_type {
 	const char *name;
-	/* Brings the operation to an early end, without running a callback. NULL if it has none. */
+	/* Ends the operation early, without running a callback. NULL if it cannot be cancelled. */
 	void (*cancel)(struct op *op, int status);
 };
 
@@ -31,25 +34,25 @@ struct op {
 	void *arg;
 	struct task report; /* runs the callback */
 	int status;
-	bool ended;    /* the status is final, and the report is due or over */
-	bool reported; /* the ticket is stale, even if the operation lingers */
+	bool ended;    /* the status is final, and `report` is queued or has run */
+	bool reported; /* the ticket is stale, even if the op is not freed yet */
 	struct timer timeout;
 };
 
-/* All that is needed to run the callback once the operation has been freed. */
+/* An operation's callback, copied so that it can run after the operation has been freed. */
 struct callback {
 	fabrt_done_fn done;
 	void *arg;
 };
 
-/* Checks what the caller passed, and replaces NULL with all zero. */
+/* Validates the application's options. Replaces NULL with a pointer to all-zero options. */
 int op_check(const fabrt_op_t **options, uint32_t allowed_flags);
 
-/* NULL, with the reason recorded, if memory is short. */
+/* Returns NULL, and sets the error text, if memory is short. */
 struct op *op_new(struct loop *loop, const struct op_type *type, void (*report)(struct task *task));
-/* Once nothing can refuse the operation any more: takes its options and hands out its ticket. */
+/* Applies the options and hands out the ticket. Call it once the submit can no longer fail. */
 void op_accept(struct op *op, const fabrt_op_t *options);
-/* Fixes the status, unless it is fixed, and has the report run soon. */
+/* Sets the final status and queues the report task. Does nothing if the operation has ended. */
 void op_end(struct op *op, int status);
 void op_free(struct op *op);
 
@@ -58,7 +61,7 @@ static inline struct callback op_callback(const struct op *op)
 	return (struct callback){op->done, op->arg};
 }
 
-/* Runs the callback; or, for a failure without one, the listeners. Fills in rt and op_arg. */
+/* Fills in rt and op_arg, and runs the callback. A failure without one goes to the listeners. */
 static inline void callback_run(struct loop *loop, struct callback callback, fabrt_result_t *result)
 {
 	result->rt = loop->rt;
@@ -71,7 +74,7 @@ static inline void callback_run(struct loop *loop, struct callback callback, fab
 	}
 }
 
-/* Frees an operation that has no peer, and reports its end. */
+/* Frees an operation that involves no peer, and runs its callback. */
 void op_report_alone(struct op *op, uint64_t value);
 
 int op_cancel(struct loop *loop, uint64_t ticket);

@@ -1,4 +1,4 @@
-/* Buffers that are kept for reuse, so that a steady flow allocates nothing. */
+/* Caches of free buffers, so that steady traffic allocates nothing. */
 #ifndef FABRT_RUNTIME_POOL_H
 #define FABRT_RUNTIME_POOL_H
 
@@ -7,7 +7,7 @@
 /* Buffers of one size. */
 struct pool {
 	size_t size;
-	size_t room; /* how many more it will keep */
+	size_t room; /* how many more buffers the pool will cache */
 	void *cached;
 };
 

@@ -1,9 +1,9 @@
-/* A treap, ordered by first value, whose nodes know how far their subtree reaches. */
+/* An interval tree: a treap, ordered by `first`, whose nodes record their subtree's max_last. */
 #include "runtime/ranges.h"
 
 #include "runtime/heap.h"
 
-/* Scrambles the order of arrival, so that no pattern of keys unbalances the tree. */
+/* Hashes the insertion order, so that no pattern of keys unbalances the tree. */
 static uint64_t priority(const struct range *range)
 {
 	uint64_t mixed = range->serial * UINT64_C(0x9e3779b97f4a7c15);
@@ -38,7 +38,7 @@ static struct range *join(struct range *left, struct range *right)
 	return with_max_last(right);
 }
 
-/* Parts @tree into what precedes @pivot and what follows it, leaving the pivot itself out. */
+/* Splits @tree into the nodes before and after @pivot, and leaves the pivot itself out. */
 static void split(struct range *tree, const struct range *pivot, struct range **before,
 		  struct range **after)
 {
@@ -78,7 +78,7 @@ struct range *ranges_find(const struct ranges *ranges, uint64_t first, uint64_t 
 	while (node && node->max_last >= last) {
 		if (node->first <= first && node->last >= last)
 			return node;
-		/* Left of a node that starts early enough, everything does: only reach matters. */
+		/* If this node starts early enough, so does its left subtree: check max_last. */
 		bool go_left = node->first > first || (node->left && node->left->max_last >= last);
 		node = go_left ? node->left : node->right;
 	}
@@ -89,7 +89,7 @@ struct range *ranges_find(const struct ranges *ranges, uint64_t first, uint64_t 
 
 enum {
 	MIN_RANGES_TO_SORT = 64,
-	/* Listing this many costs about as much as one search of the tree. */
+	/* Copying this many ranges to the arrays costs about as much as one search of the tree. */
 	RANGES_PER_FIND = 8,
 };
 
@@ -116,8 +116,8 @@ static void append_in_order(struct range_index *index, struct range *tree)
 	}
 }
 
-/* Of those that begin together, a search sees only the last, so no other is ever looked at again.
- * Without memory, the tree still answers. */
+/* Among ranges with the same `first`, a search sees only the last array element, so a removal need
+ * not clear the others. If allocation fails, searches keep using the tree. */
 RARE static void rebuild_arrays(struct range_index *index)
 {
 	range_index_destroy(index);
@@ -129,8 +129,8 @@ RARE static void rebuild_arrays(struct range_index *index)
 		append_in_order(index, index->ranges.root);
 }
 
-/* How many of those listed begin at @first or before. Without a branch, since none could be
- * predicted, and so that the processor gets on with the next search meanwhile. */
+/* Returns how many sorted ranges begin at or before @first. The search is branch-free, because no
+ * branch could be predicted, and so that the CPU can overlap it with the next search. */
 static size_t count_up_to(const struct range_index *index, uint64_t first)
 {
 	if (index->sorted_count == 0)

@@ -1,4 +1,4 @@
-/* An intrusive index of ranges that may overlap. A range of one value makes it a map. */
+/* Intrusive indexes of ranges that may overlap. With ranges of one value, an index is a map. */
 #ifndef FABRT_RUNTIME_RANGES_H
 #define FABRT_RUNTIME_RANGES_H
 
@@ -6,7 +6,7 @@
 
 struct range {
 	uint64_t first, last; /* inclusive */
-	uint64_t max_last;    /* the greatest last in this subtree */
+	uint64_t max_last;    /* the greatest `last` in this subtree */
 	uint64_t serial;
 	struct range *left, *right;
 };
@@ -19,22 +19,24 @@ struct ranges {
 
 void ranges_add(struct ranges *ranges, struct range *range, uint64_t first, uint64_t last);
 void ranges_remove(struct ranges *ranges, struct range *range);
-/* Any range that covers all of [first, last], or NULL. */
+/* Returns any range that covers all of [first, last], or NULL. */
 struct range *ranges_find(const struct ranges *ranges, uint64_t first, uint64_t last);
 
-/* All zero is empty. */
+/* For ranges that are looked up far more often than they change. Each step of a search in a large
+ * tree misses the cache, so after enough searches the index also copies the tree to sorted arrays.
+ * All zero is empty. */
 struct range_index {
 	struct ranges ranges;
 	size_t count;
-	uint64_t *firsts; /* in order */
+	uint64_t *firsts; /* the sorted `first` values, parallel to `sorted` */
 	struct sorted_range *sorted;
 	size_t sorted_count;
-	bool is_stale;
-	size_t slow_finds; /* since they were listed */
+	bool is_stale;	   /* the tree has ranges that the arrays lack */
+	size_t slow_finds; /* searches of the tree since the arrays were built */
 };
 
 void range_index_destroy(struct range_index *index);
-/* As in runtime/ranges.h. None can fail. */
+/* These three work like ranges_add, ranges_remove and ranges_find. None can fail. */
 void range_index_add(struct range_index *index, struct range *range, uint64_t first, uint64_t last);
 void range_index_remove(struct range_index *index, struct range *range);
 struct range *range_index_find(struct range_index *index, uint64_t first, uint64_t last);

@@ -107,7 +107,7 @@ void reactor_unwatch(struct reactor *reactor, struct watch *watch)
 	watch->slot = NULL;
 }
 
-/* An alarm that is too early stays: one empty wake-up is cheaper than a system call a sleep. */
+/* Never moves the alarm later: one spurious wake-up costs less than a system call per sleep. */
 static void set_alarm(struct reactor *reactor, uint64_t deadline)
 {
 	if (deadline >= reactor->alarm_at)

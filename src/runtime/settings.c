@@ -28,7 +28,7 @@ struct setting {
 	const char *key;
 	size_t offset;
 	enum setting_kind kind;
-	const char *choices; /* in the order of their enum; for a number, a word for 0 */
+	const char *choices; /* in their enum's order; for a NUMBER, a word that means 0 */
 	uint64_t min, max;
 };
 
@@ -79,7 +79,7 @@ static bool word_is(struct word word, const char *text, size_t len)
 	return word.len == len && strncasecmp(word.at, text, len) == 0;
 }
 
-/* The place of @word in a list such as "a, b, c", or -1. */
+/* Returns the index of @word in a list such as "a, b, c", or -1. */
 static int index_in(const char *list, struct word word)
 {
 	for (int index = 0; *list; index++) {
@@ -193,7 +193,7 @@ static int parse_value(const char **text, const char *key, struct word *value)
 		return fail(-EINVAL, "the value of %s lacks its closing quote", key);
 	++*text;
 	if (**text && !strchr(SEPARATORS, **text))
-		return fail(-EINVAL, "the value of %s goes on after its closing quote", key);
+		return fail(-EINVAL, "the value of %s continues after its closing quote", key);
 	return 0;
 }
 
@@ -235,8 +235,9 @@ static int parse_pair(struct settings *settings, const char **text)
 	*text += strspn(*text, SPACES);
 	/* A stray word may be the rest of a secret that lacks its quotes. */
 	if (!setting && settings->secret[0] && !looks_like_pair(key, *text))
-		return fail(-EINVAL, "a word after the secret is no key=value pair: quote a secret "
-				     "that has spaces or commas");
+		return fail(-EINVAL,
+			    "a word after the secret is not a key=value pair: quote a secret "
+			    "that has spaces or commas");
 	if (!setting)
 		return fail_unknown(key);
 	size_t gap = **text == '=' ? strspn(*text + 1, SPACES) : 0;
@@ -258,8 +259,8 @@ int settings_parse(struct settings *settings, const char *options)
 	return 0;
 }
 
-/* The environment's value has no need of quotes, but gets them from env files. A secret is taken
- * as it stands. */
+/* Strips spaces and quotes from an environment variable's value: env files often leave them in. A
+ * secret is used unchanged. */
 static struct word unquoted(const struct setting *setting, const char *text)
 {
 	struct word value = {text, strlen(text)};
@@ -283,7 +284,7 @@ static const char *variable(const char *name)
 
 static int apply_environment(struct settings *settings)
 {
-	/* These two are one setting: either, in the environment, overrides both. */
+	/* Either of these variables overrides both the secret and secret_file options. */
 	if (variable("FABRT_SECRET") || variable("FABRT_SECRET_FILE"))
 		settings->secret[0] = settings->secret_file[0] = '\0';
 	for (size_t i = 0; i < COUNT_OF(known); i++) {
@@ -299,7 +300,7 @@ static int apply_environment(struct settings *settings)
 	return 0;
 }
 
-/* Reads the file into settings->secret and returns its length, less the line's end. */
+/* Reads the file into settings->secret. Returns its length without the line ending. */
 static int read_secret_file(struct settings *settings)
 {
 	const char *path = settings->secret_file;
@@ -325,7 +326,7 @@ static int read_secret_file(struct settings *settings)
 	return (int)len;
 }
 
-/* Without a secret the key is that of the empty one, so the handshake has a single form. */
+/* Without a secret, the key is derived from the empty string, so the handshake is the same. */
 static int derive_key(struct settings *settings)
 {
 	if (settings->secret[0] && settings->secret_file[0])

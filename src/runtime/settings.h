@@ -40,7 +40,7 @@ enum {
 struct settings {
 	char provider[SETTING_TEXT_SIZE]; /* lower case */
 	char nics[SETTING_TEXT_SIZE];
-	/* With room for a file's line end. Wiped by settings_load, which leaves only its key. */
+	/* Has room for a file's line ending. settings_load wipes it and keeps only secret_key. */
 	char secret[SETTING_TEXT_SIZE + 8];
 	char secret_file[SETTING_TEXT_SIZE];
 	uint64_t endpoint, rma, mem_kind, reactor, log;
@@ -53,9 +53,9 @@ struct settings {
 	unsigned char secret_key[SECRET_KEY_SIZE];
 };
 
-/* The defaults, then @options, which may be NULL. Reads nothing else. */
+/* Applies the defaults and then @options, which may be NULL. Ignores the environment. */
 int settings_parse(struct settings *settings, const char *options);
-/* settings_parse, then the environment, then the secret. */
+/* Calls settings_parse, applies the environment, and derives secret_key. */
 int settings_load(struct settings *settings, const char *options);
 
 #endif

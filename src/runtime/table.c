@@ -19,7 +19,7 @@ void table_destroy(struct table *table)
 	*table = (struct table){0};
 }
 
-/* The directory doubles, so it is full when it holds a power of two. */
+/* The array of chunks grows by doubling, so it is full when @count is 0 or a power of two. */
 static bool make_room_for_chunk(struct table *table, size_t count)
 {
 	if (count & (count - 1))

@@ -14,7 +14,7 @@ enum {
 
 struct table_slot {
 	uint64_t id;
-	struct table_slot *next_free; /* in use: the slot itself */
+	struct table_slot *next_free; /* points to the slot itself while it is in use */
 };
 
 struct table {
@@ -29,7 +29,7 @@ void table_init(struct table *table, size_t object_size);
 void table_destroy(struct table *table);
 bool table_grow(struct table *table);
 
-/* The first object in use from *index on, or NULL. Moves *index past it. */
+/* Returns the first object in use at or after *index, or NULL. Moves *index past it. */
 void *table_next(const struct table *table, size_t *index);
 
 static inline struct table_slot *table_slot_at(const struct table *table, size_t index)
@@ -38,7 +38,7 @@ static inline struct table_slot *table_slot_at(const struct table *table, size_t
 	return (struct table_slot *)(void *)(chunk + index % TABLE_CHUNK_SLOTS * table->slot_size);
 }
 
-/* Never 0. */
+/* An id is never 0. */
 static inline uint64_t table_id(const void *object)
 {
 	return ((const struct table_slot *)object - 1)->id;
@@ -53,7 +53,7 @@ static inline void table_renew(void *object)
 	while (slot->id == 0);
 }
 
-/* An uninitialised object, or NULL if memory is short. */
+/* Returns an uninitialised object, or NULL if memory is short. */
 static inline void *table_add(struct table *table)
 {
 	if (!table->free && !table_grow(table))

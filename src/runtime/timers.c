@@ -25,7 +25,7 @@ static struct timer *meld(struct timer *a, struct timer *b)
 	return parent;
 }
 
-/* In pairs from the left, then all from the right: that is what keeps the heap shallow. */
+/* Melds pairs from left to right, then the results from right to left, for a shallow heap. */
 static struct timer *meld_siblings(struct timer *first)
 {
 	struct timer *pairs = NULL, *all = NULL;

@@ -10,7 +10,7 @@ struct timer {
 	uint64_t deadline; /* 0 while stopped */
 	uint64_t serial;
 	struct timer *child, *sibling;
-	struct timer **holder; /* the pointer that leads here */
+	struct timer **holder; /* the pointer that points to this timer */
 };
 
 /* All zero is empty. */
@@ -37,9 +37,9 @@ static inline uint64_t timers_deadline(const struct timers *timers)
 
 /* Starts or moves the timer. Equal deadlines fire in the order in which they were set. */
 void timers_start(struct timers *timers, struct timer *timer, uint64_t deadline);
-/* Harmless on a timer that is stopped. */
+/* Does nothing if the timer is stopped. */
 void timers_stop(struct timers *timers, struct timer *timer);
-/* Fires those that are due, but none that is started meanwhile. Returns whether any was. */
+/* Fires the due timers, except those started during this call. Returns whether any fired. */
 bool timers_fire(struct timers *timers, uint64_t now);
 
 #endif

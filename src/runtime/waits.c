@@ -38,7 +38,7 @@ static void on_delay(struct timer *timer)
 static void on_ready(struct watch *watch, short events)
 {
 	struct wait *wait = container_of(watch, struct wait, watch);
-	/* io_uring reports POLLRDHUP unasked; pass it on only if it is all there is. */
+	/* io_uring reports POLLRDHUP unasked. Pass it on only if there is no other event. */
 	wait->events = (short)(events & (watch->events | POLLERR | POLLHUP | POLLNVAL));
 	if (!wait->events)
 		wait->events = POLLRDHUP;
@@ -74,7 +74,7 @@ int wait_ready(struct loop *loop, int fd, short events, const fabrt_op_t *option
 	const int known = POLLIN | POLLPRI | POLLOUT | POLLERR | POLLHUP | POLLRDHUP | POLLRDNORM |
 			  POLLRDBAND | POLLWRNORM | POLLWRBAND;
 	if (events & ~known)
-		return fail(-EINVAL, "0x%hx is no set of poll(2) events", events);
+		return fail(-EINVAL, "0x%hx is not a set of poll(2) events", events);
 	if (fcntl(fd, F_GETFD) < 0)
 		return fail_errno("cannot wait for fd %d", fd);
 	struct wait *wait = new_wait(loop, &type);

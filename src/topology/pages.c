@@ -1,3 +1,4 @@
+/* Finds the NUMA node that holds some host memory. */
 #include "topology/topology.h"
 
 #include <limits.h>
@@ -17,7 +18,7 @@ struct policy {
 	unsigned long nodes[MAX_NODES / NODES_IN_WORD];
 };
 
-/* That of the mapping at @page, or with NULL the thread's. */
+/* Gets the NUMA policy of the mapping at @page, or that of the thread if @page is NULL. */
 static bool ask_policy(const char *page, struct policy *policy)
 {
 	*policy = (struct policy){0};
@@ -55,7 +56,7 @@ static int node_on_first_touch(const char *page)
 	return count == 1 ? node : NO_SINGLE_NODE;
 }
 
-/* Asked about an untouched page, the kernel would name the node of its one page of zeroes. */
+/* For an untouched page, get_mempolicy would report the node of the shared zero page. */
 static int node_of_page(const char *page)
 {
 	unsigned char state;
@@ -69,7 +70,7 @@ static int node_of_page(const char *page)
 	return rc == 0 ? node : NO_SINGLE_NODE;
 }
 
-/* Evenly spaced samples of such memory may all fall on one node. */
+/* Evenly spaced samples of interleaved memory could all fall on one node. */
 static bool is_interleaved(const char *page)
 {
 	struct policy policy;

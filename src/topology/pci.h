@@ -1,4 +1,4 @@
-/* Where a NIC or an accelerator sits on the PCI bus. */
+/* The PCI address of a NIC or an accelerator. */
 #ifndef FABRT_TOPOLOGY_PCI_H
 #define FABRT_TOPOLOGY_PCI_H
 
@@ -14,13 +14,13 @@ struct pci_text {
 	char text[sizeof "ffffffff:ff:ff.ff"];
 };
 
-/* Takes "domain:bus:device.function" in hex, of any width and letter case. Domain 0 may be left
- * out. */
+/* Parses "domain:bus:device.function" in hex, of any width and letter case. The domain defaults to
+ * 0. For invalid text, the result's `known` is false. */
 struct pci_id pci_parse(const char *text);
-/* As sysfs writes it; empty if it is not known. */
+/* Formats the address as sysfs does. The text is empty if the address is not known. */
 struct pci_text pci_format(struct pci_id id);
 
-/* Equal for one address, and in the order of the bus. */
+/* Returns a number for comparing addresses and sorting them in bus order. */
 static inline uint64_t pci_rank(struct pci_id id)
 {
 	return (uint64_t)id.domain << 24 | (uint64_t)id.bus << 16 | (uint64_t)id.device << 8 |

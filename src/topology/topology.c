@@ -21,8 +21,8 @@ enum {
 
 /* ---- Devices ---- */
 
-/* Rage XL, Radeon 7000 and ES1000, which drive the screens of servers. The class does not tell:
- * many a GPU is a VGA controller too. */
+/* Rage XL, Radeon 7000 and ES1000 drive the consoles of servers. The PCI class cannot identify
+ * them, because many GPUs are VGA controllers too. */
 static bool is_amd_console(unsigned model)
 {
 	static const uint16_t consoles[] = {0x4752, 0x5159, 0x515e, 0x515f, 0x5969};
@@ -75,7 +75,7 @@ static struct topology_device *find_or_insert(struct topology_device *devices, s
 	return &devices[at];
 }
 
-/* Those that their ids give away, and those like @model, if there is one. */
+/* Adds the devices with an accelerator's PCI ids, and those of the same model as @model, if any. */
 static void add_accelerators(struct topology *topology, hwloc_obj_t model)
 {
 	for (hwloc_obj_t at = NULL; (at = hwloc_get_next_pcidev(topology->tree, at));)
@@ -140,7 +140,8 @@ static hwloc_obj_t nic_ancestor_of(const struct topology *topology,
 	return nic_ancestor;
 }
 
-/* If lower anchors have taken all of its NICs, it uses them too. */
+/* Returns the NICs that the accelerators with this nic_ancestor share, as a mask of NIC indexes. A
+ * NIC belongs to the lowest nic_ancestor above it. If that leaves none, all NICs below are used. */
 static uint64_t pool_of(const struct topology *topology, hwloc_obj_t nic_ancestor)
 {
 	uint64_t below = nics_below(topology, nic_ancestor), pool = below;
@@ -152,7 +153,7 @@ static uint64_t pool_of(const struct topology *topology, hwloc_obj_t nic_ancesto
 	return pool ? pool : below;
 }
 
-/* Among the first @end accelerators. */
+/* Counts how many of the first @end accelerators have this nic_ancestor. */
 static size_t count_sharing(const struct topology *topology, hwloc_obj_t nic_ancestor, size_t end)
 {
 	size_t count = 0;
@@ -161,7 +162,7 @@ static size_t count_sharing(const struct topology *topology, hwloc_obj_t nic_anc
 	return count;
 }
 
-/* The remainder goes to the first. */
+/* Divides the NICs evenly. The first sharers each get one NIC of the remainder. */
 static size_t start_of_share(size_t position, size_t nics, size_t sharers)
 {
 	return position * (nics / sharers) + min_u64(position, nics % sharers);
@@ -199,7 +200,7 @@ void topology_assign_rails(struct topology *topology)
 
 static int read_host(hwloc_topology_t tree)
 {
-	/* To list these, hwloc's plugins would start every GPU driver, and look for X displays. */
+	/* To list OS devices, hwloc's plugins would start every GPU driver and probe X displays. */
 	hwloc_topology_set_type_filter(tree, HWLOC_OBJ_OS_DEVICE, HWLOC_TYPE_FILTER_KEEP_NONE);
 	return hwloc_topology_load(tree) < 0 ? fail(-EIO, "hwloc cannot read this host's topology")
 					     : 0;
@@ -211,20 +212,20 @@ static int read_dump(hwloc_topology_t tree, const char *xml_file)
 		return fail_errno("cannot read the topology in '%.200s'", xml_file);
 	if (hwloc_topology_set_xml(tree, xml_file) < 0 || hwloc_topology_load(tree) < 0)
 		return fail(-EINVAL,
-			    "'%.200s' is no XML topology that hwloc " HWLOC_VERSION " can read",
+			    "'%.200s' is not an XML topology that hwloc " HWLOC_VERSION " can read",
 			    xml_file);
 	return 0;
 }
 
 static int read_tree(hwloc_topology_t tree, const char *xml_file)
 {
-	/* A container's cpuset must not hide the sockets that devices hang from. */
+	/* A container's cpuset must not hide the CPU sockets that devices are attached to. */
 	hwloc_topology_set_flags(tree, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED |
 					       HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
 	hwloc_topology_set_io_types_filter(tree, HWLOC_TYPE_FILTER_KEEP_ALL);
 	if (xml_file)
 		return read_dump(tree, xml_file);
-	/* hwloc would look there too, but take this host in silence if the file were missing. */
+	/* hwloc reads this variable too, but silently uses this host if the file is missing. */
 	const char *named = secure_getenv("HWLOC_XMLFILE");
 	return named && *named ? read_dump(tree, named) : read_host(tree);
 }
@@ -295,7 +296,7 @@ int topology_node_of(const struct topology *topology, struct pci_id device)
 
 /* ---- Names ---- */
 
-/* That of its RDMA device, if it has one. */
+/* Prefers the name of the NIC's RDMA device. */
 const char *topology_nic_name(const struct topology *topology, struct pci_id nic)
 {
 	hwloc_obj_t device = find_device(topology, nic);

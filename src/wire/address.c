@@ -30,13 +30,13 @@ static bool is_ipv6(const char *host)
 	       (!host[len] || host[len + 1]);
 }
 
-/* Returns what is wrong with it, or NULL. */
+/* Returns a description of what is wrong with the host, or NULL. */
 static const char *parse_host(const char *at, const char *end, char host[HOST_SIZE])
 {
 	bool bracketed = end - at >= 2 && *at == '[' && end[-1] == ']';
 	size_t len = (size_t)(end - at) - (bracketed ? 2 : 0);
 	if (len >= HOST_SIZE)
-		return "its host is too long";
+		return "the host is too long";
 	memcpy(host, bracketed ? at + 1 : at, len);
 	host[len] = '\0';
 	if (!bracketed && strcmp(host, "*") == 0)
@@ -45,9 +45,9 @@ static const char *parse_host(const char *at, const char *end, char host[HOST_SI
 		if (*c == ':' && !bracketed)
 			return "an IPv6 address goes in brackets, as in [::1]:7000";
 		if (!isalnum((unsigned char)*c) && !strchr(bracketed ? ".-_:%" : ".-_", *c))
-			return "its host has a character that no name or number has";
+			return "the host has an invalid character";
 	}
-	return bracketed && !is_ipv6(host) ? "its brackets hold no IPv6 address" : NULL;
+	return bracketed && !is_ipv6(host) ? "the brackets do not hold an IPv6 address" : NULL;
 }
 
 static const char *parse(const char *at, const char *end, struct address *address)
@@ -70,7 +70,8 @@ int address_parse(const char *text, struct address *address)
 	while (at < end && isspace((unsigned char)end[-1]))
 		end--;
 	const char *problem = parse(at, end, address);
-	return problem ? fail(-EINVAL, "'%.100s' is no host:port address: %s", text, problem) : 0;
+	return problem ? fail(-EINVAL, "'%.100s' is not a host:port address: %s", text, problem)
+		       : 0;
 }
 
 void address_format(const struct address *address, char text[ADDRESS_TEXT_SIZE])

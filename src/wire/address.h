@@ -12,11 +12,11 @@ enum {
 };
 
 struct address {
-	char host[HOST_SIZE]; /* a name or a number; empty for every interface */
+	char host[HOST_SIZE]; /* a name or a numeric address; empty for every interface */
 	uint16_t port;
 };
 
-/* Takes "host:port" or "[v6]:port", perhaps after "tcp://". The host may be empty or "*". */
+/* Parses "host:port" or "[v6]:port", with an optional "tcp://". The host may be empty or "*". */
 int address_parse(const char *text, struct address *address);
 void address_format(const struct address *address, char text[ADDRESS_TEXT_SIZE]);
 
@@ -26,7 +26,7 @@ union ip {
 	struct sockaddr_in6 v6;
 };
 
-/* From a socket address that may be unaligned, or short. */
+/* Copies a socket address that may be unaligned or truncated. */
 union ip ip_from_bytes(const void *bytes, size_t len);
 socklen_t ip_size(const union ip *ip);
 uint16_t ip_port(const union ip *ip);

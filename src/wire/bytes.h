@@ -23,7 +23,7 @@ DEFINE_FIELD(16)
 DEFINE_FIELD(32)
 DEFINE_FIELD(64)
 
-/* memcpy, without the call where that would cost more than the copy. */
+/* Like memcpy, but inline for 8 to 16 bytes, where the call would cost more than the copy. */
 static inline void copy_bytes(void *to, const void *from, size_t len)
 {
 	if (len < 8 || len > 16) {

@@ -145,7 +145,7 @@ static void put_fields(uint8_t *at, const struct record *record)
 	}
 }
 
-/* False if the fields contradict each other or the length of the data. */
+/* Returns false if the fields contradict each other or the length of the data. */
 static bool get_fields(const uint8_t *at, struct record *record)
 {
 	switch (record->type) {
@@ -205,7 +205,7 @@ void record_encode(uint8_t *at, const struct record *record)
 	if (record->len == 0)
 		return;
 	uint8_t *data = at + record_head_size[record->type];
-	/* Frames are reused, so the padding would show another peer's bytes. */
+	/* Zero the padding. Frame buffers are reused, so it could leak another peer's bytes. */
 	put_u64(data + (record->len - 1) / 8 * 8, 0);
 	copy_bytes(data, record->data, record->len);
 }
@@ -225,7 +225,7 @@ size_t record_decode(const uint8_t *at, size_t left, enum lane lane, struct reco
 	return get_fields(at + COMMON, record) ? size : 0;
 }
 
-/* The index is the code: only ever append. */
+/* The index is the code on the wire, so only append to this table. */
 static const int statuses[] = {
 	0,	 -EIO,	     -EACCES,	 -ERANGE,	   -EINVAL,  -ENOSYS, -EBUSY,
 	-ENOMEM, -ECANCELED, -ETIMEDOUT, -EPROTONOSUPPORT, -ENOTSUP, -ENODEV,

@@ -11,22 +11,22 @@ enum lane {
 	LANE_REQUEST, /* dispatched only while the receiver has room for the answers */
 	LANE_ANSWER,  /* always consumed */
 	LANES,
-	LANE_NONE = LANES, /* a bare header, which needs no credit */
+	LANE_NONE = LANES, /* a header-only frame, which needs no credit */
 };
 
 enum {
 	FRAME_HEADER_SIZE = 16,
-	/* Every rail carries this much. With a prefix, it fits the 8 KiB of efa-direct. */
+	/* Every rail carries this size. With a datagram prefix, it fits efa-direct's 8 KiB. */
 	FRAME_SMALL = 8 * 1024 - 64,
 	FRAME_LARGE = 128 * 1024,
-	/* How many frames of a lane may be ahead of the receiver's count of those consumed. */
+	/* How many frames of a lane may be sent beyond the receiver's last ack. */
 	FRAME_WINDOW = 4,
-	/* The most that one RECORD_READ asks for. */
+	/* The most bytes that one RECORD_READ may request. */
 	MAX_READ_SIZE = 120 * 1024,
 };
 
 enum {
-	FRAME_WANTS_LARGE = 1 << 0,   /* small frames have cramped the sender */
+	FRAME_WANTS_LARGE = 1 << 0,   /* the small frame size is limiting the sender */
 	FRAME_ACCEPTS_LARGE = 1 << 1, /* every receive that the sender has posted is large */
 	FRAME_PROBE = 1 << 2,	      /* asks for an echo at once, on the same link */
 	FRAME_ECHO = 1 << 3,
@@ -36,43 +36,42 @@ struct frame_header {
 	enum lane lane;
 	uint8_t flags;
 	uint32_t number;	  /* within the lane, from 0 */
-	uint32_t consumed[LANES]; /* of the receiver's frames: acknowledges them and grants more */
+	uint32_t consumed[LANES]; /* the ack: frames consumed so far; it returns credits */
 };
 
 void frame_header_encode(uint8_t *frame, const struct frame_header *header);
 bool frame_header_decode(const uint8_t *frame, size_t len, struct frame_header *header);
 
 enum record_type {
-	/* Requests. Each gets one answer with its id, but for parts of a message before the last.
-	 */
-	RECORD_SEND = 1,     /* message; answered by HANDLED, or a failed DONE */
-	RECORD_CALL,	     /* message; by REPLY, or REACHED and later REPLY, or a failed DONE */
-	RECORD_MESSAGE_PART, /* more of the last SEND or CALL */
-	RECORD_ATOMIC,	     /* atomic; by DONE */
-	RECORD_WRITE,	     /* access; by PIECE */
-	RECORD_READ,	     /* access; by PIECEs that hold the data */
-	RECORD_NOTIFY,	     /* value; by NOTIFIED */
-	RECORD_NOTIFY_LAST,  /* likewise, with the status of the WRITE just before it */
-	RECORD_RKEY_REQUEST, /* access.key; by GRANT */
+	/* Requests. Each is answered under its own id; a message in several parts is answered once.
+	 * The comments name the member of struct record that is used, and then the answer. */
+	RECORD_SEND = 1,     /* message; HANDLED, or DONE on failure */
+	RECORD_CALL,	     /* message; REPLY, perhaps after CALL_PENDING, or DONE on failure */
+	RECORD_MESSAGE_PART, /* more data of the last SEND or CALL */
+	RECORD_ATOMIC,	     /* atomic; DONE */
+	RECORD_WRITE,	     /* access; PIECE_DONE */
+	RECORD_READ,	     /* access; PIECE_DONEs that hold the data */
+	RECORD_NOTIFY,	     /* value; NOTIFIED */
+	RECORD_NOTIFY_LAST,  /* the same, but takes the status of the WRITE just before it */
+	RECORD_RKEY_REQUEST, /* access.key; RKEY_REPLY */
 
 	/* Answers. */
 	RECORD_DONE = 32,    /* value */
-	RECORD_CALL_PENDING, /* value: what GIVEN_UP is to call the request */
+	RECORD_CALL_PENDING, /* value: the id by which GIVEN_UP can name the call */
 	RECORD_REPLY,	     /* message */
 	RECORD_REPLY_PART,
 	RECORD_PIECE_DONE,
 	RECORD_NOTIFIED,
-	RECORD_RKEY_REPLY,    /* grant; its data is a list of rail keys */
-	RECORD_RKEY_REVOKE,   /* has the id of the LOOKUP; answered by RELEASE, once its posts have
-			       * drained
-			       */
-	RECORD_RKEY_RELEASE,  /* its id is the key's mem */
-	RECORD_NOTIFY_FAILED, /* value: the notice of a write that has failed, with its status */
-	RECORD_LINK_REQUEST,  /* its id is a link's: the listener asks the dialler to open it */
-	RECORD_LINK_CLOSED,   /* likewise: the sender's end of it, and of those before it, is closed
-			       */
-	RECORD_GIVEN_UP,      /* its id is the value of a REACHED; its status says why */
-	RECORD_HANDLED, /* value: how many of the oldest unanswered SENDs; its id is the first's */
+	RECORD_RKEY_REPLY, /* rkey_reply; the data is a list of struct rail_key */
+	/* Has the RKEY_REQUEST's id. The importer sends RKEY_RELEASE once its posts have ended. */
+	RECORD_RKEY_REVOKE,
+	RECORD_RKEY_RELEASE,  /* the id is the key's `mem` */
+	RECORD_NOTIFY_FAILED, /* value: the notification of a failed write; has its status */
+	RECORD_LINK_REQUEST,  /* the id is a link_id, which the listener asks to have opened */
+	/* The id is a link_id. The sender has closed that attempt and all earlier ones. */
+	RECORD_LINK_CLOSED,
+	RECORD_GIVEN_UP, /* the id is a CALL_PENDING's value; the status says why */
+	RECORD_HANDLED,	 /* answers the oldest `value` unanswered SENDs; has the first's id */
 	RECORD_TYPES,
 };
 
@@ -92,10 +91,10 @@ struct record {
 		struct record_access {
 			struct key key;
 			uint64_t offset;
-			/* From offset to the end of the whole segment, so that if any piece of it
-			 * is out of bounds, all are refused. */
+			/* From `offset` to the end of the whole segment. If any piece of the
+			 * segment is out of bounds, every piece is then refused. */
 			uint64_t extent;
-			uint64_t wanted; /* READ: how much */
+			uint64_t wanted; /* RECORD_READ: the number of bytes */
 		} access;
 		struct record_atomic {
 			struct key key;
@@ -122,15 +121,15 @@ static inline enum lane record_lane(enum record_type type)
 	return type < RECORD_DONE ? LANE_REQUEST : LANE_ANSWER;
 }
 
-/* @at has room for record_size. */
+/* @at must have room for record_size bytes. */
 void record_encode(uint8_t *at, const struct record *record);
 /* Returns the size of the record that starts the @left bytes at @at, or 0 if it is malformed. */
 size_t record_decode(const uint8_t *at, size_t left, enum lane lane, struct record *record);
 
-/* How one of its owner's rails lets a peer reach a region or window. */
+/* An rkey: what a peer needs to reach a region or window through one of its owner's rails. */
 struct rail_key {
 	uint64_t rail;
-	uint64_t key, address; /* of the first byte */
+	uint64_t key, address; /* `address` names the first byte */
 };
 
 enum {
@@ -145,7 +144,8 @@ static inline bool atomic_is_valid(uint32_t kind, uint32_t width)
 	return kind <= FABRT_ATOMIC_UMAX && (width == 4 || width == 8);
 }
 
-/* What either side does not know becomes -EIO. */
+/* The wire has its own status codes, because errno values differ between architectures. An unknown
+ * status or code becomes -EIO. */
 uint8_t status_to_wire(int status);
 int status_from_wire(uint8_t code);
 

@@ -104,7 +104,7 @@ size_t handshake_encode(uint8_t *to, const struct handshake *message)
 
 /* ---- Decoding ---- */
 
-/* It may end up in a log. */
+/* Accepts only printable names, because a name may be written to the log. */
 static bool is_name(const char *name)
 {
 	for (size_t i = 0; i < PROVIDER_NAME_SIZE; i++)

@@ -13,14 +13,14 @@ enum {
 	PROVIDER_NAME_SIZE = 32,
 	MAX_OFFERS = 8,
 	MAX_RAIL_NAME_SIZE = 60,
-	/* No version's message is longer. Fields that a later one appends are skipped. */
+	/* The limit for every wire version. A decoder skips fields that a later one appends. */
 	MAX_HANDSHAKE_SIZE = 4096,
 	LINK_CLAIM_SIZE = 20,
 	/* Fits the 56 bytes that verbs carries in a connection request. */
 	LINK_TOKEN_SIZE = LINK_CLAIM_SIZE + PROOF_SIZE,
 };
 
-/* A kind of rail that one side has. */
+/* A transport that one side supports. */
 struct offer {
 	char provider[PROVIDER_NAME_SIZE];
 	bool connectionless;
@@ -42,10 +42,10 @@ struct offers {
 bool offers_include(const struct offers *offers, const struct offer *offer);
 
 struct welcome {
-	uint64_t peer; /* what a link's token must name */
+	uint64_t peer; /* the listener's id for the peer, which each link token must carry */
 	struct offer chosen;
-	bool has_fallback;	/* another of the dialler's offers would do as well */
-	bool uses_control_host; /* the names are socket addresses, of which only the ports count */
+	bool has_fallback;	/* the listener also supports another of the dialler's offers */
+	bool uses_control_host; /* the names give only ports; use the control connection's host */
 	uint32_t max_frame;
 	unsigned rails;
 	struct rail_name names[MAX_RAILS];
@@ -55,7 +55,7 @@ enum handshake_type {
 	HANDSHAKE_HELLO = 1, /* from each side, the dialler first */
 	HANDSHAKE_PROOF,     /* from the dialler */
 	HANDSHAKE_WELCOME,   /* from the listener */
-	HANDSHAKE_REFUSAL,   /* from the listener, in place of its welcome */
+	HANDSHAKE_REFUSAL,   /* from the listener, instead of a welcome */
 };
 
 struct handshake {
@@ -70,15 +70,15 @@ struct handshake {
 		struct welcome welcome;
 		int refusal; /* a negative status */
 	};
-	uint8_t proof[PROOF_SIZE]; /* ends a PROOF and a WELCOME, and covers all that precedes it */
+	uint8_t proof[PROOF_SIZE]; /* the MAC that ends a PROOF or WELCOME, over all before it */
 };
 
-/* @to has room for MAX_HANDSHAKE_SIZE. Returns the size. */
+/* @to must have room for MAX_HANDSHAKE_SIZE bytes. Returns the encoded size. */
 size_t handshake_encode(uint8_t *to, const struct handshake *message);
-/* The size of the message that starts @bytes; 0 if more must come first; or -EPROTO. */
+/* Returns the size of the message that starts at @bytes, 0 if it is incomplete, or -EPROTO. */
 int handshake_decode(const uint8_t *bytes, size_t len, struct handshake *message);
 
-/* The newest version that both this library and @hello speak, or 0. */
+/* Returns the newest wire version that both this library and @hello support, or 0. */
 unsigned handshake_common_version(const struct handshake *hello);
 
 /* One link between two rails. */
@@ -87,10 +87,11 @@ struct link_id {
 	uint32_t attempt; /* from 1, for each pair of rails */
 };
 
-/* As the id of a record. */
+/* Converts to and from the id of a record. */
 uint64_t link_id_encode(struct link_id id);
 struct link_id link_id_decode(uint64_t number);
 
+/* Authenticates a link, and says which peer it belongs to. */
 struct link_token {
 	uint64_t peer;
 	struct link_id id;
@@ -100,7 +101,7 @@ struct link_token {
 };
 
 void link_token_encode(uint8_t to[LINK_TOKEN_SIZE], const struct link_token *token);
-/* Some providers pad the data, so more than a token is fine. */
+/* Ignores trailing bytes, because some providers pad connection data. */
 bool link_token_decode(const uint8_t *bytes, size_t len, struct link_token *token);
 
 #endif

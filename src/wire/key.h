@@ -9,14 +9,14 @@ enum {
 	KEY_SECRET_SIZE = 16
 };
 
-/* All that a key says. Its owner alone knows the length and rights, so a holder cannot alter them;
- * and the secret is random, so no other runtime, or later life of this one, honours it. */
+/* The contents of a key. Only the owner knows the length and rights, so a holder cannot alter them.
+ * The secret is random, so no other runtime accepts the key, even after a restart. */
 struct key {
 	uint64_t mem;
 	uint8_t secret[KEY_SECRET_SIZE];
 };
 
-/* One bit of the secret says so, where it cannot be changed unnoticed. */
+/* The flag is a bit of the secret, so changing it invalidates the key. */
 static inline bool key_is_for_device(const struct key *key)
 {
 	return key->secret[0] & 1;
@@ -28,9 +28,9 @@ static inline void key_set_for_device(struct key *key, bool for_device)
 }
 
 void key_encode(fabrt_key_t *bytes, const struct key *key);
-/* -EACCES if the bytes are no key. */
+/* Returns -EACCES if the bytes are not a key. */
 int key_decode(const fabrt_key_t *bytes, struct key *key);
-/* Takes the same time wherever they differ. */
+/* Compares in constant time. */
 bool key_secrets_match(const struct key *a, const struct key *b);
 
 #endif

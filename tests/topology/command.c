@@ -167,7 +167,7 @@ Test(topo, refuses_a_file_that_is_cut_short)
 	for (size_t i = 0; i < COUNT_OF(lengths); i++) {
 		program_run(&topo, "TOOL topo --xml %s --nics 11:02.0",
 			    part_of("gaudi.xml", lengths[i]));
-		assert_failed(&topo, 1, "is no XML topology");
+		assert_failed(&topo, 1, "is not an XML topology");
 		cr_assert_str_empty(topo.out);
 	}
 }
@@ -187,14 +187,14 @@ Test(topo, says_what_is_wrong_with_its_input)
 		const char *complaint;
 	} cases[] = {
 		{"--xml absent.xml --nics 11:02.0", 1, "'absent.xml': No such file"},
-		{"--xml ../meson.build --nics 11:02.0", 1, "is no XML topology"},
-		{"--xml . --nics 11:02.0", 1, "is no XML topology"},
-		{"--xml gaudi.xml --nics mlx5_0", 1, "'mlx5_0' is no PCI address"},
-		{"--xml gaudi.xml --nics 11:02", 1, "'11:02' is no PCI address"},
-		{"--xml gaudi.xml --nics 11:02.8", 1, "'11:02.8' is no PCI address"},
-		{"--xml gaudi.xml --nics 111:02.0", 1, "'111:02.0' is no PCI address"},
-		{"--xml gaudi.xml --nics 11:02.0,", 1, "'' is no PCI address"},
-		{"--xml gaudi.xml --nics ''", 1, "'' is no PCI address"},
+		{"--xml ../meson.build --nics 11:02.0", 1, "is not an XML topology"},
+		{"--xml . --nics 11:02.0", 1, "is not an XML topology"},
+		{"--xml gaudi.xml --nics mlx5_0", 1, "'mlx5_0' is not a PCI address"},
+		{"--xml gaudi.xml --nics 11:02", 1, "'11:02' is not a PCI address"},
+		{"--xml gaudi.xml --nics 11:02.8", 1, "'11:02.8' is not a PCI address"},
+		{"--xml gaudi.xml --nics 111:02.0", 1, "'111:02.0' is not a PCI address"},
+		{"--xml gaudi.xml --nics 11:02.0,", 1, "'' is not a PCI address"},
+		{"--xml gaudi.xml --nics ''", 1, "'' is not a PCI address"},
 		{"--xml gaudi.xml --nics a1:01.0,0000:A1:01.0", 1, "0000:a1:01.0 is named twice"},
 		{"--xml gaudi.xml --nics 11:02.0,11:04.0", 1, "no PCI device 0000:11:04.0"},
 		{"--xml gaudi.xml --nics 10000:11:02.0", 1, "no PCI device 10000:11:02.0"},

@@ -30,7 +30,7 @@ static _Noreturn void print_help(const struct usage *usage)
 	printf("Usage: %s [OPTION...] %s\n%s\n\n", program_invocation_short_name, usage->operands,
 	       usage->purpose);
 	for (const struct setting *setting = usage->settings; setting->name; setting++) {
-		int width = printf("  %s%s", setting->name, setting->most ? " N" : "");
+		int width = printf("  %s%s", setting->name, setting->max ? " N" : "");
 
 		printf("%*s%s", HELP_COLUMN - width, "", setting->help);
 		if (*setting->value)
@@ -55,11 +55,11 @@ static uint64_t parse_number(const struct setting *setting, const char *text)
 		char *end;
 		uint64_t number = strtoull(text, &end, 10);
 
-		if (!*end && number >= setting->least && number <= setting->most)
+		if (!*end && number >= setting->min && number <= setting->max)
 			return number;
 	}
-	usage_error("%s takes a number from %" PRIu64 " to %" PRIu64, setting->name, setting->least,
-		    setting->most);
+	usage_error("%s takes a number from %" PRIu64 " to %" PRIu64, setting->name, setting->min,
+		    setting->max);
 }
 
 static int count_words(const char *text)
@@ -76,7 +76,7 @@ char **parse_arguments(int argc, char **argv, const struct usage *usage)
 	char **operands = argv + 1;
 	int count = 0;
 
-	/* First, while the values are still the defaults. */
+	/* Look for --help first, while the values still hold the defaults that the help prints. */
 	for (int i = 1; i < argc; i++)
 		if (!strcmp(argv[i], "--help"))
 			print_help(usage);
@@ -84,7 +84,7 @@ char **parse_arguments(int argc, char **argv, const struct usage *usage)
 		if (argv[i][0] == '-') {
 			const struct setting *setting = find_setting(usage, argv[i]);
 
-			*setting->value = setting->most ? parse_number(setting, argv[++i]) : 1;
+			*setting->value = setting->max ? parse_number(setting, argv[++i]) : 1;
 		} else {
 			operands[count++] = argv[i];
 		}

@@ -1,5 +1,6 @@
-/* A client calls a server for the key to its mailbox, then writes a greeting straight into it.
- * One runtime plays both parts here; examples/rpc and examples/rma are two programs each. */
+/* A client asks a server for the key of a buffer, and then writes a string directly into that
+ * buffer. Here one runtime is both client and server; examples/rpc and examples/rma have separate
+ * programs. */
 #include <fabrt/fabrt.h>
 
 #include <err.h>
@@ -9,7 +10,7 @@
 #define ASK_FOR_KEY 1
 
 static char mailbox[64];
-static const char greeting[] = "hello, fabric";
+static const char text[] = "hello, fabric";
 
 static int check(int rc)
 {
@@ -18,13 +19,13 @@ static int check(int rc)
 	return rc;
 }
 
-/* The server: a key is plain bytes, so it travels in a reply. */
-static void give_key(void *key, const fabrt_message_t *call)
+/* The server's handler. A key is plain bytes, so it can be sent in a reply. */
+static void reply_with_key(void *key, const fabrt_message_t *call)
 {
 	check(fabrt_reply(call->rt, call->request, 0, key, sizeof(fabrt_key_t)));
 }
 
-/* The client, last: a write is done once the server can see the data. */
+/* The client's second callback. A write completes once the server can see the data. */
 static void on_written(void *arg, const fabrt_result_t *result)
 {
 	(void)arg;
@@ -34,7 +35,7 @@ static void on_written(void *arg, const fabrt_result_t *result)
 	fabrt_stop(result->rt);
 }
 
-/* The client, first: the reply to its call has come. */
+/* The client's first callback, which gets the reply to its call. */
 static void on_key(void *arg, const fabrt_result_t *reply)
 {
 	(void)arg;
@@ -42,7 +43,7 @@ static void on_key(void *arg, const fabrt_result_t *reply)
 		errx(EXIT_FAILURE, "%s", reply->detail);
 	if (reply->len != sizeof(fabrt_key_t))
 		errx(EXIT_FAILURE, "the reply is not a key");
-	check(fabrt_write(reply->rt, reply->peer, greeting, sizeof greeting, reply->data, 0,
+	check(fabrt_write(reply->rt, reply->peer, text, sizeof text, reply->data, 0,
 			  &(fabrt_op_t){.done = on_written}));
 }
 
@@ -51,7 +52,7 @@ int main(void)
 	fabrt_t *rt;
 	check(fabrt_open(&rt, NULL));
 
-	/* The server lets holders of the key write its mailbox, and listens on any free port. */
+	/* The server lets holders of the key write to the mailbox, and listens on a free port. */
 	fabrt_region_t region = {
 		.addr = mailbox,
 		.len = sizeof mailbox,
@@ -61,10 +62,11 @@ int main(void)
 	fabrt_key_t key;
 	check(fabrt_register(rt, &region, &mem));
 	check(fabrt_key(rt, mem, &key));
-	check(fabrt_serve(rt, ASK_FOR_KEY, give_key, &key));
+	check(fabrt_serve(rt, ASK_FOR_KEY, reply_with_key, &key));
 	int port = check(fabrt_listen(rt, "127.0.0.1:0"));
 
-	/* The client need not wait for the connection: its call queues, and would fail with it. */
+	/* The client need not wait for the connection. The call is queued until the peer is up, and
+	 * fails if the connection fails. */
 	char address[32];
 	fabrt_peer_t server;
 	snprintf(address, sizeof address, "127.0.0.1:%d", port);

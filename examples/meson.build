@@ -5,7 +5,7 @@ hello = executable('hello', 'hello.c', dependencies: fabrt_dep)
 subdir('loops')
 
 microhttpd_dep = dependency('libmicrohttpd', version: '>=0.9.71', required: needed_by_tests)
-rpc_server = executable('rpc-server', 'rpc/server.c', 'rpc/service.c', 'rpc/store.c',
+rpc_server = executable('rpc-server', 'rpc/server.c', 'rpc/store.c',
   microhttpd_dep.found() ? ['rpc/exporter.c', 'rpc/metrics.c'] : 'rpc/no_exporter.c',
   example_support,
   dependencies: [fabrt_dep, microhttpd_dep, threads_dep],

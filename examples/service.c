@@ -13,7 +13,7 @@
 struct connection {
 	LIST_ENTRY(connection) link;
 	fabrt_peer_t peer;
-	bool dismissed;
+	bool closing;
 };
 
 /* For the signal handler. */
@@ -25,11 +25,11 @@ static void on_flushed(void *arg, const fabrt_result_t *result)
 	fabrt_disconnect(result->rt, result->peer);
 }
 
-static void dismiss(fabrt_t *rt, struct connection *connection)
+static void flush_and_disconnect(fabrt_t *rt, struct connection *connection)
 {
-	if (connection->dismissed)
+	if (connection->closing)
 		return;
-	connection->dismissed = true;
+	connection->closing = true;
 	if (fabrt_flush(rt, connection->peer, &(fabrt_op_t){.done = on_flushed}) < 0)
 		fabrt_disconnect(rt, connection->peer);
 }
@@ -41,7 +41,7 @@ static void advance_drain(struct service *service)
 	if (!service->draining || service->drained || service->jobs > 0)
 		return;
 	LIST_FOREACH (connection, &service->connections, link)
-		dismiss(service->rt, connection);
+		flush_and_disconnect(service->rt, connection);
 	if (!LIST_EMPTY(&service->connections))
 		return;
 	service->drained = true;
@@ -102,7 +102,7 @@ void service_end_job(struct service *service)
 	advance_drain(service);
 }
 
-static void remember(struct service *service, fabrt_peer_t peer)
+static void add_connection(struct service *service, fabrt_peer_t peer)
 {
 	struct connection *connection = calloc(1, sizeof *connection);
 
@@ -114,7 +114,7 @@ static void remember(struct service *service, fabrt_peer_t peer)
 	LIST_INSERT_HEAD(&service->connections, connection, link);
 }
 
-static void forget(struct service *service, fabrt_peer_t peer)
+static void remove_connection(struct service *service, fabrt_peer_t peer)
 {
 	struct connection *connection;
 
@@ -130,9 +130,9 @@ static void forget(struct service *service, fabrt_peer_t peer)
 static void on_event(void *service, fabrt_event_t event, const fabrt_result_t *result)
 {
 	if (event == FABRT_EVENT_PEER_UP)
-		remember(service, result->peer);
+		add_connection(service, result->peer);
 	else if (event == FABRT_EVENT_PEER_DOWN)
-		forget(service, result->peer);
+		remove_connection(service, result->peer);
 	else
 		return;
 	advance_drain(service);
@@ -173,7 +173,8 @@ void service_run(struct service *service, const char *address)
 	service_listen(service, address);
 	while (check(fabrt_run(service->rt)) == 0 && !service->drained)
 		service_drain(service);
-	/* The runtime is about to be closed, and fabrt_stop must not meet it then. */
+	/* The runtime is about to be closed, and the handler must not call fabrt_stop after
+	 * that. */
 	on_stop_signals(SIG_IGN);
 }
 
@@ -182,12 +183,12 @@ struct caller caller_of(const fabrt_message_t *message)
 	return (struct caller){message->rt, message->peer, message->request};
 }
 
-/* One client's trouble must not end the service, so this does not use check(). */
+/* This does not use check(), because one client's failure must not end the server. */
 static bool reply(struct caller caller, uint32_t code, const void *data, size_t len)
 {
 	int rc = fabrt_reply(caller.rt, caller.request, code, data, len);
 
-	/* -ENOENT: the caller is gone, or the message was a send. */
+	/* -ENOENT means that the caller is gone, or that the message was a send. */
 	if (rc < 0 && rc != -ENOENT) {
 		warnx("dropping a client: %s", fabrt_error());
 		fabrt_disconnect(caller.rt, caller.peer);

@@ -1,7 +1,7 @@
-/* The life of a server: it listens, answers, and on a signal drains.
+/* The life cycle that the example servers share: listen, answer calls, and drain on a signal.
  *
- * A drain stops accepting, waits for the jobs under way, flushes each client so that its last reply
- * arrives, and only then disconnects it. */
+ * A drain stops accepting connections and waits for the jobs in progress. It then flushes each
+ * client, so that the client's last reply arrives, and only then disconnects the client. */
 #ifndef EXAMPLES_SERVICE_H
 #define EXAMPLES_SERVICE_H
 
@@ -15,20 +15,20 @@
 /* Reply codes. */
 enum {
 	REPLY_OK,
-	REPLY_REFUSED, /* The data is a line for the user. */
+	REPLY_REFUSED, /* The reply's data is an error message for the user. */
 };
 
 #define SHUTTING_DOWN "it is shutting down; try again once it is back"
 #define OUT_OF_MEMORY "it is out of memory; try again later"
 
 struct service {
-	/* The owner's to set. Either hook may be NULL. */
+	/* The application sets these three fields. Either hook may be NULL. */
 	fabrt_t *rt;
 	void (*on_draining)(void);
 	void (*on_drained)(void);
 
 	uint64_t drain_seconds;
-	bool draining; /* Refuse new jobs. */
+	bool draining; /* If set, the application must refuse new jobs. */
 	bool drained;
 	int port;
 	size_t jobs;
@@ -36,32 +36,34 @@ struct service {
 	fabrt_ticket_t deadline;
 };
 
-/* A call to answer, now or later. */
+/* What is needed to answer a call, in its handler or later. */
 struct caller {
 	fabrt_t *rt;
 	fabrt_peer_t peer;
 	fabrt_request_t request;
 };
 
-/* Gives drain_seconds its default, and returns the option that changes it. */
+/* Sets drain_seconds to its default, and returns the command-line option that changes it. */
 struct setting service_drain_setting(struct service *service);
 
-/* Listens and prints the port, or exits. */
+/* Listens and prints the port. Exits on failure. */
 void service_listen(struct service *service, const char *address);
 
-/* A second call, like the deadline, drops the clients that remain. */
+/* Starts the drain. If called again, or after drain_seconds, drops the remaining clients. */
 void service_drain(struct service *service);
 
-/* For a server without a loop of its own: listens, drains on SIGINT or SIGTERM, and returns. */
+/* For a server that has no event loop of its own: listens, serves until SIGINT or SIGTERM, drains,
+ * and returns. */
 void service_run(struct service *service, const char *address);
 
-/* A drain waits for each job. So that it ends, a client's PEER_DOWN must lead to its jobs' end. */
+/* A drain waits for every job to end. So when a client gets FABRT_EVENT_PEER_DOWN, the application
+ * must end that client's jobs. */
 void service_begin_job(struct service *service);
 void service_end_job(struct service *service);
 
 struct caller caller_of(const fabrt_message_t *message);
 
-/* Each returns whether the caller is still connected. */
+/* Each of these sends the reply, and returns whether the caller is still connected. */
 bool answer(struct caller caller, const void *data, size_t len);
 bool refuse(struct caller caller, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

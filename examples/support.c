@@ -24,13 +24,13 @@ const char *address_argument(int argc, char **argv, const char *purpose)
 	exit(asked ? EXIT_SUCCESS : 2);
 }
 
-unsigned option_between(const char *option, const char *text, unsigned least, unsigned most)
+unsigned option_between(const char *option, const char *text, unsigned min, unsigned max)
 {
 	char *end;
 	long long number = strtoll(text, &end, 10);
 
-	if (end == text || *end || number < least || number > most)
-		errx(2, "%s: give a number from %u to %u, not '%s'", option, least, most, text);
+	if (end == text || *end || number < min || number > max)
+		errx(2, "%s: give a number from %u to %u, not '%s'", option, min, max, text);
 	return (unsigned)number;
 }
 
@@ -68,7 +68,8 @@ void serve_until_stopped(fabrt_t *rt, const char *address)
 	printf("listening on port %d\n", check(fabrt_listen(rt, address)));
 	fflush(stdout);
 	check(fabrt_run(rt));
-	/* The runtime is about to be closed, and fabrt_stop must not meet it then. */
+	/* The runtime is about to be closed, and the handler must not call fabrt_stop after
+	 * that. */
 	on_stop_signals(SIG_IGN);
 }
 

@@ -1,25 +1,26 @@
-/* What the example services and their clients have in common. */
+/* Functions that the example servers and clients share. */
 #ifndef EXAMPLES_SUPPORT_H
 #define EXAMPLES_SUPPORT_H
 
 #include <fabrt/fabrt.h>
 
-/* Returns the program's one argument, HOST:PORT; or prints the usage and exits. */
+/* Returns the program's only argument, HOST:PORT. Otherwise prints the usage and exits. */
 const char *address_argument(int argc, char **argv, const char *purpose);
 
-/* Returns the number in @p text, which was given for @p option; or says what would do and exits. */
-unsigned option_between(const char *option, const char *text, unsigned least, unsigned most);
+/* Parses @p text, the value of @p option. Exits with an error if it is not a number in the
+ * range. */
+unsigned option_between(const char *option, const char *text, unsigned min, unsigned max);
 
-/* Returns @p rc, the result of a fabrt call; or, if that failed, says why and exits. */
+/* Returns @p rc, the result of a fabrt call. If the call failed, prints the error and exits. */
 int check(int rc);
 
-/* If the operation failed, says why and exits. */
+/* If the operation failed, prints the error and exits. */
 void check_result(const fabrt_result_t *result);
 
-/* Listens, prints the port, and turns the loop until SIGINT or SIGTERM. */
+/* Listens, prints the port, and runs the loop until SIGINT or SIGTERM. */
 void serve_until_stopped(fabrt_t *rt, const char *address);
 
-/* Returns once the server is up, or exits. */
+/* Returns once the connection is up. Exits if the connection fails. */
 fabrt_peer_t connect_to(fabrt_t *rt, const char *address);
 
 double seconds_now(void);

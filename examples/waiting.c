@@ -69,7 +69,7 @@ static const char *advice_for(int status)
 	switch (status) {
 	case -ENOSYS:
 		return "\nIs that the port of another service?";
-	case -ECANCELED: /* A fenced operation, after one that has met such an end. */
+	case -ECANCELED: /* A fenced operation, after an earlier operation has failed. */
 	case -ENOTCONN:
 	case -ECONNRESET:
 	case -EHOSTDOWN:

@@ -1,5 +1,8 @@
-/* For clients that read from top to bottom: submit an operation, then turn the loop until it ends.
- * Whatever a client waits for, it waits here, since one whose loop stands still is dropped. */
+/* Futures, for clients in a blocking style: submit an operation, then run the loop until the
+ * operation ends.
+ *
+ * Such a client must do all its waiting through these functions, which keep the loop running. A
+ * server may drop a client whose loop has stopped. */
 #ifndef EXAMPLES_WAITING_H
 #define EXAMPLES_WAITING_H
 
@@ -7,9 +10,9 @@
 
 #include <stdbool.h>
 
-/* One operation. It stays in place until that has ended. */
+/* The result of one operation. Do not move or free the future before the operation has ended. */
 struct future {
-	/* For a call: where its reply goes, which must have this length. */
+	/* For a call: the buffer for the reply, and the length that the reply must have. */
 	void *reply;
 	size_t reply_len;
 
@@ -21,26 +24,26 @@ struct future {
 	fabrt_ticket_t ticket;
 };
 
-/* Each gives the op to submit with. */
+/* Each of these initialises the future, and returns the fabrt_op_t to submit the operation with. */
 fabrt_op_t *into(struct future *future);
 fabrt_op_t *reply_into(struct future *future, void *reply, size_t len);
 
-/* Returns if @p rc, the result of a submit, is 0; otherwise says why and exits. */
+/* Prints the error and exits if @p rc, the result of submitting an operation, is negative. */
 void submitted(int rc);
 
-/* Returns the status. */
+/* Waits for the operation, and returns its status. */
 int await_status(fabrt_t *rt, struct future *future);
 
-/* Returns the value; or, if the operation has failed, says why and exits. */
+/* Waits for the operation, and returns its value. On failure, prints the error and exits. */
 uint64_t await(fabrt_t *rt, struct future *future);
 
 void await_time(fabrt_t *rt, uint64_t microseconds);
 void await_readable(fabrt_t *rt, int fd);
 
-/* Waits for a line on stdin, or for its end. */
+/* Waits for a line or the end of file on stdin. */
 void await_enter(fabrt_t *rt);
 
-/* Returns once @p program, the server, is up there; or exits. */
+/* Connects to @p address. On failure, exits with advice that names @p program, the server. */
 fabrt_peer_t await_server(fabrt_t *rt, const char *address, const char *program);
 
 #endif

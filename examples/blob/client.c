@@ -1,5 +1,5 @@
-/* Copies a file into the store or out of it, through a few chunks of memory. Each request lends the
- * server one of them, by a window that lasts until the reply.
+/* Copies a file into or out of the store, through a few chunk buffers. Each request carries the key
+ * of a window over one buffer. The client deregisters that window after the reply.
  *
  *     FABRT_SECRET=... blob-client server:7404 put model.bin model
  *     FABRT_SECRET=... blob-client server:7404 get model copy.bin */
@@ -43,14 +43,15 @@ struct client {
 	uint64_t copied;
 	double started_at, reported_at;
 
-	/* A ring, in which the server has the slots from returned up to lent. */
-	uint64_t lent, returned;
+	/* The slots form a ring. The server can access those from requests_done to
+	 * requests_sent. */
+	uint64_t requests_sent, requests_done;
 	struct slot slots[SLOTS];
 	fabrt_mem_t mem;
 	unsigned char chunks[SLOTS][BLOB_CHUNK_MAX];
 };
 
-/* For the handler at exit. */
+/* For the atexit handler. */
 static struct draft download;
 static bool has_download;
 
@@ -77,9 +78,9 @@ static void start(struct client *client)
 	client->started_at = seconds_now();
 }
 
-static void lend_slot(struct client *client, uint32_t method, size_t len)
+static void submit_slot(struct client *client, uint32_t method, size_t len)
 {
-	size_t index = client->lent++ % SLOTS;
+	size_t index = client->requests_sent++ % SLOTS;
 	struct slot *slot = &client->slots[index];
 	struct chunk chunk = {.len = htole64(len)};
 	uint32_t access = method == BLOB_APPEND ? FABRT_REMOTE_READ : FABRT_REMOTE_WRITE;
@@ -105,10 +106,10 @@ static void report_progress(struct client *client)
 		await_enter(client->rt);
 }
 
-/* Waits for the oldest slot, and returns its index. The server can reach it no longer. */
-static size_t take_slot_back(struct client *client)
+/* Waits for the oldest slot's reply, revokes its window, and returns the slot's index. */
+static size_t complete_slot(struct client *client)
 {
-	size_t index = client->returned++ % SLOTS;
+	size_t index = client->requests_done++ % SLOTS;
 	struct slot *slot = &client->slots[index];
 	struct future revoked;
 
@@ -133,12 +134,12 @@ static void finish(struct client *client, const char *verb)
 	XXH3_freeState(client->hash);
 }
 
-/* The source may be a pipe, and the loop has to turn while that is empty. */
+/* The source may be a pipe, and the loop must keep running while the pipe is empty. */
 static size_t read_chunk(struct client *client, int fd, const char *path)
 {
 	await_readable(client->rt, fd);
-	ssize_t len =
-		TEMP_FAILURE_RETRY(read(fd, client->chunks[client->lent % SLOTS], BLOB_CHUNK_MAX));
+	ssize_t len = TEMP_FAILURE_RETRY(
+		read(fd, client->chunks[client->requests_sent % SLOTS], BLOB_CHUNK_MAX));
 
 	if (len < 0)
 		err(EXIT_FAILURE, "cannot read %s", path);
@@ -157,12 +158,12 @@ static void put(struct client *client, const char *path, const char *name)
 	start(client);
 	call(client, BLOB_PUT, name, strlen(name), NULL);
 	for (size_t len; (len = read_chunk(client, fd, path)) > 0;) {
-		lend_slot(client, BLOB_APPEND, len);
-		if (client->lent - client->returned == SLOTS)
-			take_slot_back(client);
+		submit_slot(client, BLOB_APPEND, len);
+		if (client->requests_sent - client->requests_done == SLOTS)
+			complete_slot(client);
 	}
-	while (client->returned < client->lent)
-		take_slot_back(client);
+	while (client->requests_done < client->requests_sent)
+		complete_slot(client);
 	XXH128_canonicalFromHash(&checksum, XXH3_128bits_digest(client->hash));
 	call(client, BLOB_COMMIT, &checksum, sizeof checksum, NULL);
 	close(fd);
@@ -175,8 +176,8 @@ static void close_download(void)
 		draft_close(&download);
 }
 
-/* Returns the name under which to publish it. A file that is there keeps its mode, and a symbolic
- * link its place. */
+/* Opens the draft, and returns the name to publish it under. An existing file keeps its mode. If @p
+ * path is a symbolic link, the link's target is replaced. */
 static const char *open_download(const char *path)
 {
 	static char target[PATH_MAX], parent[PATH_MAX];
@@ -202,14 +203,15 @@ static const char *open_download(const char *path)
 static void fetch_chunks(struct client *client, const char *path)
 {
 	for (uint64_t asked = 0; client->copied < client->size;) {
-		while (asked < client->size && client->lent - client->returned < SLOTS) {
+		while (asked < client->size &&
+		       client->requests_sent - client->requests_done < SLOTS) {
 			uint64_t left = client->size - asked;
 			size_t len = left < BLOB_CHUNK_MAX ? (size_t)left : BLOB_CHUNK_MAX;
 
-			lend_slot(client, BLOB_FETCH, len);
+			submit_slot(client, BLOB_FETCH, len);
 			asked += len;
 		}
-		size_t index = take_slot_back(client);
+		size_t index = complete_slot(client);
 		if (!write_fully(download.fd, client->chunks[index], client->slots[index].len))
 			err(EXIT_FAILURE, "cannot write %s, which is as it was", path);
 	}

@@ -52,7 +52,7 @@ bool draft_open(struct draft *draft, int folder)
 	return draft->fd >= 0;
 }
 
-/* A link cannot replace a file, and a rename needs a name to start from. */
+/* linkat cannot replace a file, and renameat needs a source name, so publishing takes both. */
 static bool give_hidden_name(struct draft *draft)
 {
 	char path[32];

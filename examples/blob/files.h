@@ -1,5 +1,5 @@
-/* Whole reads and writes, and files that appear complete or not at all.
- * What returns false, or -1, has set errno. */
+/* Reads and writes that retry until done, and files that appear complete or not at all. A function
+ * that returns false or -1 has set errno. */
 #ifndef BLOB_FILES_H
 #define BLOB_FILES_H
 
@@ -10,21 +10,22 @@
 ssize_t read_fully(int fd, void *to, size_t len);
 bool write_fully(int fd, const void *from, size_t len);
 
-/* A file that has no name yet, so nothing is left of it however the process ends. On a file system
- * without O_TMPFILE it has a hidden one, which only a process that is killed leaves behind. */
+/* A draft is a file without a name (O_TMPFILE), so it disappears however the process ends. On a
+ * file system without O_TMPFILE the draft has a hidden name, and a killed process leaves it
+ * behind. */
 struct draft {
 	int fd;
-	int folder; /* Stays the caller's. */
+	int folder; /* Not closed by draft_close. */
 	char hidden_name[32];
 	bool has_name;
 };
 
 bool draft_open(struct draft *draft, int folder);
 
-/* Makes it durable, and puts it in the place of @p name in one step. */
+/* Syncs the draft to disk, and atomically gives it @p name, replacing any file of that name. */
 bool draft_publish(struct draft *draft, const char *name);
 
-/* Discards it unless it has been published. */
+/* Closes the draft, and deletes it unless it has been published. */
 void draft_close(struct draft *draft);
 
 #endif

@@ -14,7 +14,7 @@
 
 /* Methods. Numbers are little-endian, and a checksum is the XXH128 of the whole blob. */
 enum {
-	BLOB_PUT = 0x300, /* A name, without a closing zero. */
+	BLOB_PUT = 0x300, /* A name, without a terminating NUL. */
 	BLOB_APPEND,	  /* A struct chunk for the server to read. */
 	BLOB_COMMIT,	  /* An XXH128_canonical_t. Once this is answered, the blob is on disk. */
 	BLOB_GET,	  /* A name. The reply is a struct blob_info. */

@@ -1,5 +1,6 @@
-/* A blob store in a libuv loop. A client is paused from each request to its reply, so however many
- * it sends ahead, it takes one chunk of memory and at most one worker, and the disk sets the pace.
+/* A blob store in a libuv loop. The server pauses a client from each request until its reply. So
+ * however many requests a client sends ahead, it uses one chunk of memory and at most one worker,
+ * and the disk sets the pace.
  *
  *     FABRT_SECRET=... blob-server 0.0.0.0:7404 /srv/blobs */
 #include "../arguments.h"
@@ -19,13 +20,13 @@
 #include <unistd.h>
 
 enum {
-	/* A client that has stopped must not keep its draft for good. */
-	LONGEST_SILENCE_MS = 60000,
+	/* A client that is silent for this long is dropped, and its draft is deleted. */
+	CLIENT_TIMEOUT_MS = 60000,
 };
 
-/* Its client's peer_data. */
-struct session {
-	bool is_busy; /* From a request to its reply. A worker may have the transfer then. */
+/* The peer_data of one client. */
+struct client {
+	bool is_busy; /* From a request to its reply. A worker may be using transfer. */
 	bool is_gone;
 	bool has_job;
 	struct caller caller;
@@ -43,109 +44,110 @@ static uv_signal_t interrupt, terminate;
 
 static void run_step(void *arg)
 {
-	struct session *session = arg;
+	struct client *client = arg;
 
-	session->step(&session->transfer);
+	client->step(&client->transfer);
 }
 
-static void on_worker(struct session *session, void (*step)(struct transfer *), fabrt_done_fn then)
+static void run_on_worker(struct client *client, void (*step)(struct transfer *),
+			  fabrt_done_fn then)
 {
-	session->step = step;
-	session->task = (struct task){.work = run_step, .done = then, .arg = session};
-	workers_submit(&session->task);
+	client->step = step;
+	client->task = (struct task){.work = run_step, .done = then, .arg = client};
+	workers_submit(&client->task);
 }
 
-static void report(const struct session *session)
+static void report(const struct client *client)
 {
-	const struct transfer *transfer = &session->transfer;
+	const struct transfer *transfer = &client->transfer;
 	struct blob_info info = {htole64(transfer->size), transfer->checksum};
 
 	if (transfer->error[0]) {
 		puts(transfer->error);
-		refuse(session->caller, "%s", transfer->error);
+		refuse(client->caller, "%s", transfer->error);
 		return;
 	}
-	if (session->method == BLOB_COMMIT)
+	if (client->method == BLOB_COMMIT)
 		printf("stored '%s': %" PRIu64 " bytes\n", transfer->name, transfer->size);
-	answer(session->caller, &info, session->method == BLOB_GET ? sizeof info : 0);
+	answer(client->caller, &info, client->method == BLOB_GET ? sizeof info : 0);
 }
 
 static void finish_request(void *arg, const fabrt_result_t *result);
 
-/* On a worker, since to close a large draft takes long. */
-static void abandon(struct session *session, const char *why)
+/* Ends the transfer on a worker thread, because closing a large draft is slow. */
+static void abandon(struct client *client, const char *why)
 {
-	struct transfer *transfer = &session->transfer;
+	struct transfer *transfer = &client->transfer;
 
-	session->is_busy = true;
+	client->is_busy = true;
 	snprintf(transfer->error, sizeof transfer->error, "gave up on '%s': %s", transfer->name,
 		 why);
-	on_worker(session, store_end, finish_request);
+	run_on_worker(client, store_end, finish_request);
 }
 
-/* Decides what becomes of a session that has no request under way. */
-static void settle(struct session *session)
+/* For a client with no request in progress: ends its job, and frees it if it has disconnected. */
+static void update_client(struct client *client)
 {
-	if (session->transfer.state != IDLE) {
-		if (session->is_gone)
-			abandon(session, "its client is gone");
+	if (client->transfer.state != IDLE) {
+		if (client->is_gone)
+			abandon(client, "its client is gone");
 		return;
 	}
-	if (session->has_job) {
-		session->has_job = false;
+	if (client->has_job) {
+		client->has_job = false;
 		service_end_job(&service);
 	}
-	if (session->is_gone)
-		free(session);
+	if (client->is_gone)
+		free(client);
 }
 
 static void finish_request(void *arg, const fabrt_result_t *result)
 {
-	struct session *session = arg;
+	struct client *client = arg;
 
-	report(session);
-	session->is_busy = false;
-	fabrt_peer_resume(result->rt, session->caller.peer);
-	settle(session);
+	report(client);
+	client->is_busy = false;
+	fabrt_peer_resume(result->rt, client->caller.peer);
+	update_client(client);
 }
 
-static struct session *session_of(const fabrt_message_t *call)
+static struct client *client_of(const fabrt_message_t *call)
 {
-	struct session *session = call->peer_data;
+	struct client *client = call->peer_data;
 
-	if (!session && (session = calloc(1, sizeof *session))) {
-		session->transfer.folder = folder;
-		fabrt_peer_attach(call->rt, call->peer, session);
-		fabrt_peer_watch(call->rt, call->peer, LONGEST_SILENCE_MS);
+	if (!client && (client = calloc(1, sizeof *client))) {
+		client->transfer.folder = folder;
+		fabrt_peer_attach(call->rt, call->peer, client);
+		fabrt_peer_watch(call->rt, call->peer, CLIENT_TIMEOUT_MS);
 	}
-	return session;
+	return client;
 }
 
-/* Returns NULL if it has dealt with the request itself. */
-static struct session *start_request(const fabrt_message_t *call, enum transfer_state needs,
-				     bool is_well_formed)
+/* Returns NULL if this function has refused the request, or abandoned the transfer. */
+static struct client *start_request(const fabrt_message_t *call, enum transfer_state needs,
+				    bool is_well_formed)
 {
-	struct session *session = session_of(call);
+	struct client *client = client_of(call);
 
-	if (!session) {
+	if (!client) {
 		refuse(caller_of(call), OUT_OF_MEMORY);
 		return NULL;
 	}
-	if (session->transfer.state == IDLE && (needs != IDLE || service.draining)) {
+	if (client->transfer.state == IDLE && (needs != IDLE || service.draining)) {
 		refuse(caller_of(call), needs == IDLE ? SHUTTING_DOWN : "no transfer is under way");
 		return NULL;
 	}
 	fabrt_peer_pause(call->rt, call->peer);
-	if (!session->has_job)
+	if (!client->has_job)
 		service_begin_job(&service);
-	session->has_job = true;
-	session->is_busy = true;
-	session->caller = caller_of(call);
-	session->method = call->method;
-	session->transfer.error[0] = '\0';
-	if (is_well_formed && session->transfer.state == needs)
-		return session;
-	abandon(session, "a request was malformed, or out of turn");
+	client->has_job = true;
+	client->is_busy = true;
+	client->caller = caller_of(call);
+	client->method = call->method;
+	client->transfer.error[0] = '\0';
+	if (is_well_formed && client->transfer.state == needs)
+		return client;
+	abandon(client, "a request was malformed, or out of turn");
 	return NULL;
 }
 
@@ -159,100 +161,100 @@ static void on_put_or_get(void *arg, const fabrt_message_t *call)
 		       BLOB_NAME_MAX);
 		return;
 	}
-	struct session *session = start_request(call, IDLE, true);
+	struct client *client = start_request(call, IDLE, true);
 
-	if (!session)
+	if (!client)
 		return;
-	snprintf(session->transfer.name, sizeof session->transfer.name, "%.*s", (int)call->len,
+	snprintf(client->transfer.name, sizeof client->transfer.name, "%.*s", (int)call->len,
 		 (const char *)call->data);
-	on_worker(session, call->method == BLOB_PUT ? store_start_upload : store_start_download,
-		  finish_request);
+	run_on_worker(client, call->method == BLOB_PUT ? store_start_upload : store_start_download,
+		      finish_request);
 }
 
-static struct session *start_chunk(const fabrt_message_t *call, enum transfer_state needs)
+static struct client *start_chunk(const fabrt_message_t *call, enum transfer_state needs)
 {
 	const struct chunk *chunk = call->data;
 	bool is_well_formed = call->len == sizeof *chunk && le64toh(chunk->len) <= BLOB_CHUNK_MAX;
-	struct session *session = start_request(call, needs, is_well_formed);
+	struct client *client = start_request(call, needs, is_well_formed);
 
-	if (session && is_well_formed) {
-		session->window = chunk->key;
-		session->transfer.chunk_len = le64toh(chunk->len);
+	if (client && is_well_formed) {
+		client->window = chunk->key;
+		client->transfer.chunk_len = le64toh(chunk->len);
 	}
-	return session;
+	return client;
 }
 
-static void on_pulled(void *session, const fabrt_result_t *result)
+static void on_chunk_read(void *client, const fabrt_result_t *result)
 {
 	if (result->status < 0)
-		abandon(session, result->detail);
+		abandon(client, result->detail);
 	else
-		on_worker(session, store_append, finish_request);
+		run_on_worker(client, store_append, finish_request);
 }
 
 static void on_append(void *arg, const fabrt_message_t *call)
 {
-	struct session *session = start_chunk(call, UPLOADING);
+	struct client *client = start_chunk(call, UPLOADING);
 
 	(void)arg;
-	if (session &&
-	    fabrt_read(call->rt, call->peer, session->transfer.chunk, session->transfer.chunk_len,
-		       &session->window, 0, &(fabrt_op_t){.done = on_pulled, .arg = session}) < 0)
-		abandon(session, fabrt_error());
+	if (client &&
+	    fabrt_read(call->rt, call->peer, client->transfer.chunk, client->transfer.chunk_len,
+		       &client->window, 0, &(fabrt_op_t){.done = on_chunk_read, .arg = client}) < 0)
+		abandon(client, fabrt_error());
 }
 
-static void on_pushed(void *session, const fabrt_result_t *result)
+static void on_chunk_written(void *client, const fabrt_result_t *result)
 {
 	if (result->status < 0)
-		abandon(session, result->detail);
+		abandon(client, result->detail);
 	else
-		finish_request(session, result);
+		finish_request(client, result);
 }
 
 static void on_fetched(void *arg, const fabrt_result_t *result)
 {
-	struct session *session = arg;
-	const struct transfer *transfer = &session->transfer;
+	struct client *client = arg;
+	const struct transfer *transfer = &client->transfer;
 
 	if (transfer->error[0])
-		finish_request(session, result);
-	else if (fabrt_write(result->rt, session->caller.peer, transfer->chunk, transfer->chunk_len,
-			     &session->window, 0,
-			     &(fabrt_op_t){.done = on_pushed, .arg = session}) < 0)
-		abandon(session, fabrt_error());
+		finish_request(client, result);
+	else if (fabrt_write(result->rt, client->caller.peer, transfer->chunk, transfer->chunk_len,
+			     &client->window, 0,
+			     &(fabrt_op_t){.done = on_chunk_written, .arg = client}) < 0)
+		abandon(client, fabrt_error());
 }
 
 static void on_fetch(void *arg, const fabrt_message_t *call)
 {
-	struct session *session = start_chunk(call, DOWNLOADING);
+	struct client *client = start_chunk(call, DOWNLOADING);
 
 	(void)arg;
-	if (session)
-		on_worker(session, store_fetch, on_fetched);
+	if (client)
+		run_on_worker(client, store_fetch, on_fetched);
 }
 
 static void on_commit(void *arg, const fabrt_message_t *call)
 {
-	struct session *session =
+	struct client *client =
 		start_request(call, UPLOADING, call->len == sizeof(XXH128_canonical_t));
 
 	(void)arg;
-	if (!session)
+	if (!client)
 		return;
-	memcpy(&session->transfer.checksum, call->data, call->len);
-	on_worker(session, store_commit, finish_request);
+	memcpy(&client->transfer.checksum, call->data, call->len);
+	run_on_worker(client, store_commit, finish_request);
 }
 
 static void on_event(void *arg, fabrt_event_t event, const fabrt_result_t *result)
 {
-	struct session *session = result->peer_data;
+	struct client *client = result->peer_data;
 
 	(void)arg;
-	if (event != FABRT_EVENT_PEER_DOWN || !session)
+	if (event != FABRT_EVENT_PEER_DOWN || !client)
 		return;
-	session->is_gone = true;
-	if (!session->is_busy)
-		settle(session);
+	client->is_gone = true;
+	if (!client->is_busy)
+		update_client(client);
 }
 
 static void on_signal(uv_signal_t *handle, int signal_number)
@@ -262,7 +264,7 @@ static void on_signal(uv_signal_t *handle, int signal_number)
 	service_drain(&service);
 }
 
-/* Without handles, uv_run returns. */
+/* uv_run returns once all handles have been closed. */
 static void close_handles(void)
 {
 	fabrt_uv_detach(adapter);
@@ -307,10 +309,11 @@ int main(int argc, char **argv)
 	if (folder < 0)
 		errx(EXIT_FAILURE, "cannot open %s: %s\nMake that folder, or name another.",
 		     operands[1], strerror(errno));
-	/* Past a limit on file sizes a write then fails, as on a full disk. */
+	/* A write beyond RLIMIT_FSIZE then fails, as on a full disk, and does not kill the
+	 * server. */
 	signal(SIGXFSZ, SIG_IGN);
 
-	/* With a chunk for each client, this bounds the server's memory. */
+	/* Each client takes one chunk, so max_peers bounds the server's memory. */
 	check(fabrt_open(&service.rt, "max_peers=256"));
 	check(fabrt_serve(service.rt, BLOB_PUT, on_put_or_get, NULL));
 	check(fabrt_serve(service.rt, BLOB_APPEND, on_append, NULL));

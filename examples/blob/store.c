@@ -88,7 +88,7 @@ static bool read_trailer(struct transfer *transfer)
 
 void store_start_download(struct transfer *transfer)
 {
-	/* A symbolic link could lead out of the folder, and a FIFO would hold the worker. */
+	/* A symbolic link could lead out of the folder, and a FIFO would block the worker. */
 	transfer->fd = openat(transfer->folder, transfer->name,
 			      O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	if (transfer->fd < 0) {

@@ -1,5 +1,6 @@
-/* The blobs on disk: a file for each, with its checksum after its bytes. Each step blocks, so it
- * belongs on a worker. One that fails sets the error and ends the transfer. */
+/* The blobs on disk. Each blob is a file that holds the data and then the checksum. These functions
+ * block, so call them on a worker. On failure, a function sets transfer->error and ends the
+ * transfer. */
 #ifndef BLOB_STORE_H
 #define BLOB_STORE_H
 
@@ -15,8 +16,8 @@ struct transfer {
 	int folder;
 	char name[BLOB_NAME_MAX + 1];
 	char error[480];
-	XXH128_canonical_t checksum; /* What the client claims, or the file holds. */
-	uint64_t size;		     /* So far; or, of a download, what remains. */
+	XXH128_canonical_t checksum; /* From the client, or from the file. */
+	uint64_t size;		     /* Bytes uploaded so far, or left to download. */
 
 	struct draft draft;
 	XXH3_state_t *hash;
@@ -26,7 +27,7 @@ struct transfer {
 	unsigned char chunk[BLOB_CHUNK_MAX];
 };
 
-/* Whether it names a file in the store's folder itself, and no draft. */
+/* Whether @p name is a file directly in the store's folder, and cannot be a draft's hidden name. */
 bool store_accepts_name(const char *name, size_t len);
 
 void store_start_upload(struct transfer *transfer);
@@ -37,7 +38,7 @@ void store_commit(struct transfer *transfer);
 void store_start_download(struct transfer *transfer);
 void store_fetch(struct transfer *transfer);
 
-/* Ends the transfer, if there is one. An upload leaves no trace. */
+/* Ends the transfer, if there is one. An unfinished upload is deleted. */
 void store_end(struct transfer *transfer);
 
 #endif

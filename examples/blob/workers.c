@@ -14,7 +14,7 @@ static uv_cond_t changed;
 static STAILQ_HEAD(, task) tasks = STAILQ_HEAD_INITIALIZER(tasks);
 static bool stopping;
 
-/* NULL when it is time to stop. */
+/* Waits for a task. Returns NULL when the worker must exit. */
 static struct task *next_task(void)
 {
 	uv_mutex_lock(&mutex);
@@ -31,7 +31,7 @@ static void run_tasks(void *rt)
 {
 	for (struct task *task; (task = next_task());) {
 		task->work(task->arg);
-		/* A post that was given up would leave its client waiting for good. */
+		/* Retry, because without this post the client would wait for ever. */
 		while (fabrt_post(rt, task->done, task->arg) == -ENOMEM)
 			uv_sleep(10);
 	}

@@ -1,4 +1,4 @@
-/* Threads for work that blocks. Of fabrt they use only fabrt_post. */
+/* Threads for work that blocks. The only fabrt function that they call is fabrt_post. */
 #ifndef BLOB_WORKERS_H
 #define BLOB_WORKERS_H
 
@@ -8,7 +8,8 @@
 
 #define MAX_WORKERS 64
 
-/* From workers_submit until done runs, it and all that work touches are the worker's. */
+/* From workers_submit until done runs, the task and all the data that work uses belong to the
+ * worker thread. */
 struct task {
 	void (*work)(void *arg); /* On a worker. */
 	fabrt_done_fn done;	 /* Then, on the runtime's thread. */
@@ -16,11 +17,11 @@ struct task {
 	STAILQ_ENTRY(task) link;
 };
 
-/* Says why and exits if it fails. */
+/* Prints an error and exits on failure. */
 void workers_start(fabrt_t *rt, size_t count);
 void workers_submit(struct task *task);
 
-/* Call it before fabrt_close, which no post may meet. */
+/* Call this before fabrt_close, because fabrt_post must not be called on a closed runtime. */
 void workers_stop(void);
 
 #endif

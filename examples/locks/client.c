@@ -1,5 +1,5 @@
-/* Counts with a remote add, and updates a record under a lock that it takes with a remote
- * compare-and-swap.
+/* Increments a counter with a remote add, and updates a record under a lock that it acquires with a
+ * remote compare-and-swap.
  *
  *     FABRT_SECRET=... locks-client server:7402 update jobs --times 1000 */
 #include "../arguments.h"
@@ -16,8 +16,8 @@
 #include <string.h>
 
 enum {
-	FIRST_BACKOFF_US = 16,
-	LONGEST_BACKOFF_US = 4096,
+	MIN_BACKOFF_US = 16,
+	MAX_BACKOFF_US = 4096,
 };
 
 struct client {
@@ -25,9 +25,9 @@ struct client {
 	fabrt_peer_t server;
 	fabrt_key_t key;
 	uint32_t owner;
-	uint32_t version; /* The last that it has seen. */
+	uint32_t version; /* The latest version that this client has seen in the lock word. */
 	bool server_is_closing;
-	bool has_told_of_wait;
+	bool has_reported_wait;
 	uint64_t times, lease_ms, step;
 };
 
@@ -49,7 +49,7 @@ static uint64_t add_to_counter(struct client *client, uint64_t amount)
 	return atomic(client, offsetof(struct entry, counter), add, 0) + amount;
 }
 
-/* Returns what the lock held, which is @p from if it has changed. */
+/* Returns the lock word's old value. The swap has happened if that value is @p from. */
 static uint64_t swap_lock(struct client *client, uint64_t from, uint64_t to, uint32_t flags)
 {
 	fabrt_atomic_t swap = {.kind = FABRT_ATOMIC_CSWAP, .expected = from, .operand = to};
@@ -57,7 +57,7 @@ static uint64_t swap_lock(struct client *client, uint64_t from, uint64_t to, uin
 	return atomic(client, offsetof(struct entry, lock), swap, flags);
 }
 
-static void leave_if_asked(const struct client *client)
+static void exit_if_server_is_closing(const struct client *client)
 {
 	if (client->server_is_closing)
 		errx(EXIT_FAILURE, "the server says: " SHUTTING_DOWN);
@@ -65,10 +65,10 @@ static void leave_if_asked(const struct client *client)
 
 static void lock(struct client *client)
 {
-	for (uint64_t backoff = FIRST_BACKOFF_US;;) {
+	for (uint64_t backoff = MIN_BACKOFF_US;;) {
 		uint64_t unlocked = lock_word(client->version, 0);
 
-		leave_if_asked(client);
+		exit_if_server_is_closing(client);
 		uint64_t found =
 			swap_lock(client, unlocked, lock_word(client->version, client->owner), 0);
 		if (found == unlocked)
@@ -76,18 +76,18 @@ static void lock(struct client *client)
 		client->version = lock_version(found);
 		if (lock_owner(found) == 0)
 			continue;
-		if (backoff == LONGEST_BACKOFF_US && !client->has_told_of_wait) {
+		if (backoff == MAX_BACKOFF_US && !client->has_reported_wait) {
 			printf("waiting for client %" PRIu32 "\n", lock_owner(found));
-			client->has_told_of_wait = true;
+			client->has_reported_wait = true;
 		}
 		await_time(client->rt, backoff);
-		if (backoff < LONGEST_BACKOFF_US)
+		if (backoff < MAX_BACKOFF_US)
 			backoff *= 2;
 	}
 }
 
-/* The fence holds the unlock back until each earlier write has landed, and cancels it if one has
- * failed. So the next holder cannot see a version before its record. */
+/* FABRT_FENCE delays the unlock until every earlier write has arrived, and cancels the unlock if a
+ * write has failed. So the next holder cannot see a new version before its record. */
 static void unlock(struct client *client, uint32_t next_version)
 {
 	uint64_t held = lock_word(client->version, client->owner);
@@ -121,7 +121,8 @@ static void pause_if_stepping(struct client *client, const char *state)
 	await_enter(client->rt);
 }
 
-/* The write needs no callback: the fenced unlock ends after it, and reports its failure. */
+/* The write needs no callback: the fenced unlock ends after the write, and fails if the write
+ * does. */
 static uint64_t update_once(struct client *client)
 {
 	lock(client);
@@ -150,7 +151,7 @@ static void count(struct client *client)
 	uint64_t counter = 0;
 
 	for (uint64_t i = 0; i < client->times; i++) {
-		leave_if_asked(client);
+		exit_if_server_is_closing(client);
 		counter = add_to_counter(client, 1);
 	}
 	printf("counter %" PRIu64 "\n", counter);

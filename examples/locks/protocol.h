@@ -1,5 +1,5 @@
-/* Named entries in the server's memory, each with a counter, a lock and a record that the lock
- * guards. After one call a client works on its entry with atomics, reads and writes alone. */
+/* The server's memory holds named entries. Each entry has a counter, a lock, and a record that the
+ * lock protects. After one call, a client uses its entry with only atomics, reads and writes. */
 #ifndef LOCKS_PROTOCOL_H
 #define LOCKS_PROTOCOL_H
 
@@ -11,18 +11,18 @@
 enum {
 	/* Once for each connection: a struct open_request, answered with a struct open_reply. */
 	LOCKS_OPEN = 0x100,
-	/* Sent by the server: finish the round that is under way, and disconnect. */
+	/* Sent by the server: finish the current count or update, and disconnect. */
 	LOCKS_CLOSING,
 };
 
 struct open_request {
-	char name[LOCKS_NAME_MAX]; /* Ends in a zero. */
+	char name[LOCKS_NAME_MAX]; /* NUL-terminated. */
 	uint32_t lease_ms;	   /* A client that is silent this long loses its lock. */
 };
 
 struct open_reply {
 	fabrt_key_t key; /* Of a struct entry. */
-	uint32_t owner;	 /* This client's mark in the lock; never 0. */
+	uint32_t owner;	 /* This client's id in the lock word; never 0. */
 };
 
 struct record {

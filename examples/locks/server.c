@@ -1,5 +1,5 @@
-/* Counters and locks. No handler runs when a client counts, locks or unlocks: the server only hands
- * out keys, and frees the lock of a client that has died or fallen silent.
+/* Serves counters and locks. No handler runs when a client counts, locks or unlocks. The server
+ * only hands out keys, and releases the lock of a client that has died or stopped responding.
  *
  *     FABRT_SECRET=... locks-server 0.0.0.0:7402 */
 #include "../arguments.h"
@@ -23,9 +23,9 @@ struct named_entry {
 	struct entry entry;
 };
 
-/* Its client's peer_data. */
-struct session {
-	LIST_ENTRY(session) link;
+/* The peer_data of one client. */
+struct client {
+	LIST_ENTRY(client) link;
 	fabrt_peer_t peer;
 	uint32_t owner;
 	struct named_entry *named;
@@ -35,7 +35,7 @@ struct session {
 static struct service service;
 static struct named_entry entries[MAX_ENTRIES];
 static size_t entry_count;
-static LIST_HEAD(, session) sessions;
+static LIST_HEAD(, client) clients;
 
 static struct named_entry *find_or_add_entry(const char *name)
 {
@@ -50,10 +50,10 @@ static struct named_entry *find_or_add_entry(const char *name)
 
 static bool owner_is_taken(uint32_t owner)
 {
-	const struct session *session;
+	const struct client *client;
 
-	LIST_FOREACH (session, &sessions, link)
-		if (session->owner == owner)
+	LIST_FOREACH (client, &clients, link)
+		if (client->owner == owner)
 			return true;
 	return owner == 0;
 }
@@ -67,35 +67,37 @@ static uint32_t next_owner(void)
 	return last;
 }
 
-/* Each client has a region of its own over the entry, so that it alone can be shut out. A window
- * would not do: on some NICs only the end of a whole region stops a peer that has been dropped. */
-static void open_session(struct caller caller, struct named_entry *named, uint32_t lease_ms)
+/* Each client gets its own region over the entry, so that one client's access can be revoked alone.
+ * A window is not enough: on some NICs, only deregistering a whole region stops a dropped peer from
+ * writing. */
+static void add_client(struct caller caller, struct named_entry *named, uint32_t lease_ms)
 {
-	struct session *session = malloc(sizeof *session);
+	struct client *client = malloc(sizeof *client);
 	fabrt_region_t region = {
 		.addr = &named->entry,
 		.len = sizeof named->entry,
 		.access = FABRT_REMOTE_READ | FABRT_REMOTE_WRITE | FABRT_REMOTE_ATOMIC,
 	};
 
-	if (!session) {
+	if (!client) {
 		refuse(caller, OUT_OF_MEMORY);
 		return;
 	}
-	*session = (struct session){.peer = caller.peer, .owner = next_owner(), .named = named};
-	if (fabrt_register(caller.rt, &region, &session->mem) < 0) {
+	*client = (struct client){.peer = caller.peer, .owner = next_owner(), .named = named};
+	if (fabrt_register(caller.rt, &region, &client->mem) < 0) {
 		refuse(caller, "%s", fabrt_error());
-		free(session);
+		free(client);
 		return;
 	}
-	LIST_INSERT_HEAD(&sessions, session, link);
+	LIST_INSERT_HEAD(&clients, client, link);
 	service_begin_job(&service);
-	fabrt_peer_attach(caller.rt, caller.peer, session);
-	/* Nothing here waits on a holder, so nothing else would notice that it has stopped. */
+	fabrt_peer_attach(caller.rt, caller.peer, client);
+	/* The server has no operation outstanding on a lock holder, so without this call fabrt
+	 * would not notice that the holder has stopped. */
 	fabrt_peer_watch(caller.rt, caller.peer, lease_ms);
 
-	struct open_reply reply = {.owner = htole32(session->owner)};
-	check(fabrt_key(caller.rt, session->mem, &reply.key));
+	struct open_reply reply = {.owner = htole32(client->owner)};
+	check(fabrt_key(caller.rt, client->mem, &reply.key));
 	answer(caller, &reply, sizeof reply);
 }
 
@@ -116,46 +118,46 @@ static void on_open(void *arg, const fabrt_message_t *call)
 	}
 	struct named_entry *named = find_or_add_entry(request->name);
 	if (named)
-		open_session(caller, named, le32toh(request->lease_ms));
+		add_client(caller, named, le32toh(request->lease_ms));
 	else
 		refuse(caller, "it has no room for a new name; use one of its %d", MAX_ENTRIES);
 }
 
-/* Only now can no late write of the old holder land on the next one's record. */
-static void on_shut_out(void *arg, const fabrt_result_t *result)
+/* The lock can be released now, because no late write of the old holder can arrive any more. */
+static void on_deregistered(void *arg, const fabrt_result_t *result)
 {
-	struct session *session = arg;
-	_Atomic uint64_t *lock = &session->named->entry.lock;
+	struct client *client = arg;
+	_Atomic uint64_t *lock = &client->named->entry.lock;
 	uint64_t word = atomic_load(lock);
 
 	(void)result;
-	if (lock_owner(word) == session->owner) {
+	if (lock_owner(word) == client->owner) {
 		atomic_store(lock, lock_word(lock_version(word), 0));
-		printf("freed the lock of %s, which client %" PRIu32 " held\n",
-		       session->named->name, session->owner);
+		printf("freed the lock of %s, which client %" PRIu32 " held\n", client->named->name,
+		       client->owner);
 	}
-	LIST_REMOVE(session, link);
-	free(session);
+	LIST_REMOVE(client, link);
+	free(client);
 	service_end_job(&service);
 }
 
 static void on_event(void *arg, fabrt_event_t event, const fabrt_result_t *result)
 {
-	struct session *session = result->peer_data;
+	struct client *client = result->peer_data;
 
 	(void)arg;
-	if (event == FABRT_EVENT_PEER_DOWN && session)
-		check(fabrt_deregister(result->rt, session->mem,
-				       &(fabrt_op_t){.done = on_shut_out, .arg = session}));
+	if (event == FABRT_EVENT_PEER_DOWN && client)
+		check(fabrt_deregister(result->rt, client->mem,
+				       &(fabrt_op_t){.done = on_deregistered, .arg = client}));
 }
 
-/* The server cannot see a round begin or end, so it asks each client to leave between two. */
+/* The server cannot see an update begin or end, so it asks the clients to leave between updates. */
 static void ask_clients_to_leave(void)
 {
-	const struct session *session;
+	const struct client *client;
 
-	LIST_FOREACH (session, &sessions, link)
-		fabrt_send(service.rt, session->peer, LOCKS_CLOSING, NULL, 0, NULL);
+	LIST_FOREACH (client, &clients, link)
+		fabrt_send(service.rt, client->peer, LOCKS_CLOSING, NULL, 0, NULL);
 }
 
 int main(int argc, char **argv)

@@ -1,5 +1,6 @@
-/* Puts, gets and deletes many keys, checking every reply. Many calls are in flight at once, and
- * each reply submits the next: fabrt packs what one turn of the loop submits into one frame.
+/* Puts, gets and deletes many keys, and checks every reply. Many calls are in flight at once, and
+ * each reply's callback submits the next call. fabrt packs the calls that are submitted in one turn
+ * of the loop into one frame.
  *
  *     FABRT_SECRET=... rpc-client server:7400 */
 #include "../support.h"
@@ -17,10 +18,10 @@
 enum {
 	KEYS = 100000,
 	IN_FLIGHT = 64,
-	MOST_CONNECTIONS = 256,
+	MAX_CONNECTIONS = 256,
 };
 
-/* As a request lays them out. */
+/* The layout of a KV_PUT request. */
 struct pair {
 	char key[24];
 	char value[32];
@@ -38,7 +39,7 @@ struct pass {
 /* Each connection's peer_data, which comes back with every result. */
 struct client {
 	fabrt_t *rt;
-	fabrt_peer_t connections[MOST_CONNECTIONS];
+	fabrt_peer_t connections[MAX_CONNECTIONS];
 	unsigned connection_count;
 	unsigned passes_done;
 	struct pass pass;
@@ -47,8 +48,8 @@ struct client {
 
 static void on_reply(void *pair, const fabrt_result_t *reply);
 
-/* Neighbouring keys stay together, to share a frame. Each pass moves them on by a connection, and
- * so perhaps to another of the server's threads. */
+/* Consecutive keys use the same connection, so that they share a frame. Each pass shifts the keys
+ * to the next connection, which another of the server's threads may be serving. */
 static fabrt_peer_t next_connection(const struct client *client)
 {
 	size_t turn = client->pass.submitted / IN_FLIGHT + client->passes_done;
@@ -66,7 +67,7 @@ static void submit_more(struct client *client)
 		int rc = fabrt_call(client->rt, next_connection(client), pass->method, pair, len,
 				    &(fabrt_op_t){.done = on_reply, .arg = pair});
 
-		/* The queue is full of our own calls, so a reply will bring us back here. */
+		/* The queue is full of our own calls, so a reply will call this function again. */
 		if (rc == -EAGAIN && pass->submitted > pass->answered)
 			return;
 		check(rc);
@@ -110,7 +111,7 @@ static void run_pass(struct client *client, const char *name, uint32_t method, u
 
 static void make_pairs(struct pair *pairs)
 {
-	uint64_t prefix; /* Keeps clients that run at once out of each other's keys. */
+	uint64_t prefix; /* Keeps the keys of concurrent clients distinct. */
 
 	if (getrandom(&prefix, sizeof prefix, 0) < 0)
 		err(EXIT_FAILURE, "getrandom");
@@ -152,7 +153,7 @@ static const char *parse_arguments(int argc, char **argv, unsigned *connections)
 	for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
 		if (option != 'c')
 			exit_with_usage(option == 'h' ? EXIT_SUCCESS : 2);
-		*connections = option_between("--connections", optarg, 1, MOST_CONNECTIONS);
+		*connections = option_between("--connections", optarg, 1, MAX_CONNECTIONS);
 	}
 	if (optind != argc - 1)
 		exit_with_usage(2);

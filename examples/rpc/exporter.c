@@ -11,9 +11,9 @@
 #include <string.h>
 
 enum {
-	/* So that scrapers cannot take the fds and memory that the service needs. */
-	MOST_SCRAPERS = 32,
-	SILENCE_SECONDS = 5,
+	/* These limits keep scrapers from using up the server's fds and memory. */
+	MAX_SCRAPERS = 32,
+	SCRAPER_TIMEOUT_SECONDS = 5,
 };
 
 struct exporter {
@@ -77,7 +77,7 @@ static struct addrinfo *resolve(const char *address)
 	return found;
 }
 
-/* Not left to libmicrohttpd, which would not tell why it failed. */
+/* Opens the socket here, because libmicrohttpd would not report why that failed. */
 static int listen_at(const char *address)
 {
 	struct addrinfo *at = resolve(address);
@@ -95,8 +95,8 @@ struct exporter *exporter_start(const char *address, fabrt_t *const *runtimes, u
 {
 	struct MHD_OptionItem options[] = {
 		{MHD_OPTION_LISTEN_SOCKET, listen_at(address), NULL},
-		{MHD_OPTION_CONNECTION_LIMIT, MOST_SCRAPERS, NULL},
-		{MHD_OPTION_CONNECTION_TIMEOUT, SILENCE_SECONDS, NULL},
+		{MHD_OPTION_CONNECTION_LIMIT, MAX_SCRAPERS, NULL},
+		{MHD_OPTION_CONNECTION_TIMEOUT, SCRAPER_TIMEOUT_SECONDS, NULL},
 		{MHD_OPTION_END, 0, NULL},
 	};
 	struct exporter *exporter = malloc(sizeof *exporter);

@@ -6,12 +6,13 @@
 
 struct exporter;
 
-/* Listens at "[HOST:]PORT" and sets *port; or says why not and exits. A scrape waits for a turn of
- * each runtime, so keep them, and the array, until exporter_stop has returned. */
+/* Listens at "[HOST:]PORT" and sets *port, or exits with an error. A scrape waits for each
+ * runtime's loop, so keep the runtimes running, and the array valid, until exporter_stop
+ * returns. */
 struct exporter *exporter_start(const char *address, fabrt_t *const *runtimes, unsigned count,
 				int *port);
 
-/* NULL is fine. */
+/* Accepts NULL. */
 void exporter_stop(struct exporter *exporter);
 
 #endif

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* By name without "fabrt_", and without the "_total" of a counter. */
+/* The known metrics. These names omit the prefix "fabrt_" and a counter's suffix "_total". */
 static const struct family {
 	const char *name;
 	const char *type;
@@ -26,7 +26,7 @@ static const struct family {
 	{"rail_tx_bytes", "counter", "Bytes of frames and native writes posted."},
 };
 
-/* A later library may have more. */
+/* A newer libfabrt may have counters that are not listed above. */
 static const struct family unknown_family = {NULL, "untyped", "A value of fabrt_stats."};
 
 struct sample {
@@ -35,8 +35,8 @@ struct sample {
 	uint64_t value;
 };
 
-/* The runtimes' threads add to it one after another. */
-struct survey {
+/* The samples of one scrape. The runtimes' threads add to it one at a time. */
+struct scrape {
 	struct sample *samples;
 	size_t count;
 	bool failed;
@@ -64,34 +64,34 @@ static void name_sample(struct sample *sample, const char *name, unsigned thread
 
 static void add_sample(void *arg, const char *name, uint64_t value)
 {
-	struct survey *survey = arg;
-	struct sample *samples = reallocarray(survey->samples, survey->count + 1, sizeof *samples);
+	struct scrape *scrape = arg;
+	struct sample *samples = reallocarray(scrape->samples, scrape->count + 1, sizeof *samples);
 
 	if (!samples) {
-		survey->failed = true;
+		scrape->failed = true;
 		return;
 	}
-	survey->samples = samples;
-	name_sample(&samples[survey->count], name, survey->thread);
-	samples[survey->count++].value = value;
+	scrape->samples = samples;
+	name_sample(&samples[scrape->count], name, scrape->thread);
+	samples[scrape->count++].value = value;
 }
 
-/* On the runtime's thread, the only one that may call fabrt_stats. */
-static void answer(void *arg, const fabrt_result_t *posted)
+/* Runs on the runtime's thread, which is the only thread that may call fabrt_stats. */
+static void collect_stats(void *arg, const fabrt_result_t *posted)
 {
-	struct survey *survey = arg;
+	struct scrape *scrape = arg;
 
-	if (fabrt_stats(posted->rt, add_sample, survey) < 0)
-		survey->failed = true;
-	sem_post(&survey->answered);
+	if (fabrt_stats(posted->rt, add_sample, scrape) < 0)
+		scrape->failed = true;
+	sem_post(&scrape->answered);
 }
 
-static void ask(struct survey *survey, fabrt_t *rt)
+static void collect_from(struct scrape *scrape, fabrt_t *rt)
 {
-	if (fabrt_post(rt, answer, survey) < 0)
-		survey->failed = true;
+	if (fabrt_post(rt, collect_stats, scrape) < 0)
+		scrape->failed = true;
 	else
-		while (sem_wait(&survey->answered) < 0 && errno == EINTR)
+		while (sem_wait(&scrape->answered) < 0 && errno == EINTR)
 			continue;
 }
 
@@ -132,7 +132,7 @@ static char *format_samples(struct sample *samples, size_t count)
 
 	if (!out)
 		return NULL;
-	/* The format wants the samples of a family together. */
+	/* Prometheus's format requires the samples of a family to be adjacent. */
 	qsort(samples, count, sizeof *samples, by_name_and_labels);
 	for (size_t i = 0; i < count; i++)
 		print_sample(out, &samples[i],
@@ -147,14 +147,14 @@ static char *format_samples(struct sample *samples, size_t count)
 
 char *metrics_text(fabrt_t *const *runtimes, unsigned count)
 {
-	struct survey survey = {0};
+	struct scrape scrape = {0};
 
-	sem_init(&survey.answered, 0, 0);
-	for (; survey.thread < count && !survey.failed; survey.thread++)
-		ask(&survey, runtimes[survey.thread]);
-	char *text = survey.samples && !survey.failed ? format_samples(survey.samples, survey.count)
+	sem_init(&scrape.answered, 0, 0);
+	for (; scrape.thread < count && !scrape.failed; scrape.thread++)
+		collect_from(&scrape, runtimes[scrape.thread]);
+	char *text = scrape.samples && !scrape.failed ? format_samples(scrape.samples, scrape.count)
 						      : NULL;
-	sem_destroy(&survey.answered);
-	free(survey.samples);
+	sem_destroy(&scrape.answered);
+	free(scrape.samples);
 	return text;
 }

@@ -6,8 +6,8 @@
 
 #define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-/* Waits for a turn of each runtime, so call it on a thread that turns none of them. A runtime's
- * index is its thread label. Returns text for the caller to free, or NULL if there is no memory. */
+/* Waits for each runtime's loop, so call this on a thread that runs none of them. A runtime's index
+ * is its "thread" label. Returns text that the caller must free, or NULL if out of memory. */
 char *metrics_text(fabrt_t *const *runtimes, unsigned count);
 
 #endif

@@ -1,4 +1,4 @@
-/* Takes the place of exporter.c where libmicrohttpd is missing, so that the rest still builds. */
+/* Replaces exporter.c if libmicrohttpd is missing, so that the server still builds. */
 #include "exporter.h"
 
 #include <err.h>

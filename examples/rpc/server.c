@@ -1,10 +1,11 @@
-/* A key-value server on several cores: one runtime a thread, all listening on one port. The kernel
- * deals each connection to one of them, and they share nothing but the store.
+/* A key-value server on several cores. Each thread has its own runtime, and all of them listen on
+ * one port. The kernel assigns each connection to one runtime. The threads share only the store.
  *
  *     FABRT_SECRET=... rpc-server --threads 4 --metrics 9400 0.0.0.0:7400 */
 #include "../support.h"
 #include "exporter.h"
-#include "service.h"
+#include "protocol.h"
+#include "store.h"
 
 #include <err.h>
 #include <getopt.h>
@@ -17,16 +18,75 @@
 #define CAPACITY ((size_t)1 << 30)
 
 enum {
-	MOST_THREADS = 256,
+	MAX_THREADS = 256,
 };
 
 struct server {
 	const char *address;
-	const char *metrics_address; /* NULL: none are served. */
+	const char *metrics_address; /* NULL without --metrics. */
 	unsigned thread_count;
-	fabrt_t *runtimes[MOST_THREADS];
-	pthread_t threads[MOST_THREADS];
+	fabrt_t *runtimes[MAX_THREADS];
+	pthread_t threads[MAX_THREADS];
 };
+
+/* This does not use check(), because one client's failure must not end the server. */
+static void reply(const fabrt_message_t *call, uint32_t code, const void *data, size_t len)
+{
+	/* A send is handled like a call, but has no request to reply to. */
+	if (call->request.id && fabrt_reply(call->rt, call->request, code, data, len) < 0) {
+		warnx("dropping a client: %s", fabrt_error());
+		fabrt_disconnect(call->rt, call->peer);
+	}
+}
+
+/* Returns the request's key. If there is none, replies with KV_MALFORMED and returns NULL. */
+static const char *key_of(const fabrt_message_t *call)
+{
+	if (call->len > 0 && memchr(call->data, '\0', call->len))
+		return call->data;
+	reply(call, KV_MALFORMED, NULL, 0);
+	return NULL;
+}
+
+static void on_put(void *store, const fabrt_message_t *call)
+{
+	const char *key = key_of(call);
+
+	if (!key)
+		return;
+	size_t key_size = strlen(key) + 1;
+	bool stored = store_put(store, key, key + key_size, call->len - key_size);
+	reply(call, stored ? KV_OK : KV_FULL, NULL, 0);
+}
+
+static void reply_with_value(const void *call, const void *value, size_t len)
+{
+	reply(call, KV_OK, value, len);
+}
+
+static void on_get(void *store, const fabrt_message_t *call)
+{
+	const char *key = key_of(call);
+
+	if (key && !store_get(store, key, reply_with_value, call))
+		reply(call, KV_NOT_FOUND, NULL, 0);
+}
+
+static void on_delete(void *store, const fabrt_message_t *call)
+{
+	const char *key = key_of(call);
+
+	if (key)
+		reply(call, store_delete(store, key) ? KV_OK : KV_NOT_FOUND, NULL, 0);
+}
+
+/* Several runtimes may serve one store. The store must outlive them. */
+static void add_handlers(fabrt_t *rt, struct store *store)
+{
+	check(fabrt_serve(rt, KV_PUT, on_put, store));
+	check(fabrt_serve(rt, KV_GET, on_get, store));
+	check(fabrt_serve(rt, KV_DELETE, on_delete, store));
+}
 
 static _Noreturn void exit_with_usage(int status)
 {
@@ -50,7 +110,7 @@ static void parse_arguments(struct server *server, int argc, char **argv)
 
 	for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
 		if (option == 't')
-			server->thread_count = option_between("--threads", optarg, 1, MOST_THREADS);
+			server->thread_count = option_between("--threads", optarg, 1, MAX_THREADS);
 		else if (option == 'm')
 			server->metrics_address = optarg;
 		else
@@ -63,16 +123,17 @@ static void parse_arguments(struct server *server, int argc, char **argv)
 
 static void open_runtimes(struct server *server, struct store *store)
 {
-	/* Only where it is needed: it also lets a second server share the port unnoticed. */
+	/* Set reuse_port only if needed, because it also lets a second server share the port
+	 * without any error. */
 	const char *options = server->thread_count > 1 ? "reuse_port=1" : NULL;
 
 	for (unsigned i = 0; i < server->thread_count; i++) {
 		check(fabrt_open(&server->runtimes[i], options));
-		service_start(server->runtimes[i], store);
+		add_handlers(server->runtimes[i], store);
 	}
 }
 
-/* Returns the port. The first runtime settles it, since the address may ask for any. */
+/* Returns the port. The first runtime chooses the port, because the address may give port 0. */
 static int listen_together(const struct server *server)
 {
 	int port = check(fabrt_listen(server->runtimes[0], server->address));
@@ -112,7 +173,7 @@ static void stop_threads(const struct server *server)
 	}
 }
 
-/* Before there are other threads, which inherit the mask and so leave the signals to sigwait. */
+/* Call this before starting threads. They inherit the mask, so only sigwait gets the signals. */
 static void block_stop_signals(sigset_t *signals)
 {
 	sigemptyset(signals);
@@ -146,7 +207,7 @@ int main(int argc, char **argv)
 	fflush(stdout);
 	sigwait(&stop_signals, &(int){0});
 
-	exporter_stop(exporter); /* First, since a scrape waits for the threads. */
+	exporter_stop(exporter); /* First, because a scrape needs the threads. */
 	stop_threads(&server);
 	store_free(store);
 	return EXIT_SUCCESS;

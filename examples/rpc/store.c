@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-	/* Far more than there are threads, so that those seldom meet at a lock. */
+	/* Far more shards than threads, so that threads seldom contend for a lock. */
 	SHARDS = 1021,
 };
 
@@ -24,7 +24,7 @@ struct shard {
 };
 
 struct store {
-	atomic_size_t room;
+	atomic_size_t free_bytes;
 	struct shard shards[SHARDS];
 };
 
@@ -34,7 +34,7 @@ struct store *store_new(size_t capacity)
 
 	if (!store)
 		return NULL;
-	atomic_init(&store->room, capacity);
+	atomic_init(&store->free_bytes, capacity);
 	for (size_t i = 0; i < SHARDS; i++)
 		pthread_mutex_init(&store->shards[i].lock, NULL);
 	return store;
@@ -63,12 +63,13 @@ static struct item *find(const struct shard *shard, const char *key)
 	return place ? *place : NULL;
 }
 
-static bool take_room(struct store *store, size_t bytes)
+static bool reserve_bytes(struct store *store, size_t bytes)
 {
-	size_t room = atomic_load(&store->room);
+	size_t free_bytes = atomic_load(&store->free_bytes);
 
-	while (room >= bytes)
-		if (atomic_compare_exchange_weak(&store->room, &room, room - bytes))
+	while (free_bytes >= bytes)
+		if (atomic_compare_exchange_weak(&store->free_bytes, &free_bytes,
+						 free_bytes - bytes))
 			return true;
 	return false;
 }
@@ -79,7 +80,7 @@ static struct item *new_item(struct store *store, const char *key, const void *v
 	size_t footprint = sizeof(struct item) + len + key_size;
 	struct item *item = malloc(footprint);
 
-	if (!item || !take_room(store, footprint)) {
+	if (!item || !reserve_bytes(store, footprint)) {
 		free(item);
 		return NULL;
 	}
@@ -91,7 +92,7 @@ static struct item *new_item(struct store *store, const char *key, const void *v
 
 static void discard(struct store *store, struct item *item)
 {
-	atomic_fetch_add(&store->room, item->footprint);
+	atomic_fetch_add(&store->free_bytes, item->footprint);
 	free(item);
 }
 

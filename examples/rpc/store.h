@@ -1,5 +1,5 @@
-/* The service's data: values by key, up to a number of bytes. Any thread may use it at any time.
- * Knows nothing of fabrt. */
+/* A thread-safe map from keys to values, with a limit on its size in bytes. It does not use
+ * fabrt. */
 #ifndef RPC_STORE_H
 #define RPC_STORE_H
 
@@ -8,7 +8,7 @@
 
 struct store;
 
-/* The value is valid during the call, which must not use the store. */
+/* The value is only valid during the callback. The callback must not use the store. */
 typedef void (*store_reader_fn)(const void *arg, const void *value, size_t len);
 
 /* Returns NULL if there is no memory. */
@@ -17,7 +17,7 @@ struct store *store_new(size_t capacity);
 /* Copies the key and value. Returns false, and changes nothing, if they do not fit. */
 bool store_put(struct store *store, const char *key, const void *value, size_t len);
 
-/* Shows the value to @p reader, if the key is there. Returns whether it is. */
+/* If the key exists, passes its value to @p reader and returns true. */
 bool store_get(struct store *store, const char *key, store_reader_fn reader, const void *arg);
 
 /* Returns whether the key was there. */

@@ -30,6 +30,10 @@ libuv_dep = dependency('libuv', required: needed_by_tests, include_type: 'system
 libevent_dep = dependency('libevent_core', required: needed_by_tests, include_type: 'system')
 glib_dep = dependency('glib-2.0', required: needed_by_tests, include_type: 'system')
 
+# Example code that the fabrt command and the tests use too, even if the examples are not built.
+device_sources = files('examples/device/cuda.c', 'examples/device/device.c', 'examples/device/gaudi.c')
+epoll_loop_sources = files('examples/loops/epoll_loop.c')
+
 subdir('include')
 subdir('src')
 if get_option('tools')

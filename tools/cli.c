@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool complain(const char *format, ...)
+bool print_error(const char *format, ...)
 {
 	char line[512];
 	va_list arguments;
@@ -15,13 +15,13 @@ bool complain(const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(line, sizeof line, format, arguments);
 	va_end(arguments);
-	/* One write, since two processes may share the stream. */
+	/* Print the line in one write, because the client and server may share stderr. */
 	fprintf(stderr, "fabrt: %s\n", line);
 	return false;
 }
 
-static bool take_arguments(const struct syntax *syntax, int argc, char **argv, void *request,
-			   bool *wants_help)
+static bool handle_arguments(const struct syntax *syntax, int argc, char **argv, void *request,
+			     bool *wants_help)
 {
 	for (;;) {
 		const char *argument = argv[optind];
@@ -34,30 +34,30 @@ static bool take_arguments(const struct syntax *syntax, int argc, char **argv, v
 		if (option == -1)
 			break;
 		if (option == '?')
-			return complain("unknown option '%s'", argument);
+			return print_error("unknown option '%s'", argument);
 		if (option == ':')
-			return complain("%s needs a value", argument);
-		if (!syntax->take(request, option, optarg))
+			return print_error("%s needs a value", argument);
+		if (!syntax->handle(request, option, optarg))
 			return false;
 	}
-	/* What follows "--". */
+	/* The arguments after "--". */
 	for (int i = optind; i < argc; i++)
-		if (!syntax->take(request, OPERAND, argv[i]))
+		if (!syntax->handle(request, OPERAND, argv[i]))
 			return false;
-	return !syntax->check || syntax->check(request);
+	return !syntax->finish || syntax->finish(request);
 }
 
 bool parse_arguments(const struct syntax *syntax, int argc, char **argv, void *request, int *status)
 {
 	bool wants_help;
-	bool taken = take_arguments(syntax, argc, argv, request, &wants_help);
+	bool valid = handle_arguments(syntax, argc, argv, request, &wants_help);
 
 	if (wants_help)
 		fputs(syntax->help, stdout);
-	if (!taken)
+	if (!valid)
 		fprintf(stderr, "Try 'fabrt %s --help'.\n", argv[0]);
-	*status = taken ? EXIT_SUCCESS : EXIT_USAGE;
-	return taken && !wants_help;
+	*status = valid ? EXIT_SUCCESS : EXIT_USAGE;
+	return valid && !wants_help;
 }
 
 static bool parse_scaled(const char *text, uint64_t kilo, uint64_t *number)
@@ -65,7 +65,7 @@ static bool parse_scaled(const char *text, uint64_t kilo, uint64_t *number)
 	static const char suffixes[] = "KMG";
 	char *end;
 
-	/* strtoull would also take white space and a minus sign. */
+	/* strtoull would also accept white space and a minus sign. */
 	if (!isdigit((unsigned char)text[0]))
 		return false;
 	errno = 0;
@@ -87,14 +87,15 @@ static bool parse_scaled(const char *text, uint64_t kilo, uint64_t *number)
 bool parse_bytes(const char *option, const char *text, uint64_t *bytes)
 {
 	if (!parse_scaled(text, 1024, bytes))
-		return complain("%s takes bytes, such as 8, 4K, 1M or 2G, not '%s'", option, text);
+		return print_error("%s takes bytes, such as 8, 4K, 1M or 2G, not '%s'", option,
+				   text);
 	return true;
 }
 
 bool parse_count(const char *option, const char *text, uint64_t *count)
 {
 	if (!parse_scaled(text, 1000, count) || *count == 0)
-		return complain("%s takes a whole number above zero, not '%s'", option, text);
+		return print_error("%s takes a whole number above zero, not '%s'", option, text);
 	return true;
 }
 
@@ -115,8 +116,8 @@ bool parse_time(const char *option, const char *text, uint64_t *microseconds)
 	double scale = microseconds_in(unit);
 
 	if (unit == text || scale == 0 || !(number >= 0 && number * scale <= year))
-		return complain("%s takes a time, such as 2, 0.5s or 100ms, not '%s'", option,
-				text);
+		return print_error("%s takes a time, such as 2, 0.5s or 100ms, not '%s'", option,
+				   text);
 	*microseconds = (uint64_t)(number * scale);
 	return true;
 }

@@ -1,4 +1,4 @@
-/* What every subcommand needs: error messages, and its arguments. */
+/* What the subcommands share: error messages and the parsing of arguments. */
 #ifndef TOOLS_CLI_H
 #define TOOLS_CLI_H
 
@@ -11,27 +11,29 @@
 
 enum {
 	EXIT_USAGE = 2,
-	/* What getopt_long returns for an argument that is no option, given a leading '-'. */
+	/* The value that getopt_long returns for an argument that is not an option. */
 	OPERAND = 1,
 };
 
 struct syntax {
 	const char *help;
-	const char *short_options; /* These begin with "-:", and both have help as 'h'. */
+	const char *short_options; /* Must begin with "-:". 'h' is --help. */
 	const struct option *long_options;
-	/* Each complains if it returns false. The second, which comes last, may be NULL. */
-	bool (*take)(void *request, int option, char *value);
-	bool (*check)(const void *request);
+	/* handle gets each option and operand. finish, which may be NULL, runs after the last one.
+	 * Both print an error before they return false. */
+	bool (*handle)(void *request, int option, char *value);
+	bool (*finish)(void *request);
 };
 
-/* False if the subcommand argv[0] is to end with *status: help or a complaint has been printed. */
+/* Returns false after printing the help or an error. The subcommand, whose name is argv[0], must
+ * then exit with *status. */
 bool parse_arguments(const struct syntax *syntax, int argc, char **argv, void *request,
 		     int *status);
 
 /* Prints one line to stderr. Returns false, so that a failing function can end with it. */
-bool complain(const char *format, ...) PRINTF_LIKE(1);
+bool print_error(const char *format, ...) PRINTF_LIKE(1);
 
-/* Each of these complains, naming @p option, about text that it cannot take. */
+/* If the text is invalid, each of these prints an error that names @p option. */
 
 /* A whole number, where K, M and G are powers of 1024. */
 bool parse_bytes(const char *option, const char *text, uint64_t *bytes);
@@ -41,5 +43,11 @@ bool parse_count(const char *option, const char *text, uint64_t *count);
 
 /* Seconds, or a number that ends in s, ms or us. */
 bool parse_time(const char *option, const char *text, uint64_t *microseconds);
+
+/* The subcommands. argv[0] is the subcommand's name, and the result is the exit status. */
+int bench_main(int argc, char **argv);
+int info_main(int argc, char **argv);
+int ping_main(int argc, char **argv);
+int topo_main(int argc, char **argv);
 
 #endif

@@ -23,7 +23,7 @@ static size_t character_length(const unsigned char *at)
 	return code >= smallest[len] && code <= 0x10ffff && !is_surrogate ? len : 0;
 }
 
-/* Errors quote the user's input, which may be any bytes, and may cut it in mid-character. */
+/* Error texts quote the user's input, which may hold any bytes or be cut off inside a character. */
 static void print_string(const char *text)
 {
 	putchar('"');

@@ -1,21 +1,22 @@
-/* Prints JSON, with each outermost value on one line. A name is NULL outside an object. */
+/* Prints JSON, with each outermost value on one line. Pass a NULL name for a value that is not a
+ * member of an object. */
 #ifndef TOOLS_JSON_H
 #define TOOLS_JSON_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* All zero at first. */
+/* Initialise this to zero. */
 struct json {
 	unsigned depth;
 	bool needs_comma;
 };
 
-/* @p bracket is { or [, and then } or ]. */
+/* @p bracket is { or [ for json_open, and } or ] for json_close. */
 void json_open(struct json *json, const char *name, char bracket);
 void json_close(struct json *json, char bracket);
 
-/* A text that is NULL or empty is null. */
+/* Prints null if @p text is NULL or empty. */
 void json_text(struct json *json, const char *name, const char *text);
 void json_count(struct json *json, const char *name, uint64_t count);
 void json_real(struct json *json, const char *name, double number);

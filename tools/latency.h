@@ -1,4 +1,4 @@
-/* Percentiles of any number of samples, in constant space, to within half a percent. */
+/* A histogram that gives percentiles of any number of samples, to within half a percent. */
 #ifndef TOOLS_LATENCY_H
 #define TOOLS_LATENCY_H
 
@@ -10,7 +10,7 @@ enum {
 	LATENCY_BUCKETS = (64 - LATENCY_STEP_BITS + 1) << LATENCY_STEP_BITS,
 };
 
-/* All zero is empty. */
+/* A zeroed struct is an empty histogram. */
 struct latency {
 	uint64_t samples;
 	uint64_t buckets[LATENCY_BUCKETS];

@@ -1,9 +1,5 @@
 /* The fabrt command: finds the subcommand and runs it. */
-#include "bench/bench.h"
 #include "cli.h"
-#include "info/info.h"
-#include "ping/ping.h"
-#include "topo/topo.h"
 
 #include <fabrt/info.h>
 
@@ -17,7 +13,7 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 } commands[] = {
 	{"bench", "measure calls, writes, reads and atomics, and check their data", bench_main},
-	{"info", "show what this host offers, and why anything is passed over", info_main},
+	{"info", "show what this host offers, and why a provider or NIC is not used", info_main},
 	{"ping", "connect to a listener, and time round trips", ping_main},
 	{"topo", "show the accelerators, and the NICs that serve each", topo_main},
 };
@@ -46,7 +42,7 @@ static int dispatch(int argc, char **argv)
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
 		if (!strcmp(argv[0], commands[i].name))
 			return commands[i].run(argc, argv);
-	complain("unknown command '%s'; 'fabrt --help' lists them", argv[0]);
+	print_error("unknown command '%s'; 'fabrt --help' lists them", argv[0]);
 	return EXIT_USAGE;
 }
 
@@ -58,7 +54,7 @@ int main(int argc, char **argv)
 	}
 	int status = dispatch(argc - 1, argv + 1);
 	if (fflush(stdout) != 0 || ferror(stdout)) {
-		complain("cannot write to standard output");
+		print_error("cannot write to standard output");
 		return EXIT_FAILURE;
 	}
 	return status;

@@ -1,6 +1,6 @@
 #include "connection.h"
 
-#include "../harness.h"
+#include "harness.h"
 
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
@@ -40,7 +40,7 @@ static struct fi_info *hints_for(const char *provider, enum fi_ep_type type)
 	return hints;
 }
 
-/* Without FI_MR_VIRT_ADDR it would not copy straight between the two processes. */
+/* shm only copies directly between the two processes if FI_MR_VIRT_ADDR is set. */
 static struct fi_info *find_shm(void)
 {
 	struct fi_info *hints = hints_for("shm", FI_EP_RDM);
@@ -70,7 +70,7 @@ static void open_queues(struct connection *connection, struct fi_info *info)
 	struct fi_eq_attr events = {.wait_obj = FI_WAIT_UNSPEC};
 	struct fi_cq_attr completions = {.format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_NONE};
 
-	*connection = (struct connection){.names_by_address =
+	*connection = (struct connection){.uses_virtual_addresses =
 						  info->domain_attr->mr_mode & FI_MR_VIRT_ADDR};
 	CHECK(fi_fabric(info->fabric_attr, &connection->fabric, NULL));
 	CHECK(fi_domain(connection->fabric, info, &connection->domain, NULL));
@@ -127,7 +127,7 @@ void connection_dial(struct connection *connection, int port)
 	next_event(connection, FI_CONNECTED);
 }
 
-void connection_meet(struct connection *connection, int socket)
+void connection_exchange_names(struct connection *connection, int socket)
 {
 	struct fi_info *info = find_shm();
 	struct fid_av *addresses;
@@ -141,7 +141,7 @@ void connection_meet(struct connection *connection, int socket)
 	if (write(socket, name, sizeof name) < 0 ||
 	    read(socket, name, sizeof name) != sizeof name ||
 	    fi_av_insert(addresses, name, 1, &connection->peer, 0, NULL) != 1)
-		die("the two ends cannot meet");
+		die("the two ends cannot exchange addresses");
 }
 
 void connection_close(struct connection *connection)
@@ -149,13 +149,13 @@ void connection_close(struct connection *connection)
 	CHECK(fi_close(&connection->endpoint->fid));
 }
 
-uint64_t connection_expose(struct connection *connection, void *memory, size_t len)
+uint64_t connection_register(struct connection *connection, void *memory, size_t len)
 {
 	struct fid_mr *region;
 
 	CHECK(fi_mr_reg(connection->domain, memory, len, FI_REMOTE_WRITE, 0, MEMORY_KEY, 0, &region,
 			NULL));
-	return connection->names_by_address ? (uintptr_t)memory : 0;
+	return connection->uses_virtual_addresses ? (uintptr_t)memory : 0;
 }
 
 static void poll_once(struct connection *connection)
@@ -173,8 +173,8 @@ static void poll_once(struct connection *connection)
 	}
 }
 
-/* shm refuses posts until the other end has taken note of this one. */
-static bool is_taken(struct connection *connection, ssize_t rc)
+/* shm returns -FI_EAGAIN until the other end has processed this end's address. */
+static bool is_posted(struct connection *connection, ssize_t rc)
 {
 	if (rc == -FI_EAGAIN)
 		poll_once(connection);
@@ -185,8 +185,8 @@ static bool is_taken(struct connection *connection, ssize_t rc)
 
 void connection_expect_word(struct connection *connection)
 {
-	CHECK(fi_recv(connection->endpoint, &connection->inbox, sizeof connection->inbox, NULL,
-		      FI_ADDR_UNSPEC, NULL));
+	CHECK(fi_recv(connection->endpoint, &connection->receive_buffer,
+		      sizeof connection->receive_buffer, NULL, FI_ADDR_UNSPEC, NULL));
 	connection->receives_in_flight++;
 }
 
@@ -194,15 +194,15 @@ uint64_t connection_await_word(struct connection *connection)
 {
 	while (connection->receives_in_flight > 0)
 		poll_once(connection);
-	return connection->inbox;
+	return connection->receive_buffer;
 }
 
 void connection_send_word(struct connection *connection, uint64_t word)
 {
 	connection_drain_to(connection, 0);
-	connection->outbox = word;
-	while (!is_taken(connection, fi_send(connection->endpoint, &connection->outbox, sizeof word,
-					     NULL, connection->peer, NULL)))
+	connection->send_buffer = word;
+	while (!is_posted(connection, fi_send(connection->endpoint, &connection->send_buffer,
+					      sizeof word, NULL, connection->peer, NULL)))
 		continue;
 	connection->transmits_in_flight++;
 }
@@ -219,8 +219,8 @@ void connection_write(struct connection *connection, void *from, size_t len, uin
 		.rma_iov_count = 1,
 	};
 
-	while (!is_taken(connection, fi_writemsg(connection->endpoint, &message,
-						 FI_COMPLETION | FI_DELIVERY_COMPLETE)))
+	while (!is_posted(connection, fi_writemsg(connection->endpoint, &message,
+						  FI_COMPLETION | FI_DELIVERY_COMPLETE)))
 		continue;
 	connection->transmits_in_flight++;
 }

@@ -1,4 +1,4 @@
-/* One endpoint of libfabric, polled: a connected one of tcp on loopback, or one of shm. */
+/* One polled libfabric endpoint: a connected tcp endpoint on loopback, or an shm endpoint. */
 #ifndef BASELINE_CONNECTION_H
 #define BASELINE_CONNECTION_H
 
@@ -15,23 +15,23 @@ struct connection {
 	struct fid_cq *completions;
 	struct fid_ep *endpoint;
 	fi_addr_t peer;
-	bool names_by_address; /* of the memory, and not by an offset */
+	bool uses_virtual_addresses; /* FI_MR_VIRT_ADDR; otherwise RMA uses offsets. */
 	size_t transmits_in_flight;
 	size_t receives_in_flight;
-	uint64_t inbox;
-	uint64_t outbox;
+	uint64_t receive_buffer;
+	uint64_t send_buffer;
 };
 
 /* Announces a port, and waits for the one client. */
 void connection_accept(struct connection *connection);
 void connection_dial(struct connection *connection, int port);
-/* For both ends on shm, which swap their names over a socket. */
-void connection_meet(struct connection *connection, int socket);
-/* Or shm would leave a file. */
+/* Sets up an shm endpoint. Both ends call this, and exchange their addresses over @p socket. */
+void connection_exchange_names(struct connection *connection, int socket);
+/* Without this call, shm would leave a file behind. */
 void connection_close(struct connection *connection);
 
-/* Lets the other end write here. Returns the address by which it does. */
-uint64_t connection_expose(struct connection *connection, void *memory, size_t len);
+/* Registers memory for remote writes. Returns the address that the other end must write to. */
+uint64_t connection_register(struct connection *connection, void *memory, size_t len);
 
 void connection_expect_word(struct connection *connection);
 uint64_t connection_await_word(struct connection *connection);

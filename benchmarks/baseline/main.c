@@ -1,13 +1,14 @@
-/* What libfabric's tcp and shm providers do with nothing on top: the mark that fabrt is held to. */
-#include "../harness.h"
+/* Measures libfabric's tcp and shm providers directly. scripts/compare compares fabrt with these
+ * figures. */
 #include "connection.h"
+#include "harness.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 
 enum {
-	GOODBYE = 0,
+	LAST_WORD = 0,
 	ROUND_TRIPS_PER_CLOCK_READ = 64,
 	WRITE_BYTES = 1 << 20,
 	WRITES_IN_FLIGHT = 64,
@@ -27,18 +28,17 @@ static void open_server_end(struct connection *connection)
 		return;
 	}
 	server_announce(0);
-	connection_meet(connection, sockets[0]);
+	connection_exchange_names(connection, sockets[0]);
 }
 
-static struct server_process open_both_ends(void (*serve)(const void *arg),
-					    struct connection *connection)
+static struct server_process open_both_ends(void (*serve)(void), struct connection *connection)
 {
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets) < 0)
 		die("cannot make a pair of sockets");
-	struct server_process server = server_start(serve, NULL, false);
+	struct server_process server = server_start(serve);
 
 	if (is_on_shm)
-		connection_meet(connection, sockets[1]);
+		connection_exchange_names(connection, sockets[1]);
 	else
 		connection_dial(connection, server.port);
 	return server;
@@ -46,7 +46,7 @@ static struct server_process open_both_ends(void (*serve)(const void *arg),
 
 static void close_both_ends(struct server_process server, struct connection *connection)
 {
-	connection_send_word(connection, GOODBYE);
+	connection_send_word(connection, LAST_WORD);
 	server_await_exit(server);
 	connection_close(connection);
 }
@@ -58,14 +58,13 @@ static uint64_t exchange(struct connection *connection, uint64_t word)
 	return connection_await_word(connection);
 }
 
-static void serve_round_trips(const void *arg)
+static void serve_round_trips(void)
 {
 	struct connection connection;
 
-	(void)arg;
 	open_server_end(&connection);
 	connection_expect_word(&connection);
-	for (uint64_t word = connection_await_word(&connection); word != GOODBYE;)
+	for (uint64_t word = connection_await_word(&connection); word != LAST_WORD;)
 		word = exchange(&connection, word);
 	connection_close(&connection);
 }
@@ -94,14 +93,13 @@ static double measure_round_trips(uint64_t duration_ns)
 	return rate;
 }
 
-static void serve_writes(const void *arg)
+static void serve_writes(void)
 {
 	uint64_t *memory = allocate(1, MEMORY_BYTES);
 	struct connection connection;
 
-	(void)arg;
 	open_server_end(&connection);
-	exchange(&connection, connection_expose(&connection, memory, MEMORY_BYTES));
+	exchange(&connection, connection_register(&connection, memory, MEMORY_BYTES));
 	connection_close(&connection);
 	for (size_t i = 0; i < MEMORY_BYTES / sizeof *memory; i++)
 		if (memory[i] != i)
@@ -132,7 +130,7 @@ static double measure_writes(uint64_t duration_ns)
 
 	for (size_t i = 0; i < MEMORY_BYTES / sizeof *memory; i++)
 		memory[i] = i;
-	/* The server speaks once its memory is exposed. */
+	/* The server sends the address once it has registered its memory. */
 	connection_expect_word(&connection);
 	uint64_t address = connection_await_word(&connection);
 

@@ -1,17 +1,22 @@
 """Draws the rows against their targets, and the sweep, as SVG."""
 
 import math
+from collections.abc import Callable, Iterable, Iterator
 from xml.sax.saxutils import escape
 
 from .experiments import size_text
-from .report import curves, findings, judged_unit, target_text, three_digits
+from .model import Finding, Results, Summary
+from .report import Curves, curves, findings, judged_unit, target_text, three_digits
+
+# Maps a value to a coordinate.
+Scale = Callable[[float], float]
 
 WIDTH = 900
 MARGIN = 20
 ROW_HEIGHT = 22
 PLOT_HEIGHT = 220
 
-# The chart brings its own background, since a page's theme need not be the system's.
+# The chart paints its own background, because the page's theme may differ from the system's.
 STYLE = """
 text { font: 12px 'DejaVu Sans', Helvetica, Arial, sans-serif; fill: #1f2328 }
 .heading { font-size: 14px; font-weight: bold }
@@ -25,38 +30,38 @@ text { font: 12px 'DejaVu Sans', Helvetica, Arial, sans-serif; fill: #1f2328 }
 COLOURS = ("#2f81f7", "#d97706")
 
 
-def _text(x, y, content, anchor="start", style=""):
+def _text(x: float, y: float, content: str, anchor: str = "start", style: str = "") -> str:
     place = f'x="{x:.1f}" y="{y + 4:.1f}" text-anchor="{anchor}"'
     return f'<text {place} class="{style}">{escape(content.replace("`", ""))}</text>'
 
 
-def _line(x1, y1, x2, y2, style):
+def _line(x1: float, y1: float, x2: float, y2: float, style: str) -> str:
     return f'<path d="M{x1:.1f} {y1:.1f}L{x2:.1f} {y2:.1f}" class="{style}"/>'
 
 
-def _dot(x, y, series, radius=4.5):
-    """Filled or hollow, so that colour is not all that tells the series apart."""
+def _dot(x: float, y: float, series: int, radius: float = 4.5) -> str:
+    """Draws a filled or hollow dot, so that the series differ in more than colour."""
     fill = "none" if series else COLOURS[series]
     paint = f'fill="{fill}" stroke="{COLOURS[series]}" stroke-width="1.5"'
     return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius}" {paint}/>'
 
 
-def _log_scale(low, high, start, end):
-    def place(value):
+def _log_scale(low: float, high: float, start: float, end: float) -> Scale:
+    def place(value: float) -> float:
         share = math.log(min(max(value, low), high) / low) / math.log(high / low)
         return start + share * (end - start)
 
     return place
 
 
-def _legend(versions, y):
+def _legend(versions: Iterable[str], y: float) -> Iterator[str]:
     for series, version in enumerate(versions):
         x = WIDTH - 240 + 120 * series
         yield _dot(x, y, series)
         yield _text(x + 10, y, f"libfabric {version}")
 
 
-def _target_row(by_version, y, x_of):
+def _target_row(by_version: dict[str, Finding], y: float, x_of: Scale) -> Iterator[str]:
     first = next(iter(by_version.values()))
     yield _text(MARGIN, y, first.row.title)
     yield _line(x_of(0), y, x_of(math.inf), y, "grid")
@@ -67,7 +72,7 @@ def _target_row(by_version, y, x_of):
     yield _text(WIDTH - 80, y, target_text(first))
 
 
-def _targets(rows, top):
+def _targets(rows: list[dict[str, Finding]], top: float) -> Iterator[str]:
     x_of = _log_scale(1 / 4, 8, 400, WIDTH - 175)
     bottom = top + ROW_HEIGHT * (len(rows) + 1)
     yield _text(WIDTH - 95, top, f"on {next(iter(rows[0]))}", "end")
@@ -80,7 +85,7 @@ def _targets(rows, top):
         yield from _target_row(by_version, top + ROW_HEIGHT * nth, x_of)
 
 
-def _curve(points, series):
+def _curve(points: list[tuple[float, float]], series: int) -> Iterator[str]:
     path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
     dashes = ' stroke-dasharray="5 3"' * series
     paint = f'fill="none" stroke="{COLOURS[series]}" stroke-width="1.5"{dashes}'
@@ -88,12 +93,14 @@ def _curve(points, series):
     yield from (_dot(x, y, series, 2.5) for x, y in points)
 
 
-def _sweep(title, lines, gigabytes, left, top):
-    """The rate's axis is linear: a logarithmic one would hide a dip."""
+def _sweep(
+    title: str, lines: list[dict[int, Summary]], gigabytes: int, left: float, top: float
+) -> Iterator[str]:
+    """Plots throughput by size. The y axis is linear, because a logarithmic one hides dips."""
     right, bottom = left + WIDTH / 2 - 80, top + PLOT_HEIGHT
     x_of = _log_scale(min(lines[0]), max(lines[0]), left, right)
 
-    def y_of(megabytes):
+    def y_of(megabytes: float) -> float:
         return bottom - PLOT_HEIGHT * megabytes / 1000 / gigabytes
 
     yield _text(left - 25, top - 22, f"{title.capitalize()} by size, GB/s", style="heading")
@@ -107,14 +114,14 @@ def _sweep(title, lines, gigabytes, left, top):
         yield from _curve([(x_of(size), y_of(at.median)) for size, at in line.items()], series)
 
 
-def _sweeps(columns, top):
+def _sweeps(columns: Curves, top: float) -> Iterator[str]:
     highest = max(at.median for line in columns.values() for at in line.values())
     for nth, title in enumerate(dict.fromkeys(title for title, _ in columns)):
         lines = [line for (name, _), line in columns.items() if name == title]
         yield from _sweep(title, lines, math.ceil(highest / 1000), 45 + nth * WIDTH / 2, top)
 
 
-def draw(results):
+def draw(results: Results) -> str:
     rows = [row for row in findings(results) if next(iter(row.values())).row.target]
     sweep_top = 125 + ROW_HEIGHT * len(rows)
     height = sweep_top + PLOT_HEIGHT + 40

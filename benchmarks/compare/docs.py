@@ -1,9 +1,12 @@
-"""Puts a whole run's table and chart into the docs."""
+"""Writes the table and the chart of a complete run into the docs."""
+
+from collections.abc import Iterable
 
 from . import chart, report
 from .experiments import EXPERIMENTS
+from .model import Results
 from .processes import Failure
-from .workbench import ROOT, TARGET_LIBFABRIC
+from .programs import ROOT, TARGET_LIBFABRIC
 
 PAGE = ROOT / "docs/performance.md"
 CHART = ROOT / "docs/performance.svg"
@@ -12,7 +15,7 @@ END = "<!-- compare:end -->"
 DEFAULT_SETTINGS = "provider=tcp"
 
 
-def _around_markers():
+def _around_markers() -> tuple[str, str]:
     before, _, rest = PAGE.read_text().partition(BEGIN)
     _, found, after = rest.partition(END)
     if not found:
@@ -20,7 +23,7 @@ def _around_markers():
     return before, after
 
 
-def check_ready(names, versions, settings):
+def check_ready(names: Iterable[str], versions: list[str], settings: str) -> None:
     _around_markers()
     if set(names) != set(EXPERIMENTS) or TARGET_LIBFABRIC not in versions:
         raise Failure(f"the docs take only a run of every row, with libfabric {TARGET_LIBFABRIC}")
@@ -28,7 +31,7 @@ def check_ready(names, versions, settings):
         raise Failure("the docs take only a run with default settings")
 
 
-def update(results):
+def update(results: Results) -> None:
     check_ready(results["runs"], results["libfabrics"], results["settings"])
     before, after = _around_markers()
     parts = [

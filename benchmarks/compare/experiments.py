@@ -1,9 +1,10 @@
-"""Every row, with its target."""
+"""Defines every row of the comparison, and its target."""
 
+from collections.abc import Iterator
 from itertools import combinations, permutations
 
-from .model import PAIRS_NEAR_TARGET, Experiment, Figure, Row, at_least, at_most
-from .probes import Baseline, Bench, Callgrind, Scenario, Ucx
+from .model import PAIRS_NEAR_TARGET, Experiment, Figure, Row, Target, at_least, at_most
+from .runners import Baseline, Bench, Callgrind, Ucx
 
 KIB = 1 << 10
 MIB = 1 << 20
@@ -13,39 +14,39 @@ SWEEP_SIZES = [8, 64, 512, *(n * KIB for n in (4, 16, 32, 64, 128, 255, 256, 512
 SWEEP_SIZES += [n * MIB for n in (1, 4, 16, 64)]
 SWITCH_SIZES = [size for size in SWEEP_SIZES if 32 * KIB <= size <= 512 * KIB]
 SWEEP_BYTES_IN_FLIGHT = 4 * MIB
-SWEEP_MOST_IN_FLIGHT = 1024
+SWEEP_MAX_IN_FLIGHT = 1024
 SWEEP_RUN_MS = 100
 
 
-def size_text(size):
+def size_text(size: int) -> str:
     for unit, name in ((MIB, "MiB"), (KIB, "KiB")):
         if size >= unit:
             return f"{size // unit} {name}"
     return f"{size} B"
 
 
-def ucx(test, size, window, flags=""):
+def ucx(test: str, size: int, window: int, flags: str = "") -> Figure:
     return Figure(Ucx(test, size, window, flags), label=f"UCX `{test}{flags and ' '}{flags}`")
 
 
-def bare(test):
+def bare(test: str) -> Figure:
     return Figure(Baseline("tcp", test), label="bare libfabric")
 
 
-def rate(title, subject, reference, ratio):
+def rate(title: str, subject: Figure, reference: Figure, ratio: float) -> Row:
     return Row(title, "/s", [(subject, reference)], at_least(ratio))
 
 
-def small(workload, plural, reference, ratio):
+def small(workload: str, plural: str, reference: str, ratio: float) -> Row:
     subject = Figure(Bench(workload, 8, 64))
     return rate(f"8-byte {plural}, 64 in flight", subject, ucx(reference, 8, 64), ratio)
 
 
-def alone(title, unit, figure, target=None):
+def absolute(title: str, unit: str, figure: Figure, target: Target | None = None) -> Row:
     return Row(title, unit, [(figure, None)], target)
 
 
-def throughput():
+def throughput() -> Iterator[Experiment]:
     pages = Figure(Bench("pages -p 256", PAGE, 4), scale=256)
     pages_title = "Scattered 4 KiB pages, 256 a vector, 4 vectors in flight"
     for name, row in (
@@ -59,37 +60,37 @@ def throughput():
         yield Experiment(name, [row], PAIRS_NEAR_TARGET)
 
 
-def large(workload, window, reference, ratio):
+def large(workload: str, window: int, reference: Figure, ratio: float) -> list[Row]:
     subject = Figure(Bench(workload, MIB, window))
     return [rate(f"1 MiB {workload}s, {window} in flight", subject, reference, ratio)]
 
 
-def bandwidth():
+def bandwidth() -> Iterator[Experiment]:
     yield Experiment("big-read", large("read", 4, ucx("ucp_get", MIB, 4), 2.5))
     yield Experiment("big-write", large("write", 64, bare("writes"), 0.9), PAIRS_NEAR_TARGET)
     puts = ucx("ucp_put_bw", MIB, 2)
     yield Experiment("big-write-2", large("write", 2, puts, 1), PAIRS_NEAR_TARGET)
 
 
-def round_trips():
+def round_trips() -> Iterator[Experiment]:
     sleeping_ucx = ucx("ucp_am_lat", 8, 1, "-E sleep")
-    for name, how, probe, reference, ratio in (
+    for name, how, runner, reference, ratio in (
         ("round-trip", "", Bench("call", 8, 1), bare("round-trips"), 0.9),
         ("no-spin", ", `spin_us=0`", Bench("call", 8, 1, "spin_us=0"), sleeping_ucx, 0.67),
-        ("epoll", ", both ends inside epoll", Scenario("calls --epoll"), sleeping_ucx, 0.6),
+        ("epoll", ", both ends inside epoll", Bench("call --epoll", 8, 1), sleeping_ucx, 0.6),
     ):
-        row = rate(f"8-byte call, one in flight{how}", Figure(probe), reference, ratio)
+        row = rate(f"8-byte call, one in flight{how}", Figure(runner), reference, ratio)
         yield Experiment(name, [row], PAIRS_NEAR_TARGET)
 
 
-def one_host():
-    def local(workload, size, window, scale=1):
+def one_host() -> Iterator[Experiment]:
+    def local(workload: str, size: int, window: int, scale: float = 1) -> Figure:
         return Figure(Bench(workload, size, window, "provider=local"), scale=scale)
 
-    def ucx_sm(test, size, window):
+    def ucx_sm(test: str, size: int, window: int) -> Figure:
         return Figure(Ucx(test, size, window, transport="sm"), label=f"UCX `sm` `{test}`")
 
-    def shm(test):
+    def shm(test: str) -> Figure:
         return Figure(Baseline("shm", test), label="bare libfabric `shm`")
 
     pages = local("pages -p 256", PAGE, 4, scale=256)
@@ -104,91 +105,105 @@ def one_host():
         yield Experiment(f"local-{name}", [row], PAIRS_NEAR_TARGET)
 
 
-def curve(workload, sizes):
-    def figure(size):
-        window = min(max(SWEEP_BYTES_IN_FLIGHT // size, 1), SWEEP_MOST_IN_FLIGHT)
-        probe = Bench("write read", size, window, run_ms=SWEEP_RUN_MS)
-        return Figure(probe, f"{workload}.mb_per_second", size_text(size))
+def curve(workload: str, sizes: list[int]) -> dict[int, Figure]:
+    def figure(size: int) -> Figure:
+        window = min(max(SWEEP_BYTES_IN_FLIGHT // size, 1), SWEEP_MAX_IN_FLIGHT)
+        runner = Bench("write read", size, window, run_ms=SWEEP_RUN_MS)
+        return Figure(runner, f"{workload}.mb_per_second", size_text(size))
 
     return {size: figure(size) for size in sizes}
 
 
-def dip(workload):
-    """A dip is any size that moves a tenth fewer bytes a second than any smaller one."""
+def dip(workload: str) -> Row:
+    """A dip is a size whose throughput is more than 10% below that of any smaller size."""
     figures = curve(workload, SWITCH_SIZES).values()
     pairs = [(larger, smaller) for smaller, larger in combinations(figures, 2)]
     title = f"Worst dip of {workload}s, 32 to 512 KiB"
     return Row(title, " MB/s", pairs, at_least(0.9))
 
 
-def sweep():
+def sweep() -> Iterator[Experiment]:
     yield Experiment("dip", [dip("write"), dip("read")], PAIRS_NEAR_TARGET)
     curves = {f"{workload}s": curve(workload, SWEEP_SIZES) for workload in ("write", "read")}
     yield Experiment("sweep", [], curves=curves)
 
 
-def call_cost(arguments="", settings="", label=""):
-    return Figure(Scenario(f"calls {arguments}", settings), "us_per_call", label)
+def call_cost(options: str = "", settings: str = "", label: str = "") -> Figure:
+    """Microseconds per call, with one call in flight."""
+    runner = Bench(f"call {options}".strip(), 8, 1, settings)
+    return Figure(runner, label=label, scale=1e6, inverse=True)
 
 
-def waiting():
-    cpu = Figure(Scenario("paced", run_ms=800), "server_cpu_percent")
+def waiting() -> Iterator[Experiment]:
+    cpu = Figure(Bench("paced --call-rate 1000", 8, 1, run_ms=800), "server_cpu_percent")
     title = "Server's CPU at 1,000 calls a second"
-    yield Experiment("cpu", [alone(title, "%", cpu, at_most(8))])
+    yield Experiment("cpu", [absolute(title, "%", cpu, at_most(8))])
     pair = (call_cost("--one-core"), call_cost("--one-core", "spin_us=0", "`spin_us=0`"))
     yield Experiment(
         "one-core", [Row("A call, both ends on one core", " µs", [pair], at_most(1.5))]
     )
 
 
-def p99_beside(transfers, flag=""):
-    bulk = f"--size {MIB} --slots 64 --segments 1 --window 64 {flag}"
-    p99 = Figure(Scenario(f"mixed {bulk}", run_ms=1000), "p99_ms")
-    return alone(f"A call's p99 beside 64 {transfers} of 1 MiB", " ms", p99, at_most(2))
+def p99_beside(transfers: str, workload: str) -> Row:
+    runner = Bench(f"{workload} -p 1 --call-rate 1000", MIB, 64, run_ms=1000)
+    p99 = Figure(runner, "paced.p99_us", scale=1e-3)
+    return absolute(f"A call's p99 beside 64 {transfers} of 1 MiB", " ms", p99, at_most(2))
 
 
-def responsiveness():
-    submit = Figure(Scenario("vectors --slots 20000 --segments 20000"), "submit_ms")
+def responsiveness() -> Iterator[Experiment]:
+    submit = Figure(Bench("writev -p 20000", PAGE, 1), "submit_p50_us", scale=1e-3)
     title = "Submitting 20,000 pages as one vector"
-    yield Experiment("submit", [alone(title, " ms", submit, at_most(1))])
-    yield Experiment("p99", [p99_beside("writes"), p99_beside("reads", "--reads")])
+    yield Experiment("submit", [absolute(title, " ms", submit, at_most(1))])
+    yield Experiment("p99", [p99_beside("writes", "writev"), p99_beside("reads", "readv")])
 
 
-def segment_cost(label, size, slots, segments, regions=1):
-    window = min(4, slots // segments)
-    memory = f"--size {size} --slots {slots} --regions {regions}"
-    probe = Scenario(f"vectors {memory} --segments {segments} --window {window}", run_ms=200)
-    return Figure(probe, "ns_per_segment", label)
+def segment_cost(label: str, size: int, pool: int, segments: int, regions: int = 1) -> Figure:
+    """Nanoseconds per segment."""
+    window = min(4, pool // segments)
+    memory = f"--pool {pool} --regions {regions} --max-memory 1G"
+    runner = Bench(f"writev -p {segments} {memory}", size, window, run_ms=200)
+    return Figure(runner, label=label, scale=1e9 / segments, inverse=True)
 
 
-def level(title, unit, figures):
-    return Row(title, unit, list(permutations(figures, 2)), at_most(2))
+def within_twofold(title: str, unit: str, figures: list[Figure]) -> Row:
+    return Row(title, unit, [(a, b) for a, b in permutations(figures, 2)], at_most(2))
 
 
-def by_regions(size):
+def by_regions(size: int) -> list[Figure]:
     return [segment_cost(f"{n:,} regions", size, 100_000, 1000, n) for n in (10, 100_000)]
 
 
-def scale():
+def scale() -> Iterator[Experiment]:
     # A million pages would take 4 GB at each end, and copying them would hide the bookkeeping.
     lengths = [segment_cost(f"{10**n:,} a vector", 64, 10**6, 10**n) for n in (3, 4, 5, 6)]
-    yield Experiment("segments", [level("A 64-byte segment, by vector length", " ns", lengths)])
-    pages = level("A 4 KiB segment, by regions", " ns", by_regions(PAGE))
-    tiny = level("A 64-byte segment, by regions", " ns", by_regions(64))
+    yield Experiment(
+        "segments", [within_twofold("A 64-byte segment, by vector length", " ns", lengths)]
+    )
+    pages = within_twofold("A 4 KiB segment, by regions", " ns", by_regions(PAGE))
+    tiny = within_twofold("A 64-byte segment, by regions", " ns", by_regions(64))
     yield Experiment("regions", [pages, tiny])
     pair = (call_cost("--idle-peers 1000"), call_cost(label="no idle peer"))
     yield Experiment("peers", [Row("A call beside 1,000 idle peers", " µs", [pair], at_most(2))])
 
 
-def instructions():
+def instructions() -> Iterator[Experiment]:
     rows = [
-        alone(f"Instructions for a call, {window} in flight: {end}", "", Figure(probe, end))
-        for window, probe in ((64, Callgrind(64, 12800)), (1, Callgrind(1, 1000)))
+        absolute(f"Instructions for a call, {window} in flight: {end}", "", Figure(runner, end))
+        for window, runner in ((64, Callgrind(64, 12800)), (1, Callgrind(1, 1000)))
         for end in ("client", "server")
     ]
     yield Experiment("instructions", rows, pairs=1)
 
 
-GROUPS = (throughput, bandwidth, round_trips, one_host, sweep, waiting, responsiveness, scale)
-GROUPS += (instructions,)
+GROUPS = (
+    throughput,
+    bandwidth,
+    round_trips,
+    one_host,
+    sweep,
+    waiting,
+    responsiveness,
+    scale,
+    instructions,
+)
 EXPERIMENTS = {experiment.name: experiment for group in GROUPS for experiment in group()}

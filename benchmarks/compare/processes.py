@@ -1,12 +1,26 @@
-"""Child processes that never outlive the script."""
+"""Child processes that never outlive the script, and the network namespace that they run in."""
 
 import contextlib
 import ctypes
+import fcntl
 import os
 import shlex
 import signal
+import socket
+import struct
 import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
+Command = Sequence[str | int | Path]
+Environment = dict[str, str]
+Process = subprocess.Popen[str]
+
+CLONE_NEWUSER = 0x10000000
+CLONE_NEWNET = 0x40000000
+SIOCSIFFLAGS = 0x8914
+IFF_UP = 1
+TCP_LISTEN = "0A"
 PR_SET_PDEATHSIG = 1
 GRACE_SECONDS = 2
 RUN_TIMEOUT_SECONDS = 120
@@ -15,15 +29,15 @@ libc = ctypes.CDLL(None, use_errno=True)
 
 
 class Failure(Exception):
-    """Something that the user is told of without a traceback."""
+    """An error that is reported to the user without a traceback."""
 
 
-def _end_with_parent():
+def _end_with_parent() -> None:
     libc.prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
-def _end_group(process):
-    # Until the leader has been reaped, no other group can have its id.
+def _end_group(process: Process) -> None:
+    # killpg is safe here: the group's id cannot be reused until its leader has been reaped.
     for signal_number in (signal.SIGTERM, signal.SIGKILL):
         if process.poll() is None:
             os.killpg(process.pid, signal_number)
@@ -32,8 +46,8 @@ def _end_group(process):
 
 
 @contextlib.contextmanager
-def started(command, environment=None):
-    """Runs the command in a process group of its own, which ends with the block."""
+def started(command: Command, environment: Environment | None = None) -> Iterator[Process]:
+    """Runs the command in a process group of its own, and kills that group after the block."""
     try:
         process = subprocess.Popen(
             [str(word) for word in command],
@@ -43,7 +57,7 @@ def started(command, environment=None):
             stderr=subprocess.PIPE,
             text=True,
             start_new_session=True,
-            preexec_fn=_end_with_parent,
+            preexec_fn=_end_with_parent,  # noqa: PLW1509 (this script starts no threads)
         )
     except OSError as error:
         raise Failure(f"cannot run {command[0]}: {error.strerror}") from None
@@ -54,7 +68,8 @@ def started(command, environment=None):
             _end_group(process)
 
 
-def await_output(process, timeout=RUN_TIMEOUT_SECONDS):
+def await_output(process: Process, timeout: float | None = RUN_TIMEOUT_SECONDS) -> str:
+    assert isinstance(process.args, list)
     command = shlex.join(process.args)
     try:
         output, errors = process.communicate(timeout=timeout)
@@ -65,6 +80,42 @@ def await_output(process, timeout=RUN_TIMEOUT_SECONDS):
     return output
 
 
-def run(command, environment=None, timeout=RUN_TIMEOUT_SECONDS):
+def run(
+    command: Command,
+    environment: Environment | None = None,
+    timeout: float | None = RUN_TIMEOUT_SECONDS,
+) -> str:
     with started(command, environment) as process:
         return await_output(process, timeout)
+
+
+def _enter_as_user() -> None:
+    user, group = os.geteuid(), os.getegid()
+    if libc.unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    Path("/proc/self/setgroups").write_text("deny")
+    Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
+    Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+
+
+def _raise_loopback() -> None:
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+
+
+def enter_own_network() -> None:
+    """Enters a new network namespace, or UCX and libfabric would use the external interface."""
+    try:
+        if libc.unshare(CLONE_NEWNET) != 0:
+            _enter_as_user()
+        _raise_loopback()
+    except OSError as error:
+        raise Failure(
+            f"cannot set up a network namespace ({error.strerror}), and nothing is measured "
+            "outside one. Run as root with CAP_SYS_ADMIN, or allow unprivileged user namespaces."
+        ) from None
+
+
+def is_listening(port: int) -> bool:
+    sockets = (line.split() for line in Path("/proc/self/net/tcp").read_text().splitlines())
+    return any(row[1].endswith(f":{port:04X}") and row[3] == TCP_LISTEN for row in sockets)

@@ -1,5 +1,5 @@
-/* Owns a pool of pages, and lends them to prefill processes, which write straight into them. A page
- * is free again only once the key through which it was lent is dead.
+/* Owns a pool of pages, and assigns them to prefill processes, which write directly into them. A
+ * page is only free again once the key that gave access to it has been revoked.
  *
  *     FABRT_SECRET=... kvcache-decode 0.0.0.0:7403 */
 #include "../arguments.h"
@@ -13,16 +13,16 @@
 #include <stdlib.h>
 
 enum {
-	/* A prefill process that has stopped must not keep its pages for good. */
-	LONGEST_SILENCE_MS = 30000,
+	/* A prefill process that is silent for this long is dropped, and loses its pages. */
+	CLIENT_TIMEOUT_MS = 30000,
 };
 
-/* Its peer's peer_data. */
+/* The peer_data of one prefill process. */
 struct prefill {
-	/* A region of its own over the pool: on some NICs only the end of a whole region stops a
-	 * peer that has been dropped. */
+	/* Each prefill process gets its own region over the pool. On some NICs, only deregistering
+	 * a whole region stops a dropped peer from writing. */
 	fabrt_mem_t region;
-	unsigned revocations; /* under way */
+	unsigned revocations; /* Calls to fabrt_deregister that have not completed. */
 	bool is_gone;
 };
 
@@ -52,7 +52,7 @@ static void admit_waiting(void);
 static void release(struct request *request)
 {
 	if (request->state != WAITING)
-		pool_give_back(&pool, &request->cache);
+		pool_release(&pool, &request->cache);
 	printf("request %" PRIu32 ": %s; %" PRIu32 " pages are free\n", request->id,
 	       request->failure ? request->failure : "verified", pool.free_count);
 	TAILQ_REMOVE(&requests, request, link);
@@ -60,7 +60,7 @@ static void release(struct request *request)
 	service_end_job(&service);
 }
 
-static void release_if_shut_out(struct prefill *prefill)
+static void release_if_revoked(struct prefill *prefill)
 {
 	if (!prefill->is_gone || prefill->revocations > 0)
 		return;
@@ -72,7 +72,8 @@ static void release_if_shut_out(struct prefill *prefill)
 	free(prefill);
 }
 
-/* This is where a model would decode. A stray byte would have hit a layer after it had landed. */
+/* A real server would run the model here. This one checks every layer again, because a stray write
+ * could have changed a layer after its first check. */
 static void consume(struct request *request)
 {
 	for (uint32_t layer = 0; layer < pool.shape.layers; layer++)
@@ -96,11 +97,12 @@ static void on_window_revoked(void *arg, const fabrt_result_t *result)
 	(void)result;
 	if (!request->failure)
 		consume(request);
-	/* If prefill was dropped before it gave the key up, the pages wait for its region's end. */
+	/* If the prefill process was dropped before it gave up the key, the pages stay allocated
+	 * until its whole region has been deregistered. */
 	if (report(request))
 		release(request);
 	prefill->revocations--;
-	release_if_shut_out(prefill);
+	release_if_revoked(prefill);
 	admit_waiting();
 }
 
@@ -110,11 +112,11 @@ static void on_region_revoked(void *arg, const fabrt_result_t *result)
 
 	(void)result;
 	prefill->revocations--;
-	release_if_shut_out(prefill);
+	release_if_revoked(prefill);
 	admit_waiting();
 }
 
-/* Writes may be on their way still, so the pages stay taken until the callback. */
+/* Writes may still be in flight, so the pages stay allocated until the callback. */
 static void stop_receiving(struct request *request, const char *failure)
 {
 	request->state = ENDING;
@@ -124,51 +126,52 @@ static void stop_receiving(struct request *request, const char *failure)
 			       &(fabrt_op_t){.done = on_window_revoked, .arg = request}));
 }
 
-static void turn_away(struct request *request, const char *failure)
+static void reject(struct request *request, const char *failure)
 {
 	request->failure = failure;
 	report(request);
 	release(request);
 }
 
-static bool send_grant(const struct request *request)
+static bool send_assignment(const struct request *request)
 {
-	size_t len = sizeof(struct grant) + request->cache.page_count * sizeof(uint32_t);
-	struct grant *grant = malloc(len);
+	size_t len = sizeof(struct assignment) + request->cache.page_count * sizeof(uint32_t);
+	struct assignment *assignment = malloc(len);
 
-	if (!grant)
+	if (!assignment)
 		return false;
-	check(fabrt_key(service.rt, request->window, &grant->key));
-	grant->id = htole32(request->id);
+	check(fabrt_key(service.rt, request->window, &assignment->key));
+	assignment->id = htole32(request->id);
 	for (uint32_t i = 0; i < request->cache.page_count; i++)
-		grant->pages[i] = htole32(request->pages[i]);
-	int rc = fabrt_send(service.rt, request->caller.peer, KV_GRANT, grant, len, NULL);
-	free(grant);
+		assignment->pages[i] = htole32(request->pages[i]);
+	int rc = fabrt_send(service.rt, request->caller.peer, KV_ASSIGN, assignment, len, NULL);
+	free(assignment);
 	return rc == 0;
 }
 
-/* The window spans the pool, since the pages are scattered. Its use is that it can be revoked. */
+/* The window covers the whole pool, because the pages are scattered. Its purpose is to give the
+ * request a key that can be revoked. */
 static void start_receiving(struct request *request)
 {
 	if (fabrt_window(service.rt, request->prefill->region, 0, pool_region(&pool, 0).len,
 			 FABRT_REMOTE_WRITE, &request->window) < 0) {
-		pool_give_back(&pool, &request->cache);
-		turn_away(request, "no window could be made; try again later");
+		pool_release(&pool, &request->cache);
+		reject(request, "no window could be made; try again later");
 		return;
 	}
 	request->state = RECEIVING;
-	if (!send_grant(request))
-		stop_receiving(request, "its pages could not be granted; try again later");
+	if (!send_assignment(request))
+		stop_receiving(request, "its pages could not be assigned; try again later");
 }
 
-/* In order of arrival, so that small requests cannot starve a large one. */
+/* Admits requests in order of arrival, so that small requests cannot starve a large one. */
 static void admit_waiting(void)
 {
 	for (struct request *request = TAILQ_FIRST(&requests), *next; request; request = next) {
 		next = TAILQ_NEXT(request, link);
 		if (request->state != WAITING || request->prefill->is_gone)
 			continue;
-		if (!pool_take(&pool, &request->cache))
+		if (!pool_allocate(&pool, &request->cache))
 			return;
 		start_receiving(request);
 	}
@@ -188,7 +191,7 @@ static struct prefill *prefill_of(const fabrt_message_t *call)
 		return NULL;
 	}
 	fabrt_peer_attach(call->rt, call->peer, prefill);
-	fabrt_peer_watch(call->rt, call->peer, LONGEST_SILENCE_MS);
+	fabrt_peer_watch(call->rt, call->peer, CLIENT_TIMEOUT_MS);
 	return prefill;
 }
 
@@ -252,16 +255,17 @@ static struct request *find_receiving(const struct prefill *prefill, uint32_t id
 	return NULL;
 }
 
-static void on_layer(const fabrt_result_t *notice)
+static void on_layer(const fabrt_result_t *notification)
 {
-	struct request *request = find_receiving(notice->peer_data, notice_id(notice->value));
-	uint32_t layer = notice_layer(notice->value);
+	struct request *request =
+		find_receiving(notification->peer_data, notification_id(notification->value));
+	uint32_t layer = notification_layer(notification->value);
 
-	/* The layers of a cancelled request may give notice long after its end. */
+	/* Notifications for a cancelled request may arrive long after the request has ended. */
 	if (!request)
 		return;
-	if (notice->status < 0) {
-		stop_receiving(request, "a layer was cut short");
+	if (notification->status < 0) {
+		stop_receiving(request, "the write of a layer failed");
 	} else if (layer >= pool.shape.layers ||
 		   !pool_layer_is_intact(&pool, &request->cache, layer)) {
 		stop_receiving(request, "a layer has the wrong bytes");
@@ -277,7 +281,7 @@ static void on_given_up(struct request *request)
 	if (request->state == RECEIVING) {
 		stop_receiving(request, "cancelled");
 	} else if (request->state == WAITING) {
-		turn_away(request, "cancelled");
+		reject(request, "cancelled");
 		admit_waiting();
 	}
 }

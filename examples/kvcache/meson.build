@@ -1,4 +1,4 @@
-kvcache_pool = files('cuda.c', 'pool.c')
+kvcache_pool = files('pool.c') + device_sources
 kvcache_deps = [fabrt_dep, cc.find_library('dl', required: false)]
 
 services += {

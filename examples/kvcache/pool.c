@@ -1,11 +1,16 @@
 #include "pool.h"
 
-#include "cuda.h"
-
 #include <endian.h>
 #include <err.h>
 #include <stdlib.h>
 #include <string.h>
+
+static void check_cuda(bool succeeded)
+{
+	if (!succeeded)
+		errx(EXIT_FAILURE, "CUDA: %s\nLeave out --cuda to use host memory.",
+		     device_error());
+}
 
 /* The finaliser of SplitMix64. */
 static uint64_t mix(uint64_t x)
@@ -15,7 +20,7 @@ static uint64_t mix(uint64_t x)
 	return x ^ x >> 31;
 }
 
-/* As in a pool that has long been in use, no request gets neighbouring pages. */
+/* Shuffles the free list, as long use would, so that a request's pages are not adjacent. */
 static void scatter_free_pages(struct pool *pool)
 {
 	for (uint32_t page = 0; page < pool->shape.pages; page++) {
@@ -36,15 +41,20 @@ void pool_open(struct pool *pool, struct shape shape, bool on_gpu)
 {
 	size_t len = layer_offset(shape, shape.layers);
 
-	if (on_gpu)
-		cuda_open();
 	*pool = (struct pool){
 		.shape = shape,
 		.on_gpu = on_gpu,
-		.memory = on_gpu ? cuda_allocate(len) : calloc(1, len),
 		.scratch = calloc(2, shape.page_size),
 		.free_pages = calloc(shape.pages, sizeof *pool->free_pages),
 	};
+	if (on_gpu) {
+		/* CUDA_VISIBLE_DEVICES chooses which GPU is device 0. */
+		check_cuda(cuda_driver.open(&pool->gpu, 0));
+		pool->memory = cuda_driver.allocate(&pool->gpu, len);
+		check_cuda(pool->memory != NULL);
+	} else {
+		pool->memory = calloc(1, len);
+	}
 	if (!pool->memory || !pool->scratch || !pool->free_pages)
 		errx(EXIT_FAILURE, "cannot allocate %zu MiB; use fewer --pages", len >> 20);
 	scatter_free_pages(pool);
@@ -55,8 +65,8 @@ void pool_close(struct pool *pool)
 	free(pool->free_pages);
 	free(pool->scratch);
 	if (pool->on_gpu) {
-		cuda_free(pool->memory);
-		cuda_close();
+		check_cuda(cuda_driver.free(&pool->gpu, pool->memory));
+		check_cuda(cuda_driver.close(&pool->gpu));
 	} else {
 		free(pool->memory);
 	}
@@ -72,7 +82,7 @@ fabrt_region_t pool_region(const struct pool *pool, uint32_t access)
 	};
 }
 
-bool pool_take(struct pool *pool, const struct cache *cache)
+bool pool_allocate(struct pool *pool, const struct cache *cache)
 {
 	if (cache->page_count > pool->free_count)
 		return false;
@@ -81,7 +91,7 @@ bool pool_take(struct pool *pool, const struct cache *cache)
 	return true;
 }
 
-void pool_give_back(struct pool *pool, const struct cache *cache)
+void pool_release(struct pool *pool, const struct cache *cache)
 {
 	for (uint32_t i = 0; i < cache->page_count; i++)
 		pool->free_pages[pool->free_count++] = cache->pages[i];
@@ -93,7 +103,7 @@ static unsigned char *page_at(const struct pool *pool, uint32_t layer, uint32_t 
 	       (size_t)page * pool->shape.page_size;
 }
 
-/* Differs for each prompt, layer and position, so that no other page can pass for it. */
+/* The bytes differ for each prompt, layer and position, so a misplaced page is detected. */
 static const unsigned char *compute_page(struct pool *pool, uint64_t prompt, uint32_t layer,
 					 uint32_t position)
 {
@@ -114,12 +124,13 @@ void pool_compute_layer(struct pool *pool, const struct cache *cache, uint32_t l
 		unsigned char *page = page_at(pool, layer, cache->pages[i]);
 
 		if (pool->on_gpu)
-			cuda_upload(page, computed, pool->shape.page_size);
+			check_cuda(cuda_driver.upload(&pool->gpu, page, computed,
+						      pool->shape.page_size));
 		else
 			memcpy(page, computed, pool->shape.page_size);
 	}
 	if (pool->on_gpu)
-		cuda_synchronize();
+		check_cuda(cuda_driver.synchronize(&pool->gpu));
 }
 
 bool pool_layer_is_intact(struct pool *pool, const struct cache *cache, uint32_t layer)
@@ -130,7 +141,8 @@ bool pool_layer_is_intact(struct pool *pool, const struct cache *cache, uint32_t
 		const unsigned char *page = page_at(pool, layer, cache->pages[i]);
 
 		if (pool->on_gpu) {
-			cuda_download(pool->scratch + size, page, size);
+			check_cuda(
+				cuda_driver.download(&pool->gpu, pool->scratch + size, page, size));
 			page = pool->scratch + size;
 		}
 		if (memcmp(page, compute_page(pool, cache->prompt, layer, i), size) != 0)

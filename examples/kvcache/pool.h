@@ -2,6 +2,7 @@
 #ifndef KVCACHE_POOL_H
 #define KVCACHE_POOL_H
 
+#include "../device/device.h"
 #include "protocol.h"
 
 #include <stdbool.h>
@@ -9,9 +10,10 @@
 struct pool {
 	struct shape shape;
 	bool on_gpu;
-	unsigned char *memory;	/* On a GPU, not for the CPU to touch. */
+	struct device gpu;
+	unsigned char *memory;	/* With on_gpu, a device address that the CPU must not use. */
 	unsigned char *scratch; /* Two pages of host memory. */
-	uint32_t *free_pages;	/* A stack: the last to be given back is the first to be taken. */
+	uint32_t *free_pages;	/* A stack: the page freed last is allocated first. */
 	uint32_t free_count;
 };
 
@@ -22,21 +24,22 @@ struct cache {
 	uint32_t page_count;
 };
 
-/* Says why and exits if it fails. */
+/* Prints an error and exits on failure. */
 void pool_open(struct pool *pool, struct shape shape, bool on_gpu);
 void pool_close(struct pool *pool);
 
 fabrt_region_t pool_region(const struct pool *pool, uint32_t access);
 uint64_t layer_offset(struct shape shape, uint32_t layer);
 
-/* Fills cache->pages; or returns false, if too few are free. */
-bool pool_take(struct pool *pool, const struct cache *cache);
-void pool_give_back(struct pool *pool, const struct cache *cache);
+/* Fills cache->pages. Returns false if too few pages are free. */
+bool pool_allocate(struct pool *pool, const struct cache *cache);
+void pool_release(struct pool *pool, const struct cache *cache);
 
-/* Returns once the layer is in place: fabrt's copies do not wait for the application's. */
+/* Returns once the layer is in memory. That matters on a GPU, where fabrt's copies do not wait for
+ * the application's copies. */
 void pool_compute_layer(struct pool *pool, const struct cache *cache, uint32_t layer);
 
-/* Whether each byte is what pool_compute_layer makes of the prompt. */
+/* Whether the layer holds exactly what pool_compute_layer computes for the prompt. */
 bool pool_layer_is_intact(struct pool *pool, const struct cache *cache, uint32_t layer);
 
 #endif

@@ -18,15 +18,15 @@ struct request {
 	uint32_t id;
 	uint64_t prompt;
 	struct future call;
-	bool is_granted;
+	bool has_pages;
 	fabrt_key_t key;
-	uint32_t their_pages[KV_MAX_PAGES];
+	uint32_t remote_pages[KV_MAX_PAGES];
 };
 
 struct prefill {
 	fabrt_t *rt;
 	fabrt_peer_t decode;
-	struct shape their_shape;
+	struct shape remote_shape;
 	struct pool pool;
 	fabrt_mem_t mem;
 	struct cache cache;
@@ -35,19 +35,19 @@ struct prefill {
 	uint64_t pages, requests, cancel_after, cuda, step;
 };
 
-static void on_grant(void *arg, const fabrt_message_t *message)
+static void on_assignment(void *arg, const fabrt_message_t *message)
 {
 	struct prefill *prefill = arg;
 	struct request *request = &prefill->current;
-	const struct grant *grant = message->data;
+	const struct assignment *assignment = message->data;
 
-	if (message->len != sizeof *grant + prefill->pages * sizeof *grant->pages ||
-	    le32toh(grant->id) != request->id)
-		errx(EXIT_FAILURE, "the server has granted what was not asked for");
-	request->key = grant->key;
+	if (message->len != sizeof *assignment + prefill->pages * sizeof *assignment->pages ||
+	    le32toh(assignment->id) != request->id)
+		errx(EXIT_FAILURE, "the server has assigned pages that were not asked for");
+	request->key = assignment->key;
 	for (size_t i = 0; i < prefill->pages; i++)
-		request->their_pages[i] = le32toh(grant->pages[i]);
-	request->is_granted = true;
+		request->remote_pages[i] = le32toh(assignment->pages[i]);
+	request->has_pages = true;
 }
 
 static void ask_for_pages(struct prefill *prefill)
@@ -58,7 +58,7 @@ static void ask_for_pages(struct prefill *prefill)
 		err(EXIT_FAILURE, "cannot make up a prompt");
 	prefill->cache.prompt = request->prompt;
 	request->id++;
-	request->is_granted = false;
+	request->has_pages = false;
 	struct transfer_request asked = {
 		.prompt = htole64(request->prompt),
 		.id = htole32(request->id),
@@ -66,13 +66,13 @@ static void ask_for_pages(struct prefill *prefill)
 	};
 	submitted(fabrt_call(prefill->rt, prefill->decode, KV_TRANSFER, &asked, sizeof asked,
 			     reply_into(&request->call, NULL, 0)));
-	while (!request->is_granted && !request->call.ended)
+	while (!request->has_pages && !request->call.ended)
 		check(fabrt_step(prefill->rt, -1));
 	if (request->call.ended)
 		await(prefill->rt, &request->call);
 }
 
-/* One operation, however many pages, and one event there when the last has landed. */
+/* Writes all of a layer's pages in one operation. Decode gets one event, after the last page. */
 static void write_layer(struct prefill *prefill, const struct request *request, uint32_t layer,
 			struct future *written)
 {
@@ -81,17 +81,17 @@ static void write_layer(struct prefill *prefill, const struct request *request, 
 		.addr = prefill->pool.memory + layer_offset(prefill->pool.shape, layer),
 		.local = prefill->cache.pages,
 		.key = &request->key,
-		.offset = layer_offset(prefill->their_shape, layer),
-		.remote = request->their_pages,
+		.offset = layer_offset(prefill->remote_shape, layer),
+		.remote = request->remote_pages,
 		.count = prefill->cache.page_count,
-		.page_size = prefill->their_shape.page_size,
+		.page_size = prefill->remote_shape.page_size,
 	};
 	fabrt_op_t *op = into(written);
 
 	op->flags = FABRT_NOTIFY;
-	op->notify = layer_notice(request->id, layer);
+	op->notify = layer_notification(request->id, layer);
 	int rc;
-	/* The queue is full only while the layer before is on its way. */
+	/* The queue can only be full while the previous layer is in flight. */
 	while ((rc = fabrt_write_pages(prefill->rt, prefill->decode, &pages, op)) == -EAGAIN)
 		check(fabrt_step(prefill->rt, -1));
 	submitted(rc);
@@ -110,7 +110,7 @@ static void await_layer(struct prefill *prefill, uint32_t layer)
 	}
 }
 
-/* Leaves the last of them on its way. */
+/* Writes the layers in [from, to). The last one is still in flight when this returns. */
 static void push_layers(struct prefill *prefill, uint32_t from, uint32_t to)
 {
 	for (uint32_t layer = from; layer < to; layer++) {
@@ -130,7 +130,8 @@ static void cancel_midway(struct prefill *prefill)
 	fabrt_cancel(prefill->rt, prefill->current.call.ticket);
 	if (await_status(prefill->rt, &prefill->current.call) != -ECANCELED)
 		await(prefill->rt, &prefill->current.call);
-	/* It lands or is refused. Either way, its end gives this side its own pages back. */
+	/* The last write either arrives or is refused. In both cases, its source pages can only be
+	 * reused after it has ended. */
 	await_status(prefill->rt, last_write);
 	prefill->cancelled = prefill->current;
 	printf("request %" PRIu32 ": cancelled\n", prefill->current.id);
@@ -142,14 +143,15 @@ static size_t count_reused_pages(const struct prefill *prefill)
 	size_t count = 0;
 
 	for (size_t i = 0; i < prefill->pages; i++)
-		was_cancelled[prefill->cancelled.their_pages[i] % KV_MAX_PAGES] = true;
+		was_cancelled[prefill->cancelled.remote_pages[i] % KV_MAX_PAGES] = true;
 	for (size_t i = 0; i < prefill->pages; i++)
-		count += was_cancelled[prefill->current.their_pages[i] % KV_MAX_PAGES];
+		count += was_cancelled[prefill->current.remote_pages[i] % KV_MAX_PAGES];
 	return count;
 }
 
-/* Plays a worker that has not heard of the cancel, and aims at a layer that has just landed. */
-static void straggle(struct prefill *prefill)
+/* Acts as a worker that has missed the cancel: writes with the cancelled request's key, to pages
+ * where the next request's first layer has just arrived. */
+static void write_late(struct prefill *prefill)
 {
 	struct cache stale = prefill->cache;
 	struct future late;
@@ -162,18 +164,18 @@ static void straggle(struct prefill *prefill)
 	       await_status(prefill->rt, &late) == -EACCES ? "was refused" : "was not refused");
 }
 
-static void transfer(struct prefill *prefill, bool with_straggler)
+static void transfer(struct prefill *prefill, bool with_late_write)
 {
-	uint32_t layers = prefill->their_shape.layers;
+	uint32_t layers = prefill->remote_shape.layers;
 
 	ask_for_pages(prefill);
 	double start = seconds_now();
-	if (with_straggler) {
+	if (with_late_write) {
 		push_layers(prefill, 0, 1);
 		await_layer(prefill, 0);
-		straggle(prefill);
+		write_late(prefill);
 	}
-	push_layers(prefill, with_straggler ? 1 : 0, layers);
+	push_layers(prefill, with_late_write ? 1 : 0, layers);
 	await_layer(prefill, layers - 1);
 	await(prefill->rt, &prefill->current.call);
 	printf("request %" PRIu32 ": verified %" PRIu32 " layers of %" PRIu64 " pages in %.0f ms\n",
@@ -182,7 +184,7 @@ static void transfer(struct prefill *prefill, bool with_straggler)
 
 static void learn_shape(struct prefill *prefill)
 {
-	struct shape *shape = &prefill->their_shape;
+	struct shape *shape = &prefill->remote_shape;
 	struct future described;
 
 	submitted(fabrt_call(prefill->rt, prefill->decode, KV_DESCRIBE, NULL, 0,
@@ -199,16 +201,16 @@ static void learn_shape(struct prefill *prefill)
 			    shape->layers);
 }
 
-/* One request at a time, so each gets all of this side's pages. */
+/* Requests run one at a time, so each request uses all of this process's pages. */
 static void open_pool(struct prefill *prefill)
 {
 	static uint32_t pages[KV_MAX_PAGES];
-	struct shape shape = prefill->their_shape;
+	struct shape shape = prefill->remote_shape;
 
 	shape.pages = (uint32_t)prefill->pages;
 	pool_open(&prefill->pool, shape, prefill->cuda);
 	prefill->cache = (struct cache){.pages = pages, .page_count = shape.pages};
-	pool_take(&prefill->pool, &prefill->cache);
+	pool_allocate(&prefill->pool, &prefill->cache);
 
 	fabrt_region_t region = pool_region(&prefill->pool, 0);
 	check(fabrt_register(prefill->rt, &region, &prefill->mem));
@@ -234,7 +236,7 @@ int main(int argc, char **argv)
 
 	setlinebuf(stdout);
 	check(fabrt_open(&prefill.rt, NULL));
-	check(fabrt_serve(prefill.rt, KV_GRANT, on_grant, &prefill));
+	check(fabrt_serve(prefill.rt, KV_ASSIGN, on_assignment, &prefill));
 	prefill.decode = await_server(prefill.rt, address, "kvcache-decode");
 	learn_shape(&prefill);
 	open_pool(&prefill);

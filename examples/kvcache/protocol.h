@@ -1,11 +1,11 @@
 /* A prefill process moves a request's KV cache into the pool of a decode process:
  *
  *     prefill                                decode
- *     calls KV_TRANSFER               ->     takes pages, once enough are free
- *                                     <-     sends KV_GRANT: those pages, and a key
- *     writes a layer, with a notify   ->     hears of it, and checks it
+ *     calls KV_TRANSFER               ->     allocates pages, once enough are free
+ *                                     <-     sends KV_ASSIGN: those pages, and a key
+ *     writes a layer, with a notify   ->     gets the notification, and checks the layer
  *     ... each further layer
- *                                     <-     revokes the key, checks all again, and replies
+ *                                     <-     revokes the key, checks all layers, and replies
  *
  * To cancel a request, at any point, prefill cancels the call. */
 #ifndef KVCACHE_PROTOCOL_H
@@ -21,10 +21,10 @@
 enum {
 	KV_DESCRIBE = 0x200, /* No data. The reply is the struct shape of decode's pool. */
 	KV_TRANSFER,	     /* A struct transfer_request. The reply is empty. */
-	KV_GRANT,	     /* A struct grant. */
+	KV_ASSIGN,	     /* A struct assignment. */
 };
 
-/* A pool has layer after layer, each of all the pages. */
+/* A pool is an array of layers, and each layer is an array of pages. */
 struct shape {
 	uint32_t layers;
 	uint32_t pages;
@@ -32,30 +32,30 @@ struct shape {
 };
 
 struct transfer_request {
-	uint64_t prompt; /* The cache's bytes follow from it. */
+	uint64_t prompt; /* The seed from which the cache's bytes are computed. */
 	uint32_t id;	 /* Unique on its connection. */
 	uint32_t page_count;
 };
 
-struct grant {
+struct assignment {
 	fabrt_key_t key; /* Of the whole pool. */
 	uint32_t id;
-	uint32_t pages[]; /* The same in each layer. */
+	uint32_t pages[]; /* Page indices, which apply to every layer. */
 };
 
-static inline uint64_t layer_notice(uint32_t id, uint32_t layer)
+static inline uint64_t layer_notification(uint32_t id, uint32_t layer)
 {
 	return (uint64_t)id << 32 | layer;
 }
 
-static inline uint32_t notice_id(uint64_t notice)
+static inline uint32_t notification_id(uint64_t notification)
 {
-	return (uint32_t)(notice >> 32);
+	return (uint32_t)(notification >> 32);
 }
 
-static inline uint32_t notice_layer(uint64_t notice)
+static inline uint32_t notification_layer(uint64_t notification)
 {
-	return (uint32_t)notice;
+	return (uint32_t)notification;
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* fabrt in a GLib main loop.
+/* Runs fabrt inside a GLib main loop.
  *
  *     loop-glib server:7400 */
 #include "../support.h"

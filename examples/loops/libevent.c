@@ -1,4 +1,4 @@
-/* fabrt in a libevent base.
+/* Runs fabrt inside a libevent event_base.
  *
  *     loop-libevent server:7400 */
 #include "../support.h"

@@ -1,8 +1,8 @@
-# By name. A host's library that is missing leaves its example out.
+# The executables, by name. An example is left out if its event loop's library is missing.
 loop_examples = {}
 
 foreach name, host : {
-  'epoll': declare_dependency(),
+  'epoll': declare_dependency(sources: epoll_loop_sources),
   'uring': dependency('liburing'),
   'uv': libuv_dep,
   'libevent': libevent_dep,

@@ -1,5 +1,5 @@
-/* The part that the programs in this folder share. Each keeps an rpc-server busy from inside
- * another event loop, while a timer of that loop's reports the progress. */
+/* The code that the programs in this folder share. Each program keeps an rpc-server busy from
+ * inside a different event loop, while a timer of that loop prints the progress. */
 #ifndef LOOPS_TRAFFIC_H
 #define LOOPS_TRAFFIC_H
 
@@ -18,11 +18,11 @@ struct traffic {
 	double started;
 };
 
-/* Connects to the address in the arguments, and submits the first calls. Replies submit the rest.
- */
+/* Connects to the address on the command line, and submits the first calls. The callback of each
+ * reply submits another call. */
 void traffic_start(struct traffic *traffic, int argc, char **argv);
 
-/* Prints a line. Returns false once every call has its reply. */
+/* Prints the progress. Returns false once every call has been answered. */
 bool traffic_tick(struct traffic *traffic);
 
 #endif

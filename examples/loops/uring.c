@@ -1,4 +1,5 @@
-/* fabrt in an application's own io_uring: a poll on its fd, armed again after each step.
+/* Runs fabrt inside the application's own io_uring. A poll request watches fabrt_fd(), and is
+ * submitted again after each fabrt_step().
  *
  *     loop-uring server:7400 */
 #include "../support.h"
@@ -11,14 +12,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Each has one request in the ring at most, so there is always a free entry. */
+/* At most one request of each kind is in the ring, so io_uring_get_sqe cannot fail. */
 enum request {
 	FABRT_READABLE,
 	TICK,
 	REQUEST_KINDS,
 };
 
-/* Not multishot: completions could pile up during a step, and the timer's wait behind them. */
+/* The poll is not multishot. Its completions could pile up during a step, and the timer's
+ * completion would wait behind them. */
 static void arm_fabrt(struct io_uring *ring, fabrt_t *rt)
 {
 	struct io_uring_sqe *sqe = io_uring_get_sqe(ring);
@@ -44,7 +46,7 @@ static enum request await_completion(struct io_uring *ring)
 	do
 		rc = io_uring_submit_and_wait(ring, 1);
 	while (rc == -EINTR || (rc >= 0 && io_uring_peek_cqe(ring, &cqe) < 0));
-	if (rc >= 0 && cqe->res != -ETIME) /* That is how a timeout succeeds. */
+	if (rc >= 0 && cqe->res != -ETIME) /* A timeout that fires reports -ETIME. */
 		rc = cqe->res;
 	if (rc < 0)
 		errx(EXIT_FAILURE, "io_uring: %s", strerror(-rc));

@@ -1,4 +1,4 @@
-/* fabrt in a libuv loop.
+/* Runs fabrt inside a libuv loop.
  *
  *     loop-uv server:7400 */
 #include "../support.h"
@@ -12,7 +12,7 @@
 static struct traffic traffic;
 static uv_handle_t *attached;
 
-/* With both handles gone, uv_run returns. */
+/* uv_run returns once both handles have been closed. */
 static void on_tick(uv_timer_t *timer)
 {
 	if (traffic_tick(&traffic))

@@ -1,5 +1,5 @@
 device_common = static_library('device-common',
-  'rig/cuda.c', 'rig/gaudi.c', 'rig/pool.c',
+  'rig/cuda.c', 'rig/gaudi.c', 'rig/pool.c', device_sources,
   dependencies: [fabrt_dep, standin_dep],
 )
 device_common_dep = declare_dependency(

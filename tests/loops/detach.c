@@ -1,4 +1,4 @@
-/* Detaching an adapter, at each awkward moment. */
+/* Detaches an adapter at each point where that could go wrong. */
 #include "host.h"
 
 static void detach_in_callback(void *outcome, const fabrt_result_t *result)
@@ -47,7 +47,7 @@ AdapterScenario(work_waits_from_a_detach_until_the_next_attach)
 	assert_host_echoes();
 }
 
-/* The fds of the new runtime take the numbers of the old one's. */
+/* The new runtime's fds reuse the numbers of the old runtime's fds. */
 static void replace_runtime(void)
 {
 	host->detach();
@@ -60,8 +60,8 @@ AdapterScenario(a_host_callback_may_detach_close_and_attach_another_runtime)
 {
 	struct outcome *held = start_call(METHOD_HOLD, NULL, 0);
 
-	/* The old fd is readable, and attached after the timer was set, so that a host which goes
-	 * by that order has a step in store when the timer fires. */
+	/* The old fd is readable, and is attached after the timer was set. A host that dispatches
+	 * in that order therefore has a step pending when the timer fires. */
 	host->after(0, replace_runtime);
 	host->detach();
 	host->attach(pair.rt);

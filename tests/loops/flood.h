@@ -1,5 +1,5 @@
-/* Saturates the pair's runtime: far more replies wait than one step has time for, since each takes
- * FLOOD_WORK_US to handle, and each submits another call. */
+/* Saturates the pair's runtime. Each reply takes FLOOD_WORK_US to handle and submits another call,
+ * so far more replies are waiting than one step has time for. */
 #ifndef TESTS_FLOOD_H
 #define TESTS_FLOOD_H
 
@@ -8,19 +8,19 @@
 enum {
 	FLOOD_CALLS = 2000,
 	FLOOD_WORK_US = 50,
-	/* While a host's timer is due. Steps end within a few ticks of the kernel's clock, and this
-	 * is 75 ms of work; but it is less than the backlog, so a wait for all of that would show.
-	 */
+	/* The most replies that may be handled while a host's timer is due. This is 75 ms of work,
+	 * and a step ends within a few kernel ticks. It is less than FLOOD_CALLS, so a step that
+	 * handled the whole backlog would exceed it. */
 	FLOOD_MOST_WHILE_DUE = 1500,
 };
 
-/* It ends when the runtime closes. */
+/* The flood ends when the runtime closes. */
 void flood_start(void);
 
 unsigned flood_replies(void);
 
-/* How many were handled after the last moment given to flood_mark. A busy machine delays
- * everything, but does not raise that number. */
+/* Counts the replies handled after the time last given to flood_mark. A busy machine delays
+ * everything, but does not raise this count. */
 void flood_mark(uint64_t moment_us);
 unsigned flood_replies_past_mark(void);
 

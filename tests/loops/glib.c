@@ -1,4 +1,4 @@
-/* GLib as a host, in a context that is not the default, and what only its adapter promises. */
+/* GLib as a host loop, in a non-default context, and the tests specific to its adapter. */
 #include <fabrt/glib.h>
 
 #include "flood.h"
@@ -82,7 +82,7 @@ Scenario(glib, a_saturated_runtime_and_an_idle_source_take_turns)
 	host_finish();
 }
 
-/* As a modal dialog would. */
+/* Runs a nested main loop from a callback, as a modal dialog would. */
 static void run_nested_loop(void *inner, const fabrt_result_t *result)
 {
 	assert_ok(fabrt_post(result->rt, outcome_record, inner));

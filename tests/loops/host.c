@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#define NO_RESCUE "peer_timeout_ms=3600000 spin_us=0"
+#define NO_LIVENESS_TIMER "peer_timeout_ms=3600000 spin_us=0"
 
 const struct host *host;
 
@@ -15,7 +15,7 @@ void host_start(const struct host *chosen)
 	alarm(PATIENCE_MS / 1000);
 	host = chosen;
 	host->open();
-	pair_prepare(NO_RESCUE, NO_RESCUE);
+	pair_prepare(NO_LIVENESS_TIMER, NO_LIVENESS_TIMER);
 	host->attach(pair.rt);
 	assert_ok(fabrt_connect(pair.rt, pair.target->address, &pair.peer, &connected->op));
 	assert_ok(host_await(connected));

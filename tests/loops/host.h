@@ -1,5 +1,5 @@
-/* An event loop that hosts a runtime, behind one interface, so that a scenario runs in each. A
- * process has one of a kind at a time, with one timer. */
+/* One interface to every event loop that can host a runtime, so that a scenario can run in each of
+ * them. A process has at most one loop of each kind, and each loop has one timer. */
 #ifndef TESTS_HOST_H
 #define TESTS_HOST_H
 
@@ -7,11 +7,11 @@
 
 struct host {
 	void (*open)(void);
-	/* Fails the test if the loop still holds something. */
+	/* Fails the test if the loop still has a handle or event. */
 	void (*close)(void);
 	void (*attach)(fabrt_t *rt);
 	void (*detach)(void);
-	/* Once, by the host's own kind of timer. */
+	/* Calls @p fn once, from the host loop's own kind of timer. */
 	void (*after)(unsigned delay_ms, void (*fn)(void));
 	/* One iteration, which sleeps until there is something to do. */
 	void (*iterate)(void);
@@ -19,20 +19,20 @@ struct host {
 
 extern const struct host epoll_host, uring_host, uv_host, libevent_host, glib_host;
 
-/* The one that host_start was given. */
+/* The host that was passed to host_start. */
 extern const struct host *host;
 
-/* Opens the host, and attaches the pair's runtime, which connects to its target through it. No
- * liveness timer comes to the rescue of a lost wake-up: the scenario's watchdog ends that. */
+/* Opens the host loop, attaches the pair's runtime, and connects to the target. Liveness timers are
+ * turned off so that they cannot hide a lost wake-up; an alarm ends a scenario that hangs. */
 void host_start(const struct host *chosen);
 
 /* Detaches, and closes the host. */
 void host_finish(void);
 
-/* Iterates until the callback, and gives its status. */
+/* Iterates until the operation's callback has run, and returns its status. */
 int host_await(const struct outcome *outcome);
 
-/* Iterates until the host's timer fires, and gives the number of iterations. */
+/* Iterates until the host's timer fires, and returns the number of iterations. */
 unsigned host_run_for_ms(unsigned duration_ms);
 
 /* Makes a call, and checks its reply. */

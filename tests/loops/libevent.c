@@ -1,4 +1,4 @@
-/* libevent as a host, and what only its adapter promises. */
+/* libevent as a host loop, and the tests specific to its adapter. */
 #include <fabrt/libevent.h>
 
 #include "flood.h"

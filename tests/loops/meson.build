@@ -3,11 +3,12 @@ if not (libuv_dep.found() and libevent_dep.found() and glib_dep.found())
 endif
 
 loops = executable('loops',
-  'detach.c', 'epoll.c', 'flood.c', 'glib.c', 'host.c', 'libevent.c', 'turning.c', 'uring.c', 'uv.c',
+  'detach.c', 'epoll.c', 'flood.c', 'glib.c', 'host.c', 'libevent.c', 'every_host.c', 'uring.c', 'uv.c',
+  epoll_loop_sources,
   dependencies: [harness_dep, libuv_dep, libevent_dep, glib_dep, dependency('liburing')],
 )
 
-# fabrt_fd is an eventfd with the one, and an epoll fd with the other.
+# fabrt_fd is an eventfd with reactor=io_uring, and an epoll fd with reactor=epoll.
 foreach reactor : ['io_uring', 'epoll']
   test('reactor=' + reactor, loops,
     suite: 'loops',

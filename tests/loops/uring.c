@@ -34,7 +34,7 @@ static void attach(fabrt_t *rt)
 	io_uring_sqe_set_data64(sqe, FABRT_READABLE);
 }
 
-/* The poll ends with the ring. */
+/* Closing the ring cancels the poll request. */
 static void detach(void)
 {
 	attached = NULL;

@@ -1,4 +1,4 @@
-/* libuv as a host, and what only its adapter promises. */
+/* libuv as a host loop, and the tests specific to its adapter. */
 #include <fabrt/uv.h>
 
 #include "host.h"
@@ -32,7 +32,7 @@ static void detach(void)
 	attached = NULL;
 }
 
-/* A timer that is due at the start of an iteration would otherwise be followed by a sleep. */
+/* Without uv_stop, libuv would sleep after a timer that was due at the start of an iteration. */
 static void on_timer(uv_timer_t *fired)
 {
 	timer_fn();

@@ -31,7 +31,7 @@ endif
 
 if get_option('tools')
   sabotaged_calls = []
-  foreach call : ['call', 'send', 'atomic', 'write', 'read', 'writev']
+  foreach call : ['call', 'send', 'atomic', 'write', 'read', 'writev', 'readv']
     sabotaged_calls += '-Wl,--wrap=fabrt_' + call
   endforeach
 

@@ -27,6 +27,7 @@ WRAPPED(fabrt_atomic);
 WRAPPED(fabrt_write);
 WRAPPED(fabrt_read);
 WRAPPED(fabrt_writev);
+WRAPPED(fabrt_readv);
 
 static enum fault next_fault(void)
 {
@@ -110,6 +111,12 @@ int __wrap_fabrt_read(fabrt_t *rt, fabrt_peer_t peer, void *to, size_t len, cons
 		return pretend(rt, op);
 	return __real_fabrt_read(rt, peer, to, fault == CORRUPT ? SPOILT_BYTE : len, key, offset,
 				 op);
+}
+
+int __wrap_fabrt_readv(fabrt_t *rt, fabrt_peer_t peer, const fabrt_segment_t *segments,
+		       size_t count, const fabrt_op_t *op)
+{
+	return __real_fabrt_readv(rt, peer, segments, next_fault() == LOSE ? count - 1 : count, op);
 }
 
 int __wrap_fabrt_writev(fabrt_t *rt, fabrt_peer_t peer, const fabrt_segment_t *segments,

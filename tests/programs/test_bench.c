@@ -3,6 +3,7 @@
 
 #include <criterion/criterion.h>
 
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +11,7 @@
 #include <unistd.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-/* Unpinned, since tests run side by side. */
+/* Do not pin, because tests run in parallel. */
 #define BENCH "TOOL bench --no-pin --warmup 5ms "
 
 static const char *const workloads[] = {"call",	  "send", "atomic", "write",
@@ -78,6 +79,9 @@ Test(bench, has_help_for_every_workload)
 	assert_succeeded(&bench);
 	for (size_t i = 0; i < COUNT_OF(workloads); i++)
 		assert_printed(&bench, workloads[i]);
+	assert_printed(&bench, "\n  writev ");
+	assert_printed(&bench, "\n  readv ");
+	assert_printed(&bench, "\n  paced ");
 }
 
 Test(bench, prints_a_row_for_every_workload)
@@ -146,6 +150,116 @@ Test(bench, goes_on_when_the_queue_is_shorter_than_the_window)
 	assert_measured(COUNT_OF(workloads));
 }
 
+Test(bench, transfers_whole_passes_of_a_pool_in_many_regions)
+{
+	program_run(&bench,
+		    BENCH "writev readv --json -s 100 -p 50 --pool 1K --regions 200 -d 20ms");
+	assert_measured(2);
+	for (const char *line = bench.out; *line; line = json_check_line(line)) {
+		cr_assert_eq(json_number(line, "pool"), 1000);
+		cr_assert_eq(json_number(line, "regions"), 200);
+		cr_assert_eq((long)json_number(line, "operations") % (1000 / 50), 0, "%s", line);
+		cr_assert_gt(json_number(line, "submit_p50_us"), 0);
+		cr_assert_leq(json_number(line, "submit_p50_us"), json_number(line, "p50_us"));
+	}
+}
+
+Test(bench, compares_a_pool_whose_pages_straddle_slices)
+{
+	program_run(&bench, BENCH "writev readv --json -s 7000003 -p 1 -w 2 --pool 6 -n 6");
+	assert_measured(2);
+}
+
+Test(bench, paces_calls)
+{
+	program_run(&bench, BENCH "paced --json --duration 50ms");
+	assert_measured(1);
+	cr_assert_eq(json_number(bench.out, "operations"), 50);
+	cr_assert_eq(json_number(bench.out, "latency_samples"), 50);
+	cr_assert_geq(json_number(bench.out, "seconds"), 0.049);
+
+	program_run(&bench, BENCH "paced --json --call-rate 100 --count 7");
+	assert_measured(1);
+	cr_assert_eq(json_number(bench.out, "operations"), 7);
+	cr_assert_geq(json_number(bench.out, "seconds"), 0.069);
+}
+
+Test(bench, paces_calls_beside_a_workload)
+{
+	const char *line = bench.out;
+
+	program_run(&bench, BENCH "call readv --json -s 4K -p 4 -w 4 --call-rate 200 -d 50ms");
+	assert_measured(4);
+	for (int run = 0; run < 2; run++) {
+		const char *paced = json_check_line(line);
+
+		cr_assert_eq(json_number(line, "size"), 4096);
+		cr_assert_geq(json_number(line, "seconds"), json_number(paced, "seconds"));
+		cr_assert_eq(json_number(paced, "size"), 8);
+		cr_assert_eq(json_number(paced, "operations"), 10);
+		line = json_check_line(paced);
+	}
+}
+
+Test(bench, keeps_idle_peers_connected)
+{
+	program_run(&bench, BENCH "call --json -n 10 --idle-peers 3 -o max_peers=4");
+	assert_measured(1);
+	program_run(&bench, BENCH "call --json -n 10 --idle-peers 4 -o max_peers=4");
+	assert_failed(&bench, 1, "max_peers");
+}
+
+static int count_epoll_fds(pid_t pid)
+{
+	int count = 0;
+
+	for (int fd = 0; fd < 256; fd++) {
+		char path[64];
+		char target[64] = "";
+
+		snprintf(path, sizeof path, "/proc/%d/fd/%d", pid, fd);
+		if (readlink(path, target, sizeof target - 1) > 0)
+			count += strstr(target, "eventpoll") != NULL;
+	}
+	return count;
+}
+
+Test(bench, runs_both_ends_inside_epoll)
+{
+	program_start(&server, "TOOL bench --listen 127.0.0.1:0");
+	program_port(&server);
+	int without_option = count_epoll_fds(server.pid);
+	program_stop(&server, SIGTERM);
+
+	program_start(&server, "TOOL bench --listen 127.0.0.1:0 --epoll");
+	int port = program_port(&server);
+	cr_assert_gt(count_epoll_fds(server.pid), without_option);
+	program_run(&bench,
+		    BENCH "call write paced --epoll --connect 127.0.0.1:%d --json -w 2 -d 20ms",
+		    port);
+	assert_measured(3);
+	program_stop(&server, SIGTERM);
+}
+
+Test(bench, pins_the_client_to_the_servers_core_on_request)
+{
+	cpu_set_t allowed;
+	cpu_set_t pinned;
+	int server_core = 0;
+
+	cr_assert_eq(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+	while (!CPU_ISSET(server_core, &allowed))
+		server_core++;
+	program_start(&bench, "TOOL bench call --one-core --json -w 1 --warmup 0 -d 20ms");
+	program_await_line(&bench);
+	/* This works until the process is reaped, even if it has exited. */
+	cr_assert_eq(sched_getaffinity(bench.pid, sizeof pinned, &pinned), 0);
+	cr_assert_eq(CPU_COUNT(&pinned), 1);
+	cr_assert(CPU_ISSET(server_core, &pinned));
+	program_wait(&bench);
+	assert_measured(1);
+}
+
 Test(bench, listens_and_frees_what_each_client_took)
 {
 	program_start(&server, "TOOL bench --listen 127.0.0.1:0 --max-memory 9M");
@@ -160,6 +274,15 @@ Test(bench, listens_and_frees_what_each_client_took)
 		    "write notify read pages --connect 127.0.0.1:%d --json -s 1M -p 1 -w 4 -n 8",
 		    port);
 	assert_measured(4);
+
+	/* A pool takes twice its size, and is only freed once all its regions are deregistered. */
+	program_run(&bench, BENCH "writev --connect 127.0.0.1:%d -s 1M -p 1 --pool 5", port);
+	assert_failed(&bench, 1, "the server says: it needs more memory than --max-memory allows");
+	program_run(&bench,
+		    BENCH "writev readv writev --connect 127.0.0.1:%d --json -s 1M -p 1 -w 2 "
+			  "--regions 2 -n 8",
+		    port);
+	assert_measured(3);
 	program_stop(&server, SIGINT);
 }
 
@@ -214,6 +337,14 @@ Test(bench, says_what_is_wrong_with_its_arguments)
 		{"write --memory cuda --device -1", "--device takes a number"},
 		{"write --device 0", "--device goes with --memory"},
 		{"call --listen 127.0.0.1:0", "the client chooses"},
+		{"writev --pages 3 --pool 10", "must both divide --pool"},
+		{"readv --pages 5 --pool 10 --regions 3", "must both divide --pool"},
+		{"writev -s 1 -p 1K --pool 1M --regions 1M", "--regions must be from 1 to 262144"},
+		{"writev --memory cuda", "writev: it works on host memory only"},
+		{"pages --regions 2", "are for writev and readv"},
+		{"write --call-rate 100 --count 5", "needs --duration"},
+		{"paced --call-rate 2M", "--call-rate is at most 1M"},
+		{"call --one-core --no-pin", "--one-core does not go with"},
 	};
 	static struct program runs[COUNT_OF(cases)];
 
@@ -248,6 +379,10 @@ Test(bench, notices_an_operation_that_is_lost_repeated_or_corrupt)
 		{"read -s 100", "lose", "10", "operation 10 brought wrong data"},
 		{"read -s 100", "corrupt", "25", "the two ends differ"},
 		{"pages", "lose", "23", "the two ends differ"},
+		/* A pass of this pool is 20 vectors, so operations 20 to 39 are the timed ones. */
+		{"writev -p 3 --pool 60", "lose", "5", "the two ends differ"},
+		{"writev -p 3 --pool 60", "lose", "30", "the two ends differ"},
+		{"readv -p 3 --pool 60 --regions 6", "lose", "30", "the two ends differ"},
 	};
 	static struct program runs[COUNT_OF(cases)];
 

@@ -184,7 +184,7 @@ Test(kvcache, names_a_missing_driver)
 
 static void keep_key(void *key, const fabrt_message_t *message)
 {
-	*(fabrt_key_t *)key = ((const struct grant *)message->data)->key;
+	*(fabrt_key_t *)key = ((const struct assignment *)message->data)->key;
 	fabrt_stop(message->rt);
 }
 
@@ -204,7 +204,7 @@ Test(kvcache, decode_notices_wrong_bytes_and_a_cancel_in_the_queue)
 	start_decode("");
 	struct direct direct = direct_open(port);
 	assert_refuses(direct, KV_TRANSFER, NULL, 0, "ask for 1 to 2000 pages");
-	fabrt_serve(direct.rt, KV_GRANT, keep_key, &key);
+	fabrt_serve(direct.rt, KV_ASSIGN, keep_key, &key);
 	ask(direct, 1, &granted);
 	ask(direct, 2, &queued);
 	fabrt_run(direct.rt);
@@ -214,8 +214,8 @@ Test(kvcache, decode_notices_wrong_bytes_and_a_cancel_in_the_queue)
 	assert_refuses(direct, KV_TRANSFER, NULL, 0, "pages");
 	await_printed(&decode, "request 2: cancelled; 0 pages are free\n");
 
-	fabrt_op_t notice = {.flags = FABRT_NOTIFY, .notify = layer_notice(1, 0)};
-	submitted(fabrt_write(direct.rt, direct.server, "junk", 4, &key, 0, &notice));
+	fabrt_op_t notify = {.flags = FABRT_NOTIFY, .notify = layer_notification(1, 0)};
+	submitted(fabrt_write(direct.rt, direct.server, "junk", 4, &key, 0, &notify));
 	assert_refused(direct, &granted, "wrong bytes");
 	fabrt_close(direct.rt);
 	program_stop(&decode, SIGTERM);

@@ -1,107 +1,194 @@
 #include "memory.h"
 
-#include "driver.h"
+#include "../cli.h"
 #include "pattern.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 
 static const struct {
 	uint32_t region_kind;
-	const struct driver *driver;
+	const struct device_driver *driver; /* NULL for host memory. */
 } kinds[MEMORY_KIND_COUNT] = {
 	[MEMORY_HOST] = {FABRT_MEM_HOST, NULL},
 	[MEMORY_CUDA] = {FABRT_MEM_CUDA, &cuda_driver},
 	[MEMORY_GAUDI] = {FABRT_MEM_GAUDI, &gaudi_driver},
 };
 
-static const struct driver *driver_of(const struct plan *plan)
-{
-	return kinds[plan->memory].driver;
-}
+/* A process uses at most one device of each kind. */
+static struct device devices[MEMORY_KIND_COUNT];
+static char error[400];
 
 const char *memory_error(void)
 {
-	return driver_error();
+	return error;
 }
 
-bool memory_open(enum memory_kind kind, int device)
+static bool fail(const char *why)
 {
-	return !kinds[kind].driver || kinds[kind].driver->open(device);
+	snprintf(error, sizeof error, "%s", why);
+	return false;
 }
 
-void memory_close_all(void)
+static bool fail_to_allocate(uint64_t len, const char *why)
+{
+	snprintf(error, sizeof error, "cannot allocate %" PRIu64 " bytes: %s", len, why);
+	return false;
+}
+
+bool memory_open_device(enum memory_kind kind, int ordinal)
+{
+	return !kinds[kind].driver || devices[kind].context ||
+	       kinds[kind].driver->open(&devices[kind], ordinal) || fail(device_error());
+}
+
+void memory_close_devices(void)
 {
 	for (size_t i = 0; i < COUNT_OF(kinds); i++)
-		if (kinds[i].driver)
-			kinds[i].driver->close();
+		if (devices[i].context)
+			kinds[i].driver->close(&devices[i]);
 }
 
 static unsigned char *map_zeroes(uint64_t len)
 {
-	void *memory = mmap(NULL, len, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *mapped = mmap(NULL, len, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (memory != MAP_FAILED)
-		return memory;
-	driver_fail("%s", strerror(errno));
+	if (mapped != MAP_FAILED)
+		return mapped;
+	fail_to_allocate(len, strerror(errno));
 	return NULL;
 }
 
-unsigned char *memory_allocate(const struct plan *plan)
+/* A region cannot be empty, so operations of size 0 get one byte. */
+static uint64_t allocation_len(const struct plan *plan)
 {
-	uint64_t address;
-
-	if (plan_is_on_host(plan))
-		return map_zeroes(plan_region_len(plan));
-	if (!driver_of(plan)->allocate(plan_region_len(plan), &address))
-		return NULL;
-	return (unsigned char *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+	return plan->size ? plan_memory(plan) : 1;
 }
 
-void memory_free(const struct plan *plan, unsigned char *memory)
+static bool allocate(struct memory *memory)
 {
-	if (memory && plan_is_on_host(plan))
-		munmap(memory, plan_region_len(plan));
-	else if (memory)
-		driver_of(plan)->release((uintptr_t)memory);
+	enum memory_kind kind = memory->plan->memory;
+	uint64_t len = allocation_len(memory->plan);
+
+	if (kind == MEMORY_HOST) {
+		memory->base = map_zeroes(len);
+		return memory->base != NULL;
+	}
+	memory->base = kinds[kind].driver->allocate(&devices[kind], len);
+	return memory->base || fail_to_allocate(len, device_error());
 }
 
-fabrt_region_t memory_region(const struct plan *plan, unsigned char *memory, uint32_t access)
+bool memory_create(struct memory *memory, const struct plan *plan, fabrt_t *rt, uint32_t access)
 {
-	return (fabrt_region_t){
-		.addr = memory,
-		.len = plan_region_len(plan),
-		.access = access,
-		.kind = kinds[plan->memory].region_kind,
-	};
+	uint64_t spacing = allocation_len(plan) / plan->regions;
+
+	*memory = (struct memory){.plan = plan,
+				  .regions = calloc(plan->regions, sizeof(fabrt_mem_t))};
+	if (!memory->regions)
+		return fail("out of memory");
+	if (!allocate(memory))
+		return false;
+	for (; memory->region_count < plan->regions; memory->region_count++) {
+		fabrt_region_t region = {
+			.addr = memory->base + memory->region_count * spacing,
+			.len = spacing - plan_gap(plan),
+			.access = access,
+			.kind = kinds[plan->memory].region_kind,
+		};
+
+		if (fabrt_register(rt, &region, &memory->regions[memory->region_count]) < 0)
+			return fail(fabrt_error());
+	}
+	return true;
 }
 
-bool memory_fill(const struct plan *plan, unsigned char *to, size_t len, uint64_t seed)
+void memory_free(struct memory *memory)
 {
-	if (plan_is_on_host(plan) || len == 0) {
-		pattern_fill(to, len, seed);
+	const struct plan *plan = memory->plan;
+
+	if (memory->base && plan_is_on_host(plan))
+		munmap(memory->base, allocation_len(plan));
+	else if (memory->base)
+		kinds[plan->memory].driver->free(&devices[plan->memory], memory->base);
+	free(memory->regions);
+}
+
+/* The contiguous bytes at the start of a range of the data. */
+struct extent {
+	unsigned char *addr;
+	uint64_t len;
+};
+
+static struct extent extent_at(const struct memory *memory, uint64_t offset, uint64_t len)
+{
+	const struct plan *plan = memory->plan;
+
+	if (plan_gap(plan) == 0)
+		return (struct extent){memory->base + offset, len};
+	uint64_t until_gap = plan->size - offset % plan->size;
+	return (struct extent){memory->base + offset + offset / plan->size * plan_gap(plan),
+			       len < until_gap ? len : until_gap};
+}
+
+static bool fill_extent(enum memory_kind kind, struct extent extent, uint64_t seed)
+{
+	const struct device_driver *driver = kinds[kind].driver;
+	unsigned char *host = driver ? map_zeroes(extent.len) : extent.addr;
+
+	if (!host)
+		return false;
+	pattern_fill(host, extent.len, seed);
+	if (!driver)
+		return true;
+	bool filled = driver->upload(&devices[kind], extent.addr, host, extent.len) &&
+		      driver->synchronize(&devices[kind]);
+	munmap(host, extent.len);
+	return filled || fail(device_error());
+}
+
+static bool digest_extent(enum memory_kind kind, struct extent extent, uint64_t *digest)
+{
+	const struct device_driver *driver = kinds[kind].driver;
+
+	if (!driver) {
+		*digest = pattern_digest(extent.addr, extent.len);
 		return true;
 	}
-	unsigned char *copy = map_zeroes(len);
-	if (!copy)
+	unsigned char *host = map_zeroes(extent.len);
+	if (!host)
 		return false;
-	pattern_fill(copy, len, seed);
-	bool filled = driver_of(plan)->upload((uintptr_t)to, copy, len);
-	munmap(copy, len);
-	return filled;
+	bool copied = driver->download(&devices[kind], host, extent.addr, extent.len);
+	*digest = pattern_digest(host, extent.len);
+	munmap(host, extent.len);
+	return copied || fail(device_error());
 }
 
-bool memory_digest(const struct plan *plan, const unsigned char *from, size_t len, uint64_t *digest)
+bool memory_fill(const struct memory *memory, uint64_t offset, uint64_t len, uint64_t seed)
 {
-	if (plan_is_on_host(plan) || len == 0) {
-		*digest = pattern_digest(from, len);
-		return true;
+	for (uint64_t done = 0; done < len;) {
+		struct extent extent = extent_at(memory, offset + done, len - done);
+
+		if (!fill_extent(memory->plan->memory, extent, seed + done))
+			return false;
+		done += extent.len;
 	}
-	unsigned char *copy = map_zeroes(len);
-	if (!copy)
-		return false;
-	bool copied = driver_of(plan)->download(copy, (uintptr_t)from, len);
-	*digest = pattern_digest(copy, len);
-	munmap(copy, len);
-	return copied;
+	return true;
+}
+
+bool memory_digest(const struct memory *memory, uint64_t offset, uint64_t len, uint64_t *digest)
+{
+	*digest = 0;
+	for (uint64_t done = 0; done < len;) {
+		struct extent extent = extent_at(memory, offset + done, len - done);
+		uint64_t part;
+
+		if (!digest_extent(memory->plan->memory, extent, &part))
+			return false;
+		*digest = *digest * 33 + part;
+		done += extent.len;
+	}
+	return true;
 }

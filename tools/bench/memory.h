@@ -1,30 +1,36 @@
-/* The memory that one end holds for a plan. Only on the host may the CPU touch it.
- * What returns false, or NULL, has set memory_error. */
+/* The memory that one end holds for a plan, and its regions. The CPU may only touch host memory.
+ * A function that returns false has set memory_error(). */
 #ifndef BENCH_MEMORY_H
 #define BENCH_MEMORY_H
 
+#include "../../examples/device/device.h"
 #include "plan.h"
 
 #include <fabrt/fabrt.h>
 
-/* Chooses the process's device of that kind, which can take seconds. Only the first call counts. */
-bool memory_open(enum memory_kind kind, int device);
+struct memory {
+	const struct plan *plan;
+	unsigned char *base;
+	fabrt_mem_t *regions;  /* plan->regions handles. */
+	uint64_t region_count; /* How many of those are registered. */
+};
 
-/* Gives the devices back, once all their memory has been freed. */
-void memory_close_all(void);
+/* Opens the process's device of this kind, which can take seconds. Does nothing if it is open. */
+bool memory_open_device(enum memory_kind kind, int ordinal);
 
-/* A region's worth, after memory_open. On the host it is zeroes, not yet touched. */
-unsigned char *memory_allocate(const struct plan *plan);
+/* Closes the devices. Free all their memory first. */
+void memory_close_devices(void);
 
-/* NULL is fine. */
-void memory_free(const struct plan *plan, unsigned char *memory);
+/* Allocates and registers the plan's memory; the device must be open. Host memory is zero, and not
+ * yet touched. Call memory_free even after a failure, which may leave some regions registered. */
+bool memory_create(struct memory *memory, const struct plan *plan, fabrt_t *rt, uint32_t access);
 
-fabrt_region_t memory_region(const struct plan *plan, unsigned char *memory, uint32_t access);
+/* Deregister the regions or close the runtime first. Accepts a zeroed struct. */
+void memory_free(struct memory *memory);
 
-/* As pattern_fill and pattern_digest, on any part of it. */
-bool memory_fill(const struct plan *plan, unsigned char *to, size_t len, uint64_t seed);
-bool memory_digest(const struct plan *plan, const unsigned char *from, size_t len,
-		   uint64_t *digest);
+/* pattern_fill and pattern_digest for a range of the data. Offsets do not count gaps. */
+bool memory_fill(const struct memory *memory, uint64_t offset, uint64_t len, uint64_t seed);
+bool memory_digest(const struct memory *memory, uint64_t offset, uint64_t len, uint64_t *digest);
 
 const char *memory_error(void);
 

@@ -1,7 +1,7 @@
 #include "options.h"
 
 #include "../cli.h"
-#include "driver.h"
+#include "memory.h"
 
 #include <ctype.h>
 #include <getopt.h>
@@ -15,6 +15,8 @@ enum {
 	DEFAULT_DURATION_US = 1000000,
 	DEFAULT_WARMUP_US = 200000,
 	DEFAULT_PAGES = 256,
+	/* fabrt_after counts in microseconds. */
+	MAX_CALL_RATE = 1000000,
 	/* A default window shrinks until it holds no more than this. */
 	DEFAULT_WINDOW_BYTES = 256 << 20,
 };
@@ -26,35 +28,46 @@ static const char help[] =
 	"\n"
 	"Keeps a window of operations in flight: the callback of each submits the next.\n"
 	"\n"
-	"Workloads (all, if none is named)                         size  window\n"
+	"Workloads (the first seven, if none is named)             size  window\n"
 	"  call      a request, and a reply of the same size          8      64\n"
 	"  send      a message, done once its handler has run         8      64\n"
 	"  atomic    fetch-and-add on one word of 4 or 8 bytes        8      64\n"
 	"  write     a write to the server's memory                  1M      64\n"
-	"  notify    a write that the server hears of                1M      64\n"
+	"  notify    a write that notifies the server                1M      64\n"
 	"  read      a read of the server's memory                   1M      64\n"
 	"  pages     a vector of scattered pages, written            4K       4\n"
+	"  writev    a vector of pages from a pool, written          4K       4\n"
+	"  readv     a vector of pages from a pool, read             4K       4\n"
+	"  paced     8-byte calls at --call-rate, with no window      8\n"
 	"\n"
 	"Options\n"
 	"  -s, --size BYTES        of an operation, or of a page; K, M, G are powers of 1024\n"
 	"  -w, --window N          operations in flight; the default shrinks to hold 256M\n"
 	"  -p, --pages N           pages in a vector (256)\n"
+	"      --pool N            pages that writev and readv cycle through (window x pages).\n"
+	"                          No two are adjacent, and fabrt looks up each page's region\n"
+	"      --regions N         split the pool into N regions at each end (1)\n"
+	"      --call-rate N       calls per second of paced (1000). With another workload, make\n"
+	"                          these calls to the same peer meanwhile, and add a paced row\n"
+	"      --idle-peers N      first open N more connections, which make one call each\n"
+	"      --epoll             this end waits in its own epoll loop, not in fabrt_run\n"
 	"  -n, --count N           time this many operations; K, M, G are powers of 1000\n"
 	"  -d, --duration TIME     or run for this long, such as 2, 0.5s or 100ms (1s)\n"
 	"      --warmup TIME       run untimed for this long first (200ms)\n"
 	"      --high-pps          mark writes FABRT_HIGH_PPS, which favours packet rate on EFA\n"
 	"      --memory KIND       of both ends: host, or for write, notify, read and pages, cuda\n"
-	"                          or gaudi. A server opens that driver at once, not on demand\n"
+	"                          or gaudi. With --listen, load that driver at start-up\n"
 	"      --device N          this end's CUDA device (0) or Gaudi module (the first free).\n"
 	"                          Both ends on this host share a GPU, but take two Gaudis\n"
 	"  -o, --options SETTINGS  for fabrt_open, such as 'provider=tcp spin_us=0'\n"
-	"      --listen HOST:PORT  be the server; port 0 takes any, and prints it.\n"
+	"      --listen HOST:PORT  be the server; port 0 picks a free port and prints it.\n"
 	"                          Beyond loopback, set FABRT_SECRET at both ends\n"
 	"      --connect HOST:PORT be the client of that server\n"
 	"      --max-memory BYTES  the most that this end allocates (a quarter of the host's).\n"
-	"                          Writes and reads need window x size at each end\n"
+	"                          Each end needs window x size, or 2 x pool x size\n"
 	"      --no-pin            with both ends on this host, do not give each its own core\n"
-	"      --json              print one JSON object a line, instead of a table\n"
+	"      --one-core          with both ends on this host, pin both to the same core\n"
+	"      --json              print one JSON object per line, instead of a table\n"
 	"  -h, --help\n"
 	"\n"
 	"Results\n"
@@ -64,13 +77,13 @@ static const char help[] =
 	"Checks\n"
 	"  Every byte of one window is compared before the timed part, and again after it. While\n"
 	"  timing, each operation is checked by its first and last 8 bytes. A server does not see\n"
-	"  plain writes arrive, so for write and pages it is the memory they leave that is "
-	"checked.\n"
-	"  So it is for every workload on a device, whose memory is made to differ before timing.\n"
+	"  plain writes arrive, so write and pages compare the two ends' memory afterwards. So do\n"
+	"  writev, readv and all workloads on a device, after making the memory differ first.\n"
 	"\n"
 	"Exit status: 0 if all was measured and correct, 1 if a run failed, 2 for bad arguments.\n";
 
-static const struct plan default_plans[WORKLOAD_COUNT] = {
+/* In the order of enum workload. */
+const struct plan default_plans[WORKLOAD_COUNT] = {
 	{.workload = WORKLOAD_CALL, .size = 8, .pages = 1, .window = 64},
 	{.workload = WORKLOAD_SEND, .size = 8, .pages = 1, .window = 64},
 	{.workload = WORKLOAD_ATOMIC, .size = 8, .pages = 1, .window = 64},
@@ -78,11 +91,12 @@ static const struct plan default_plans[WORKLOAD_COUNT] = {
 	{.workload = WORKLOAD_NOTIFY, .size = 1 << 20, .pages = 1, .window = 64},
 	{.workload = WORKLOAD_READ, .size = 1 << 20, .pages = 1, .window = 64},
 	{.workload = WORKLOAD_PAGES, .size = 4096, .pages = DEFAULT_PAGES, .window = 4},
+	{.workload = WORKLOAD_WRITEV, .size = 4096, .pages = DEFAULT_PAGES, .window = 4},
+	{.workload = WORKLOAD_READV, .size = 4096, .pages = DEFAULT_PAGES, .window = 4},
+	{.workload = WORKLOAD_PACED, .size = 8, .pages = 1, .window = 1},
 };
 
 enum {
-	/* What getopt_long returns for an argument that is no option, given a leading '-'. */
-	OPTION_WORKLOAD = 1,
 	OPTION_WARMUP = 256,
 	OPTION_LISTEN,
 	OPTION_CONNECT,
@@ -92,6 +106,12 @@ enum {
 	OPTION_HIGH_PPS,
 	OPTION_MEMORY,
 	OPTION_DEVICE,
+	OPTION_POOL,
+	OPTION_REGIONS,
+	OPTION_CALL_RATE,
+	OPTION_IDLE_PEERS,
+	OPTION_EPOLL,
+	OPTION_ONE_CORE,
 };
 
 static const char short_options[] = "-:s:w:p:n:d:o:h";
@@ -112,36 +132,40 @@ static const struct option long_options[] = {
 	{"high-pps", no_argument, NULL, OPTION_HIGH_PPS},
 	{"memory", required_argument, NULL, OPTION_MEMORY},
 	{"device", required_argument, NULL, OPTION_DEVICE},
+	{"pool", required_argument, NULL, OPTION_POOL},
+	{"regions", required_argument, NULL, OPTION_REGIONS},
+	{"call-rate", required_argument, NULL, OPTION_CALL_RATE},
+	{"idle-peers", required_argument, NULL, OPTION_IDLE_PEERS},
+	{"epoll", no_argument, NULL, OPTION_EPOLL},
+	{"one-core", no_argument, NULL, OPTION_ONE_CORE},
 	{"help", no_argument, NULL, 'h'},
 	{0},
 };
 
-/* What the command line says about every plan; zero where it says nothing. */
+/* The state of the parser. A field that the command line does not set stays zero. */
 struct given {
+	struct options *options;
 	bool has_size;
 	bool high_pps;
 	uint64_t size;
 	uint64_t pages;
 	uint64_t window;
+	uint64_t pool;
+	uint64_t regions;
 	bool client_arguments;
 };
-
-void options_print_help(void)
-{
-	fputs(help, stdout);
-}
 
 static bool add_workload(struct options *options, const char *name)
 {
 	if (options->plan_count == OPTIONS_PLANS_MAX)
-		return complain("one command takes at most %d workloads", OPTIONS_PLANS_MAX);
+		return print_error("one command takes at most %d workloads", OPTIONS_PLANS_MAX);
 	for (size_t i = 0; i < COUNT_OF(default_plans); i++) {
 		if (!strcmp(name, workload_name(default_plans[i].workload))) {
 			options->plans[options->plan_count++] = default_plans[i];
 			return true;
 		}
 	}
-	return complain("unknown workload '%s'", name);
+	return print_error("unknown workload '%s'", name);
 }
 
 static bool parse_memory(const char *text, enum memory_kind *kind)
@@ -149,7 +173,7 @@ static bool parse_memory(const char *text, enum memory_kind *kind)
 	for (*kind = 0; *kind < MEMORY_KIND_COUNT; (*kind)++)
 		if (!strcmp(text, memory_kind_name(*kind)))
 			return true;
-	return complain("--memory takes host, cuda or gaudi, not '%s'", text);
+	return print_error("--memory takes host, cuda or gaudi, not '%s'", text);
 }
 
 static bool parse_device(const char *text, int *device)
@@ -158,13 +182,13 @@ static bool parse_device(const char *text, int *device)
 	unsigned long number = strtoul(text, &end, 10);
 
 	if (!isdigit((unsigned char)text[0]) || *end || number > INT_MAX)
-		return complain("--device takes a number, such as 0, not '%s'", text);
+		return print_error("--device takes a number, such as 0, not '%s'", text);
 	*device = (int)number;
 	return true;
 }
 
-static bool take_client_option(struct options *options, struct given *given, int option,
-			       const char *value)
+static bool handle_client_option(struct options *options, struct given *given, int option,
+				 const char *value)
 {
 	given->client_arguments = true;
 	switch (option) {
@@ -175,11 +199,24 @@ static bool take_client_option(struct options *options, struct given *given, int
 		return parse_count("--window", value, &given->window);
 	case 'p':
 		return parse_count("--pages", value, &given->pages);
+	case OPTION_POOL:
+		return parse_count("--pool", value, &given->pool);
+	case OPTION_REGIONS:
+		return parse_count("--regions", value, &given->regions);
+	case OPTION_CALL_RATE:
+		return parse_count("--call-rate", value, &options->call_rate) &&
+		       (options->call_rate <= MAX_CALL_RATE ||
+			print_error("--call-rate is at most 1M"));
+	case OPTION_IDLE_PEERS:
+		return parse_count("--idle-peers", value, &options->idle_peers);
+	case OPTION_ONE_CORE:
+		options->one_core = true;
+		return true;
 	case 'n':
 		return parse_count("--count", value, &options->count);
 	case 'd':
 		return parse_time("--duration", value, &options->duration_us) &&
-		       (options->duration_us > 0 || complain("--duration cannot be zero"));
+		       (options->duration_us > 0 || print_error("--duration cannot be zero"));
 	case OPTION_WARMUP:
 		return parse_time("--warmup", value, &options->warmup_us);
 	case OPTION_CONNECT:
@@ -196,11 +233,14 @@ static bool take_client_option(struct options *options, struct given *given, int
 	}
 }
 
-static bool take_option(struct options *options, struct given *given, int option, const char *value)
+static bool handle_option(void *arg, int option, char *value)
 {
+	struct given *given = arg;
+	struct options *options = given->options;
+
 	switch (option) {
-	case 'h':
-		options->help = true;
+	case OPTION_EPOLL:
+		options->in_epoll = true;
 		return true;
 	case 'o':
 		options->settings = value;
@@ -218,38 +258,16 @@ static bool take_option(struct options *options, struct given *given, int option
 		options->pin = false;
 		return true;
 	default:
-		return take_client_option(options, given, option, value);
+		return handle_client_option(options, given, option, value);
 	}
 }
 
-static bool take_arguments(struct options *options, struct given *given, int argc, char **argv)
-{
-	while (!options->help) {
-		const char *argument = argv[optind];
-		int option = getopt_long(argc, argv, short_options, long_options, NULL);
-
-		if (option == -1)
-			break;
-		if (option == '?')
-			return complain("unknown option '%s'", argument);
-		if (option == ':')
-			return complain("%s needs a value", argument);
-		if (!take_option(options, given, option, optarg))
-			return false;
-	}
-	/* What follows "--". */
-	for (int i = optind; i < argc && !options->help; i++)
-		if (!take_option(options, given, OPTION_WORKLOAD, argv[i]))
-			return false;
-	return true;
-}
-
-static bool shape_plan(struct plan *plan, const struct given *given, uint64_t max_memory)
+static void apply_shape(struct plan *plan, const struct given *given)
 {
 	plan->high_pps = given->high_pps;
 	if (given->has_size)
 		plan->size = given->size;
-	if (given->pages && plan->workload == WORKLOAD_PAGES)
+	if (given->pages && plan_uses_vectors(plan))
 		plan->pages = given->pages;
 	if (given->window)
 		plan->window = given->window;
@@ -257,36 +275,79 @@ static bool shape_plan(struct plan *plan, const struct given *given, uint64_t ma
 		while (plan->window > 1 &&
 		       plan->size > DEFAULT_WINDOW_BYTES / plan->window / plan->pages)
 			plan->window /= 2;
+	if (plan_uses_pool(plan))
+		plan->pool = given->pool ? given->pool : plan->window * plan->pages;
+}
 
-	const char *problem = plan_check(plan, max_memory);
-	return !problem || complain("%s: %s", workload_name(plan->workload), problem);
+static bool complete_plan(struct plan *plan, const struct given *given)
+{
+	const struct options *options = given->options;
+
+	plan->memory = options->memory;
+	plan->regions = plan_uses_pool(plan) && given->regions ? given->regions : 1;
+	if (plan->workload != WORKLOAD_PACED) {
+		if (options->call_rate && options->count)
+			return print_error("--call-rate beside %s needs --duration, not --count",
+					   workload_name(plan->workload));
+		apply_shape(plan, given);
+	}
+
+	const char *problem = plan_check(plan, options->max_memory);
+	return !problem || print_error("%s: %s", workload_name(plan->workload), problem);
 }
 
 static void add_default_workloads(struct options *options)
 {
-	for (size_t i = 0; i < COUNT_OF(default_plans); i++)
+	for (size_t i = 0; i <= WORKLOAD_PAGES; i++)
 		if (options->memory == MEMORY_HOST || plan_copies_memory(&default_plans[i]))
 			options->plans[options->plan_count++] = default_plans[i];
 }
 
-static bool shape_plans(struct options *options, const struct given *given)
+static bool complete_plans(struct options *options, const struct given *given)
 {
-	bool paged = false;
+	bool has_vectors = false;
+	bool has_pool = false;
 
 	if (options->plan_count == 0)
 		add_default_workloads(options);
 	for (size_t i = 0; i < options->plan_count; i++) {
-		options->plans[i].memory = options->memory;
-		if (!shape_plan(&options->plans[i], given, options->max_memory))
+		if (!complete_plan(&options->plans[i], given))
 			return false;
-		paged |= options->plans[i].workload == WORKLOAD_PAGES;
+		has_vectors |= plan_uses_vectors(&options->plans[i]);
+		has_pool |= plan_uses_pool(&options->plans[i]);
 	}
-	return paged || !given->pages || complain("--pages is for the pages workload");
+	if (given->pages && !has_vectors)
+		return print_error("--pages is for the pages workload, writev and readv");
+	if ((given->pool || given->regions) && !has_pool)
+		return print_error("--pool and --regions are for writev and readv");
+	return true;
 }
 
-bool options_parse(struct options *options, int argc, char **argv)
+static bool finish_options(void *arg)
 {
-	struct given given = {0};
+	const struct given *given = arg;
+	struct options *options = given->options;
+
+	if (options->listen)
+		return !given->client_arguments ||
+		       print_error("--listen goes with --options, --max-memory, --memory, --device "
+				   "and --epoll only; the client chooses the rest");
+	if (options->device != ANY_DEVICE && options->memory == MEMORY_HOST)
+		return print_error("--device goes with --memory cuda or gaudi");
+	if (options->one_core && (options->connect || !options->pin))
+		return print_error("--one-core does not go with --connect or --no-pin");
+	if (options->count && options->duration_us)
+		return print_error("give --count or --duration, not both");
+	if (!options->count && !options->duration_us)
+		options->duration_us = DEFAULT_DURATION_US;
+	return complete_plans(options, given);
+}
+
+bool options_parse(struct options *options, int argc, char **argv, int *status)
+{
+	static const struct syntax syntax = {help, short_options, long_options, handle_option,
+					     finish_options};
+	struct given given = {.options = options};
 
 	*options = (struct options){
 		.warmup_us = DEFAULT_WARMUP_US,
@@ -294,19 +355,5 @@ bool options_parse(struct options *options, int argc, char **argv)
 		.device = ANY_DEVICE,
 		.pin = true,
 	};
-	if (!take_arguments(options, &given, argc, argv))
-		return false;
-	if (options->help)
-		return true;
-	if (options->listen)
-		return !given.client_arguments ||
-		       complain("--listen goes with --options, --max-memory, --memory and "
-				"--device only; the client chooses the rest");
-	if (options->device != ANY_DEVICE && options->memory == MEMORY_HOST)
-		return complain("--device goes with --memory cuda or gaudi");
-	if (options->count && options->duration_us)
-		return complain("give --count or --duration, not both");
-	if (!options->count && !options->duration_us)
-		options->duration_us = DEFAULT_DURATION_US;
-	return shape_plans(options, &given);
+	return parse_arguments(&syntax, argc, argv, &given, status);
 }

@@ -8,6 +8,7 @@
 
 enum {
 	OPTIONS_PLANS_MAX = 32,
+	DEFAULT_CALL_RATE = 1000,
 };
 
 struct options {
@@ -16,6 +17,8 @@ struct options {
 	uint64_t count; /* Operations to time; 0: as many as duration_us takes. */
 	uint64_t duration_us;
 	uint64_t warmup_us;
+	uint64_t call_rate; /* Paced calls per second; 0 unless --call-rate is given. */
+	uint64_t idle_peers;
 	uint64_t max_memory;
 	enum memory_kind memory;
 	int device;	      /* Of this end; ANY_DEVICE unless it is given. */
@@ -23,13 +26,14 @@ struct options {
 	const char *listen;
 	const char *connect;
 	bool pin;
+	bool one_core;
+	bool in_epoll;
 	bool json;
-	bool help;
 };
 
-/* Complains about what it cannot take. On success every plan has passed plan_check. */
-bool options_parse(struct options *options, int argc, char **argv);
+extern const struct plan default_plans[WORKLOAD_COUNT];
 
-void options_print_help(void);
+/* Returns as parse_arguments does. On success, every plan has passed plan_check. */
+bool options_parse(struct options *options, int argc, char **argv, int *status);
 
 #endif

@@ -12,7 +12,7 @@ void pattern_fill(unsigned char *to, size_t len, uint64_t seed)
 	memcpy(to, &word, len);
 }
 
-/* Each step can be undone, so a difference, once in the digest, survives equal words. */
+/* This step is invertible, so later equal words cannot cancel an earlier difference. */
 static uint64_t absorb(uint64_t digest, uint64_t word)
 {
 	digest = (digest ^ le64toh(word)) * 0x9e3779b97f4a7c15U;

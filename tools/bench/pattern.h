@@ -1,5 +1,6 @@
-/* The data that a run moves. A pattern fills whole buffers, outside the timed part. A stamp marks
- * the two ends of a buffer with an operation's number, cheaply enough to do for each one. */
+/* The data that a run transfers. A pattern fills whole buffers, outside the timed part. A stamp
+ * writes an operation's number into the first and last 8 bytes of a buffer, which is cheap enough
+ * to do for every operation. */
 #ifndef BENCH_PATTERN_H
 #define BENCH_PATTERN_H
 
@@ -9,7 +10,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Steps a sequence of pseudo-random words, which is the same on every host. */
+/* Returns the next word of a pseudo-random sequence that is the same on every host. */
 static inline uint64_t random_next(uint64_t *state)
 {
 	*state = *state * 6364136223846793005U + 1442695040888963407U;
@@ -18,7 +19,8 @@ static inline uint64_t random_next(uint64_t *state)
 
 void pattern_fill(unsigned char *to, size_t len, uint64_t seed);
 
-/* Buffers that differ within one word always differ in their digests; others, all but surely. */
+/* Two buffers that differ in one word always have different digests. Other differences are missed
+ * only with negligible probability. */
 uint64_t pattern_digest(const unsigned char *from, size_t len);
 
 /* The bytes that a stamp covers: the first 8, or all if there are fewer, and from 16 bytes on
@@ -46,7 +48,7 @@ static inline bool ends_equal(struct ends a, struct ends b)
 	return a.head == b.head && a.tail == b.tail;
 }
 
-/* Neighbouring numbers differ in the very first byte, so that even one byte tells them apart. */
+/* Consecutive numbers differ in the first byte, so even a 1-byte stamp tells them apart. */
 static inline uint64_t stamp_word(uint64_t number)
 {
 	return htole64((number + 1) * 0x9e3779b97f4a7c15U);
@@ -73,7 +75,7 @@ static inline bool stamp_holds(const unsigned char *buffer, size_t len, uint64_t
 	return ends_equal(ends_of(buffer, len), (struct ends){word, len >= 16 ? word : 0});
 }
 
-/* Compares every byte with @p pattern, which gets operation @p number's stamp for that. */
+/* Stamps @p pattern with operation @p number, and compares it with @p buffer. */
 bool pattern_holds(const unsigned char *buffer, unsigned char *pattern, size_t len,
 		   uint64_t number);
 

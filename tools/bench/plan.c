@@ -8,7 +8,8 @@ const char *workload_name(enum workload workload)
 		[WORKLOAD_CALL] = "call",     [WORKLOAD_SEND] = "send",
 		[WORKLOAD_ATOMIC] = "atomic", [WORKLOAD_WRITE] = "write",
 		[WORKLOAD_NOTIFY] = "notify", [WORKLOAD_READ] = "read",
-		[WORKLOAD_PAGES] = "pages",
+		[WORKLOAD_PAGES] = "pages",   [WORKLOAD_WRITEV] = "writev",
+		[WORKLOAD_READV] = "readv",   [WORKLOAD_PACED] = "paced",
 	};
 
 	return names[workload];
@@ -25,11 +26,21 @@ const char *memory_kind_name(enum memory_kind kind)
 	return names[kind];
 }
 
-/* How many pieces of plan->size bytes each end holds. A message is copied as it is submitted, so
- * one buffer serves the whole window. */
-static uint64_t pieces(const struct plan *plan)
+uint64_t plan_buffers(const struct plan *plan)
 {
+	if (plan_uses_pool(plan))
+		return plan->pool;
+	/* fabrt copies a message when it is submitted, so one buffer serves the whole window. */
 	return plan_copies_memory(plan) ? plan->window * plan->pages : 1;
+}
+
+static const char *check_pool(const struct plan *plan)
+{
+	if (plan->regions < 1 || plan->regions > PLAN_REGIONS_MAX)
+		return "--regions must be from 1 to 262144";
+	if (plan->pool < 1 || plan->pool % plan->pages || plan->pool % plan->regions)
+		return "--pages and --regions must both divide --pool";
+	return NULL;
 }
 
 const char *plan_check(const struct plan *plan, uint64_t max_memory)
@@ -40,28 +51,22 @@ const char *plan_check(const struct plan *plan, uint64_t max_memory)
 		return "the window must be from 1 to 1048576";
 	if (plan->pages < 1 || plan->pages > PLAN_PAGES_MAX)
 		return "a vector holds from 1 to 1048576 pages";
-	if (plan->workload != WORKLOAD_PAGES && plan->pages != 1)
-		return "only the pages workload has pages";
-	if (plan->workload == WORKLOAD_PAGES && plan->size == 0)
+	if (!plan_uses_vectors(plan) && plan->pages != 1)
+		return "only pages, writev and readv have pages";
+	if (plan_uses_vectors(plan) && plan->size == 0)
 		return "a page cannot be empty";
 	if (plan->workload == WORKLOAD_ATOMIC && plan->size != 4 && plan->size != 8)
 		return "the size of an atomic is 4 or 8";
-	if (!plan_is_on_host(plan) && !plan_copies_memory(plan))
+	if (!plan_is_on_host(plan) && (!plan_copies_memory(plan) || plan_uses_pool(plan)))
 		return "it works on host memory only; --memory is for write, notify, read and "
 		       "pages";
 	if (plan_sends_messages(plan) && plan->size > FABRT_MESSAGE_MAX)
 		return "a message holds at most 16M";
-	if (__builtin_mul_overflow(plan->size, pieces(plan), &memory) || memory > max_memory)
-		return "it needs more memory than --max-memory allows; lower --window or --size";
-	return NULL;
-}
-
-uint64_t plan_memory(const struct plan *plan)
-{
-	return plan->size * pieces(plan);
-}
-
-uint64_t plan_region_len(const struct plan *plan)
-{
-	return plan->size ? plan_memory(plan) : 1;
+	if (__builtin_mul_overflow(plan->size, plan_buffers(plan), &memory) ||
+	    memory > (plan_gap(plan) ? max_memory / 2 : max_memory))
+		return plan_uses_pool(plan) ? "it needs more memory than --max-memory allows; "
+					      "lower --pool or --size"
+					    : "it needs more memory than --max-memory allows; "
+					      "lower --window or --size";
+	return plan_uses_pool(plan) ? check_pool(plan) : NULL;
 }

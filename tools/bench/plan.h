@@ -1,10 +1,11 @@
-/* What one run does. Both ends hold the same plan, and each checks it for itself. */
+/* A plan describes one run. The client sends its plan to the server, and both ends validate it. */
 #ifndef BENCH_PLAN_H
 #define BENCH_PLAN_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
+/* These values are sent in METHOD_SETUP, so add new workloads at the end. */
 enum workload {
 	WORKLOAD_CALL,
 	WORKLOAD_SEND,
@@ -13,6 +14,9 @@ enum workload {
 	WORKLOAD_NOTIFY,
 	WORKLOAD_READ,
 	WORKLOAD_PAGES,
+	WORKLOAD_WRITEV,
+	WORKLOAD_READV,
+	WORKLOAD_PACED,
 	WORKLOAD_COUNT,
 };
 
@@ -26,33 +30,70 @@ enum memory_kind {
 enum {
 	PLAN_WINDOW_MAX = 1 << 20,
 	PLAN_PAGES_MAX = 1 << 20,
+	/* The keys of all regions must fit in one reply. */
+	PLAN_REGIONS_MAX = 1 << 18,
 };
 
 struct plan {
 	enum workload workload;
 	enum memory_kind memory;
-	uint64_t size;	 /* Bytes in an operation, or in each of its pages. */
-	uint64_t pages;	 /* Pages in an operation: 1, but for WORKLOAD_PAGES. */
-	uint64_t window; /* Operations in flight. */
-	bool high_pps;	 /* Known to the client alone. */
+	uint64_t size;	  /* Bytes in an operation, or in each page of a vector. */
+	uint64_t pages;	  /* Pages in a vector; 1 for the other workloads. */
+	uint64_t window;  /* Operations in flight. */
+	uint64_t pool;	  /* With plan_uses_pool, the pages that each end holds. */
+	uint64_t regions; /* The regions that the pool is split into; 1 without a pool. */
+	bool high_pps;	  /* Not sent to the server. */
 };
 
 const char *workload_name(enum workload workload);
 const char *memory_kind_name(enum memory_kind kind);
 
-/* Returns NULL, or what is wrong with the plan. The functions below need a plan that passed. */
+/* Returns NULL, or what is wrong with the plan. The functions below need a valid plan. */
 const char *plan_check(const struct plan *plan, uint64_t max_memory);
 
-/* The bytes that each end needs. */
-uint64_t plan_memory(const struct plan *plan);
+/* How many buffers of plan->size bytes each end holds. */
+uint64_t plan_buffers(const struct plan *plan);
 
-/* The length of the region that holds those bytes, since a region cannot be empty. */
-uint64_t plan_region_len(const struct plan *plan);
-
-/* If not, operations carry no stamps: a copy for each would be most of what is measured. */
 static inline bool plan_is_on_host(const struct plan *plan)
 {
 	return plan->memory == MEMORY_HOST;
+}
+
+static inline bool plan_sends_messages(const struct plan *plan)
+{
+	return plan->workload == WORKLOAD_CALL || plan->workload == WORKLOAD_SEND ||
+	       plan->workload == WORKLOAD_PACED;
+}
+
+/* Whether each operation copies a part of one end's memory to the same offset in the other's. */
+static inline bool plan_copies_memory(const struct plan *plan)
+{
+	return !plan_sends_messages(plan) && plan->workload != WORKLOAD_ATOMIC;
+}
+
+/* Whether successive vectors take successive pages from a shuffled pool. In the other workloads,
+ * each slot of the window has memory of its own. */
+static inline bool plan_uses_pool(const struct plan *plan)
+{
+	return plan->workload == WORKLOAD_WRITEV || plan->workload == WORKLOAD_READV;
+}
+
+static inline bool plan_uses_vectors(const struct plan *plan)
+{
+	return plan->workload == WORKLOAD_PAGES || plan_uses_pool(plan);
+}
+
+/* Whether each operation is stamped (see pattern.h). On a device, the copy for a stamp would be
+ * most of what is measured. In a pool, another vector in flight may be using the same page. */
+static inline bool plan_uses_stamps(const struct plan *plan)
+{
+	return plan_is_on_host(plan) && !plan_uses_pool(plan);
+}
+
+/* The unused bytes after each page of a pool. They keep fabrt from merging adjacent segments. */
+static inline uint64_t plan_gap(const struct plan *plan)
+{
+	return plan_uses_pool(plan) ? plan->size : 0;
 }
 
 static inline uint64_t plan_operation_bytes(const struct plan *plan)
@@ -60,15 +101,22 @@ static inline uint64_t plan_operation_bytes(const struct plan *plan)
 	return plan->size * plan->pages;
 }
 
-static inline bool plan_sends_messages(const struct plan *plan)
+/* The bytes of data at each end. */
+static inline uint64_t plan_data_bytes(const struct plan *plan)
 {
-	return plan->workload == WORKLOAD_CALL || plan->workload == WORKLOAD_SEND;
+	return plan->size * plan_buffers(plan);
 }
 
-/* Whether each operation copies a part of one end's memory to the same place in the other's. */
-static inline bool plan_copies_memory(const struct plan *plan)
+/* The bytes that each end allocates: the data and the gaps. */
+static inline uint64_t plan_memory(const struct plan *plan)
 {
-	return !plan_sends_messages(plan) && plan->workload != WORKLOAD_ATOMIC;
+	return (plan->size + plan_gap(plan)) * plan_buffers(plan);
+}
+
+/* The operations in one pass, which uses every slot of the window or every page of the pool. */
+static inline uint64_t plan_pass_len(const struct plan *plan)
+{
+	return plan_uses_pool(plan) ? plan->pool / plan->pages : plan->window;
 }
 
 #endif

@@ -1,5 +1,7 @@
-/* What the two ends of a run say to each other. A request or reply is little-endian 64-bit words;
- * a reply with REPLY_REFUSED is text that says why. */
+/* The messages between a bench client and its server. Control requests and replies are arrays of
+ * little-endian 64-bit words, except that a REPLY_REFUSED holds the reason as text.
+ *
+ * Clients and servers of different releases must work together, so only add to this protocol. */
 #ifndef BENCH_PROTOCOL_H
 #define BENCH_PROTOCOL_H
 
@@ -11,25 +13,32 @@
 
 enum {
 	PROTOCOL_VERSION = 2,
-	/* Memory is filled and compared in slices, so that neither end's loop stalls for long
-	 * enough to be taken for dead. */
+	/* Memory is filled and compared in slices. Otherwise one end's loop could block for so long
+	 * that the other end would drop the connection. */
 	SLICE_BYTES = 32 << 20,
 };
 
 enum {
-	/* version, workload, size, pages, window, memory -> the key of the server's memory, as it
-	 * is */
+	/* version, workload, size, pages, window, memory; with plan_uses_pool also pool and regions
+	 * -> the fabrt_key_t of each of the server's regions */
 	METHOD_SETUP = 1,
 	/* offset, length, seed -> nothing */
 	METHOD_FILL,
 	/* offset, length -> digest */
 	METHOD_DIGEST,
 	/* nothing -> operations seen, clock ns, CPU ns; refused if any operation was wrong */
-	METHOD_TALLY,
-	/* A measured message, checked by its length and stamp. A call gets it back. */
+	METHOD_STATS,
+	/* A measured message, checked by its length and stamp. The reply to a call echoes it. */
 	METHOD_MESSAGE,
 	/* The same, compared byte for byte. */
 	METHOD_COMPARED_MESSAGE,
+	/* Any bytes -> the same bytes. Needs no METHOD_SETUP, and is not counted. */
+	METHOD_ECHO,
+};
+
+enum {
+	SETUP_WORDS = 6,
+	SETUP_WORDS_WITH_POOL = 8,
 };
 
 enum {
@@ -47,7 +56,7 @@ static inline bool words_decode(const void *data, size_t len, uint64_t *words, s
 	return true;
 }
 
-/* A notification says which operation it is for, and which slot of the window that wrote. */
+/* A notification's value holds the operation's number and its slot in the window. */
 static inline uint64_t notify_value(uint64_t number, uint64_t slot)
 {
 	return number * PLAN_WINDOW_MAX + slot;

@@ -2,6 +2,7 @@
 
 #include "../cli.h"
 #include "../clock.h"
+#include "loop.h"
 #include "memory.h"
 #include "pattern.h"
 #include "protocol.h"
@@ -18,23 +19,23 @@ struct server {
 	int device;
 };
 
-/* A client that has been set up; its peer's peer_data. */
-struct guest {
+/* The peer_data of a client that has called METHOD_SETUP. */
+struct client {
 	struct server *server;
 	struct plan plan;
-	unsigned char *memory;
-	fabrt_mem_t region;
+	struct memory memory;
+	uint64_t references;	 /* The connection, and each deregistration in progress. */
 	uint64_t arrivals;	 /* Messages or notifications. */
-	uint64_t number_balance; /* Zero when each number up to there was notified once. */
-	char fault[160];	 /* The first thing that was wrong. */
+	uint64_t number_balance; /* Zero if every operation so far was notified exactly once. */
+	char fault[160];	 /* The first wrong operation, or empty. */
 };
 
 /* For the signal handler. */
-static fabrt_t *serving;
+static struct loop serving;
 
 static void answer(const fabrt_message_t *message, uint32_t code, const void *data, size_t len)
 {
-	/* A client that cannot be answered must not wait for ever. */
+	/* Disconnect if the reply fails, or the client would wait for ever. */
 	if (message->request.id && fabrt_reply(message->rt, message->request, code, data, len) < 0)
 		fabrt_disconnect(message->rt, message->peer);
 }
@@ -44,133 +45,161 @@ static void refuse(const fabrt_message_t *message, const char *why)
 	answer(message, REPLY_REFUSED, why, strlen(why));
 }
 
-static void note_fault(struct guest *guest, uint64_t number, const char *what)
+static void record_fault(struct client *client, uint64_t number, const char *what)
 {
-	if (!guest->fault[0])
-		snprintf(guest->fault, sizeof guest->fault, "operation %" PRIu64 " %s", number,
+	if (!client->fault[0])
+		snprintf(client->fault, sizeof client->fault, "operation %" PRIu64 " %s", number,
 			 what);
 }
 
-static void guest_free(struct guest *guest)
+static void client_release(struct client *client)
 {
-	guest->server->spare_memory += plan_memory(&guest->plan);
-	memory_free(&guest->plan, guest->memory);
-	free(guest);
+	if (--client->references > 0)
+		return;
+	client->server->spare_memory += plan_memory(&client->plan);
+	memory_free(&client->memory);
+	free(client);
+}
+
+static void on_deregistered(void *client, const fabrt_result_t *result)
+{
+	(void)result;
+	client_release(client);
+}
+
+/* Frees the client once all its regions have been deregistered. */
+static void client_close(fabrt_t *rt, struct client *client)
+{
+	fabrt_op_t op = {.done = on_deregistered, .arg = client};
+
+	/* Only a closing runtime refuses this, and then no peer can reach the memory any more. */
+	for (uint64_t i = 0; i < client->memory.region_count; i++)
+		client->references += fabrt_deregister(rt, client->memory.regions[i], &op) == 0;
+	client_release(client);
 }
 
 static uint32_t access_for(const struct plan *plan)
 {
 	if (plan->workload == WORKLOAD_ATOMIC)
 		return FABRT_REMOTE_ATOMIC;
-	if (plan->workload == WORKLOAD_READ)
+	if (plan->workload == WORKLOAD_READ || plan->workload == WORKLOAD_READV)
 		return FABRT_REMOTE_READ;
 	return plan_copies_memory(plan) ? FABRT_REMOTE_WRITE : 0;
 }
 
-/* Returns NULL, or why the peer could not become a guest. */
-static const char *guest_admit(struct server *server, const fabrt_message_t *message,
-			       const struct plan *plan, fabrt_key_t *key)
+/* Sets the peer's peer_data to a new client. Returns that client, or NULL after refusing. */
+static struct client *client_open(struct server *server, const fabrt_message_t *message,
+				  const struct plan *plan)
 {
-	struct guest *guest = calloc(1, sizeof *guest);
+	struct client *client = malloc(sizeof *client);
 
-	if (!guest)
-		return "out of memory";
-	guest->server = server;
-	guest->plan = *plan;
-	server->spare_memory -= plan_memory(plan);
-	guest->memory = memory_open(plan->memory, server->device) ? memory_allocate(plan) : NULL;
-
-	fabrt_region_t region = memory_region(plan, guest->memory, access_for(plan));
-	if (!guest->memory || fabrt_register(message->rt, &region, &guest->region) < 0) {
-		const char *why = guest->memory ? fabrt_error() : memory_error();
-		guest_free(guest);
-		return why;
+	if (!client) {
+		refuse(message, "out of memory");
+		return NULL;
 	}
-	fabrt_peer_attach(message->rt, message->peer, guest);
-	return fabrt_key(message->rt, guest->region, key) < 0 ? fabrt_error() : NULL;
+	*client = (struct client){.server = server, .plan = *plan, .references = 1};
+	server->spare_memory -= plan_memory(plan);
+	if (!memory_open_device(plan->memory, server->device) ||
+	    !memory_create(&client->memory, &client->plan, message->rt, access_for(plan))) {
+		refuse(message, memory_error());
+		client_close(message->rt, client);
+		return NULL;
+	}
+	fabrt_peer_attach(message->rt, message->peer, client);
+	return client;
 }
 
-static void on_deregistered(void *guest, const fabrt_result_t *result)
+static void reply_with_keys(const fabrt_message_t *message, const struct memory *memory)
 {
-	(void)result;
-	guest_free(guest);
-}
+	fabrt_key_t *keys = calloc(memory->plan->regions, sizeof *keys);
+	const char *problem = keys ? NULL : "out of memory";
 
-static void guest_dismiss(fabrt_t *rt, struct guest *guest)
-{
-	fabrt_op_t op = {.done = on_deregistered, .arg = guest};
-
-	/* Refused only by a runtime that is closing, when no peer reaches the memory any more. */
-	if (fabrt_deregister(rt, guest->region, &op) < 0)
-		guest_free(guest);
+	for (uint64_t i = 0; !problem && i < memory->region_count; i++)
+		if (fabrt_key(message->rt, memory->regions[i], &keys[i]) < 0)
+			problem = fabrt_error();
+	if (problem)
+		refuse(message, problem);
+	else
+		answer(message, REPLY_OK, keys, memory->region_count * sizeof *keys);
+	free(keys);
 }
 
 static const char *decode_plan(const struct server *server, const fabrt_message_t *message,
 			       struct plan *plan)
 {
-	uint64_t words[6];
+	static const char mismatch[] = "the two ends run different versions of fabrt bench";
+	uint64_t words[SETUP_WORDS_WITH_POOL] = {0};
+	bool has_pool = message->len == sizeof words;
 
-	if (!words_decode(message->data, message->len, words, COUNT_OF(words)) ||
+	if (!words_decode(message->data, message->len, words,
+			  has_pool ? SETUP_WORDS_WITH_POOL : SETUP_WORDS) ||
 	    words[0] != PROTOCOL_VERSION || words[1] >= WORKLOAD_COUNT ||
 	    words[5] >= MEMORY_KIND_COUNT)
-		return "the two ends run different versions of fabrt bench";
+		return mismatch;
 	*plan = (struct plan){
 		.workload = (enum workload)words[1],
 		.size = words[2],
 		.pages = words[3],
 		.window = words[4],
 		.memory = (enum memory_kind)words[5],
+		.pool = words[6],
+		.regions = has_pool ? words[7] : 1,
 	};
-	return plan_check(plan, server->spare_memory);
+	return plan_uses_pool(plan) == has_pool ? plan_check(plan, server->spare_memory) : mismatch;
 }
 
 static void on_setup(void *server, const fabrt_message_t *message)
 {
 	struct plan plan;
-	fabrt_key_t key;
 	const char *problem = message->peer_data ? "this client is set up already"
 						 : decode_plan(server, message, &plan);
 
-	if (!problem)
-		problem = guest_admit(server, message, &plan, &key);
-	if (problem)
+	if (problem) {
 		refuse(message, problem);
-	else
-		answer(message, REPLY_OK, &key, sizeof key);
+		return;
+	}
+	const struct client *client = client_open(server, message, &plan);
+	if (client)
+		reply_with_keys(message, &client->memory);
 }
 
-static struct guest *guest_of(const fabrt_message_t *message)
+static void on_echo(void *server, const fabrt_message_t *message)
+{
+	(void)server;
+	answer(message, REPLY_OK, message->data, message->len);
+}
+
+static struct client *client_of(const fabrt_message_t *message)
 {
 	if (!message->peer_data)
 		refuse(message, "this client is not set up");
 	return message->peer_data;
 }
 
-/* Decodes a request whose first two words are an offset and a length; NULL if it refused. */
-static unsigned char *slice_of(const fabrt_message_t *message, uint64_t *words, size_t count)
+/* Decodes a request that starts with an offset and a length. Returns false after refusing. */
+static bool decode_slice(const fabrt_message_t *message, uint64_t *words, size_t count)
 {
-	struct guest *guest = guest_of(message);
+	struct client *client = client_of(message);
 
-	if (!guest)
-		return NULL;
-	uint64_t size = plan_memory(&guest->plan);
+	if (!client)
+		return false;
+	uint64_t size = plan_data_bytes(&client->plan);
 	if (words_decode(message->data, message->len, words, count) && words[0] <= size &&
 	    words[1] <= size - words[0] && words[1] <= SLICE_BYTES)
-		return guest->memory + words[0];
-	refuse(message, "that is no slice of this client's memory");
-	return NULL;
+		return true;
+	refuse(message, "that range is not a slice of this client's memory");
+	return false;
 }
 
 static void on_fill(void *server, const fabrt_message_t *message)
 {
 	uint64_t words[3];
-	unsigned char *slice = slice_of(message, words, COUNT_OF(words));
-	const struct guest *guest = message->peer_data;
+	const struct client *client = message->peer_data;
 
 	(void)server;
-	if (!slice)
+	if (!decode_slice(message, words, COUNT_OF(words)))
 		return;
-	if (memory_fill(&guest->plan, slice, words[1], words[2]))
+	if (memory_fill(&client->memory, words[0], words[1], words[2]))
 		answer(message, REPLY_OK, NULL, 0);
 	else
 		refuse(message, memory_error());
@@ -179,92 +208,92 @@ static void on_fill(void *server, const fabrt_message_t *message)
 static void on_digest(void *server, const fabrt_message_t *message)
 {
 	uint64_t words[2];
-	const unsigned char *slice = slice_of(message, words, COUNT_OF(words));
-	const struct guest *guest = message->peer_data;
+	const struct client *client = message->peer_data;
 	uint64_t digest;
 
 	(void)server;
-	if (!slice)
+	if (!decode_slice(message, words, COUNT_OF(words)))
 		return;
-	if (memory_digest(&guest->plan, slice, words[1], &digest))
+	if (memory_digest(&client->memory, words[0], words[1], &digest))
 		answer(message, REPLY_OK, &(uint64_t){htole64(digest)}, sizeof digest);
 	else
 		refuse(message, memory_error());
 }
 
-static uint64_t operations_seen(const struct guest *guest)
+static uint64_t operations_seen(const struct client *client)
 {
-	if (guest->plan.workload != WORKLOAD_ATOMIC)
-		return guest->arrivals;
-	if (guest->plan.size == 4)
-		return __atomic_load_n((const uint32_t *)guest->memory, __ATOMIC_RELAXED);
-	return __atomic_load_n((const uint64_t *)guest->memory, __ATOMIC_RELAXED);
+	if (client->plan.workload != WORKLOAD_ATOMIC)
+		return client->arrivals;
+	if (client->plan.size == 4)
+		return __atomic_load_n((const uint32_t *)client->memory.base, __ATOMIC_RELAXED);
+	return __atomic_load_n((const uint64_t *)client->memory.base, __ATOMIC_RELAXED);
 }
 
-static void on_tally(void *server, const fabrt_message_t *message)
+static void on_stats(void *server, const fabrt_message_t *message)
 {
-	struct guest *guest = guest_of(message);
+	struct client *client = client_of(message);
 
 	(void)server;
-	if (!guest)
+	if (!client)
 		return;
-	if (guest->fault[0]) {
-		refuse(message, guest->fault);
-	} else if (guest->number_balance) {
+	if (client->fault[0]) {
+		refuse(message, client->fault);
+	} else if (client->number_balance) {
 		refuse(message, "a notification was lost or repeated");
 	} else {
-		uint64_t tally[] = {htole64(operations_seen(guest)), htole64(now_ns()),
+		uint64_t stats[] = {htole64(operations_seen(client)), htole64(now_ns()),
 				    htole64(cpu_ns())};
-		answer(message, REPLY_OK, tally, sizeof tally);
+		answer(message, REPLY_OK, stats, sizeof stats);
 	}
 }
 
-static bool message_is(const fabrt_message_t *message, struct guest *guest, uint64_t number)
+static bool message_is_correct(const fabrt_message_t *message, struct client *client,
+			       uint64_t number)
 {
-	if (message->len != guest->plan.size || !plan_sends_messages(&guest->plan))
+	if (message->len != client->plan.size || !plan_sends_messages(&client->plan))
 		return false;
 	if (message->method == METHOD_COMPARED_MESSAGE)
-		return pattern_holds(message->data, guest->memory, message->len, number);
+		return pattern_holds(message->data, client->memory.base, message->len, number);
 	return stamp_holds(message->data, message->len, number);
 }
 
 static void on_message(void *server, const fabrt_message_t *message)
 {
-	struct guest *guest = guest_of(message);
+	struct client *client = client_of(message);
 
 	(void)server;
-	if (!guest)
+	if (!client)
 		return;
-	/* Messages come in order, so one that is lost or repeated shows as a wrong stamp. */
-	uint64_t number = guest->arrivals++;
-	if (!message_is(message, guest, number))
-		note_fault(guest, number, "arrived with wrong data, or out of turn");
+	/* Messages arrive in order, so a lost or repeated message shows as a wrong stamp. */
+	uint64_t number = client->arrivals++;
+	if (!message_is_correct(message, client, number))
+		record_fault(client, number, "arrived with wrong data, or out of order");
 	answer(message, REPLY_OK, message->data, message->len);
 }
 
-static void check_notification(struct guest *guest, const fabrt_result_t *result)
+static void check_notification(struct client *client, const fabrt_result_t *result)
 {
-	const struct plan *plan = &guest->plan;
+	const struct plan *plan = &client->plan;
 	uint64_t number = notify_number(result->value);
 	uint64_t slot = notify_slot(result->value);
 
-	/* Writes may overtake each other, so only the sum of their numbers is known. */
-	guest->number_balance += number - guest->arrivals++;
+	/* Writes may overtake each other, so only the sum of their numbers can be checked. */
+	client->number_balance += number - client->arrivals++;
 	if (result->status < 0 || plan->workload != WORKLOAD_NOTIFY || slot >= plan->window ||
-	    (plan_is_on_host(plan) &&
-	     !stamp_holds(guest->memory + slot * plan->size, plan->size, number)))
-		note_fault(guest, number, "was notified with wrong data in place");
+	    (plan_uses_stamps(plan) &&
+	     !stamp_holds(client->memory.base + slot * plan->size, plan->size, number)))
+		record_fault(client, number, "was notified with wrong data in place");
 }
 
 static void on_event(void *server, fabrt_event_t event, const fabrt_result_t *result)
 {
-	struct guest *guest = result->peer_data;
+	struct client *client = result->peer_data;
 
 	(void)server;
-	if (guest && event == FABRT_EVENT_NOTIFY)
-		check_notification(guest, result);
-	else if (guest && event == FABRT_EVENT_PEER_DOWN)
-		guest_dismiss(result->rt, guest);
+	if (client && event == FABRT_EVENT_NOTIFY)
+		check_notification(client, result);
+	else if (client && event == FABRT_EVENT_PEER_DOWN)
+		client_close(result->rt, client);
 }
 
 static bool add_handlers(fabrt_t *rt, struct server *server)
@@ -274,8 +303,9 @@ static bool add_handlers(fabrt_t *rt, struct server *server)
 		fabrt_handler_fn handle;
 	} handlers[] = {
 		{METHOD_SETUP, on_setup},     {METHOD_FILL, on_fill},
-		{METHOD_DIGEST, on_digest},   {METHOD_TALLY, on_tally},
+		{METHOD_DIGEST, on_digest},   {METHOD_STATS, on_stats},
 		{METHOD_MESSAGE, on_message}, {METHOD_COMPARED_MESSAGE, on_message},
+		{METHOD_ECHO, on_echo},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(handlers); i++)
@@ -287,7 +317,7 @@ static bool add_handlers(fabrt_t *rt, struct server *server)
 static void stop_serving(int signal_number)
 {
 	(void)signal_number;
-	fabrt_stop(serving);
+	loop_stop_from_signal_handler(&serving);
 }
 
 static void on_stop_signals(void (*handler)(int))
@@ -298,25 +328,33 @@ static void on_stop_signals(void (*handler)(int))
 	sigaction(SIGTERM, &action, NULL);
 }
 
+/* Returns NULL, or the text of the error. */
+static const char *serve(struct server *server, const char *address,
+			 void (*listening)(void *arg, int port), void *arg)
+{
+	int port = add_handlers(serving.rt, server) ? fabrt_listen(serving.rt, address) : -1;
+
+	if (port < 0)
+		return fabrt_error();
+	listening(arg, port);
+	return loop_run(&serving);
+}
+
 bool server_run(const struct options *options, const char *address,
 		void (*listening)(void *arg, int port), void *arg)
 {
 	struct server server = {.spare_memory = options->max_memory, .device = options->device};
 
-	if (!memory_open(options->memory, options->device))
-		return complain("%s", memory_error());
-	if (fabrt_open(&serving, options->settings) < 0)
-		return complain("%s", fabrt_error());
-	on_stop_signals(stop_serving);
-
-	int port = add_handlers(serving, &server) ? fabrt_listen(serving, address) : -1;
-	if (port >= 0)
-		listening(arg, port);
-	bool served = (port >= 0 && fabrt_run(serving) == 0) || complain("%s", fabrt_error());
-
-	/* fabrt_stop must not meet a closed runtime. */
-	on_stop_signals(SIG_IGN);
-	fabrt_close(serving);
-	serving = NULL;
+	if (!memory_open_device(options->memory, options->device))
+		return print_error("%s", memory_error());
+	const char *error = loop_open(&serving, options->settings, options->in_epoll);
+	if (!error) {
+		on_stop_signals(stop_serving);
+		error = serve(&server, address, listening, arg);
+		/* The handler must not run once the loop has been closed. */
+		on_stop_signals(SIG_IGN);
+	}
+	bool served = !error || print_error("%s", error);
+	loop_close(&serving);
 	return served;
 }

@@ -1,4 +1,4 @@
-/* The serving end: gives each client memory of its own, and checks what arrives. */
+/* The serving end of the benchmark: allocates memory for each client, and checks what arrives. */
 #ifndef BENCH_SERVER_H
 #define BENCH_SERVER_H
 

@@ -1,3 +1,6 @@
+/* Pools of CUDA memory. The examples' driver does the ordinary work. This file adds what only the
+ * tests need: a context other than the primary one, managed memory and pinned host memory. */
+#include "../../../examples/device/device.h"
 #include "vendor.h"
 
 #define CALL(...) VENDOR_CALL("libcuda.so.1", __VA_ARGS__)
@@ -6,17 +9,14 @@ enum {
 	ATTACH_GLOBAL = 1,
 };
 
-static int device_of(const struct pool *pool)
+static void require(bool succeeded)
 {
-	int device;
-
-	CALL(cuDeviceGet, (int *, int), &device, pool->kind == CUDA_SECOND_DEVICE);
-	return device;
+	vendor_require(succeeded, device_error());
 }
 
 static void enter(const struct pool *pool)
 {
-	CALL(cuCtxPushCurrent_v2, (void *), pool->context);
+	CALL(cuCtxPushCurrent_v2, (void *), pool->device.context);
 }
 
 static void leave(void)
@@ -26,60 +26,64 @@ static void leave(void)
 	CALL(cuCtxPopCurrent_v2, (void **), &left);
 }
 
-static void enter_new_context(struct pool *pool)
+static void replace_primary_context(struct device *device)
 {
-	if (pool->kind == CUDA_OWN_CONTEXT) {
-		CALL(cuCtxCreate_v2, (void **, unsigned, int), &pool->context, 0, device_of(pool));
-		return;
-	}
-	CALL(cuDevicePrimaryCtxRetain, (void **, int), &pool->context, device_of(pool));
-	enter(pool);
+	require(cuda_driver.close(device));
+	CALL(cuCtxCreate_v2, (void **, unsigned, int), &device->context, 0, (int)device->id);
+	leave();
 }
 
 static void allocate(struct pool *pool)
 {
-	CALL(cuInit, (unsigned), 0);
-	enter_new_context(pool);
-	if (pool->kind == CUDA_PINNED_HOST)
+	require(cuda_driver.open(&pool->device, pool->kind == CUDA_SECOND_DEVICE));
+	if (pool->kind == CUDA_OWN_CONTEXT)
+		replace_primary_context(&pool->device);
+	if (pool->kind == CUDA_PINNED_HOST) {
+		enter(pool);
 		CALL(cuMemHostAlloc, (void *, size_t, unsigned), &pool->addr, pool->len, 0);
-	else if (pool->kind == CUDA_MANAGED)
+		leave();
+		pool->bytes = pool->addr;
+	} else if (pool->kind == CUDA_MANAGED) {
+		enter(pool);
 		CALL(cuMemAllocManaged, (void *, size_t, unsigned), &pool->addr, pool->len,
 		     ATTACH_GLOBAL);
-	else
-		CALL(cuMemAlloc_v2, (void *, size_t), &pool->addr, pool->len);
-	pool->bytes = pool->kind == CUDA_PINNED_HOST ? pool->addr : NULL;
-	leave();
+		leave();
+	} else {
+		pool->addr = cuda_driver.allocate(&pool->device, pool->len);
+		require(pool->addr != NULL);
+	}
 }
 
 static void free_pool(struct pool *pool)
 {
-	enter(pool);
-	if (pool->kind == CUDA_PINNED_HOST)
+	if (pool->kind == CUDA_PINNED_HOST) {
+		enter(pool);
 		CALL(cuMemFreeHost, (void *), pool->addr);
-	else
-		CALL(cuMemFree_v2, (uint64_t), (uintptr_t)pool->addr);
-	leave();
+		leave();
+	} else {
+		require(cuda_driver.free(&pool->device, pool->addr));
+	}
 	if (pool->kind == CUDA_OWN_CONTEXT)
-		CALL(cuCtxDestroy_v2, (void *), pool->context);
+		CALL(cuCtxDestroy_v2, (void *), pool->device.context);
 	else
-		CALL(cuDevicePrimaryCtxRelease_v2, (int), device_of(pool));
+		require(cuda_driver.close(&pool->device));
 }
 
-/* A copy from pageable memory may return before it has arrived; a copy back waits for it. */
 static void copy(const struct pool *pool, uint64_t address, void *host, size_t len, bool to_device)
 {
+	uint8_t *memory = pool->addr + (address - (uintptr_t)pool->addr);
 	uint8_t byte;
 
 	if (pool->bytes) {
 		copy_by_cpu(pool, address, host, len, to_device);
-		return;
+	} else if (to_device) {
+		/* Reading a byte back waits for the upload. synchronize would also wait for fabrt's
+		 * copies, and so hide one that fabrt had failed to wait for. */
+		require(cuda_driver.upload(&pool->device, memory, host, len));
+		require(cuda_driver.download(&pool->device, &byte, memory, 1));
+	} else {
+		require(cuda_driver.download(&pool->device, host, memory, len));
 	}
-	enter(pool);
-	if (to_device)
-		CALL(cuMemcpyHtoD_v2, (uint64_t, const void *, size_t), address, host, len);
-	CALL(cuMemcpyDtoH_v2, (void *, uint64_t, size_t), to_device ? &byte : host, address,
-	     to_device ? 1 : len);
-	leave();
 }
 
 const struct vendor cuda_vendor = {allocate, free_pool, copy};

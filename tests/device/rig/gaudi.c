@@ -1,54 +1,33 @@
+/* Pools of Gaudi memory. All the pools of a process are on module 0. */
+#include "../../../examples/device/device.h"
 #include "vendor.h"
 
-#define CALL(...) VENDOR_CALL("libSynapse.so", __VA_ARGS__)
-
-static bool is_acquired;
-static uint32_t device;
-
-static void call_bare(const char *name)
-{
-	vendor_require(((int (*)(void))vendor_function("libSynapse.so", name))() == 0, name);
-}
+static struct device gaudi;
 
 static void allocate(struct pool *pool)
 {
-	if (!is_acquired) {
-		call_bare("synInitialize");
-		CALL(synDeviceAcquireByModuleId, (uint32_t *, uint32_t), &device, 0);
-		is_acquired = true;
-	}
-	CALL(synDeviceMalloc, (uint32_t, uint64_t, uint64_t, uint32_t, void *), device, pool->len,
-	     0, 0, &pool->addr);
+	vendor_require(gaudi.context || gaudi_driver.open(&gaudi, 0), device_error());
+	pool->addr = gaudi_driver.allocate(&gaudi, pool->len);
+	vendor_require(pool->addr != NULL, device_error());
 }
 
 void gaudi_finish(void)
 {
-	if (!is_acquired)
-		return;
-	CALL(synDeviceRelease, (uint32_t), device);
-	call_bare("synDestroy");
-	is_acquired = false;
+	vendor_require(!gaudi.context || gaudi_driver.close(&gaudi), device_error());
 }
 
 static void free_pool(struct pool *pool)
 {
-	CALL(synDeviceFree, (uint32_t, uint64_t, uint32_t), device, (uintptr_t)pool->addr, 0);
+	vendor_require(gaudi_driver.free(&gaudi, pool->addr), device_error());
 }
 
 static void copy(const struct pool *pool, uint64_t address, void *host, size_t len, bool to_device)
 {
-	uint64_t from = to_device ? (uintptr_t)host : address;
-	uint64_t to = to_device ? address : (uintptr_t)host;
-	void *stream;
+	uint8_t *memory = pool->addr + (address - (uintptr_t)pool->addr);
 
-	(void)pool;
-	CALL(synHostMap, (uint32_t, uint64_t, const void *), device, len, host);
-	CALL(synStreamCreateGeneric, (void **, uint32_t, uint32_t), &stream, device, 0);
-	CALL(synMemCopyAsync, (void *, uint64_t, uint64_t, uint64_t, int), stream, from, len, to,
-	     !to_device);
-	CALL(synStreamSynchronize, (void *), stream);
-	CALL(synStreamDestroy, (void *), stream);
-	CALL(synHostUnmap, (uint32_t, const void *), device, host);
+	vendor_require(to_device ? gaudi_driver.upload(&gaudi, memory, host, len)
+				 : gaudi_driver.download(&gaudi, host, memory, len),
+		       device_error());
 }
 
 const struct vendor gaudi_vendor = {allocate, free_pool, copy};

@@ -3,6 +3,8 @@
 
 #include <fabrt/fabrt.h>
 
+#include "../../../examples/device/device.h"
+
 enum kind {
 	HOST,
 	CUDA,
@@ -21,8 +23,8 @@ struct pool {
 	int fd;	       /* of a dmabuf */
 	uint8_t *addr; /* by which fabrt knows it; NULL once it is freed */
 	size_t len;
-	uint8_t *bytes; /* where the CPU reaches it, or NULL */
-	void *context;
+	uint8_t *bytes;	      /* where the CPU reaches it, or NULL */
+	struct device device; /* of CUDA memory */
 };
 
 const char *kind_name(enum kind kind);

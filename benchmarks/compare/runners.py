@@ -1,0 +1,150 @@
+"""A runner runs one client and server once, and returns their figures by name."""
+
+import json
+import re
+import tempfile
+import time
+from pathlib import Path
+from typing import Protocol
+
+from .processes import Failure, Process, await_output, is_listening, run, started
+from .programs import BASELINE, FABRT, Libfabric, Setup, clean_environment, two_cores
+
+RUN_MS = 250
+WARMUP_DIVISOR = 4
+RATE = "ops_per_second"
+
+
+Figures = dict[str, float]
+
+
+class Runner(Protocol):
+    name: str  # Identifies the runner's runs in the saved results.
+
+    def measure(self, setup: Setup, libfabric: Libfabric) -> Figures: ...
+
+
+class Bench:
+    """Runs `fabrt bench`. If it prints several rows, each figure is named "WORKLOAD.FIELD"."""
+
+    def __init__(
+        self, workloads: str, size: int, window: int, settings: str = "", run_ms: int = RUN_MS
+    ) -> None:
+        """`workloads` may be followed by further options."""
+        self.arguments = f"bench {workloads} -s {size} -w {window}"
+        self.settings = settings
+        self.run_ms = run_ms
+        self.name = f"fabrt {self.arguments} {settings}".strip()
+
+    def measure(self, setup: Setup, libfabric: Libfabric) -> Figures:
+        timing = ["-d", f"{self.run_ms}ms", "--warmup", f"{self.run_ms // WARMUP_DIVISOR}ms"]
+        settings = f"{setup.settings} {self.settings}"
+        command = [str(FABRT), *self.arguments.split(), *timing, "-o", settings, "--json"]
+        rows = [json.loads(line) for line in run(command, libfabric.environment).splitlines()]
+        return {
+            key if len(rows) == 1 else f"{row['workload']}.{key}": value
+            for row in rows
+            for key, value in row.items()
+            if not isinstance(value, str)
+        }
+
+
+class Baseline:
+    """Runs benchmarks/baseline, which uses libfabric directly."""
+
+    def __init__(self, provider: str, test: str) -> None:
+        self.arguments = [provider, test]
+        self.name = f"baseline {provider} {test}"
+
+    def measure(self, setup: Setup, libfabric: Libfabric) -> Figures:
+        output = run([BASELINE, *self.arguments, RUN_MS], libfabric.environment)
+        return {RATE: json.loads(output)[RATE]}
+
+
+class Ucx:
+    """Runs `ucx_perftest`. It has no duration option, so the previous rate sets the count."""
+
+    PORT = 13337
+    START_SECONDS = 20
+
+    def __init__(
+        self, test: str, size: int, window: int, flags: str = "", transport: str = "tcp"
+    ) -> None:
+        self.arguments = f"-t {test} -s {size} -O {window} {flags}".strip()
+        self.transport = transport
+        self.name = f"UCX_TLS={transport} ucx_perftest {self.arguments}"
+        # A latency test's rate counts the message and its answer.
+        self.messages_per_operation = 2 if test.endswith("_lat") else 1
+        self.min_count = max(100, 4 * window)
+        self.rate: float | None = None
+
+    def measure(self, setup: Setup, libfabric: Libfabric) -> Figures:
+        if self.rate is None:
+            self.rate = self._run(setup, 4 * self.min_count)
+        count = max(self.min_count, round(self.rate * RUN_MS / 1000))
+        self.rate = self._run(setup, count)
+        return {RATE: self.rate, "operations": count}
+
+    def _run(self, setup: Setup, count: int) -> float:
+        environment = clean_environment(UCX_TLS=self.transport, UCX_NET_DEVICES="lo")
+        server_core, client_core = two_cores()
+        assert setup.ucx_perftest
+        common: list[str | int | Path] = [setup.ucx_perftest, *self.arguments.split(), "-f", "-v"]
+        common += ["-p", self.PORT, "-n", count, "-w", count // WARMUP_DIVISOR]
+        with started([*common, "-c", server_core], environment) as server:
+            self._await_listener(server)
+            output = run([*common, "-c", client_core, "127.0.0.1"], environment)
+            await_output(server)
+        overall_rate = re.search(r"^ *\d+,.*,(\d+)$", output, re.MULTILINE)
+        if not overall_rate:
+            raise Failure(f"{self.name} printed no rate:\n{output}")
+        return int(overall_rate[1]) / self.messages_per_operation
+
+    def _await_listener(self, server: Process) -> None:
+        deadline = time.monotonic() + self.START_SECONDS
+        while not is_listening(self.PORT):
+            if server.poll() is not None or time.monotonic() > deadline:
+                raise Failure(f"{self.name} did not listen:\n{await_output(server, 1)}")
+            time.sleep(0.005)
+
+
+class Callgrind:
+    """Counts libfabrt's instructions per call. Subtracting two runs removes the set-up's cost."""
+
+    def __init__(self, window: int, calls: int) -> None:
+        self.arguments = f"bench call -s 8 -w {window}"
+        self.calls = calls
+        self.name = f"callgrind fabrt {self.arguments} spin_us=0"
+
+    def measure(self, setup: Setup, libfabric: Libfabric) -> Figures:
+        short = self._count(setup, libfabric, self.calls)
+        long = self._count(setup, libfabric, 2 * self.calls)
+        return {end: (long[end] - short[end]) / self.calls for end in short}
+
+    def _count(self, setup: Setup, libfabric: Libfabric, calls: int) -> dict[str, int]:
+        with tempfile.TemporaryDirectory() as folder:
+            command = ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={folder}/%p"]
+            command += ["--compress-strings=no", "--compress-pos=no"]
+            command += [str(FABRT), *self.arguments.split(), "-n", str(calls), "--warmup", "0"]
+            command += ["-o", f"{setup.settings} spin_us=0"]
+            with started(command, libfabric.environment) as client:
+                await_output(client)
+            return {
+                "client" if path.name == str(client.pid) else "server": _own_instructions(path)
+                for path in Path(folder).iterdir()
+            }
+
+
+def _own_instructions(profile: Path) -> int:
+    total, in_fabrt = 0, False
+    lines = iter(profile.read_text().splitlines())
+    for line in lines:
+        if line.startswith("ob="):
+            in_fabrt = "/libfabrt.so" in line
+        elif line.startswith("calls="):
+            next(lines)  # The callee's cost.
+        elif in_fabrt and line[:1].isdigit():
+            total += sum(int(cost) for cost in line.split()[1:2])
+    if total == 0:
+        raise Failure("callgrind saw no instruction of libfabrt.so")
+    return total

@@ -65,7 +65,7 @@ Test(range_index, finds_what_its_tree_does_and_nothing_that_was_removed)
 		bool exists = ranges_find(&range_index.ranges, first, last) != NULL;
 		const struct range *found = range_index_find(&range_index, first, last);
 		wrong += found ? !added[found - all] || !covers(found, first, last) : exists;
-		with_list += range_index.listed > 0;
+		with_list += range_index.sorted_count > 0;
 	}
 	range_index_destroy(&range_index);
 	cr_assert_eq(wrong, 0);

@@ -1,4 +1,4 @@
-/* Shows that the stand-ins catch what they claim to: each misuse must abort with its own line. */
+/* Shows that the stand-ins detect each misuse: it must abort with its own message. */
 #include <criterion/criterion.h>
 #include <dlfcn.h>
 #include <errno.h>
@@ -177,7 +177,7 @@ static void exports_from_its_own_buffer(void)
 
 static void expect_violation(void (*misuse)(void), const char *line)
 {
-	char said[512] = "";
+	char output[512] = "";
 	int status, errors = memfd_create("errors", 0);
 	pid_t child = fork();
 	if (child == 0) {
@@ -188,10 +188,10 @@ static void expect_violation(void (*misuse)(void), const char *line)
 		_exit(0);
 	}
 	cr_assert_eq(waitpid(child, &status, 0), child);
-	cr_assert_geq(pread(errors, said, sizeof said - 1, 0), 0);
+	cr_assert_geq(pread(errors, output, sizeof output - 1, 0), 0);
 	close(errors);
-	cr_expect(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT && strstr(said, line),
-		  "no \"%s\", but status %#x: %s", line, status, said);
+	cr_expect(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT && strstr(output, line),
+		  "no \"%s\", but status %#x: %s", line, status, output);
 }
 
 Test(standins, misuse_aborts)

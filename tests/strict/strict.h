@@ -1,7 +1,8 @@
-/* The board through which a test steers and observes the strict provider, from any process.
+/* The board: shared memory through which a test controls and observes the strict provider, from any
+ * process.
  *
- * It lives in the file that STRICT_BOARD names when a fabric is opened. Processes that name the
- * same file share switches and add to the same counters; give each its own to tell them apart. */
+ * The board is the file that STRICT_BOARD names when a fabric is opened. Processes that name the
+ * same file share its switches and counters. Give each process its own file to tell them apart. */
 #pragma once
 
 #include <fcntl.h>
@@ -16,9 +17,9 @@ enum {
 
 struct strict_nic {
 	/* Switches. */
-	atomic_bool silent;	     /* sends nothing and takes nothing in, until cleared */
+	atomic_bool silent;	     /* sends and receives nothing, until cleared */
 	atomic_bool failing;	     /* posts from or to this NIC end in FI_EIO, without effect */
-	atomic_bool unopenable;	     /* it is listed, but fi_domain fails */
+	atomic_bool unopenable;	     /* fi_getinfo lists the NIC, but fi_domain fails */
 	atomic_uint delay_us;	     /* each transmit post occupies the NIC for this long */
 	atomic_int refuse_with;	     /* a positive errno; 0 means FI_EAGAIN */
 	atomic_uint refuse_write_in; /* counts down: 1 refuses the next write, 0 none */
@@ -32,8 +33,9 @@ struct strict_nic {
 	_Atomic uint64_t bit_60_writes;
 	_Atomic uint64_t bytes;
 	_Atomic uint64_t doorbells;
-	_Atomic uint64_t longest_run; /* the most posts under one doorbell, the unflagged one too */
-	_Atomic uint64_t held;	      /* posts that wait for a doorbell now */
+	/* The most posts under one doorbell, including the unflagged one. */
+	_Atomic uint64_t longest_run;
+	_Atomic uint64_t held; /* posts that wait for a doorbell now */
 
 	_Atomic uint64_t refused;     /* transmit posts that were not accepted, for any reason */
 	_Atomic uint64_t refused_rma; /* RMA that arrived for a closed key or from a removed peer */

@@ -1,4 +1,4 @@
-/* A NIC's way to the stand-ins' memory. */
+/* How a NIC accesses the stand-ins' device memory. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 enum bus_kind {
-	BUS_HOST, /* or nothing at all */
+	BUS_HOST, /* also any address that no stand-in knows */
 	BUS_CUDA,
 	BUS_MANAGED,
 	BUS_GAUDI,
@@ -18,19 +18,20 @@ struct bus_range {
 	uint64_t address, len;
 };
 
-/* Describes a range that lies in the pages of one allocation; any other is BUS_HOST. */
+/* Describes a range that lies within the pages of one allocation. Any other range is BUS_HOST. */
 struct bus_range bus_describe(uint64_t address, uint64_t len);
-/* What the fd exports; BUS_HOST if no stand-in made it. */
+/* Describes the memory that the fd exports. The kind is BUS_HOST if no stand-in made the fd. */
 struct bus_range bus_describe_export(int fd);
 
-/* Returns false if the device cannot do RDMA. What is attached cannot be freed. */
+/* Returns false if the device cannot do RDMA. An attached allocation must not be freed. */
 bool bus_attach(uint64_t address);
 void bus_detach(uint64_t address);
 
-/* A GPU that does not order them sees such writes only after a flush, or a read by the NIC. */
+/* Unless the GPU orders RDMA writes, it sees them only after cuFlushGPUDirectRDMAWrites or after a
+ * read by the NIC. */
 void bus_write(uint64_t address, const void *from, size_t len);
 void bus_read(uint64_t address, void *to, size_t len);
 
-/* For the stand-ins, under their lock. */
+/* Makes pending writes visible. For the stand-ins themselves, which must hold their lock. */
 struct arena;
 void bus_land_writes(const struct arena *arena);

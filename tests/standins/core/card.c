@@ -2,7 +2,7 @@
 
 struct card *gaudi_card(void)
 {
-	/* Its id is not 0, so that a caller who assumes one is found out. */
+	/* The id is not 0, so that a caller which assumes 0 fails. */
 	static struct card card = {.hbm = {BUS_GAUDI, .device = 3}};
 	return &card;
 }

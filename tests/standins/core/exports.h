@@ -1,5 +1,5 @@
-/* Exported dmabufs. Each is a memfd whose name says what it covers, and that cannot be mapped for
- * writing: a NIC can take it, and the CPU cannot. */
+/* Exported dmabufs. Each is a memfd whose name encodes the range that it covers. It is sealed
+ * against writing, so a NIC can register it but the CPU cannot map it writable. */
 #pragma once
 
 #include <stdbool.h>

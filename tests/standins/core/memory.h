@@ -1,11 +1,11 @@
-/* Device memory: addresses that fault, and the bytes behind them. */
+/* Device memory: addresses that fault on CPU access, and the bytes behind those addresses. */
 #pragma once
 
 #include "bus.h"
 #include "rules.h"
 
 #define ARENA_SIZE (UINT64_C(16) << 30)
-/* No allocation lies this close to the start. */
+/* No allocation lies in this many bytes at the start of an arena. */
 #define ARENA_RESERVED (UINT64_C(2) << 20)
 
 /* The memory of one device. */
@@ -25,21 +25,21 @@ struct block {
 	bool is_vmm;
 	bool syncs_memops;
 	const bool *context_syncs_memops;
-	unsigned copies, registrations; /* that use it now */
+	unsigned copies, registrations; /* how many use the block now */
 };
 
 void arena_map(struct arena *arena);
 
-/* Returns NULL if there is no room. The address is never that of a page, and may have been that of
- * an earlier block. */
+/* Returns NULL if there is no room. The address is never page-aligned, and may reuse that of a
+ * freed block. */
 struct block *block_new(struct arena *arena, uint64_t len);
 void block_free(struct block *block);
 /* Each returns NULL if there is none. */
 struct block *block_at(uint64_t address);
 struct block *block_of_context(const void *context);
-/* The block in whose pages the whole range lies. */
+/* Returns the block whose pages contain the whole range. */
 struct block *block_paging(uint64_t address, uint64_t len);
-/* The block that holds the whole range; anything else is a violation. */
+/* Returns the block that contains the whole range. It is a violation if there is none. */
 struct block *block_holding(uint64_t address, uint64_t len);
 
 uint8_t *block_bytes(const struct block *block, uint64_t address);

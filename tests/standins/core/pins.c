@@ -28,7 +28,7 @@ struct pin *pin_new(const void *driver, const void *start, size_t len)
 void pin_free(struct pin *pin)
 {
 	if (!standin_board()->may_unpin_in_loop)
-		require_leave_to_wait();
+		require_may_wait();
 	REQUIRE(!pin->copies, "a copy still uses this host buffer");
 	REQUIRE(is_mapped(pin->start, pin->len), "this buffer was unmapped while it was pinned");
 	struct pin **place = &pins;

@@ -11,7 +11,7 @@ struct pin {
 	void *context;
 	bool is_portable;
 	bool is_drivers_own;
-	unsigned copies; /* that use it now */
+	unsigned copies; /* how many use the buffer now */
 };
 
 struct pin *pin_new(const void *driver, const void *start, size_t len);
@@ -19,6 +19,6 @@ void pin_free(struct pin *pin);
 /* Each returns NULL if there is none. */
 struct pin *pin_overlapping(const void *driver, const void *start, size_t len);
 struct pin *pin_of_context(const void *context);
-/* For these, none is a violation. */
+/* For these two, it is a violation if there is no such pin. */
 struct pin *pin_starting(const void *driver, const void *start);
 struct pin *pin_holding(const void *driver, const void *start, size_t len);

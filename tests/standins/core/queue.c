@@ -63,14 +63,14 @@ struct queue *queues(void)
 bool queue_start(struct queue *queue, struct copy copy)
 {
 	struct standin_board *board = standin_board();
-	if (call_is_doomed() || switch_strikes(&board->refuse_copy_in))
+	if (call_must_fail() || countdown_expires(&board->refuse_copy_in))
 		return false;
 	struct queued *queued = standin_allocate(sizeof *queued);
 	*queued = (struct queued){NULL,
 				  copy,
 				  polls + POLLS,
 				  now_ns() + DURATION_NS,
-				  switch_strikes(&board->fail_copy_in),
+				  countdown_expires(&board->fail_copy_in),
 				  !caller_is_application()};
 	*(queue->first ? &queue->last->next : &queue->first) = queued;
 	queue->last = queued;
@@ -139,7 +139,7 @@ enum queue_state queue_poll(struct queue *queue, uint64_t count)
 
 enum queue_state queue_wait(struct queue *queue, uint64_t count)
 {
-	require_leave_to_wait();
+	require_may_wait();
 	while (queue->first && queue->ended < count)
 		end_first(queue);
 	return state_of(queue, count);

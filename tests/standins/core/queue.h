@@ -1,5 +1,5 @@
-/* A stream of asynchronous copies. Each takes some polls and some time, and touches its buffers
- * only in the poll that ends it. */
+/* A stream of asynchronous copies. A copy takes several polls and some time, and touches its
+ * buffers only in the poll that ends it. */
 #pragma once
 
 #include "memory.h"
@@ -17,7 +17,7 @@ struct copy {
 enum queue_state {
 	QUEUE_DONE,
 	QUEUE_BUSY,
-	QUEUE_FAILED, /* told once */
+	QUEUE_FAILED, /* reported only once */
 };
 
 struct queue {
@@ -25,18 +25,18 @@ struct queue {
 	void *context;
 	struct queued *first, *last;
 	uint64_t started, ended;
-	uint64_t first_failure; /* or 0 */
+	uint64_t first_failure; /* the number of the first failed copy, or 0 */
 };
 
 struct queue *queue_new(void *context);
 void queue_free(struct queue *queue);
 /* A handle that names no queue is a violation. */
 struct queue *queue_named(const void *handle);
-/* The first of all, from which `next` leads on. */
+/* Returns the first queue. Follow `next` for the others. */
 struct queue *queues(void);
 
 /* Returns false if a switch refuses the copy. */
 bool queue_start(struct queue *queue, struct copy copy);
-/* These concern the first `count` copies that the queue ever started. */
+/* These two return the state of the first @count copies that the queue has ever started. */
 enum queue_state queue_poll(struct queue *queue, uint64_t count);
 enum queue_state queue_wait(struct queue *queue, uint64_t count);

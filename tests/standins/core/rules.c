@@ -57,7 +57,7 @@ void require_application(void)
 	REQUIRE(role == STANDIN_APPLICATION, "only the application may call this");
 }
 
-void require_leave_to_wait(void)
+void require_may_wait(void)
 {
 	REQUIRE(role != STANDIN_LOOP, "this can wait for the device, and the loop is turning");
 }
@@ -84,14 +84,14 @@ enum standin_role standin_act_as(enum standin_role next)
 	return previous;
 }
 
-bool switch_strikes(atomic_uint *countdown)
+bool countdown_expires(atomic_uint *countdown)
 {
 	return role != STANDIN_APPLICATION && *countdown > 0 && --*countdown == 0;
 }
 
-bool call_is_doomed(void)
+bool call_must_fail(void)
 {
-	return switch_strikes(&board->fail_call_in);
+	return countdown_expires(&board->fail_call_in);
 }
 
 void resource_count(enum resource resource, int change)

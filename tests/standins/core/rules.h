@@ -1,4 +1,4 @@
-/* What every entry point of a stand-in begins with, and the verdict on its caller. */
+/* The lock that every entry point of a stand-in takes, and the checks on its caller. */
 #pragma once
 
 #include <stddef.h>
@@ -7,9 +7,10 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-/* Holds the one lock of all stand-ins until the function returns, and names it in a violation. */
+/* Holds the lock of all stand-ins until the function returns, and records the function's name for
+ * violation messages. */
 #define ENTER() __attribute__((cleanup(call_end), unused)) int call = call_begin(__func__)
-/* The same for a NIC or a test, which make no driver calls. */
+/* Like ENTER, but not counted as a driver call. For a NIC or a test. */
 #define LOCK() __attribute__((cleanup(call_end), unused)) int call = lock_begin(__func__)
 
 int call_begin(const char *name);
@@ -21,11 +22,11 @@ _Noreturn void standin_violation(const char *format, ...) __attribute__((format(
 
 bool caller_is_application(void);
 void require_application(void);
-void require_leave_to_wait(void);
+void require_may_wait(void);
 
 struct standin_board *standin_board(void);
-bool switch_strikes(atomic_uint *countdown);
-bool call_is_doomed(void);
+bool countdown_expires(atomic_uint *countdown);
+bool call_must_fail(void);
 
 enum resource {
 	RESOURCE_STREAM,
@@ -39,7 +40,7 @@ void resource_count(enum resource resource, int change);
 /* The depth of the calling thread's stack of CUDA contexts. */
 unsigned *contexts_pushed(void);
 
-/* Aborts rather than fail. */
+/* Aborts if there is no memory. */
 void *standin_allocate(size_t size);
 
 static inline void *pointer_to(uint64_t address)

@@ -2,15 +2,15 @@
 #include "driver.h"
 
 enum {
-	MOST_CONTEXTS = 16,
-	DEEPEST_STACK = 16,
+	MAX_CONTEXTS = 16,
+	MAX_STACK_DEPTH = 16,
 	SYNC_MEMOPS_FLAG = 0x80,
 };
 
-/* The primary ones come first. */
-static struct context contexts[MOST_CONTEXTS];
-/* The lowest place is filled without a push, by cuCtxSetCurrent. */
-static _Thread_local struct context *stack[DEEPEST_STACK];
+/* The primary contexts come first. */
+static struct context contexts[MAX_CONTEXTS];
+/* cuCtxSetCurrent sets stack[0] without a push. */
+static _Thread_local struct context *stack[MAX_STACK_DEPTH];
 
 static struct context **top(void)
 {
@@ -26,7 +26,7 @@ struct context *context_current(void)
 
 static struct context *context_named(const void *handle)
 {
-	for (int i = 0; i < MOST_CONTEXTS; i++)
+	for (int i = 0; i < MAX_CONTEXTS; i++)
 		if (handle == &contexts[i] && contexts[i].users)
 			return &contexts[i];
 	standin_violation("%p is no live context", handle);
@@ -56,7 +56,7 @@ static void release(struct context *context)
 
 static void push(struct context *context)
 {
-	REQUIRE(++*contexts_pushed() < DEEPEST_STACK, "contexts are pushed and never popped");
+	REQUIRE(++*contexts_pushed() < MAX_STACK_DEPTH, "contexts are pushed and never popped");
 	*top() = context;
 }
 
@@ -104,7 +104,7 @@ EXPORT int cuCtxCreate_v2(void **made, unsigned flags, int device)
 	ENTER();
 	require_application();
 	int error = early_error_for(device);
-	for (int i = DEVICES; !error && i < MOST_CONTEXTS; i++) {
+	for (int i = DEVICES; !error && i < MAX_CONTEXTS; i++) {
 		if (contexts[i].users)
 			continue;
 		contexts[i].flags = flags;

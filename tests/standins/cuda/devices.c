@@ -1,4 +1,4 @@
-/* Start-up, and what the two devices say of themselves. */
+/* Initialisation, and the attributes of the two devices. */
 #include <stdio.h>
 
 #include "driver.h"
@@ -22,7 +22,7 @@ int early_error(void)
 {
 	if (!is_initialized)
 		return NOT_INITIALIZED;
-	return call_is_doomed() ? UNKNOWN : SUCCESS;
+	return call_must_fail() ? UNKNOWN : SUCCESS;
 }
 
 int early_error_for(int device)
@@ -46,7 +46,7 @@ EXPORT int cuInit(unsigned flags)
 {
 	ENTER();
 	REQUIRE(!flags, "the flags are %#x, not 0", flags);
-	if (call_is_doomed())
+	if (call_must_fail())
 		return UNKNOWN;
 	is_initialized = true;
 	return SUCCESS;

@@ -24,20 +24,20 @@ enum {
 
 struct context {
 	int device;
-	unsigned users; /* 0: it does not exist now */
+	unsigned users; /* 0 if the context does not exist */
 	unsigned flags;
 	bool syncs_memops;
 };
 
-/* The error that a call gives before it does anything, or SUCCESS. */
+/* Returns the error with which a call fails before it does anything, or SUCCESS. */
 int early_error(void);
 int early_error_for(int device);
 
 struct arena *device_memory(int device);
-/* Having none is a violation. */
+/* It is a violation if no context is current. */
 struct context *context_current(void);
 
-/* Tells this driver's pins from those of SynapseAI. */
+/* Distinguishes this driver's pins from those of SynapseAI. */
 const void *driver_tag(void);
 /* The range must be CUDA memory, and its context the current one. */
 struct block *current_block(uint64_t address, size_t len);

@@ -1,4 +1,4 @@
-/* Allocations, pinned host memory, what a pointer is, and exports. */
+/* Allocations, pinned host memory, pointer attributes, and dmabuf exports. */
 #include <string.h>
 #include <sys/mman.h>
 
@@ -86,7 +86,7 @@ EXPORT int cuMemFree_v2(uint64_t address)
 static int may_pin(size_t len)
 {
 	context_current();
-	require_leave_to_wait();
+	require_may_wait();
 	return len ? early_error() : INVALID_VALUE;
 }
 
@@ -181,7 +181,7 @@ static void give_attribute(const struct pointer *pointer, int attribute, void *t
 		[POINTER_MEMORY_TYPE] = FIELD(type),
 		[POINTER_SYNC_MEMOPS] = FIELD(syncs_memops),
 		[POINTER_BUFFER_ID] = FIELD(id),
-		/* Only one byte, so the caller's word must have been zeroed. */
+		/* Only one byte is written, so the caller must zero its variable first. */
 		[POINTER_IS_MANAGED] = FIELD(is_managed),
 		[POINTER_DEVICE_ORDINAL] = FIELD(device),
 		[POINTER_RANGE_START] = FIELD(start),
@@ -256,7 +256,7 @@ EXPORT int cuMemGetHandleForAddressRange(void *handle, uint64_t address, size_t 
 	current_block(block->address, 1);
 	if (board->cuda_lacks_dmabuf || (flags && board->cuda_lacks_bar_export))
 		return NOT_SUPPORTED;
-	int fd = call_is_doomed() ? -1 : export_new(address, size);
+	int fd = call_must_fail() ? -1 : export_new(address, size);
 	if (fd < 0)
 		return UNKNOWN;
 	memcpy(handle, &fd, sizeof fd);

@@ -11,7 +11,7 @@ enum {
 struct event {
 	struct event *next;
 	const struct context *context;
-	struct queue *queue; /* NULL if it waits for nothing */
+	struct queue *queue; /* NULL if the event waits for nothing */
 	uint64_t count;
 };
 
@@ -38,7 +38,7 @@ EXPORT int cuStreamCreate(void **stream, unsigned flags)
 	int error = flags > STREAM_NON_BLOCKING ? INVALID_VALUE : early_error();
 	if (error)
 		return error;
-	/* Any other would wait for the kernels on the application's default stream. */
+	/* A blocking stream would wait for the kernels on the application's default stream. */
 	if (flags != STREAM_NON_BLOCKING)
 		require_application();
 	*stream = queue_new(context);
@@ -55,7 +55,7 @@ EXPORT int cuStreamDestroy_v2(void *stream)
 	return SUCCESS;
 }
 
-/* 0 is global, in which a query would spoil the capture of any other thread. */
+/* Mode 0 is global. In that mode, a query would invalidate another thread's stream capture. */
 static _Thread_local int capture_mode;
 
 EXPORT int cuThreadExchangeStreamCaptureMode(int *mode)
@@ -139,7 +139,7 @@ EXPORT int cuEventSynchronize(void *handle)
 {
 	ENTER();
 	const struct event *event = *place_of(handle);
-	require_leave_to_wait();
+	require_may_wait();
 	return event->queue ? status_of(queue_wait(event->queue, event->count)) : SUCCESS;
 }
 
@@ -148,7 +148,7 @@ EXPORT int cuCtxSynchronize(void)
 	ENTER();
 	const struct context *context = context_current();
 	int status = SUCCESS;
-	require_leave_to_wait();
+	require_may_wait();
 	for (struct queue *queue = queues(); queue; queue = queue->next)
 		if (queue->context == context && queue_wait(queue, queue->started) == QUEUE_FAILED)
 			status = LAUNCH_FAILED;
@@ -186,7 +186,7 @@ EXPORT int cuMemcpyDtoHAsync_v2(void *to, uint64_t from, size_t len, void *strea
 EXPORT int cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t len)
 {
 	ENTER();
-	require_leave_to_wait();
+	require_may_wait();
 	if (len)
 		memcpy(block_bytes(current_block(to, len), to), from, len);
 	return SUCCESS;
@@ -195,7 +195,7 @@ EXPORT int cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t len)
 EXPORT int cuMemcpyDtoH_v2(void *to, uint64_t from, size_t len)
 {
 	ENTER();
-	require_leave_to_wait();
+	require_may_wait();
 	if (len)
 		memcpy(to, block_bytes(current_block(from, len), from), len);
 	return SUCCESS;

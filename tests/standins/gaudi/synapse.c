@@ -60,7 +60,7 @@ EXPORT int synDestroy(void)
 EXPORT int synDeviceGetCount(uint32_t *count)
 {
 	ENTER();
-	if (!initializations || call_is_doomed())
+	if (!initializations || call_must_fail())
 		return FAILURE;
 	*count = 1;
 	return SUCCESS;
@@ -104,7 +104,7 @@ EXPORT int synDeviceGetInfoV2(uint32_t ignored_id, void *to)
 	(void)ignored_id;
 	const struct standin_board *board = standin_board();
 	const struct card *card = gaudi_card();
-	if (!card->is_acquired || call_is_doomed())
+	if (!card->is_acquired || call_must_fail())
 		return FAILURE;
 	struct description description = {
 		.dram_base = card->hbm.base + ARENA_RESERVED,
@@ -114,7 +114,8 @@ EXPORT int synDeviceGetInfoV2(uint32_t ignored_id, void *to)
 		.type = board->gaudi_is_first_generation ? TYPE_GAUDI : TYPE_GAUDI2,
 		.hbm_base = card->hbm.base,
 	};
-	/* A release that has the last field reserved leaves it as it was. */
+	/* In a SynapseAI release where the last field is reserved, the call does not write that
+	 * field. */
 	memcpy(to, &description,
 	       board->gaudi_hides_hbm_base ? offsetof(struct description, hbm_base)
 					   : sizeof description);
@@ -126,7 +127,7 @@ EXPORT int synDeviceGetPCIBusId(char *text, int len, uint32_t id)
 	ENTER();
 	require_device(id);
 	REQUIRE(len >= (int)sizeof STANDIN_GAUDI_PCI, "a PCI id does not fit in %d bytes", len);
-	if (call_is_doomed())
+	if (call_must_fail())
 		return FAILURE;
 	snprintf(text, (size_t)len, STANDIN_GAUDI_PCI);
 	return SUCCESS;
@@ -169,8 +170,8 @@ EXPORT int synHostMap(uint32_t id, uint64_t size, const void *buffer)
 {
 	ENTER();
 	require_device(id);
-	require_leave_to_wait();
-	if (!size || pin_overlapping(gaudi_card(), buffer, size) || call_is_doomed())
+	require_may_wait();
+	if (!size || pin_overlapping(gaudi_card(), buffer, size) || call_must_fail())
 		return FAILURE;
 	pin_new(gaudi_card(), buffer, size)->context = gaudi_card();
 	return SUCCESS;
@@ -189,7 +190,7 @@ EXPORT int synStreamCreateGeneric(void **stream, uint32_t id, uint32_t flags)
 	ENTER();
 	require_device(id);
 	REQUIRE(!flags, "the flags are %#x, not 0", flags);
-	if (call_is_doomed())
+	if (call_must_fail())
 		return FAILURE;
 	*stream = queue_new(gaudi_card());
 	return SUCCESS;

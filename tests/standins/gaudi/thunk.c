@@ -19,7 +19,7 @@ static int export_range(uint64_t address, uint64_t size, uint32_t flags)
 	REQUIRE(is_page_aligned(address), "the start is not page aligned");
 	REQUIRE(size > 0 && is_page_aligned(size), "the size is no whole number of pages");
 	REQUIRE(block && block->arena == &gaudi_card()->hbm, "the range is not allocated HBM");
-	return call_is_doomed() ? -ENOMEM : export_new(address, size);
+	return call_must_fail() ? -ENOMEM : export_new(address, size);
 }
 
 EXPORT int hlthunk_device_mapped_memory_export_dmabuf_fd(int fd, uint64_t addr, uint64_t size,
@@ -46,7 +46,7 @@ EXPORT int hlthunk_get_pci_bus_id_from_fd(int fd, char *id, int len)
 	ENTER();
 	require_card(fd);
 	REQUIRE(len >= (int)sizeof STANDIN_GAUDI_PCI, "a PCI id does not fit in %d bytes", len);
-	if (call_is_doomed())
+	if (call_must_fail())
 		return -EIO;
 	snprintf(id, (size_t)len, STANDIN_GAUDI_PCI);
 	return 0;

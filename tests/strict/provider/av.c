@@ -33,7 +33,7 @@ const struct peer *av_find(const struct av *av, struct address address)
 	return NULL;
 }
 
-/* As on efa, an address that is there already keeps its index, and one removal ends it. */
+/* As on efa, inserting a known address returns its existing index, and one removal removes it. */
 static fi_addr_t insert_one(struct av *av, const void *name)
 {
 	struct address address;

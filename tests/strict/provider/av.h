@@ -1,4 +1,4 @@
-/* An address vector. No index is given out twice, so that a stale one is recognised. */
+/* An address vector. No index is used twice, so a stale index is detected. */
 #pragma once
 
 #include "domain.h"
@@ -7,7 +7,7 @@
 
 struct peer {
 	struct address address;
-	unsigned posts; /* that have not ended */
+	unsigned posts; /* posts to this peer that have not ended */
 	bool has_answered;
 	bool removed;
 };

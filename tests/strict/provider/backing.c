@@ -69,7 +69,7 @@ static int open_dmabuf(const struct fi_mr_attr *attr, struct backing *backing)
 {
 	const struct mr_dmabuf *dmabuf = (const void *)attr->mr_iov;
 	uintptr_t base = (uintptr_t)dmabuf->base_addr, name = base + dmabuf->offset;
-	/* The kernel wants the address and the offset equally far into their pages. */
+	/* The kernel requires the address and the offset to have the same offset within a page. */
 	if (!dmabuf->len || base % (size_t)getpagesize())
 		return -FI_EINVAL;
 	check_extent(dmabuf);
@@ -84,7 +84,8 @@ static int open_dmabuf(const struct fi_mr_attr *attr, struct backing *backing)
 		       : attach(name, exported.address + dmabuf->offset, dmabuf->len, backing);
 }
 
-/* A library of that version reads a field past the end of the oldest headers' structure. */
+/* From API 1.20, libfabric reads a field that lies past the end of fi_mr_attr in the oldest
+ * headers. */
 static void check_padding(const struct fi_mr_attr *attr)
 {
 	void *hmem_data;

@@ -1,9 +1,9 @@
-/* What lies behind a registration: host pages, a stand-in device's memory, or a client's dmabuf. */
+/* The memory behind an MR: host pages, a stand-in device's memory, or a client's dmabuf. */
 #pragma once
 
 #include "domain.h"
 
-/* From libfabric 1.20, which the headers may be older than. */
+/* Copied from libfabric 1.20, because the installed headers may be older. */
 #define MR_DMABUF (UINT64_C(1) << 40)
 
 struct mr_dmabuf {
@@ -16,7 +16,7 @@ struct mr_dmabuf {
 struct backing {
 	uintptr_t name; /* the address by which posts and peers know the first byte */
 	size_t len;
-	uint8_t *bytes; /* on a device, only the bus can follow this */
+	uint8_t *bytes; /* for device memory, only the bus_ functions can use this */
 	bool on_device;
 	void *mapping; /* of a dmabuf, and NULL otherwise */
 	size_t mapped;

@@ -33,7 +33,7 @@ void fatal(const char *format, ...)
 	abort_with("cannot go on", format, arguments);
 }
 
-/* A program that counts allocations has this. */
+/* Defined only by a test program that counts allocations. */
 __attribute__((weak, visibility("default"))) void allocations_excuse(bool excused);
 
 static void excuse(bool excused)
@@ -77,7 +77,8 @@ char *duplicate_text(const char *text)
 	return duplicate(text, strlen(text) + 1);
 }
 
-/* One clock for the whole host, so its readings mean the same to both ends of a connection. */
+/* The clock is the same for the whole host, so both ends of a connection can compare its
+ * readings. */
 uint64_t clock_now(void)
 {
 	struct timespec now;
@@ -86,12 +87,12 @@ uint64_t clock_now(void)
 }
 
 /* SplitMix64, which takes any seed. */
-uint64_t dice_roll(uint64_t *dice, uint64_t sides)
+uint64_t rng_below(uint64_t *rng, uint64_t bound)
 {
-	uint64_t bits = *dice += 0x9e3779b97f4a7c15;
+	uint64_t bits = *rng += 0x9e3779b97f4a7c15;
 	bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
 	bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-	return (bits ^ (bits >> 31)) % sides;
+	return (bits ^ (bits >> 31)) % bound;
 }
 
 static ssize_t unsupported(void)

@@ -1,4 +1,5 @@
-/* What every part of the provider needs: lists, time, chance, and the verdict on a client. */
+/* Helpers for the whole provider: lists, time, random numbers, and reporting a client's
+ * violation. */
 #pragma once
 
 #include <rdma/fabric.h>
@@ -13,23 +14,25 @@
 #define AT_ONCE UINT64_C(1)
 #define NEVER UINT64_MAX
 
-/* Nothing signals that a switch on the board has changed, so it is looked at this often. */
+/* Nothing signals that a switch on the board has changed, so switches are polled at this
+ * interval. */
 #define SWITCH_PERIOD (2 * MILLISECOND)
 
 _Noreturn void violation(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* For a fault of the test's set-up or of the machine, rather than of the client. */
+/* Aborts for a fault of the test's set-up or of the machine. violation is for a fault of the
+ * client. */
 _Noreturn void fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* These abort rather than fail. */
+/* These abort if there is no memory. */
 void *allocate(size_t size);
 void *allocate_zeroed(size_t size);
 void *duplicate(const void *bytes, size_t size);
 char *duplicate_text(const char *text);
-/* Returns @item, or its equal if the tree has one. */
+/* Returns @item, or the equal item that the tree already has. */
 void *tree_add(void *item, void **tree, int (*compare)(const void *, const void *));
 
 uint64_t clock_now(void);
-uint64_t dice_roll(uint64_t *dice, uint64_t sides);
+uint64_t rng_below(uint64_t *rng, uint64_t bound);
 
 static inline uint64_t later(uint64_t a, uint64_t b)
 {

@@ -1,4 +1,4 @@
-/* The calls that post: what they check, what they refuse, and the doorbell. */
+/* The calls that post: their checks, the posts that they refuse, and the doorbell. */
 #include "av.h"
 #include "connection.h"
 #include "cq.h"
@@ -44,18 +44,18 @@ static void check_transmit(const struct post *draft)
 	const struct endpoint *endpoint = draft->endpoint;
 	const struct profile *profile = endpoint->domain->profile;
 	const struct peer *peer = endpoint->av ? av_peer(endpoint->av, draft->peer) : NULL;
-	size_t largest = draft->kind == KIND_SEND ? profile->largest_send : profile->largest_rma;
+	size_t max_size = draft->kind == KIND_SEND ? profile->max_send : profile->max_rma;
 	bool flagged = draft->flags & FI_MORE;
 	if (!peer && endpoint->state < LINK_UP)
 		violation("a transmit on an endpoint that is not connected yet");
-	if (draft->local.len > largest)
-		violation("a post of %zu bytes, and the limit is %zu", draft->local.len, largest);
-	if (profile->loses_run_before_handshake && flagged && draft->kind == KIND_WRITE && peer &&
+	if (draft->local.len > max_size)
+		violation("a post of %zu bytes, and the limit is %zu", draft->local.len, max_size);
+	if (profile->loses_batch_before_handshake && flagged && draft->kind == KIND_WRITE && peer &&
 	    !peer->has_answered)
 		violation("a write with FI_MORE before any post to that peer has completed");
-	if (profile->loses_run_that_overflows && is_full(endpoint, &endpoint->tx) &&
+	if (profile->loses_batch_that_overflows && is_full(endpoint, &endpoint->tx) &&
 	    (flagged || endpoint->tx.held_count))
-		violation("a run of FI_MORE posts overflows the transmit queue");
+		violation("a batch of FI_MORE posts overflows the transmit queue");
 }
 
 static bool counts_down_to_zero(atomic_uint *counter)
@@ -66,8 +66,8 @@ static bool counts_down_to_zero(atomic_uint *counter)
 	return left == 1;
 }
 
-/* Returns the error that the call itself gives, or 0. It may doom the post to fail later. */
-static int decide_fate(struct post *draft)
+/* Returns the error for the call itself, or 0. May also mark the post to fail later. */
+static int choose_failure(struct post *draft)
 {
 	struct domain *domain = draft->endpoint->domain;
 	struct strict_nic *nic = domain->nic;
@@ -101,12 +101,12 @@ static void count_post(struct strict_nic *nic, const struct post *post)
 	}
 }
 
-static void count_doorbell(struct strict_nic *nic, uint64_t run)
+static void count_doorbell(struct strict_nic *nic, uint64_t batch)
 {
 	uint64_t longest = nic->longest_run;
-	while (run > longest && !atomic_compare_exchange_weak(&nic->longest_run, &longest, run))
+	while (batch > longest && !atomic_compare_exchange_weak(&nic->longest_run, &longest, batch))
 		continue;
-	nic->held -= run;
+	nic->held -= batch;
 	nic->doorbells++;
 }
 
@@ -128,7 +128,7 @@ static ssize_t transmit(struct post draft)
 	struct endpoint *endpoint = draft.endpoint;
 	struct strict_nic *nic = endpoint->domain->nic;
 	check_transmit(&draft);
-	int error = draft.flags & ~KNOWN_FLAGS ? FI_EBADFLAGS : decide_fate(&draft);
+	int error = draft.flags & ~KNOWN_FLAGS ? FI_EBADFLAGS : choose_failure(&draft);
 	if (error) {
 		nic->refused++;
 		return -error;

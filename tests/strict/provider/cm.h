@@ -1,4 +1,4 @@
-/* How connected endpoints find each other. Until a link is up, its socket belongs to the EQ. */
+/* Connection management for connected endpoints. Until a link is up, the EQ polls its socket. */
 #pragma once
 
 #include "endpoint.h"
@@ -14,7 +14,8 @@ void cm_link_ended(struct endpoint *endpoint);
 /* Closes the socket of a link that is not up yet. */
 void cm_abandon(struct endpoint *endpoint);
 
-/* Pads the data, as InfiniBand does: the other side cannot tell how long it was. */
+/* Pads the data, as InfiniBand does, so the other side cannot tell the original length. */
 struct packet *cm_packet(enum kind kind, const void *data, size_t len);
-/* Returns the other side's next step, to be freed, or NULL. A silent NIC sees none. */
+/* Returns the other side's next packet, which the caller frees, or NULL. A silent NIC receives
+ * none. */
 struct packet *cm_exchange(struct stream *stream, const struct strict_nic *nic);

@@ -5,20 +5,20 @@
 #include "cm.h"
 #include "cq.h"
 
-static void take_packets(struct connection *connection)
+static void handle_packets(struct connection *connection)
 {
 	for (struct packet *packet; (packet = stream_receive(&connection->stream));) {
 		if (packet->header.kind < TRANSMIT_KINDS) {
-			target_take_request(connection, packet);
+			target_handle_request(connection, packet);
 			continue;
 		}
 		if (packet->header.kind == KIND_REPLY)
-			initiator_take_reply(connection, packet);
+			initiator_handle_reply(connection, packet);
 		free(packet);
 	}
 }
 
-/* Requests still in the inbox go with it, since their initiator takes them for failed. */
+/* Requests still in the inbox are dropped, because their initiator treats them as failed. */
 static void end(struct connection *connection)
 {
 	initiator_fail_all(connection);
@@ -31,7 +31,7 @@ static void serve(struct watch *watch)
 {
 	struct connection *connection = container_of(watch, struct connection, stream.watch);
 	uint64_t now = clock_now();
-	take_packets(connection);
+	handle_packets(connection);
 	if (!connection->stream.ended)
 		target_serve(connection);
 	if (connection->failed || (connection->stream.ended && !connection_is_silent(connection))) {

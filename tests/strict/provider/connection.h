@@ -11,7 +11,7 @@ struct connection {
 	struct list node;
 	struct endpoint *endpoint;
 	fi_addr_t peer;
-	bool failed; /* on a connected endpoint, the first error ends everything */
+	bool failed; /* on a connected endpoint, the first error ends the connection */
 
 	/* As the initiator. */
 	struct list unsent, sent; /* posts */
@@ -25,19 +25,19 @@ struct connection {
 };
 
 struct connection *connection_open(struct endpoint *endpoint, int fd, fi_addr_t peer);
-/* Drops its posts without completions. */
+/* Drops the connection's posts without completions. */
 void connection_close(struct connection *connection);
 struct connection *connection_find(const struct endpoint *endpoint, fi_addr_t peer);
 void connection_wake_at(struct connection *connection, uint64_t time);
 
 void initiator_submit(struct post *post);
-void initiator_take_reply(struct connection *connection, const struct packet *reply);
-/* The time is from before the socket was last read. */
+void initiator_handle_reply(struct connection *connection, const struct packet *reply);
+/* @now must have been read before the socket was last read. */
 void initiator_serve(struct connection *connection, uint64_t now);
 void initiator_fail_all(struct connection *connection);
 
-/* Takes the packet. */
-void target_take_request(struct connection *connection, struct packet *request);
+/* Takes ownership of the packet. */
+void target_handle_request(struct connection *connection, struct packet *request);
 void target_serve(struct connection *connection);
 void target_land_all(struct connection *connection);
 void target_land_in_domain(struct domain *domain);
@@ -52,7 +52,7 @@ static inline bool connection_is_silent(const struct connection *connection)
 	return connection->endpoint->domain->nic->silent;
 }
 
-/* Whether it is a connected endpoint's. */
+/* Whether the connection belongs to a connected endpoint. */
 static inline bool connection_is_link(const struct connection *connection)
 {
 	return !connection->endpoint->av;

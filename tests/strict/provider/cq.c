@@ -49,14 +49,14 @@ static struct fi_cq_msg_entry take_first(struct cq *cq)
 	return entry;
 }
 
-static ssize_t read_entries(struct fid_cq *fid, void *buffer, size_t most)
+static ssize_t read_entries(struct fid_cq *fid, void *buffer, size_t max)
 {
 	struct cq *cq = cq_of(&fid->fid);
 	struct fi_cq_msg_entry *entries = buffer;
 	const struct post *first;
 	size_t count = 0;
 	poller_run(&cq->poller);
-	while ((first = post_of(list_first(&cq->entries))) && !first->error && count < most)
+	while ((first = post_of(list_first(&cq->entries))) && !first->error && count < max)
 		entries[count++] = take_first(cq);
 	if (count > 0)
 		return (ssize_t)count;
@@ -65,7 +65,8 @@ static ssize_t read_entries(struct fid_cq *fid, void *buffer, size_t most)
 	return first->error ? -FI_EAVAIL : 0;
 }
 
-/* Field by field, since the size of the structure depends on the client's headers. */
+/* Fills @error field by field, because the size of the structure depends on the client's
+ * headers. */
 static ssize_t read_error(struct fid_cq *fid, struct fi_cq_err_entry *error, uint64_t flags)
 {
 	(void)flags;

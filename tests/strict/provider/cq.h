@@ -15,7 +15,7 @@ struct cq {
 
 int cq_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **made, void *context);
 void cq_add(struct cq *cq, struct post *post);
-/* The endpoint's entries stay to be read, as on hardware. */
+/* Call this when an endpoint closes. Its entries can still be read, as on hardware. */
 void cq_outlive(struct cq *cq, const struct endpoint *endpoint);
 
 static inline struct cq *cq_of(struct fid *fid)

@@ -58,11 +58,12 @@ OPS(fi_ops, fid_ops, .close = close_domain, .control = control_domain);
 OPS(fi_ops_domain, domain_ops, .av_open = av_open, .cq_open = cq_open, .endpoint = endpoint_open);
 OPS(fi_ops_mr, mr_ops, .reg = region_register, .regattr = region_register_attr);
 
-/* Far from the keys of any other domain on the host, so that a misdirected one is recognised. */
+/* Each domain's keys are far from those of other domains, so a key used on the wrong NIC is
+ * detected. */
 static uint64_t choose_first_key(void)
 {
-	uint64_t dice = clock_now() ^ (uint64_t)getpid() << 40;
-	return 1 + dice_roll(&dice, UINT64_C(1) << 62);
+	uint64_t rng = clock_now() ^ (uint64_t)getpid() << 40;
+	return 1 + rng_below(&rng, UINT64_C(1) << 62);
 }
 
 int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_domain **made,
@@ -83,7 +84,7 @@ int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_domain 
 		.profile = fabric->profile,
 		.knobs = &fabric->knobs,
 		.nic = &fabric->board->nics[nic],
-		.dice = fabric->knobs.seed * STRICT_MOST_NICS + (unsigned)nic,
+		.rng = fabric->knobs.seed * STRICT_MOST_NICS + (unsigned)nic,
 		.mr_mode = info->domain_attr->mr_mode | fabric->profile->mr_mode,
 		.has_hmem = fabric->knobs.hmem && info->caps & FI_HMEM,
 		.optimized_mrs = true,
@@ -105,5 +106,5 @@ bool domain_revokes_keys(const struct domain *domain)
 
 bool domain_chance(struct domain *domain, uint64_t times, uint64_t out_of)
 {
-	return dice_roll(&domain->dice, out_of) < times;
+	return rng_below(&domain->rng, out_of) < times;
 }

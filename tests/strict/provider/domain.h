@@ -23,8 +23,8 @@ struct domain {
 	const struct knobs *knobs;
 	struct strict_nic *nic;
 	unsigned users;
-	uint64_t dice;
-	uint64_t busy_until; /* of a NIC that has a delay */
+	uint64_t rng;
+	uint64_t busy_until; /* if the NIC has a delay_us */
 	struct list endpoints;
 
 	int mr_mode;

@@ -21,7 +21,7 @@ enum {
 };
 
 enum {
-	LONGEST_NAME = 32,
+	MAX_NAME_SIZE = 32,
 };
 
 int give_name(void *to, size_t *room, const void *name, size_t size)
@@ -44,9 +44,9 @@ int give_option(const struct fabric *fabric, int level, int name, void *value, s
 		return -FI_ENOPROTOOPT;
 	switch (name) {
 	case OPT_MAX_MSG_SIZE:
-		return give_name(value, size, &profile->largest_send, sizeof(size_t));
+		return give_name(value, size, &profile->max_send, sizeof(size_t));
 	case OPT_MAX_RMA_SIZE:
-		return give_name(value, size, &profile->largest_rma, sizeof(size_t));
+		return give_name(value, size, &profile->max_rma, sizeof(size_t));
 	case OPT_EFA_EMULATED_READ:
 	case OPT_EFA_EMULATED_WRITE:
 		return give_name(value, size, &fabric->knobs.emulated_rma, sizeof(bool));
@@ -86,7 +86,7 @@ static int set_option(struct fid *fid, int level, int name, const void *value, s
 static int get_name(struct fid *fid, void *to, size_t *room)
 {
 	const struct endpoint *endpoint = endpoint_of(fid);
-	uint8_t name[LONGEST_NAME] = {0};
+	uint8_t name[MAX_NAME_SIZE] = {0};
 	if (!endpoint->enabled)
 		return -FI_EOPBADSTATE;
 	memcpy(name, &endpoint->address, sizeof endpoint->address);
@@ -101,8 +101,8 @@ static void accept_connections(struct watch *listener)
 	listener->ready = false;
 }
 
-/* Each process has a loopback address of its own, so a post to one that has died does not reach
- * whichever process gets the port next. A process id has at most 22 bits. */
+/* Each process has its own loopback address. So a post to a dead process cannot reach the next
+ * process that gets the port. A process id has at most 22 bits. */
 static int start_listening(struct endpoint *endpoint)
 {
 	static atomic_uint serial;

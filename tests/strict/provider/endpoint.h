@@ -10,12 +10,12 @@
 struct queue {
 	struct list held; /* posts that wait for the doorbell */
 	size_t held_count;
-	size_t used; /* until the completion has been read */
+	size_t used; /* posts whose completion has not been read */
 };
 
 enum link_state {
 	LINK_NEW,
-	LINK_REQUESTED, /* opened for a request, which it has yet to accept */
+	LINK_REQUESTED, /* opened for a connection request, and not accepted yet */
 	LINK_DIALING,
 	LINK_UP,
 	LINK_DOWN,
@@ -29,7 +29,7 @@ struct endpoint {
 	uint64_t caps, order;
 	int p2p; /* FI_OPT_FI_HMEM_P2P */
 	bool enabled;
-	unsigned regions; /* that are bound to it */
+	unsigned regions; /* MRs that are bound to the endpoint */
 	struct queue tx, rx;
 	struct list receives;
 	bool starved; /* a message has waited for a receive */
@@ -49,9 +49,9 @@ struct endpoint {
 
 int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **made,
 		  void *context);
-/* Serves fi_getname. */
+/* Implements fi_getname. */
 int give_name(void *to, size_t *room, const void *name, size_t size);
-/* Serves fi_getopt, for a passive endpoint too. */
+/* Implements fi_getopt, also for a passive endpoint. */
 int give_option(const struct fabric *fabric, int level, int name, void *value, size_t *size);
 
 /* The calls that post. */

@@ -9,7 +9,7 @@ struct event {
 	uint32_t type;
 	int error;
 	struct fid *fid;
-	struct fi_info *info; /* becomes the client's */
+	struct fi_info *info; /* the client frees it */
 	const void *data;     /* CM_DATA_SIZE bytes, or NULL */
 };
 
@@ -25,7 +25,7 @@ struct eq {
 int eq_open(struct fid_fabric *fid, struct fi_eq_attr *attr, struct fid_eq **made, void *context);
 /* Copies the event's data. */
 void eq_add(struct eq *eq, struct event event);
-/* Discards the events of something that closes. */
+/* Discards the events of an endpoint that is closing. */
 void eq_unbind(struct eq *eq, const struct fid *fid);
 
 static inline struct eq *eq_of(struct fid *fid)

@@ -16,10 +16,10 @@ enum {
 	VARIANTS = 2,
 };
 
-/* The hints, with none left out. */
-struct wishes {
+/* The client's hints, with defaults for the parts that it has left out. */
+struct wanted {
 	uint64_t caps, mode, order, op_flags;
-	size_t tx_size, rx_size, largest;
+	size_t tx_size, rx_size, max_size;
 	int mr_mode;
 	enum fi_ep_type endpoint;
 	uint32_t address_format;
@@ -28,21 +28,21 @@ struct wishes {
 	const void *source;
 };
 
-static struct wishes wishes_of(const struct fi_info *hints)
+static struct wanted wanted_from(const struct fi_info *hints)
 {
 	if (!hints)
-		return (struct wishes){.mode = UINT64_MAX, .mr_mode = -1};
+		return (struct wanted){.mode = UINT64_MAX, .mr_mode = -1};
 	const struct fi_tx_attr tx = hints->tx_attr ? *hints->tx_attr : (struct fi_tx_attr){0};
 	const struct fi_rx_attr rx = hints->rx_attr ? *hints->rx_attr : (struct fi_rx_attr){0};
 	const struct fi_domain_attr *domain = hints->domain_attr;
-	return (struct wishes){
+	return (struct wanted){
 		.caps = hints->caps,
 		.mode = hints->mode,
 		.order = tx.msg_order | rx.msg_order,
 		.op_flags = tx.op_flags,
 		.tx_size = tx.size,
 		.rx_size = rx.size,
-		.largest = hints->ep_attr ? hints->ep_attr->max_msg_size : 0,
+		.max_size = hints->ep_attr ? hints->ep_attr->max_msg_size : 0,
 		.mr_mode = domain ? domain->mr_mode : 0,
 		.endpoint = hints->ep_attr ? hints->ep_attr->type : FI_EP_UNSPEC,
 		.address_format = hints->addr_format,
@@ -54,62 +54,62 @@ static struct wishes wishes_of(const struct fi_info *hints)
 	};
 }
 
-static bool grants_rma(const struct profile *profile, const struct wishes *wishes)
+static bool offers_rma(const struct profile *profile, const struct wanted *wanted)
 {
-	return profile->largest_rma && (!wishes->caps || wishes->caps & FI_RMA);
+	return profile->max_rma && (!wanted->caps || wanted->caps & FI_RMA);
 }
 
-static bool grants_hmem(const struct profile *profile, const struct wishes *wishes)
+static bool offers_hmem(const struct profile *profile, const struct wanted *wanted)
 {
-	return profile->largest_rma && wishes->caps & FI_HMEM && knobs_read().hmem;
+	return profile->max_rma && wanted->caps & FI_HMEM && knobs_read().hmem;
 }
 
-static uint64_t caps_for(const struct profile *profile, const struct wishes *wishes)
+static uint64_t caps_for(const struct profile *profile, const struct wanted *wanted)
 {
-	return MESSAGE_CAPS | (grants_rma(profile, wishes) ? RMA_CAPS : 0) |
-	       (grants_hmem(profile, wishes) ? FI_HMEM : 0);
+	return MESSAGE_CAPS | (offers_rma(profile, wanted) ? RMA_CAPS : 0) |
+	       (offers_hmem(profile, wanted) ? FI_HMEM : 0);
 }
 
-static int mr_mode_for(const struct profile *profile, const struct wishes *wishes)
+static int mr_mode_for(const struct profile *profile, const struct wanted *wanted)
 {
-	return profile->mr_mode | (grants_hmem(profile, wishes) ? FI_MR_HMEM : 0);
+	return profile->mr_mode | (offers_hmem(profile, wanted) ? FI_MR_HMEM : 0);
 }
 
-static uint64_t mode_for(const struct profile *profile, const struct wishes *wishes)
+static uint64_t mode_for(const struct profile *profile, const struct wanted *wanted)
 {
-	return profile->mode | (grants_rma(profile, wishes) ? profile->mode_for_rma : 0);
+	return profile->mode | (offers_rma(profile, wanted) ? profile->mode_for_rma : 0);
 }
 
-static size_t largest_for(const struct profile *profile, const struct wishes *wishes)
+static size_t max_size_for(const struct profile *profile, const struct wanted *wanted)
 {
-	return grants_rma(profile, wishes) ? profile->largest_rma : profile->largest_send;
+	return offers_rma(profile, wanted) ? profile->max_rma : profile->max_send;
 }
 
-static bool can_give(const struct profile *profile, const struct wishes *wishes, size_t queue)
+static bool can_give(const struct profile *profile, const struct wanted *wanted, size_t queue)
 {
-	return !(wishes->caps & ~caps_for(profile, wishes)) &&
-	       !(wishes->order & ~(profile->order | profile->order_if_asked)) &&
-	       !(profile->refuses_delivery_hint && wishes->op_flags & FI_DELIVERY_COMPLETE) &&
-	       (wishes->endpoint == FI_EP_UNSPEC || wishes->endpoint == profile->endpoint) &&
-	       (!wishes->fabric || strcmp(wishes->fabric, profile->fabric) == 0) &&
-	       wishes->tx_size <= queue && wishes->rx_size <= queue &&
-	       wishes->largest <= largest_for(profile, wishes) && !wishes->automatic_progress &&
-	       !wishes->shared_by_threads;
+	return !(wanted->caps & ~caps_for(profile, wanted)) &&
+	       !(wanted->order & ~(profile->order | profile->order_if_asked)) &&
+	       !(profile->refuses_delivery_hint && wanted->op_flags & FI_DELIVERY_COMPLETE) &&
+	       (wanted->endpoint == FI_EP_UNSPEC || wanted->endpoint == profile->endpoint) &&
+	       (!wanted->fabric || strcmp(wanted->fabric, profile->fabric) == 0) &&
+	       wanted->tx_size <= queue && wanted->rx_size <= queue &&
+	       wanted->max_size <= max_size_for(profile, wanted) && !wanted->automatic_progress &&
+	       !wanted->shared_by_threads;
 }
 
-static bool demands_are_met(const struct profile *profile, const struct wishes *wishes)
+static bool demands_are_met(const struct profile *profile, const struct wanted *wanted)
 {
-	return !(mode_for(profile, wishes) & ~wishes->mode) &&
-	       !(mr_mode_for(profile, wishes) & ~wishes->mr_mode);
+	return !(mode_for(profile, wanted) & ~wanted->mode) &&
+	       !(mr_mode_for(profile, wanted) & ~wanted->mr_mode);
 }
 
-/* A later library reads these structures at its own, larger sizes. */
+/* A newer libfabric reads these structures at its own, larger sizes. */
 static void *with_room(const void *structure, size_t size)
 {
 	return memcpy(allocate_zeroed(size + GROWTH), structure, size);
 }
 
-/* Not fi_dupinfo, whose result is only as large as the headers of this build say. */
+/* fi_dupinfo would not do: its result is only as large as this build's headers say. */
 struct fi_info *info_copy(const struct fi_info *info)
 {
 	struct fi_info *copy = with_room(info, sizeof *info);
@@ -146,14 +146,14 @@ int info_nic(const struct profile *profile, const struct fi_info *info)
 	return -1;
 }
 
-static struct fi_info *describe(const struct profile *profile, const struct wishes *wishes,
+static struct fi_info *describe(const struct profile *profile, const struct wanted *wanted,
 				unsigned nic, const struct knobs *knobs)
 {
 	char device[NAME_SIZE], domain[NAME_SIZE];
 	snprintf(device, sizeof device, "%s%u", profile->device, nic);
 	name_domain(domain, profile, nic);
-	uint64_t caps = caps_for(profile, wishes), mode = mode_for(profile, wishes);
-	uint64_t order = profile->order | wishes->order;
+	uint64_t caps = caps_for(profile, wanted), mode = mode_for(profile, wanted);
+	uint64_t order = profile->order | wanted->order;
 	struct fi_bus_attr bus = knobs_bus(nic);
 	size_t queue = knobs->queue;
 	return info_copy(&(struct fi_info){
@@ -171,15 +171,15 @@ static struct fi_info *describe(const struct profile *profile, const struct wish
 						.size = queue,
 						.iov_limit = 1},
 		.ep_attr = &(struct fi_ep_attr){.type = profile->endpoint,
-						.max_msg_size = largest_for(profile, wishes)},
+						.max_msg_size = max_size_for(profile, wanted)},
 		.domain_attr =
 			&(struct fi_domain_attr){
 				.name = domain,
 				.threading = FI_THREAD_DOMAIN,
 				.control_progress = FI_PROGRESS_MANUAL,
 				.data_progress = FI_PROGRESS_MANUAL,
-				.mr_mode = mr_mode_for(profile, wishes) |
-					   (profile->mr_mode_if_offered & wishes->mr_mode),
+				.mr_mode = mr_mode_for(profile, wanted) |
+					   (profile->mr_mode_if_offered & wanted->mr_mode),
 				.mr_key_size = sizeof(uint64_t),
 				.mr_iov_limit = 1,
 			},
@@ -190,30 +190,30 @@ static struct fi_info *describe(const struct profile *profile, const struct wish
 }
 
 /* Returns false if the hints rule this family out. */
-static bool give_address(struct fi_info *info, const struct wishes *wishes, sa_family_t family)
+static bool give_address(struct fi_info *info, const struct wanted *wanted, sa_family_t family)
 {
 	union ip source = ip_loopback(family, 0);
-	if (wishes->source && (!ip_take(&source, wishes->source) || source.any.sa_family != family))
+	if (wanted->source && (!ip_take(&source, wanted->source) || source.any.sa_family != family))
 		return false;
 	info->addr_format = family == AF_INET6 ? FI_SOCKADDR_IN6 : FI_SOCKADDR_IN;
 	info->src_addrlen = ip_size(&source);
 	info->src_addr = duplicate(&source, info->src_addrlen);
-	return wishes->address_format == FI_FORMAT_UNSPEC ||
-	       wishes->address_format == FI_SOCKADDR || wishes->address_format == info->addr_format;
+	return wanted->address_format == FI_FORMAT_UNSPEC ||
+	       wanted->address_format == FI_SOCKADDR || wanted->address_format == info->addr_format;
 }
 
 /* Returns the new end of the list. */
-static struct fi_info **list_fabric(const struct profile *profile, const struct wishes *wishes,
+static struct fi_info **list_fabric(const struct profile *profile, const struct wanted *wanted,
 				    struct fi_info **end)
 {
 	struct knobs knobs = knobs_read();
-	if (!can_give(profile, wishes, knobs.queue) || !demands_are_met(profile, wishes))
+	if (!can_give(profile, wanted, knobs.queue) || !demands_are_met(profile, wanted))
 		return end;
 	for (unsigned i = 0; i < knobs.nics * VARIANTS; i++) {
-		struct fi_info *info = describe(profile, wishes, i / VARIANTS, &knobs);
+		struct fi_info *info = describe(profile, wanted, i / VARIANTS, &knobs);
 		if (profile_is_connected(profile)
-			    ? give_address(info, wishes, i % VARIANTS ? AF_INET6 : AF_INET)
-			    : wishes->address_format == FI_FORMAT_UNSPEC) {
+			    ? give_address(info, wanted, i % VARIANTS ? AF_INET6 : AF_INET)
+			    : wanted->address_format == FI_FORMAT_UNSPEC) {
 			*end = info;
 			end = &info->next;
 		} else {
@@ -226,12 +226,13 @@ static struct fi_info **list_fabric(const struct profile *profile, const struct 
 int info_list(const struct profile *profile, uint64_t flags, const struct fi_info *hints,
 	      struct fi_info **list)
 {
-	/* Other flags come from a utility provider, which would need more than there is here. */
+	/* Other flags come from a utility provider, which needs features that this provider
+	 * lacks. */
 	if (flags & ~(FI_SOURCE | FI_NUMERICHOST))
 		return -FI_ENODATA;
-	const struct wishes wishes = wishes_of(hints);
+	const struct wanted wanted = wanted_from(hints);
 	const struct profile *sibling = profile_named(profile->sibling);
 	*list = NULL;
-	list_fabric(profile, &wishes, sibling ? list_fabric(sibling, &wishes, list) : list);
+	list_fabric(profile, &wanted, sibling ? list_fabric(sibling, &wanted, list) : list);
 	return *list ? 0 : -FI_ENODATA;
 }

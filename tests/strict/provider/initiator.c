@@ -1,9 +1,9 @@
-/* Takes a post from the doorbell to its end. */
+/* The initiator's side of a post, from the doorbell to the completion. */
 #include "av.h"
 #include "connection.h"
 #include "memory.h"
 
-/* A target starts on no request after its deadline, and has this long to finish one. */
+/* A target does not start a request after its deadline, and has this long to finish a request. */
 #define GRACE (50 * MILLISECOND)
 
 static uint8_t kinds_to_follow(uint64_t order, enum kind kind)
@@ -20,14 +20,14 @@ static uint8_t kinds_to_follow(uint64_t order, enum kind kind)
 	return kinds;
 }
 
-/* Reordering is only a matter of time, so no request needs a later one to release it. */
+/* Requests are reordered only by their due times, so no request waits for a later one. */
 static uint64_t choose_due(struct connection *connection, const struct header *request)
 {
 	struct domain *domain = connection->endpoint->domain;
 	uint64_t due = later(clock_now(), domain->busy_until) + domain->nic->delay_us * MICROSECOND;
 	domain->busy_until = due;
 	if (domain->knobs->jitter && domain_chance(domain, 1, 4))
-		due += dice_roll(&domain->dice, domain->knobs->jitter);
+		due += rng_below(&domain->rng, domain->knobs->jitter);
 	for (int kind = 0; kind < TRANSMIT_KINDS; kind++)
 		if (request->follows & 1 << kind)
 			due = later(due, connection->last_due[kind]);
@@ -45,8 +45,8 @@ static void plan(struct connection *connection, struct post *post)
 	request->id = ++connection->last_id;
 	request->len = post->local.len;
 	request->payload_size = post->kind == KIND_READ ? 0 : post->local.len;
-	request->may_linger =
-		!(endpoint->domain->profile->proves_delivery && post->flags & FI_DELIVERY_COMPLETE);
+	request->may_linger = !(endpoint->domain->profile->confirms_delivery &&
+				post->flags & FI_DELIVERY_COMPLETE);
 	request->follows = kinds_to_follow(endpoint->order, post->kind);
 	request->due = choose_due(connection, request);
 	request->replies_seen = connection->replies_seen;
@@ -55,7 +55,7 @@ static void plan(struct connection *connection, struct post *post)
 		request->to = av_peer(endpoint->av, post->peer)->address;
 }
 
-/* A connected endpoint never gives up: closing it is what returns its buffers. */
+/* A connected endpoint never times out. Only closing it returns its buffers. */
 static uint64_t deadline_from(const struct connection *connection, uint64_t time)
 {
 	const struct knobs *knobs = connection->endpoint->domain->knobs;
@@ -64,7 +64,8 @@ static uint64_t deadline_from(const struct connection *connection, uint64_t time
 
 static bool send_post(struct connection *connection, struct post *post)
 {
-	/* The socket of a stopped peer may still find room, which is no sign of life. */
+	/* The socket of a stopped peer may still accept bytes, so a successful send shows no
+	 * liveness. */
 	uint64_t alive = list_first(&connection->sent) ? connection->last_heard : clock_now();
 	post->request.deadline = deadline_from(connection, later(post->request.due, alive));
 	struct packet *packet = packet_new(post->request);
@@ -128,7 +129,7 @@ static void end_in_order(struct connection *connection)
 		post_end(post_of(list_pop(&connection->sent)), 0);
 }
 
-void initiator_take_reply(struct connection *connection, const struct packet *reply)
+void initiator_handle_reply(struct connection *connection, const struct packet *reply)
 {
 	struct post *post = find_sent(connection, reply->header.id);
 	connection->replies_seen++;
@@ -166,7 +167,7 @@ void initiator_serve(struct connection *connection, uint64_t now)
 	send_posts(connection);
 	list_each (node, &connection->sent)
 		give_up_at(connection, post_of(node), post_of(node)->request.deadline, now);
-	/* These wait only for their turn, as long as the peer answers others. */
+	/* Unsent posts do not time out while the peer answers other posts. */
 	list_each (node, &connection->unsent) {
 		uint64_t since = later(post_of(node)->request.due, connection->last_heard);
 		give_up_at(connection, post_of(node), deadline_from(connection, since), now);

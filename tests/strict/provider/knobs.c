@@ -6,15 +6,15 @@
 
 #include "../strict.h"
 
-static uint64_t number(const char *name, uint64_t otherwise, uint64_t most)
+static uint64_t number(const char *name, uint64_t otherwise, uint64_t max)
 {
 	const char *text = getenv(name);
 	if (!text || !*text)
 		return otherwise;
 	char *end;
 	uint64_t value = strtoull(text, &end, 0);
-	if (*end || value > most)
-		fatal("%s must be a number up to %" PRIu64 ", not \"%s\"", name, most, text);
+	if (*end || value > max)
+		fatal("%s must be a number up to %" PRIu64 ", not \"%s\"", name, max, text);
 	return value;
 }
 

@@ -1,4 +1,4 @@
-/* The STRICT_ variables. They are read afresh for each fi_getinfo and fi_fabric. */
+/* The STRICT_ environment variables. Each fi_getinfo and fi_fabric reads them again. */
 #pragma once
 
 #include "base.h"
@@ -14,12 +14,13 @@ struct knobs {
 	uint64_t linger;
 	bool emulated_rma;
 	bool hmem;	       /* profiles with RMA offer FI_HMEM */
-	bool refuses_devices;  /* and dmabufs, when they are registered */
+	bool refuses_devices;  /* registering device memory or a dmabuf fails */
 	bool obeys_memlock;    /* RLIMIT_MEMLOCK bounds what the process registers */
 	bool watches_mappings; /* using an MR whose pages were unmapped is a violation */
 	const char *board;     /* valid until the environment changes */
 };
 
 struct knobs knobs_read(void);
-/* From STRICT_PCI, as in "0000:10:00.0,0000:20:00.0". A NIC past its end is on no known bus. */
+/* Reads STRICT_PCI, such as "0000:10:00.0,0000:20:00.0". A NIC beyond that list is on no known
+ * bus. */
 struct fi_bus_attr knobs_bus(unsigned nic);

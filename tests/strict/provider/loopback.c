@@ -45,7 +45,7 @@ in_port_t ip_port(const union ip *ip)
 	return ip->any.sa_family == AF_INET6 ? ip->v6.sin6_port : ip->v4.sin_port;
 }
 
-/* An accepted socket inherits the options. Closing resets, so that no port stays in TIME_WAIT. */
+/* An accepted socket inherits the options. Closing sends a reset, so no port stays in TIME_WAIT. */
 static int open_socket(const union ip *address)
 {
 	const int on = 1;

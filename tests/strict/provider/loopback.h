@@ -12,12 +12,13 @@ union ip {
 };
 
 union ip ip_loopback(sa_family_t family, in_port_t port);
-/* Copies a client's address, unless it is neither on loopback nor a wildcard. */
+/* Copies a client's address. Returns false unless it is a loopback or wildcard address. */
 bool ip_take(union ip *ip, const void *address);
 socklen_t ip_size(const union ip *ip);
 in_port_t ip_port(const union ip *ip);
 
-/* Each returns a non-blocking socket, or a negative errno. A refusal shows on the first read. */
+/* Each returns a non-blocking socket, or a negative errno. The first read reports a refused
+ * connect. */
 int loopback_listen(union ip *address);
 int loopback_accept(int listener);
 int loopback_connect(const union ip *address);

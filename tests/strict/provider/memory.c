@@ -19,7 +19,8 @@ static int by_key(const void *a, const void *b)
 	return compare(((const struct region *)a)->key, ((const struct region *)b)->key);
 }
 
-/* A descriptor is the address of its region, and is not followed until it is found here. */
+/* A descriptor is the address of its region. It is dereferenced only after it is found in the
+ * tree. */
 static int by_descriptor(const void *a, const void *b)
 {
 	return compare((uintptr_t)a, (uintptr_t)b);

@@ -27,7 +27,7 @@ static int control_nic(struct fid *fid, int command, void *argument)
 	return 0;
 }
 
-/* With its gaps, since libfabric calls whatever is not NULL here. */
+/* Not defined with OPS, because libfabric calls each of these operations that is not NULL. */
 static struct fi_ops nic_ops = {.size = sizeof nic_ops, .close = close_nic, .control = control_nic};
 
 struct fid_nic *nic_describe(const char *device, struct fi_bus_attr bus)

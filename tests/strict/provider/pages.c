@@ -7,9 +7,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A mapping is recognised by a lock on one of its pages, which a new mapping there lacks. */
+/* To detect unmapping, one page of the range is locked as a mark. A new mapping at the same address
+ * lacks the lock. */
 struct pages {
-	struct list node; /* if it has a mark */
+	struct list node; /* linked only if there is a mark */
 	uint8_t *mark;	  /* or NULL */
 	bool was_unmapped;
 	size_t size;
@@ -29,7 +30,7 @@ static bool is_locked(void *page)
 	return msync(page, 1, MS_ASYNC | MS_INVALIDATE) < 0 && errno == EBUSY;
 }
 
-/* The sanitizers turn mlock and munlock into nothing, hence the bare system calls. */
+/* The sanitizers replace mlock and munlock with no-ops, so this makes the system calls directly. */
 static void set_mark(struct pages *pages, uint8_t *page)
 {
 	if (!is_locked(page))

@@ -8,5 +8,5 @@ struct pages;
 /* Returns 0 or the error of the registration. */
 int pages_pin(const struct knobs *knobs, void *base, size_t len, struct pages **made);
 void pages_unpin(struct pages *pages);
-/* A real NIC would go on using the old pages, which the client no longer sees. */
+/* After an unmap, a real NIC would keep using the old pages, which the client no longer sees. */
 bool pages_were_unmapped(const struct pages *pages);

@@ -53,7 +53,7 @@ void poller_run(struct poller *poller)
 	}
 	poller->armed = false;
 	poller->next = NEVER;
-	/* Each goes first in turn, or one peer could take every receive. */
+	/* The watches take turns at going first. Otherwise one peer could take every receive. */
 	struct list *first = list_pop(&poller->watches);
 	if (first)
 		list_append(&poller->watches, first);
@@ -96,7 +96,7 @@ void watch_start(struct watch *watch, struct poller *poller, int fd, void (*serv
 	watch_want(watch, EPOLLIN);
 }
 
-/* With no events the fd must leave the set, which would still report a hang-up. */
+/* With no events the fd must leave the epoll set, because epoll always reports a hang-up. */
 void watch_want(struct watch *watch, uint32_t events)
 {
 	if (events == watch->events)

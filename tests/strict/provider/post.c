@@ -29,8 +29,8 @@ uint64_t kind_access(enum kind kind)
 	return access[kind];
 }
 
-/* How much of the context is the provider's. A post that wants no completion lends none. */
-static size_t lent_size(const struct post *post)
+/* How many bytes of the context the provider owns. A post without FI_COMPLETION gives it none. */
+static size_t context_size(const struct post *post)
 {
 	uint64_t mode = post->flags & FI_COMPLETION ? post->endpoint->domain->profile->mode : 0;
 	if (mode & FI_CONTEXT2)
@@ -38,13 +38,14 @@ static size_t lent_size(const struct post *post)
 	return mode & FI_CONTEXT ? sizeof(struct fi_context) : 0;
 }
 
-/* Different for each post, so that a context shared with another domain shows too. */
-static struct fi_context2 scribble_of(const struct post *post)
+/* The pattern differs for each post, so a context that is shared with another domain is detected
+ * too. */
+static struct fi_context2 context_pattern(const struct post *post)
 {
-	struct fi_context2 scribble;
-	for (size_t i = 0; i < sizeof scribble.internal / sizeof *scribble.internal; i++)
-		scribble.internal[i] = (void *)post;
-	return scribble;
+	struct fi_context2 pattern;
+	for (size_t i = 0; i < sizeof pattern.internal / sizeof *pattern.internal; i++)
+		pattern.internal[i] = (void *)post;
+	return pattern;
 }
 
 static int by_context(const void *a, const void *b)
@@ -54,21 +55,21 @@ static int by_context(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
-static void borrow_context(struct post *post)
+static void claim_context(struct post *post)
 {
 	if (!post->context)
 		violation("a post has no context, though the mode demands one");
 	if (tree_add(post, &post->endpoint->domain->contexts, by_context) != post)
 		violation("context %p was posted again before its completion was read",
 			  post->context);
-	struct fi_context2 scribble = scribble_of(post);
-	memcpy(post->context, &scribble, lent_size(post));
+	struct fi_context2 pattern = context_pattern(post);
+	memcpy(post->context, &pattern, context_size(post));
 }
 
 static void check_context(const struct post *post)
 {
-	struct fi_context2 scribble = scribble_of(post);
-	if (lent_size(post) && memcmp(post->context, &scribble, lent_size(post)) != 0)
+	struct fi_context2 pattern = context_pattern(post);
+	if (context_size(post) && memcmp(post->context, &pattern, context_size(post)) != 0)
 		violation("context %p was changed while it was posted", post->context);
 }
 
@@ -90,8 +91,8 @@ struct post *post_new(struct post draft)
 	if (peer)
 		peer->posts++;
 	queue_of(post)->used++;
-	if (lent_size(post))
-		borrow_context(post);
+	if (context_size(post))
+		claim_context(post);
 	return post;
 }
 
@@ -100,7 +101,7 @@ void post_release(struct post *post)
 	if (!post->endpoint)
 		return;
 	check_context(post);
-	if (lent_size(post))
+	if (context_size(post))
 		tdelete(post, &post->endpoint->domain->contexts, by_context);
 	queue_of(post)->used--;
 	post->endpoint = NULL;

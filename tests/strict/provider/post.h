@@ -14,7 +14,7 @@ struct buffer {
 
 struct post {
 	struct list node;
-	struct endpoint *endpoint; /* NULL once that has closed */
+	struct endpoint *endpoint; /* NULL once the post has been released */
 	enum kind kind;
 	uint64_t flags;
 	void *context;
@@ -27,15 +27,16 @@ struct post {
 	size_t len, excess; /* of a message that was received */
 };
 
-/* Takes a place in the endpoint's queue, and the context. */
+/* Takes a slot in the endpoint's queue, and ownership of the context. */
 struct post *post_new(struct post draft);
-/* Gives the buffer back, and a completion if one is due. The post must be in no list. */
+/* Ends the use of the buffer, and queues a completion if one is due. The post must be in no
+ * list. */
 void post_end(struct post *post, int error);
 /* Ends every post in the list with the error. */
 void posts_end(struct list *posts, int error);
 /* Frees every post in the list without a completion. */
 void posts_drop(struct list *posts);
-/* Gives the place and the context back, unless that has been done. */
+/* Releases the queue slot and the context. A second call does nothing. */
 void post_release(struct post *post);
 
 struct post *post_of(struct list *node);

@@ -5,7 +5,7 @@
 #define KIB ((size_t)1024)
 #define BY_ADDRESS (FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY)
 
-/* Some size limits are far below the real ones, so that tests of ordinary size meet them. */
+/* Some size limits are far below the real ones, so that tests of ordinary size reach them. */
 static const struct profile profiles[] = {
 	{
 		.name = "efa",
@@ -16,14 +16,14 @@ static const struct profile profiles[] = {
 		.sibling = "efa-direct",
 		.endpoint = FI_EP_RDM,
 		.address_size = 32,
-		.largest_send = SIZE_MAX,
-		.largest_rma = SIZE_MAX,
+		.max_send = SIZE_MAX,
+		.max_rma = SIZE_MAX,
 		.mr_mode = BY_ADDRESS,
 		.mr_mode_if_offered = FI_MR_LOCAL,
 		.order_if_asked = FI_ORDER_SAS,
 		.has_efa_options = true,
-		.loses_run_before_handshake = true,
-		.loses_run_that_overflows = true,
+		.loses_batch_before_handshake = true,
+		.loses_batch_that_overflows = true,
 	},
 	{
 		.name = "efa-direct",
@@ -34,15 +34,15 @@ static const struct profile profiles[] = {
 		.sibling = "efa",
 		.endpoint = FI_EP_RDM,
 		.address_size = 32,
-		.largest_send = 8 * KIB,
-		.largest_rma = 256 * KIB,
+		.max_send = 8 * KIB,
+		.max_rma = 256 * KIB,
 		.mode = FI_CONTEXT2,
 		.mode_for_rma = FI_RX_CQ_DATA,
 		.mr_mode = BY_ADDRESS | FI_MR_LOCAL,
 		.has_wait_fd = true,
 		.has_efa_options = true,
 		.target_must_know_initiator = true,
-		.loses_run_that_overflows = true,
+		.loses_batch_that_overflows = true,
 	},
 	{
 		.name = "verbs",
@@ -51,15 +51,15 @@ static const struct profile profiles[] = {
 		.device = "mlx5_",
 		.domain_suffix = "",
 		.endpoint = FI_EP_MSG,
-		.largest_send = 256 * KIB,
-		.largest_rma = 256 * KIB,
+		.max_send = 256 * KIB,
+		.max_rma = 256 * KIB,
 		.mode_for_rma = FI_RX_CQ_DATA,
 		.mr_mode = BY_ADDRESS | FI_MR_LOCAL,
 		.order = FI_ORDER_RAR | FI_ORDER_RAW | FI_ORDER_RAS | FI_ORDER_WAW | FI_ORDER_WAS |
 			 FI_ORDER_SAW | FI_ORDER_SAS,
 		.has_wait_fd = true,
 		.refuses_delivery_hint = true,
-		/* Its registration cache keeps them. */
+		/* The real provider's registration cache keeps closed keys valid. */
 		.closed_keys_work = true,
 	},
 	{
@@ -70,15 +70,15 @@ static const struct profile profiles[] = {
 		.domain_suffix = "",
 		.endpoint = FI_EP_RDM,
 		.address_size = 8,
-		.largest_send = UINT32_MAX,
-		.largest_rma = UINT32_MAX,
-		/* The real one can also take the client's keys. */
+		.max_send = UINT32_MAX,
+		.max_rma = UINT32_MAX,
+		/* The real provider can also use keys that the client chooses. */
 		.mr_mode = FI_MR_ENDPOINT | FI_MR_ALLOCATED | FI_MR_PROV_KEY,
 		.order_if_asked = FI_ORDER_SAS | FI_ORDER_WAW,
 		.has_wait_fd = true,
 		.has_cxi_controls = true,
-		.proves_delivery = true,
-		/* Until the domain's controls say otherwise. */
+		.confirms_delivery = true,
+		/* Unless the domain's controls turn that off. */
 		.closed_keys_work = true,
 	},
 	{
@@ -89,7 +89,7 @@ static const struct profile profiles[] = {
 		.domain_suffix = "",
 		.endpoint = FI_EP_RDM,
 		.address_size = 24,
-		.largest_send = 64 * KIB,
+		.max_send = 64 * KIB,
 		.mode = FI_CONTEXT,
 		.mr_mode = FI_MR_LOCAL | FI_MR_ALLOCATED | FI_MR_PROV_KEY,
 	},

@@ -11,12 +11,12 @@ struct profile {
 	const char *name;
 	const char *provider;
 	const char *fabric;
-	const char *device; /* a NIC's number follows */
+	const char *device; /* the NIC's number is appended */
 	const char *domain_suffix;
 	const char *sibling; /* the provider's other fabric, which is listed first */
 	size_t address_size;
-	size_t largest_send;
-	size_t largest_rma; /* 0: no RMA */
+	size_t max_send;
+	size_t max_rma; /* 0: no RMA */
 
 	uint64_t mode;
 	uint64_t mode_for_rma;
@@ -27,14 +27,14 @@ struct profile {
 
 	enum fi_ep_type endpoint;
 	bool has_wait_fd;
-	bool has_efa_options; /* bit 60 among them */
+	bool has_efa_options; /* these include flag bit 60 */
 	bool has_cxi_controls;
-	bool proves_delivery;
+	bool confirms_delivery;
 	bool refuses_delivery_hint;
 	bool closed_keys_work;
 	bool target_must_know_initiator;
-	bool loses_run_before_handshake;
-	bool loses_run_that_overflows;
+	bool loses_batch_before_handshake;
+	bool loses_batch_that_overflows;
 };
 
 /* Both return NULL if there is none. */

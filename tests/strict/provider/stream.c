@@ -52,7 +52,7 @@ int stream_release(struct stream *stream)
 	return watch_stop(&stream->watch);
 }
 
-/* A broken socket swallows the packet. Reading finds the end, after whatever came before it. */
+/* On a broken socket the packet is dropped. A read reports the end, after all earlier data. */
 static bool send_rest(struct stream *stream, const struct packet *packet)
 {
 	const char *bytes = (const char *)packet + offsetof(struct packet, header);

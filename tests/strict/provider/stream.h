@@ -21,15 +21,16 @@ enum fault {
 	FAULT_AFTER_EFFECT,
 };
 
-/* A connectionless endpoint. The serial tells it from an earlier one that had its port. */
+/* The address of a connectionless endpoint. The serial distinguishes it from an earlier endpoint on
+ * the same port. */
 struct address {
 	uint32_t host;
 	uint16_t port;
 	uint16_t serial;
 };
 
-/* The initiator decides a request's timing and fate, and the target carries them out. So a request
- * that has left needs nothing more from the process that posted it. */
+/* The initiator decides a request's timing and whether it fails, and the target carries that out.
+ * So a request that has been sent needs nothing more from the process that posted it. */
 struct header {
 	uint32_t magic;
 	uint8_t kind;
@@ -47,7 +48,7 @@ struct header {
 
 struct packet {
 	struct list node;
-	uint64_t reply_number; /* of a write that lingers */
+	uint64_t reply_number; /* of a write that has been answered, but has not landed */
 	struct header header;
 	uint8_t payload[];
 };
@@ -55,7 +56,7 @@ struct packet {
 struct stream {
 	struct watch watch;
 	struct list outbox;
-	size_t sent; /* of the first packet there */
+	size_t sent; /* bytes of the outbox's first packet */
 	struct header header;
 	struct packet *arriving;
 	size_t received;
@@ -69,11 +70,11 @@ void packets_free(struct list *packets);
 void stream_open(struct stream *stream, struct poller *poller, int fd,
 		 void (*serve)(struct watch *));
 void stream_close(struct stream *stream);
-/* Closes an idle stream but not its socket, which it returns. */
+/* Closes an idle stream, and returns its socket, which stays open. */
 int stream_release(struct stream *stream);
 
-/* Takes the packet. Both return whether everything has left. */
+/* stream_send takes ownership of the packet. Both return whether the outbox is now empty. */
 bool stream_send(struct stream *stream, struct packet *packet);
 bool stream_flush(struct stream *stream);
-/* Returns a packet to free, or NULL if no whole one has come. */
+/* Returns a packet that the caller frees, or NULL if no whole packet has arrived. */
 struct packet *stream_receive(struct stream *stream);

@@ -5,7 +5,7 @@
 #include "connection.h"
 #include "memory.h"
 
-void target_take_request(struct connection *connection, struct packet *request)
+void target_handle_request(struct connection *connection, struct packet *request)
 {
 	struct list *place = connection->inbox.prev;
 	while (place != &connection->inbox && packet_of(place)->header.due > request->header.due)
@@ -66,7 +66,7 @@ static struct packet *reply_to(const struct header *request, size_t payload_size
 	});
 }
 
-/* Returns whether the reply has left. */
+/* Returns whether the reply has been sent. */
 static bool answer(struct connection *connection, struct packet *reply)
 {
 	if (reply->header.error && connection_is_link(connection)) {
@@ -107,7 +107,8 @@ static void serve_read(struct connection *connection, const struct header *read,
 	answer(connection, reply);
 }
 
-/* A write lingers only if its success is on the way: after an error it must not land any more. */
+/* A write may land after its reply only if that reply reports success and has been sent. After an
+ * error, the write must not land any more. */
 static void serve_write(struct connection *connection, struct packet *write)
 {
 	uint64_t linger = connection->endpoint->domain->knobs->linger;
@@ -148,7 +149,7 @@ static int admit(const struct endpoint *endpoint, const struct header *request,
 	return FI_EACCES;
 }
 
-/* A send or read comes behind the writes that had completed when it was posted. */
+/* A send or read takes effect after the writes that had completed when it was posted. */
 static void land_ahead_of(struct connection *connection, const struct header *request)
 {
 	if (request->follows & 1 << KIND_WRITE)

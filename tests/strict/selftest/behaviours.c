@@ -1,4 +1,4 @@
-/* What a client that keeps the rules can see. */
+/* The behaviour that a client sees if it keeps the rules. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,16 +13,16 @@ static void fill(struct side *side, size_t len)
 		side->memory[i] = (uint8_t)(1 + i % 251);
 }
 
-/* Opens the rig, with one byte to send and the handshake behind it. */
-static void open_and_greet(void)
+/* Opens the rig, completes the provider's handshake, and prepares one byte to send. */
+static void open_and_handshake(void)
 {
 	rig_open();
-	post(&far, RECEIVE, 0, 1, 0);
-	post(&near, SEND, 0, 1, 0);
-	await_ends(&near, 1);
-	await_ends(&far, 1);
-	near.completed = far.completed = 0;
-	fill(&near, 1);
+	post(&second, RECEIVE, 0, 1, 0);
+	post(&first, SEND, 0, 1, 0);
+	await_ends(&first, 1);
+	await_ends(&second, 1);
+	first.completed = second.completed = 0;
+	fill(&first, 1);
 }
 
 static void lists_each_nic_twice_and_leaves_tcp(void)
@@ -60,145 +60,145 @@ static void reorders_messages_unless_connected(void)
 {
 	setenv("STRICT_JITTER_US", "20000", 1);
 	rig_open();
-	fill(&near, QUEUE);
+	fill(&first, QUEUE);
 	for (size_t i = 0; i < QUEUE; i++)
-		post(&near, SEND, i, 1, 0);
-	CHECK(try_post(&near, SEND, 0, 1, FI_COMPLETION) == -FI_EAGAIN);
+		post(&first, SEND, i, 1, 0);
+	CHECK(try_post(&first, SEND, 0, 1, FI_COMPLETION) == -FI_EAGAIN);
 	turn_for(1);
 	for (size_t i = 0; i < QUEUE; i++)
-		post(&far, RECEIVE, i, 1, 0);
-	await_ends(&near, QUEUE);
-	CHECK(near.failed == 0);
+		post(&second, RECEIVE, i, 1, 0);
+	await_ends(&first, QUEUE);
+	CHECK(first.failed == 0);
 	for (int i = 1; i <= QUEUE; i++)
-		CHECK(memchr(far.memory, i, QUEUE));
-	CHECK((memcmp(near.memory, far.memory, QUEUE) == 0) == profile_is("verbs"));
+		CHECK(memchr(second.memory, i, QUEUE));
+	CHECK((memcmp(first.memory, second.memory, QUEUE) == 0) == profile_is("verbs"));
 }
 
 static void writes_and_reads_in_bulk(void)
 {
 	const size_t piece = MEMORY_SIZE / 16;
 	rig_open();
-	fill(&near, MEMORY_SIZE);
+	fill(&first, MEMORY_SIZE);
 	for (size_t i = 0; i < 16; i++)
-		post(&near, WRITE, i * piece, piece, 0);
-	await_ends(&near, 16);
-	memset(near.memory, 0, MEMORY_SIZE);
+		post(&first, WRITE, i * piece, piece, 0);
+	await_ends(&first, 16);
+	memset(first.memory, 0, MEMORY_SIZE);
 	for (size_t i = 0; i < 16; i++)
-		post(&near, READ, i * piece, piece, 0);
-	await_ends(&near, 32);
-	CHECK(near.failed == 0 && memcmp(near.memory, far.memory, MEMORY_SIZE) == 0);
-	CHECK(!memchr(near.memory, 0, MEMORY_SIZE));
+		post(&first, READ, i * piece, piece, 0);
+	await_ends(&first, 32);
+	CHECK(first.failed == 0 && memcmp(first.memory, second.memory, MEMORY_SIZE) == 0);
+	CHECK(!memchr(first.memory, 0, MEMORY_SIZE));
 }
 
-static void holds_a_run_until_the_doorbell(void)
+static void holds_a_batch_until_the_doorbell(void)
 {
-	open_and_greet();
+	open_and_handshake();
 	for (int i = 0; i < 3; i++)
-		post(&near, WRITE, 0, 1, FI_MORE);
-	near.nic->refuse_write_in = 1;
-	CHECK(try_post(&near, WRITE, 0, 1, FI_COMPLETION) == -FI_EAGAIN);
+		post(&first, WRITE, 0, 1, FI_MORE);
+	first.nic->refuse_write_in = 1;
+	CHECK(try_post(&first, WRITE, 0, 1, FI_COMPLETION) == -FI_EAGAIN);
 	turn_for(10);
-	CHECK(near.completed == 0 && far.memory[0] == 0 && near.nic->held == 3);
-	CHECK(try_post(&near, READ, 1, 1, 0) == 0);
-	await_ends(&near, 3);
+	CHECK(first.completed == 0 && second.memory[0] == 0 && first.nic->held == 3);
+	CHECK(try_post(&first, READ, 1, 1, 0) == 0);
+	await_ends(&first, 3);
 	turn_for(5);
-	CHECK(near.completed == 3 && near.nic->held == 0 && near.nic->longest_run == 4);
-	CHECK(near.nic->flagged_writes == 3 && near.nic->doorbells == 2);
+	CHECK(first.completed == 3 && first.nic->held == 0 && first.nic->longest_run == 4);
+	CHECK(first.nic->flagged_writes == 3 && first.nic->doorbells == 2);
 }
 
 static void completes_a_write_before_it_lands(void)
 {
 	setenv("STRICT_LINGER_US", LONG_LINGER, 1);
-	open_and_greet();
-	post(&near, WRITE, 0, 1, profile_is("cxi") ? 0 : FI_DELIVERY_COMPLETE);
-	await_ends(&near, 1);
-	CHECK(far.memory[0] == 0);
-	post(&far, RECEIVE, 1, 1, 0);
-	post(&near, SEND, 1, 1, 0);
-	await_ends(&far, 1);
-	CHECK(far.memory[0] == 1);
+	open_and_handshake();
+	post(&first, WRITE, 0, 1, profile_is("cxi") ? 0 : FI_DELIVERY_COMPLETE);
+	await_ends(&first, 1);
+	CHECK(second.memory[0] == 0);
+	post(&second, RECEIVE, 1, 1, 0);
+	post(&first, SEND, 1, 1, 0);
+	await_ends(&second, 1);
+	CHECK(second.memory[0] == 1);
 }
 
 static void lands_a_write_unprompted(void)
 {
-	open_and_greet();
-	post(&near, WRITE, 0, 1, 0);
-	await_ends(&near, 1);
+	open_and_handshake();
+	post(&first, WRITE, 0, 1, 0);
+	await_ends(&first, 1);
 	usleep(3000);
-	side_turn(&far);
-	CHECK(far.memory[0] == 1);
+	side_turn(&second);
+	CHECK(second.memory[0] == 1);
 }
 
-static void proves_delivery_when_asked(void)
+static void confirms_delivery_when_asked(void)
 {
 	setenv("STRICT_LINGER_US", LONG_LINGER, 1);
-	open_and_greet();
-	post(&near, WRITE, 0, 1, FI_DELIVERY_COMPLETE);
-	await_ends(&near, 1);
-	CHECK(far.memory[0] == 1);
+	open_and_handshake();
+	post(&first, WRITE, 0, 1, FI_DELIVERY_COMPLETE);
+	await_ends(&first, 1);
+	CHECK(second.memory[0] == 1);
 }
 
 static void lets_a_send_pass_a_write_unless_connected(void)
 {
 	setenv("STRICT_LINGER_US", LONG_LINGER, 1);
-	open_and_greet();
-	post(&far, RECEIVE, 1, 1, 0);
-	post(&near, WRITE, 0, 1, 0);
-	post(&near, SEND, 1, 1, 0);
-	await_ends(&far, 1);
-	CHECK(far.memory[0] == profile_is("verbs"));
+	open_and_handshake();
+	post(&second, RECEIVE, 1, 1, 0);
+	post(&first, WRITE, 0, 1, 0);
+	post(&first, SEND, 1, 1, 0);
+	await_ends(&second, 1);
+	CHECK(second.memory[0] == profile_is("verbs"));
 }
 
 static void gives_up_on_a_stopped_peer_for_good(void)
 {
 	setenv("STRICT_GIVE_UP_MS", "20", 1);
 	rig_open();
-	fill(&near, 1);
-	post(&far, RECEIVE, 0, 1, 0);
-	post(&near, profile_is("plain") ? SEND : WRITE, 0, 1, 0);
-	while (near.completed + near.failed == 0) {
+	fill(&first, 1);
+	post(&second, RECEIVE, 0, 1, 0);
+	post(&first, profile_is("plain") ? SEND : WRITE, 0, 1, 0);
+	while (first.completed + first.failed == 0) {
 		usleep(1000);
-		side_turn(&near);
+		side_turn(&first);
 	}
 	turn_for(10);
-	CHECK(near.first_error == FI_ETIMEDOUT && far.memory[0] == 0);
+	CHECK(first.first_error == FI_ETIMEDOUT && second.memory[0] == 0);
 }
 
 static void fails_a_post_to_a_closed_peer(void)
 {
-	open_and_greet();
-	side_close_endpoint(&far);
+	open_and_handshake();
+	side_close_endpoint(&second);
 	for (unsigned count = 1; count <= 2; count++) {
-		post(&near, SEND, 0, 1, 0);
-		await_ends(&near, count);
+		post(&first, SEND, 0, 1, 0);
+		await_ends(&first, count);
 	}
-	CHECK(near.failed == 2);
+	CHECK(first.failed == 2);
 }
 
 static void obeys_the_switches(void)
 {
-	open_and_greet();
+	open_and_handshake();
 	for (int i = 0; i < 3; i++)
-		post(&far, RECEIVE, 0, 1, 0);
-	near.nic->silent = far.nic->silent = true;
-	post(&near, SEND, 0, 1, 0);
+		post(&second, RECEIVE, 0, 1, 0);
+	first.nic->silent = second.nic->silent = true;
+	post(&first, SEND, 0, 1, 0);
 	turn_for(5);
-	near.nic->silent = false;
+	first.nic->silent = false;
 	turn_for(5);
-	CHECK(near.completed + far.completed == 0);
-	far.nic->silent = false;
-	await_ends(&near, 1);
+	CHECK(first.completed + second.completed == 0);
+	second.nic->silent = false;
+	await_ends(&first, 1);
 
 	uint64_t start = now_ms();
-	near.nic->delay_us = 20000;
-	post(&near, SEND, 0, 1, 0);
-	await_ends(&near, 2);
-	CHECK(near.completed == 2 && now_ms() - start >= 20);
+	first.nic->delay_us = 20000;
+	post(&first, SEND, 0, 1, 0);
+	await_ends(&first, 2);
+	CHECK(first.completed == 2 && now_ms() - start >= 20);
 
-	near.nic->failing = true;
-	post(&near, SEND, 0, 1, 0);
-	await_ends(&near, 3);
-	CHECK(near.first_error == FI_EIO && far.completed == 2);
+	first.nic->failing = true;
+	post(&first, SEND, 0, 1, 0);
+	await_ends(&first, 3);
+	CHECK(first.first_error == FI_EIO && second.completed == 2);
 }
 
 static void injects_refusals_and_errors(void)
@@ -207,17 +207,17 @@ static void injects_refusals_and_errors(void)
 	setenv("STRICT_EAGAIN", "20", 1);
 	setenv("STRICT_ERRORS", "1000000", 1);
 	rig_open();
-	fill(&near, QUEUE);
+	fill(&first, QUEUE);
 	for (size_t i = 0; i < QUEUE; i++) {
-		ssize_t rc = try_post(&near, WRITE, i, 1, 0);
+		ssize_t rc = try_post(&first, WRITE, i, 1, 0);
 		accepted += rc == 0;
 		busy += rc == -FI_EAGAIN;
 	}
-	await_ends(&near, accepted);
+	await_ends(&first, accepted);
 	for (size_t i = 0; i < QUEUE; i++)
-		landed += far.memory[i] != 0;
+		landed += second.memory[i] != 0;
 	CHECK(busy > 0 && accepted + busy < QUEUE);
-	CHECK(near.failed == accepted && landed > 0 && landed < accepted);
+	CHECK(first.failed == accepted && landed > 0 && landed < accepted);
 }
 
 static void refuses_a_closed_key(void)
@@ -225,14 +225,14 @@ static void refuses_a_closed_key(void)
 	const int set_match_events = -(0xccc << 16) + 3, set_optimized_mrs = set_match_events + 2;
 	rig_open();
 	if (profile_is("cxi")) {
-		CHECK(fi_close(&far.ep->fid) == -FI_EBUSY);
-		CHECK(fi_control(&far.domain->fid, set_match_events, &(bool){true}) == 0);
-		CHECK(fi_control(&far.domain->fid, set_optimized_mrs, &(bool){false}) == 0);
+		CHECK(fi_close(&second.ep->fid) == -FI_EBUSY);
+		CHECK(fi_control(&second.domain->fid, set_match_events, &(bool){true}) == 0);
+		CHECK(fi_control(&second.domain->fid, set_optimized_mrs, &(bool){false}) == 0);
 	}
-	side_close_mr(&far);
-	post(&near, WRITE, 0, 1, 0);
-	await_ends(&near, 1);
-	CHECK(near.first_error == FI_EACCES && far.nic->refused_rma == 1);
+	side_close_mr(&second);
+	post(&first, WRITE, 0, 1, 0);
+	await_ends(&first, 1);
+	CHECK(first.first_error == FI_EACCES && second.nic->refused_rma == 1);
 }
 
 const struct scenario behaviours[] = {
@@ -240,10 +240,10 @@ const struct scenario behaviours[] = {
 	SCENARIO(lists_the_other_fabric_first, EFA | EFA_DIRECT),
 	SCENARIO(reorders_messages_unless_connected, ALL),
 	SCENARIO(writes_and_reads_in_bulk, WITH_RMA),
-	SCENARIO(holds_a_run_until_the_doorbell, WITH_RMA),
+	SCENARIO(holds_a_batch_until_the_doorbell, WITH_RMA),
 	SCENARIO(completes_a_write_before_it_lands, WITH_RMA),
 	SCENARIO(lands_a_write_unprompted, WITH_RMA),
-	SCENARIO(proves_delivery_when_asked, CXI),
+	SCENARIO(confirms_delivery_when_asked, CXI),
 	SCENARIO(lets_a_send_pass_a_write_unless_connected, WITH_RMA),
 	SCENARIO(gives_up_on_a_stopped_peer_for_good, CONNECTIONLESS),
 	SCENARIO(fails_a_post_to_a_closed_peer, ALL),

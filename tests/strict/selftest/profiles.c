@@ -10,7 +10,7 @@
 #include "scenario.h"
 
 enum {
-	MOST_SECONDS = 30,
+	MAX_SECONDS = 30,
 };
 
 void __lsan_do_leak_check(void) __attribute__((weak));
@@ -18,7 +18,7 @@ void __lsan_do_leak_check(void) __attribute__((weak));
 static _Noreturn void play(const struct scenario *scenario, int errors)
 {
 	dup2(errors, STDERR_FILENO);
-	alarm(MOST_SECONDS);
+	alarm(MAX_SECONDS);
 	if (scenario->violation)
 		prctl(PR_SET_DUMPABLE, 0);
 	scenario->run();
@@ -30,18 +30,19 @@ static _Noreturn void play(const struct scenario *scenario, int errors)
 
 static void expect_outcome(const struct scenario *scenario)
 {
-	char said[4096] = "";
+	char output[4096] = "";
 	int status, errors = memfd_create("errors", 0);
 	cr_assert_geq(errors, 0);
 	pid_t child = fork();
 	if (child == 0)
 		play(scenario, errors);
 	cr_assert_eq(waitpid(child, &status, 0), child);
-	cr_assert_geq(pread(errors, said, sizeof said - 1, 0), 0);
+	cr_assert_geq(pread(errors, output, sizeof output - 1, 0), 0);
 	close(errors);
 	bool aborted = WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT;
-	cr_expect(scenario->violation ? aborted && strstr(said, scenario->violation) : status == 0,
-		  "%s ended with status %#x: %s", scenario->name, status, said);
+	cr_expect(scenario->violation ? aborted && strstr(output, scenario->violation)
+				      : status == 0,
+		  "%s ended with status %#x: %s", scenario->name, status, output);
 }
 
 static void run_scenarios(const struct scenario *scenario, unsigned profile)

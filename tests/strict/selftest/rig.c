@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 enum {
-	PATIENCE_MS = 10000,
+	TIMEOUT_MS = 10000,
 	PADDED_SIZE = 56,
 };
 
-struct side near, far;
+struct side first, second;
 size_t rig_cq_size = 2 * QUEUE;
 static struct strict_board *board;
 
@@ -92,8 +92,8 @@ static void register_memory(struct side *side)
 {
 	uint64_t access = FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
 	int mr_mode = side->info->domain_attr->mr_mode;
-	struct side *other = side == &near ? &far : &near;
-	/* Whole pages, so that replacing one harms no neighbour on the heap. */
+	struct side *other = side == &first ? &second : &first;
+	/* Whole pages, so that remapping one of them harms no other heap block. */
 	side->memory = aligned_alloc((size_t)getpagesize(), MEMORY_SIZE);
 	CHECK(side->memory);
 	memset(side->memory, 0, MEMORY_SIZE);
@@ -122,7 +122,7 @@ static void sleep_on_eq(struct side *side)
 	struct pollfd wait = {.events = POLLIN};
 	CHECK(fi_control(&side->eq->fid, FI_GETWAIT, &wait.fd) == 0);
 	if (fi_trywait(side->fabric, &(struct fid *){&side->eq->fid}, 1) == 0)
-		CHECK(poll(&wait, 1, PATIENCE_MS) == 1);
+		CHECK(poll(&wait, 1, TIMEOUT_MS) == 1);
 }
 
 static struct fi_info *await_event(struct side *side, uint32_t expected, const char *text)
@@ -143,12 +143,12 @@ static struct fi_info *dial(struct fid_pep *listener)
 	char address[64];
 	size_t len = sizeof address;
 	CHECK(fi_getname(&listener->fid, address, &len) == 0);
-	struct fi_info addressed = *near.info;
+	struct fi_info addressed = *first.info;
 	addressed.dest_addr = address;
 	addressed.dest_addrlen = len;
-	open_endpoint(&near, &addressed);
-	CHECK(fi_connect(near.ep, address, "hello", 5) == 0);
-	return await_event(&far, FI_CONNREQ, "hello");
+	open_endpoint(&first, &addressed);
+	CHECK(fi_connect(first.ep, address, "hello", 5) == 0);
+	return await_event(&second, FI_CONNREQ, "hello");
 }
 
 static void be_rejected(struct fid_pep *listener)
@@ -157,25 +157,25 @@ static void be_rejected(struct fid_pep *listener)
 	struct fi_info *request = dial(listener);
 	CHECK(fi_reject(listener, request->handle, "no", 2) == 0);
 	fi_freeinfo(request);
-	while (fi_eq_readerr(near.eq, &error, 0) == -FI_EAGAIN)
-		sleep_on_eq(&near);
+	while (fi_eq_readerr(first.eq, &error, 0) == -FI_EAGAIN)
+		sleep_on_eq(&first);
 	CHECK(error.err == FI_ECONNREFUSED && strcmp(error.err_data, "no") == 0);
-	side_close_endpoint(&near);
-	free(near.memory);
+	side_close_endpoint(&first);
+	free(first.memory);
 }
 
 static void connect_sides(void)
 {
 	struct fid_pep *listener;
-	CHECK(fi_passive_ep(far.fabric, far.info, &listener, NULL) == 0);
-	CHECK(fi_pep_bind(listener, &far.eq->fid, 0) == 0 && fi_listen(listener) == 0);
+	CHECK(fi_passive_ep(second.fabric, second.info, &listener, NULL) == 0);
+	CHECK(fi_pep_bind(listener, &second.eq->fid, 0) == 0 && fi_listen(listener) == 0);
 	be_rejected(listener);
 	struct fi_info *request = dial(listener);
-	open_endpoint(&far, request);
+	open_endpoint(&second, request);
 	fi_freeinfo(request);
-	CHECK(fi_accept(far.ep, "welcome", 7) == 0);
-	await_event(&near, FI_CONNECTED, "welcome");
-	await_event(&far, FI_CONNECTED, NULL);
+	CHECK(fi_accept(second.ep, "welcome", 7) == 0);
+	await_event(&first, FI_CONNECTED, "welcome");
+	await_event(&second, FI_CONNECTED, NULL);
 	CHECK(fi_close(&listener->fid) == 0);
 }
 
@@ -193,14 +193,14 @@ void rig_open_unconnected(void)
 	CHECK(close(mkstemp(path)) == 0 && setenv("STRICT_BOARD", path, 1) == 0);
 	board = strict_board_map(path);
 	CHECK(board && rig_list(hints, &list) == 0);
-	open_queues(&near, list, &board->nics[0]);
-	open_queues(&far, list->next->next, &board->nics[1]);
+	open_queues(&first, list, &board->nics[0]);
+	open_queues(&second, list->next->next, &board->nics[1]);
 	unlink(path);
 	fi_freeinfo(list);
 	fi_freeinfo(hints);
 	if (!profile_is("verbs")) {
-		open_endpoint(&near, near.info);
-		open_endpoint(&far, far.info);
+		open_endpoint(&first, first.info);
+		open_endpoint(&second, second.info);
 	}
 }
 
@@ -210,8 +210,8 @@ void rig_open(void)
 	if (profile_is("verbs")) {
 		connect_sides();
 	} else {
-		side_learn_address(&near, &far);
-		side_learn_address(&far, &near);
+		side_learn_address(&first, &second);
+		side_learn_address(&second, &first);
 	}
 }
 
@@ -244,8 +244,8 @@ void rig_close(void)
 {
 	if (!board)
 		return;
-	close_side(&near);
-	close_side(&far);
+	close_side(&first);
+	close_side(&second);
 	strict_board_unmap(board);
 }
 
@@ -294,28 +294,28 @@ static bool may_sleep(struct side *side)
 	       fi_trywait(side->fabric, &(struct fid *){&side->cq->fid}, 1) == 0;
 }
 
-/* The wait is shorter than it takes a post to give up, whose timer would hide a lost wake-up. */
+/* The poll times out before any post does. A post's timer would otherwise hide a lost wake-up. */
 static void sleep_on_cqs(void)
 {
-	struct pollfd waits[] = {{near.wait_fd, POLLIN, 0}, {far.wait_fd, POLLIN, 0}};
-	if (may_sleep(&near) && may_sleep(&far))
+	struct pollfd waits[] = {{first.wait_fd, POLLIN, 0}, {second.wait_fd, POLLIN, 0}};
+	if (may_sleep(&first) && may_sleep(&second))
 		CHECK(poll(waits, 2, 2000) > 0);
 }
 
 void await_ends(const struct side *side, unsigned count)
 {
 	for (uint64_t start = now_ms(); side->completed + side->failed < count;) {
-		CHECK(now_ms() - start < PATIENCE_MS);
+		CHECK(now_ms() - start < TIMEOUT_MS);
 		sleep_on_cqs();
-		side_turn(&near);
-		side_turn(&far);
+		side_turn(&first);
+		side_turn(&second);
 	}
 }
 
 void turn_for(uint64_t ms)
 {
 	for (uint64_t start = now_ms(); now_ms() - start < ms; usleep(200)) {
-		side_turn(&near);
-		side_turn(&far);
+		side_turn(&first);
+		side_turn(&second);
 	}
 }

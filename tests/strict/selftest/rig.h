@@ -1,4 +1,4 @@
-/* Two endpoints in one process, on bare libfabric: `near` on NIC 0 and `far` on NIC 1. */
+/* Two endpoints in one process, on bare libfabric: `first` on NIC 0 and `second` on NIC 1. */
 #pragma once
 
 #include <rdma/fi_cm.h>
@@ -38,7 +38,7 @@ struct side {
 	uint8_t *memory;
 	fi_addr_t peer;
 
-	/* What its next post is made of. */
+	/* The arguments of this side's next post. */
 	void *descriptor;
 	uint64_t key, origin;
 	struct fi_context2 contexts[CONTEXTS];
@@ -48,7 +48,7 @@ struct side {
 	int first_error;
 };
 
-extern struct side near, far;
+extern struct side first, second;
 extern size_t rig_cq_size;
 
 _Noreturn void check_failed(const char *file, int line, const char *condition);
@@ -66,10 +66,11 @@ void side_close_endpoint(struct side *side);
 
 /* The offset is the same in both sides' memory. */
 ssize_t try_post(struct side *side, enum verb verb, size_t offset, size_t len, uint64_t flags);
-/* The same with FI_COMPLETION, and it must be accepted. */
+/* Like try_post with FI_COMPLETION, and checks that the post is accepted. */
 void post(struct side *side, enum verb verb, size_t offset, size_t len, uint64_t flags);
 
 void side_turn(struct side *side);
-/* Turns both until so many of the side's posts have ended. Sleeps, if there are wait fds. */
+/* Polls both sides until @count of the side's posts have ended. Sleeps on the wait fds, if there
+ * are any. */
 void await_ends(const struct side *side, unsigned count);
 void turn_for(uint64_t ms);

@@ -1,4 +1,4 @@
-/* A scenario runs in a process of its own, since a process has one profile and may abort. */
+/* Each scenario runs in its own process, because a process has only one profile and may abort. */
 #pragma once
 
 enum {
@@ -16,7 +16,7 @@ struct scenario {
 	const char *name;
 	void (*run)(void);
 	unsigned profiles;
-	const char *violation; /* part of the line that it must abort with, or NULL */
+	const char *violation; /* part of the message with which it must abort, or NULL */
 };
 
 #define SCENARIO(function, ...)                                                                    \
@@ -24,5 +24,5 @@ struct scenario {
 #function, function, .profiles = __VA_ARGS__                                       \
 	}
 
-/* Each ends with a nameless one. */
+/* Each array ends with a scenario whose name is NULL. */
 extern const struct scenario behaviours[], violations[];

@@ -82,6 +82,11 @@ static void decide_survival(struct connection *connection, struct link_filter wh
 	if (!connection->faults && !connection->dialler.is_down &&
 	    connection_is_multipath(connection))
 		tally("to survive", reason ? reason : "not required");
+	/* The dialler may dial again, to fall back or after a reset. The listener can then count
+	 * both attempts against max_peers. */
+	if (!connection->had_link_fault && !connection->dialler.was_up &&
+	    !connection->dialler.is_down)
+		hosts[connection->listener.host].sides++;
 	connection->had_link_fault = true;
 	if (!reason)
 		connection->faults |= FAULT_LOSS;
@@ -177,10 +182,13 @@ static void cut_control(struct link_filter where)
 		if ((where.remote.host == ANY || where.remote.host == host) &&
 		    !on_one_machine(where.local.host, host))
 			sockets_cut(where.local.host, host, 40);
-	for (unsigned i = 0; i < connection_count; i++)
-		connections[i]->has_lost_control |= is_within(connections[i], where) &&
-						    !on_one_machine(connections[i]->dialler.host,
-								    connections[i]->listener.host);
+	for (unsigned i = 0; i < connection_count; i++) {
+		struct connection *connection = connections[i];
+		if (!is_within(connection, where) ||
+		    on_one_machine(connection->dialler.host, connection->listener.host))
+			continue;
+		connection->has_lost_control = true;
+	}
 }
 
 uint64_t failover_inject(struct node *node)

@@ -130,8 +130,12 @@ void links_report_broken(struct link_filter where, unsigned local_percent, unsig
 	list_each (node, &all_endpoints) {
 		struct endpoint *ep = endpoint_at(node);
 		bool is_local = is_local_end(where, ep);
-		if (ep->closing || !(is_local || is_remote_end(where, ep)) ||
-		    !rng_percent(is_local ? local_percent : remote_percent))
+		if (ep->closing || !(is_local || is_remote_end(where, ep)))
+			continue;
+		/* Shared memory cannot go silent, and so the library never times out a local link
+		 * while other links answer. */
+		if (!rng_percent(is_local ? local_percent : remote_percent) &&
+		    !endpoint_is_local(ep))
 			continue;
 		ep->faulted_at = clock_now();
 		endpoint_break(ep, rng_percent(70) ? -ECONNRESET : -ETIMEDOUT);

@@ -38,7 +38,8 @@ void outage_begin(struct link_filter where, unsigned directions, uint64_t until)
 void outages_heal(void);
 
 /* The next three affect only the links that exist now. links_cut drops all packets and reports
- * nothing. links_report_broken reports the break to each endpoint with the given chance. */
+ * nothing. links_report_broken reports the break to each endpoint with the given chance, and always
+ * on the local rail. */
 void links_cut(struct link_filter where);
 void links_report_broken(struct link_filter where, unsigned local_percent, unsigned remote_percent);
 /* The endpoints at where.local fail one of their next few posts. */

@@ -188,13 +188,13 @@ static struct device *open_device(void)
 					      .copy = start_copy,
 					      .poll = poll_copies,
 					      .describe = describe,
-					      .flush = sync_writes};
+					      .sync = sync_writes};
 	struct sim_device *sim = arena_new(sizeof *sim);
 	sim->device = (struct device){.ops = &ops,
 				      .kind = FABRT_MEM_CUDA,
 				      .can_copy = true,
 				      .needs_sync = needs_sync,
-				      .is_lasting = rng_percent(50)};
+				      .is_persistent = rng_percent(50)};
 	for (size_t i = 0; i < COUNT_OF(sim->queues); i++)
 		list_init(&sim->queues[i].copies);
 	descriptor_open(&sim->descriptor, &type);

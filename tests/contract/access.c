@@ -55,7 +55,7 @@ static void assert_rights(const fabrt_key_t *key, uint32_t rights)
 		      rights & FABRT_REMOTE_ATOMIC ? 0 : -EACCES);
 }
 
-/* Checks that assert_rights did what it was allowed to and no more, then undoes that. */
+/* Checks that assert_rights changed only what the rights allow, then undoes the change. */
 static void assert_effects_of(uint32_t rights)
 {
 	uint8_t *region = pair.target_memory + REGION_AT;
@@ -75,7 +75,7 @@ static void assert_effects_of(uint32_t rights)
 	assert_nothing_happened();
 }
 
-Scenario(access, a_region_grants_exactly_its_rights)
+Scenario(access, a_region_allows_exactly_its_rights)
 {
 	open_with_marked_memory();
 	for (uint32_t rights = 0; rights <= ALL_RIGHTS; rights++) {
@@ -85,11 +85,12 @@ Scenario(access, a_region_grants_exactly_its_rights)
 	}
 }
 
-Scenario(access, a_window_grants_its_own_rights_whatever_its_region_has)
+Scenario(access, a_window_allows_its_own_rights_whatever_its_region_has)
 {
 	open_with_marked_memory();
 	for (uint32_t rights = 0; rights <= ALL_RIGHTS; rights++) {
-		const struct exposed *region = target_register(0, CHECKED, ALL_RIGHTS & ~rights);
+		const struct registration *region =
+			target_register(0, CHECKED, ALL_RIGHTS & ~rights);
 
 		in_case("rights %#x", rights);
 		assert_rights(&target_window(region->mem, REGION_AT, REGION_LEN, rights)->key,
@@ -124,7 +125,7 @@ Scenario(access, every_byte_of_a_key_counts)
 	key = &target_register(REGION_AT, REGION_LEN, ALL_RIGHTS)->key;
 	assert_flips_are_refused(key);
 
-	/* What the runtime has learnt of the good key must not serve a bad one. */
+	/* The rkey imported for the good key must not serve a bad key. */
 	assert_rights(key, ALL_RIGHTS);
 	assert_effects_of(ALL_RIGHTS);
 	assert_flips_are_refused(key);
@@ -137,7 +138,7 @@ Scenario(access, a_key_is_good_for_any_peer_of_its_maker_and_no_other)
 	fabrt_key_t own;
 
 	open_with_marked_memory();
-	own = register_here(incoming, CHECKED, ALL_RIGHTS).key;
+	own = register_local(incoming, CHECKED, ALL_RIGHTS).key;
 	assert_rights(&zero, 0);
 	assert_rights(&own, 0);
 	assert_nothing_happened();
@@ -239,7 +240,7 @@ Scenario(access, one_bad_segment_fails_its_vector_and_no_other_operation)
 
 Scenario(access, a_revoked_key_stays_dead_and_takes_its_windows_along)
 {
-	const struct exposed *region, *window, *inner, *sibling;
+	const struct registration *region, *window, *inner, *sibling;
 
 	open_with_marked_memory();
 	region = target_register(REGION_AT, REGION_LEN, ALL_RIGHTS);

@@ -84,7 +84,8 @@ Scenario(addresses, a_name_works_on_both_sides)
 	assert_reaches(rt, target, target->address);
 }
 
-/* Gives a waiting query the answer "no such name", if `answering`. Tells whether there was one. */
+/* If `answering`, answers a waiting DNS query with "no such name". Returns whether a query was
+ * waiting. */
 static bool name_server_turn(int fd, bool answering)
 {
 	struct sockaddr_in client;
@@ -148,7 +149,7 @@ Scenario(addresses, a_malformed_one_is_invalid)
 	fabrt_peer_t peer;
 	fabrt_t *rt;
 
-	enter_private_network(); /* One that is taken by mistake must lead nowhere. */
+	enter_private_network(); /* A bad address that is accepted by mistake must lead nowhere. */
 	rt = runtime_open(NULL);
 	for (size_t i = 0; i < LENGTH(malformed); i++) {
 		in_case("\"%s\"", malformed[i]);
@@ -233,23 +234,23 @@ Scenario(addresses, runtimes_with_one_rail_port_take_neighbouring_ports)
 Scenario(addresses, a_runtime_can_connect_to_itself)
 {
 	uint8_t *data = pattern_new(LARGE, 1);
-	uint8_t *exposed = buffer_new(LARGE);
+	uint8_t *registration = buffer_new(LARGE);
 	uint8_t *back = buffer_new(LARGE);
 	fabrt_key_t key;
 
 	pair.rt = runtime_open(NULL);
 	pair.peer = connect_now(pair.rt,
 				text_new("127.0.0.1:%d", fabrt_listen(pair.rt, "127.0.0.1:0")));
-	key = register_here(exposed, LARGE, ALL_RIGHTS).key;
+	key = register_local(registration, LARGE, ALL_RIGHTS).key;
 	assert_ok(write_now(data, LARGE, &key, 0));
 	assert_ok(read_now(back, LARGE, &key, 0));
-	assert_bytes(exposed, data, LARGE);
+	assert_bytes(registration, data, LARGE);
 	assert_bytes(back, data, LARGE);
 
-	/* It sees both ends of the connection, as two peers. */
+	/* The runtime sees both ends of the connection, as two peers. */
 	assert_equal(counter(pair.rt, "peers.open"), 2);
 	for (size_t i = 0; i < 2; i++) {
-		fabrt_peer_t end = await_entry(events_of(pair.rt), FABRT_EVENT_PEER_UP, i)->peer;
+		fabrt_peer_t end = await_item(events_of(pair.rt), FABRT_EVENT_PEER_UP, i)->peer;
 
 		assert_echoes(pair.rt, end);
 		cr_assert_eq(strncmp(address_of(pair.rt, end), "127.0.0.1:", 10), 0);

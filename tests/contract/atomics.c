@@ -4,7 +4,8 @@
 
 #include "harness.h"
 
-/* They differ in sign at one width and not at the other, and carry across the halves. */
+/* The operands differ in sign at one width and not at the other, and their sum carries between the
+ * halves. */
 static const uint64_t values[] = {
 	0,	    1, 0x7fffffff, 0x80000000, 0xffffffff, 0x1234567800000001, 0x8000000000000005,
 	UINT64_MAX,
@@ -137,7 +138,7 @@ Scenario(atomics, take_effect_in_order_with_messages)
 	for (uint64_t i = 0; i < count; i++) {
 		assert_ends(swapped[i], 0);
 		assert_equal(swapped[i]->result.value, i);
-		assert_equal(await_entry(pair.target_journal, ENTRY_MESSAGE, i)->watched,
+		assert_equal(await_item(pair.target_journal, ITEM_MESSAGE, i)->watched,
 			     digest_of(&i, sizeof(i)));
 	}
 }
@@ -175,7 +176,8 @@ static void add_to_counters(fabrt_peer_t peer, uint64_t times)
 	}
 }
 
-/* The thread works on the target's own pages, so to the CPU it is one of the owner's. */
+/* The thread maps the target's pages, so its atomics behave like those of a thread in the
+ * target. */
 Scenario(atomics, lose_no_update_to_other_peers_or_to_c11_atomics)
 {
 	const uint64_t rounds = 4, each = 10000;

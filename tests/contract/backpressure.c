@@ -34,10 +34,10 @@ Scenario(backpressure, past_queue_ops_all_but_a_flush_is_refused_until_writable)
 	assert_equal(journal_count(pair.events, FABRT_EVENT_WRITABLE), 0);
 
 	target_resume(pair.target);
-	assert_equal(await_entry(pair.events, FABRT_EVENT_WRITABLE, 0)->peer.id, pair.peer.id);
+	assert_equal(await_item(pair.events, FABRT_EVENT_WRITABLE, 0)->peer.id, pair.peer.id);
 	assert_ends(start_send(METHOD_NOTE, NULL, 0), 0);
 	assert_ends(flushed, 0);
-	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), 4);
+	assert_equal(journal_count(pair.target_journal, ITEM_MESSAGE), 4);
 	assert_equal(journal_count(pair.events, FABRT_EVENT_WRITABLE), 1);
 }
 
@@ -48,17 +48,17 @@ Scenario(backpressure, queue_bytes_counts_copies_and_an_empty_queue_takes_any)
 	pair_open_with("queue_bytes=65536", NULL);
 	assert_ok(send_silently(data, LARGE));
 	assert_status(send_silently(data, 1), -EAGAIN);
-	await_entry(pair.events, FABRT_EVENT_WRITABLE, 0);
+	await_item(pair.events, FABRT_EVENT_WRITABLE, 0);
 	assert_ok(flush_now());
 
 	assert_ok(send_silently(data, 40 * KIB));
 	assert_ok(send_silently(data, 10 * KIB));
 	assert_ok(fabrt_write(pair.rt, pair.peer, data, LARGE, pair.key, 0, NULL));
 	assert_status(send_silently(data, 40 * KIB), -EAGAIN);
-	await_entry(pair.events, FABRT_EVENT_WRITABLE, 1);
+	await_item(pair.events, FABRT_EVENT_WRITABLE, 1);
 	assert_ok(send_silently(data, 40 * KIB));
 	assert_ok(flush_now());
-	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), 4);
+	assert_equal(journal_count(pair.target_journal, ITEM_MESSAGE), 4);
 }
 
 struct stream {
@@ -67,7 +67,7 @@ struct stream {
 	uint64_t message[12 * KIB];
 };
 
-static void stream_pump(struct stream *stream)
+static void stream_fill(struct stream *stream)
 {
 	for (; stream->sent < stream->count; stream->sent++) {
 		size_t len = stream->sent % 50 ? 8 + stream->sent % 4000 : sizeof(stream->message);
@@ -81,7 +81,7 @@ static void stream_pump(struct stream *stream)
 	}
 }
 
-static void pump_when_writable(void *arg, fabrt_event_t event, const fabrt_result_t *result)
+static void fill_when_writable(void *arg, fabrt_event_t event, const fabrt_result_t *result)
 {
 	struct stream *stream = arg;
 	uint64_t before = stream->sent;
@@ -89,7 +89,7 @@ static void pump_when_writable(void *arg, fabrt_event_t event, const fabrt_resul
 	(void)result;
 	if (event != FABRT_EVENT_WRITABLE)
 		return;
-	stream_pump(stream);
+	stream_fill(stream);
 	cr_assert_gt(stream->sent, before, "what was refused still does not fit");
 }
 
@@ -98,16 +98,15 @@ Scenario(backpressure, the_writable_event_alone_keeps_a_stream_going)
 	struct stream *stream = buffer_new(sizeof(*stream));
 
 	pair_open_with("queue_ops=32 queue_bytes=65536", NULL);
-	assert_ok(fabrt_on_event(pair.rt, pump_when_writable, stream));
+	assert_ok(fabrt_on_event(pair.rt, fill_when_writable, stream));
 	stream->count = 3000;
-	stream_pump(stream);
+	stream_fill(stream);
 	turn_until(stream->sent == stream->count);
 	assert_ok(flush_now());
 
 	assert_equal(journal_count_besides_rails(pair.target_journal), 1 + stream->count);
 	for (uint64_t number = 0; number < stream->count; number++)
-		assert_equal(await_entry(pair.target_journal, ENTRY_MESSAGE, number)->value,
-			     number);
+		assert_equal(await_item(pair.target_journal, ITEM_MESSAGE, number)->value, number);
 }
 
 Scenario(backpressure, replies_pass_full_queues_on_both_sides)
@@ -147,7 +146,7 @@ Scenario(backpressure, a_call_past_max_requests_is_busy)
 	for (size_t i = 0; i < LENGTH(held); i++)
 		held[i] = start_call(METHOD_HOLD, NULL, 0);
 	assert_ends(start_call(METHOD_NOTE, NULL, 0), -EBUSY);
-	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), LENGTH(held));
+	assert_equal(journal_count(pair.target_journal, ITEM_MESSAGE), LENGTH(held));
 	assert_echoes(pair.rt, connect_now(pair.rt, pair.target->address));
 
 	assert_ends(start_send(METHOD_RELEASE, NULL, 0), 0);
@@ -165,7 +164,7 @@ Scenario(backpressure, a_call_that_is_held_keeps_no_large_message_out)
 	held = start_call(METHOD_HOLD, message, MIB);
 	assert_status(fabrt_send(pair.rt, pair.peer, METHOD_NOTE, message, 2 * MIB, never()),
 		      -EAGAIN);
-	await_entry(pair.events, FABRT_EVENT_WRITABLE, 0);
+	await_item(pair.events, FABRT_EVENT_WRITABLE, 0);
 	assert_ends(start_send(METHOD_NOTE, message, 2 * MIB), 0);
 	command(METHOD_RELEASE, NULL, 0);
 	assert_ends(held, 0);

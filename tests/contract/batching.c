@@ -18,7 +18,7 @@ enum {
 	BATCH = 64,
 	WIDE_BATCH = 256,
 	ROUNDS = 20,
-	MOST_PASSES = 12,
+	MAX_PASSES = 12,
 };
 
 static size_t outstanding;
@@ -58,16 +58,17 @@ static size_t framed_kinds(void)
 	return transfer_is_native(8, false) ? WRITE : KINDS;
 }
 
-/* Operations of the `kinds` kinds from `first` on, all in one turn. Allocates nothing itself. */
+/* Submits `kinds` kinds of operation, starting at kind `first`, all in one turn. Allocates nothing
+ * itself. */
 static void run_batch(size_t count, size_t first, size_t kinds)
 {
-	uint64_t deadline_ms = now_ms() + PATIENCE_MS;
+	uint64_t deadline_ms = now_ms() + WAIT_TIMEOUT_MS;
 
 	outstanding = count;
 	for (size_t i = 0; i < count; i++)
 		assert_ok(submit((enum kind)(first + i % kinds), i));
 	while (outstanding > 0)
-		turn_before(PLACE(outstanding == 0), deadline_ms, PATIENCE_MS);
+		turn_before(SOURCE_LINE(outstanding == 0), deadline_ms, WAIT_TIMEOUT_MS);
 }
 
 static void assert_shares_frames(size_t first, size_t kinds)
@@ -83,7 +84,7 @@ static void assert_shares_frames(size_t first, size_t kinds)
 	for (size_t i = 0; i < LENGTH(names); i++) {
 		in_case("%s, for %zu kinds from %zu", names[i], kinds, first);
 		assert_at_least(counter(pair.rt, names[i]) - before[i], ROUNDS);
-		/* One for the batch, and perhaps one that only acknowledges. */
+		/* One frame for the batch, and perhaps one header-only frame with an ack. */
 		assert_at_most(counter(pair.rt, names[i]) - before[i], 2 * ROUNDS + 2);
 	}
 }
@@ -112,16 +113,16 @@ Scenario(batching, small_operations_allocate_nothing_in_steady_state)
 	inject_no_errors();
 	allocations_count_in(&allocations);
 	pair_open();
-	/* Or each native transfer would have to pin its memory. */
+	/* Otherwise each native transfer would have to register its memory. */
 	if (rails_are_strict())
-		register_here(words, sizeof(words), 0);
+		register_local(words, sizeof(words), 0);
 	run_rounds(KINDS);
 	assert_at_least(allocations, 1);
 	assert_at_least(pair.target->shared->allocations, 1);
 
 	/* A pool grows whenever more is under way than ever before, which soon stops happening. */
 	do {
-		assert_at_most(++passes, MOST_PASSES);
+		assert_at_most(++passes, MAX_PASSES);
 		before = allocations + pair.target->shared->allocations;
 		run_rounds(KINDS);
 	} while (allocations + pair.target->shared->allocations != before);

@@ -1,4 +1,5 @@
-/* Who reports a failure that has no callback, what a flush says of replies, and many flushes. */
+/* How a failure without a callback is reported, what a flush guarantees for replies, and many
+ * flushes. */
 #include <time.h>
 
 #include "harness.h"
@@ -21,7 +22,7 @@ Scenario(flushes, one_without_a_callback_leaves_the_failure_to_the_next)
 	pair_open();
 	assert_ok(fabrt_write(pair.rt, pair.peer, "x", 1, pair.key, TARGET_MEMORY, NULL));
 	assert_ok(fabrt_flush(pair.rt, pair.peer, NULL));
-	assert_status(await_entry(pair.events, FABRT_EVENT_ERROR, 1)->status, -ERANGE);
+	assert_status(await_item(pair.events, FABRT_EVENT_ERROR, 1)->status, -ERANGE);
 	assert_ok(fabrt_write(pair.rt, pair.peer, "x", 1, pair.key, 0, &fenced->op));
 	assert_ends(fenced, -ECANCELED);
 	assert_status(flush_now(), -ERANGE);
@@ -54,8 +55,8 @@ Scenario(flushes, a_reply_counts_as_delivered_though_its_caller_leaves_on_seeing
 	assert_ends(flushed, 0);
 }
 
-/* In CPU time, and far above what it takes: only a walk of the whole queue for each operation,
- * which takes ten seconds and more, should fail this. */
+/* The limit is CPU time, and generous. Only code that walks the whole queue for each operation
+ * should exceed it: that takes over ten seconds. */
 static void assert_was_not_quadratic(clock_t start)
 {
 	assert_at_most((uint64_t)(clock() - start), 2 * CLOCKS_PER_SEC);

@@ -23,7 +23,8 @@ static void on_finding(void *arg, const fabrt_finding_t *finding)
 {
 	struct tally *tally = arg;
 
-	assert_status(fabrt_run(NULL), -EINVAL); /* which must leave the finding's texts alone */
+	assert_status(fabrt_run(NULL),
+		      -EINVAL); /* must not change the strings of the earlier result */
 	cr_assert(finding->name[0] && finding->version && finding->endpoint && finding->pci);
 	assert_equal(finding->detail[0] != '\0', finding->status < 0);
 	assert_equal(finding->version[0] != '\0', finding->kind == FABRT_FOUND_LIBRARY);
@@ -66,7 +67,7 @@ Scenario(info, a_survey_tells_what_is_native)
 	assert_ok(tally.provider.status);
 	assert_is_the_variant(tally.provider.name, tally.provider.endpoint);
 	assert_equal(!!(tally.provider.native & FABRT_NATIVE_RMA), has_rma);
-	assert_equal(!(tally.provider.native & FABRT_NATIVE_WAKE), rails_nap());
+	assert_equal(!(tally.provider.native & FABRT_NATIVE_WAKE), rails_are_polled());
 	assert_equal(tally.provider.pins, has_rma && rails_are_strict());
 	if (has_rma)
 		cr_assert(transfer_is_native(tally.provider.native_from, true));
@@ -126,7 +127,7 @@ static void check_connection(void *calls, const fabrt_connection_t *connection)
 	assert_equal(connection->far_rail_count, rail_count());
 	for (size_t i = 0; i < connection->rail_count; i++)
 		assert_equal(connection->rails[i], i);
-	check_between(PLACE(link_count), connection->link_count, 1, rail_count());
+	check_between(SOURCE_LINE(link_count), connection->link_count, 1, rail_count());
 }
 
 Scenario(info, a_peer_is_described_while_it_is_up)
@@ -156,7 +157,7 @@ Scenario(info, the_side_that_listened_describes_its_peer_too)
 	fabrt_t *server = runtime_open(NULL);
 	connect_now(runtime_open(NULL),
 		    text_new("127.0.0.1:%d", fabrt_listen(server, "127.0.0.1:0")));
-	fabrt_peer_t client = await_entry(events_of(server), FABRT_EVENT_PEER_UP, 0)->peer;
+	fabrt_peer_t client = await_item(events_of(server), FABRT_EVENT_PEER_UP, 0)->peer;
 	assert_ok(fabrt_peer_describe(server, client, check_connection, &calls));
 	assert_equal(calls, 1);
 }
@@ -172,7 +173,7 @@ static struct outcome *start_ping(void)
 Scenario(ping, leaves_no_trace_at_the_target)
 {
 	pair_open();
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_UP, 0);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_UP, 0);
 	assert_ends(start_ping(), 0);
 	assert_ok(fabrt_ping(pair.rt, pair.peer, NULL));
 	assert_ok(flush_now());
@@ -185,7 +186,7 @@ Scenario(ping, is_answered_behind_earlier_sends)
 	pair_open();
 	struct outcome *sent = start_send(METHOD_NOTE, pattern_new(LARGE, 1), LARGE);
 	assert_ends(start_ping(), 0);
-	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), 1);
+	assert_equal(journal_count(pair.target_journal, ITEM_MESSAGE), 1);
 	assert_ends(sent, 0);
 }
 

@@ -3,16 +3,16 @@
 
 static void assert_carries(const uint8_t *data, size_t len)
 {
-	size_t earlier = journal_count(pair.target_journal, ENTRY_MESSAGE);
+	size_t earlier = journal_count(pair.target_journal, ITEM_MESSAGE);
 	struct outcome *sent = start_send(METHOD_NOTE, data, len);
 	struct outcome *echoed = start_call(METHOD_ECHO, data, len);
-	const struct entry *noted;
+	const struct journal_item *noted;
 
 	in_case("%zu bytes", len);
 	assert_ends(sent, 0);
 	/* A send is done only once its handler has run. */
-	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), earlier + 1);
-	noted = await_entry(pair.target_journal, ENTRY_MESSAGE, earlier);
+	assert_equal(journal_count(pair.target_journal, ITEM_MESSAGE), earlier + 1);
+	noted = await_item(pair.target_journal, ITEM_MESSAGE, earlier);
 	assert_equal(noted->method, METHOD_NOTE);
 	assert_equal(noted->len, len);
 	assert_equal(noted->digest, digest_of(data, len));
@@ -33,7 +33,7 @@ Scenario(messages, arrive_whole_at_every_size_around_a_frames_edge)
 	assert_carries(NULL, 0);
 	for (size_t len = 1; len <= 33; len++)
 		assert_carries(data + len, len);
-	/* Headers take up some of a frame, so its true edge lies somewhat below. */
+	/* Headers take up part of a frame, so the real limit of a payload is somewhat lower. */
 	for (size_t i = 0; i < LENGTH(edges); i++) {
 		for (size_t len = edges[i] - 128; len <= edges[i] + 8; len += 8) {
 			assert_carries(data + len, len);
@@ -82,7 +82,8 @@ Scenario(messages, keep_their_order_far_beyond_the_credits)
 
 	assert_equal(journal_count_besides_rails(pair.target_journal), 1 + count);
 	for (uint64_t number = 0; number < count; number++) {
-		const struct entry *noted = await_entry(pair.target_journal, ENTRY_MESSAGE, number);
+		const struct journal_item *noted =
+			await_item(pair.target_journal, ITEM_MESSAGE, number);
 
 		memcpy(data, &number, sizeof(number));
 		assert_equal(noted->value, number);
@@ -100,7 +101,7 @@ Scenario(messages, late_replies_find_their_calls_in_any_order)
 	for (uint64_t i = 0; i < LENGTH(held); i++)
 		held[i] = start_call(METHOD_HOLD, &i, sizeof(i));
 	assert_echoes(pair.rt, pair.peer);
-	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), LENGTH(held));
+	assert_equal(journal_count(pair.target_journal, ITEM_MESSAGE), LENGTH(held));
 	for (size_t i = 0; i < LENGTH(held); i++)
 		assert_equal(held[i]->calls, 0);
 
@@ -120,14 +121,14 @@ Scenario(messages, tell_the_handler_how_long_the_caller_waits)
 
 	pair_open();
 	assert_ends(start_call(METHOD_NOTE, NULL, 0), 0);
-	assert_equal(await_entry(pair.target_journal, ENTRY_MESSAGE, 0)->timeout_ms, 0);
+	assert_equal(await_item(pair.target_journal, ITEM_MESSAGE, 0)->timeout_ms, 0);
 
 	hurried->op.timeout_ms = timeout_ms;
 	assert_ok(fabrt_call(pair.rt, pair.peer, METHOD_NOTE, NULL, 0, &hurried->op));
 	assert_ends(hurried, 0);
-	told_ms = await_entry(pair.target_journal, ENTRY_MESSAGE, 1)->timeout_ms;
+	told_ms = await_item(pair.target_journal, ITEM_MESSAGE, 1)->timeout_ms;
 	assert_at_most(told_ms, timeout_ms);
-	assert_at_least(told_ms, timeout_ms - PATIENCE_MS);
+	assert_at_least(told_ms, timeout_ms - WAIT_TIMEOUT_MS);
 }
 
 static void reply_with_code(void *code, const fabrt_message_t *message)
@@ -203,7 +204,7 @@ Scenario(messages, a_request_is_answered_once_and_only_while_its_peer_is_up)
 	start_call(METHOD_CALL_BACK, NULL, 0);
 	turn_until(request->id != 0);
 	target_kill(pair.target);
-	await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0);
+	await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0);
 	assert_status(fabrt_reply(pair.rt, *request, 0, NULL, 0), -ENOENT);
 }
 

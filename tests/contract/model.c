@@ -1,4 +1,4 @@
-/* Random operations against a plain copy of the target's memory. TEST_SEED picks other ones. */
+/* Checks random operations against a plain copy of the target's memory. TEST_SEED sets the seed. */
 #include <inttypes.h>
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Flush, fence and notify, and operations without a callback. */
 #include "harness.h"
 
-/* Long enough that a small operation would overtake it, if it were let. */
+/* Long enough that a small operation would overtake this transfer if nothing ordered them. */
 #define BULK (8 * MIB)
 #define MIXED (BULK + 100 * SMALL)
 
@@ -13,7 +13,8 @@ static void write_silently(const void *from, size_t len, const fabrt_key_t *key,
 	assert_ok(fabrt_write(pair.rt, pair.peer, from, len, key, offset, NULL));
 }
 
-/* Fills the first MIXED bytes of the target by both routes, and gives what they will hold. */
+/* Fills the target's first MIXED bytes with native and emulated writes, and returns the expected
+ * bytes. */
 static uint8_t *start_mixed_writes(uint64_t seed)
 {
 	uint8_t *data = pattern_new(MIXED, seed);
@@ -24,9 +25,9 @@ static uint8_t *start_mixed_writes(uint64_t seed)
 	return data;
 }
 
-static const struct entry *await_error(size_t index, int status)
+static const struct journal_item *await_error(size_t index, int status)
 {
-	const struct entry *error = await_entry(pair.events, FABRT_EVENT_ERROR, index);
+	const struct journal_item *error = await_item(pair.events, FABRT_EVENT_ERROR, index);
 
 	assert_status(error->status, status);
 	assert_equal(error->peer.id, pair.peer.id);
@@ -53,7 +54,7 @@ Scenario(flush, waits_for_all_that_came_before_which_is_silent_on_success)
 	assert_ok(fabrt_atomic(pair.rt, pair.peer, &add_one, pair.key, 16 * MIB, NULL));
 	assert_ok(flush_now());
 
-	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), 2);
+	assert_equal(journal_count(pair.target_journal, ITEM_MESSAGE), 2);
 	assert_equal(*(_Atomic uint64_t *)(pair.target_memory + 16 * MIB), 1);
 	assert_bytes(pair.target_memory, written, MIXED);
 	assert_bytes(back, source, BULK + SMALL);
@@ -67,10 +68,10 @@ Scenario(flush, waits_for_a_call_to_arrive_but_not_for_its_reply)
 	pair_open();
 	held = start_call(METHOD_HOLD, buffer_new(LARGE), LARGE);
 	assert_ok(flush_now());
-	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), 1);
+	assert_equal(journal_count(pair.target_journal, ITEM_MESSAGE), 1);
 	assert_equal(held->calls, 0);
 
-	/* Nor does a fence, or the reply would never come. */
+	/* A fence does not wait for the reply either; otherwise the reply would never come. */
 	assert_ok(fabrt_send(pair.rt, pair.peer, METHOD_RELEASE, NULL, 0, &fenced->op));
 	assert_ends(fenced, 0);
 	assert_ends(held, 0);
@@ -182,15 +183,15 @@ Scenario(fence, a_message_or_an_atomic_sees_every_earlier_write)
 	pair.target->shared->watched_len = MIXED;
 	first = start_mixed_writes(1);
 	assert_ok(fabrt_send(pair.rt, pair.peer, METHOD_NOTE, NULL, 0, &fence));
-	/* It has no fence, but messages keep their order. */
+	/* This message has no fence, but messages keep their order. */
 	assert_ends(start_send(METHOD_NOTE, "after", 5), 0);
 	second = start_mixed_writes(2);
 	assert_ok(fabrt_call(pair.rt, pair.peer, METHOD_NOTE, NULL, 0, &fence));
 	assert_ok(flush_now());
-	assert_equal(await_entry(pair.target_journal, ENTRY_MESSAGE, 0)->len, 0);
-	assert_equal(await_entry(pair.target_journal, ENTRY_MESSAGE, 0)->watched,
+	assert_equal(await_item(pair.target_journal, ITEM_MESSAGE, 0)->len, 0);
+	assert_equal(await_item(pair.target_journal, ITEM_MESSAGE, 0)->watched,
 		     digest_of(first, MIXED));
-	assert_equal(await_entry(pair.target_journal, ENTRY_MESSAGE, 2)->watched,
+	assert_equal(await_item(pair.target_journal, ITEM_MESSAGE, 2)->watched,
 		     digest_of(second, MIXED));
 
 	third = start_mixed_writes(3);
@@ -199,7 +200,7 @@ Scenario(fence, a_message_or_an_atomic_sees_every_earlier_write)
 	assert_bytes(&loaded->result.value, third + BULK - 8, 8);
 }
 
-/* The two transfers end at the same place, which the first one reaches last. */
+/* The two transfers end at the same offset, which the first transfer reaches last. */
 static void assert_fenced_transfers_follow(size_t first_len, size_t second_len)
 {
 	uint8_t *first = pattern_new(first_len, 1), *second = pattern_new(second_len, 2);
@@ -240,7 +241,7 @@ Scenario(fence, orders_writes_and_reads_of_any_size)
 	assert_ok(
 		fabrt_write(pair.rt, pair.peer, pattern_new(MIB, 3), MIB, pair.key, 0, &wrote->op));
 	assert_ends(wrote, 0);
-	assert_equal(await_entry(pair.target_journal, ENTRY_MESSAGE, 0)->watched,
+	assert_equal(await_item(pair.target_journal, ITEM_MESSAGE, 0)->watched,
 		     digest_of(buffer_new(SMALL), SMALL));
 }
 
@@ -261,7 +262,7 @@ static void assert_fences_are_cancelled(void)
 	}
 	assert_echoes(pair.rt, pair.peer);
 	assert_filled(pair.target_memory, LARGE, 0);
-	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), 0);
+	assert_equal(journal_count(pair.target_journal, ITEM_MESSAGE), 0);
 }
 
 Scenario(fence, is_cancelled_by_a_failure_before_it)
@@ -297,22 +298,23 @@ static void record_and_send(void *outcome, const fabrt_result_t *result)
 	assert_ok(fabrt_send(result->rt, result->peer, METHOD_NOTE, NULL, 0, NULL));
 }
 
-/* Gives the target's event, having checked that it came before a message sent from the callback. */
-static const struct entry *write_and_notify(const fabrt_segment_t *segments, size_t count,
-					    int status)
+/* Returns the target's event. Checks that the event came before a message sent from the
+ * callback. */
+static const struct journal_item *write_and_notify(const fabrt_segment_t *segments, size_t count,
+						   int status)
 {
 	size_t earlier = journal_count(pair.target_journal, FABRT_EVENT_NOTIFY);
 	struct outcome *wrote = outcome_with(FABRT_NOTIFY);
-	const struct entry *notified, *followed;
+	const struct journal_item *notified, *followed;
 
 	wrote->op.done = record_and_send;
 	wrote->op.notify = UINT64_MAX - earlier;
 	assert_ok(fabrt_writev(pair.rt, pair.peer, segments, count, &wrote->op));
 	assert_ends(wrote, status);
 
-	followed = await_entry(pair.target_journal, ENTRY_MESSAGE, earlier);
+	followed = await_item(pair.target_journal, ITEM_MESSAGE, earlier);
 	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_NOTIFY), earlier + 1);
-	notified = await_entry(pair.target_journal, FABRT_EVENT_NOTIFY, earlier);
+	notified = await_item(pair.target_journal, FABRT_EVENT_NOTIFY, earlier);
 	assert_at_most(notified->moment, followed->moment);
 	assert_equal(notified->value, wrote->op.notify);
 	assert_equal(notified->peer.id, followed->peer.id);
@@ -336,7 +338,7 @@ Scenario(notify, comes_once_after_the_last_byte_and_before_what_follows)
 
 		in_case("%zu, %zu and %zu bytes", lens[i][0], lens[i][1], lens[i][2]);
 		for (size_t j = 0; j < 3; j++) {
-			/* Each has a key of its own, so that they cannot be merged. */
+			/* Each segment has its own key, so that the segments cannot be merged. */
 			segments[j] = (fabrt_segment_t){
 				.addr = data + total,
 				.len = lens[i][j],
@@ -368,8 +370,8 @@ Scenario(notify, each_of_many_writes_in_flight_has_its_own)
 
 	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_NOTIFY), count);
 	for (size_t i = 0; i < count; i++) {
-		const struct entry *notified =
-			await_entry(pair.target_journal, FABRT_EVENT_NOTIFY, i);
+		const struct journal_item *notified =
+			await_item(pair.target_journal, FABRT_EVENT_NOTIFY, i);
 
 		assert_ok(notified->status);
 		assert_at_most(notified->value, count - 1);
@@ -383,7 +385,7 @@ Scenario(notify, carries_a_status_if_the_write_fails_even_before_it_starts)
 	struct outcome *fenced = outcome_with(FABRT_NOTIFY | FABRT_FENCE);
 	uint8_t *data = pattern_new(LARGE, 1);
 	fabrt_segment_t segments[2];
-	const struct entry *notified;
+	const struct journal_item *notified;
 
 	pair_open();
 	pair.target->shared->watched_len = LARGE;
@@ -400,7 +402,7 @@ Scenario(notify, carries_a_status_if_the_write_fails_even_before_it_starts)
 	fenced->op.notify = 7;
 	assert_ok(fabrt_write(pair.rt, pair.peer, data, SMALL, pair.key, 0, &fenced->op));
 	assert_ends(fenced, -ECANCELED);
-	notified = await_entry(pair.target_journal, FABRT_EVENT_NOTIFY, 3);
+	notified = await_item(pair.target_journal, FABRT_EVENT_NOTIFY, 3);
 	assert_equal(notified->value, 7);
 	cr_assert_lt(notified->status, 0);
 }
@@ -420,7 +422,7 @@ static void write_past_the_end(void *from, const fabrt_message_t *message)
 			      &(fabrt_op_t){.done = reply_with_status, .flags = FABRT_NOTIFY}));
 }
 
-Scenario(ordering, a_reply_does_not_overtake_the_notice_of_a_failed_write)
+Scenario(ordering, a_reply_does_not_overtake_the_notification_of_a_failed_write)
 {
 	fabrt_t *server = runtime_open(NULL);
 	fabrt_key_t key;
@@ -429,11 +431,11 @@ Scenario(ordering, a_reply_does_not_overtake_the_notice_of_a_failed_write)
 	pair.rt = runtime_open(NULL);
 	pair.peer =
 		connect_now(pair.rt, text_new("127.0.0.1:%d", fabrt_listen(server, "127.0.0.1:0")));
-	key = register_here(buffer_new(LARGE), LARGE, ALL_RIGHTS).key;
+	key = register_local(buffer_new(LARGE), LARGE, ALL_RIGHTS).key;
 	assert_ok(fabrt_serve(server, METHOD_WRITE_BACK, write_past_the_end, buffer_new(LARGE)));
 	called = start_call(METHOD_WRITE_BACK, &key, sizeof(key));
 	assert_ends(called, 0);
 	assert_equal(called->result.value, ERANGE);
-	assert_at_most(await_entry(events_of(pair.rt), FABRT_EVENT_NOTIFY, 0)->moment,
+	assert_at_most(await_item(events_of(pair.rt), FABRT_EVENT_NOTIFY, 0)->moment,
 		       called->moment);
 }

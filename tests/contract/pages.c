@@ -29,11 +29,11 @@ static int pages_now(bool is_write, const fabrt_pages_t *pages)
 				       pair.rt, pair.peer, pages, &outcome->op));
 }
 
-/* Here each layer has a pool of its own; there, a page's layers lie side by side. */
+/* Locally each layer has its own pool. In the target, the layers of a page are adjacent. */
 static void assert_layers_move(size_t page_size, bool is_write)
 {
 	size_t len = page_size * POOL_PAGES * LAYERS;
-	uint8_t *here = pattern_new(len, 1), *there = pair.target_memory;
+	uint8_t *local_pages = pattern_new(len, 1), *remote_pages = pair.target_memory;
 	uint8_t *expected = buffer_new(len);
 	uint32_t local[MOVED], remote[MOVED];
 	fabrt_pages_t pages = {.local = local,
@@ -43,23 +43,23 @@ static void assert_layers_move(size_t page_size, bool is_write)
 			       .page_size = page_size,
 			       .remote_stride = page_size * LAYERS};
 
-	pattern_fill(there, len, 2);
-	memcpy(expected, is_write ? there : here, len);
+	pattern_fill(remote_pages, len, 2);
+	memcpy(expected, is_write ? remote_pages : local_pages, len);
 	pick_pages(local, page_size);
 	pick_pages(remote, page_size + 1);
 	for (size_t layer = 0; layer < LAYERS; layer++) {
-		pages.addr = here + layer * POOL_PAGES * page_size;
+		pages.addr = local_pages + layer * POOL_PAGES * page_size;
 		pages.offset = layer * page_size;
 		for (size_t i = 0; i < MOVED; i++) {
 			size_t near = (layer * POOL_PAGES + local[i]) * page_size;
 			size_t far = ((size_t)remote[i] * LAYERS + layer) * page_size;
 
 			memcpy(expected + (is_write ? far : near),
-			       is_write ? here + near : there + far, page_size);
+			       is_write ? local_pages + near : remote_pages + far, page_size);
 		}
 		assert_ok(pages_now(is_write, &pages));
 	}
-	assert_bytes(is_write ? there : here, expected, len);
+	assert_bytes(is_write ? remote_pages : local_pages, expected, len);
 }
 
 Scenario(pages, each_layers_pages_move_and_no_other_byte)
@@ -73,7 +73,7 @@ Scenario(pages, each_layers_pages_move_and_no_other_byte)
 	}
 }
 
-Scenario(pages, the_indexes_are_copied_and_one_notice_follows_all_pages)
+Scenario(pages, the_indexes_are_copied_and_one_notification_follows_all_pages)
 {
 	enum {
 		PAGE = 4096
@@ -122,7 +122,7 @@ Scenario(pages, bad_pages_are_refused_before_any_moves)
 	bad[4].addr = NULL;
 	bad[5].remote = bad[6].local = bad[7].local = far;
 	bad[5].remote_stride = bad[6].local_stride = SIZE_MAX / 2;
-	bad[7].mem = register_here(data, 64, 0).mem;
+	bad[7].mem = register_local(data, 64, 0).mem;
 	bad[8].offset = UINT64_MAX - 40;
 	for (size_t i = 0; i < LENGTH(bad); i++) {
 		in_case("case %zu", i);

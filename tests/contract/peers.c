@@ -5,7 +5,7 @@
 
 enum {
 	ONE_OF_EACH = 8,
-	NOTICED_WITHIN_MS = 1000,
+	DETECTED_WITHIN_MS = 1000,
 };
 
 static void start_one_of_each(struct outcome *started[ONE_OF_EACH], const fabrt_key_t *key)
@@ -31,9 +31,9 @@ static void assert_all_end(struct outcome *started[ONE_OF_EACH], int status)
 	}
 }
 
-static const struct entry *assert_down_after(struct outcome *started[ONE_OF_EACH])
+static const struct journal_item *assert_down_after(struct outcome *started[ONE_OF_EACH])
 {
-	const struct entry *down = await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0);
+	const struct journal_item *down = await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0);
 
 	assert_equal(down->peer.id, pair.peer.id);
 	assert_equal(down->in_doubt, 0);
@@ -48,7 +48,7 @@ Scenario(peers, operations_queue_behind_the_handshake)
 {
 	struct outcome *connected = outcome_new();
 	struct outcome *started[ONE_OF_EACH];
-	const struct entry *first;
+	const struct journal_item *first;
 
 	pair_prepare(NULL, NULL);
 	target_stop(pair.target);
@@ -61,15 +61,14 @@ Scenario(peers, operations_queue_behind_the_handshake)
 	assert_all_end(started, 0);
 	assert_ends(connected, 0);
 	assert_equal(connected->result.peer.id, pair.peer.id);
-	assert_at_most(await_entry(pair.events, FABRT_EVENT_PEER_UP, 0)->moment,
-		       started[0]->moment);
+	assert_at_most(await_item(pair.events, FABRT_EVENT_PEER_UP, 0)->moment, started[0]->moment);
 	assert_bytes(pair.target_memory, pattern_new(SMALL, 1), SMALL);
 	assert_bytes(pair.target_memory + MIB, pattern_new(LARGE, 2), LARGE);
 
-	first = await_entry(pair.target_journal, ENTRY_MESSAGE, 0);
+	first = await_item(pair.target_journal, ITEM_MESSAGE, 0);
 	assert_equal(first->digest, digest_of("first", 5));
-	assert_equal(pair.target_journal->entries[0].kind, FABRT_EVENT_PEER_UP);
-	assert_equal(pair.target_journal->entries[0].peer.id, first->peer.id);
+	assert_equal(pair.target_journal->items[0].kind, FABRT_EVENT_PEER_UP);
+	assert_equal(pair.target_journal->items[0].peer.id, first->peer.id);
 }
 
 Scenario(peers, an_absent_one_fails_its_operations_at_once)
@@ -84,14 +83,14 @@ Scenario(peers, an_absent_one_fails_its_operations_at_once)
 	loopback_socket(SOCK_STREAM, &port); /* The port is this test's, and nobody listens. */
 	address = text_new("127.0.0.1:%d", port);
 	pair.rt = runtime_open(NULL);
-	key = register_here(buffer_new(TARGET_MEMORY), TARGET_MEMORY, ALL_RIGHTS).key;
+	key = register_local(buffer_new(TARGET_MEMORY), TARGET_MEMORY, ALL_RIGHTS).key;
 	assert_ok(fabrt_connect(pair.rt, address, &pair.peer, &connected->op));
 	start_one_of_each(started, &key);
 
 	start_ms = now_ms();
 	assert_ends(connected, -ECONNREFUSED);
 	assert_all_end(started, -ECONNREFUSED);
-	assert_at_most(now_ms() - start_ms, NOTICED_WITHIN_MS);
+	assert_at_most(now_ms() - start_ms, DETECTED_WITHIN_MS);
 	cr_assert(strstr(connected->result.detail, address), "%s", connected->result.detail);
 	for (size_t i = 0; i < ONE_OF_EACH; i++)
 		assert_equal(started[i]->result.in_doubt, 0);
@@ -100,7 +99,7 @@ Scenario(peers, an_absent_one_fails_its_operations_at_once)
 
 	in_case("without a callback");
 	assert_ok(fabrt_connect(pair.rt, address, &pair.peer, NULL));
-	assert_status(await_entry(events_of(pair.rt), FABRT_EVENT_ERROR, 0)->status, -ECONNREFUSED);
+	assert_status(await_item(events_of(pair.rt), FABRT_EVENT_ERROR, 0)->status, -ECONNREFUSED);
 }
 
 Scenario(peers, a_killed_one_fails_its_operations_at_once)
@@ -112,7 +111,7 @@ Scenario(peers, a_killed_one_fails_its_operations_at_once)
 	pair_open();
 	assert_ok(write_now(buffer_new(LARGE), LARGE, pair.key, 0));
 	held = start_call(METHOD_HOLD, NULL, 0);
-	await_entry(pair.target_journal, ENTRY_MESSAGE, 0);
+	await_item(pair.target_journal, ITEM_MESSAGE, 0);
 	target_stop(pair.target);
 	start_one_of_each(started, pair.key);
 	turn_for_ms(20);
@@ -122,7 +121,7 @@ Scenario(peers, a_killed_one_fails_its_operations_at_once)
 	assert_all_end(started, -ECONNRESET);
 	assert_ends(held, -ECONNRESET);
 	assert_status(assert_down_after(started)->status, -ECONNRESET);
-	assert_at_most(now_ms() - start_ms, NOTICED_WITHIN_MS);
+	assert_at_most(now_ms() - start_ms, DETECTED_WITHIN_MS);
 	assert_equal(held->result.in_doubt, 1);
 	cr_assert(strstr(held->result.detail, pair.target->address), "%s", held->result.detail);
 }
@@ -148,8 +147,8 @@ Scenario(peers, the_death_of_an_idle_one_is_noticed_and_harms_no_other)
 	target_kill(pair.target);
 
 	start_ms = now_ms();
-	assert_status(await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0)->status, -ECONNRESET);
-	assert_at_most(now_ms() - start_ms, NOTICED_WITHIN_MS);
+	assert_status(await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0)->status, -ECONNRESET);
+	assert_at_most(now_ms() - start_ms, DETECTED_WITHIN_MS);
 	cr_assert_str_eq(address, pair.target->address);
 	assert_echoes(pair.rt, survivor);
 	assert_equal(journal_count(pair.events, FABRT_EVENT_PEER_DOWN), 1);
@@ -160,7 +159,7 @@ Scenario(peers, disconnect_cancels_its_operations_and_tells_both_sides)
 	struct outcome *started[ONE_OF_EACH];
 
 	pair_open();
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_UP, 0);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_UP, 0);
 	target_stop(pair.target);
 	start_one_of_each(started, pair.key);
 	turn(0);
@@ -169,12 +168,12 @@ Scenario(peers, disconnect_cancels_its_operations_and_tells_both_sides)
 	assert_all_end(started, -ECANCELED);
 	assert_down_after(started);
 	target_resume(pair.target);
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
 
 	in_case("by the side that accepted");
 	pair.peer = connect_now(pair.rt, pair.target->address);
 	assert_ends(start_call(METHOD_DISCONNECT, NULL, 0), -ECONNRESET);
-	await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 1);
+	await_item(pair.events, FABRT_EVENT_PEER_DOWN, 1);
 
 	target_finish(pair.target);
 	runtime_close(pair.rt);
@@ -186,9 +185,9 @@ Scenario(peers, disconnect_cancels_its_operations_and_tells_both_sides)
 
 static void record_and_reply(void *journal, const fabrt_message_t *message)
 {
-	struct entry entry = entry_of_message(message);
+	struct journal_item item = item_of_message(message);
 
-	journal_add(journal, &entry);
+	journal_add(journal, &item);
 	assert_ok(fabrt_reply(message->rt, message->request, 0, NULL, 0));
 }
 
@@ -210,9 +209,9 @@ Scenario(peers, each_has_its_own_data_in_results_messages_and_events)
 		assert_ends(called, 0);
 		assert_ok(fabrt_disconnect(pair.rt, peers[i]));
 		cr_assert_eq(called->result.peer_data, &data[i]);
-		cr_assert_eq(await_entry(pair.events, ENTRY_MESSAGE, i)->peer_data, &data[i]);
-		assert_equal(await_entry(pair.events, ENTRY_MESSAGE, i)->peer.id, peers[i].id);
-		cr_assert_eq(await_entry(pair.events, FABRT_EVENT_PEER_DOWN, i)->peer_data,
+		cr_assert_eq(await_item(pair.events, ITEM_MESSAGE, i)->peer_data, &data[i]);
+		assert_equal(await_item(pair.events, ITEM_MESSAGE, i)->peer.id, peers[i].id);
+		cr_assert_eq(await_item(pair.events, FABRT_EVENT_PEER_DOWN, i)->peer_data,
 			     &data[i]);
 	}
 }
@@ -229,7 +228,7 @@ Scenario(peers, max_peers_is_enforced_on_each_side)
 	assert_echoes(pair.rt, pair.peer);
 
 	assert_ok(fabrt_disconnect(pair.rt, pair.peer));
-	await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0);
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
+	await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
 	assert_echoes(pair.rt, connect_now(pair.rt, pair.target->address));
 }

@@ -9,7 +9,7 @@
 
 #include "harness.h"
 
-/* So that no liveness timer comes to the rescue of a lost wake-up. */
+/* A long timeout, so that no liveness timer hides a lost wake-up. */
 #define NO_RESCUE "peer_timeout_ms=3600000 spin_us=0"
 
 static int host_epoll;
@@ -36,8 +36,8 @@ static bool host_turn(int timeout_ms)
 static int host_await(const struct outcome *outcome)
 {
 	while (outcome->calls == 0) {
-		if (!host_turn(PATIENCE_MS))
-			fail_at(PLACE(outcome), "a wake-up was lost");
+		if (!host_turn(WAIT_TIMEOUT_MS))
+			fail_at(SOURCE_LINE(outcome), "a wake-up was lost");
 	}
 	return outcome->result.status;
 }
@@ -45,7 +45,7 @@ static int host_await(const struct outcome *outcome)
 /* The next wake-up must then come from what the test does next. */
 static void host_turn_until_quiet(void)
 {
-	const int quiet_ms = rails_nap() ? 2 : 5; /* No nap is longer than 5 ms. */
+	const int quiet_ms = rails_are_polled() ? 2 : 5; /* The poll interval is at most 5 ms. */
 
 	for (int turns = 0; host_turn(quiet_ms); turns++)
 		assert_at_most(turns, 1000);
@@ -101,7 +101,7 @@ static void host_transfer(void)
 	const size_t len = 24 * MIB;
 	uint8_t *sent = pattern_new(len, 1);
 	uint8_t *back = buffer_new(len);
-	struct transfer here = {register_here(back, len, ALL_RIGHTS).key, len};
+	struct transfer local = {register_local(back, len, ALL_RIGHTS).key, len};
 	struct outcome *echoed;
 
 	in_case("large transfers");
@@ -114,10 +114,10 @@ static void host_transfer(void)
 
 	in_case("large transfers by the other side");
 	memset(back, 0, len);
-	assert_ok(host_await(start_call(METHOD_WRITE_BACK, &here, sizeof(here))));
+	assert_ok(host_await(start_call(METHOD_WRITE_BACK, &local, sizeof(local))));
 	assert_bytes(back, sent, len);
 	memset(pair.target_memory, 0, len);
-	assert_ok(host_await(start_call(METHOD_READ_BACK, &here, sizeof(here))));
+	assert_ok(host_await(start_call(METHOD_READ_BACK, &local, sizeof(local))));
 	assert_bytes(pair.target_memory, sent, len);
 }
 
@@ -159,7 +159,7 @@ static void host_wait_for_local_work(void)
 	assert_ok(host_await(readable));
 }
 
-static void host_notice_death(void)
+static void host_detect_death(void)
 {
 	struct outcome *held = start_call(METHOD_HOLD, NULL, 0);
 
@@ -178,7 +178,7 @@ static void run_in_host_loop(uint32_t trigger)
 	host_make_round_trips();
 	host_transfer();
 	host_wait_for_local_work();
-	host_notice_death();
+	host_detect_death();
 }
 
 Scenario(reactor, a_level_triggered_host_loop_loses_no_wake_up)
@@ -271,9 +271,10 @@ static uint64_t times_slept(pid_t pid)
 
 Scenario(reactor, an_idle_server_sleeps)
 {
-	const unsigned idle_ms = 2000, longest_nap_ms = 5, most_us_in_a_nap = 100;
-	const unsigned naps = rails_nap() ? idle_ms / longest_nap_ms : 0;
-	/* Several links are probed until a tick, an eighth of this, finds that nothing waits. */
+	const unsigned idle_ms = 2000, max_poll_interval_ms = 5, max_us_per_poll = 100;
+	const unsigned polls = rails_are_polled() ? idle_ms / max_poll_interval_ms : 0;
+	/* With multipath, links are probed until a liveness tick (an eighth of this timeout) finds
+	 * that no operation waits. */
 	const char *settings = rail_count() > 1 ? "peer_timeout_ms=3200" : NULL;
 	uint64_t cpu_us, sleeps;
 	pid_t pid;
@@ -290,8 +291,8 @@ Scenario(reactor, an_idle_server_sleeps)
 	cpu_us = cpu_time_us(pid);
 	sleeps = times_slept(pid);
 	turn_for_ms(idle_ms);
-	assert_at_most(times_slept(pid) - sleeps, 5 + naps);
+	assert_at_most(times_slept(pid) - sleeps, 5 + polls);
 	/* A microsecond for each millisecond is 0.1% of a core. */
-	assert_at_most(cpu_time_us(pid) - cpu_us, idle_ms + naps * most_us_in_a_nap);
+	assert_at_most(cpu_time_us(pid) - cpu_us, idle_ms + polls * max_us_per_poll);
 	assert_echoes(pair.rt, pair.peer);
 }

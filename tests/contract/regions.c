@@ -48,12 +48,12 @@ static int window_status(fabrt_mem_t of, uint64_t offset, size_t len, uint32_t a
 Scenario(regions, a_window_lies_within_its_region_and_ends_with_it)
 {
 	struct outcome *deregistered = outcome_new();
-	struct exposed region;
+	struct registration region;
 	fabrt_mem_t window;
 	fabrt_key_t key;
 
 	pair.rt = runtime_open(NULL);
-	region = register_here(buffer_new(100), 100, 0);
+	region = register_local(buffer_new(100), 100, 0);
 	assert_ok(window_status(region.mem, 0, 100, ALL_RIGHTS));
 	assert_status(window_status(region.mem, 0, 101, 0), -ERANGE);
 	assert_status(window_status(region.mem, 100, 1, 0), -ERANGE);
@@ -80,7 +80,7 @@ Scenario(regions, a_window_of_a_window_adds_up_the_offsets)
 {
 	uint8_t *data = pattern_new(LARGE, 1);
 	uint8_t *back = buffer_new(LARGE);
-	const struct exposed *region, *outer, *inner;
+	const struct registration *region, *outer, *inner;
 
 	pair_open();
 	region = target_register(1000, 8 * MIB, 0);
@@ -102,7 +102,7 @@ Scenario(regions, a_window_can_serve_each_request)
 	fabrt_mem_t region;
 
 	pair_open();
-	region = register_here(memory, len + 300, 0).mem;
+	region = register_local(memory, len + 300, 0).mem;
 	for (size_t i = 0; i < 300; i++) {
 		struct transfer transfer = {.len = i % 2 ? len : SMALL};
 		struct outcome *closed = outcome_new();
@@ -117,7 +117,7 @@ Scenario(regions, a_window_can_serve_each_request)
 	}
 }
 
-/* The same bytes over and over, for far longer than it takes to deregister. */
+/* Transfers the same bytes repeatedly, for far longer than a deregister takes. */
 static struct outcome *start_endless(bool is_write, void *local, size_t len, const fabrt_key_t *key)
 {
 	const size_t count = 16 * KIB;
@@ -156,7 +156,7 @@ static void assert_revoked_under(bool is_write, const fabrt_key_t *key, fabrt_me
 
 static void revoke_in_every_way_under(bool is_write)
 {
-	const struct exposed *region, *window;
+	const struct registration *region, *window;
 
 	pair_open();
 	in_case("a region");
@@ -191,7 +191,7 @@ Scenario(regions, deregister_waits_for_local_operations_and_never_times_out)
 	pair_open();
 	target_stop(pair.target);
 	for (size_t i = 0; i < 2; i++) {
-		fabrt_mem_t mem = register_here(local + i * LARGE, LARGE, 0).mem;
+		fabrt_mem_t mem = register_local(local + i * LARGE, LARGE, 0).mem;
 
 		moved[i] = i == 0 ? start_write(local, LARGE, pair.key, 0)
 				  : start_read(local + LARGE, SMALL, pair.key, LARGE);

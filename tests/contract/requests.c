@@ -1,8 +1,8 @@
-/* A server's hold on its callers: pausing them, and hearing that they have given up. */
+/* What a server can do about its clients: pause them, and learn that they have abandoned a call. */
 #include "harness.h"
 
 enum {
-	MOST_TAKEN = 64,
+	MAX_TAKEN = 64,
 	TIMEOUT_MS = 1000,
 };
 
@@ -12,14 +12,14 @@ static struct {
 	fabrt_peer_t peer;
 	bool pauses; /* in each handler */
 	size_t taken;
-	uint32_t timeouts_ms[MOST_TAKEN];
-	uint64_t values[MOST_TAKEN];
-	fabrt_request_t requests[MOST_TAKEN];
+	uint32_t timeouts_ms[MAX_TAKEN];
+	uint64_t values[MAX_TAKEN];
+	fabrt_request_t requests[MAX_TAKEN];
 } server;
 
 static void take(void *arg, const fabrt_message_t *message)
 {
-	size_t at = server.taken++ % MOST_TAKEN;
+	size_t at = server.taken++ % MAX_TAKEN;
 
 	(void)arg;
 	memcpy(&server.values[at], message->data, sizeof(uint64_t));
@@ -39,7 +39,7 @@ static void open_both(const char *settings)
 	pair.events = events_of(pair.rt);
 	pair.peer = connect_now(pair.rt,
 				text_new("127.0.0.1:%d", fabrt_listen(server.rt, "127.0.0.1:0")));
-	server.peer = await_entry(events_of(server.rt), FABRT_EVENT_PEER_UP, 0)->peer;
+	server.peer = await_item(events_of(server.rt), FABRT_EVENT_PEER_UP, 0)->peer;
 }
 
 static struct outcome *start_hold(uint64_t value)
@@ -56,7 +56,8 @@ static size_t times_given_up(void)
 
 static void assert_given_up(size_t index, int status)
 {
-	const struct entry *event = await_entry(events_of(server.rt), FABRT_EVENT_GIVEN_UP, index);
+	const struct journal_item *event =
+		await_item(events_of(server.rt), FABRT_EVENT_GIVEN_UP, index);
 
 	assert_status(event->status, status);
 	assert_equal(event->peer.id, server.peer.id);
@@ -91,7 +92,7 @@ Scenario(requests, a_paused_peer_fills_its_own_queue_and_stays_up_while_others_a
 {
 	uint8_t *message = buffer_new(4 * KIB), *memory = buffer_new(LARGE);
 	struct outcome *written = outcome_new();
-	struct exposed exposed;
+	struct registration registration;
 	size_t sent = 0;
 	fabrt_t *other;
 
@@ -100,9 +101,9 @@ Scenario(requests, a_paused_peer_fills_its_own_queue_and_stays_up_while_others_a
 	assert_ok(fabrt_peer_pause(server.rt, server.peer));
 	while (fabrt_send(pair.rt, pair.peer, METHOD_HOLD, message, 4 * KIB, NULL) == 0)
 		sent++;
-	exposed = register_here(memory, LARGE, ALL_RIGHTS);
-	assert_ok(fabrt_write(server.rt, server.peer, pattern_new(LARGE, 1), LARGE, &exposed.key, 0,
-			      &written->op));
+	registration = register_local(memory, LARGE, ALL_RIGHTS);
+	assert_ok(fabrt_write(server.rt, server.peer, pattern_new(LARGE, 1), LARGE,
+			      &registration.key, 0, &written->op));
 	assert_ends(written, 0);
 	other = runtime_open(NULL);
 	assert_echoes(other, connect_now(other, text_new("127.0.0.1:%d",
@@ -126,7 +127,7 @@ Scenario(requests, a_paused_peer_that_leaves_is_reported_and_runs_no_handler)
 	assert_echoes(server.rt, server.peer);
 	assert_ok(fabrt_disconnect(pair.rt, pair.peer));
 	assert_ends(call, -ECANCELED);
-	await_entry(events_of(server.rt), FABRT_EVENT_PEER_DOWN, 0);
+	await_item(events_of(server.rt), FABRT_EVENT_PEER_DOWN, 0);
 	assert_equal(server.taken, 0);
 	assert_status(fabrt_peer_resume(server.rt, server.peer), -ENOTCONN);
 	assert_status(fabrt_peer_pause(server.rt, server.peer), -ENOTCONN);
@@ -176,7 +177,8 @@ Scenario(requests, a_pause_is_taken_off_the_time_that_a_caller_will_wait)
 	assert_ends(hasty, -ETIMEDOUT);
 	assert_ok(fabrt_peer_resume(server.rt, server.peer));
 	turn_until(server.taken == 3);
-	check_between(PLACE(timeout_ms), server.timeouts_ms[1], LONG_MS / 2, LONG_MS - PAUSE_MS);
+	check_between(SOURCE_LINE(timeout_ms), server.timeouts_ms[1], LONG_MS / 2,
+		      LONG_MS - PAUSE_MS);
 	assert_equal(server.timeouts_ms[2], 1);
 }
 

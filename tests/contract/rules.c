@@ -35,7 +35,7 @@ static void assert_peer_operations_refused(fabrt_peer_t peer, const fabrt_op_t *
 
 static void assert_other_operations_invalid(const fabrt_op_t *op)
 {
-	fabrt_mem_t mem = register_here(buffer_new(8), 8, 0).mem;
+	fabrt_mem_t mem = register_local(buffer_new(8), 8, 0).mem;
 	fabrt_peer_t peer;
 
 	assert_status(fabrt_after(pair.rt, 0, op), -EINVAL);
@@ -49,7 +49,7 @@ static void assert_target_untouched(void)
 	assert_ok(flush_now());
 	assert_echoes(pair.rt, pair.peer);
 	assert_filled(pair.target_memory, 4 * KIB, 0);
-	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), 0);
+	assert_equal(journal_count(pair.target_journal, ITEM_MESSAGE), 0);
 }
 
 Scenario(rules, unknown_and_unsuitable_flags_are_invalid)
@@ -144,16 +144,16 @@ Scenario(rules, zero_and_stale_handles_get_an_error)
 	assert_status(fabrt_reply(pair.rt, (fabrt_request_t){0}, 0, NULL, 0), -ENOENT);
 
 	peer = connect_now(pair.rt, pair.target->address);
-	mem = register_here(buffer_new(8), 8, 0).mem;
+	mem = register_local(buffer_new(8), 8, 0).mem;
 	echoed = start_call(METHOD_ECHO, NULL, 0);
 	assert_ok(fabrt_disconnect(pair.rt, peer));
 	assert_ok(settle(deregistered, fabrt_deregister(pair.rt, mem, &deregistered->op)));
 	assert_ends(echoed, 0);
-	await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0);
+	await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0);
 
-	/* Newcomers may take the places of the old, but not their handles. */
+	/* New objects may reuse the table slots of the old ones, but not their handles. */
 	connect_now(pair.rt, pair.target->address);
-	register_here(buffer_new(8), 8, 0);
+	register_local(buffer_new(8), 8, 0);
 	for (int i = 0; i < 8; i++)
 		start_long_timer(pair.rt);
 	assert_no_such_peer(peer);
@@ -252,12 +252,12 @@ static void assert_arguments_are_copied(size_t len, size_t offset)
 	} *given = buffer_new(sizeof(*given));
 	struct outcome *called = outcome_new(), *wrote = outcome_new(), *added = outcome_new();
 	uint8_t *message = pattern_new(len, 1);
-	uint8_t *lent = pattern_new(len, 1);
+	uint8_t *data_out = pattern_new(len, 1);
 	uint64_t sum;
 
 	*given = (struct arguments){called->op, wrote->op, added->op, *pair.key, .what = add_one};
 	given->segment = (fabrt_segment_t){
-		.addr = lent, .len = len, .key = &given->key, .offset = offset + 8};
+		.addr = data_out, .len = len, .key = &given->key, .offset = offset + 8};
 	assert_ok(fabrt_call(pair.rt, pair.peer, METHOD_ECHO, message, len, &given->send_op));
 	assert_ok(fabrt_writev(pair.rt, pair.peer, &given->segment, 1, &given->write_op));
 	assert_ok(fabrt_atomic(pair.rt, pair.peer, &given->what, &given->key, offset,
@@ -268,8 +268,8 @@ static void assert_arguments_are_copied(size_t len, size_t offset)
 	assert_ends(called, 0);
 	assert_ends(wrote, 0);
 	assert_ends(added, 0);
-	assert_bytes(called->result.data, lent, len);
-	assert_bytes(pair.target_memory + offset + 8, lent, len);
+	assert_bytes(called->result.data, data_out, len);
+	assert_bytes(pair.target_memory + offset + 8, data_out, len);
 	memcpy(&sum, pair.target_memory + offset, sizeof(sum));
 	assert_equal(sum, 1);
 }
@@ -291,39 +291,39 @@ Scenario(rules, arguments_are_copied_before_the_call_returns)
 	assert_arguments_are_copied(LARGE, 2 * MIB);
 }
 
-struct loan {
+struct guarded {
 	void *pages;
 	size_t len;
 	struct outcome *outcome;
 };
 
-static void lock_loan(void *arg, const fabrt_result_t *result)
+static void protect_buffer(void *arg, const fabrt_result_t *result)
 {
-	struct loan *loan = arg;
+	struct guarded *guarded = arg;
 
-	assert_ok(mprotect(loan->pages, loan->len, PROT_NONE));
-	outcome_record(loan->outcome, result);
+	assert_ok(mprotect(guarded->pages, guarded->len, PROT_NONE));
+	outcome_record(guarded->outcome, result);
 }
 
 /* Any touch of the buffer after the callback is a crash, or an error on the connection. */
 static int transfer_and_lock(bool is_write, size_t len, const fabrt_key_t *key)
 {
-	struct loan loan = {
+	struct guarded guarded = {
 		mmap(NULL, len, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
 		len,
 		outcome_new(),
 	};
-	fabrt_op_t op = {.done = lock_loan, .arg = &loan};
+	fabrt_op_t op = {.done = protect_buffer, .arg = &guarded};
 
-	cr_assert_neq(loan.pages, MAP_FAILED);
+	cr_assert_neq(guarded.pages, MAP_FAILED);
 	if (is_write)
-		assert_ok(fabrt_write(pair.rt, pair.peer, loan.pages, len, key, 0, &op));
+		assert_ok(fabrt_write(pair.rt, pair.peer, guarded.pages, len, key, 0, &op));
 	else
-		assert_ok(fabrt_read(pair.rt, pair.peer, loan.pages, len, key, 0, &op));
-	return await(loan.outcome);
+		assert_ok(fabrt_read(pair.rt, pair.peer, guarded.pages, len, key, 0, &op));
+	return await(guarded.outcome);
 }
 
-Scenario(rules, a_lent_buffer_is_not_touched_after_its_callback)
+Scenario(rules, a_buffer_is_not_touched_after_its_callback)
 {
 	static const size_t sizes[] = {SMALL, LARGE, 32 * MIB};
 	const fabrt_key_t *revoked;

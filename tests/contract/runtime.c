@@ -73,7 +73,7 @@ Scenario(runtime, a_wait_can_be_cancelled_or_time_out)
 	assert_ends(late_timer, -ETIMEDOUT);
 	assert_ends(late_ready, -ETIMEDOUT);
 
-	/* None of the ended waits hears of this. */
+	/* The waits that have ended get no callback for this. */
 	assert_equal(write(ends[1], "x", 1), 1);
 	assert_ends(start_ready(rt, ends[0], POLLIN), 0);
 }
@@ -169,7 +169,8 @@ struct poster {
 	pthread_t thread;
 	pthread_t loop_thread;
 	size_t received;
-	struct poster *posts[POSTS_EACH]; /* Each points here; its place is the post's number. */
+	struct poster *posts[POSTS_EACH]; /* Each post's argument points into this array, and the
+					     index is the post's number. */
 };
 
 static void receive_post(void *arg, const fabrt_result_t *result)
@@ -232,7 +233,7 @@ static void stop_on_signal(int number)
 Scenario(runtime, run_returns_once_for_each_stop)
 {
 	struct sigaction action = {.sa_handler = stop_on_signal, .sa_flags = SA_RESTART};
-	struct sigevent notice = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1};
+	struct sigevent expiry = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1};
 	struct itimerspec soon = {.it_value.tv_nsec = 20L * 1000 * 1000};
 	struct outcome *timer = outcome_new();
 	fabrt_t *rt = runtime_open(NULL);
@@ -250,7 +251,7 @@ Scenario(runtime, run_returns_once_for_each_stop)
 
 	stopped_by_signal = rt;
 	assert_ok(sigaction(SIGUSR1, &action, NULL));
-	assert_ok(timer_create(CLOCK_MONOTONIC, &notice, &signal_timer));
+	assert_ok(timer_create(CLOCK_MONOTONIC, &expiry, &signal_timer));
 	assert_ok(timer_settime(signal_timer, 0, &soon, NULL));
 	assert_ok(fabrt_run(rt));
 	assert_ok(timer_delete(signal_timer));
@@ -285,14 +286,14 @@ Scenario(runtime, listeners_hear_in_order_until_they_are_removed)
 		assert_ok(fabrt_on_event(pair.rt, listen_and_remove, &listeners[i]));
 
 	pair.peer = connect_now(pair.rt, pair.target->address);
-	await_entry(pair.events, FABRT_EVENT_PEER_UP, 0);
+	await_item(pair.events, FABRT_EVENT_PEER_UP, 0);
 	assert_at_least(listeners[1].moment, listeners[0].moment + 1);
 	assert_at_least(listeners[3].moment, listeners[1].moment + 1);
 	assert_status(fabrt_off_event(pair.rt, listen_and_remove, &listeners[2]), -ENOENT);
 	assert_ok(fabrt_off_event(pair.rt, listen_and_remove, &listeners[3]));
 
 	assert_ok(fabrt_disconnect(pair.rt, pair.peer));
-	await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0);
+	await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0);
 	assert_equal(listeners[0].heard, 1);
 	assert_equal(listeners[1].heard, 2);
 	assert_equal(listeners[2].heard, 0);
@@ -322,14 +323,14 @@ Scenario(runtime, close_cancels_everything_and_waits_for_no_peer)
 {
 	struct outcome *posted = outcome_new();
 	struct outcome *local[3], *on_peer[4];
-	const struct entry *down;
+	const struct journal_item *down;
 	int ends[2];
 
 	assert_ok(fabrt_close(NULL));
 	assert_ok(pipe(ends));
 	pair_open();
 	on_peer[0] = start_call(METHOD_HOLD, NULL, 0);
-	await_entry(pair.target_journal, ENTRY_MESSAGE, 0);
+	await_item(pair.target_journal, ITEM_MESSAGE, 0);
 	target_stop(pair.target);
 	on_peer[1] = start_write(buffer_new(LARGE), LARGE, pair.key, 0);
 	local[0] = start_timer(pair.rt, HOUR_US);
@@ -342,7 +343,7 @@ Scenario(runtime, close_cancels_everything_and_waits_for_no_peer)
 
 	runtime_close(pair.rt);
 	assert_equal(journal_count(pair.events, FABRT_EVENT_PEER_DOWN), 1);
-	down = await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0);
+	down = await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0);
 	for (size_t i = 0; i < LENGTH(local); i++)
 		assert_status(local[i]->result.status, -ECANCELED);
 	for (size_t i = 0; i < LENGTH(on_peer); i++) {
@@ -350,7 +351,7 @@ Scenario(runtime, close_cancels_everything_and_waits_for_no_peer)
 		assert_at_most(on_peer[i]->moment, down->moment);
 	}
 	target_resume(pair.target);
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
 }
 
 static bool is_unusable_and_closes(fabrt_t *rt)

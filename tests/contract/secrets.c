@@ -165,7 +165,7 @@ Scenario(secrets, no_packet_holds_it)
 	assert_no_secret(packets->bytes, packets->len);
 }
 
-/* All that both sides print from start to end, with a client that is turned away in between. */
+/* Captures all that both sides print, including the refusal of a client. */
 static const struct recording *record_stderr(const char *log_setting)
 {
 	const char *settings = text_new("secret=" SECRET " %s", log_setting);

@@ -73,30 +73,30 @@ Scenario(transfers, move_exactly_their_bytes_with_registered_memory)
 
 	pair_open();
 	/* The largest transfers lie only partly in the regions. */
-	register_here(from, 4 * MIB, 0);
-	register_here(to, 4 * MIB, 0);
+	register_local(from, 4 * MIB, 0);
+	register_local(to, 4 * MIB, 0);
 	move_every_size(from, to);
 }
 
 Scenario(transfers, go_in_both_directions)
 {
-	uint8_t *here = buffer_new(LARGE);
+	uint8_t *local = buffer_new(LARGE);
 	struct transfer transfer;
 
 	pair_open();
-	transfer.key = register_here(here, LARGE, ALL_RIGHTS).key;
+	transfer.key = register_local(local, LARGE, ALL_RIGHTS).key;
 	for (transfer.len = SMALL; transfer.len <= LARGE; transfer.len += LARGE - SMALL) {
 		pattern_fill(pair.target_memory, transfer.len, 1);
 		command(METHOD_WRITE_BACK, &transfer, sizeof(transfer));
-		assert_bytes(here, pair.target_memory, LARGE);
+		assert_bytes(local, pair.target_memory, LARGE);
 
-		pattern_fill(here, transfer.len, 2);
+		pattern_fill(local, transfer.len, 2);
 		command(METHOD_READ_BACK, &transfer, sizeof(transfer));
-		assert_bytes(pair.target_memory, here, LARGE);
+		assert_bytes(pair.target_memory, local, LARGE);
 	}
 }
 
-static void assert_route(uint8_t *buffer, size_t len, bool native)
+static void assert_method(uint8_t *buffer, size_t len, bool native)
 {
 	uint64_t natives = counter(pair.rt, "ops.native");
 	uint64_t emulations = counter(pair.rt, "ops.emulated");
@@ -110,13 +110,13 @@ static void assert_route(uint8_t *buffer, size_t len, bool native)
 	assert_equal(counter(pair.rt, "ops.emulated") - emulations, native ? 0 : 2);
 }
 
-static void assert_routes(uint8_t *buffer, bool is_registered)
+static void assert_methods(uint8_t *buffer, bool is_registered)
 {
 	const size_t least = native_from(is_registered);
 	const size_t lens[] = {SMALL, least - 1, least, LARGE};
 
 	for (size_t i = 0; i < LENGTH(lens); i++)
-		assert_route(buffer, lens[i], transfer_is_native(lens[i], is_registered));
+		assert_method(buffer, lens[i], transfer_is_native(lens[i], is_registered));
 }
 
 Scenario(transfers, large_ones_are_native_unless_a_setting_says_otherwise)
@@ -124,9 +124,9 @@ Scenario(transfers, large_ones_are_native_unless_a_setting_says_otherwise)
 	uint8_t *buffer = buffer_new(LARGE);
 
 	pair_open();
-	assert_routes(buffer, false);
-	register_here(buffer, LARGE, 0);
-	assert_routes(buffer, true);
+	assert_methods(buffer, false);
+	register_local(buffer, LARGE, 0);
+	assert_methods(buffer, true);
 }
 
 Scenario(transfers, are_emulated_for_a_target_that_allows_nothing_else)
@@ -138,7 +138,7 @@ Scenario(transfers, are_emulated_for_a_target_that_allows_nothing_else)
 	pair.target = target_start("127.0.0.1:0", NULL);
 	pair.key = &pair.target->shared->key;
 	pair.peer = connect_now(pair.rt, pair.target->address);
-	assert_route(buffer_new(LARGE), LARGE, false);
+	assert_method(buffer_new(LARGE), LARGE, false);
 	assert_ok(write_now(data, LARGE, pair.key, 0));
 	assert_bytes(pair.target->shared->memory, data, LARGE);
 }
@@ -154,7 +154,7 @@ Scenario(transfers, each_segment_has_its_own_key_and_offset)
 	fabrt_mem_t mem;
 
 	pair_open();
-	mem = register_here(local, total, 0).mem;
+	mem = register_local(local, total, 0).mem;
 	for (size_t i = 0; i < LENGTH(lens); i++) {
 		size_t start = total - (i + 1) * slot;
 
@@ -187,7 +187,8 @@ Scenario(transfers, neighbouring_segments_are_not_confused)
 	pair_open();
 	keys[0] = pair.key;
 	keys[1] = &target_register(8 * MIB, 8 * MIB, ALL_RIGHTS)->key;
-	/* Runs of pages that adjoin on both sides, broken by a change of key or by a gap. */
+	/* Sequences of pages that are adjacent on both sides, broken by a change of key or by a
+	 * gap. */
 	for (size_t i = 0; i < pages; i++) {
 		size_t key = i / 50 % 2;
 		size_t offset = (i + i / 70) * page;
@@ -213,7 +214,7 @@ Scenario(transfers, a_vector_has_from_none_to_a_million_segments)
 	assert_ok(writev_now(NULL, 0));
 	assert_ok(readv_now(NULL, 0));
 
-	/* Most are empty: a million native transfers would take many seconds. */
+	/* Most segments are empty: a million native transfers would take many seconds. */
 	for (size_t i = 0; i <= MAX_SEGMENTS; i++)
 		segments[i] = (fabrt_segment_t){
 			.addr = local + i, .len = i % 128 == 127, .key = pair.key, .offset = i};
@@ -243,7 +244,7 @@ Scenario(transfers, a_segment_must_lie_in_the_region_that_it_names)
 	fabrt_mem_t mem;
 
 	pair_open();
-	mem = register_here(local + 100, 100, 0).mem;
+	mem = register_local(local + 100, 100, 0).mem;
 	assert_vector_refused((fabrt_segment_t){mem, local + 99, 2, .key = pair.key}, -ERANGE);
 	assert_vector_refused((fabrt_segment_t){mem, local + 100, 101, .key = pair.key}, -ERANGE);
 	assert_vector_refused((fabrt_segment_t){mem, local + 250, 1, .key = pair.key}, -ERANGE);
@@ -268,10 +269,11 @@ static uint8_t *vast_new(void)
 
 static const fabrt_key_t *target_vast_key(void)
 {
-	return &((const struct exposed *)command(METHOD_REGISTER_VAST, NULL, 0))->key;
+	return &((const struct registration *)command(METHOD_REGISTER_VAST, NULL, 0))->key;
 }
 
-/* Where each chunk of a vast mapping appears first. The target's lie side by side in its memory. */
+/* The first offset of each chunk in a vast mapping. In the target's memory the chunks are
+ * adjacent. */
 static const size_t vast_places[] = {0, VAST_CHUNK, VAST_TAIL};
 
 static void assert_vast_matches(const uint8_t *vast)
@@ -312,7 +314,7 @@ Scenario(transfers, offsets_past_4_gib_land_where_they_should)
 	fabrt_atomic_t swap = {.kind = FABRT_ATOMIC_SWAP, .width = 8, .operand = UINT64_MAX};
 	uint8_t *data = pattern_new(MIB, 1);
 	uint8_t *back = buffer_new(MIB);
-	const struct exposed *vast, *window;
+	const struct registration *vast, *window;
 	uint8_t *tail;
 
 	pair_open();

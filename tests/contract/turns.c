@@ -6,8 +6,9 @@
 enum {
 	SLOW_US = 2000,
 	BACKLOG = 120,
-	/* A slice ends by the kernel's tick, of 10 ms at most, and a step has a few slices. */
-	MOST_IN_A_STEP = 40,
+	/* A time slice ends on a kernel tick, which is at most 10 ms, and a step has a few time
+	 * slices. */
+	MAX_IN_A_STEP = 40,
 	METHOD_SLOW = 100,
 };
 
@@ -31,10 +32,10 @@ static void slow_handler(void *count, const fabrt_message_t *message)
 
 static void assert_worked_off_in_bounded_steps(fabrt_t *rt, unsigned *count)
 {
-	uint64_t deadline_ms = now_ms() + PATIENCE_MS;
+	uint64_t deadline_ms = now_ms() + WAIT_TIMEOUT_MS;
 
 	while (*count < BACKLOG) {
-		assert_at_most(fabrt_step(rt, 100), MOST_IN_A_STEP);
+		assert_at_most(fabrt_step(rt, 100), MAX_IN_A_STEP);
 		assert_at_most(now_ms(), deadline_ms);
 	}
 	*count = 0;
@@ -96,6 +97,6 @@ Scenario(turns, replies_that_wait_their_turn_still_count_when_the_peer_leaves)
 	for (int i = 0; i < BACKLOG; i++)
 		assert_ok(fabrt_call(client, peer, METHOD_SLOW, NULL, 0,
 				     &(fabrt_op_t){.done = slow_callback, .arg = &answered}));
-	await_entry(events_of(client), FABRT_EVENT_PEER_DOWN, 0);
+	await_item(events_of(client), FABRT_EVENT_PEER_DOWN, 0);
 	assert_equal(answered, BACKLOG);
 }

@@ -1,72 +1,75 @@
 /* Staged transfers whose copies are slow or fail. */
-#include "rig/lanes.h"
+#include "rig/pairings.h"
 
 static void open_with_drivers(size_t longest)
 {
 	static const enum kind kinds[] = {HOST, CUDA, GAUDI};
 
 	sides_open();
-	lanes_make(kinds, LENGTH(kinds), longest);
+	pairings_make(kinds, LENGTH(kinds), longest);
 }
 
-static struct standin_board *board_of(const struct site *site)
+static struct standin_board *board_of(const struct mr *mr)
 {
-	return boards[site->side];
+	return boards[mr->side];
 }
 
-static uint64_t copies_under_way(const struct site *site)
+static uint64_t copies_under_way(const struct mr *mr)
 {
-	uint64_t ended = board_of(site)->copies_ended;
+	uint64_t ended = board_of(mr)->copies_ended;
 
-	return board_of(site)->copies_started - ended;
+	return board_of(mr)->copies_started - ended;
 }
 
-static void start_until_held(struct lane *lane, const struct site *site, size_t len, uint32_t flags)
+static void start_until_held(struct pairing *pairing, const struct mr *mr, size_t len,
+			     uint32_t flags)
 {
-	lane_clear(lane, len);
-	board_of(site)->holds_copies = true;
-	lane_start(lane, len, flags);
-	turn_until(copies_under_way(site) > 0);
+	pairing_clear(pairing, len);
+	board_of(mr)->holds_copies = true;
+	pairing_start(pairing, len, flags);
+	turn_until(copies_under_way(mr) > 0);
 }
 
-static void release(const struct site *site)
+static void release(const struct mr *mr)
 {
-	board_of(site)->holds_copies = false;
+	board_of(mr)->holds_copies = false;
 }
 
-static void each_device_end(void (*check)(struct lane *lane, const struct site *site, size_t len),
+static void each_device_end(void (*check)(struct pairing *pairing, const struct mr *mr, size_t len),
 			    size_t len)
 {
-	each_lane (lane) {
-		if (lane->from->kind != HOST)
-			check(lane, lane->from, len);
-		if (lane->to->kind != HOST)
-			check(lane, lane->to, len);
+	each_pairing(pairing)
+	{
+		if (pairing->from->kind != HOST)
+			check(pairing, pairing->from, len);
+		if (pairing->to->kind != HOST)
+			check(pairing, pairing->to, len);
 	}
 }
 
-static void assert_only_the_transfer_waits(struct lane *lane, const struct site *site, size_t len)
+static void assert_only_the_transfer_waits(struct pairing *pairing, const struct mr *mr, size_t len)
 {
-	size_t notices = journal_count(pair.target_journal, FABRT_EVENT_NOTIFY);
+	size_t notifications = journal_count(pair.target_journal, FABRT_EVENT_NOTIFY);
 	struct outcome *fenced = outcome_with(FABRT_FENCE), *flushed;
 
-	lane_watch(lane, len);
-	start_until_held(lane, site, len, lane->is_write ? FABRT_NOTIFY : 0);
+	pairing_watch(pairing, len);
+	start_until_held(pairing, mr, len, pairing->is_write ? FABRT_NOTIFY : 0);
 	flushed = start_flush();
 	assert_calls_are_answered();
-	assert_ok(fabrt_write(pair.rt, pair.peer, NULL, 0, &lane->there->key, 0, &fenced->op));
+	assert_ok(fabrt_write(pair.rt, pair.peer, NULL, 0, &pairing->remote->key, 0, &fenced->op));
 	assert_calls_are_answered();
-	assert_equal(lane->outcome->calls + flushed->calls + fenced->calls, 0);
-	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_NOTIFY), notices);
+	assert_equal(pairing->outcome->calls + flushed->calls + fenced->calls, 0);
+	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_NOTIFY), notifications);
 
-	release(site);
-	assert_ends(lane->outcome, 0);
-	assert_moved(lane, len);
+	release(mr);
+	assert_ends(pairing->outcome, 0);
+	assert_moved(pairing, len);
 	assert_ends(flushed, 0);
 	assert_ends(fenced, 0);
-	if (lane->is_write)
-		assert_equal(await_entry(pair.target_journal, FABRT_EVENT_NOTIFY, notices)->watched,
-			     lane_digest(lane, len));
+	if (pairing->is_write)
+		assert_equal(
+			await_item(pair.target_journal, FABRT_EVENT_NOTIFY, notifications)->watched,
+			pairing_digest(pairing, len));
 }
 
 Scenario(copies, that_are_held_delay_their_transfer_and_no_call)
@@ -76,73 +79,76 @@ Scenario(copies, that_are_held_delay_their_transfer_and_no_call)
 	each_device_end(assert_only_the_transfer_waits, MIB);
 }
 
-static bool first_byte_has_landed(const struct lane *lane)
+static bool first_byte_has_landed(const struct pairing *pairing)
 {
-	return *site_load(lane->to, lane->slot + MARGIN, 1) != POISON;
+	return *mr_load(pairing->to, pairing->slot + MARGIN, 1) != POISON;
 }
 
 /* The first half goes all the way while a copy of the second is under way. */
-static void assert_overlaps(struct lane *lane, const struct site *site, size_t len)
+static void assert_overlaps(struct pairing *pairing, const struct mr *mr, size_t len)
 {
-	board_of(site)->bytes_to_pass = len / 2;
-	start_until_held(lane, site, len, 0);
-	turn_until(first_byte_has_landed(lane) && copies_under_way(site) > 0);
-	assert_equal(lane->outcome->calls, 0);
+	board_of(mr)->bytes_to_pass = len / 2;
+	start_until_held(pairing, mr, len, 0);
+	turn_until(first_byte_has_landed(pairing) && copies_under_way(mr) > 0);
+	assert_equal(pairing->outcome->calls, 0);
 
-	release(site);
-	assert_ends(lane->outcome, 0);
-	assert_moved(lane, len);
+	release(mr);
+	assert_ends(pairing->outcome, 0);
+	assert_moved(pairing, len);
 }
 
-static uint64_t frames_with_data(const struct lane *lane)
+static uint64_t frames_with_data(const struct pairing *pairing)
 {
-	return counter(pair.rt, lane->is_write ? "frames.sent" : "frames.received");
+	return counter(pair.rt, pairing->is_write ? "frames.sent" : "frames.received");
 }
 
 /* No frame holds more than 128 KiB, so a transfer that waited for each copy would not get there. */
-static void assert_receives_while_copying(struct lane *lane, size_t len)
+static void assert_receives_while_copying(struct pairing *pairing, size_t len)
 {
-	uint64_t frames = frames_with_data(lane);
+	uint64_t frames = frames_with_data(pairing);
 
-	board_of(lane->to)->bytes_to_pass = 0;
-	start_until_held(lane, lane->to, len, 0);
-	turn_until(frames_with_data(lane) - frames >= len / (128 * KIB));
+	board_of(pairing->to)->bytes_to_pass = 0;
+	start_until_held(pairing, pairing->to, len, 0);
+	turn_until(frames_with_data(pairing) - frames >= len / (128 * KIB));
 
-	release(lane->to);
-	assert_ends(lane->outcome, 0);
-	assert_moved(lane, len);
+	release(pairing->to);
+	assert_ends(pairing->outcome, 0);
+	assert_moved(pairing, len);
 }
 
 Scenario(copies, overlap_the_network)
 {
 	open_with_drivers(4 * LARGE);
-	each_lane (lane) {
-		if (lane->from->kind != HOST && lane->to->kind == HOST)
-			assert_overlaps(lane, lane->from, 4 * LARGE);
-		if (lane->from->kind == HOST && lane->to->kind != HOST)
-			assert_receives_while_copying(lane, MIB);
+	each_pairing(pairing)
+	{
+		if (pairing->from->kind != HOST && pairing->to->kind == HOST)
+			assert_overlaps(pairing, pairing->from, 4 * LARGE);
+		if (pairing->from->kind == HOST && pairing->to->kind != HOST)
+			assert_receives_while_copying(pairing, MIB);
 	}
 }
 
-static void assert_fails_alone(struct lane *lane, atomic_uint *countdown, unsigned nth, size_t len)
+static void assert_fails_alone(struct pairing *pairing, atomic_uint *countdown, unsigned nth,
+			       size_t len)
 {
-	size_t notices = journal_count(pair.target_journal, FABRT_EVENT_NOTIFY);
+	size_t notifications = journal_count(pair.target_journal, FABRT_EVENT_NOTIFY);
 
 	*countdown = nth;
-	assert_ends(lane_start(lane, len, lane->is_write ? FABRT_NOTIFY : 0), -EIO);
+	assert_ends(pairing_start(pairing, len, pairing->is_write ? FABRT_NOTIFY : 0), -EIO);
 	assert_equal(*countdown, 0);
-	if (lane->is_write)
-		assert_status(await_entry(pair.target_journal, FABRT_EVENT_NOTIFY, notices)->status,
-			      -EIO);
-	assert_moves(lane, SMALL);
+	if (pairing->is_write)
+		assert_status(
+			await_item(pair.target_journal, FABRT_EVENT_NOTIFY, notifications)->status,
+			-EIO);
+	assert_moves(pairing, SMALL);
 }
 
-static void assert_failures_stay_small(struct lane *lane, const struct site *site, size_t len)
+static void assert_failures_stay_small(struct pairing *pairing, const struct mr *mr, size_t len)
 {
 	unsigned nth = len == SMALL ? 1 : 2;
 
-	assert_fails_alone(lane, &board_of(site)->refuse_copy_in, nth, len);
-	assert_fails_alone(lane, &board_of(site)->fail_copy_in, nth, len);
+	assert_fails_alone(pairing, &board_of(mr)->refuse_copy_in, nth, len);
+	assert_fails_alone(pairing, &board_of(mr)->fail_copy_in, nth, len);
 }
 
 Scenario(copies, that_fail_fail_their_transfer_and_keep_the_peer)
@@ -153,20 +159,20 @@ Scenario(copies, that_fail_fail_their_transfer_and_keep_the_peer)
 	assert_equal(journal_count(pair.events, FABRT_EVENT_PEER_DOWN), 0);
 }
 
-static void assert_cancel_waits(struct lane *lane, const struct site *site, size_t len)
+static void assert_cancel_waits(struct pairing *pairing, const struct mr *mr, size_t len)
 {
-	/* A copy from the target's memory touches nothing that the reader has lent. */
-	if (site->side == THERE && !lane->is_write)
+	/* A copy from the target's memory does not touch the reader's buffer. */
+	if (mr->side == REMOTE && !pairing->is_write)
 		return;
-	start_until_held(lane, site, len, 0);
-	assert_ok(fabrt_cancel(pair.rt, lane->outcome->ticket));
+	start_until_held(pairing, mr, len, 0);
+	assert_ok(fabrt_cancel(pair.rt, pairing->outcome->ticket));
 	assert_calls_are_answered();
-	assert_equal(lane->outcome->calls, 0);
+	assert_equal(pairing->outcome->calls, 0);
 
-	release(site);
-	if (await(lane->outcome) != 0)
-		assert_ends(lane->outcome, -ECANCELED);
-	assert_equal(copies_under_way(site), 0);
+	release(mr);
+	if (await(pairing->outcome) != 0)
+		assert_ends(pairing->outcome, -ECANCELED);
+	assert_equal(copies_under_way(mr), 0);
 }
 
 Scenario(copies, end_before_the_callback_of_a_cancel)
@@ -180,84 +186,84 @@ Scenario(copies, end_before_the_callback_of_a_cancel)
 static void hold_all_on(enum side side)
 {
 	boards[side]->holds_copies = true;
-	each_lane (lane) {
-		const struct site *site = side == HERE ? lane->here : lane->there;
-		const struct site *other = side == HERE ? lane->there : lane->here;
+	each_pairing(pairing)
+	{
+		const struct mr *mr = side == LOCAL ? pairing->local : pairing->remote;
+		const struct mr *other = side == LOCAL ? pairing->remote : pairing->local;
 		uint64_t started = boards[side]->copies_started;
 
-		if (site->kind == HOST || other->kind != HOST)
+		if (mr->kind == HOST || other->kind != HOST)
 			continue;
-		lane_start(lane, SMALL, 0);
+		pairing_start(pairing, SMALL, 0);
 		turn_until(boards[side]->copies_started > started);
 	}
 }
 
 static void assert_none_has_ended(void)
 {
-	each_lane (lane)
-		assert_equal(lane->outcome ? lane->outcome->calls : 0, 0);
+	each_pairing(pairing) assert_equal(pairing->outcome ? pairing->outcome->calls : 0, 0);
 }
 
 Scenario(copies, end_before_a_dead_peers_buffers_are_returned)
 {
 	open_with_drivers(SMALL);
-	hold_all_on(HERE);
+	hold_all_on(LOCAL);
 	target_kill(pair.target);
 	turn_until(fabrt_send(pair.rt, pair.peer, METHOD_ECHO, NULL, 0, NULL) == -ENOTCONN);
 	turn_for_ms(20);
 	assert_none_has_ended();
 	assert_equal(journal_count(pair.events, FABRT_EVENT_PEER_DOWN), 0);
 
-	boards[HERE]->holds_copies = false;
-	await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0);
-	assert_equal(boards[HERE]->copies_ended, boards[HERE]->copies_started);
+	boards[LOCAL]->holds_copies = false;
+	await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0);
+	assert_equal(boards[LOCAL]->copies_ended, boards[LOCAL]->copies_started);
 }
 
 Scenario(copies, for_a_peer_that_has_left_end_before_its_event_and_a_deregister)
 {
 	open_with_drivers(SMALL);
-	hold_all_on(THERE);
+	hold_all_on(REMOTE);
 	assert_ok(fabrt_disconnect(pair.rt, pair.peer));
-	each_lane (lane)
-		if (lane->is_write && lane->outcome)
-			site_start_deregister(lane->there);
+	each_pairing(pairing) if (pairing->is_write && pairing->outcome)
+		mr_start_deregister(pairing->remote);
 	pair.peer = connect_now(pair.rt, pair.target->address);
 	assert_calls_are_answered();
 	assert_equal(shared->deregistered, 0);
 	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_PEER_DOWN), 0);
 
-	boards[THERE]->holds_copies = false;
+	boards[REMOTE]->holds_copies = false;
 	turn_until(shared->deregistered == 2);
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
 }
 
 /* Only a poll ends a copy, and none comes between the release and the close. */
 Scenario(copies, end_before_a_close_returns)
 {
 	open_with_drivers(SMALL);
-	hold_all_on(HERE);
-	boards[HERE]->holds_copies = false;
+	hold_all_on(LOCAL);
+	boards[LOCAL]->holds_copies = false;
 	assert_none_has_ended();
 	runtime_close(pair.rt);
-	assert_equal(boards[HERE]->copies_ended, boards[HERE]->copies_started);
+	assert_equal(boards[LOCAL]->copies_ended, boards[LOCAL]->copies_started);
 }
 
 Scenario(copies, a_write_that_has_sent_nothing_ends_on_time_and_in_no_doubt)
 {
 	struct outcome *patient = outcome_new(), *hasty = outcome_new();
-	struct site *host, *gpu, *there;
+	struct mr *host, *gpu, *remote;
 
 	sides_open();
-	host = site_new(HERE, HOST, MIB);
-	gpu = site_new(HERE, CUDA, MIB);
-	there = site_new(THERE, HOST, MIB);
+	host = mr_new(LOCAL, HOST, MIB);
+	gpu = mr_new(LOCAL, CUDA, MIB);
+	remote = mr_new(REMOTE, HOST, MIB);
 	target_stop(pair.target);
 	for (int i = 0; i < 400; i++) /* More than its credits. */
-		assert_ok(segment_submit(true, segment_of(host, 0, 3 * KIB, &there->key, 0), NULL));
+		assert_ok(
+			segment_submit(true, segment_of(host, 0, 3 * KIB, &remote->key, 0), NULL));
 	turn(0);
 	hasty->op.timeout_ms = 50;
-	assert_ok(segment_submit(true, segment_of(gpu, 0, 100, &there->key, 0), &patient->op));
-	assert_ok(segment_submit(true, segment_of(gpu, 4096, 100, &there->key, 0), &hasty->op));
+	assert_ok(segment_submit(true, segment_of(gpu, 0, 100, &remote->key, 0), &patient->op));
+	assert_ok(segment_submit(true, segment_of(gpu, 4096, 100, &remote->key, 0), &hasty->op));
 	assert_ends(hasty, -ETIMEDOUT);
 	assert_equal(hasty->result.in_doubt, 0);
 	target_resume(pair.target);
@@ -267,23 +273,23 @@ Scenario(copies, a_write_that_has_sent_nothing_ends_on_time_and_in_no_doubt)
 Scenario(copies, of_neighbouring_regions_stay_apart)
 {
 	fabrt_segment_t segments[2];
-	struct site *there;
+	struct mr *remote;
 	struct pool *pool;
 	uint64_t before;
 
 	sides_open();
-	there = site_new(THERE, HOST, MIB);
-	pool = pool_here(CUDA, 8192);
+	remote = mr_new(REMOTE, HOST, MIB);
+	pool = local_pool(CUDA, 8192);
 	for (size_t i = 0; i < LENGTH(segments); i++) {
 		fabrt_region_t half = {.addr = pool->addr + i * 4096, .len = 4096};
 
 		segments[i] = (fabrt_segment_t){.addr = pool->addr + 3996 + i * 100,
 						.len = 100,
-						.key = &there->key,
+						.key = &remote->key,
 						.offset = i * KIB};
 		assert_ok(fabrt_register(pair.rt, &half, &segments[i].mem));
 	}
-	before = boards[HERE]->copies_started;
+	before = boards[LOCAL]->copies_started;
 	assert_ok(writev_now(segments, LENGTH(segments)));
-	assert_equal(boards[HERE]->copies_started - before, 2);
+	assert_equal(boards[LOCAL]->copies_started - before, 2);
 }

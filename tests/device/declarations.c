@@ -1,4 +1,4 @@
-/* Holds fabrt's own declarations of the CUDA driver API against cuda.h. Compiling is the test. */
+/* Checks fabrt's own declarations of the CUDA driver API against cuda.h. Compiling is the test. */
 #if __has_include(<cuda.h>)
 
 #include <cuda.h>

@@ -1,7 +1,7 @@
 /* Which driver is asked about an address, and what happens when there is none. */
 #include <dlfcn.h>
 
-#include "rig/lanes.h"
+#include "rig/pairings.h"
 
 #define CUDA_LIBRARY "libcuda.so.1"
 #define GAUDI_LIBRARY "libSynapse.so"
@@ -32,18 +32,18 @@ static bool is_taken_for_a_device(const void *addr)
 
 Scenario(detection, asks_only_drivers_that_are_loaded_however_late)
 {
-	const struct site *site;
+	const struct mr *mr;
 
 	sides_open();
-	site = site_new(HERE, HOST, SMALL);
-	cr_assert(!is_taken_for_a_device(site->pool.addr));
+	mr = mr_new(LOCAL, HOST, SMALL);
+	cr_assert(!is_taken_for_a_device(mr->pool.addr));
 	cr_assert(!is_loaded(CUDA_LIBRARY) && !is_loaded(GAUDI_LIBRARY));
 
-	cr_assert(is_taken_for_a_device(site_new(HERE, CUDA, SMALL)->pool.addr));
+	cr_assert(is_taken_for_a_device(mr_new(LOCAL, CUDA, SMALL)->pool.addr));
 	cr_assert(!is_loaded(GAUDI_LIBRARY));
-	cr_assert(is_taken_for_a_device(site_new(HERE, GAUDI, SMALL)->pool.addr));
-	cr_assert(!is_taken_for_a_device(site_new(HERE, HOST, SMALL)->pool.addr));
-	cr_assert(!is_taken_for_a_device(site_new(HERE, CUDA_PINNED_HOST, SMALL)->pool.addr));
+	cr_assert(is_taken_for_a_device(mr_new(LOCAL, GAUDI, SMALL)->pool.addr));
+	cr_assert(!is_taken_for_a_device(mr_new(LOCAL, HOST, SMALL)->pool.addr));
+	cr_assert(!is_taken_for_a_device(mr_new(LOCAL, CUDA_PINNED_HOST, SMALL)->pool.addr));
 }
 
 Scenario(detection, loses_no_host_memory_to_drivers_that_are_loaded_but_unused)
@@ -51,7 +51,7 @@ Scenario(detection, loses_no_host_memory_to_drivers_that_are_loaded_but_unused)
 	side_open(NULL);
 	cr_assert(dlopen(CUDA_LIBRARY, RTLD_NOW) && dlopen(GAUDI_LIBRARY, RTLD_NOW));
 	assert_ok(register_host_as(FABRT_MEM_AUTO));
-	assert_at_least(boards[HERE]->calls, 1);
+	assert_at_least(boards[LOCAL]->calls, 1);
 	assert_equal(standin_count_left(), 0);
 }
 
@@ -65,9 +65,9 @@ Scenario(detection, loads_the_driver_that_the_setting_names)
 Scenario(detection, is_not_needed_for_a_region_that_says_it_is_host_memory)
 {
 	side_open("mem_kind=cuda");
-	pool_here(CUDA, SMALL);
+	local_pool(CUDA, SMALL);
 	assert_ok(register_host_as(FABRT_MEM_HOST));
-	assert_equal(boards[HERE]->calls, 0);
+	assert_equal(boards[LOCAL]->calls, 0);
 }
 
 Scenario(detection, refuses_a_region_that_is_not_what_it_says)
@@ -79,8 +79,8 @@ Scenario(detection, refuses_a_region_that_is_not_what_it_says)
 	cr_assert(is_loaded(CUDA_LIBRARY));
 	assert_status(register_host_as(FABRT_MEM_GAUDI), -ENODEV);
 
-	cuda = pool_here(CUDA, MIB);
-	gaudi = pool_here(GAUDI, MIB);
+	cuda = local_pool(CUDA, MIB);
+	gaudi = local_pool(GAUDI, MIB);
 	assert_status(register_host_as(FABRT_MEM_GAUDI), -EINVAL);
 	assert_status(register_as(gaudi->addr, MIB, FABRT_MEM_CUDA), -EINVAL);
 	assert_status(register_as(cuda->addr, MIB, FABRT_MEM_GAUDI), -EINVAL);

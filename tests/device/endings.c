@@ -1,45 +1,42 @@
-/* Transfers of every pairing that are cut short. These also run on a real GPU.
- *
- * A pool is freed as soon as the contract allows, so a stand-in aborts on any later use. */
+/* Transfers of every pairing that end early. These tests also run on a real GPU. A pool is freed as
+ * soon as the contract allows, so a stand-in aborts on any later use. */
 #include <stdlib.h>
 
-#include "rig/lanes.h"
+#include "rig/pairings.h"
 
-/* All lanes together have more than may be under way at once. */
+/* All pairings together have more bytes than may be in flight at once. */
 #define LEN (is_on_standins() ? MIB + 5 : 4 * MIB + 5)
 
-/* With the keys leased and the links up, so that pieces leave on the next turn. */
-static void open_warm_lanes(void)
+/* Imports the rkeys and brings the links up first, so that pieces leave on the next turn. */
+static void open_warm_pairings(void)
 {
-	lanes_open(LEN);
-	each_lane (lane) {
-		assert_moves(lane, 8 * KIB);
-		lane_clear(lane, LEN);
+	pairings_open(LEN);
+	each_pairing(pairing)
+	{
+		assert_moves(pairing, 8 * KIB);
+		pairing_clear(pairing, LEN);
 	}
 }
 
-/* None can end until the target resumes. */
+/* No transfer can end until the target resumes. */
 static void start_all_against_a_stopped_target(void)
 {
 	uint64_t posts = counter(pair.rt, "rail.*.posts");
 
 	target_stop(pair.target);
-	each_lane (lane)
-		lane_start(lane, LEN, 0);
+	each_pairing(pairing) pairing_start(pairing, LEN, 0);
 	turn_until(counter(pair.rt, "rail.*.posts") > posts);
 }
 
 static void start_all_until_one_ends(void)
 {
-	each_lane (lane)
-		lane_start(lane, LEN, 0);
-	assert_ends(lanes[0].outcome, 0);
+	each_pairing(pairing) pairing_start(pairing, LEN, 0);
+	assert_ends(pairings[0].outcome, 0);
 }
 
 static void assert_all_end(int status)
 {
-	each_lane (lane)
-		assert_ends(lane->outcome, status);
+	each_pairing(pairing) assert_ends(pairing->outcome, status);
 }
 
 static void assert_ends_well_or(struct outcome *outcome, int status)
@@ -48,128 +45,133 @@ static void assert_ends_well_or(struct outcome *outcome, int status)
 		assert_ends(outcome, status);
 }
 
-static void free_pools_here(void)
+static void free_local_pools(void)
 {
-	each_lane (lane)
-		pool_free(&lane->here->pool);
+	each_pairing(pairing) pool_free(&pairing->local->pool);
 }
 
 static void check_and_clear(void *arg, const fabrt_result_t *result)
 {
-	const struct lane *lane = arg;
+	const struct pairing *pairing = arg;
 
-	outcome_record(lane->outcome, result);
-	lane_enter(lane);
+	outcome_record(pairing->outcome, result);
+	pairing_enter(pairing);
 	if (result->status == 0)
-		assert_moved(lane, LEN);
-	lane_clear(lane, LEN);
+		assert_moved(pairing, LEN);
+	pairing_clear(pairing, LEN);
 }
 
 Scenario(endings, no_byte_lands_after_the_callback_of_a_cancel)
 {
 	size_t cancelled = 0;
 
-	open_warm_lanes();
+	open_warm_pairings();
 	target_stop(pair.target);
-	each_lane (lane) {
-		lane->outcome = outcome_new();
-		lane->outcome->op.done = check_and_clear;
-		lane->outcome->op.arg = lane;
-		assert_ok(segment_submit(lane->is_write, lane_segment(lane, LEN),
-					 &lane->outcome->op));
+	each_pairing(pairing)
+	{
+		pairing->outcome = outcome_new();
+		pairing->outcome->op.done = check_and_clear;
+		pairing->outcome->op.arg = pairing;
+		assert_ok(segment_submit(pairing->is_write, pairing_segment(pairing, LEN),
+					 &pairing->outcome->op));
 	}
 	turn(0);
-	each_lane (lane)
-		assert_ok(fabrt_cancel(pair.rt, lane->outcome->ticket));
+	each_pairing(pairing) assert_ok(fabrt_cancel(pair.rt, pairing->outcome->ticket));
 	target_resume(pair.target);
-	each_lane (lane) {
-		assert_ends_well_or(lane->outcome, -ECANCELED);
-		cancelled += lane->outcome->result.status != 0;
+	each_pairing(pairing)
+	{
+		assert_ends_well_or(pairing->outcome, -ECANCELED);
+		cancelled += pairing->outcome->result.status != 0;
 	}
 	assert_at_least(cancelled, 1);
 
-	/* Later traffic brings out any write that still waits for a flush. */
-	each_lane (lane) {
-		assert_moves(lane, SMALL);
-		lane_clear(lane, SMALL);
+	/* Later traffic makes visible any write that still waits for a device sync. */
+	each_pairing(pairing)
+	{
+		assert_moves(pairing, SMALL);
+		pairing_clear(pairing, SMALL);
 	}
-	each_lane (lane)
-		assert_untouched(lane, LEN);
+	each_pairing(pairing) assert_untouched(pairing, LEN);
 }
 
 static void check_and_free(void *arg, const fabrt_result_t *result)
 {
-	struct site *site = arg;
+	struct mr *mr = arg;
 
 	assert_ok(result->status);
-	each_lane (lane) {
-		if (lane->here != site)
+	each_pairing(pairing)
+	{
+		if (pairing->local != mr)
 			continue;
-		assert_equal(lane->outcome->calls, 1);
-		assert_ok(lane->outcome->result.status);
-		assert_moved(lane, LEN);
+		assert_equal(pairing->outcome->calls, 1);
+		assert_ok(pairing->outcome->result.status);
+		assert_moved(pairing, LEN);
 	}
-	pool_free(&site->pool);
+	pool_free(&mr->pool);
 }
 
-/* There is one such lane for each site of a side. */
-static bool writes_to_its_like(const struct lane *lane)
+/* There is one such pairing for each MR of a side. */
+static bool writes_to_its_like(const struct pairing *pairing)
 {
-	return lane->is_write && lane->here->kind == lane->there->kind;
+	return pairing->is_write && pairing->local->kind == pairing->remote->kind;
 }
 
-Scenario(endings, a_deregister_here_waits_for_its_transfers)
+Scenario(endings, a_local_deregister_waits_for_its_transfers)
 {
-	open_warm_lanes();
+	open_warm_pairings();
 	start_all_against_a_stopped_target();
-	each_lane (lane) {
-		fabrt_op_t op = {.done = check_and_free, .arg = lane->here};
+	each_pairing(pairing)
+	{
+		fabrt_op_t op = {.done = check_and_free, .arg = pairing->local};
 
-		if (writes_to_its_like(lane))
-			site_deregister(lane->here, &op);
+		if (writes_to_its_like(pairing))
+			mr_deregister(pairing->local, &op);
 	}
 	target_resume(pair.target);
-	each_lane (lane)
-		turn_until(!lane->here->pool.addr);
+	each_pairing(pairing) turn_until(!pairing->local->pool.addr);
 	assert_calls_are_answered();
 }
 
-Scenario(endings, a_deregister_there_shuts_transfers_out)
+Scenario(endings, a_remote_deregister_shuts_transfers_out)
 {
-	size_t sites = 0;
+	size_t mrs = 0;
 
-	open_warm_lanes();
+	open_warm_pairings();
 	start_all_until_one_ends();
-	each_lane (lane) {
-		if (writes_to_its_like(lane))
-			site_start_deregister(lane->there);
-		sites += writes_to_its_like(lane);
+	each_pairing(pairing)
+	{
+		if (writes_to_its_like(pairing))
+			mr_start_deregister(pairing->remote);
+		mrs += writes_to_its_like(pairing);
 	}
-	turn_until(shared->deregistered == sites);
-	each_lane (lane) {
-		assert_ends_well_or(lane->outcome, -EACCES);
-		if (!lane->is_write && lane->outcome->result.status == 0)
-			assert_moved(lane, LEN);
-		assert_status(segment_now(lane->is_write, lane_segment(lane, LEN)), -EACCES);
+	turn_until(shared->deregistered == mrs);
+	each_pairing(pairing)
+	{
+		assert_ends_well_or(pairing->outcome, -EACCES);
+		if (!pairing->is_write && pairing->outcome->result.status == 0)
+			assert_moved(pairing, LEN);
+		assert_status(segment_now(pairing->is_write, pairing_segment(pairing, LEN)),
+			      -EACCES);
 	}
 	assert_calls_are_answered();
 }
 
-static void deregister_and_free_here(void)
+static void deregister_and_free_local(void)
 {
-	each_lane (lane) {
+	each_pairing(pairing)
+	{
 		struct outcome *gone;
 
-		if (!writes_to_its_like(lane))
+		if (!writes_to_its_like(pairing))
 			continue;
 		gone = outcome_new();
-		site_deregister(lane->here, &gone->op);
+		mr_deregister(pairing->local, &gone->op);
 		assert_ends(gone, 0);
-		pool_free(&lane->here->pool);
+		pool_free(&pairing->local->pool);
 	}
 }
 
-/* On a connectionless rail, only that ends a post to a peer that has gone. */
+/* On a connectionless rail, only the NIC's own timeout ends a post to a peer that has gone. */
 static void let_the_nic_give_up(void)
 {
 	assert_ok(unsetenv("STRICT_GIVE_UP_MS"));
@@ -178,37 +180,38 @@ static void let_the_nic_give_up(void)
 Scenario(endings, a_killed_peer_returns_every_buffer)
 {
 	let_the_nic_give_up();
-	open_warm_lanes();
+	open_warm_pairings();
 	start_all_against_a_stopped_target();
 	target_kill(pair.target);
 	assert_all_end(-ECONNRESET);
-	deregister_and_free_here();
+	deregister_and_free_local();
 }
 
 Scenario(endings, a_stopped_peer_returns_every_buffer)
 {
 	let_the_nic_give_up();
-	open_warm_lanes();
+	open_warm_pairings();
 	start_all_against_a_stopped_target();
 	assert_ok(fabrt_peer_watch(pair.rt, pair.peer, 50));
 	assert_all_end(-EHOSTDOWN);
-	deregister_and_free_here();
+	deregister_and_free_local();
 
 	target_resume(pair.target);
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
 }
 
 Scenario(endings, a_close_returns_every_buffer)
 {
-	open_warm_lanes();
+	open_warm_pairings();
 	start_all_until_one_ends();
 	runtime_close(pair.rt);
-	each_lane (lane) {
-		assert_equal(lane->outcome->calls, 1);
-		assert_ends_well_or(lane->outcome, -ECANCELED);
-		if (lane->outcome->result.status == 0)
-			assert_moved(lane, LEN);
+	each_pairing(pairing)
+	{
+		assert_equal(pairing->outcome->calls, 1);
+		assert_ends_well_or(pairing->outcome, -ECANCELED);
+		if (pairing->outcome->result.status == 0)
+			assert_moved(pairing, LEN);
 	}
-	free_pools_here();
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
+	free_local_pools();
+	await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
 }

@@ -1,6 +1,6 @@
 /* Driver calls that fail. */
 #include "../strict/strict.h"
-#include "rig/lanes.h"
+#include "rig/pairings.h"
 
 #define LEN (300 * KIB)
 
@@ -9,7 +9,7 @@ static uint64_t open_mrs(const struct strict_board *strict)
 	return strict->nics[0].regions + strict->nics[1].regions;
 }
 
-/* Moves between two places of the region, so that both directions and a peer's access are used. */
+/* Moves data between two offsets of the region, to use both directions and a peer's access. */
 static void assert_is_usable(const struct pool *pool, fabrt_mem_t mem)
 {
 	const uint8_t *sent = pattern_new(LEN / 2, 1);
@@ -26,7 +26,8 @@ static void assert_is_usable(const struct pool *pool, fabrt_mem_t mem)
 	assert_bytes(seen, sent, LEN / 2);
 }
 
-/* Returns whether registering made that many calls. The failure may be survived. */
+/* Returns whether registering made that many driver calls. The registration may succeed despite the
+ * failure. */
 static bool register_with_a_failure(enum kind kind, unsigned nth, const struct strict_board *strict)
 {
 	struct pool pool = pool_new(kind, LEN);
@@ -40,9 +41,9 @@ static bool register_with_a_failure(enum kind kind, unsigned nth, const struct s
 	in_case("%s, call %u", kind_name(kind), nth);
 	pair.rt = runtime_open("spin_us=0");
 	mrs = open_mrs(strict);
-	boards[HERE]->fail_call_in = nth;
+	boards[LOCAL]->fail_call_in = nth;
 	rc = fabrt_register(pair.rt, &region, &mem);
-	struck = atomic_exchange(&boards[HERE]->fail_call_in, 0) == 0;
+	struck = atomic_exchange(&boards[LOCAL]->fail_call_in, 0) == 0;
 	if (rc < 0) {
 		cr_assert(struck && fabrt_error()[0]);
 		assert_equal(open_mrs(strict), mrs);
@@ -71,58 +72,59 @@ Scenario(regions, are_whole_or_absent_whichever_driver_call_fails)
 }
 
 /* Returns whether the transfer made that many calls on that side. */
-static bool move_with_a_failure(struct lane *lane, struct standin_board *board, unsigned nth)
+static bool move_with_a_failure(struct pairing *pairing, struct standin_board *board, unsigned nth)
 {
 	bool struck;
 	int status;
 
-	lane_clear(lane, SMALL);
+	pairing_clear(pairing, SMALL);
 	board->fail_call_in = nth;
-	status = await(lane_start(lane, SMALL, 0));
+	status = await(pairing_start(pairing, SMALL, 0));
 	struck = atomic_exchange(&board->fail_call_in, 0) == 0;
 	assert_equal(board->copies_ended, board->copies_started);
 	if (status == 0)
-		assert_moved(lane, SMALL);
+		assert_moved(pairing, SMALL);
 	else
-		assert_ends(lane->outcome, struck ? -EIO : 0);
-	assert_moves(lane, SMALL);
+		assert_ends(pairing->outcome, struck ? -EIO : 0);
+	assert_moves(pairing, SMALL);
 	return struck;
 }
 
 Scenario(copies, end_cleanly_whichever_driver_call_fails)
 {
-	/* Later ones are polls like those before. */
-	const unsigned most_calls = 6;
+	/* Later calls are polls like the earlier ones. */
+	const unsigned max_calls = 6;
 
 	sides_open();
-	lanes_make((enum kind[]){CUDA, GAUDI}, 2, SMALL);
-	each_lane (lane) {
-		assert_moves(lane, SMALL);
-		for (enum side side = HERE; side <= THERE; side++)
-			for (unsigned nth = 1; nth <= most_calls; nth++)
-				if (!move_with_a_failure(lane, boards[side], nth))
+	pairings_make((enum kind[]){CUDA, GAUDI}, 2, SMALL);
+	each_pairing(pairing)
+	{
+		assert_moves(pairing, SMALL);
+		for (enum side side = LOCAL; side <= REMOTE; side++)
+			for (unsigned nth = 1; nth <= max_calls; nth++)
+				if (!move_with_a_failure(pairing, boards[side], nth))
 					break;
 	}
 }
 
-/* Once the key is leased, a direct transfer calls the driver only to flush. */
-static void assert_flush_fails(struct lane *lane, int status)
+/* Once the rkey is imported, a direct transfer calls the driver only to sync the device. */
+static void assert_sync_fails(struct pairing *pairing, int status)
 {
-	assert_moves_by(lane, SMALL, true);
-	boards[lane->to->side]->fail_call_in = 1;
-	assert_ends(lane_start(lane, SMALL, 0), status);
+	assert_moves_by(pairing, SMALL, true);
+	boards[pairing->to->side]->fail_call_in = 1;
+	assert_ends(pairing_start(pairing, SMALL, 0), status);
 }
 
-Scenario(flushes, that_fail_are_never_taken_for_success)
+Scenario(syncs, that_fail_are_never_taken_for_success)
 {
-	struct lane *write, *read;
+	struct pairing *write, *read;
 
 	sides_open();
-	lanes_make((enum kind[]){CUDA}, 1, SMALL);
-	write = &lanes[0];
-	read = &lanes[1];
-	assert_flush_fails(read, -EIO);
-	/* The target has no other way to withhold its word that the data has arrived. */
-	assert_flush_fails(write, -ECONNRESET);
+	pairings_make((enum kind[]){CUDA}, 1, SMALL);
+	write = &pairings[0];
+	read = &pairings[1];
+	assert_sync_fails(read, -EIO);
+	/* The target has no other way to avoid confirming the delivery. */
+	assert_sync_fails(write, -ECONNRESET);
 	assert_equal(write->outcome->result.in_doubt, 1);
 }

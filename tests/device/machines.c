@@ -1,21 +1,20 @@
 /* Devices and allocations of other sorts, on the direct path and the staged one. */
-#include "rig/lanes.h"
+#include "rig/pairings.h"
 
 #define LEN (300 * KIB + 5)
 
 static void open_machine(struct standin_board machine)
 {
 	sides_open();
-	memcpy(boards[HERE], &machine, sizeof(machine));
-	memcpy(boards[THERE], &machine, sizeof(machine));
+	memcpy(boards[LOCAL], &machine, sizeof(machine));
+	memcpy(boards[REMOTE], &machine, sizeof(machine));
 }
 
 static void assert_kind_moves(enum kind kind, bool direct)
 {
-	lanes_make((enum kind[]){HOST, kind}, 2, LEN);
-	each_lane (lane)
-		if (lane->here->kind == kind || lane->there->kind == kind)
-			assert_moves_by(lane, LEN, direct);
+	pairings_make((enum kind[]){HOST, kind}, 2, LEN);
+	each_pairing(pairing) if (pairing->local->kind == kind || pairing->remote->kind == kind)
+		assert_moves_by(pairing, LEN, direct);
 }
 
 Scenario(machines, each_cuda_allocation_is_reached_in_its_own_context)
@@ -24,20 +23,19 @@ Scenario(machines, each_cuda_allocation_is_reached_in_its_own_context)
 					  CUDA_PINNED_HOST};
 
 	sides_open();
-	lanes_make(kinds, LENGTH(kinds), LEN);
-	each_lane (lane)
-		assert_moves_by(lane, LEN,
-				goes_direct(lane->here->kind) && goes_direct(lane->there->kind));
+	pairings_make(kinds, LENGTH(kinds), LEN);
+	each_pairing(pairing) assert_moves_by(pairing, LEN,
+					      goes_direct(pairing->local->kind) &&
+						      goes_direct(pairing->remote->kind));
 }
 
 Scenario(machines, a_context_may_be_destroyed_once_its_region_is_deregistered)
 {
 	sides_open();
 	for (size_t round = 1; round <= 2; round++) {
-		lanes_make((enum kind[]){CUDA_OWN_CONTEXT}, 1, LEN);
-		each_lane (lane)
-			assert_moves(lane, LEN);
-		site_start_deregister(lanes[0].there);
+		pairings_make((enum kind[]){CUDA_OWN_CONTEXT}, 1, LEN);
+		each_pairing(pairing) assert_moves(pairing, LEN);
+		mr_start_deregister(pairings[0].remote);
 		turn_until(shared->deregistered == round);
 	}
 }
@@ -48,14 +46,14 @@ Scenario(machines, memory_from_the_virtual_memory_api_has_no_context)
 	assert_kind_moves(CUDA_SECOND_DEVICE, goes_direct(CUDA));
 }
 
-Scenario(machines, a_gpu_that_orders_writes_and_exports_no_bar_is_not_flushed)
+Scenario(machines, a_gpu_that_orders_writes_and_exports_no_bar_is_not_synced)
 {
 	open_machine(
 		(struct standin_board){.cuda_write_ordering = 100, .cuda_lacks_bar_export = true});
 	assert_kind_moves(CUDA, goes_direct(CUDA));
-	assert_equal(boards[HERE]->flushes + boards[THERE]->flushes, 0);
+	assert_equal(boards[LOCAL]->flushes + boards[REMOTE]->flushes, 0);
 	if (goes_direct(DMABUF))
-		assert_at_least(boards[HERE]->exports, 1);
+		assert_at_least(boards[LOCAL]->exports, 1);
 }
 
 Scenario(machines, a_gpu_without_dmabuf_goes_by_address)
@@ -64,7 +62,7 @@ Scenario(machines, a_gpu_without_dmabuf_goes_by_address)
 	assert_kind_moves(CUDA, goes_direct(CUDA));
 }
 
-Scenario(machines, a_gpu_that_neither_orders_nor_flushes_writes_is_staged)
+Scenario(machines, a_gpu_that_neither_orders_nor_syncs_writes_is_staged)
 {
 	open_machine((struct standin_board){.cuda_lacks_flush = true});
 	assert_kind_moves(CUDA, false);

@@ -23,11 +23,11 @@ device_tests = executable('device',
   'nearness.c',
   'pins.c',
   'regions.c',
-  'rig/lanes.c',
+  'rig/pairings.c',
   'rig/sides.c',
-  'rig/site.c',
-  'shortcut.c',
-  'shortcut_sides.c',
+  'rig/mr.c',
+  'local_rail.c',
+  'local_rail_unequal.c',
   'transfers.c',
   c_args: [
     '-DDEVICE_TARGET="@0@"'.format(device_target.full_path()),
@@ -49,7 +49,7 @@ if cc.has_header_symbol('cuda.h', 'cuCtxSetFlags', args: cuda_include)
 endif
 
 # No loop turns while a test fills or checks memory, and on a busy machine that can take seconds.
-# Nor may a liveness timer come to the rescue of a lost wake-up, or add its probes to a count.
+# A liveness timer must also not hide a lost wake-up, or add its probes to a count.
 device_env = {
   'IPATH_NO_BACKTRACE': '1',
   'FABRT_PROVIDER': 'tcp',
@@ -77,11 +77,11 @@ foreach variant : [
   ['staged by rma=emulated', 'cxi', staged + {'STRICT_HMEM': '1', 'FABRT_RMA': 'emulated'}, everywhere],
   ['staged without FI_HMEM', 'verbs', staged, everywhere + '|copies'],
   ['staged once refused', 'efa', staged + refused, everywhere],
-  ['direct on efa', 'efa', direct, everywhere + '|flushes|machines|nearness|pins|regions'],
+  ['direct on efa', 'efa', direct, everywhere + '|syncs|machines|nearness|pins|regions'],
   ['direct on verbs', 'verbs', direct, everywhere + '|nearness|pins'],
   ['staged on local', '', staged + {'FABRT_PROVIDER': 'local'}, everywhere],
-  ['direct on local+efa', 'efa', direct + {'FABRT_PROVIDER': 'auto'}, everywhere + '|flushes|shortcut'],
-  ['direct on local+verbs', 'verbs', direct + {'FABRT_PROVIDER': 'auto'}, 'endings|shortcut'],
+  ['direct on local+efa', 'efa', direct + {'FABRT_PROVIDER': 'auto'}, everywhere + '|syncs|local_rail'],
+  ['direct on local+verbs', 'verbs', direct + {'FABRT_PROVIDER': 'auto'}, 'endings|local_rail'],
   ['direct on cxi', 'cxi', direct, everywhere + '|nearness'],
 ]
   profile = variant[1]

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "../strict/strict.h"
-#include "rig/lanes.h"
+#include "rig/pairings.h"
 
 enum {
 	RAILS = 4,
@@ -34,8 +34,7 @@ static unsigned move_and_list_rails(const struct strict_board *strict, const str
 	struct usage now;
 	unsigned rails = 0;
 
-	each_lane (lane)
-		assert_moves_by(lane, LARGE, true);
+	each_pairing(pairing) assert_moves_by(pairing, LARGE, true);
 	now = usage_now(strict);
 	for (unsigned i = 0; i < RAILS; i++) {
 		assert_at_least(now.posts[i] - start->posts[i], now.moves[i] - start->moves[i]);
@@ -44,12 +43,12 @@ static unsigned move_and_list_rails(const struct strict_board *strict, const str
 	return rails;
 }
 
-/* A link opens on first use, and the others do its share meanwhile. */
+/* A link opens on first use, and the other links carry its share until then. */
 static void assert_uses(const struct strict_board *strict, enum kind kind, unsigned rails)
 {
 	const struct usage start = usage_now(strict);
 
-	lanes_make(&kind, 1, LARGE);
+	pairings_make(&kind, 1, LARGE);
 	turn_until((move_and_list_rails(strict, &start) & rails) == rails);
 	assert_equal(move_and_list_rails(strict, &start), rails);
 }

@@ -7,14 +7,14 @@
 static const char *const direction_names[] = {"we write", "we read", "the target writes",
 					      "the target reads"};
 
-static bool lands_here(const struct bulk *bulk)
+static bool lands_locally(const struct bulk *bulk)
 {
 	return bulk->direction == WE_READ || bulk->direction == TARGET_WRITES;
 }
 
 static uint8_t *destination_of(const struct bulk *bulk)
 {
-	return lands_here(bulk) ? bulk->here : bulk->there;
+	return lands_locally(bulk) ? bulk->local : bulk->remote;
 }
 
 size_t bulk_landed(const struct bulk *bulk)
@@ -26,7 +26,7 @@ void bulk_take_back(struct bulk *bulk)
 {
 	bulk->is_back = true;
 	bulk->landed = bulk_landed(bulk);
-	memset(bulk->here, POISON, BULK);
+	memset(bulk->local, POISON, BULK);
 }
 
 struct return_of_buffer {
@@ -58,14 +58,14 @@ struct bulk *bulk_new(enum direction direction)
 
 	in_case("%s", direction_names[direction]);
 	bulk->direction = direction;
-	bulk->here = buffer_new(BULK);
-	bulk->there = pair.target_memory;
-	pattern_fill(lands_here(bulk) ? bulk->there : bulk->here, BULK, direction);
+	bulk->local = buffer_new(BULK);
+	bulk->remote = pair.target_memory;
+	pattern_fill(lands_locally(bulk) ? bulk->remote : bulk->local, BULK, direction);
 	memset(destination_of(bulk), 0, BULK);
 	if (direction == WE_WRITE || direction == WE_READ) {
 		bulk->outcome = outcome_that_hands_back(bulk);
 	} else {
-		bulk->region = register_here(bulk->here, BULK, ALL_RIGHTS);
+		bulk->region = register_local(bulk->local, BULK, ALL_RIGHTS);
 		bulk->outcome = outcome_new();
 	}
 	return bulk;
@@ -75,26 +75,26 @@ void bulk_start(struct bulk *bulk)
 {
 	const fabrt_op_t *op = &bulk->outcome->op;
 	struct transfer asked = {.key = bulk->region.key, .len = BULK};
-	uint32_t method = lands_here(bulk) ? METHOD_WRITE_BACK : METHOD_READ_BACK;
+	uint32_t method = lands_locally(bulk) ? METHOD_WRITE_BACK : METHOD_READ_BACK;
 
 	if (bulk->direction == WE_WRITE)
-		assert_ok(fabrt_write(pair.rt, pair.peer, bulk->here, BULK, pair.key, 0, op));
+		assert_ok(fabrt_write(pair.rt, pair.peer, bulk->local, BULK, pair.key, 0, op));
 	else if (bulk->direction == WE_READ)
-		assert_ok(fabrt_read(pair.rt, pair.peer, bulk->here, BULK, pair.key, 0, op));
+		assert_ok(fabrt_read(pair.rt, pair.peer, bulk->local, BULK, pair.key, 0, op));
 	else
 		assert_ok(fabrt_call(pair.rt, pair.peer, method, &asked, sizeof(asked), op));
 }
 
-/* The two sides never run at once, and neither gets far alone. So however they are scheduled, the
- * transfer cannot finish unseen. */
+/* The two sides never run at the same time, and neither side gets far alone. So under any
+ * scheduling, the test sees the transfer before it finishes. */
 void bulk_start_and_freeze(struct bulk *bulk)
 {
-	uint64_t deadline_ms = now_ms() + PATIENCE_MS;
+	uint64_t deadline_ms = now_ms() + WAIT_TIMEOUT_MS;
 
 	bulk_start(bulk);
 	for (;;) {
 		target_stop(pair.target);
-		turn_before(PLACE(bulk), deadline_ms, 0);
+		turn_before(SOURCE_LINE(bulk), deadline_ms, 0);
 		if (destination_of(bulk)[0] != 0)
 			break;
 		target_resume(pair.target);
@@ -124,9 +124,9 @@ void assert_left_alone(const struct bulk *bulk)
 {
 	in_case("%s", direction_names[bulk->direction]);
 	cr_assert(bulk->is_back, "the buffer has not been handed back");
-	assert_filled(bulk->here, BULK, POISON);
-	if (memchr(bulk->there, POISON, BULK))
-		fail_at(PLACE(bulk), "the buffer was read after it had been handed back");
+	assert_filled(bulk->local, BULK, POISON);
+	if (memchr(bulk->remote, POISON, BULK))
+		fail_at(SOURCE_LINE(bulk), "the buffer was read after it had been handed back");
 }
 
 void assert_carries_data(fabrt_peer_t peer, const fabrt_key_t *key)

@@ -1,4 +1,4 @@
-/* Long transfers between the pair, caught in the middle. */
+/* Long transfers between the pair, which a test can halt halfway. */
 #ifndef TESTS_FAULT_BULK_H
 #define TESTS_FAULT_BULK_H
 
@@ -17,16 +17,16 @@ enum direction {
 	DIRECTIONS,
 };
 
-/* BULK bytes that move between a buffer here and the start of the target's memory. The buffer is
- * filled with POISON the moment that it is handed back, so that any later use of it shows. */
+/* A transfer of BULK bytes between a local buffer and the start of the target's memory. As soon as
+ * fabrt releases the buffer, the buffer is filled with POISON, so that any later use shows. */
 struct bulk {
 	enum direction direction;
-	uint8_t *here;
-	uint8_t *there;
-	struct exposed region; /* Of the buffer, if the target moves the bytes. */
-	/* Of the transfer, or of the call that asks the target for it. */
+	uint8_t *local;
+	uint8_t *remote;
+	struct registration region; /* The buffer's region, if the target initiates the transfer. */
+	/* The outcome of the transfer, or of the call that asks the target to start it. */
 	struct outcome *outcome;
-	/* As the buffer was handed back. */
+	/* Taken when fabrt released the buffer. */
 	bool is_back;
 	size_t landed;
 };
@@ -34,23 +34,23 @@ struct bulk {
 /* Fills the source and clears the destination. Change outcome->op before bulk_start, if need be. */
 struct bulk *bulk_new(enum direction direction);
 void bulk_start(struct bulk *bulk);
-/* Also runs it until some of the bytes have landed, and leaves the target stopped. */
+/* Starts the transfer, runs it until some bytes have arrived, and leaves the target stopped. */
 void bulk_start_and_freeze(struct bulk *bulk);
 struct bulk *bulk_frozen(enum direction direction);
 
-/* For a buffer that the target moves: its callback hands the buffer back. */
+/* For a transfer that the target initiates. The deregister's callback releases the buffer. */
 struct outcome *bulk_deregister(struct bulk *bulk);
-/* For whatever else hands that back. */
+/* Marks the buffer as released, when something else releases it. */
 void bulk_take_back(struct bulk *bulk);
 
 /* How many bytes at the start of the destination have arrived. */
 size_t bulk_landed(const struct bulk *bulk);
-/* The buffer has been neither written nor read since it was handed back. */
+/* Asserts that the buffer has been neither written nor read since its release. */
 void assert_left_alone(const struct bulk *bulk);
 
-/* Moves a LARGE pattern there and back, with calls between. `key` must be for all rights. */
+/* Writes a LARGE pattern and reads it back, with calls in between. `key` must have all rights. */
 void assert_carries_data(fabrt_peer_t peer, const fabrt_key_t *key);
-/* A peer is up with its first link. This waits for the pair's others. */
+/* A peer is up as soon as its first link is. This waits for the pair's other links. */
 void await_every_link(void);
 
 #endif

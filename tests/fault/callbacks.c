@@ -1,4 +1,4 @@
-/* Pulling things away from inside callbacks, while the same turn has more to do with them. */
+/* Callbacks that cancel, disconnect or deregister things that the same turn still has work for. */
 #include "fault.h"
 
 enum {
@@ -9,7 +9,7 @@ enum {
 struct batch {
 	struct outcome *outcomes[BATCH];
 	void (*act)(struct batch *batch);
-	struct exposed region;
+	struct registration region;
 	struct outcome *deregistered;
 };
 
@@ -67,7 +67,7 @@ Scenario(callbacks, a_reply_may_disconnect_with_more_in_its_frame)
 	pair_open();
 	batch = start_calls(disconnect);
 	assert_the_rest_are_cancelled(batch);
-	assert_at_least(await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0)->moment,
+	assert_at_least(await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0)->moment,
 			batch->outcomes[BATCH - 1]->moment);
 }
 
@@ -105,7 +105,7 @@ Scenario(callbacks, a_failure_may_cancel_and_disconnect_what_is_failing_with_it)
 	assert_ends(batch->outcomes[0], -ECONNRESET);
 	for (size_t i = 1; i < BATCH; i++)
 		cr_assert_lt(await(batch->outcomes[i]), 0);
-	assert_status(await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0)->status, -ECONNRESET);
+	assert_status(await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0)->status, -ECONNRESET);
 }
 
 static void deregister(struct batch *batch)
@@ -121,7 +121,7 @@ Scenario(callbacks, a_read_may_deregister_the_region_that_others_are_filling)
 
 	pair_open();
 	pattern_fill(pair.target_memory, BATCH * MIB, 1);
-	batch->region = register_here(buffer, BATCH * MIB, 0);
+	batch->region = register_local(buffer, BATCH * MIB, 0);
 	for (size_t i = 0; i < BATCH; i++)
 		assert_ok(fabrt_read(pair.rt, pair.peer, buffer + i * MIB, i == 0 ? SMALL : MIB,
 				     pair.key, i * MIB, &batch->outcomes[i]->op));

@@ -1,4 +1,4 @@
-/* Timeouts and cancel: what ends when, and whether in_doubt tells the truth. */
+/* Timeouts and cancel: when each operation ends, and whether in_doubt is correct. */
 #include "fault.h"
 
 enum kind {
@@ -12,7 +12,7 @@ enum kind {
 	KINDS,
 };
 
-/* Where operations of each kind leave their mark. */
+/* The offsets that each kind of operation changes. */
 #define COUNTER_AT 0
 #define WRITES_AT (4 * KIB)
 #define READS_AT (8 * MIB)
@@ -68,7 +68,7 @@ static void assert_nothing_has_happened(const uint8_t *buffer)
 {
 	assert_ok(flush_now());
 	assert_echoes(pair.rt, pair.peer);
-	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), 0);
+	assert_equal(journal_count(pair.target_journal, ITEM_MESSAGE), 0);
 	assert_filled(pair.target_memory, READS_AT, 0);
 	cr_assert_null(memchr(buffer, 0, LARGE), "a read has landed");
 }
@@ -123,7 +123,7 @@ static void assert_each_takes_effect_once_resumed(void)
 
 	target_resume(pair.target);
 	assert_ends(flushed, 0);
-	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), 2);
+	assert_equal(journal_count(pair.target_journal, ITEM_MESSAGE), 2);
 	assert_ends(fenced, 0);
 	assert_equal(*count, 1);
 }
@@ -185,16 +185,16 @@ Scenario(cancel, of_a_long_queue_only_those_in_doubt_arrive_and_in_order)
 		assert_ends(sends[i], -ECANCELED);
 		if (sends[i]->result.in_doubt)
 			assert_equal(
-				await_entry(pair.target_journal, ENTRY_MESSAGE, in_doubt++)->value,
+				await_item(pair.target_journal, ITEM_MESSAGE, in_doubt++)->value,
 				i);
 	}
-	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), in_doubt);
+	assert_equal(journal_count(pair.target_journal, ITEM_MESSAGE), in_doubt);
 }
 
 Scenario(cancel, a_half_sent_message_never_arrives_in_part)
 {
 	uint8_t *data = pattern_new(LARGE, 1);
-	const struct entry *arrived;
+	const struct journal_item *arrived;
 	struct outcome *sent;
 
 	pair_open_with(LONG_TIMEOUT, NULL);
@@ -206,7 +206,7 @@ Scenario(cancel, a_half_sent_message_never_arrives_in_part)
 
 	target_resume(pair.target);
 	assert_echoes(pair.rt, pair.peer);
-	arrived = journal_find(pair.target_journal, ENTRY_MESSAGE, 0);
+	arrived = journal_find(pair.target_journal, ITEM_MESSAGE, 0);
 	if (arrived)
 		assert_equal(arrived->digest, digest_of(data, LARGE));
 }
@@ -229,7 +229,7 @@ Scenario(cancel, a_late_reply_never_matches_a_newer_call)
 	pair_open();
 	for (size_t i = 0; i < LENGTH(old); i++)
 		old[i] = start_held_call(i, i % 2 ? 1000 : 0);
-	await_entry(pair.target_journal, ENTRY_MESSAGE, LENGTH(old) - 1);
+	await_item(pair.target_journal, ITEM_MESSAGE, LENGTH(old) - 1);
 	for (size_t i = 0; i < LENGTH(old); i += 2)
 		cancel(old[i]);
 	for (size_t i = 0; i < LENGTH(old); i++)
@@ -248,7 +248,7 @@ Scenario(cancel, a_late_reply_never_matches_a_newer_call)
 	}
 }
 
-static void assert_cut_short(struct bulk *bulk, int status)
+static void assert_fails_midway(struct bulk *bulk, int status)
 {
 	assert_ends(bulk->outcome, status);
 	assert_equal(bulk->outcome->result.in_doubt, bulk->direction == WE_WRITE);
@@ -256,7 +256,7 @@ static void assert_cut_short(struct bulk *bulk, int status)
 	assert_carries_data(pair.peer, pair.key);
 	assert_left_alone(bulk);
 	if (bulk->direction == WE_WRITE)
-		assert_filled(bulk->there + bulk->landed, BULK - bulk->landed, 0);
+		assert_filled(bulk->remote + bulk->landed, BULK - bulk->landed, 0);
 }
 
 Scenario(cancel, a_transfer_ends_once_its_pieces_have_drained_and_no_more_lands)
@@ -265,12 +265,13 @@ Scenario(cancel, a_transfer_ends_once_its_pieces_have_drained_and_no_more_lands)
 	for (enum direction direction = WE_WRITE; direction <= WE_READ; direction++) {
 		struct bulk *bulk = bulk_frozen(direction);
 
-		turn_for_ms(QUIET_MS); /* So that it has pieces with the stopped target. */
+		turn_for_ms(QUIET_MS); /* The transfer then has pieces in flight to the stopped
+					  target. */
 		cancel(bulk->outcome);
 		turn_for_ms(QUIET_MS);
 		assert_equal(bulk->outcome->calls, 0);
 		target_resume(pair.target);
-		assert_cut_short(bulk, -ECANCELED);
+		assert_fails_midway(bulk, -ECANCELED);
 	}
 }
 
@@ -285,7 +286,7 @@ Scenario(timeout, a_transfer_ends_once_its_pieces_have_drained_and_no_more_lands
 		turn_for_ms(1000 + QUIET_MS);
 		assert_equal(bulk->outcome->calls, 0);
 		target_resume(pair.target);
-		assert_cut_short(bulk, -ETIMEDOUT);
+		assert_fails_midway(bulk, -ETIMEDOUT);
 	}
 }
 
@@ -298,10 +299,10 @@ Scenario(cancel, a_transfer_that_cannot_drain_ends_when_its_peer_is_dropped)
 	turn_for_ms(QUIET_MS);
 	cancel(bulk->outcome);
 	assert_ends_in_doubt(bulk->outcome, -ECANCELED);
-	assert_status(await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0)->status, -EHOSTDOWN);
+	assert_status(await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0)->status, -EHOSTDOWN);
 
 	target_resume(pair.target);
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
 	assert_left_alone(bulk);
 }
 
@@ -318,7 +319,7 @@ Scenario(timeout, a_flush_ends_in_doubt_and_the_next_still_waits)
 
 	target_resume(pair.target);
 	assert_ok(flush_now());
-	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), 1);
+	assert_equal(journal_count(pair.target_journal, ITEM_MESSAGE), 1);
 }
 
 Scenario(cancel, a_flush_waits_for_the_buffers_that_it_returns)
@@ -379,12 +380,12 @@ Scenario(timeout, a_connect_drops_its_peer)
 /* Each round lets the handshake get one step further. */
 Scenario(cancel, a_connect_at_any_step_leaves_nothing_behind)
 {
-	size_t fds_here, fds_there;
+	size_t local_fds, remote_fds;
 
 	pair_open_with(LONG_TIMEOUT, LONG_TIMEOUT);
 	await_every_link();
-	fds_here = open_fds(getpid());
-	fds_there = open_fds(pair.target->pid);
+	local_fds = open_fds(getpid());
+	remote_fds = open_fds(pair.target->pid);
 	for (int steps = 0, status = -1; status != 0; steps++) {
 		struct outcome *connected = outcome_new();
 		fabrt_peer_t peer;
@@ -398,7 +399,7 @@ Scenario(cancel, a_connect_at_any_step_leaves_nothing_behind)
 		assert_status(status == 0 ? fabrt_disconnect(pair.rt, peer) : status,
 			      status == 0 ? 0 : -ECANCELED);
 	}
-	turn_until(open_fds(getpid()) == fds_here);
-	turn_until(open_fds(pair.target->pid) == fds_there);
+	turn_until(open_fds(getpid()) == local_fds);
+	turn_until(open_fds(pair.target->pid) == remote_fds);
 	assert_echoes(pair.rt, pair.peer);
 }

@@ -74,7 +74,7 @@ Scenario(exec, closes_both_ends_of_a_control_connection)
 			checked++;
 		}
 	}
-	assert_equal(checked, 3); /* With the listener. */
+	assert_equal(checked, 3); /* Including the listener's fd. */
 }
 
 static void fork_child_that_closes_and_exits(void)
@@ -102,7 +102,7 @@ Scenario(fork, a_child_that_comes_and_goes_harms_no_transfer_or_listener)
 	fork_child_that_closes_and_exits();
 	target_resume(pair.target);
 	assert_ends(bulk->outcome, 0);
-	assert_bytes(bulk->here, bulk->there, BULK);
+	assert_bytes(bulk->local, bulk->remote, BULK);
 	assert_echoes(pair.rt, connect_now(pair.rt, loopback_address(port)));
 	assert_equal(journal_count(pair.events, FABRT_EVENT_PEER_DOWN), 0);
 }
@@ -136,7 +136,7 @@ Scenario(fork, a_child_that_stays_hides_no_disconnect_and_keeps_no_port)
 	fork_child_that_stays();
 
 	assert_ok(fabrt_disconnect(pair.rt, pair.peer));
-	assert_status(await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0)->status,
+	assert_status(await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0)->status,
 		      -ECONNRESET);
 	assert_does_not_spin(getpid());
 	assert_carries_data(other, pair.key);
@@ -177,7 +177,7 @@ static void assert_death_shows_despite(uint32_t way_to_start_a_child)
 	pair.peer = connect_now(pair.rt, address);
 	assert_ends(start_send(way_to_start_a_child, NULL, 0), 0);
 	program_kill(&parent);
-	assert_status(await_entry(events_of(pair.rt), FABRT_EVENT_PEER_DOWN, 0)->status,
+	assert_status(await_item(events_of(pair.rt), FABRT_EVENT_PEER_DOWN, 0)->status,
 		      -ECONNRESET);
 	assert_ok(fabrt_connect(pair.rt, address, &pair.peer, &refused->op));
 	assert_ends(refused, -ECONNREFUSED);

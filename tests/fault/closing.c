@@ -13,7 +13,7 @@ static void assert_closes_within_a_second(void)
 	assert_at_most(now_ms() - start_ms, 1000);
 }
 
-/* Gives the fds that this process has without a runtime. */
+/* Returns the number of fds that this process has without a runtime. */
 static size_t prepare_without_runtime(void)
 {
 	pair_prepare(NULL, LONG_TIMEOUT);
@@ -45,7 +45,7 @@ Scenario(close, in_the_middle_of_any_transfer_is_prompt_and_hands_the_buffer_bac
 			bulk_take_back(bulk);
 
 		target_resume(pair.target);
-		await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, direction);
+		await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, direction);
 		assert_left_alone(bulk);
 	}
 }
@@ -62,33 +62,33 @@ Scenario(close, ends_a_deregister_that_waits_for_a_stopped_peer)
 	assert_closes_within_a_second();
 	assert_equal(deregistered->calls, 1);
 	target_resume(pair.target);
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
 	assert_left_alone(bulk);
 }
 
-Scenario(close, with_strangers_at_both_ports_is_prompt_and_leaks_no_fd)
+Scenario(close, with_pending_connections_at_both_ports_is_prompt_and_leaks_no_fd)
 {
 	size_t fds = prepare_without_runtime();
 	int rail_port = reserve_port();
 	struct entrance rail;
-	int strangers[100];
+	int pending_fds[100];
 	int port;
 
 	pair.rt = runtime_open(text_new("rail_port=%d " LONG_TIMEOUT, rail_port));
 	port = fabrt_listen(pair.rt, "127.0.0.1:0");
 	connect_now(pair.rt, loopback_address(port));
 	rail = find_rail(port, "", rail_port);
-	for (size_t i = 0; i < LENGTH(strangers); i++) {
-		strangers[i] = i % 2 ? tcp_connect(port) : entrance_connect(&rail);
-		/* A local rail would be done with one that has spoken. */
+	for (size_t i = 0; i < LENGTH(pending_fds); i++) {
+		pending_fds[i] = i % 2 ? tcp_connect(port) : entrance_connect(&rail);
+		/* A local rail would close a connection that has sent anything. */
 		if (i % 2 || !rails_are_local())
-			tcp_send(strangers[i], "fab", 3);
+			tcp_send(pending_fds[i], "fab", 3);
 		turn(0);
 	}
 	assert_closes_within_a_second();
-	for (size_t i = 0; i < LENGTH(strangers); i++)
-		close(strangers[i]);
-	assert_equal(open_fds(getpid()), fds + 1); /* The one that reserves the port. */
+	for (size_t i = 0; i < LENGTH(pending_fds); i++)
+		close(pending_fds[i]);
+	assert_equal(open_fds(getpid()), fds + 1); /* One more fd reserves the port. */
 }
 
 static void ignore(void *arg, const fabrt_message_t *message)
@@ -97,8 +97,8 @@ static void ignore(void *arg, const fabrt_message_t *message)
 	(void)message;
 }
 
-/* Connects at every step of the handshake, from both ends, and queues of every kind. This uses none
- * of the harness's memory, which would hide a leak. */
+/* Leaves connections at every step of the handshake, in both directions, and every kind of queue
+ * non-empty. Uses none of the harness's memory, which would hide a leak. */
 static size_t pile_up_work(fabrt_t *rt, uint8_t *data, const fabrt_op_t *op)
 {
 	fabrt_region_t region = {.addr = data, .len = LARGE, .access = ALL_RIGHTS};

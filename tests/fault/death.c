@@ -6,7 +6,7 @@
 /* The provider's piece of a native transfer. */
 #define PIECE MIB
 
-/* Many at once, so that whatever a dead link has left in the provider's pools is used again. */
+/* Runs many transfers at once, to reuse whatever a dead link has left in the provider's pools. */
 static void assert_unharmed(fabrt_peer_t peer, const struct target *target)
 {
 	const size_t len = 64 * KIB;
@@ -29,7 +29,7 @@ static void assert_unharmed(fabrt_peer_t peer, const struct target *target)
 static void assert_survives_a_kill(enum direction direction)
 {
 	struct target *other = target_spawn("127.0.0.1:0", NULL);
-	const struct entry *down;
+	const struct journal_item *down;
 	fabrt_peer_t bystander;
 	struct bulk *bulk;
 
@@ -41,7 +41,7 @@ static void assert_survives_a_kill(enum direction direction)
 
 	assert_ends(bulk->outcome, -ECONNRESET);
 	assert_equal(bulk->outcome->result.in_doubt, direction != WE_READ);
-	down = await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0);
+	down = await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0);
 	assert_status(down->status, -ECONNRESET);
 	assert_at_least(down->moment, bulk->outcome->moment);
 	if (!bulk->is_back)
@@ -78,11 +78,11 @@ static struct bulk *disconnect_midway(enum direction direction)
 
 	assert_ok(fabrt_disconnect(pair.rt, pair.peer));
 	assert_ends(bulk->outcome, -ECANCELED);
-	await_entry(pair.events, FABRT_EVENT_PEER_DOWN, downs);
+	await_item(pair.events, FABRT_EVENT_PEER_DOWN, downs);
 	if (!bulk->is_back)
 		bulk_take_back(bulk);
 	target_resume(pair.target);
-	assert_status(await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, downs)->status,
+	assert_status(await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, downs)->status,
 		      -ECONNRESET);
 	pair.peer = connect_now(pair.rt, pair.target->address);
 	return bulk;
@@ -134,7 +134,7 @@ static void assert_key_is_dead(const fabrt_key_t *key)
 	assert_status(atomic_now(set, key, 0, NULL), -EACCES);
 }
 
-/* The second life registers the same memory in the same order, on the same two ports. */
+/* The restarted target registers the same memory in the same order, on the same two ports. */
 Scenario(restart, on_the_same_port_makes_a_new_peer_and_leaves_the_old_keys_dead)
 {
 	const char *address = loopback_address(reserve_port());
@@ -151,7 +151,8 @@ Scenario(restart, on_the_same_port_makes_a_new_peer_and_leaves_the_old_keys_dead
 	target_kill(first);
 	second = target_start(address, settings);
 
-	/* This side has not turned its loop since, so it takes the old peer for alive. */
+	/* This side has not turned its loop since the kill, so it still considers the old peer
+	 * alive. */
 	unanswered = start_call(METHOD_NOTE, NULL, 0);
 	pair.peer = connect_now(pair.rt, address);
 	assert_ends(unanswered, -ECONNRESET);
@@ -159,7 +160,7 @@ Scenario(restart, on_the_same_port_makes_a_new_peer_and_leaves_the_old_keys_dead
 	assert_status(fabrt_send(pair.rt, old, METHOD_NOTE, NULL, 0, never()), -ENOTCONN);
 	assert_key_is_dead(&first->shared->key);
 	assert_filled(second->shared->memory, LARGE, 0);
-	assert_equal(journal_count(&second->shared->journal, ENTRY_MESSAGE), 0);
+	assert_equal(journal_count(&second->shared->journal, ITEM_MESSAGE), 0);
 	assert_carries_data(pair.peer, &second->shared->key);
 }
 

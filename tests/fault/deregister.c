@@ -21,8 +21,8 @@ Scenario(deregister, cuts_off_a_peers_transfer_midway_and_keeps_the_peer)
 	assert_cut_off_by_deregister(TARGET_READS);
 }
 
-/* With the call given up, only the deregister waits on the peer. If that holds no key of the
- * provider's there is no need to, and it stays. */
+/* With the call cancelled, only the deregister waits on the peer. If the peer has imported no rkey,
+ * the deregister need not wait, and the peer stays connected. */
 static void assert_stopped_peer_is_shut_out(enum direction direction)
 {
 	struct bulk *bulk;
@@ -66,12 +66,12 @@ Scenario(deregister, ends_when_the_holder_that_it_waits_for_dies)
 Scenario(deregister, waits_for_a_local_read_from_a_stopped_peer_until_that_is_dropped)
 {
 	struct outcome *deregistered = outcome_new();
-	struct exposed local;
+	struct registration local;
 	struct bulk *bulk;
 
 	pair_open_with(SHORT_TIMEOUT, LONG_TIMEOUT);
 	bulk = bulk_new(WE_READ);
-	local = register_here(bulk->here, BULK, 0);
+	local = register_local(bulk->local, BULK, 0);
 	bulk_start_and_freeze(bulk);
 	assert_ok(fabrt_deregister(pair.rt, local.mem, &deregistered->op));
 	assert_ends(deregistered, 0);
@@ -79,7 +79,7 @@ Scenario(deregister, waits_for_a_local_read_from_a_stopped_peer_until_that_is_dr
 	assert_ends(bulk->outcome, -EHOSTDOWN);
 
 	target_resume(pair.target);
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
 	turn_for_ms(QUIET_MS);
 	assert_left_alone(bulk);
 }

@@ -13,7 +13,7 @@
 enum {
 	RECEIVES = 32,
 	RECEIVE_SIZE = DATAGRAM_PREFIX_SIZE + FRAME_SMALL,
-	MOST_EVENT_DATA = 256,
+	MAX_EVENT_DATA = 256,
 };
 
 struct endpoint {
@@ -44,7 +44,7 @@ static struct fi_info *tcp_info(void)
 	struct fi_info *info;
 
 	if (!hints)
-		fail_at(PLACE(hints), "no memory");
+		fail_at(SOURCE_LINE(hints), "no memory");
 	defer(free_info, hints);
 	hints->caps = FI_MSG | (rails_have_rma() ? FI_RMA : 0);
 	hints->addr_format = FI_SOCKADDR_IN;
@@ -119,7 +119,7 @@ static struct endpoint *endpoint_new(void)
 
 static bool await_connected(struct endpoint *endpoint)
 {
-	uint64_t entry[(sizeof(struct fi_eq_cm_entry) + MOST_EVENT_DATA) / sizeof(uint64_t)];
+	uint64_t entry[(sizeof(struct fi_eq_cm_entry) + MAX_EVENT_DATA) / sizeof(uint64_t)];
 	uint32_t event = 0;
 	ssize_t rc;
 
@@ -165,13 +165,14 @@ struct rail_name endpoint_name(struct endpoint *endpoint)
 static bool has_send_ended(struct endpoint *endpoint)
 {
 	struct fi_cq_msg_entry entry;
-	struct fi_cq_err_entry errors[2] = {0}; /* A later library's entry is larger. */
+	struct fi_cq_err_entry errors[2] = {0}; /* A later libfabric has a larger struct. */
 	ssize_t rc = fi_cq_read(endpoint->sends, &entry, 1);
 
 	return rc == 1 || (rc == -FI_EAVAIL && fi_cq_readerr(endpoint->sends, errors, 0) > 0);
 }
 
-/* A connectionless endpoint refuses sends while it connects, which reading a queue moves on. */
+/* A connectionless endpoint refuses sends while it connects. Reading a completion queue drives the
+ * connect. */
 static ssize_t try_to_send(struct endpoint *endpoint, const void *data, size_t len)
 {
 	ssize_t rc = fi_send(endpoint->ep, data, len, NULL, endpoint->to, endpoint);

@@ -12,14 +12,14 @@ struct endpoint;
 /* With its layers, as in tcp;ofi_rxm. */
 const char *endpoint_provider(void);
 
-/* Each talks to a port on loopback, and lasts to the end of the scenario. */
-/* With `data` in the request. NULL if that is refused. */
+/* Each endpoint talks to a port on loopback, and is valid until the scenario ends. */
+/* Sends `data` in the connection request. Returns NULL if the request is refused. */
 struct endpoint *endpoint_connect(int port, const void *data, size_t len);
 struct endpoint *endpoint_connectionless(int port);
 
 struct rail_name endpoint_name(struct endpoint *endpoint);
 
-/* Turns until it has left. A connection that has ended takes it silently. */
+/* Turns until the message is sent. A send on a closed connection is not an error. */
 void endpoint_send(struct endpoint *endpoint, const void *data, size_t len);
 /* Calls `take` for each message that has come. */
 void endpoint_poll(struct endpoint *endpoint,

@@ -50,7 +50,8 @@ Scenario(no_fds, a_server_with_none_for_the_link_fails_that_connect_at_once)
 
 	pair_open_with(LONG_TIMEOUT, LONG_TIMEOUT);
 	await_every_link();
-	/* The pair's own could use the connection that its connectionless rail already has. */
+	/* Uses a new runtime, because pair.rt could reuse the connection that its connectionless
+	 * rail already has. */
 	client = runtime_open(LONG_TIMEOUT);
 	fds = open_fds(pair.target->pid);
 	limit_fds(pair.target->pid, 1);
@@ -65,28 +66,28 @@ Scenario(no_fds, a_server_with_none_for_the_link_fails_that_connect_at_once)
 	turn_until(open_fds(pair.target->pid) == fds);
 }
 
-Scenario(no_fds, a_stranger_at_the_rails_port_does_not_make_a_server_spin)
+Scenario(no_fds, an_unauthenticated_connection_does_not_make_a_server_spin)
 {
 	int rail_port = reserve_port();
 	struct entrance rail;
-	int stranger;
+	int pending;
 
 	pair_open_with(LONG_TIMEOUT, text_new("rail_port=%d " LONG_TIMEOUT, rail_port));
 	rail = find_rail(pair.target->shared->port, "", rail_port);
 	await_every_link();
 	limit_fds(pair.target->pid, 0);
-	stranger = entrance_connect(&rail);
-	tcp_send(stranger, "noise", 5);
+	pending = entrance_connect(&rail);
+	tcp_send(pending, "noise", 5);
 	assert_does_not_spin(pair.target->pid);
 	assert_carries_data(pair.peer, pair.key);
 
 	lift_limits(pair.target->pid);
-	turn_until(is_hung_up(stranger));
-	close(stranger);
+	turn_until(is_hung_up(pending));
+	close(pending);
 	assert_ok(try_to_connect());
 }
 
-/* The first peer makes the server open its rail, which takes several. */
+/* The first peer makes the server open its rail, which takes several fds. */
 Scenario(no_fds, a_server_survives_the_lack_of_each_one_for_its_first_peer)
 {
 	size_t spare = 1;
@@ -121,7 +122,7 @@ Scenario(no_fds, a_server_lets_in_some_of_a_crowd_and_the_rest_as_those_leave)
 		for (; left < connects->ended - connects->failed; left++)
 			fabrt_disconnect(
 				pair.rt,
-				await_entry(pair.events, FABRT_EVENT_PEER_UP, 1 + left)->peer);
+				await_item(pair.events, FABRT_EVENT_PEER_UP, 1 + left)->peer);
 	}
 	assert_at_least(left, 5);
 	assert_carries_data(pair.peer, pair.key);
@@ -146,7 +147,8 @@ Scenario(no_fds, open_fails_and_leaks_none)
 	size_t spare = 0;
 	size_t fds;
 
-	runtime_close(runtime_open(NULL)); /* libfabric keeps what it takes as it starts. */
+	runtime_close(runtime_open(
+		NULL)); /* libfabric never closes the fds that it opens as it starts. */
 	fds = open_fds(getpid());
 	assert_status(open_with_spare_fds(0), -EMFILE);
 	while (open_with_spare_fds(++spare) < 0)
@@ -189,7 +191,7 @@ Scenario(no_fds, a_client_keeps_its_peers_and_does_not_spin)
 	pair_open_with(LONG_TIMEOUT, LONG_TIMEOUT);
 	await_every_link();
 	fds = open_fds(getpid());
-	/* A further connectionless link to the same rail needs none. */
+	/* A further connectionless link to the same rail needs no fd. */
 	assert_status(connect_with_spare_fds(1), rails_are_connectionless() ? 0 : -EMFILE);
 	turn_until(open_fds(getpid()) == fds);
 	limit_fds(getpid(), 0);
@@ -219,7 +221,7 @@ Scenario(no_memory, a_message_that_the_server_cannot_hold_fails_alone)
 	assert_ends(start_send(METHOD_NOTE, data, SMALL), 0);
 	assert_ends(sent, -ENOMEM);
 	assert_equal(sent->result.in_doubt, 0);
-	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), 1);
+	assert_equal(journal_count(pair.target_journal, ITEM_MESSAGE), 1);
 
 	lift_limits(pair.target->pid);
 	assert_ends(start_send(METHOD_NOTE, data, FABRT_MESSAGE_MAX), 0);

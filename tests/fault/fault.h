@@ -1,4 +1,4 @@
-/* All that a scenario of faults needs. */
+/* Includes everything that a fault scenario needs. */
 #ifndef TESTS_FAULT_H
 #define TESTS_FAULT_H
 
@@ -11,14 +11,15 @@
 #include "sockets.h"
 #include "tally.h"
 
-/* Short enough to wait for, and long enough that a busy machine does not pass for a silent peer. */
+/* Short enough to wait for, and long enough that a busy machine is not mistaken for a silent
+ * peer. */
 #define SHORT_TIMEOUT "peer_timeout_ms=1000"
-/* Outlasts any wait of a scenario, so what happens under it does not happen by a timeout. */
+/* Longer than any wait of a scenario, so the peer timeout cannot cause what the scenario sees. */
 #define LONG_TIMEOUT "peer_timeout_ms=120000"
 
 enum {
 	SHORT_TIMEOUT_MS = 1000,
-	/* The time that something that must not happen is given. */
+	/* How long to wait to show that something does not happen. */
 	QUIET_MS = 100,
 };
 

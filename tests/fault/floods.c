@@ -1,4 +1,5 @@
-/* Peers that ask for more than they take, or send faster than the other side can go. */
+/* Peers that request more answers than they consume, or send faster than the other side can
+ * process. */
 #include "fault.h"
 #include "impostor.h"
 
@@ -34,7 +35,7 @@ static struct impostor *start_greedy_peer(void)
 	return impostor;
 }
 
-/* The impostor has sent all that its credits allow, and the server must grant it no more. */
+/* The impostor has used all its credits, and the server must return none. */
 Scenario(floods, a_peer_that_never_takes_its_answers_cannot_grow_the_server)
 {
 	struct impostor *impostor;
@@ -47,22 +48,22 @@ Scenario(floods, a_peer_that_never_takes_its_answers_cannot_grow_the_server)
 	turn_until(private_memory(pair.target->pid) > before + 3 * MIB);
 	assert_does_not_spin(pair.target->pid);
 	assert_echoes(pair.rt, pair.peer);
-	assert_equal(impostor_poll(impostor)->frames_granted[LANE_REQUEST], 0);
+	assert_equal(impostor_poll(impostor)->frames_acked[LANE_REQUEST], 0);
 	assert_grown_at_most(before, 6 * MIB);
 
 	send_frame_of_reads(impostor);
-	assert_status(await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0)->status, -EPROTO);
+	assert_status(await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0)->status, -EPROTO);
 	assert_carries_data(pair.peer, pair.key);
 }
 
 Scenario(floods, a_peer_that_never_takes_its_answers_is_dropped_as_silent)
 {
-	const struct entry *down;
+	const struct journal_item *down;
 	struct impostor *impostor;
 
 	pair_open_with(NULL, "queue_bytes=65536 " SHORT_TIMEOUT);
 	impostor = start_greedy_peer();
-	down = await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
+	down = await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
 	assert_status(down->status, -EHOSTDOWN);
 	assert_equal(down->peer.id, impostor->token.peer);
 	assert_echoes(pair.rt, pair.peer);
@@ -122,14 +123,15 @@ Scenario(floods, a_fast_sender_cannot_grow_a_slow_server_or_keep_others_waiting)
 	other = connect_now(pair.rt, pair.target->address);
 	await_every_link();
 	before = private_memory(pair.target->pid);
-	pair.target->shared->watched_len = MIB; /* The handler takes a digest of so much. */
+	pair.target->shared->watched_len =
+		MIB; /* The handler computes a digest of this many bytes. */
 	flood = flood_new(pair.rt, pair.peer, send_note, 1500);
 	flood_on(flood);
 	assert_echoes(pair.rt, other);
 	assert_at_most(flood->tally->ended, flood->submitted - 1);
 
 	turn_until((assert_grown_at_most(before, 8 * MIB), flood_on(flood)));
-	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), flood->count);
+	assert_equal(journal_count(pair.target_journal, ITEM_MESSAGE), flood->count);
 }
 
 /* Calls and reads make the other side queue large answers, behind a full queue of its own. */
@@ -173,15 +175,16 @@ static void assert_mutual_flood_ends(const char *settings)
 	fabrt_t *server = runtime_open(settings);
 	const char *address = loopback_address(fabrt_listen(server, "127.0.0.1:0"));
 	struct flood *up = flood_new(client, connect_now(client, address), submit_any, 1500);
-	fabrt_peer_t accepted = await_entry(events_of(server), FABRT_EVENT_PEER_UP, 0)->peer;
+	fabrt_peer_t accepted = await_item(events_of(server), FABRT_EVENT_PEER_UP, 0)->peer;
 	struct flood *down = flood_new(server, accepted, submit_any, up->count);
-	uint64_t deadline_ms = now_ms() + PATIENCE_MS;
+	uint64_t deadline_ms = now_ms() + WAIT_TIMEOUT_MS;
 
 	in_case("%s", settings);
 	aim(up, down);
 	aim(down, up);
 	while (!both_flood_on(up, down))
-		turn_before(PLACE(up), deadline_ms, 0); /* A wait in one would hold up the other. */
+		turn_before(SOURCE_LINE(up), deadline_ms,
+			    0); /* A wait in one runtime would delay the other. */
 	assert_bytes(up->data, pattern_new(FLOOD_DATA, 1), FLOOD_DATA);
 	assert_bytes(down->data, up->data, FLOOD_DATA);
 }

@@ -6,11 +6,11 @@
 enum {
 	FUTURE_OLDEST = 701,
 	FUTURE_NEWEST = 709,
-	/* Of a message's length, in its header. */
+	/* The offset of the length field in a message's header. */
 	SIZE_AT = 6,
 };
 
-/* Answers a runtime's hello with `answer`, and gives the end of its connect. */
+/* Answers a runtime's hello with `answer`, and returns the outcome of the runtime's connect. */
 static const fabrt_result_t *connect_and_be_told(const void *answer, size_t len)
 {
 	struct outcome *connected = outcome_new();
@@ -50,8 +50,8 @@ Scenario(versions, a_client_with_none_in_common_is_told_which_would_do)
 
 	pair_open_with(NULL, LONG_TIMEOUT);
 	impostor = impostor_dial(pair.target->shared->port, "");
-	impostor_say(impostor, hello, encode_hello(hello, FUTURE_OLDEST, FUTURE_NEWEST));
-	answer = impostor_hear(impostor);
+	impostor_send_handshake(impostor, hello, encode_hello(hello, FUTURE_OLDEST, FUTURE_NEWEST));
+	answer = impostor_receive_handshake(impostor);
 	assert_equal(answer.type, HANDSHAKE_HELLO);
 	assert_equal(answer.hello.oldest, WIRE_VERSION_OLDEST);
 	assert_equal(answer.hello.newest, WIRE_VERSION_NEWEST);
@@ -69,12 +69,12 @@ Scenario(versions, a_newer_client_with_one_in_common_and_a_longer_hello_gets_in)
 	pair_prepare(NULL, NULL);
 	impostor = impostor_dial(pair.target->shared->port, "");
 	put_u16(hello + SIZE_AT, (uint16_t)len);
-	impostor_say(impostor, hello, len);
-	assert_equal(impostor_hear(impostor).type, HANDSHAKE_HELLO);
+	impostor_send_handshake(impostor, hello, len);
+	assert_equal(impostor_receive_handshake(impostor).type, HANDSHAKE_HELLO);
 	impostor_prove(impostor);
-	assert_equal(impostor_hear(impostor).type, HANDSHAKE_WELCOME);
+	assert_equal(impostor_receive_handshake(impostor).type, HANDSHAKE_WELCOME);
 	impostor_link(impostor, &impostor->token);
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_UP, 0);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_UP, 0);
 }
 
 Scenario(handshake, a_server_that_is_not_fabrt_is_a_clear_error)
@@ -88,7 +88,7 @@ Scenario(handshake, a_server_that_always_hangs_up_is_not_dialled_for_ever)
 {
 	struct outcome *connected = outcome_new();
 	fabrt_t *rt = runtime_open(LONG_TIMEOUT);
-	uint64_t deadline_ms = now_ms() + PATIENCE_MS;
+	uint64_t deadline_ms = now_ms() + WAIT_TIMEOUT_MS;
 	unsigned attempts = 0;
 	fabrt_peer_t peer;
 	int port;
@@ -96,7 +96,7 @@ Scenario(handshake, a_server_that_always_hangs_up_is_not_dialled_for_ever)
 
 	assert_ok(fabrt_connect(rt, loopback_address(port), &peer, &connected->op));
 	while (connected->calls == 0) {
-		turn_before(PLACE(connected), deadline_ms, 1);
+		turn_before(SOURCE_LINE(connected), deadline_ms, 1);
 		for (; is_readable(listener); attempts++)
 			close(tcp_accept(listener));
 		assert_at_most(attempts, 10);
@@ -124,7 +124,7 @@ Scenario(handshake, a_link_needs_the_token_of_its_own_handshake_and_gets_in_once
 	assert_link_is_refused(forger, &forged);
 
 	in_case("in place of a peer that is up");
-	forged.peer = await_entry(pair.target_journal, FABRT_EVENT_PEER_UP, 0)->peer.id;
+	forged.peer = await_item(pair.target_journal, FABRT_EVENT_PEER_UP, 0)->peer.id;
 	assert_link_is_refused(forger, &forged);
 
 	in_case("a second time");

@@ -9,7 +9,7 @@
 #include "fault.h"
 #include "local_end.h"
 
-/* What a proof is for. */
+/* The purposes for which a proof is computed. */
 enum {
 	PROVE_DIALLER = 1,
 	PROVE_LINK_REQUEST = 3,
@@ -53,7 +53,8 @@ static void take_rail_name(struct impostor *impostor, const struct rail_name *na
 
 static void take_welcome(struct impostor *impostor, const struct welcome *welcome)
 {
-	/* With several rails the other side would use large frames unasked, and none fits here. */
+	/* With several rails the other side would send large frames by default, and the impostor's
+	 * buffers are too small. */
 	uint32_t max_frame = welcome->rails > 1 ? FRAME_SMALL : FRAME_LARGE;
 
 	take_rail_name(impostor, &welcome->names[0]);
@@ -91,13 +92,13 @@ size_t encode_hello(uint8_t *to, uint16_t oldest, uint16_t newest)
 	return handshake_encode(to, &hello);
 }
 
-void impostor_say(struct impostor *impostor, const uint8_t *message, size_t len)
+void impostor_send_handshake(struct impostor *impostor, const uint8_t *message, size_t len)
 {
 	transcribe(impostor, message, len);
 	tcp_send(impostor->control, message, len);
 }
 
-struct handshake impostor_hear(struct impostor *impostor)
+struct handshake impostor_receive_handshake(struct impostor *impostor)
 {
 	struct handshake message = {0};
 	uint8_t bytes[MAX_HANDSHAKE_SIZE];
@@ -136,11 +137,11 @@ struct impostor *impostor_welcomed(int port, const char *secret)
 	struct impostor *impostor = impostor_dial(port, secret);
 	uint8_t hello[MAX_HANDSHAKE_SIZE];
 
-	impostor_say(impostor, hello,
-		     encode_hello(hello, WIRE_VERSION_OLDEST, WIRE_VERSION_NEWEST));
-	assert_equal(impostor_hear(impostor).type, HANDSHAKE_HELLO);
+	impostor_send_handshake(impostor, hello,
+				encode_hello(hello, WIRE_VERSION_OLDEST, WIRE_VERSION_NEWEST));
+	assert_equal(impostor_receive_handshake(impostor).type, HANDSHAKE_HELLO);
 	impostor_prove(impostor);
-	assert_equal(impostor_hear(impostor).type, HANDSHAKE_WELCOME);
+	assert_equal(impostor_receive_handshake(impostor).type, HANDSHAKE_WELCOME);
 	return impostor;
 }
 
@@ -171,12 +172,13 @@ static void send_request(struct impostor *impostor, const uint8_t *token)
 	impostor_send_datagram(impostor, &request);
 }
 
-static struct local_end *greet(const struct entrance *rail, const uint8_t *token)
+static struct local_end *send_local_hello(const struct entrance *rail, const uint8_t *token)
 {
 	struct local_end *end = local_end_new();
-	const int fds[] = {end->own.memfd, end->own.bell};
+	const int fds[] = {end->own.memfd, end->own.wake_fd};
 
-	return local_end_greet(end, rail, token, LINK_TOKEN_SIZE, fds, LENGTH(fds)) ? end : NULL;
+	return local_end_send_hello(end, rail, token, LINK_TOKEN_SIZE, fds, LENGTH(fds)) ? end
+											 : NULL;
 }
 
 static void ask_for_link(struct impostor *impostor, const struct link_token *token)
@@ -187,7 +189,7 @@ static void ask_for_link(struct impostor *impostor, const struct link_token *tok
 	if (rails_are_connectionless())
 		send_request(impostor, bytes);
 	else if (rails_are_local())
-		impostor->local = greet(&impostor->rail, bytes);
+		impostor->local = send_local_hello(&impostor->rail, bytes);
 	else
 		impostor->endpoint = endpoint_connect(impostor->rail_port, bytes, sizeof(bytes));
 }
@@ -197,7 +199,7 @@ void impostor_link(struct impostor *impostor, const struct link_token *token)
 	ask_for_link(impostor, token);
 	cr_assert(impostor->endpoint || impostor->local, "the rail has refused a true token");
 	if (rails_are_connectionless())
-		turn_until(impostor_poll(impostor)->far_link != 0);
+		turn_until(impostor_poll(impostor)->remote_link != 0);
 }
 
 void assert_link_is_refused(struct impostor *impostor, const struct link_token *token)
@@ -209,10 +211,10 @@ void assert_link_is_refused(struct impostor *impostor, const struct link_token *
 		assert_equal(impostor->endpoint || impostor->local, false);
 		return;
 	}
-	/* Such a rail refuses by saying nothing. */
+	/* A connectionless rail refuses by not answering. */
 	end_ms = now_ms() + QUIET_MS;
-	turn_until(impostor_poll(impostor)->far_link != 0 || now_ms() >= end_ms);
-	assert_equal(impostor->far_link, 0);
+	turn_until(impostor_poll(impostor)->remote_link != 0 || now_ms() >= end_ms);
+	assert_equal(impostor->remote_link, 0);
 }
 
 struct impostor *impostor_linked(int port, const char *secret)
@@ -247,7 +249,7 @@ void impostor_send(struct impostor *impostor, const void *frame, size_t len)
 {
 	struct datagram datagram = {.type = DATAGRAM_FRAME,
 				    .number = impostor->datagrams++,
-				    .to = impostor->far_link,
+				    .to = impostor->remote_link,
 				    .data = frame,
 				    .len = len};
 
@@ -273,7 +275,7 @@ static void take_frame(void *arg, const uint8_t *frame, size_t len)
 	struct record *first;
 
 	cr_assert(frame_header_decode(frame, len, &header));
-	memcpy(impostor->frames_granted, header.consumed, sizeof(header.consumed));
+	memcpy(impostor->frames_acked, header.consumed, sizeof(header.consumed));
 	impostor->echoes += (header.flags & FRAME_ECHO) != 0;
 	if (header.lane == LANE_NONE)
 		return;
@@ -281,7 +283,7 @@ static void take_frame(void *arg, const uint8_t *frame, size_t len)
 	cr_assert(record_decode(frame + FRAME_HEADER_SIZE, len - FRAME_HEADER_SIZE, header.lane,
 				first));
 	if (first->type == RECORD_RKEY_REPLY && first->len >= RAIL_KEY_SIZE)
-		impostor->lent = rail_key_decode(first->data);
+		impostor->rkey = rail_key_decode(first->data);
 }
 
 static void take_datagram(void *arg, const uint8_t *bytes, size_t len)
@@ -292,7 +294,7 @@ static void take_datagram(void *arg, const uint8_t *bytes, size_t len)
 	cr_assert(datagram_decode(bytes, len, &datagram));
 	assert_equal(datagram.to, impostor->link);
 	if (datagram.type == DATAGRAM_ACCEPT)
-		impostor->far_link = datagram.from;
+		impostor->remote_link = datagram.from;
 	else
 		take_frame(impostor, datagram.data, datagram.len);
 }
@@ -307,7 +309,7 @@ struct impostor *impostor_poll(struct impostor *impostor)
 	return impostor;
 }
 
-struct rail_key impostor_borrow(struct impostor *impostor, const fabrt_key_t *key)
+struct rail_key impostor_import_rkey(struct impostor *impostor, const fabrt_key_t *key)
 {
 	struct record lookup = {RECORD_RKEY_REQUEST, .id = 1 + impostor->frames_sent[LANE_REQUEST]};
 
@@ -316,5 +318,5 @@ struct rail_key impostor_borrow(struct impostor *impostor, const fabrt_key_t *ke
 	turn_until(impostor_poll(impostor)->answer.id == lookup.id);
 	assert_equal(impostor->answer.type, RECORD_RKEY_REPLY);
 	assert_ok(impostor->answer.status);
-	return impostor->lent;
+	return impostor->rkey;
 }

@@ -1,5 +1,6 @@
-/* A hand-made peer. It does the handshake and opens a link as a runtime would, and then says what
- * the test tells it to. The runtimes keep turning while it waits. */
+/* An impostor is a peer that the test scripts. It does the handshake and opens a link as a runtime
+ * would, and then sends whatever the test chooses. The runtimes keep turning while an impostor
+ * waits. */
 #ifndef TESTS_FAULT_IMPOSTOR_H
 #define TESTS_FAULT_IMPOSTOR_H
 
@@ -20,52 +21,54 @@ struct impostor {
 	struct entrance rail;
 	struct link_token token;
 
-	/* It has one of these, as the variant's rails are. */
+	/* One of these two is set, depending on the variant's rails. */
 	struct endpoint *endpoint;
 	struct local_end *local;
-	/* The numbers of a connectionless link. The far one is 0 until it has been accepted. */
-	uint64_t link, far_link;
-	uint32_t datagrams; /* That had a frame. */
+	/* The numbers of a connectionless link. remote_link is 0 until the link has been
+	 * accepted. */
+	uint64_t link, remote_link;
+	uint32_t datagrams; /* Counts the datagrams that carried a frame. */
 	uint32_t frames_sent[LANES];
-	/* How many of those the other side has said that it has consumed. */
-	uint32_t frames_granted[LANES];
+	/* The latest ack from the other side: how many of those frames it has consumed. */
+	uint32_t frames_acked[LANES];
 	/* The first record of the latest frame in each lane, without its data. */
 	struct record request, answer;
-	struct rail_key lent; /* The first of the latest grant. */
+	struct rail_key rkey; /* The first rkey of the latest rkey reply. */
 	size_t echoes;
 };
 
-/* Each lasts to the end of the scenario. `secret` is "" for none. */
+/* An impostor is valid until the scenario ends. `secret` is "" for none. */
 struct impostor *impostor_dial(int port, const char *secret);
 /* Also does the handshake, up to the welcome. */
 struct impostor *impostor_welcomed(int port, const char *secret);
 /* Also brings the link up. */
 struct impostor *impostor_linked(int port, const char *secret);
 
-/* Where the rail of the runtime at `port` listens. That has been told `rail_port`, which a local
- * rail ignores: its name is learnt from a handshake, which leaves no fd on either side. */
+/* Returns where the rail of the runtime at `port` listens. The runtime's rail_port setting must be
+ * `rail_port`. A local rail ignores the setting, so a handshake finds its name and leaves no fd on
+ * either side. */
 struct entrance find_rail(int port, const char *secret, int rail_port);
 
 /* The steps of the handshake. */
-void impostor_say(struct impostor *impostor, const uint8_t *message, size_t len);
-struct handshake impostor_hear(struct impostor *impostor);
+void impostor_send_handshake(struct impostor *impostor, const uint8_t *message, size_t len);
+struct handshake impostor_receive_handshake(struct impostor *impostor);
 void impostor_prove(struct impostor *impostor);
-/* Each asks for a link with this token, which the rail must accept, or not. */
+/* Both request a link with this token. The rail must accept the first, and refuse the second. */
 void impostor_link(struct impostor *impostor, const struct link_token *token);
 void assert_link_is_refused(struct impostor *impostor, const struct link_token *token);
 
-/* These are encoded into `to`, and give their length. `to` has room for MAX_HANDSHAKE_SIZE bytes.
- */
+/* These functions encode into `to` and return the length. `to` has room for MAX_HANDSHAKE_SIZE
+ * bytes. */
 size_t encode_hello(uint8_t *to, uint16_t oldest, uint16_t newest);
-/* The lane's next frame, with one record. It grants nothing. */
+/* Encodes the lane's next frame, with one record. The frame returns no credits. */
 size_t encode_frame(struct impostor *impostor, uint8_t *to, const struct record *record);
 
 void impostor_send_datagram(struct impostor *impostor, const struct datagram *datagram);
 void impostor_send(struct impostor *impostor, const void *frame, size_t len);
 void impostor_send_record(struct impostor *impostor, const struct record *record);
-/* Takes in the frames that have come. */
+/* Handles the frames that have arrived. */
 struct impostor *impostor_poll(struct impostor *impostor);
-/* Looks the key up, as a runtime does before its first native transfer. */
-struct rail_key impostor_borrow(struct impostor *impostor, const fabrt_key_t *key);
+/* Imports the key's rkey, as a runtime does before its first native transfer. */
+struct rail_key impostor_import_rkey(struct impostor *impostor, const fabrt_key_t *key);
 
 #endif

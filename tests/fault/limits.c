@@ -5,7 +5,7 @@ enum {
 	QUEUE_OPS = 65536,
 	MAX_REQUESTS = 65536,
 	MAX_PEERS = 4096,
-	MOST_SEGMENTS = 1 << 20,
+	MAX_SEGMENTS = 1 << 20,
 };
 #define QUEUE_BYTES (64 * MIB)
 
@@ -28,7 +28,7 @@ static void assert_queue_holds(size_t count, size_t len)
 	assert_status(send_counted(sends, data, 1), -EAGAIN);
 
 	target_kill(pair.target);
-	await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0);
+	await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0);
 	assert_equal(sends->failed, count);
 	assert_equal(journal_count(pair.events, FABRT_EVENT_WRITABLE), 0);
 }
@@ -43,10 +43,10 @@ Scenario(limits, a_stopped_peers_queue_holds_queue_bytes)
 	assert_queue_holds(QUEUE_BYTES / MIB, MIB);
 }
 
-/* -EAGAIN would promise that they fit later. */
+/* -EAGAIN would wrongly promise that these operations fit later. */
 Scenario(limits, what_can_never_fit_says_so_even_to_a_full_queue)
 {
-	fabrt_segment_t *segments = buffer_new((MOST_SEGMENTS + 1) * sizeof(*segments));
+	fabrt_segment_t *segments = buffer_new((MAX_SEGMENTS + 1) * sizeof(*segments));
 	uint8_t *data = buffer_new(FABRT_MESSAGE_MAX + 1);
 
 	pair_open_with("queue_ops=1", NULL);
@@ -59,10 +59,9 @@ Scenario(limits, what_can_never_fit_says_so_even_to_a_full_queue)
 	assert_status(
 		fabrt_call(pair.rt, pair.peer, METHOD_NOTE, data, FABRT_MESSAGE_MAX + 1, never()),
 		-EMSGSIZE);
-	assert_status(fabrt_writev(pair.rt, pair.peer, segments, MOST_SEGMENTS + 1, never()),
+	assert_status(fabrt_writev(pair.rt, pair.peer, segments, MAX_SEGMENTS + 1, never()),
 		      -E2BIG);
-	assert_status(fabrt_readv(pair.rt, pair.peer, segments, MOST_SEGMENTS + 1, never()),
-		      -E2BIG);
+	assert_status(fabrt_readv(pair.rt, pair.peer, segments, MAX_SEGMENTS + 1, never()), -E2BIG);
 }
 
 static void leave_unanswered(void *count, const fabrt_message_t *message)

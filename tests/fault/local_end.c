@@ -30,8 +30,8 @@ static void map_side(struct local_side *side, int protection)
 
 	assert_ok(fstat(side->memfd, &file));
 	side->capacity = (size_t)file.st_size - RING_AT;
-	assert_at_least(side->capacity, SMALLEST_RING);
-	assert_at_most(side->capacity, LARGEST_RING);
+	assert_at_least(side->capacity, MIN_RING);
+	assert_at_most(side->capacity, MAX_RING);
 	assert_equal(side->capacity & (side->capacity - 1), 0);
 	side->memory = mmap(NULL, (size_t)file.st_size, protection, MAP_SHARED, side->memfd, 0);
 	cr_assert_neq(side->memory, MAP_FAILED);
@@ -42,24 +42,24 @@ struct local_end *local_end_new(void)
 {
 	struct local_end *end = buffer_new(sizeof(*end));
 
-	end->own.memfd = memfd_new(RING_AT + SMALLEST_RING, F_SEAL_SHRINK);
-	end->own.bell = keep_fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+	end->own.memfd = memfd_new(RING_AT + MIN_RING, F_SEAL_SHRINK);
+	end->own.wake_fd = keep_fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	map_side(&end->own, PROT_READ | PROT_WRITE);
 	return end;
 }
 
-bool local_end_greet(struct local_end *end, const struct entrance *rail, const void *token,
-		     size_t len, const int *fds, size_t fd_count)
+bool local_end_send_hello(struct local_end *end, const struct entrance *rail, const void *token,
+			  size_t len, const int *fds, size_t fd_count)
 {
-	int far_fds[2];
+	int remote_fds[2];
 
 	end->socket = keep_fd(entrance_connect(rail));
 	send_with_fds(end->socket, token, len, fds, fd_count);
-	if (receive_fds(end->socket, far_fds, LENGTH(far_fds)) == 0)
+	if (receive_fds(end->socket, remote_fds, LENGTH(remote_fds)) == 0)
 		return false;
-	end->far.memfd = keep_fd(far_fds[0]);
-	end->far.bell = keep_fd(far_fds[1]);
-	map_side(&end->far, PROT_READ);
+	end->remote.memfd = keep_fd(remote_fds[0]);
+	end->remote.wake_fd = keep_fd(remote_fds[1]);
+	map_side(&end->remote, PROT_READ);
 	return true;
 }
 
@@ -118,12 +118,12 @@ void local_end_write(struct local_end *end, const struct ring_entry *entry)
 
 void local_end_wake(struct local_end *end, uint64_t reason)
 {
-	uint64_t nap = *word_of(&end->far, NAP_AT);
+	uint64_t sleep_word = *word_of(&end->remote, SLEEP_AT);
 
-	if (!(nap & reason) || nap == end->rung_nap)
+	if (!(sleep_word & reason) || sleep_word == end->woken_sleep)
 		return;
-	end->rung_nap = nap;
-	assert_ok(eventfd_write(end->far.bell, 1));
+	end->woken_sleep = sleep_word;
+	assert_ok(eventfd_write(end->remote.wake_fd, 1));
 }
 
 void local_end_put(struct local_end *end, const struct ring_entry *entry)
@@ -134,19 +134,19 @@ void local_end_put(struct local_end *end, const struct ring_entry *entry)
 
 bool local_end_is_drained(const struct local_end *end)
 {
-	return *word_of(&end->far, TAKEN_AT) == end->own.at;
+	return *word_of(&end->remote, TAKEN_AT) == end->own.at;
 }
 
-void local_end_say_taken(struct local_end *end, uint64_t taken)
+void local_end_set_taken(struct local_end *end, uint64_t taken)
 {
 	*word_of(&end->own, TAKEN_AT) = taken;
 	local_end_wake(end, WAKE_FOR_TAKEN);
 }
 
-/* With the first word of the next. */
+/* Includes the first word of the next entry. */
 static bool has_room_for(const struct local_end *end, const struct ring_entry *entry)
 {
-	return end->own.at + size_of(entry) < *word_of(&end->far, TAKEN_AT) + end->own.capacity;
+	return end->own.at + size_of(entry) < *word_of(&end->remote, TAKEN_AT) + end->own.capacity;
 }
 
 void local_end_send(struct local_end *end, const void *frame, size_t len)
@@ -165,9 +165,9 @@ void local_end_send(struct local_end *end, const void *frame, size_t len)
 }
 
 /* False if there is none yet. */
-static bool next_entry(struct local_side *far, struct ring_entry *entry)
+static bool next_entry(struct local_side *remote, struct ring_entry *entry)
 {
-	uint64_t head = *next_entry_word(far, HEAD_AT);
+	uint64_t head = *next_entry_word(remote, HEAD_AT);
 
 	if (head == 0)
 		return false;
@@ -175,14 +175,14 @@ static bool next_entry(struct local_side *far, struct ring_entry *entry)
 		.kind = (uint8_t)head,
 		.is_last = (uint8_t)(head >> 8) == 1,
 		.len = (uint32_t)(head >> 32),
-		.key = *next_entry_word(far, KEY_AT),
-		.address = *next_entry_word(far, ADDRESS_AT),
-		.wanted = *next_entry_word(far, WANTED_AT),
+		.key = *next_entry_word(remote, KEY_AT),
+		.address = *next_entry_word(remote, ADDRESS_AT),
+		.wanted = *next_entry_word(remote, WANTED_AT),
 	};
-	entry->data = far->memory + offset_in_ring(far, data_at(entry));
+	entry->data = remote->memory + offset_in_ring(remote, data_at(entry));
 	assert_equal(head, head_of(entry));
-	assert_at_most(size_of(entry), left_before_wrap(far));
-	far->at += size_of(entry);
+	assert_at_most(size_of(entry), left_before_wrap(remote));
+	remote->at += size_of(entry);
 	return true;
 }
 
@@ -191,7 +191,7 @@ void local_end_poll(struct local_end *end,
 {
 	struct ring_entry entry;
 
-	while (next_entry(&end->far, &entry)) {
+	while (next_entry(&end->remote, &entry)) {
 		if (entry.kind == KIND_READ)
 			end->read = entry;
 		if (entry.kind != KIND_FRAME)
@@ -204,6 +204,6 @@ void local_end_poll(struct local_end *end,
 			end->frame_len = 0;
 		}
 	}
-	if (*word_of(&end->own, TAKEN_AT) != end->far.at)
-		local_end_say_taken(end, end->far.at);
+	if (*word_of(&end->own, TAKEN_AT) != end->remote.at)
+		local_end_set_taken(end, end->remote.at);
 }

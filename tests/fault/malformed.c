@@ -1,4 +1,4 @@
-/* A peer that has got in, and then breaks the protocol. */
+/* An authenticated peer that breaks the protocol. */
 #include "fault.h"
 #include "impostor.h"
 #include "wire/bytes.h"
@@ -32,22 +32,23 @@ static struct impostor *new_impostor(void)
 
 static int await_dropped_alone(const struct impostor *impostor, size_t dropped_before)
 {
-	const struct entry *down =
-		await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, dropped_before);
+	const struct journal_item *down =
+		await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, dropped_before);
 
 	assert_equal(down->peer.id, impostor->token.peer);
 	turn_until(is_hung_up(impostor->control));
 	assert_echoes(pair.rt, pair.peer);
-	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), 0);
+	assert_equal(journal_count(pair.target_journal, ITEM_MESSAGE), 0);
 	return down->status;
 }
 
-/* Without this, the others could pass because the impostor gets everything wrong. */
+/* A control: without this test, the others could pass because the impostor gets everything
+ * wrong. */
 Scenario(malformed, the_frame_that_the_others_spoil_is_good)
 {
 	pair_open();
 	impostor_send_record(new_impostor(), &note);
-	assert_equal(await_entry(pair.target_journal, ENTRY_MESSAGE, 0)->digest,
+	assert_equal(await_item(pair.target_journal, ITEM_MESSAGE, 0)->digest,
 		     digest_of(note.data, note.len));
 	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_PEER_DOWN), 0);
 }
@@ -61,9 +62,9 @@ Scenario(malformed, a_bad_field_drops_that_peer_alone)
 	} spoilt[] = {
 		{"an unknown lane", LANE_AT, 9},
 		{"a request in the lane of answers", LANE_AT, LANE_ANSWER},
-		{"records after a bare header", LANE_AT, LANE_NONE},
+		{"records in a header-only frame", LANE_AT, LANE_NONE},
 		{"a frame out of turn", NUMBER_AT, frames_keep_order() ? 1 : FRAME_WINDOW},
-		{"a grant for frames that were never sent", CONSUMED_AT, 1},
+		{"an ack for frames that were never sent", CONSUMED_AT, 1},
 		{"an unknown record", TYPE_AT, 200},
 		{"a record longer than its frame", LEN_AT, 16},
 		{"a record of nearly 4 GiB", LEN_AT, UINT32_MAX},
@@ -90,7 +91,8 @@ Scenario(malformed, a_frame_of_a_bad_length_drops_that_peer_alone)
 		0, 1, FRAME_HEADER_SIZE, FRAME_HEADER_SIZE + 8, 53, FRAME_SMALL + 8};
 	uint8_t *frame = buffer_new(FRAME_SMALL + 8);
 
-	/* One that is too long breaks its link. With several rails, a new one is awaited. */
+	/* A frame that is too long breaks its link. With several rails, the runtime then waits for
+	 * a new link. */
 	pair_open_with(NULL, rail_count() > 1 ? SHORT_TIMEOUT : NULL);
 	for (size_t i = 0; i < LENGTH(lengths); i++) {
 		struct impostor *impostor = new_impostor();
@@ -127,18 +129,18 @@ Scenario(malformed, noise_on_the_control_connection_drops_that_peer_alone)
 
 	pair_open();
 	impostor = new_impostor();
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_UP, 1);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_UP, 1);
 	tcp_send(impostor->control, "noise", 5);
 	assert_status(await_dropped_alone(impostor, 0), -EPROTO);
 }
 
 /* Links an impostor to the pair's own runtime. */
-static struct impostor *impostor_here(fabrt_peer_t *peer)
+static struct impostor *impostor_of_own_runtime(fabrt_peer_t *peer)
 {
 	size_t ups = journal_count(pair.events, FABRT_EVENT_PEER_UP);
 	struct impostor *impostor = impostor_linked(fabrt_listen(pair.rt, "127.0.0.1:0"), "");
 
-	*peer = await_entry(pair.events, FABRT_EVENT_PEER_UP, ups)->peer;
+	*peer = await_item(pair.events, FABRT_EVENT_PEER_UP, ups)->peer;
 	return impostor;
 }
 
@@ -151,7 +153,7 @@ Scenario(malformed, an_answer_with_more_than_was_read_lands_no_byte)
 	fabrt_peer_t peer;
 
 	pair_open();
-	impostor = impostor_here(&peer);
+	impostor = impostor_of_own_runtime(&peer);
 	assert_ok(fabrt_read(pair.rt, peer, buffer, SMALL, pair.key, 0, &read->op));
 	turn_until(impostor_poll(impostor)->request.type == RECORD_READ);
 	answer.id = impostor->request.id;
@@ -170,14 +172,14 @@ Scenario(malformed, a_peer_cannot_answer_an_operation_on_another)
 	fabrt_peer_t peer;
 
 	pair_open_with(LONG_TIMEOUT, NULL);
-	impostor = impostor_here(&peer);
+	impostor = impostor_of_own_runtime(&peer);
 	target_stop(pair.target);
 	sent = start_send(METHOD_NOTE, NULL, 0);
 	turn(0);
 	impostor_send_record(
 		impostor,
 		&(struct record){.type = RECORD_DONE, .status = -ENOSYS, .id = sent->ticket.id});
-	assert_equal(await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0)->peer.id, peer.id);
+	assert_equal(await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0)->peer.id, peer.id);
 	assert_equal(sent->calls, 0);
 	target_resume(pair.target);
 	assert_ends(sent, 0);
@@ -191,7 +193,7 @@ Scenario(malformed, an_answer_to_more_sends_than_there_are_ends_no_other_operati
 	fabrt_peer_t peer;
 
 	pair_open();
-	impostor = impostor_here(&peer);
+	impostor = impostor_of_own_runtime(&peer);
 	assert_ok(fabrt_send(pair.rt, peer, METHOD_NOTE, NULL, 0, &sent->op));
 	assert_ok(fabrt_call(pair.rt, peer, METHOD_NOTE, NULL, 0, &called->op));
 	turn_until(impostor_poll(impostor)->request.type == RECORD_SEND);
@@ -202,19 +204,20 @@ Scenario(malformed, an_answer_to_more_sends_than_there_are_ends_no_other_operati
 	assert_echoes(pair.rt, pair.peer);
 }
 
-/* They need no credit, so a stream of them could keep the loop from all else. */
-Scenario(malformed, more_bare_headers_than_can_be_due_drop_that_peer_alone)
+/* Header-only frames need no credit, so a stream of them could starve the loop. */
+Scenario(malformed, more_header_only_frames_than_can_be_due_drop_that_peer_alone)
 {
-	const int most_in_a_row = frames_keep_order() ? 14 : 1 << 16;
-	/* A probe, of which one of several links gets one unasked, starts the count again. */
-	const int count = (rail_count() > 1 ? 2 : 1) * most_in_a_row + 1;
-	uint8_t bare[FRAME_HEADER_SIZE];
+	const int max_in_a_row = frames_keep_order() ? 14 : 1 << 16;
+	/* A probe resets the count. With multipath, the runtime probes a link on its own
+	 * initiative. */
+	const int count = (rail_count() > 1 ? 2 : 1) * max_in_a_row + 1;
+	uint8_t header_only[FRAME_HEADER_SIZE];
 	struct impostor *impostor;
 
 	pair_open();
 	impostor = new_impostor();
-	frame_header_encode(bare, &(struct frame_header){.lane = LANE_NONE});
+	frame_header_encode(header_only, &(struct frame_header){.lane = LANE_NONE});
 	for (int i = 0; i < count && !is_hung_up(impostor->control); i++)
-		impostor_send(impostor, bare, sizeof(bare));
+		impostor_send(impostor, header_only, sizeof(header_only));
 	assert_status(await_dropped_alone(impostor, 0), -EPROTO);
 }

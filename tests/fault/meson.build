@@ -2,12 +2,12 @@ fault_parent = executable('parent', 'parent_main.c',
   include_directories: include_directories('../support'),
   dependencies: fabrt_dep,
 )
-fault_visitors = executable('visitors', 'visitors_main.c',
+fault_clients = executable('clients', 'clients_main.c',
   include_directories: include_directories('../support'),
   dependencies: fabrt_dep,
 )
 
-# The library does not export its formats, which the impostor speaks.
+# The impostor needs the library's encoders, which the library does not export.
 fault_formats = files(
   '../../src/runtime/error.c',
   '../../src/wire/datagram.c',
@@ -46,11 +46,11 @@ fault = executable('fault',
   'relink.c',
   'scale.c',
   'silence.c',
-  'strangers.c',
+  'unauthenticated.c',
   'threads.c',
   c_args: [
     '-DPARENT_PROGRAM="@0@"'.format(fault_parent.full_path()),
-    '-DVISITORS_PROGRAM="@0@"'.format(fault_visitors.full_path()),
+    '-DCLIENTS_PROGRAM="@0@"'.format(fault_clients.full_path()),
   ],
   dependencies: fault_tools_dep,
 )
@@ -75,7 +75,7 @@ foreach name, variant : {
       + (name in fault_covering ? [] : ['exhaustive']),
     args: ['--jobs', '6', '--filter', variant[1]],
     env: variant[0],
-    depends: [test_target, fault_parent, fault_visitors],
+    depends: [test_target, fault_parent, fault_clients],
     timeout: 600,
   )
 endforeach

@@ -21,22 +21,22 @@ static struct bulk *cut_midway(enum direction direction)
 
 static void assert_cut_off_peer_is_dropped(enum direction direction)
 {
-	struct target *neighbour;
+	struct target *other_target;
 	fabrt_peer_t bystander;
 	struct bulk *bulk;
 
 	open_distant_pair(SHORT_TIMEOUT);
-	neighbour = target_start("127.0.0.1:0", DISTANT_SECRET);
-	bystander = connect_now(pair.rt, neighbour->address);
+	other_target = target_start("127.0.0.1:0", DISTANT_SECRET);
+	bystander = connect_now(pair.rt, other_target->address);
 	bulk = cut_midway(direction);
-	assert_carries_data(bystander, &neighbour->shared->key);
+	assert_carries_data(bystander, &other_target->shared->key);
 	assert_ends(bulk->outcome, -EHOSTDOWN);
-	assert_status(await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0)->status, -EHOSTDOWN);
+	assert_status(await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0)->status, -EHOSTDOWN);
 	if (!bulk->is_back)
 		assert_ends(bulk_deregister(bulk), 0);
 
-	cable_mend(0);
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
+	cable_restore(0);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
 	assert_carries_data(connect_over_cable(), pair.key);
 	assert_echoes(pair.rt, bystander);
 	assert_left_alone(bulk);
@@ -61,8 +61,8 @@ Scenario(network, an_idle_peer_that_is_cut_off_is_dropped_on_both_sides)
 {
 	open_distant_pair(SHORT_TIMEOUT);
 	cable_pull(0);
-	assert_status(await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0)->status, -EHOSTDOWN);
-	assert_status(await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0)->status,
+	assert_status(await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0)->status, -EHOSTDOWN);
+	assert_status(await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0)->status,
 		      -EHOSTDOWN);
 }
 
@@ -74,7 +74,7 @@ Scenario(network, a_short_outage_loses_nothing)
 	bulk = cut_midway(TARGET_WRITES);
 	turn_for_ms(QUIET_MS);
 	assert_equal(bulk->outcome->calls, 0);
-	cable_mend(0);
+	cable_restore(0);
 	assert_ends(bulk->outcome, 0);
-	assert_bytes(bulk->here, bulk->there, BULK);
+	assert_bytes(bulk->local, bulk->remote, BULK);
 }

@@ -1,14 +1,14 @@
-/* What notices and fences promise when the write before them is cut short. */
+/* What notifications and fences guarantee when the write before them fails. */
 #include "fault.h"
 
-#define NOTICE 77
+#define NOTIFY_VALUE 77
 
 static struct bulk *frozen_notified_write(uint32_t timeout_ms)
 {
 	struct bulk *bulk = bulk_new(WE_WRITE);
 
 	bulk->outcome->op.flags = FABRT_NOTIFY;
-	bulk->outcome->op.notify = NOTICE;
+	bulk->outcome->op.notify = NOTIFY_VALUE;
 	bulk->outcome->op.timeout_ms = timeout_ms;
 	pair.target->shared->watched_len = BULK;
 	bulk_start_and_freeze(bulk);
@@ -17,17 +17,18 @@ static struct bulk *frozen_notified_write(uint32_t timeout_ms)
 
 static void assert_heard_after_the_last_byte(struct bulk *bulk, int status)
 {
-	const struct entry *notice;
+	const struct journal_item *notification;
 
 	assert_ends(bulk->outcome, status);
 	assert_ends(start_send(METHOD_NOTE, NULL, 0), 0);
 	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_NOTIFY), 1);
-	notice = await_entry(pair.target_journal, FABRT_EVENT_NOTIFY, 0);
-	assert_status(notice->status, status);
-	assert_equal(notice->value, NOTICE);
-	assert_at_most(notice->moment, await_entry(pair.target_journal, ENTRY_MESSAGE, 0)->moment);
+	notification = await_item(pair.target_journal, FABRT_EVENT_NOTIFY, 0);
+	assert_status(notification->status, status);
+	assert_equal(notification->value, NOTIFY_VALUE);
+	assert_at_most(notification->moment,
+		       await_item(pair.target_journal, ITEM_MESSAGE, 0)->moment);
 	assert_at_most(bulk_landed(bulk), BULK - 1);
-	assert_equal(notice->watched, digest_of(bulk->there, BULK));
+	assert_equal(notification->watched, digest_of(bulk->remote, BULK));
 }
 
 Scenario(notify, of_a_cancelled_write_comes_after_its_last_byte)
@@ -73,7 +74,7 @@ Scenario(notify, of_a_write_whose_key_is_revoked_comes_after_its_last_byte)
 
 Scenario(notify, never_claims_success_for_a_write_whose_peer_goes)
 {
-	const struct entry *down, *notice;
+	const struct journal_item *down, *notification;
 	struct bulk *bulk;
 
 	pair_open_with(LONG_TIMEOUT, NULL);
@@ -82,10 +83,10 @@ Scenario(notify, never_claims_success_for_a_write_whose_peer_goes)
 	assert_ends(bulk->outcome, -ECANCELED);
 	target_resume(pair.target);
 
-	down = await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
-	assert_equal(down->watched, digest_of(bulk->there, BULK));
-	notice = journal_find(pair.target_journal, FABRT_EVENT_NOTIFY, 0);
-	cr_assert(!notice || notice->status < 0);
+	down = await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
+	assert_equal(down->watched, digest_of(bulk->remote, BULK));
+	notification = journal_find(pair.target_journal, FABRT_EVENT_NOTIFY, 0);
+	cr_assert(!notification || notification->status < 0);
 }
 
 /* A message, and a write and an atomic on the memory just past the bulk's. */
@@ -116,7 +117,7 @@ static void assert_surely_failed(const struct fences *fences)
 
 static void assert_no_fence_applied(void)
 {
-	assert_equal(journal_count(pair.target_journal, ENTRY_MESSAGE), 0);
+	assert_equal(journal_count(pair.target_journal, ITEM_MESSAGE), 0);
 	assert_filled(pair.target_memory + BULK, 16, 0);
 }
 
@@ -145,7 +146,7 @@ Scenario(fence, behind_a_write_that_is_cancelled_midway_never_applies)
 
 Scenario(fence, behind_a_write_whose_key_is_revoked_midway_never_applies)
 {
-	const struct exposed *other;
+	const struct registration *other;
 	struct fences fences;
 	struct bulk *bulk;
 
@@ -169,6 +170,6 @@ Scenario(fence, behind_a_write_to_a_peer_that_is_dropped_never_applies)
 	assert_surely_failed(&fences);
 
 	target_resume(pair.target);
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
 	assert_no_fence_applied();
 }

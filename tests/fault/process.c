@@ -27,7 +27,7 @@ size_t open_fds(pid_t pid)
 	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
 	fds = opendir(path);
 	if (!fds)
-		fail_at(PLACE(fds), "%s", strerror(errno));
+		fail_at(SOURCE_LINE(fds), "%s", strerror(errno));
 	for (struct dirent *fd = readdir(fds); fd; fd = readdir(fds))
 		count += fd->d_name[0] != '.';
 	closedir(fds);
@@ -43,7 +43,7 @@ static size_t status_bytes(pid_t pid, const char *field)
 	snprintf(line, sizeof(line), "/proc/%d/status", pid);
 	status = fopen(line, "re");
 	if (!status)
-		fail_at(PLACE(status), "%s", strerror(errno));
+		fail_at(SOURCE_LINE(status), "%s", strerror(errno));
 	while (kib == 0 && fgets(line, sizeof(line), status)) {
 		if (strncmp(line, field, strlen(field)) == 0)
 			kib = strtoul(line + strlen(field), NULL, 10);
@@ -122,7 +122,8 @@ void limit_fds(pid_t pid, size_t spare)
 	set_soft_limit(pid, RLIMIT_NOFILE, end);
 }
 
-/* Unlike RLIMIT_AS, this lets the stack grow, the refusal of which no program survives. */
+/* Unlike RLIMIT_AS, RLIMIT_DATA lets the stack grow. No program survives a stack that cannot
+ * grow. */
 void limit_memory(pid_t pid, size_t spare)
 {
 	set_soft_limit(pid, RLIMIT_DATA, status_bytes(pid, "VmData:") + spare);

@@ -1,4 +1,5 @@
-/* What a process uses, and what it may use. Each takes this process's id or a child's. */
+/* Measures and limits the resources of a process. Each function takes the id of this process or of
+ * a child. */
 #ifndef TESTS_FAULT_PROCESS_H
 #define TESTS_FAULT_PROCESS_H
 
@@ -15,7 +16,7 @@ size_t private_memory(pid_t pid);
 /* Turns for a while, in which the process must use little of the CPU. */
 void assert_does_not_spin(pid_t pid);
 
-/* Lets this process, and those that it starts, have so many fds; or skips the test. */
+/* Raises the fd limit of this process and its future children to `count`, or skips the test. */
 void need_fds(size_t count);
 /* Until lift_limits, the process can get only this many more fds, or bytes. */
 void limit_fds(pid_t pid, size_t spare);

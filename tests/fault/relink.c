@@ -11,8 +11,9 @@ enum {
 };
 
 static struct {
-	struct entrance decoy; /* Where the first link goes instead; empty: all is left alone. */
-	int later_errno;       /* How the later ones fail at once; 0: they do not. */
+	struct entrance decoy; /* The address to which the first link is redirected. If empty, no
+				  connect is changed. */
+	int later_errno;       /* The error with which later links fail at once, or 0. */
 	int connects;
 } plot;
 
@@ -30,7 +31,7 @@ int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
 	return next(fd, addr.__sockaddr__, len);
 }
 
-/* To a target of its own, since connectionless links to the same rail share a connection. */
+/* Connects to a new target, because connectionless links to the same rail share a connection. */
 static int connect_and_break_the_first_link(int later_errno, const struct target *target,
 					    fabrt_peer_t *peer)
 {

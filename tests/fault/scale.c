@@ -10,7 +10,7 @@ enum {
 	ROUNDS = 20,
 	CALLS_IN_A_ROUND = 6,
 
-	PEERS_OF_A_VISITOR = 50,
+	PEERS_OF_A_CLIENT = 50,
 };
 
 static void call_each(const fabrt_peer_t *peers, const uint8_t *message)
@@ -24,7 +24,8 @@ static void call_each(const fabrt_peer_t *peers, const uint8_t *message)
 	assert_ok(calls->last_failure);
 }
 
-/* A control connection, and a link unless they all share one. A local link has two bells too. */
+/* A control connection, and a link unless all links share one endpoint. A local link also has two
+ * wake fds. */
 static size_t fds_of_a_peer(void)
 {
 	if (rails_are_local())
@@ -63,17 +64,17 @@ Scenario(scale, a_thousand_peers_with_small_messages_take_under_256_kib_each)
 	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_PEER_DOWN), 0);
 }
 
-static void receive_visitors(size_t connects)
+static void serve_clients(size_t connects)
 {
 	size_t downs = journal_count(pair.target_journal, FABRT_EVENT_PEER_DOWN);
-	struct program visitors = {.in_fd = memfd_create("key", MFD_CLOEXEC)};
+	struct program clients = {.in_fd = memfd_create("key", MFD_CLOEXEC)};
 
-	assert_equal(pwrite(visitors.in_fd, pair.key, sizeof(*pair.key), 0), sizeof(*pair.key));
-	program_run(&visitors, "'%s' %s %zu %d", VISITORS_PROGRAM, pair.target->address,
-		    connects / PEERS_OF_A_VISITOR, PEERS_OF_A_VISITOR);
-	close(visitors.in_fd);
-	cr_assert_eq(visitors.status, 0, "%s", visitors.err);
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, downs + connects - 1);
+	assert_equal(pwrite(clients.in_fd, pair.key, sizeof(*pair.key), 0), sizeof(*pair.key));
+	program_run(&clients, "'%s' %s %zu %d", CLIENTS_PROGRAM, pair.target->address,
+		    connects / PEERS_OF_A_CLIENT, PEERS_OF_A_CLIENT);
+	close(clients.in_fd);
+	cr_assert_eq(clients.status, 0, "%s", clients.err);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, downs + connects - 1);
 }
 
 Scenario(scale, memory_and_fds_stay_level_through_ten_thousand_connects_half_killed)
@@ -83,9 +84,9 @@ Scenario(scale, memory_and_fds_stay_level_through_ten_thousand_connects_half_kil
 	pair_open_with(LONG_TIMEOUT, LONG_TIMEOUT);
 	await_every_link();
 	fds = open_fds(pair.target->pid);
-	receive_visitors(2000); /* The pools and the heap reach their size. */
+	serve_clients(2000); /* The pools and the heap reach their size. */
 	early = private_memory(pair.target->pid);
-	receive_visitors(8000);
+	serve_clients(8000);
 	late = private_memory(pair.target->pid);
 
 	printf("after 2000 connects: %zu KiB; after 10000: %zu KiB\n", early / KIB, late / KIB);

@@ -1,9 +1,9 @@
 /* Peers that are stopped, and peers that are only slow. */
 #include "fault.h"
 
-static const struct entry *await_dropped_as_silent(void)
+static const struct journal_item *await_dropped_as_silent(void)
 {
-	const struct entry *down = await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0);
+	const struct journal_item *down = await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0);
 
 	assert_equal(down->peer.id, pair.peer.id);
 	assert_status(down->status, -EHOSTDOWN);
@@ -11,11 +11,11 @@ static const struct entry *await_dropped_as_silent(void)
 	return down;
 }
 
-/* Once it has noticed, it has done all that it ever will. */
+/* Once the runtime has detected the silence, it does nothing more. */
 static void wake_dropped_target(void)
 {
 	target_resume(pair.target);
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
 	turn_for_ms(QUIET_MS);
 }
 
@@ -32,7 +32,7 @@ Scenario(silence, ends_each_operation_once_after_peer_timeout_and_then_the_peer)
 {
 	uint8_t *source = pattern_new(LARGE, 1);
 	struct outcome *outcomes[8];
-	const struct entry *down;
+	const struct journal_item *down;
 	uint64_t start_ms;
 
 	pair_open_with(SHORT_TIMEOUT, NULL);
@@ -58,7 +58,7 @@ Scenario(silence, ends_each_operation_once_after_peer_timeout_and_then_the_peer)
 	}
 	for (size_t i = 0; i < 3; i++)
 		assert_equal(outcomes[i]->result.in_doubt, 1);
-	assert_status(await_entry(pair.events, FABRT_EVENT_ERROR, 0)->status, -EHOSTDOWN);
+	assert_status(await_item(pair.events, FABRT_EVENT_ERROR, 0)->status, -EHOSTDOWN);
 	assert_status(fabrt_send(pair.rt, pair.peer, METHOD_NOTE, NULL, 0, never()), -ENOTCONN);
 
 	wake_dropped_target();
@@ -76,7 +76,8 @@ static void assert_dropped_peer_leaves_buffer_alone(enum direction direction)
 	bulk = bulk_frozen(direction);
 	assert_ends(bulk->outcome, -EHOSTDOWN);
 	await_dropped_as_silent();
-	/* For memory that the peer has the key of, that event is the promise. */
+	/* For memory whose key the peer has, that event is what guarantees that the peer's access
+	 * has ended. */
 	if (!bulk->is_back)
 		bulk_take_back(bulk);
 	wake_dropped_target();
@@ -165,7 +166,7 @@ Scenario(silence, that_ends_in_time_loses_nothing)
 	turn_for_ms(QUIET_MS);
 	target_resume(pair.target);
 	assert_ends(bulk->outcome, 0);
-	assert_bytes(bulk->here, bulk->there, BULK);
+	assert_bytes(bulk->local, bulk->remote, BULK);
 }
 
 Scenario(silence, a_slow_handler_whose_loop_turns_is_alive)

@@ -7,12 +7,12 @@
 #include "harness.h"
 
 enum {
-	MOST_FDS_IN_A_MESSAGE = 8,
+	MAX_FDS_IN_A_MESSAGE = 8,
 };
 
 union rights {
 	struct cmsghdr header;
-	char bytes[CMSG_SPACE(MOST_FDS_IN_A_MESSAGE * sizeof(int))];
+	char bytes[CMSG_SPACE(MAX_FDS_IN_A_MESSAGE * sizeof(int))];
 };
 
 struct entrance entrance_at_port(int port)
@@ -119,7 +119,7 @@ int entrance_connect(const struct entrance *entrance)
 			0);
 
 	if (fd < 0 || connect(fd, &entrance->any, entrance->len) < 0)
-		fail_at(PLACE(entrance), "cannot connect: %s", strerror(errno));
+		fail_at(SOURCE_LINE(entrance), "cannot connect: %s", strerror(errno));
 	return fd;
 }
 
@@ -158,7 +158,7 @@ void send_with_fds(int fd, const void *data, size_t len, const int *fds, size_t 
 	};
 	ssize_t sent;
 
-	assert_at_most(count, MOST_FDS_IN_A_MESSAGE);
+	assert_at_most(count, MAX_FDS_IN_A_MESSAGE);
 	rights.header.cmsg_len = CMSG_LEN(count * sizeof(int));
 	rights.header.cmsg_level = SOL_SOCKET;
 	rights.header.cmsg_type = SCM_RIGHTS;

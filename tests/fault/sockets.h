@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <sys/un.h>
 
-/* Where something listens: a port on loopback, or an abstract name as a local rail has. */
+/* A listening address: a port on loopback, or an abstract Unix socket name as a local rail has. */
 struct entrance {
 	union {
 		struct sockaddr any;
@@ -20,14 +20,14 @@ struct entrance {
 struct entrance entrance_at_port(int port);
 struct entrance entrance_named(const void *name, size_t len);
 
-/* Gives `fd`, which must be valid, and closes it at the end of the scenario. */
+/* Asserts that `fd` is valid, closes it at the end of the scenario, and returns it. */
 int keep_fd(int fd);
 
 /* A port that a runtime can listen on, and that the kernel gives nobody else in this scenario. */
 int reserve_port(void);
 /* A socket that listens to the end of the scenario, and accepts only when told to. */
 int tcp_listen(int *port);
-/* Likewise, of the type that the variant's rails have. */
+/* Likewise, with the socket type that the variant's rails use. */
 int listen_like_a_rail(struct entrance *at);
 const char *loopback_address(int port);
 struct sockaddr_in loopback_sockaddr(int port);
@@ -41,7 +41,8 @@ void tcp_send(int fd, const void *data, size_t len);
 void tcp_receive(int fd, void *to, size_t len);
 /* One message on a Unix socket. */
 void send_with_fds(int fd, const void *data, size_t len, const int *fds, size_t count);
-/* Gives the length of the message, which must have exactly so many fds; or 0 for a hang-up. */
+/* Returns the length of the message, or 0 for a hang-up. The message must carry exactly this many
+ * fds. */
 size_t receive_fds(int fd, int *fds, size_t count);
 bool is_readable(int fd);
 /* Whether the other side has closed or reset the connection. */

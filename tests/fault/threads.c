@@ -17,12 +17,12 @@ static void host_until_ended(int host_fd, const struct outcome *outcome)
 	struct pollfd host = {.fd = host_fd, .events = POLLIN};
 
 	while (outcome->calls == 0) {
-		assert_equal(TEMP_FAILURE_RETRY(poll(&host, 1, PATIENCE_MS)), 1);
+		assert_equal(TEMP_FAILURE_RETRY(poll(&host, 1, WAIT_TIMEOUT_MS)), 1);
 		turn(0);
 	}
 }
 
-/* Leaves the runtime ready to sleep, with a call to a stopped target under way. */
+/* Leaves the runtime ready to sleep, with a call to a stopped target in flight. */
 static void *open_and_exit(void *arg)
 {
 	struct handover *handover = arg;
@@ -54,7 +54,7 @@ static struct handover *take_over_from_thread(bool is_embedded)
 	return handover;
 }
 
-/* The peer's timeout is long, and a tick of it would end a sleep that nothing else does. */
+/* The peer timeout is long, because a liveness tick would end the sleep and hide a lost wake-up. */
 static void assert_prompt(uint64_t start_ms)
 {
 	assert_at_most(now_ms() - start_ms, 10000);

@@ -18,7 +18,7 @@ static void check_message(const uint8_t *data, size_t size)
 {
 	struct handshake message = {0};
 	int taken = handshake_decode(data, size, &message);
-	/* Or the reader's buffer would fill up without a verdict. */
+	/* Otherwise the reader's buffer would fill up with neither a message nor an error. */
 	REQUIRE(taken != 0 || size < MAX_HANDSHAKE_SIZE);
 	if (taken <= 0)
 		return;
@@ -53,7 +53,7 @@ static void check_datagram(const uint8_t *data, size_t size)
 	REQUIRE(datagram.data + datagram.len == data + size);
 }
 
-/* No byte of a key is slack, which could be changed unnoticed. */
+/* A key has no unused byte that could change without effect. */
 static void check_key(const uint8_t *data, size_t size)
 {
 	fabrt_key_t bytes, again;

@@ -12,7 +12,7 @@
 #include "local.h"
 #include "seccomp.h"
 
-/* A fall-back that waited for a timeout would outlast a scenario's patience. */
+/* A fall-back that waited for this timeout would exceed WAIT_TIMEOUT_MS. */
 #define SETTINGS DISTANT_SECRET " " LONG_TIMEOUT
 #define OWN_ADDRESS "192.0.2.1"
 
@@ -182,7 +182,7 @@ static void assert_falls_back_with_the_target(void)
 	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_PEER_DOWN), 0);
 }
 
-static void forbid_memfds_here(void)
+static void forbid_own_memfds(void)
 {
 	if (!forbid_system_call(SYS_memfd_create))
 		cr_skip_test("cannot install a seccomp filter: %s", strerror(errno));
@@ -202,7 +202,7 @@ static void forbid_memfds_in_the_target(void)
 Scenario(fall_back, where_the_dialler_may_not_make_a_memfd)
 {
 	prepare_pair("auto", "auto", "127.0.0.1");
-	forbid_memfds_here();
+	forbid_own_memfds();
 	assert_falls_back_with_the_target();
 }
 
@@ -240,13 +240,14 @@ Scenario(fall_back, across_a_cable)
 {
 	use_provider("auto");
 	pair_open_distant(1, LONG_TIMEOUT);
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_UP, 0);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_UP, 0);
 	assert_falls_back_with_the_target();
 	assert_at_least(cable_bytes_sent(0), LARGE);
 }
 
-/* A server whose port is on this namespace's loopback, and whose rail is in another namespace. That
- * is how one in a container looks through a forwarded port. Gives its address. */
+/* Starts a server whose port is on this namespace's loopback, and whose rail is in another
+ * namespace. A server in a container looks like that through a forwarded port. Returns the
+ * address. */
 static const char *serve_as_if_forwarded(fabrt_key_t *key)
 {
 	fabrt_t *server;
@@ -254,7 +255,7 @@ static const char *serve_as_if_forwarded(fabrt_key_t *key)
 	use_provider("auto");
 	enter_private_network();
 	pair.rt = server = runtime_open(SETTINGS);
-	*key = register_here(buffer_new(LARGE), LARGE, ALL_RIGHTS).key;
+	*key = register_local(buffer_new(LARGE), LARGE, ALL_RIGHTS).key;
 	/* The first peer opens the rail. */
 	assert_is_reached_by(
 		connect_now(server, loopback_address(fabrt_listen(server, "127.0.0.1:0"))),
@@ -277,7 +278,7 @@ Scenario(only_local, says_why_it_cannot_cross_a_cable)
 {
 	use_provider("auto");
 	pair_open_distant(1, LONG_TIMEOUT);
-	await_entry(pair.target_journal, FABRT_EVENT_PEER_UP, 0);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_UP, 0);
 	use_provider("local");
 	pair.rt = runtime_open(SETTINGS);
 	assert_connect_fails(pair.target->address, -ECONNREFUSED, "network namespace");
@@ -287,7 +288,7 @@ Scenario(only_local, says_why_it_cannot_cross_a_cable)
 Scenario(only_local, says_that_it_may_not_make_a_memfd)
 {
 	prepare_pair("local", "local", "127.0.0.1");
-	forbid_memfds_here();
+	forbid_own_memfds();
 	assert_connect_fails(pair.target->address, -EPERM, "memfd");
 }
 

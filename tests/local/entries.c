@@ -1,4 +1,4 @@
-/* A peer that has got in, and then puts into its ring what no runtime would. */
+/* An authenticated peer that puts malformed entries into its ring. */
 #include <pthread.h>
 
 #include "local.h"
@@ -9,13 +9,13 @@ enum {
 	REGION = 4096,
 	GUARDED = 2 * REGION_AT + REGION,
 	PIECE = 64,
-	MOST_READS = 256,
+	MAX_READS = 256,
 	RACES = 60,
 };
 
 static const uint8_t zeros[2 * REGION];
 
-static const struct exposed *open_guarded_region(void)
+static const struct registration *open_guarded_region(void)
 {
 	open_local_pair(NO_RESCUE);
 	memset(pair.target_memory, POISON, GUARDED);
@@ -28,9 +28,9 @@ static void assert_guards_are_intact(void)
 	assert_filled(pair.target_memory + REGION_AT + REGION, REGION_AT, POISON);
 }
 
-static const struct entry *find_drop(const struct impostor *impostor)
+static const struct journal_item *find_drop(const struct impostor *impostor)
 {
-	const struct entry *down;
+	const struct journal_item *down;
 
 	for (size_t i = 0; (down = journal_find(pair.target_journal, FABRT_EVENT_PEER_DOWN, i));
 	     i++)
@@ -50,13 +50,15 @@ static void assert_is_dropped_alone(const struct impostor *impostor)
 static void assert_is_not_dropped(const struct impostor *impostor)
 {
 	assert_echoes(pair.rt, pair.peer);
-	assert_echoes(pair.rt, pair.peer); /* A drop is told a turn or two after its cause. */
+	assert_echoes(
+		pair.rt,
+		pair.peer); /* The event of a dropped peer comes a turn or two after its cause. */
 	cr_assert_null(find_drop(impostor));
 }
 
-static struct ring_entry access_to(struct rail_key lent, uint8_t kind, uint64_t offset, size_t len)
+static struct ring_entry access_to(struct rail_key rkey, uint8_t kind, uint64_t offset, size_t len)
 {
-	struct ring_entry entry = {kind, true, .key = lent.key, .address = lent.address + offset};
+	struct ring_entry entry = {kind, true, .key = rkey.key, .address = rkey.address + offset};
 
 	if (kind == KIND_READ) {
 		entry.wanted = len;
@@ -69,18 +71,19 @@ static struct ring_entry access_to(struct rail_key lent, uint8_t kind, uint64_t 
 
 static const uint8_t *next_data(const struct impostor *impostor)
 {
-	return (const uint8_t *)next_entry_word(&impostor->local->far, ENTRY_ALIGNMENT);
+	return (const uint8_t *)next_entry_word(&impostor->local->remote, ENTRY_ALIGNMENT);
 }
 
-/* Without this, the others could pass because the impostor gets everything wrong. */
+/* A control: without this test, the others could pass because the impostor gets everything
+ * wrong. */
 Scenario(entries, the_write_and_the_read_that_the_others_spoil_are_good)
 {
-	const struct exposed *region = open_guarded_region();
+	const struct registration *region = open_guarded_region();
 	struct impostor *impostor = new_impostor();
-	struct rail_key lent = impostor_borrow(impostor, &region->key);
-	struct ring_entry write = access_to(lent, KIND_WRITE, REGION - PIECE, PIECE);
-	struct ring_entry read = access_to(lent, KIND_READ, REGION - PIECE, PIECE);
-	_Atomic uint64_t *answer = next_entry_word(&impostor->local->far, HEAD_AT);
+	struct rail_key rkey = impostor_import_rkey(impostor, &region->key);
+	struct ring_entry write = access_to(rkey, KIND_WRITE, REGION - PIECE, PIECE);
+	struct ring_entry read = access_to(rkey, KIND_READ, REGION - PIECE, PIECE);
+	_Atomic uint64_t *answer = next_entry_word(&impostor->local->remote, HEAD_AT);
 
 	write.data = pattern_new(PIECE, 1);
 	local_end_put(impostor->local, &write);
@@ -103,10 +106,10 @@ Scenario(entries, a_bad_head_drops_that_peer_alone)
 	} spoilt[] = {
 		{"the first unknown kind", {.kind = KIND_DATA + 1}},
 		{"the last unknown kind", {.kind = UINT8_MAX}},
-		{"a frame a byte past the ring's end", {KIND_FRAME, .len = SMALLEST_RING - 7}},
+		{"a frame a byte past the ring's end", {KIND_FRAME, .len = MIN_RING - 7}},
 		{"a frame of nearly 4 GiB", {KIND_FRAME, .len = UINT32_MAX - 100}},
 		{"a frame past the receive", {KIND_FRAME, .len = FRAME_SMALL + 8}},
-		{"a read with data past the ring's end", {KIND_READ, .len = SMALLEST_RING}},
+		{"a read with data past the ring's end", {KIND_READ, .len = MIN_RING}},
 		{"data for no read", {KIND_DATA, .len = PIECE}},
 		{"no data for no read", {.kind = KIND_DATA}},
 	};
@@ -128,8 +131,8 @@ Scenario(entries, a_write_that_fits_its_region_but_not_the_ring_drops_that_peer_
 
 	open_guarded_region();
 	impostor = new_impostor();
-	write = access_to(impostor_borrow(impostor, pair.key), KIND_WRITE, 0, 0);
-	write.len = (uint32_t)(SMALLEST_RING - impostor->local->own.at - ENTRY_ALIGNMENT + 1);
+	write = access_to(impostor_import_rkey(impostor, pair.key), KIND_WRITE, 0, 0);
+	write.len = (uint32_t)(MIN_RING - impostor->local->own.at - ENTRY_ALIGNMENT + 1);
 	write.data = NULL;
 	local_end_put(impostor->local, &write);
 	assert_is_dropped_alone(impostor);
@@ -155,7 +158,7 @@ static void assert_access_is_denied(struct impostor *impostor, struct ring_entry
 {
 	local_end_put(impostor_poll(impostor)->local, &entry);
 	assert_is_dropped_alone(impostor);
-	cr_assert_neq((uint8_t)*next_entry_word(&impostor->local->far, HEAD_AT), KIND_DATA);
+	cr_assert_neq((uint8_t)*next_entry_word(&impostor->local->remote, HEAD_AT), KIND_DATA);
 	assert_filled(pair.target_memory, GUARDED, POISON);
 }
 
@@ -172,33 +175,33 @@ Scenario(entries, an_access_out_of_bounds_drops_that_peer_alone)
 		{"an end that overflows", UINT64_MAX - PIECE / 2, PIECE},
 		{"a start that fits in its low half", 4 * GIB, PIECE},
 	};
-	const struct exposed *region = open_guarded_region();
+	const struct registration *region = open_guarded_region();
 	struct impostor *impostor;
 
 	for (size_t i = 0; i < 2 * LENGTH(spoilt); i++) {
 		in_case("%s: %s", i % 2 ? "a read" : "a write", spoilt[i / 2].what);
 		impostor = new_impostor();
 		assert_access_is_denied(impostor,
-					access_to(impostor_borrow(impostor, &region->key),
+					access_to(impostor_import_rkey(impostor, &region->key),
 						  i % 2 ? KIND_READ : KIND_WRITE,
 						  spoilt[i / 2].offset, spoilt[i / 2].len));
 	}
 	in_case("a read whose length overflows");
 	impostor = new_impostor();
-	assert_access_is_denied(impostor, access_to(impostor_borrow(impostor, &region->key),
+	assert_access_is_denied(impostor, access_to(impostor_import_rkey(impostor, &region->key),
 						    KIND_READ, 1, SIZE_MAX));
 }
 
 Scenario(entries, a_wrong_key_drops_that_peer_alone)
 {
-	const struct exposed *region = open_guarded_region();
+	const struct registration *region = open_guarded_region();
 
 	for (unsigned kind = KIND_WRITE; kind <= KIND_READ; kind++) {
 		struct impostor *impostor = new_impostor();
-		struct rail_key lent = impostor_borrow(impostor, &region->key);
+		struct rail_key rkey = impostor_import_rkey(impostor, &region->key);
 
-		lent.key ^= UINT64_C(1) << 63;
-		assert_access_is_denied(impostor, access_to(lent, (uint8_t)kind, 0, PIECE));
+		rkey.key ^= UINT64_C(1) << 63;
+		assert_access_is_denied(impostor, access_to(rkey, (uint8_t)kind, 0, PIECE));
 	}
 }
 
@@ -207,16 +210,16 @@ Scenario(entries, a_missing_right_drops_that_peer_alone)
 	open_guarded_region();
 	for (unsigned kind = KIND_WRITE; kind <= KIND_READ; kind++) {
 		uint32_t other_right = kind == KIND_WRITE ? FABRT_REMOTE_READ : FABRT_REMOTE_WRITE;
-		const struct exposed *region = target_register(REGION_AT, REGION, other_right);
+		const struct registration *region = target_register(REGION_AT, REGION, other_right);
 		struct impostor *impostor = new_impostor();
-		struct rail_key lent = impostor_borrow(impostor, &region->key);
+		struct rail_key rkey = impostor_import_rkey(impostor, &region->key);
 
-		assert_access_is_denied(impostor, access_to(lent, (uint8_t)kind, 0, PIECE));
+		assert_access_is_denied(impostor, access_to(rkey, (uint8_t)kind, 0, PIECE));
 	}
 }
 
-/* Releases the key when asked to, as a runtime would. */
-static void deregister_under(struct impostor *impostor, const struct exposed *region)
+/* Releases the rkey when the target revokes it, as a runtime would. */
+static void deregister_under(struct impostor *impostor, const struct registration *region)
 {
 	struct range range = {.mem = region->mem};
 	struct outcome *deregistered = start_call(METHOD_DEREGISTER, &range, sizeof(range));
@@ -233,23 +236,23 @@ Scenario(entries, a_revoked_key_drops_that_peer_alone)
 {
 	open_guarded_region();
 	for (unsigned kind = KIND_WRITE; kind <= KIND_READ; kind++) {
-		const struct exposed *region = target_register(REGION_AT, REGION, ALL_RIGHTS);
+		const struct registration *region = target_register(REGION_AT, REGION, ALL_RIGHTS);
 		struct impostor *impostor = new_impostor();
-		struct rail_key lent = impostor_borrow(impostor, &region->key);
-		struct ring_entry use = access_to(lent, KIND_WRITE, 0, 0);
+		struct rail_key rkey = impostor_import_rkey(impostor, &region->key);
+		struct ring_entry use = access_to(rkey, KIND_WRITE, 0, 0);
 
 		local_end_put(impostor->local,
 			      &use); /* In case the target remembers the last key. */
 		turn_until(local_end_is_drained(impostor->local));
 		deregister_under(impostor, region);
-		assert_access_is_denied(impostor, access_to(lent, (uint8_t)kind, 0, PIECE));
+		assert_access_is_denied(impostor, access_to(rkey, (uint8_t)kind, 0, PIECE));
 	}
 }
 
 /* No ring holds all of its data. */
 static struct ring_entry endless_read(struct impostor *impostor)
 {
-	return access_to(impostor_borrow(impostor, pair.key), KIND_READ, 0, TARGET_MEMORY);
+	return access_to(impostor_import_rkey(impostor, pair.key), KIND_READ, 0, TARGET_MEMORY);
 }
 
 Scenario(entries, more_than_256_unanswered_reads_drop_that_peer_alone)
@@ -260,7 +263,7 @@ Scenario(entries, more_than_256_unanswered_reads_drop_that_peer_alone)
 	open_local_pair(NO_RESCUE);
 	impostor = new_impostor();
 	read = endless_read(impostor);
-	for (int i = 0; i < MOST_READS; i++)
+	for (int i = 0; i < MAX_READS; i++)
 		local_end_put(impostor->local, &read);
 	assert_is_not_dropped(impostor);
 	local_end_put(impostor->local, &read);
@@ -272,33 +275,34 @@ Scenario(entries, a_count_of_taken_that_runs_ahead_or_back_drops_that_peer_alone
 	open_local_pair(NO_RESCUE);
 	for (int i = 0; i < 3; i++) {
 		struct impostor *impostor = new_impostor();
-		const struct local_side *far = &impostor->local->far;
+		const struct local_side *remote = &impostor->local->remote;
 		struct ring_entry read = endless_read(impostor);
 
 		in_case("case %d", i);
 		local_end_put(impostor->local, &read);
 		/* To have written so much, the target must have seen the count grow. */
-		turn_until(impostor_poll(impostor)->local->far.at > 2 * far->capacity);
-		local_end_say_taken(impostor->local,
-				    (uint64_t[]){0, far->at + 2 * far->capacity, UINT64_MAX}[i]);
+		turn_until(impostor_poll(impostor)->local->remote.at > 2 * remote->capacity);
+		local_end_set_taken(
+			impostor->local,
+			(uint64_t[]){0, remote->at + 2 * remote->capacity, UINT64_MAX}[i]);
 		assert_is_dropped_alone(impostor);
 	}
 }
 
-/* Has the pair's own runtime read from an impostor, up to where that owes the data. */
+/* Starts a read by pair.rt from an impostor, and turns until the impostor must send the data. */
 static struct impostor *owe_a_read(uint8_t *to, struct outcome *read)
 {
 	struct impostor *impostor = impostor_linked(fabrt_listen(pair.rt, "127.0.0.1:0"), "");
 	uint8_t keys[RAIL_KEY_SIZE];
-	struct record grant = {RECORD_RKEY_REPLY, .data = keys, .len = sizeof(keys),
+	struct record reply = {RECORD_RKEY_REPLY, .data = keys, .len = sizeof(keys),
 			       .rkey_reply = {REGION, ALL_RIGHTS}};
-	fabrt_peer_t peer = await_entry(pair.events, FABRT_EVENT_PEER_UP, 1)->peer;
+	fabrt_peer_t peer = await_item(pair.events, FABRT_EVENT_PEER_UP, 1)->peer;
 
 	assert_ok(fabrt_read(pair.rt, peer, to, 2 * PIECE, pair.key, 5, &read->op));
 	turn_until(impostor_poll(impostor)->request.type == RECORD_RKEY_REQUEST);
-	grant.id = impostor->request.id;
+	reply.id = impostor->request.id;
 	rail_key_encode(keys, &(struct rail_key){.key = 77, .address = 1000});
-	impostor_send_record(impostor, &grant);
+	impostor_send_record(impostor, &reply);
 	turn_until(impostor_poll(impostor)->local->read.wanted == 2 * PIECE);
 	assert_equal(impostor->local->read.key, 77);
 	assert_equal(impostor->local->read.address, 1005);
@@ -343,8 +347,8 @@ static void *meddle(void *arg)
 	return NULL;
 }
 
-/* The target may see either value, and so take the write or drop the peer. Gives whether it has
- * dropped it. */
+/* The target may see either value, and so accept the write or drop the peer. Returns whether the
+ * target has dropped the peer. */
 static bool race(struct impostor *impostor, const struct ring_entry *write, size_t field,
 		 uint64_t bad)
 {
@@ -352,7 +356,7 @@ static bool race(struct impostor *impostor, const struct ring_entry *write, size
 	struct meddler meddler = {.word = next_entry_word(&end->own, field), .bad = bad};
 	pthread_t thread;
 
-	turn_until(*word_of(&end->far, NAP_AT) & WAKE_FOR_ENTRY);
+	turn_until(*word_of(&end->remote, SLEEP_AT) & WAKE_FOR_ENTRY);
 	local_end_write(end, write);
 	meddler.good = *meddler.word;
 	assert_ok(-pthread_create(&thread, NULL, meddle, &meddler));
@@ -377,14 +381,14 @@ static uint64_t spoil(struct ring_entry write, size_t field, uint64_t guards_key
 
 static void assert_is_read_once(size_t field)
 {
-	const struct exposed *region = open_guarded_region();
-	const struct exposed *guard = target_register(0, REGION_AT, FABRT_REMOTE_READ);
+	const struct registration *region = open_guarded_region();
+	const struct registration *guard = target_register(0, REGION_AT, FABRT_REMOTE_READ);
 
 	for (int races = 0; races < RACES;) {
 		struct impostor *impostor = new_impostor();
-		uint64_t guards_key = impostor_borrow(impostor, &guard->key).key;
-		struct rail_key lent = impostor_borrow(impostor, &region->key);
-		struct ring_entry write = access_to(lent, KIND_WRITE, 0, PIECE);
+		uint64_t guards_key = impostor_import_rkey(impostor, &guard->key).key;
+		struct rail_key rkey = impostor_import_rkey(impostor, &region->key);
+		struct ring_entry write = access_to(rkey, KIND_WRITE, 0, PIECE);
 		bool is_dropped = false;
 
 		for (; races < RACES && !is_dropped; races++)

@@ -1,4 +1,5 @@
-/* All that a scenario of the local rail needs. Each chooses its own providers. */
+/* Includes everything that a scenario of the local rail needs. Each scenario chooses its own
+ * providers. */
 #ifndef TESTS_LOCAL_H
 #define TESTS_LOCAL_H
 
@@ -6,7 +7,7 @@
 #include "impostor.h"
 #include "local_end.h"
 
-/* A side sleeps whenever it can, and no probe comes to the rescue of a lost wake-up. */
+/* A side sleeps whenever it can, and no probe hides a lost wake-up. */
 #define NO_RESCUE "peer_timeout_ms=3600000 spin_us=0"
 
 static inline void open_local_pair(const char *settings)

@@ -12,19 +12,19 @@ Scenario(stall, a_stopped_peer_with_a_full_ring_holds_up_no_other_and_loses_noth
 {
 	uint8_t *message = pattern_new(64 * KIB, 1);
 	struct outcome *calls[CALLS];
-	struct target *neighbour;
+	struct target *other_target;
 	fabrt_peer_t bystander;
 
 	open_local_pair(NO_RESCUE);
-	neighbour = target_start("127.0.0.1:0", NO_RESCUE);
-	bystander = connect_now(pair.rt, neighbour->address);
+	other_target = target_start("127.0.0.1:0", NO_RESCUE);
+	bystander = connect_now(pair.rt, other_target->address);
 	for (enum direction direction = 0; direction < DIRECTIONS; direction++) {
 		struct bulk *bulk = bulk_frozen(direction);
 
 		for (size_t i = 0; i < CALLS; i++)
 			calls[i] = start_call(METHOD_ECHO, message, 64 * KIB);
-		assert_carries_data(bystander, &neighbour->shared->key);
-		assert_echoes(pair.rt, connect_now(pair.rt, neighbour->address));
+		assert_carries_data(bystander, &other_target->shared->key);
+		assert_echoes(pair.rt, connect_now(pair.rt, other_target->address));
 		assert_equal(bulk->outcome->calls + calls[0]->calls, 0);
 
 		target_resume(pair.target);
@@ -43,15 +43,15 @@ Scenario(stall, two_sides_that_read_and_write_each_other_at_once_do_not_deadlock
 	const size_t len = PAGES * PAGE;
 	uint8_t *source = pattern_new(len, 1), *fetched = buffer_new(len), *given = buffer_new(len);
 	struct tally *all = tally_new();
-	struct transfer from_here, to_here;
+	struct transfer from_local, to_local;
 
 	open_local_pair(NO_RESCUE " rma=native");
 	memcpy(pair.target_memory, source, len);
-	from_here = (struct transfer){register_here(source, len, ALL_RIGHTS).key, len};
-	to_here = (struct transfer){register_here(given, len, ALL_RIGHTS).key, len};
-	assert_ok(fabrt_call(pair.rt, pair.peer, METHOD_READ_BACK, &from_here, sizeof(from_here),
+	from_local = (struct transfer){register_local(source, len, ALL_RIGHTS).key, len};
+	to_local = (struct transfer){register_local(given, len, ALL_RIGHTS).key, len};
+	assert_ok(fabrt_call(pair.rt, pair.peer, METHOD_READ_BACK, &from_local, sizeof(from_local),
 			     &all->op));
-	assert_ok(fabrt_call(pair.rt, pair.peer, METHOD_WRITE_BACK, &to_here, sizeof(to_here),
+	assert_ok(fabrt_call(pair.rt, pair.peer, METHOD_WRITE_BACK, &to_local, sizeof(to_local),
 			     &all->op));
 	for (size_t at = 0; at < len; at += PAGE) {
 		assert_ok(
@@ -74,7 +74,7 @@ Scenario(stall, more_small_reads_than_a_link_allows_wait_their_turn)
 
 	open_local_pair(NO_RESCUE " rma=native");
 	pattern_fill(pair.target_memory, 4 * PAGES, 1);
-	assert_ok(read_now(fetched, 1, pair.key, 0)); /* It has the key from now on. */
+	assert_ok(read_now(fetched, 1, pair.key, 0)); /* From now on, the runtime has the rkey. */
 	target_stop(pair.target);
 	for (size_t at = 0; at < 4 * PAGES; at++)
 		assert_ok(

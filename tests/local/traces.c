@@ -16,7 +16,7 @@ static size_t mapped_rings(pid_t pid)
 	char line[512];
 
 	if (!maps)
-		fail_at(PLACE(maps), "%s", strerror(errno));
+		fail_at(SOURCE_LINE(maps), "%s", strerror(errno));
 	while (fgets(line, sizeof(line), maps))
 		count += strstr(line, "/memfd:fabrt") != NULL;
 	fclose(maps);
@@ -40,7 +40,7 @@ static void assert_is_empty(const char *path)
 	DIR *directory = opendir(path);
 
 	if (!directory)
-		fail_at(PLACE(directory), "%s", strerror(errno));
+		fail_at(SOURCE_LINE(directory), "%s", strerror(errno));
 	for (struct dirent *file = readdir(directory); file; file = readdir(directory))
 		cr_assert(strcmp(file->d_name, ".") == 0 || strcmp(file->d_name, "..") == 0,
 			  "%s is left in %s", file->d_name, path);
@@ -56,16 +56,17 @@ Scenario(traces, a_killed_peer_leaves_no_file_or_mapping)
 	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		cr_skip_test("cannot make a mount namespace: %s", strerror(errno));
 	cover_with_empty_directory("/dev/shm");
-	assert_ok(chdir("/dev/shm")); /* So it is both sides' working directory too. */
+	assert_ok(chdir("/dev/shm")); /* The tmpfs is then both sides' working directory too. */
 	target = target_spawn("127.0.0.1:0", LONG_TIMEOUT);
 	pair_form(runtime_open(LONG_TIMEOUT), target);
-	cover_with_empty_directory("/tmp"); /* Only now, since the programs may be there. */
+	cover_with_empty_directory("/tmp"); /* Mount this only now, because the test programs may be
+					       under that path. */
 	pair.peer = connect_now(pair.rt, target->address);
 
 	bulk = bulk_frozen(WE_WRITE);
 	target_kill(target);
 	assert_ends(bulk->outcome, -ECONNRESET);
-	await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0);
+	await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0);
 	assert_equal(mapped_rings(getpid()), 0);
 	assert_is_empty("/dev/shm");
 	assert_is_empty("/tmp");
@@ -101,7 +102,7 @@ Scenario(traces, a_forked_child_has_neither_the_mappings_nor_the_fds)
 	int status;
 
 	use_provider("local");
-	fds = open_fds(getpid()) - 1; /* Less the one that lists them. */
+	fds = open_fds(getpid()) - 1; /* Not counting the fd that lists the directory. */
 	rt = runtime_open(NULL);
 	assert_echoes(rt, connect_now(rt, loopback_address(fabrt_listen(rt, "127.0.0.1:0"))));
 	assert_equal(mapped_rings(getpid()), 4);

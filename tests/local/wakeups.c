@@ -1,4 +1,4 @@
-/* A bell is rung whenever the other side sleeps, and only then. */
+/* A side writes to the wake fd whenever the other side sleeps, and only then. */
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
@@ -9,13 +9,14 @@ enum {
 	LONGEST_PAUSE_US = 60,
 };
 
-/* Since the last count. The target has finished the turn in which it might have rung. */
+/* Counts the wake-ups since the last call. The target has finished the turn in which it might have
+ * sent one. */
 static uint64_t count_rings(const struct impostor *impostor)
 {
 	eventfd_t rings = 0;
 
 	assert_echoes(pair.rt, pair.peer);
-	eventfd_read(impostor->local->own.bell, &rings);
+	eventfd_read(impostor->local->own.wake_fd, &rings);
 	return rings;
 }
 
@@ -34,12 +35,12 @@ static uint64_t rings_for_probes(struct impostor *impostor)
 	return count_rings(impostor);
 }
 
-/* Each makes the target say that it has taken more. */
+/* Each of these makes the target advance its count of consumed bytes. */
 static uint64_t rings_for_writes(struct impostor *impostor)
 {
 	struct ring_entry write = {
 		KIND_WRITE,  .is_last = true,		.len = 1,
-		.data = "x", .key = impostor->lent.key, .address = impostor->lent.address};
+		.data = "x", .key = impostor->rkey.key, .address = impostor->rkey.address};
 
 	for (int i = 0; i < 10; i++) {
 		local_end_put(impostor->local, &write);
@@ -48,54 +49,55 @@ static uint64_t rings_for_writes(struct impostor *impostor)
 	return count_rings(impostor);
 }
 
-static void take_next_nap(const struct impostor *impostor, uint64_t reasons)
+static void begin_next_sleep(const struct impostor *impostor, uint64_t reasons)
 {
-	_Atomic uint64_t *nap = word_of(&impostor->local->own, NAP_AT);
+	_Atomic uint64_t *sleep_word = word_of(&impostor->local->own, SLEEP_AT);
 
-	*nap = (*nap / NEXT_NAP + 1) * NEXT_NAP | reasons;
+	*sleep_word = (*sleep_word / NEXT_SLEEP + 1) * NEXT_SLEEP | reasons;
 }
 
-Scenario(bell, is_rung_once_for_each_nap_and_only_for_what_that_asks)
+Scenario(wake_fd, is_written_once_for_each_sleep_and_only_for_the_reasons_asked)
 {
 	struct impostor *impostor;
 
 	open_local_pair(NO_RESCUE);
 	impostor = new_impostor();
-	impostor_borrow(impostor, pair.key);
+	impostor_import_rkey(impostor, pair.key);
 	assert_equal(rings_for_probes(impostor), 0);
 	assert_equal(rings_for_writes(impostor), 0);
 
 	for (int i = 0; i < 3; i++) {
-		take_next_nap(impostor, WAKE_FOR_ENTRY);
+		begin_next_sleep(impostor, WAKE_FOR_ENTRY);
 		assert_equal(rings_for_writes(impostor), 0);
 		assert_equal(rings_for_probes(impostor), 1);
 
-		take_next_nap(impostor, WAKE_FOR_ENTRY | WAKE_FOR_TAKEN);
+		begin_next_sleep(impostor, WAKE_FOR_ENTRY | WAKE_FOR_TAKEN);
 		assert_equal(rings_for_writes(impostor), 1);
 		assert_equal(rings_for_probes(impostor), 0);
 	}
-	*word_of(&impostor->local->own, NAP_AT) = 0;
+	*word_of(&impostor->local->own, SLEEP_AT) = 0;
 	assert_equal(rings_for_probes(impostor), 0);
 }
 
 static uint64_t reasons_of_target(const struct impostor *impostor)
 {
-	return *word_of(&impostor->local->far, NAP_AT) % NEXT_NAP;
+	return *word_of(&impostor->local->remote, SLEEP_AT) % NEXT_SLEEP;
 }
 
-Scenario(bell, is_asked_for_room_only_by_a_side_that_lacks_it_and_that_does_not_spin)
+Scenario(wake_fd, is_asked_for_room_only_by_a_side_that_lacks_it_and_that_does_not_spin)
 {
 	struct ring_entry read = {KIND_READ, .is_last = true, .wanted = TARGET_MEMORY};
 	struct impostor *impostor;
 
 	open_local_pair(NO_RESCUE);
 	impostor = new_impostor();
-	read.key = impostor_borrow(impostor, pair.key).key;
+	read.key = impostor_import_rkey(impostor, pair.key).key;
 	turn_until(reasons_of_target(impostor) == WAKE_FOR_ENTRY);
 	local_end_put(impostor->local, &read);
 	turn_until(reasons_of_target(impostor) == (WAKE_FOR_ENTRY | WAKE_FOR_TAKEN));
 	assert_does_not_spin(pair.target->pid);
-	turn_until(impostor_poll(impostor)->local->far.at > 4 * impostor->local->far.capacity);
+	turn_until(impostor_poll(impostor)->local->remote.at >
+		   4 * impostor->local->remote.capacity);
 }
 
 struct game {
@@ -114,21 +116,21 @@ static size_t next_len(struct game *game)
 
 static struct outcome *start_any(struct game *game)
 {
-	struct transfer here = {game->fetched_key, next_len(game)};
+	struct transfer local = {game->fetched_key, next_len(game)};
 
 	switch (random_next(&game->random) % 6) {
 	case 0:
-		return start_call(METHOD_ECHO, game->sent, here.len % (4 * KIB));
+		return start_call(METHOD_ECHO, game->sent, local.len % (4 * KIB));
 	case 1:
-		return start_send(METHOD_ECHO, game->sent, here.len);
+		return start_send(METHOD_ECHO, game->sent, local.len);
 	case 2:
-		return start_write(game->sent, here.len, pair.key, 0);
+		return start_write(game->sent, local.len, pair.key, 0);
 	case 3:
-		return start_read(game->fetched, here.len, pair.key, 0);
+		return start_read(game->fetched, local.len, pair.key, 0);
 	case 4:
-		return start_call(METHOD_WRITE_BACK, &here, sizeof(here));
+		return start_call(METHOD_WRITE_BACK, &local, sizeof(local));
 	default:
-		return start_call(METHOD_READ_BACK, &here, sizeof(here));
+		return start_call(METHOD_READ_BACK, &local, sizeof(local));
 	}
 }
 
@@ -147,7 +149,7 @@ static void play_ping_pong(int (*wait_for)(struct outcome *outcome), uint64_t se
 			    .fetched = pattern_new(MIB, seed)};
 
 	memcpy(pair.target_memory, game.sent, MIB);
-	game.fetched_key = register_here(game.fetched, MIB, ALL_RIGHTS).key;
+	game.fetched_key = register_local(game.fetched, MIB, ALL_RIGHTS).key;
 	for (int round = 0; round < ROUNDS; round++) {
 		in_case("round %d", round);
 		pause_briefly(&game);
@@ -176,8 +178,8 @@ static int await_in_host_loop(struct outcome *outcome)
 	struct epoll_event event;
 
 	while (outcome->calls == 0) {
-		if (TEMP_FAILURE_RETRY(epoll_wait(host_epoll, &event, 1, PATIENCE_MS)) != 1)
-			fail_at(PLACE(outcome), "a wake-up was lost");
+		if (TEMP_FAILURE_RETRY(epoll_wait(host_epoll, &event, 1, WAIT_TIMEOUT_MS)) != 1)
+			fail_at(SOURCE_LINE(outcome), "a wake-up was lost");
 		cr_assert_geq(fabrt_step(pair.rt, 0), 0);
 	}
 	return outcome->result.status;

@@ -12,7 +12,7 @@ void host_start(const struct host *chosen)
 {
 	struct outcome *connected = outcome_new();
 
-	alarm(PATIENCE_MS / 1000);
+	alarm(WAIT_TIMEOUT_MS / 1000);
 	host = chosen;
 	host->open();
 	pair_prepare(NO_LIVENESS_TIMER, NO_LIVENESS_TIMER);

@@ -114,7 +114,7 @@ Test(ping, sums_up_when_it_is_interrupted)
 	program_start(&ping, "TOOL ping -i 3600 127.0.0.1:%d", start_server(""));
 	while (!strstr(ping.out, "answer 1: ")) {
 		usleep(1000);
-		program_await_line(&ping); /* which fails if it has ended */
+		program_await_line(&ping); /* fails if the server has ended */
 	}
 	cr_assert_eq(kill(ping.pid, SIGINT), 0);
 	program_wait(&ping);

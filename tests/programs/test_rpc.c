@@ -65,7 +65,7 @@ static int send_to_exporter(const char *request)
 	return fd;
 }
 
-/* Valid until the next. */
+/* The result is valid until the next call. */
 static char *response_to(const char *request)
 {
 	static char response[65536];
@@ -159,7 +159,7 @@ Test(rpc, shares_a_store_and_a_port_among_threads_and_reports_on_each)
 	char *metrics = scrape();
 	for (unsigned thread = 0; thread < 4; thread++)
 		busy_threads += value_of(metrics, "fabrt_frames_received_total", thread) > 0;
-	/* The kernel deals 20 connections to one thread once in 4^19 runs. */
+	/* The kernel gives all 20 connections to one thread once in 4^19 runs. */
 	cr_assert_geq(busy_threads, 2, "%s", metrics);
 	assert_matches(metrics, "# TYPE fabrt_peers_open gauge\n");
 	assert_matches(metrics, "\nfabrt_rail_tx_bytes_total\\{thread=\"[0-3]\",rail=\"0\"} [1-9]");

@@ -45,7 +45,7 @@ static void open_with(const char *settings, const char *target_settings)
 	connect_from_afar();
 }
 
-/* The provider lists each twice, and under efa twice more for its other fabric. */
+/* The provider lists each NIC twice, and under efa twice more for its other fabric. */
 Scenario(discovery, each_efa_nic_is_one_rail)
 {
 	use_profile("efa");
@@ -76,7 +76,7 @@ static void write_on(unsigned rail)
 {
 	uint8_t *source = pattern_new(PAGE, rail);
 
-	register_here_on(source, PAGE, LIST(rail));
+	register_local_on(source, PAGE, LIST(rail));
 	assert_ok(write_now(source, PAGE, pair.key, 0));
 	assert_bytes(pair.target_memory, source, PAGE);
 }
@@ -88,10 +88,10 @@ Scenario(discovery, nics_are_named_by_device_or_domain_in_the_order_of_the_rails
 	pair.peer = connect_now(pair.rt, pair.target->address);
 	assert_equal(count_rails(pair.rt), 2);
 	write_on(0);
-	assert_equal(near[3].writes, 1);
+	assert_equal(local_nic[3].writes, 1);
 	write_on(1);
-	assert_equal(near[1].writes, 1);
-	assert_equal(near[0].posts + near[2].posts, 0);
+	assert_equal(local_nic[1].writes, 1);
+	assert_equal(local_nic[0].posts + local_nic[2].posts, 0);
 
 	assert_open_fails("provider=efa nics=rdmap0+rdmap4", -ENODEV, "'rdmap4'");
 	assert_open_fails("provider=efa nics=rdmap", -ENODEV, "rdmap0-rdm+rdmap1-rdm+");
@@ -104,7 +104,7 @@ static void assert_a_mib_takes(unsigned writes, const char *settings, const char
 {
 	open_with(text_new("rails=1 %s", settings), text_new("rails=1 %s", target_settings));
 	assert_ok(write_now(pattern_new(MIB, 1), MIB, pair.key, 0));
-	assert_equal(total(near, writes), writes);
+	assert_equal(total(local_nic, writes), writes);
 	runtime_close(pair.rt);
 }
 
@@ -122,8 +122,8 @@ static void assert_uses_nics(bool uses_nics, const char *settings, const char *t
 {
 	open_with(settings, target_settings);
 	assert_moves_data();
-	assert_equal(total(near, writes) > 0, uses_nics);
-	assert_equal(total(near, posts) + total(far, posts) > 0, uses_nics);
+	assert_equal(total(local_nic, writes) > 0, uses_nics);
+	assert_equal(total(local_nic, posts) + total(remote_nic, posts) > 0, uses_nics);
 	runtime_close(pair.rt);
 }
 
@@ -139,10 +139,10 @@ static void assert_falls_back_to_tcp(const char *profile_name)
 {
 	use_profile(profile_name);
 	rig_prepare(2, "provider=auto", 2, "provider=auto");
-	far[0].silent = far[1].silent = true;
+	remote_nic[0].silent = remote_nic[1].silent = true;
 	connect_from_afar();
 	traffic_run(traffic_new());
-	assert_equal(total(near, writes) + total(far, writes), 0);
+	assert_equal(total(local_nic, writes) + total(remote_nic, writes), 0);
 	assert_equal(count_rails(pair.rt), 3);
 	assert_at_least(rail_counter(2, "tx_bytes"), MIB);
 	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_PEER_UP), 1);
@@ -170,16 +170,17 @@ Scenario(discovery, no_provider_or_endpoint_in_common_is_a_clear_error)
 	assert_open_fails("provider=nonesuch", -ENODEV, "nonesuch");
 }
 
-/* No peer is in doubt either, since none holds a NIC's keys. */
+/* No peer is in doubt either, because no peer has imported an rkey. */
 static void assert_emulates_all(void)
 {
 	rig_open(2, 2, "");
 	traffic_run(traffic_new());
 	assert_equal(counter(pair.rt, "ops.native"), 0);
-	assert_equal(total(near, writes) + total(near, reads) + total(far, writes), 0);
-	assert_at_least(total(near, bytes), MIB);
+	assert_equal(total(local_nic, writes) + total(local_nic, reads) + total(remote_nic, writes),
+		     0);
+	assert_at_least(total(local_nic, bytes), MIB);
 	assert_ok(fabrt_disconnect(pair.rt, pair.peer));
-	assert_equal(await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0)->in_doubt, false);
+	assert_equal(await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0)->in_doubt, false);
 }
 
 Scenario(discovery, an_unknown_provider_carries_only_frames)

@@ -7,7 +7,7 @@ static size_t count_of(const struct journal *journal, int kind, unsigned rail)
 	size_t count = 0;
 
 	for (size_t i = 0; i < journal->length; i++)
-		count += journal->entries[i].kind == kind && journal->entries[i].value == rail;
+		count += journal->items[i].kind == kind && journal->items[i].value == rail;
 	return count;
 }
 
@@ -61,21 +61,21 @@ size_t count_outages(unsigned rail)
 
 static void assert_alternate(const struct journal *journal)
 {
-	fabrt_peer_t peer = await_entry(journal, FABRT_EVENT_PEER_UP, 0)->peer;
+	fabrt_peer_t peer = await_item(journal, FABRT_EVENT_PEER_UP, 0)->peer;
 	bool is_down[STRICT_MOST_NICS] = {0};
 
 	for (size_t i = 0; i < journal->length; i++) {
-		const struct entry *entry = &journal->entries[i];
-		bool goes_down = entry->kind == FABRT_EVENT_RAIL_DOWN;
+		const struct journal_item *item = &journal->items[i];
+		bool goes_down = item->kind == FABRT_EVENT_RAIL_DOWN;
 
-		if (!goes_down && entry->kind != FABRT_EVENT_RAIL_UP)
+		if (!goes_down && item->kind != FABRT_EVENT_RAIL_UP)
 			continue;
-		assert_equal(entry->peer.id, peer.id);
-		assert_at_most(entry->value, STRICT_MOST_NICS - 1);
-		assert_equal(is_down[entry->value], !goes_down);
-		assert_equal(entry->status < 0, goes_down);
-		assert_equal(entry->has_detail, goes_down);
-		is_down[entry->value] = goes_down;
+		assert_equal(item->peer.id, peer.id);
+		assert_at_most(item->value, STRICT_MOST_NICS - 1);
+		assert_equal(is_down[item->value], !goes_down);
+		assert_equal(item->status < 0, goes_down);
+		assert_equal(item->has_detail, goes_down);
+		is_down[item->value] = goes_down;
 	}
 	assert_no_loss(journal);
 }
@@ -100,7 +100,7 @@ static struct outcome *write_to_stopped_target(void)
 static void assert_only_the_peer_goes_down(struct outcome *wrote, int status)
 {
 	assert_ends(wrote, status);
-	assert_status(await_entry(pair.events, FABRT_EVENT_PEER_DOWN, 0)->status, status);
+	assert_status(await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0)->status, status);
 	assert_equal(count_rail_events(pair.events), 0);
 }
 
@@ -116,7 +116,7 @@ void assert_stop_is_no_rails_failure(void)
 {
 	struct outcome *wrote = write_to_stopped_target();
 
-	/* For longer than a silent link is given. */
+	/* Waits for longer than the timeout of a silent link. */
 	assert_ok(fabrt_peer_watch(pair.rt, pair.peer, 2000));
 	assert_only_the_peer_goes_down(wrote, -EHOSTDOWN);
 }

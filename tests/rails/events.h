@@ -1,4 +1,4 @@
-/* What the two sides of the pair have been told of their rails. */
+/* Checks the rail events that the two sides of the pair have received. */
 #ifndef TESTS_RAILS_EVENTS_H
 #define TESTS_RAILS_EVENTS_H
 

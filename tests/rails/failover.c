@@ -17,7 +17,7 @@ static struct traffic *open_with_traffic(unsigned rails)
 	return traffic;
 }
 
-/* The first round meets the fault under way, and the second from its start. */
+/* The fault hits the first round in flight. The second round has the fault from its start. */
 static void assert_survives(struct traffic *traffic, atomic_bool *fault, unsigned rail)
 {
 	uint64_t start_ms;
@@ -35,11 +35,11 @@ static void assert_survives(struct traffic *traffic, atomic_bool *fault, unsigne
 	assert_rejoins(traffic, rail);
 }
 
-Scenario(failover, work_leaves_a_silent_nic_here_and_returns)
+Scenario(failover, work_leaves_a_silent_local_nic_and_returns)
 {
 	struct traffic *traffic = open_with_traffic(2);
 
-	assert_survives(traffic, &near[0].silent, 0);
+	assert_survives(traffic, &local_nic[0].silent, 0);
 	assert_equal(count_outages(0), 1);
 	assert_equal(count_outages(1), 0);
 }
@@ -48,7 +48,7 @@ Scenario(failover, work_leaves_a_silent_nic_of_the_target_and_returns)
 {
 	struct traffic *traffic = open_with_traffic(3);
 
-	assert_survives(traffic, &far[2].silent, 2);
+	assert_survives(traffic, &remote_nic[2].silent, 2);
 	assert_equal(count_outages(0) + count_outages(1), 0);
 	assert_equal(count_outages(2), 1);
 }
@@ -57,9 +57,9 @@ Scenario(failover, work_leaves_a_failing_nic_on_either_side_and_returns)
 {
 	struct traffic *traffic = open_with_traffic(2);
 
-	assert_survives(traffic, &far[0].failing, 0);
+	assert_survives(traffic, &remote_nic[0].failing, 0);
 	assert_equal(count_outages(1), 0);
-	assert_survives(traffic, &near[1].failing, 1);
+	assert_survives(traffic, &local_nic[1].failing, 1);
 }
 
 static bool has_had_outages(struct traffic *traffic, size_t outages)
@@ -86,13 +86,13 @@ Scenario(failover, a_rail_that_is_dead_at_connect_joins_later)
 
 	set_knob("STRICT_GIVE_UP_MS", 1500);
 	rig_prepare(2, "", 2, "");
-	far[0].silent = true;
+	remote_nic[0].silent = true;
 	pair.peer = connect_now(pair.rt, pair.target->address);
 	traffic = traffic_new();
 	traffic_run(traffic);
 	await_rail_down(0);
-	assert_equal(near[0].writes, 0);
-	far[0].silent = false;
+	assert_equal(local_nic[0].writes, 0);
+	remote_nic[0].silent = false;
 	assert_rejoins(traffic, 0);
 	assert_equal(count_outages(1), 0);
 }
@@ -103,14 +103,14 @@ Scenario(failover, other_rails_take_over_when_both_of_a_peers_links_go_silent)
 
 	rig_open(4, 4, "peer_timeout_ms=4000");
 	assert_echoes(pair.rt, pair.peer);
-	near[0].silent = near[1].silent = true;
+	local_nic[0].silent = local_nic[1].silent = true;
 	for (uint64_t i = 0; i < 3; i++) {
 		fabrt_atomic_t add = {.kind = FABRT_ATOMIC_ADD, .width = 8, .operand = 1};
 
 		assert_ok(atomic_now(add, pair.key, 0, &old));
 		assert_equal(old, i);
 	}
-	assert_at_least(near[2].posts + near[3].posts, 3);
+	assert_at_least(local_nic[2].posts + local_nic[3].posts, 3);
 }
 
 /* The target's probes of its own go unanswered meanwhile, and its NIC gives up on every link. */

@@ -1,12 +1,12 @@
 /* A region's own list of rails. */
 #include "rails.h"
 
-static void move_between(struct rail_list here, struct rail_list there)
+static void move_between(struct rail_list local, struct rail_list remote)
 {
-	const fabrt_key_t *key = &target_register_on(0, LARGE, there)->key;
+	const fabrt_key_t *key = &target_register_on(0, LARGE, remote)->key;
 	uint8_t *memory = pattern_new(LARGE, next_moment());
 
-	register_here_on(memory, LARGE, here);
+	register_local_on(memory, LARGE, local);
 	assert_ok(write_now(memory, LARGE, key, 0));
 	assert_bytes(pair.target_memory, memory, LARGE);
 	pattern_fill(pair.target_memory, LARGE, next_moment());
@@ -14,30 +14,32 @@ static void move_between(struct rail_list here, struct rail_list there)
 	assert_bytes(memory, pair.target_memory, LARGE);
 }
 
-/* The links for frames take the first two NICs. Any other that has a link has posted something. */
+/* The frame paths use the first two NICs. Any other NIC that has a link has posted something. */
 Scenario(lists, regions_keep_to_theirs)
 {
 	use_profile("efa");
 	rig_open(5, 5, "");
 	move_between(LIST(3), LIST(2));
-	assert_at_least(near[3].bytes, 2 * LARGE);
-	assert_equal(total(near, writes), near[3].writes);
-	assert_equal(total(near, reads), near[3].reads);
-	assert_at_least(far[2].posts, 1);
-	assert_equal(near[2].posts + near[4].posts + far[3].posts + far[4].posts, 0);
+	assert_at_least(local_nic[3].bytes, 2 * LARGE);
+	assert_equal(total(local_nic, writes), local_nic[3].writes);
+	assert_equal(total(local_nic, reads), local_nic[3].reads);
+	assert_at_least(remote_nic[2].posts, 1);
+	assert_equal(local_nic[2].posts + local_nic[4].posts + remote_nic[3].posts +
+			     remote_nic[4].posts,
+		     0);
 	assert_equal(counter(pair.rt, "ops.emulated"), 0);
 }
 
-/* Paired any other way, the fourth rail here would meet the failing NIC. */
+/* With any other pairing, the fourth local rail would be linked to the failing NIC. */
 Scenario(lists, are_paired_by_index)
 {
 	use_profile("efa");
 	rig_open(4, 4, "");
-	far[2].failing = true;
+	remote_nic[2].failing = true;
 	move_between(LIST(3, 2), LIST(3, 2));
 	turn_until(count_outages(2) > 0);
 	assert_equal(count_outages(3), 0);
-	assert_equal(near[2].writes, 0);
+	assert_equal(local_nic[2].writes, 0);
 	assert_equal(counter(pair.rt, "ops.emulated"), 0);
 }
 

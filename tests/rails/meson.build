@@ -6,13 +6,13 @@ rails_tools = static_library('rails_tools',
 )
 
 rails = executable('rails', 'cables.c', 'discovery.c', 'lists.c', 'spread.c', 'tcp.c',
-  'wedged.c',
+  'stuck.c',
   link_with: rails_tools,
   dependencies: harness_dep,
 )
 
 # These scenarios run under the profile that STRICT_PROFILE names.
-rails_by_profile = executable('by_profile', 'doorbells.c', 'failover.c', 'peers.c', 'runs.c',
+rails_by_profile = executable('by_profile', 'doorbells.c', 'failover.c', 'peers.c', 'batches.c',
   link_with: rails_tools,
   dependencies: [harness_dep, bare_libfabric],
 )

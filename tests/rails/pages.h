@@ -4,7 +4,8 @@
 
 #include "harness.h"
 
-/* From one region here to every other page of the target's memory, so that none can be merged. */
+/* Segments from one local region to every second page of the target's memory, so that none can be
+ * merged. */
 fabrt_segment_t *pages_new(size_t count);
 void assert_pages_landed(const fabrt_segment_t *pages, size_t count);
 

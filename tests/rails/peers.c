@@ -18,32 +18,32 @@ static bool each_has_moved_data(const struct strict_nic *nics, unsigned count)
 static bool dialler_uses_all(unsigned nics)
 {
 	assert_moves_data();
-	return each_has_moved_data(near, nics);
+	return each_has_moved_data(local_nic, nics);
 }
 
-static bool listener_uses_all(unsigned nics, uint8_t *here, const fabrt_key_t *key)
+static bool listener_uses_all(unsigned nics, uint8_t *local, const fabrt_key_t *key)
 {
 	pattern_fill(pair.target_memory, LARGE, next_moment());
 	have_target(METHOD_WRITE_BACK, key);
-	assert_bytes(here, pair.target_memory, LARGE);
-	pattern_fill(here, LARGE, next_moment());
+	assert_bytes(local, pair.target_memory, LARGE);
+	pattern_fill(local, LARGE, next_moment());
 	have_target(METHOD_READ_BACK, key);
-	assert_bytes(pair.target_memory, here, LARGE);
-	return each_has_moved_data(far, nics);
+	assert_bytes(pair.target_memory, local, LARGE);
+	return each_has_moved_data(remote_nic, nics);
 }
 
 /* The listener goes first, so that it has to ask for the links that it lacks. */
-static void assert_all_nics_work(unsigned near_nics, unsigned far_nics)
+static void assert_all_nics_work(unsigned local_nics, unsigned remote_nics)
 {
-	uint8_t *here = buffer_new(LARGE);
-	struct exposed region;
+	uint8_t *local = buffer_new(LARGE);
+	struct registration region;
 
-	in_case("%u NICs dial %u", near_nics, far_nics);
-	rig_open(near_nics, far_nics, "");
-	region = register_here(here, LARGE, ALL_RIGHTS);
-	turn_until(listener_uses_all(far_nics, here, &region.key));
-	turn_until(dialler_uses_all(near_nics));
-	assert_equal(total(near, refused_rma) + total(far, refused_rma), 0);
+	in_case("%u NICs dial %u", local_nics, remote_nics);
+	rig_open(local_nics, remote_nics, "");
+	region = register_local(local, LARGE, ALL_RIGHTS);
+	turn_until(listener_uses_all(remote_nics, local, &region.key));
+	turn_until(dialler_uses_all(local_nics));
+	assert_equal(total(local_nic, refused_rma) + total(remote_nic, refused_rma), 0);
 	assert_uneventful();
 	runtime_close(pair.rt);
 }
@@ -62,21 +62,21 @@ static bool leaves_in_doubt(void)
 
 	assert_ok(fabrt_disconnect(pair.rt, pair.peer));
 	pair.peer = connect_now(pair.rt, pair.target->address);
-	return await_entry(pair.events, FABRT_EVENT_PEER_DOWN, index)->in_doubt;
+	return await_item(pair.events, FABRT_EVENT_PEER_DOWN, index)->in_doubt;
 }
 
 Scenario(peers, go_down_in_doubt_only_with_keys_of_a_connectionless_rail)
 {
 	bool is_connectionless = !profile_is("verbs");
 	struct outcome *deregistered = outcome_new();
-	struct exposed region;
+	struct registration region;
 
 	rig_open(2, 2, "");
-	region = register_here(buffer_new(LARGE), LARGE, ALL_RIGHTS);
+	region = register_local(buffer_new(LARGE), LARGE, ALL_RIGHTS);
 	in_case("only this side has held keys");
 	assert_moves_data();
 	assert_equal(leaves_in_doubt(), false);
-	assert_equal(await_entry(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0)->in_doubt,
+	assert_equal(await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0)->in_doubt,
 		     is_connectionless);
 
 	in_case("its write was emulated");

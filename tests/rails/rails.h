@@ -1,4 +1,4 @@
-/* All that a scenario of several rails needs. */
+/* Includes everything that a scenario of several rails needs. */
 #ifndef TESTS_RAILS_H
 #define TESTS_RAILS_H
 
@@ -11,7 +11,7 @@
 #include "traffic.h"
 
 enum {
-	/* The time that something that must not happen is given. */
+	/* How long to wait to show that something does not happen. */
 	QUIET_MS = 100,
 };
 

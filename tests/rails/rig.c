@@ -5,7 +5,7 @@
 
 #define THINNEST_STRIPE (64 * KIB)
 
-struct strict_nic *near, *far;
+struct strict_nic *local_nic, *remote_nic;
 
 uint64_t total_at(const struct strict_nic *nics, size_t offset)
 {
@@ -55,12 +55,12 @@ struct strict_nic *nics_new(unsigned count)
 	struct strict_board *board = strict_board_map(path);
 
 	if (!board)
-		fail_at(PLACE(board), "%s", strerror(errno));
+		fail_at(SOURCE_LINE(board), "%s", strerror(errno));
 	defer(unmap_board, board);
 	assert_ok(setenv("STRICT_PROFILE", profile(), 0));
 	assert_ok(setenv("STRICT_BOARD", path, 1));
 	assert_ok(setenv("FI_PROVIDER_PATH", STRICT_PATH, 1));
-	assert_ok(unsetenv("FABRT_PROVIDER")); /* It would beat the settings. */
+	assert_ok(unsetenv("FABRT_PROVIDER")); /* The variable would override the settings. */
 	set_knob("STRICT_NICS", count);
 	return board->nics;
 }
@@ -72,28 +72,28 @@ const char *on_profile(const char *settings)
 
 static struct target *spawn(unsigned nics, const char *settings)
 {
-	far = nics_new(nics);
+	remote_nic = nics_new(nics);
 	return target_spawn("127.0.0.1:0", on_profile(settings));
 }
 
-void rig_prepare(unsigned near_nics, const char *settings, unsigned far_nics,
+void rig_prepare(unsigned local_nics, const char *settings, unsigned remote_nics,
 		 const char *target_settings)
 {
-	struct target *target = spawn(far_nics, target_settings);
+	struct target *target = spawn(remote_nics, target_settings);
 
-	near = nics_new(near_nics);
+	local_nic = nics_new(local_nics);
 	pair_form(runtime_open(on_profile(settings)), target);
 }
 
-void rig_open(unsigned near_nics, unsigned far_nics, const char *settings)
+void rig_open(unsigned local_nics, unsigned remote_nics, const char *settings)
 {
-	rig_prepare(near_nics, settings, far_nics, settings);
+	rig_prepare(local_nics, settings, remote_nics, settings);
 	pair.peer = connect_now(pair.rt, pair.target->address);
 }
 
-void rig_add_target(unsigned far_nics, const char *settings)
+void rig_add_target(unsigned remote_nics, const char *settings)
 {
-	pair_form(pair.rt, spawn(far_nics, settings));
+	pair_form(pair.rt, spawn(remote_nics, settings));
 	pair.peer = connect_now(pair.rt, pair.target->address);
 }
 
@@ -123,7 +123,7 @@ uint8_t *registered_pattern(size_t len, uint64_t seed)
 {
 	uint8_t *pattern = pattern_new(len, seed);
 
-	register_here(pattern, len, ALL_RIGHTS);
+	register_local(pattern, len, ALL_RIGHTS);
 	return pattern;
 }
 

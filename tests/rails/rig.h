@@ -1,4 +1,5 @@
-/* The pair under the strict provider, with a board for each side; and the counters of rails. */
+/* The pair under the strict provider, with a control block (struct strict_board) for each side; and
+ * the counters of rails. */
 #ifndef TESTS_RAILS_RIG_H
 #define TESTS_RAILS_RIG_H
 
@@ -9,32 +10,32 @@
 #define LIST(...) ((struct rail_list){LENGTH(((uint32_t[]){__VA_ARGS__})), {__VA_ARGS__}})
 
 /* The NICs of this process's runtime, and those of the target. */
-extern struct strict_nic *near, *far;
+extern struct strict_nic *local_nic, *remote_nic;
 
 /* The sum of a counter over one side's NICs. */
 #define total(nics, field) total_at(nics, offsetof(struct strict_nic, field))
 uint64_t total_at(const struct strict_nic *nics, size_t offset);
 
-/* Before a process's first runtime. Without it the profile is that of STRICT_PROFILE, or efa. */
+/* Call this before a process's first runtime. The default profile is STRICT_PROFILE, or efa. */
 void use_profile(const char *name);
 const char *profile(void);
 bool profile_is(const char *name);
-/* Holds for the runtimes and targets that start later. */
+/* Sets a variable of the strict provider, for the runtimes and targets that start later. */
 void set_knob(const char *name, unsigned value);
 /* Queues as deep as a real NIC's, and no post refused at random. */
 void use_roomy_queues(void);
 
-/* Gives the next runtime or target so many NICs, on a board of its own. */
+/* Gives the next runtime or target this many NICs, and its own control block. */
 struct strict_nic *nics_new(unsigned count);
-/* The settings, after one that names the profile's provider. */
+/* Returns the settings, preceded by provider= for the current profile. */
 const char *on_profile(const char *settings);
 
-void rig_prepare(unsigned near_nics, const char *settings, unsigned far_nics,
+void rig_prepare(unsigned local_nics, const char *settings, unsigned remote_nics,
 		 const char *target_settings);
 /* Also connects the two. */
-void rig_open(unsigned near_nics, unsigned far_nics, const char *settings);
-/* Gives the pair's runtime another target, which takes the first one's place in the pair. */
-void rig_add_target(unsigned far_nics, const char *settings);
+void rig_open(unsigned local_nics, unsigned remote_nics, const char *settings);
+/* Connects pair.rt to another target, which replaces the first target in `pair`. */
+void rig_add_target(unsigned remote_nics, const char *settings);
 
 unsigned count_rails(fabrt_t *rt);
 uint64_t rail_counter(unsigned rail, const char *name);

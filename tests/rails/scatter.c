@@ -4,12 +4,12 @@
 
 /* The two counts have no common factor, so each region meets each of the other side's. */
 enum {
-	REGIONS_HERE = 7,
-	REGIONS_THERE = 5,
+	LOCAL_REGIONS = 7,
+	REMOTE_REGIONS = 5,
 };
 
 #define STEP ((size_t)256)
-#define REGION (MOST_SCATTERED * STEP)
+#define REGION (MAX_SCATTERED * STEP)
 
 static struct rail_list list_in_turn(const struct rail_list *lists, size_t turn)
 {
@@ -20,26 +20,26 @@ static struct rail_list list_in_turn(const struct rail_list *lists, size_t turn)
 	return lists[turn % count];
 }
 
-struct scatter *scatter_new(const struct rail_list *here, const struct rail_list *there)
+struct scatter *scatter_new(const struct rail_list *local, const struct rail_list *remote)
 {
 	struct scatter *scatter = buffer_new(sizeof(*scatter));
-	uint8_t *source = pattern_new(REGIONS_HERE * REGION, next_moment());
-	const fabrt_key_t *keys[REGIONS_THERE];
+	uint8_t *source = pattern_new(LOCAL_REGIONS * REGION, next_moment());
+	const fabrt_key_t *keys[REMOTE_REGIONS];
 
 	scatter->peer = pair.peer;
 	scatter->target_memory = pair.target_memory;
-	for (size_t i = 0; i < REGIONS_HERE; i++)
-		register_here_on(source + i * REGION, REGION, list_in_turn(here, i));
-	for (size_t i = 0; i < REGIONS_THERE; i++)
-		keys[i] = &target_register_on(i * REGION, REGION, list_in_turn(there, i))->key;
-	for (size_t i = 0; i < MOST_SCATTERED; i++) {
+	for (size_t i = 0; i < LOCAL_REGIONS; i++)
+		register_local_on(source + i * REGION, REGION, list_in_turn(local, i));
+	for (size_t i = 0; i < REMOTE_REGIONS; i++)
+		keys[i] = &target_register_on(i * REGION, REGION, list_in_turn(remote, i))->key;
+	for (size_t i = 0; i < MAX_SCATTERED; i++) {
 		scatter->segments[i] = (fabrt_segment_t){
-			.addr = source + i % REGIONS_HERE * REGION + i * STEP,
+			.addr = source + i % LOCAL_REGIONS * REGION + i * STEP,
 			.len = SMALL,
-			.key = keys[i % REGIONS_THERE],
+			.key = keys[i % REMOTE_REGIONS],
 			.offset = i * STEP,
 		};
-		scatter->lands_at[i] = pair.target_memory + i % REGIONS_THERE * REGION + i * STEP;
+		scatter->lands_at[i] = pair.target_memory + i % REMOTE_REGIONS * REGION + i * STEP;
 	}
 	return scatter;
 }
@@ -48,7 +48,7 @@ struct outcome *scatter_start(struct scatter *scatter, size_t count)
 {
 	struct outcome *wrote = outcome_new();
 
-	memset(scatter->target_memory, 0, REGIONS_THERE * REGION);
+	memset(scatter->target_memory, 0, REMOTE_REGIONS * REGION);
 	scatter->count = count;
 	assert_ok(fabrt_writev(pair.rt, scatter->peer, scatter->segments, count, &wrote->op));
 	return wrote;
@@ -80,41 +80,42 @@ void assert_scattered(const struct scatter *scatter)
 	size_t changed = 0;
 
 	assert_equal(scatter_landed(scatter), scatter->count);
-	for (size_t i = 0; i < REGIONS_THERE * REGION; i++)
+	for (size_t i = 0; i < REMOTE_REGIONS * REGION; i++)
 		changed += scatter->target_memory[i] != 0;
 	assert_equal(changed, bytes_in(scatter));
 }
 
 uint64_t turn_until_written(uint64_t writes)
 {
-	uint64_t deadline_ms = now_ms() + PATIENCE_MS;
-	uint64_t most_held = 0;
+	uint64_t deadline_ms = now_ms() + WAIT_TIMEOUT_MS;
+	uint64_t max_held = 0;
 
-	while (total(near, writes) < writes) {
-		turn_before(PLACE(writes), deadline_ms, 1);
-		if (total(near, refused) == 0 && total(near, held) > most_held)
-			most_held = total(near, held);
+	while (total(local_nic, writes) < writes) {
+		turn_before(SOURCE_LINE(writes), deadline_ms, 1);
+		if (total(local_nic, refused) == 0 && total(local_nic, held) > max_held)
+			max_held = total(local_nic, held);
 	}
-	return most_held;
+	return max_held;
 }
 
 void await_landing_in_silence(const struct scatter *scatter)
 {
-	uint64_t deadline_ms = now_ms() + PATIENCE_MS;
+	uint64_t deadline_ms = now_ms() + WAIT_TIMEOUT_MS;
 
 	while (scatter_landed(scatter) < scatter->count) {
 		if (now_ms() >= deadline_ms)
-			fail_at(PLACE(scatter),
+			fail_at(SOURCE_LINE(scatter),
 				"%zu of %zu segments have landed; %zu posts are held",
-				scatter_landed(scatter), scatter->count, (size_t)total(near, held));
+				scatter_landed(scatter), scatter->count,
+				(size_t)total(local_nic, held));
 		usleep(200);
 	}
-	assert_equal(total(near, held), 0);
+	assert_equal(total(local_nic, held), 0);
 }
 
 void assert_lands_in_silence(struct scatter *scatter, size_t count)
 {
-	uint64_t writes = total(near, writes);
+	uint64_t writes = total(local_nic, writes);
 	struct outcome *wrote = scatter_start(scatter, count);
 	uint64_t held_after_a_turn;
 
@@ -124,5 +125,5 @@ void assert_lands_in_silence(struct scatter *scatter, size_t count)
 	assert_equal(held_after_a_turn, 0);
 	assert_ends(wrote, 0);
 	assert_scattered(scatter);
-	assert_equal(total(near, writes), writes);
+	assert_equal(total(local_nic, writes), writes);
 }

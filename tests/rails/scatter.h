@@ -6,31 +6,31 @@
 #include "harness.h"
 
 enum {
-	MOST_SCATTERED = 1000,
+	MAX_SCATTERED = 1000,
 };
 
 struct scatter {
 	fabrt_peer_t peer;
 	uint8_t *target_memory;
-	fabrt_segment_t segments[MOST_SCATTERED];
-	uint8_t *lands_at[MOST_SCATTERED];
+	fabrt_segment_t segments[MAX_SCATTERED];
+	uint8_t *lands_at[MAX_SCATTERED];
 	size_t count;
 };
 
-/* Between the pair. Each side's regions take its lists in turn; an empty list ends them. */
-struct scatter *scatter_new(const struct rail_list *here, const struct rail_list *there);
+/* Each side's regions use that side's rail lists in rotation. An empty list marks the end. */
+struct scatter *scatter_new(const struct rail_list *local, const struct rail_list *remote);
 /* Clears the target's side, and submits the first `count` segments. */
 struct outcome *scatter_start(struct scatter *scatter, size_t count);
 size_t scatter_landed(const struct scatter *scatter);
-/* Those that were submitted have landed, and no other byte has changed. */
+/* Asserts that the submitted segments have arrived, and that no other byte has changed. */
 void assert_scattered(const struct scatter *scatter);
 
-/* Turns until this side's NICs have taken so many writes in all. Unless one of them has refused a
- * post, gives the most posts that a turn has left without a doorbell. */
+/* Turns until the local NICs have accepted this many writes in total. Unless a NIC has refused a
+ * post, returns the largest number of posts that a turn has left without a doorbell. */
 uint64_t turn_until_written(uint64_t writes);
 /* Waits without a turn, so that no later post, such as a probe, can ring a forgotten doorbell. */
 void await_landing_in_silence(const struct scatter *scatter);
-/* The steps above, and the callback. */
+/* Runs the steps above, and waits for the callback. */
 void assert_lands_in_silence(struct scatter *scatter, size_t count);
 
 #endif

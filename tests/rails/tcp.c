@@ -8,7 +8,7 @@
 #include "rails.h"
 
 enum {
-	MOST_FDS = 1024,
+	MAX_FDS = 1024,
 	PAGES = 4096,
 };
 
@@ -20,23 +20,23 @@ static uint64_t bytes_sent_on(int fd)
 	return info.tcpi_bytes_acked;
 }
 
-/* It is the one of this process's sockets that a write on that rail alone goes through. */
+/* Finds a rail's socket: the one socket of this process that carries a write on that rail alone. */
 static int socket_of_rail(unsigned rail)
 {
 	const size_t at = TARGET_MEMORY - LARGE;
 	const fabrt_key_t *key = &target_register_on(at, LARGE, LIST(rail))->key;
-	uint64_t *before = buffer_new(MOST_FDS * sizeof(*before));
+	uint64_t *before = buffer_new(MAX_FDS * sizeof(*before));
 	uint8_t *source = buffer_new(LARGE);
 
-	register_here_on(source, LARGE, LIST(rail));
-	for (int fd = 0; fd < MOST_FDS; fd++)
+	register_local_on(source, LARGE, LIST(rail));
+	for (int fd = 0; fd < MAX_FDS; fd++)
 		before[fd] = bytes_sent_on(fd);
 	assert_ok(write_now(source, LARGE, key, 0));
-	for (int fd = 0; fd < MOST_FDS; fd++) {
+	for (int fd = 0; fd < MAX_FDS; fd++) {
 		if (bytes_sent_on(fd) >= before[fd] + LARGE)
 			return fd;
 	}
-	fail_at(PLACE(rail), "no socket has carried the write");
+	fail_at(SOURCE_LINE(rail), "no socket has carried the write");
 }
 
 static void assert_survives_a_break(struct traffic *traffic, unsigned rail)
@@ -130,7 +130,8 @@ static void *run_server(void *rt)
 	return NULL;
 }
 
-/* Between two handlers it answers a knock, and in each all of its links are silent. */
+/* Between two handlers the runtime answers a keepalive. During each handler, all of its links are
+ * silent. */
 Scenario(tcp, a_backlog_for_a_slow_handler_is_no_rails_failure)
 {
 	const char *settings = "rails=2 peer_timeout_ms=2500";

@@ -34,7 +34,7 @@ struct traffic *traffic_new(void)
 	traffic->source = registered_pattern(WRITTEN, 0);
 	traffic->fetched = registered_pattern(WRITTEN, 0);
 	traffic->written_back = buffer_new(BACK);
-	traffic->back.key = register_here(traffic->written_back, BACK, ALL_RIGHTS).key;
+	traffic->back.key = register_local(traffic->written_back, BACK, ALL_RIGHTS).key;
 	traffic->back.len = BACK;
 	return traffic;
 }
@@ -98,9 +98,9 @@ static void assert_notes_count_up_to(uint64_t count)
 	uint64_t next = 0;
 
 	for (size_t i = 0; i < journal->length; i++) {
-		if (journal->entries[i].kind != ENTRY_MESSAGE)
+		if (journal->items[i].kind != ITEM_MESSAGE)
 			continue;
-		assert_equal(journal->entries[i].value, next);
+		assert_equal(journal->items[i].value, next);
 		next++;
 	}
 	assert_equal(next, count);

@@ -1,5 +1,5 @@
-/* Rounds of every kind of operation between the pair, in which one that fails, is repeated or is
- * reordered shows. Each round overwrites what the one before has written. */
+/* Rounds of every kind of operation between the pair. The checks find an operation that fails, is
+ * repeated or is reordered. Each round overwrites what the previous round wrote. */
 #ifndef TESTS_RAILS_TRAFFIC_H
 #define TESTS_RAILS_TRAFFIC_H
 

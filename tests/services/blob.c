@@ -22,7 +22,7 @@
 
 #define CLIENT "BLOB_CLIENT 127.0.0.1:%d "
 #define MIB (UINT64_C(1) << 20)
-/* More chunks than a client lends at once, and an odd end. */
+/* More chunks than a client has in flight at once, and a partial last chunk. */
 #define SIZE (8 * MIB + 12345)
 
 static struct program server, client, other;
@@ -119,7 +119,7 @@ static void hold_midway(const char *command)
 	await_printed(&client, "copied 1 MiB");
 }
 
-/* Of the largest program that has ended so far. */
+/* The peak memory of the largest program that has ended so far. */
 static long peak_memory_mib(void)
 {
 	struct rusage usage;
@@ -128,7 +128,7 @@ static long peak_memory_mib(void)
 	return usage.ru_maxrss / 1024;
 }
 
-/* It may take longer than program_wait allows. */
+/* The copy may take longer than program_wait allows. */
 static void copy_at_length(const char *verb, const char *operands)
 {
 	program_start(&client, CLIENT "%s %s", port, verb, operands);
@@ -186,7 +186,7 @@ Test(blob, replaces_a_blob_and_a_file_with_an_empty_one)
 Test(blob, a_killed_upload_leaves_the_old_blob_and_nothing_else)
 {
 	put("old", "blob");
-	/* It has no end, so chunks are on their way whenever it is killed. */
+	/* The input is endless, so chunks are in flight whenever the client is killed. */
 	program_start(&client, CLIENT "put /dev/zero blob", port);
 	await_printed(&client, "copied ");
 	program_kill(&client);
@@ -308,7 +308,7 @@ Test(blob, drain_finishes_an_upload_and_a_download)
 	assert_same("store/first", "store/second");
 }
 
-Test(blob, a_drain_that_is_cut_short_leaves_no_partial_blob)
+Test(blob, an_interrupted_drain_leaves_no_partial_blob)
 {
 	hold_midway("put new blob");
 	start_drain(&server);

@@ -38,7 +38,7 @@ static void use_standins(void)
 	setenv("LD_LIBRARY_PATH", path, 1);
 }
 
-/* Its first layer has landed, and its third has not been computed. */
+/* Stops the prefill after its first layer has arrived, and before its third is computed. */
 static void hold_midway(const char *options)
 {
 	program_start(&prefill, PREFILL " --step%s", port, options);

@@ -39,7 +39,7 @@ Test(locks, lose_no_update_and_no_count_among_many_clients)
 {
 	static struct program updaters[4], counters[2];
 
-	/* They gather behind a holder, so that they surely contend. */
+	/* The clients queue behind a holder, so that they are sure to contend. */
 	hold("");
 	for (size_t i = 0; i < 4; i++)
 		program_start(&updaters[i], CLIENT "update jobs --times 250", port);

@@ -4,19 +4,20 @@
 
 #include "program.h"
 
-/* Gives the programs that start from now on a stdin of their own, and returns its other end. One
- * that runs with --step takes a step for each line there, and the rest once that is closed. */
+/* Makes a pipe the stdin of the programs that start from now on, and returns the write end. A
+ * program that runs with --step takes one step for each line, and all remaining steps once the pipe
+ * is closed. */
 int attach_keyboard(void);
 void press_enter(int keyboard);
 
-/* Returns once it has stopped. */
+/* Returns once the program has stopped. */
 void freeze(const struct program *program);
 void thaw(const struct program *program);
 
 /* Sends SIGTERM, and returns once the server has stopped listening. */
 void start_drain(struct program *server);
 
-/* Waits for it, and asserts that it ends well, having printed @p text. */
+/* Waits for the program, and asserts that it succeeds and has printed @p text. */
 void assert_finishes(struct program *program, const char *text);
 
 #endif

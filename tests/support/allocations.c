@@ -24,7 +24,7 @@ static void count_one(void)
 
 #ifdef SANITIZER_OWNS_MALLOC
 
-/* The sanitizers call this, if the program defines it. */
+/* The sanitizers call this hook, if the program defines it. */
 void __sanitizer_malloc_hook(const volatile void *block, size_t size);
 
 void __sanitizer_malloc_hook(const volatile void *block, size_t size)

@@ -8,7 +8,7 @@
 /* From now on, each allocation adds one to *counter. */
 void allocations_count_in(atomic_size_t *counter);
 
-/* The strict provider calls this around its own, which say nothing about fabrt. */
+/* The strict provider calls this around its own allocations, which must not count as fabrt's. */
 void allocations_excuse(bool excused);
 
 #endif

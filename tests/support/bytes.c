@@ -68,7 +68,7 @@ static off_t vast_file_offset(size_t offset)
 
 uint8_t *vast_map(int fd)
 {
-	/* Populating is several times cheaper than a million page faults. */
+	/* MAP_POPULATE is several times cheaper than a million page faults. */
 	const int flags = MAP_SHARED | MAP_FIXED | MAP_POPULATE;
 	uint8_t *base = mmap(NULL, VAST_LEN, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 

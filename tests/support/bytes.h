@@ -11,11 +11,11 @@
 #define GIB ((size_t)1 << 30)
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
-/* The next number of the sequence that *state was seeded for. Any seed will do. */
+/* Returns the next pseudo-random number. *state may start at any seed. */
 uint64_t random_next(uint64_t *state);
 
-/* Bytes that do not repeat, and none of which is zero or POISON, so that a byte that is misplaced,
- * missing or read too late shows. */
+/* Fills the buffer with a pattern that does not repeat and has neither zero nor POISON. A
+ * comparison then finds any byte that is misplaced, missing or read too late. */
 void pattern_fill(void *to, size_t len, uint64_t seed);
 enum {
 	POISON = 0xfe,
@@ -31,7 +31,7 @@ bool bytes_all(const void *data, size_t len, uint8_t value);
 #define VAST_TAIL (4 * GIB)
 #define VAST_LEN (VAST_TAIL + VAST_CHUNK)
 
-/* Maps the three chunks at the start of fd over VAST_LEN bytes. NULL on failure. */
+/* Maps the first three chunks of fd over VAST_LEN bytes. Returns NULL on failure. */
 uint8_t *vast_map(int fd);
 
 #endif

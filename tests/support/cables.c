@@ -32,8 +32,8 @@ struct sockets {
 };
 
 static const char *const names[] = {"cable0", "cable1"};
-static struct side near = {.hosts = {"192.0.2.1", "198.51.100.1"}};
-static struct side far = {.hosts = {"192.0.2.2", "198.51.100.2"}};
+static struct side local = {.hosts = {"192.0.2.1", "198.51.100.1"}};
+static struct side remote = {.hosts = {"192.0.2.2", "198.51.100.2"}};
 
 static int run_ip(const char *const *argv)
 {
@@ -94,19 +94,19 @@ static void await_running(const struct side *side, unsigned cable)
 static void lay_cable(unsigned cable)
 {
 	if (IP("link", "add", names[cable], "type", "veth", "peer", "name", names[cable], "netns",
-	       text_new("/proc/%d/fd/%d", getpid(), far.namespace)) != 0)
+	       text_new("/proc/%d/fd/%d", getpid(), remote.namespace)) != 0)
 		cr_skip_test("cannot make a veth pair with iproute2");
-	bring_up(&near, cable);
-	bring_up(&far, cable);
-	await_running(&far, cable);
-	await_running(&near, cable);
+	bring_up(&local, cable);
+	bring_up(&remote, cable);
+	await_running(&remote, cable);
+	await_running(&local, cable);
 }
 
 static void set_cable(unsigned cable, const char *state)
 {
-	enter(&far);
+	enter(&remote);
 	assert_equal(IP("link", "set", names[cable], state), 0);
-	enter(&near);
+	enter(&local);
 }
 
 void cable_pull(unsigned cable)
@@ -114,7 +114,7 @@ void cable_pull(unsigned cable)
 	set_cable(cable, "down");
 }
 
-void cable_mend(unsigned cable)
+void cable_restore(unsigned cable)
 {
 	set_cable(cable, "up");
 }
@@ -124,7 +124,7 @@ static bool target_is_reachable(void)
 	struct sockaddr_in address = {
 		.sin_family = AF_INET,
 		.sin_port = htons((uint16_t)pair.target->shared->port),
-		.sin_addr.s_addr = inet_addr(far.hosts[0]),
+		.sin_addr.s_addr = inet_addr(remote.hosts[0]),
 	};
 	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	bool connected = connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0;
@@ -133,7 +133,8 @@ static bool target_is_reachable(void)
 	return connected;
 }
 
-/* A cable that has just come up may lose a packet, whose retry is too late for a short timeout. */
+/* A cable that has just come up may lose a packet, and TCP retransmits too late for a short
+ * timeout. So wait for a plain connect to succeed first. */
 fabrt_peer_t connect_over_cable(void)
 {
 	turn_until(target_is_reachable());
@@ -145,13 +146,13 @@ void pair_open_distant(unsigned cables, const char *settings)
 	const char *with_secret = text_new(DISTANT_SECRET " %s", settings);
 	struct target *target;
 
-	far.namespace = new_namespace();
-	near.namespace = new_namespace();
+	remote.namespace = new_namespace();
+	local.namespace = new_namespace();
 	for (unsigned cable = 0; cable < cables && cable < LENGTH(names); cable++)
 		lay_cable(cable);
-	enter(&far);
-	target = target_spawn(text_new("%s:0", far.hosts[0]), with_secret);
-	enter(&near);
+	enter(&remote);
+	target = target_spawn(text_new("%s:0", remote.hosts[0]), with_secret);
+	enter(&local);
 	pair_form(runtime_open(with_secret), target);
 	pair.peer = connect_over_cable();
 }
@@ -178,7 +179,7 @@ static void count_socket(struct sockets *sockets, const struct side *side, char 
 		fields[i] = strtoull(line + strspn(line, " :"), &line, 16);
 	sockets->undelivered += fields[UNSENT];
 	sockets->controls += fields[STATE] == TCP_ESTABLISHED &&
-			     fields[side == &far ? LOCAL_PORT : REMOTE_PORT] == port;
+			     fields[side == &remote ? LOCAL_PORT : REMOTE_PORT] == port;
 }
 
 static struct sockets sockets_of(const struct side *side)
@@ -189,9 +190,9 @@ static struct sockets sockets_of(const struct side *side)
 
 	enter(side);
 	table = fopen("/proc/thread-self/net/tcp", "re");
-	enter(&near);
+	enter(&local);
 	if (!table)
-		fail_at(PLACE(table), "%s", strerror(errno));
+		fail_at(SOURCE_LINE(table), "%s", strerror(errno));
 	while (fgets(line, sizeof(line), table))
 		count_socket(&sockets, side, line);
 	fclose(table);
@@ -200,10 +201,10 @@ static struct sockets sockets_of(const struct side *side)
 
 uint64_t bytes_undelivered(void)
 {
-	return sockets_of(&near).undelivered;
+	return sockets_of(&local).undelivered;
 }
 
 bool has_control_connection(void)
 {
-	return sockets_of(&near).controls + sockets_of(&far).controls > 0;
+	return sockets_of(&local).controls + sockets_of(&remote).controls > 0;
 }

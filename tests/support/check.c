@@ -21,7 +21,7 @@ void in_case(const char *format, ...)
 	va_end(arguments);
 }
 
-void fail_at(struct place place, const char *format, ...)
+void fail_at(struct source_line where, const char *format, ...)
 {
 	va_list arguments;
 	char finding[512];
@@ -29,7 +29,7 @@ void fail_at(struct place place, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(finding, sizeof(finding), format, arguments);
 	va_end(arguments);
-	cr_assert_fail("%s:%d: %s: %s%s%s", place.file, place.line, place.expression, finding,
+	cr_assert_fail("%s:%d: %s: %s%s%s", where.file, where.line, where.expression, finding,
 		       current_case[0] ? "\nlatest case: " : "", current_case);
 	abort();
 }
@@ -41,24 +41,24 @@ const char *status_name(int status)
 	return name ? name : "unknown";
 }
 
-void check_status(struct place place, int got, int want)
+void check_status(struct source_line where, int got, int want)
 {
 	if (got != want)
-		fail_at(place, "got %d (%s), not %s; fabrt_error: %s", got, status_name(got),
+		fail_at(where, "got %d (%s), not %s; fabrt_error: %s", got, status_name(got),
 			status_name(want), fabrt_error());
 }
 
-void check_between(struct place place, uint64_t got, uint64_t least, uint64_t most)
+void check_between(struct source_line where, uint64_t got, uint64_t least, uint64_t most)
 {
 	if (least == most && got != least)
-		fail_at(place, "got %" PRIu64 ", not %" PRIu64, got, least);
+		fail_at(where, "got %" PRIu64 ", not %" PRIu64, got, least);
 	if (got < least)
-		fail_at(place, "got %" PRIu64 ", less than %" PRIu64, got, least);
+		fail_at(where, "got %" PRIu64 ", less than %" PRIu64, got, least);
 	if (got > most)
-		fail_at(place, "got %" PRIu64 ", more than %" PRIu64, got, most);
+		fail_at(where, "got %" PRIu64 ", more than %" PRIu64, got, most);
 }
 
-void check_bytes(struct place place, const void *got, const void *want, size_t len)
+void check_bytes(struct source_line where, const void *got, const void *want, size_t len)
 {
 	const uint8_t *found = got;
 	const uint8_t *wanted = want;
@@ -68,10 +68,10 @@ void check_bytes(struct place place, const void *got, const void *want, size_t l
 		return;
 	while (at < len - 1 && found[at] == wanted[at])
 		at++;
-	fail_at(place, "byte %zu of %zu is %#x, not %#x", at, len, found[at], wanted[at]);
+	fail_at(where, "byte %zu of %zu is %#x, not %#x", at, len, found[at], wanted[at]);
 }
 
-void check_filled(struct place place, const void *got, size_t len, uint8_t value)
+void check_filled(struct source_line where, const void *got, size_t len, uint8_t value)
 {
 	const uint8_t *found = got;
 	size_t at = 0;
@@ -80,5 +80,5 @@ void check_filled(struct place place, const void *got, size_t len, uint8_t value
 		return;
 	while (at < len - 1 && found[at] == value)
 		at++;
-	fail_at(place, "byte %zu of %zu is %#x, not %#x", at, len, found[at], value);
+	fail_at(where, "byte %zu of %zu is %#x, not %#x", at, len, found[at], value);
 }

@@ -1,6 +1,6 @@
-/* Spares the test programs what their libraries do as they start, for hardware and services that no
- * test uses. It would cost several times as much as a typical test. */
-#undef _FILE_OFFSET_BITS /* It would rename fopen to fopen64. */
+/* Makes the test programs start faster. Their libraries prepare for hardware and services that no
+ * test uses, which would take several times as long as a typical test. */
+#undef _FILE_OFFSET_BITS /* This macro would rename fopen to fopen64. */
 
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -21,9 +21,10 @@ FILE *fopen(const char *restrict filename, const char *restrict modes)
 	return next_fopen(is_spared ? "/dev/null" : filename, modes);
 }
 
-/* As they load, the two PSM libraries each time the CPU's clock, by sleeping until 100 ms have
- * passed. For them, a sleep only moves the time of day on. They then take the rate from /proc, and
- * say so on stderr, which is shut meanwhile. */
+/* While loading, each of the two PSM libraries measures the CPU's clock by sleeping until 100 ms
+ * have passed. Until loading ends, usleep therefore only advances the time that gettimeofday
+ * reports. The libraries then read the clock rate from /proc and print a warning, so stderr is
+ * discarded meanwhile. */
 static bool has_loaded;
 static time_t seconds_skipped;
 static FILE *true_stderr;

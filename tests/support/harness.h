@@ -1,4 +1,4 @@
-/* All that a scenario needs. */
+/* Includes everything that a scenario needs. */
 #ifndef TESTS_HARNESS_H
 #define TESTS_HARNESS_H
 
@@ -19,8 +19,8 @@
 #include "target.h"
 #include "variant.h"
 
-/* With rma=auto, a transfer of the first size is emulated, and one of the second is native and has
- * several pieces. */
+/* With rma=auto, a SMALL transfer is emulated. A LARGE transfer is native and has several
+ * pieces. */
 #define SMALL ((size_t)200)
 #define LARGE (3 * MIB + 200)
 

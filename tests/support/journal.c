@@ -13,9 +13,9 @@ uint64_t next_moment(void)
 	return ++moment;
 }
 
-struct entry entry_of_event(fabrt_event_t event, const fabrt_result_t *result)
+struct journal_item item_of_event(fabrt_event_t event, const fabrt_result_t *result)
 {
-	return (struct entry){
+	return (struct journal_item){
 		.kind = (int)event,
 		.moment = next_moment(),
 		.peer = result->peer,
@@ -29,10 +29,10 @@ struct entry entry_of_event(fabrt_event_t event, const fabrt_result_t *result)
 	};
 }
 
-struct entry entry_of_message(const fabrt_message_t *message)
+struct journal_item item_of_message(const fabrt_message_t *message)
 {
-	struct entry entry = {
-		.kind = ENTRY_MESSAGE,
+	struct journal_item item = {
+		.kind = ITEM_MESSAGE,
 		.moment = next_moment(),
 		.peer = message->peer,
 		.peer_data = message->peer_data,
@@ -45,12 +45,12 @@ struct entry entry_of_message(const fabrt_message_t *message)
 		.is_aligned = (uintptr_t)message->data % 8 == 0,
 	};
 
-	if (message->len >= sizeof(entry.value))
-		memcpy(&entry.value, message->data, sizeof(entry.value));
-	return entry;
+	if (message->len >= sizeof(item.value))
+		memcpy(&item.value, message->data, sizeof(item.value));
+	return item;
 }
 
-void journal_add(struct journal *journal, const struct entry *entry)
+void journal_add(struct journal *journal, const struct journal_item *item)
 {
 	size_t length = journal->length;
 
@@ -58,7 +58,7 @@ void journal_add(struct journal *journal, const struct entry *entry)
 		fputs("the journal is full\n", stderr);
 		abort();
 	}
-	journal->entries[length] = *entry;
+	journal->items[length] = *item;
 	journal->length = length + 1;
 }
 
@@ -68,7 +68,7 @@ size_t journal_count(const struct journal *journal, int kind)
 	size_t count = 0;
 
 	for (size_t i = 0; i < length; i++)
-		count += journal->entries[i].kind == kind;
+		count += journal->items[i].kind == kind;
 	return count;
 }
 
@@ -78,20 +78,20 @@ size_t journal_count_besides_rails(const struct journal *journal)
 	size_t count = 0;
 
 	for (size_t i = 0; i < length; i++) {
-		int kind = journal->entries[i].kind;
+		int kind = journal->items[i].kind;
 
 		count += kind != FABRT_EVENT_RAIL_DOWN && kind != FABRT_EVENT_RAIL_UP;
 	}
 	return count;
 }
 
-const struct entry *journal_find(const struct journal *journal, int kind, size_t index)
+const struct journal_item *journal_find(const struct journal *journal, int kind, size_t index)
 {
 	size_t length = journal->length;
 
 	for (size_t i = 0; i < length; i++) {
-		if (journal->entries[i].kind == kind && index-- == 0)
-			return &journal->entries[i];
+		if (journal->items[i].kind == kind && index-- == 0)
+			return &journal->items[i];
 	}
 	return NULL;
 }

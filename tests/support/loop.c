@@ -28,9 +28,9 @@ static size_t runtime_count;
 
 static void record_event(void *journal, fabrt_event_t event, const fabrt_result_t *result)
 {
-	struct entry entry = entry_of_event(event, result);
+	struct journal_item item = item_of_event(event, result);
 
-	journal_add(journal, &entry);
+	journal_add(journal, &item);
 }
 
 static void echo(void *arg, const fabrt_message_t *message)
@@ -70,7 +70,7 @@ static struct runtime *runtime_find(const fabrt_t *rt)
 		if (runtimes[i].rt == rt)
 			return &runtimes[i];
 	}
-	fail_at(PLACE(rt), "not a runtime from runtime_open, or closed");
+	fail_at(SOURCE_LINE(rt), "not a runtime from runtime_open, or closed");
 }
 
 void runtime_close(fabrt_t *rt)
@@ -154,20 +154,20 @@ void turn_for_ms(unsigned duration_ms)
 		turn((int)(end_ms - at_ms));
 }
 
-void turn_before(struct place place, uint64_t deadline_ms, int timeout_ms)
+void turn_before(struct source_line where, uint64_t deadline_ms, int timeout_ms)
 {
 	turn(timeout_ms);
 	if (now_ms() >= deadline_ms)
-		fail_at(place, "did not happen in time");
+		fail_at(where, "did not happen in time");
 }
 
-const struct entry *await_entry_at(struct place place, const struct journal *journal, int kind,
-				   size_t index)
+const struct journal_item *await_item_at(struct source_line where, const struct journal *journal,
+					 int kind, size_t index)
 {
-	uint64_t deadline_ms = now_ms() + PATIENCE_MS;
-	const struct entry *entry;
+	uint64_t deadline_ms = now_ms() + WAIT_TIMEOUT_MS;
+	const struct journal_item *item;
 
-	while (!(entry = journal_find(journal, kind, index)))
-		turn_before(place, deadline_ms, 1);
-	return entry;
+	while (!(item = journal_find(journal, kind, index)))
+		turn_before(where, deadline_ms, 1);
+	return item;
 }

@@ -37,7 +37,8 @@ int main(int argc, char **argv)
 		puts("io_uring is forbidden here");
 		return EXIT_SKIPPED;
 	}
-	/* For a run by hand. Debian's libfabric would catch crashes, and write them to files. */
+	/* Defaults for a run by hand. Debian's libfabric would otherwise catch crashes and write
+	 * them to files. */
 	setenv("IPATH_NO_BACKTRACE", "1", 0);
 	setenv("FABRT_PROVIDER", "tcp", 0);
 

@@ -13,11 +13,11 @@ static void check_called_once(void *arg)
 		fail_at(outcome->made, "its callback never ran");
 }
 
-struct outcome *outcome_new_at(struct place place, uint32_t flags)
+struct outcome *outcome_new_at(struct source_line where, uint32_t flags)
 {
 	struct outcome *outcome = buffer_new(sizeof(*outcome));
 
-	outcome->made = place;
+	outcome->made = where;
 	outcome->op = (fabrt_op_t){
 		.done = outcome_record,
 		.arg = outcome,
@@ -72,10 +72,10 @@ const fabrt_op_t *never(void)
 
 int await(struct outcome *outcome)
 {
-	uint64_t deadline_ms = now_ms() + PATIENCE_MS;
+	uint64_t deadline_ms = now_ms() + WAIT_TIMEOUT_MS;
 
 	while (outcome->calls == 0)
-		turn_before(outcome->made, deadline_ms, PATIENCE_MS);
+		turn_before(outcome->made, deadline_ms, WAIT_TIMEOUT_MS);
 	return outcome->result.status;
 }
 
@@ -85,9 +85,9 @@ int settle(struct outcome *outcome, int rc)
 	return outcome->refused ? rc : await(outcome);
 }
 
-void check_ends(struct place place, struct outcome *outcome, int status)
+void check_ends(struct source_line where, struct outcome *outcome, int status)
 {
 	if (await(outcome) != status)
-		fail_at(place, "ended with %s, not %s: %s", status_name(outcome->result.status),
+		fail_at(where, "ended with %s, not %s: %s", status_name(outcome->result.status),
 			status_name(status), outcome->result.detail);
 }

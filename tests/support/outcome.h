@@ -1,5 +1,5 @@
-/* How an operation ended. A scenario fails unless each of its outcomes gets exactly one callback,
- * or none if settle was told that the operation was refused. */
+/* An outcome records how an operation ended. A scenario fails unless each outcome gets exactly one
+ * callback, or none if `settle` was told that the submit failed. */
 #ifndef TESTS_OUTCOME_H
 #define TESTS_OUTCOME_H
 
@@ -9,34 +9,34 @@
 #include "check.h"
 
 struct outcome {
-	fabrt_op_t op; /* Submit with this, after changing it if need be. */
+	fabrt_op_t op; /* Pass this to the submit call. A test may change it first. */
 	fabrt_ticket_t ticket;
 	unsigned calls;
 	bool refused;
 	uint64_t moment;       /* See next_moment. */
-	fabrt_result_t result; /* Its detail and data are copies. */
-	struct place made;
+	fabrt_result_t result; /* `detail` and `data` point to copies. */
+	struct source_line made;
 };
 
-/* Lasts to the end of the scenario. */
-#define outcome_new() outcome_new_at(PLACE(outcome), 0)
-#define outcome_with(flags) outcome_new_at(PLACE(outcome), flags)
-struct outcome *outcome_new_at(struct place place, uint32_t flags);
+/* The result is valid until the scenario ends. */
+#define outcome_new() outcome_new_at(SOURCE_LINE(outcome), 0)
+#define outcome_with(flags) outcome_new_at(SOURCE_LINE(outcome), flags)
+struct outcome *outcome_new_at(struct source_line where, uint32_t flags);
 
 /* The callback of an outcome's op, for fabrt_post and for callbacks that wrap it. */
 void outcome_record(void *arg, const fabrt_result_t *result);
 
-/* For a call that must be refused: its callback fails the test. */
+/* Returns an op for a submit that must fail. The op's callback fails the test. */
 const fabrt_op_t *never(void);
 
-/* Turns until the callback, and gives its status. A lone runtime sleeps for as long as fabrt lets
- * it, so a lost wake-up fails the test. */
+/* Turns until the callback, and returns the status. If there is only one runtime, it sleeps for as
+ * long as fabrt allows, so a lost wake-up fails the test. */
 int await(struct outcome *outcome);
 
-/* The status of an operation whose submit returned `rc`, whether from there or its callback. */
+/* Returns `rc` if the submit failed. Otherwise waits for the callback and returns its status. */
 int settle(struct outcome *outcome, int rc);
 
-#define assert_ends(outcome, status) check_ends(PLACE(outcome), outcome, status)
-void check_ends(struct place place, struct outcome *outcome, int status);
+#define assert_ends(outcome, status) check_ends(SOURCE_LINE(outcome), outcome, status)
+void check_ends(struct source_line where, struct outcome *outcome, int status);
 
 #endif

@@ -8,7 +8,8 @@ struct pair pair;
 static void pair_forget(void *arg)
 {
 	(void)arg;
-	pair = (struct pair){0}; /* Or LeakSanitizer would count what it reaches as in use. */
+	pair = (struct pair){
+		0}; /* Otherwise LeakSanitizer would treat memory reachable from here as in use. */
 }
 
 void pair_form(fabrt_t *rt, struct target *target)
@@ -155,21 +156,21 @@ const void *command(uint32_t method, const void *data, size_t len)
 	return called->result.data;
 }
 
-const struct exposed *target_register(size_t offset, size_t len, uint32_t access)
+const struct registration *target_register(size_t offset, size_t len, uint32_t access)
 {
 	struct range range = {.offset = offset, .len = len, .access = access};
 
 	return command(METHOD_REGISTER, &range, sizeof(range));
 }
 
-const struct exposed *target_register_on(size_t offset, size_t len, struct rail_list rails)
+const struct registration *target_register_on(size_t offset, size_t len, struct rail_list rails)
 {
 	struct listed_range range = {.offset = offset, .len = len, .rails = rails};
 
 	return command(METHOD_REGISTER_ON, &range, sizeof(range));
 }
 
-const struct exposed *target_window(fabrt_mem_t of, size_t offset, size_t len, uint32_t access)
+const struct registration *target_window(fabrt_mem_t of, size_t offset, size_t len, uint32_t access)
 {
 	struct range range = {.mem = of, .offset = offset, .len = len, .access = access};
 
@@ -185,28 +186,28 @@ void target_deregister(fabrt_mem_t mem)
 
 const fabrt_key_t *revoked_key(void)
 {
-	const struct exposed *region = target_register(0, TARGET_MEMORY, ALL_RIGHTS);
+	const struct registration *region = target_register(0, TARGET_MEMORY, ALL_RIGHTS);
 
 	target_deregister(region->mem);
 	return &region->key;
 }
 
-struct exposed register_here(void *addr, size_t len, uint32_t access)
+struct registration register_local(void *addr, size_t len, uint32_t access)
 {
 	fabrt_region_t region = {.addr = addr, .len = len, .access = access};
-	struct exposed exposed;
+	struct registration registration;
 
-	assert_ok(fabrt_register(pair.rt, &region, &exposed.mem));
-	assert_ok(fabrt_key(pair.rt, exposed.mem, &exposed.key));
-	return exposed;
+	assert_ok(fabrt_register(pair.rt, &region, &registration.mem));
+	assert_ok(fabrt_key(pair.rt, registration.mem, &registration.key));
+	return registration;
 }
 
-struct exposed register_here_on(void *addr, size_t len, struct rail_list rails)
+struct registration register_local_on(void *addr, size_t len, struct rail_list rails)
 {
 	fabrt_region_t region = {.addr = addr, .len = len, .access = ALL_RIGHTS};
-	struct exposed exposed;
+	struct registration registration;
 
-	assert_ok(fabrt_register_on(pair.rt, &region, rails.at, rails.count, &exposed.mem));
-	assert_ok(fabrt_key(pair.rt, exposed.mem, &exposed.key));
-	return exposed;
+	assert_ok(fabrt_register_on(pair.rt, &region, rails.at, rails.count, &registration.mem));
+	assert_ok(fabrt_key(pair.rt, registration.mem, &registration.key));
+	return registration;
 }

@@ -1,4 +1,5 @@
-/* The usual cast of a scenario: a runtime here, connected to a target. */
+/* The pair is the usual setup of a scenario: a runtime in the test's process, connected to a
+ * target. */
 #ifndef TESTS_PAIR_H
 #define TESTS_PAIR_H
 
@@ -12,7 +13,7 @@ struct pair {
 	struct target *target;
 	struct journal *target_journal;
 	uint8_t *target_memory; /* TARGET_MEMORY bytes, zero at first. */
-	const fabrt_key_t *key; /* For all of them, with all rights. */
+	const fabrt_key_t *key; /* For all of target_memory, with all rights. */
 };
 
 extern struct pair pair;
@@ -21,7 +22,7 @@ extern struct pair pair;
 void pair_form(fabrt_t *rt, struct target *target);
 /* Starts both sides with these extra settings, which may be NULL. */
 void pair_prepare(const char *settings, const char *target_settings);
-/* Also connects them. */
+/* Like pair_prepare, and also connects the two sides. */
 void pair_open_with(const char *settings, const char *target_settings);
 void pair_open(void);
 
@@ -30,7 +31,8 @@ fabrt_peer_t connect_now(fabrt_t *rt, const char *address);
 /* Makes a call and checks its reply: the peer is still connected. */
 void assert_echoes(fabrt_t *rt, fabrt_peer_t peer);
 
-/* Each runs one operation to its end, and gives its status from the call or the callback. */
+/* Each function runs one operation to its end, and returns the status of the submit or of the
+ * callback. */
 int write_now(const void *from, size_t len, const fabrt_key_t *key, uint64_t offset);
 int read_now(void *to, size_t len, const fabrt_key_t *key, uint64_t offset);
 int writev_now(const fabrt_segment_t *segments, size_t count);
@@ -38,27 +40,29 @@ int readv_now(const fabrt_segment_t *segments, size_t count);
 int atomic_now(fabrt_atomic_t what, const fabrt_key_t *key, uint64_t offset, uint64_t *old);
 int flush_now(void);
 
-/* Each submits one operation, which must be accepted. */
+/* Each function submits one operation, and asserts that the submit succeeds. */
 struct outcome *start_send(uint32_t method, const void *data, size_t len);
 struct outcome *start_call(uint32_t method, const void *data, size_t len);
 struct outcome *start_write(const void *from, size_t len, const fabrt_key_t *key, uint64_t offset);
 struct outcome *start_read(void *to, size_t len, const fabrt_key_t *key, uint64_t offset);
 struct outcome *start_flush(void);
 
-/* Calls a method whose reply's code must be 0, and gives the reply. */
+/* Calls a method of the target, asserts that the reply's code is 0, and returns the reply's
+ * data. */
 const void *command(uint32_t method, const void *data, size_t len);
 
 /* Regions and windows in the target's memory. */
-const struct exposed *target_register(size_t offset, size_t len, uint32_t access);
-const struct exposed *target_register_on(size_t offset, size_t len, struct rail_list rails);
-const struct exposed *target_window(fabrt_mem_t of, size_t offset, size_t len, uint32_t access);
+const struct registration *target_register(size_t offset, size_t len, uint32_t access);
+const struct registration *target_register_on(size_t offset, size_t len, struct rail_list rails);
+const struct registration *target_window(fabrt_mem_t of, size_t offset, size_t len,
+					 uint32_t access);
 void target_deregister(fabrt_mem_t mem);
-/* A key to all of the memory that only the target knows to be dead: an operation with it is
- * accepted, and fails later. */
+/* Returns a key to a region that the target has deregistered. Only the target knows that, so a
+ * submit with the key succeeds and the operation fails later. */
 const fabrt_key_t *revoked_key(void);
 
-/* A region of the pair's own runtime. */
-struct exposed register_here(void *addr, size_t len, uint32_t access);
-struct exposed register_here_on(void *addr, size_t len, struct rail_list rails);
+/* Registers a region with pair.rt. */
+struct registration register_local(void *addr, size_t len, uint32_t access);
+struct registration register_local_on(void *addr, size_t len, struct rail_list rails);
 
 #endif

@@ -1,4 +1,4 @@
-/* What a test and its target process agree on. */
+/* The protocol between a test and its target process. */
 #ifndef TESTS_PROTOCOL_H
 #define TESTS_PROTOCOL_H
 
@@ -24,42 +24,45 @@ struct shared {
 	fabrt_mem_t mem; /* All of the memory, with all rights. */
 	fabrt_key_t key;
 	int port;
-	/* Set by the test: each journal entry has the digest of this much of the memory. */
+	/* Set by the test: each journal item has the digest of this many bytes of `memory`. */
 	atomic_size_t watched_len;
 	atomic_size_t allocations;
 	struct journal journal; /* Every event, and the messages of NOTE and HOLD. */
 };
 
-/* Unless it says otherwise, a reply's code is 0 or a positive errno value. */
+/* The target's methods. A reply's code is 0 or a positive errno value, unless stated otherwise. */
 enum {
 	/* Replies with the message and ECHO_CODE. */
 	METHOD_ECHO = 1,
-	/* Enters the message in the journal. */
+	/* Adds the message to the journal. */
 	METHOD_NOTE,
-	/* Enters the call in the journal, and leaves it unanswered. */
+	/* Adds the call to the journal, and does not reply. */
 	METHOD_HOLD,
 	/* Answers the held calls, the latest first, with their first 8 bytes as the data. */
 	METHOD_RELEASE,
-	/* Calls the sender's METHOD_ECHO with the message, and replies as that does. */
+	/* Calls the sender's METHOD_ECHO with the message, and forwards the reply. */
 	METHOD_CALL_BACK,
-	/* struct transfer: moves the start of the memory to or from the sender's key. */
+	/* Take a struct transfer. Write the start of `memory` to the sender's key, or read from the
+	 * key. */
 	METHOD_WRITE_BACK,
 	METHOD_READ_BACK,
-	/* struct range: replies with a struct exposed. */
+	/* Take a struct range, and reply with a struct registration. */
 	METHOD_REGISTER,
 	METHOD_WINDOW,
-	/* struct listed_range: replies with a struct exposed. */
+	/* Takes a struct listed_range, and replies with a struct registration. */
 	METHOD_REGISTER_ON,
-	/* A path and its NUL: maps and registers all of that file; replies with a struct exposed.
-	 */
+	/* Takes a path and its NUL. Maps and registers that file, and replies with a struct
+	 * registration. */
 	METHOD_REGISTER_FILE,
-	/* Registers a vast mapping of the memory; replies with a struct exposed. */
+	/* Registers a vast mapping (see bytes.h) of `memory`, and replies with a struct
+	 * registration. */
 	METHOD_REGISTER_VAST,
-	/* struct range: in the callback, fills the range of the memory with POISON and replies. */
+	/* Takes a struct range. The deregister's callback fills the range with POISON, and
+	 * replies. */
 	METHOD_DEREGISTER,
 	/* Drops the sender. */
 	METHOD_DISCONNECT,
-	/* An int: the number of a system call that is to fail from now on. */
+	/* Takes an int: the number of a system call that must fail from now on. */
 	METHOD_FORBID,
 	/* Has no handler. */
 	METHOD_UNSERVED,
@@ -83,7 +86,7 @@ struct listed_range {
 	struct rail_list rails;
 };
 
-struct exposed {
+struct registration {
 	fabrt_mem_t mem;
 	fabrt_key_t key;
 };

@@ -17,7 +17,8 @@
 
 void scenario_run(void (*body)(void));
 
-/* Runs fn at the end of the scenario, once its runtimes are closed; the latest first. */
+/* Runs fn at the end of the scenario, after its runtimes are closed. The function deferred last
+ * runs first. */
 void defer(void (*fn)(void *arg), void *arg);
 
 /* Memory that lasts to the end of the scenario: zeroed, or filled by pattern_fill. */

@@ -4,8 +4,8 @@
 
 #include <stdbool.h>
 
-/* It fails with EPERM from now on, in the calling thread and in what that starts. False, with
- * errno, if no filter can be installed. */
+/* Makes the system call fail with EPERM, in the calling thread and in the threads and processes
+ * that it starts. Returns false and sets errno if no filter can be installed. */
 bool forbid_system_call(int number);
 
 #endif

@@ -104,7 +104,7 @@ size_t count_fds(const char *text)
 	size_t count = 0;
 
 	if (!fds)
-		fail_at(PLACE(fds), "%s", strerror(errno));
+		fail_at(SOURCE_LINE(fds), "%s", strerror(errno));
 	for (struct dirent *fd = readdir(fds); fd; fd = readdir(fds)) {
 		char link[256] = "";
 

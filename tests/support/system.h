@@ -1,5 +1,5 @@
-/* The test's surroundings. A change to them holds for the calling thread and for the threads and
- * processes that it starts later. A function that lacks the privilege skips the test. */
+/* Changes the test's view of the system. A change applies to the calling thread, and to the threads
+ * and processes that it starts later. A function that lacks the privilege skips the test. */
 #ifndef TESTS_SYSTEM_H
 #define TESTS_SYSTEM_H
 
@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 bool io_uring_is_allowed(void);
-/* As a container's seccomp profile does. */
+/* Makes io_uring_setup fail, as a container's seccomp profile does. */
 void forbid_io_uring(void);
 
 /* Moves to a new network namespace that has only loopback. */
@@ -16,16 +16,17 @@ void enter_private_network(void);
 /* Moves to a new mount namespace, in which the file at `path` holds `text`. */
 void replace_file_privately(const char *path, const char *text);
 
-/* The path of a new file that holds `text`, to the end of the scenario. */
+/* Returns the path of a new file that holds `text`. The end of the scenario removes the file. */
 const char *temporary_file(const char *text);
 
-/* A socket of this type, bound to *port on 127.0.0.1; a port of 0 is replaced by the one given. */
+/* Returns a socket bound to *port on 127.0.0.1. If *port is 0, stores the port that the kernel
+ * chose. */
 int loopback_socket(int type, int *port);
 
-/* How many of this process's fds have `text` in what they link to in /proc. */
+/* Counts this process's fds whose link in /proc/self/fd contains `text`. */
 size_t count_fds(const char *text);
 
-/* Removes the files that the shm provider has left for a process, and gives their number. */
+/* Removes the files that the shm provider has left for a process, and returns their number. */
 size_t remove_shm_files(pid_t pid);
 
 #endif

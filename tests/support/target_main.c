@@ -50,16 +50,16 @@ static void answer_status(fabrt_request_t request, int status)
 	answer(request, (uint32_t)-status, NULL, 0);
 }
 
-static void record(struct entry entry)
+static void record(struct journal_item item)
 {
-	entry.watched = target_memory_digest();
-	journal_add(&shared->journal, &entry);
+	item.watched = target_memory_digest();
+	journal_add(&shared->journal, &item);
 }
 
 static void on_event(void *arg, fabrt_event_t event, const fabrt_result_t *result)
 {
 	(void)arg;
-	record(entry_of_event(event, result));
+	record(item_of_event(event, result));
 }
 
 static const void *body_of(const fabrt_message_t *message, size_t len)
@@ -106,17 +106,17 @@ static void echo(const fabrt_message_t *message)
 
 static void note(const fabrt_message_t *message)
 {
-	record(entry_of_message(message));
+	record(item_of_message(message));
 	answer_status(message->request, 0);
 }
 
 static void hold(const fabrt_message_t *message)
 {
-	struct entry entry = entry_of_message(message);
+	struct journal_item item = item_of_message(message);
 
 	require(held_count < MAX_HELD, "hold another call");
-	held[held_count++] = (struct held){message->request, entry.value};
-	record(entry);
+	held[held_count++] = (struct held){message->request, item.value};
+	record(item);
 }
 
 static void release(const fabrt_message_t *message)
@@ -155,30 +155,30 @@ static void read_back(const fabrt_message_t *message)
 					  &from->key, 0, &op));
 }
 
-static void answer_exposed(fabrt_request_t request, int rc, fabrt_mem_t mem)
+static void answer_registration(fabrt_request_t request, int rc, fabrt_mem_t mem)
 {
-	struct exposed exposed = {.mem = mem};
+	struct registration registration = {.mem = mem};
 
 	if (rc == 0)
-		rc = fabrt_key(runtime, mem, &exposed.key);
-	answer(request, (uint32_t)-rc, &exposed, sizeof(exposed));
+		rc = fabrt_key(runtime, mem, &registration.key);
+	answer(request, (uint32_t)-rc, &registration, sizeof(registration));
 }
 
-static void expose(fabrt_request_t request, void *addr, size_t len, uint32_t access)
+static void register_memory(fabrt_request_t request, void *addr, size_t len, uint32_t access)
 {
 	fabrt_region_t region = {.addr = addr, .len = len, .access = access};
 	fabrt_mem_t mem = {0};
 	int rc = fabrt_register(runtime, &region, &mem);
 
-	answer_exposed(request, rc, mem);
+	answer_registration(request, rc, mem);
 }
 
 static void register_range(const fabrt_message_t *message)
 {
 	const struct range *range = body_of(message, sizeof(*range));
 
-	expose(message->request, shared->memory + range->offset, range->len,
-	       (uint32_t)range->access);
+	register_memory(message->request, shared->memory + range->offset, range->len,
+			(uint32_t)range->access);
 }
 
 static void register_on_rails(const fabrt_message_t *message)
@@ -189,7 +189,7 @@ static void register_on_rails(const fabrt_message_t *message)
 	fabrt_mem_t mem = {0};
 	int rc = fabrt_register_on(runtime, &region, range->rails.at, range->rails.count, &mem);
 
-	answer_exposed(message->request, rc, mem);
+	answer_registration(message->request, rc, mem);
 }
 
 static void register_file(const fabrt_message_t *message)
@@ -200,12 +200,12 @@ static void register_file(const fabrt_message_t *message)
 
 	require(addr != MAP_FAILED, "map a file");
 	close(fd);
-	expose(message->request, addr, len, ALL_RIGHTS);
+	register_memory(message->request, addr, len, ALL_RIGHTS);
 }
 
 static void register_vast(const fabrt_message_t *message)
 {
-	expose(message->request, vast_map(TARGET_SHARED_FD), VAST_LEN, ALL_RIGHTS);
+	register_memory(message->request, vast_map(TARGET_SHARED_FD), VAST_LEN, ALL_RIGHTS);
 }
 
 static void open_window(const fabrt_message_t *message)
@@ -215,7 +215,7 @@ static void open_window(const fabrt_message_t *message)
 	int rc = fabrt_window(runtime, range->mem, range->offset, range->len,
 			      (uint32_t)range->access, &window);
 
-	answer_exposed(message->request, rc, window);
+	answer_registration(message->request, rc, window);
 }
 
 static void deregister(const fabrt_message_t *message)
@@ -298,6 +298,7 @@ int main(int argc, char **argv)
 
 	require(fabrt_run(runtime) == 0, "run its loop");
 	target_memory_close(runtime);
-	runtime = NULL; /* Or LeakSanitizer would count what it still reaches as in use. */
+	runtime = NULL; /* Otherwise LeakSanitizer would treat memory reachable from here as in use.
+			 */
 	return EXIT_SUCCESS;
 }

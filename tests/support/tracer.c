@@ -18,7 +18,8 @@
 /* Shared with the child that does the tracing. */
 struct tracer {
 	pid_t pid;
-	atomic_size_t stops; /* One on entering a system call, and one on leaving it. */
+	atomic_size_t stops; /* The traced process stops once on entering a system call, and once on
+				leaving it. */
 };
 
 static _Noreturn void trace(struct tracer *tracer, pid_t pid, int ready_fd)

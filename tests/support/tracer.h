@@ -9,7 +9,7 @@ struct tracer;
 
 /* Skips the test where ptrace is forbidden. */
 struct tracer *tracer_start(pid_t pid);
-/* Gives the count. */
+/* Stops tracing, and returns the count. */
 size_t tracer_finish(struct tracer *tracer);
 
 #endif

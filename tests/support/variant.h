@@ -1,5 +1,6 @@
-/* What a scenario may expect of the rails that the environment has chosen. It is stated here, and
- * not asked of the library, so that a wrong row in the library's own table shows. */
+/* A variant is one setting of the environment under which a suite runs. This file states what to
+ * expect of each variant's rails. It does not ask the library, so that a wrong row in the library's
+ * provider table fails a test. */
 #ifndef TESTS_VARIANT_H
 #define TESTS_VARIANT_H
 
@@ -13,13 +14,13 @@ static inline bool provider_is(const char *name)
 	return variant_is("FABRT_PROVIDER", name);
 }
 
-/* For the runtimes and targets that start from now on, whatever the variant. */
+/* Overrides the variant's provider for the runtimes and targets that start from now on. */
 static inline void use_provider(const char *name)
 {
 	setenv("FABRT_PROVIDER", name, 1);
 }
 
-/* They have ports, and their traffic is on loopback. */
+/* Such rails have ports, and their traffic is on loopback. */
 static inline bool rails_are_tcp(void)
 {
 	return provider_is("tcp");
@@ -35,7 +36,7 @@ static inline bool rails_are_strict(void)
 	return getenv("STRICT_PROFILE") != NULL;
 }
 
-/* For a scenario that counts costs, to which a failover would add its own. Call it first. */
+/* Call this first in a scenario that counts costs, because a failover would add to them. */
 static inline void inject_no_errors(void)
 {
 	unsetenv("STRICT_ERRORS");
@@ -47,8 +48,8 @@ static inline bool rails_are_connectionless(void)
 	       !(rails_are_tcp() || rails_are_local() || provider_is("verbs"));
 }
 
-/* They have no wait fd. */
-static inline bool rails_nap(void)
+/* Such rails have no wait fd, so the loop polls them at intervals. */
+static inline bool rails_are_polled(void)
 {
 	return provider_is("shm") || provider_is("efa") || provider_is("plain");
 }

@@ -1,5 +1,5 @@
-/* fabrt_post and fabrt_stop from other threads, and a runtime that changes hands. Meant for
- * ThreadSanitizer, which Criterion's runner does not get along with; so a plain program. */
+/* fabrt_post and fabrt_stop from other threads, and a runtime that moves between threads. This is a
+ * plain program, because Criterion's runner does not work under ThreadSanitizer. */
 #include <errno.h>
 #include <fabrt/fabrt.h>
 #include <poll.h>

@@ -48,7 +48,7 @@ Test(topo, is_listed_and_has_help)
 	assert_printed(&topo, "--xml FILE");
 }
 
-Test(topo, deals_the_nics_of_a_switch_to_its_gaudis)
+Test(topo, assigns_the_nics_of_a_switch_to_its_gaudis)
 {
 	assert_shows("--xml gaudi.xml --nics 11:02.0,11:03.0,a1:01.0,a2:01.0 --tsv",
 		     "0000:11:00.0\t0000:11:02.0\n"
@@ -76,7 +76,7 @@ Test(topo, gives_a_bond_to_every_accelerator)
 }
 
 /* It also has two console chips and an NVSwitch, which get no line, and a GPU of the VGA class. */
-Test(topo, deals_uneven_pools)
+Test(topo, assigns_uneven_pools)
 {
 	assert_shows("--xml uneven.xml --tsv "
 		     "--nics 1:00:05.0,1:00:04.0,20:00.0,10:02.2,10:02.1,10:02.0",
@@ -159,7 +159,7 @@ Test(topo, says_when_there_are_no_accelerators)
 	assert_shows("--tsv", "");
 }
 
-Test(topo, refuses_a_file_that_is_cut_short)
+Test(topo, refuses_a_truncated_file)
 {
 	static const size_t lengths[] = {0, 20, 90, 110, 700, 1500};
 

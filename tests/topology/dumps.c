@@ -10,7 +10,7 @@
 
 enum {
 	ROWS = 70,
-	MOST_ROWS = 256,
+	MAX_ROWS = 256,
 };
 
 /* The first three columns. */
@@ -18,7 +18,7 @@ struct table {
 	size_t count;
 	struct row {
 		char file[64], device[32], detail[256];
-	} rows[MOST_ROWS];
+	} rows[MAX_ROWS];
 };
 
 static const char *folder(void)
@@ -36,7 +36,7 @@ static void read_table(const char *name, struct table *table)
 	for (struct row *row = table->rows;
 	     fscanf(file, "%63s %31s %255s%*[^\n]", row->file, row->device, row->detail) == 3;
 	     row++)
-		cr_assert_lt(++table->count, MOST_ROWS);
+		cr_assert_lt(++table->count, MAX_ROWS);
 	cr_assert(feof(file), "%s has a bad row after %zu", name, table->count);
 	fclose(file);
 }

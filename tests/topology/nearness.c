@@ -11,7 +11,7 @@ static struct rails rails = {.loop = &loop};
 static struct nearness nearness = {.rails = &rails};
 static unsigned rebindings;
 
-/* Takes the place of the C library's, for hwloc. */
+/* Replaces the C library's function, for hwloc. */
 int sched_setaffinity(pid_t pid, size_t cpusetsize, const cpu_set_t *cpuset)
 {
 	(void)pid, (void)cpusetsize, (void)cpuset;
@@ -44,7 +44,7 @@ static void put_rails(const char *const *nics)
 	}
 }
 
-/* A bit for each; 0 stands for all. */
+/* Returns one bit for each rail; 0 stands for all rails. */
 static uint64_t rails_near(const char *device)
 {
 	uint32_t list[MAX_RAILS];
@@ -72,7 +72,7 @@ Test(nearness, reaches_the_last_of_the_most_rails)
 	cr_assert_eq(rails_near("11:01.0"), UINT64_C(1) << (MAX_RAILS - 1));
 }
 
-Test(nearness, deals_evenly_to_a_make_that_only_its_driver_knows)
+Test(nearness, assigns_evenly_to_a_make_that_only_its_driver_knows)
 {
 	put_rails_on("11:02.0", "b0:02.0", "b0:03.0");
 	cr_assert_eq(rails_near("b0:01.0"), 1 << 2);

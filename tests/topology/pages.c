@@ -1,4 +1,4 @@
-/* Which node holds some memory, under a kernel that is made to tell of several. */
+/* Finding the NUMA node of some memory, with system calls faked to report several nodes. */
 #include "topology/topology.h"
 
 #include <criterion/criterion.h>

@@ -1,5 +1,5 @@
-/* Which rails carry a region of host memory. The memory is on this host's node 0, which the
- * machine's file furnishes with NICs. */
+/* Which rails carry a region of host memory. The memory is on this host's node 0, and the machine's
+ * XML file says which NICs that node has. */
 #include "harness.h"
 
 #include <linux/mempolicy.h>
@@ -60,7 +60,7 @@ static unsigned rails_of_a_new_region(void)
 {
 	uint8_t *from = pattern_new(LARGE, 1);
 
-	register_here(from, LARGE, 0);
+	register_local(from, LARGE, 0);
 	return rails_that_write(from);
 }
 

@@ -44,7 +44,8 @@ Test(ranges, finds_a_covering_range_whenever_a_scan_does)
 	cr_assert(hits > 5000 && hits < 45000, "both outcomes must be common");
 }
 
-/* Some begin together, and most searches come between two changes, as its list needs. */
+/* Some ranges start at the same address. Most searches come between two changes, which exercises
+ * the index's list. */
 Test(range_index, finds_what_its_tree_does_and_nothing_that_was_removed)
 {
 	static struct range all[RANGES];

@@ -1,21 +1,21 @@
-/* What a test and its device target agree on. Orders travel over a socket of their own, so a test
- * sees the target's memory without fabrt, and without giving the target's loop a turn. */
+/* The protocol between a test and its device target. Orders travel over their own socket, so a test
+ * sees the target's memory without fabrt, and without a turn of the target's loop. */
 #pragma once
 
 #include "pool.h"
 #include "protocol.h"
 #include "standin.h"
 
-#define LARGEST_ACCESS (24 * MIB)
+#define MAX_ACCESS (24 * MIB)
 
 struct stretch {
 	size_t pool, offset, len;
 };
 
 struct device_shared {
-	uint8_t data[LARGEST_ACCESS]; /* of ORDER_STORE and ORDER_LOAD */
+	uint8_t data[MAX_ACCESS]; /* of ORDER_STORE and ORDER_LOAD */
 	struct standin_board board;
-	struct stretch watched; /* each journal entry has its digest */
+	struct stretch watched; /* each journal item has this range's digest */
 	atomic_size_t deregistered;
 };
 
@@ -30,9 +30,9 @@ static inline struct device_shared *device_shared_in(struct shared *mapping)
 enum order_type {
 	ORDER_STORE,
 	ORDER_LOAD,
-	ORDER_ALLOCATE, /* and register */
+	ORDER_ALLOCATE, /* also registers the pool */
 	ORDER_WINDOW,
-	ORDER_DEREGISTER, /* and in its callback, free the pool and count up */
+	ORDER_DEREGISTER, /* the callback frees the pool and counts in `deregistered` */
 };
 
 struct order {
@@ -46,5 +46,5 @@ struct order {
 struct receipt {
 	int status;
 	size_t pool;
-	struct exposed exposed;
+	struct registration registration;
 };

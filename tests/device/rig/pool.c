@@ -65,7 +65,7 @@ static void free_host(struct pool *pool)
 	munmap(pool->bytes, pool->len);
 }
 
-/* A memfd stands in for it, under an address that faults. */
+/* A memfd stands in for the dmabuf. The pool's address faults when touched. */
 static void allocate_dmabuf(struct pool *pool)
 {
 	pool->fd = memfd_create("callers-dmabuf", MFD_CLOEXEC);

@@ -31,12 +31,12 @@ const char *kind_name(enum kind kind);
 
 /* Any failure aborts. */
 struct pool pool_new(enum kind kind, size_t len);
-/* Harmless on one that is freed. */
+/* Does nothing if the pool is already freed. */
 void pool_free(struct pool *pool);
-/* These act as work launched now would: they wait for none of fabrt's copies. */
+/* These copy as an application's new kernel would: they wait for none of fabrt's copies. */
 void pool_store(const struct pool *pool, size_t offset, const void *from, size_t len);
 void pool_load(const struct pool *pool, size_t offset, void *to, size_t len);
-/* Leaves the kind to be detected, but for a dmabuf. */
+/* Describes the pool. fabrt must detect the kind of memory, except for a dmabuf. */
 fabrt_region_t pool_region(const struct pool *pool, uint32_t access);
 
 /* Gives back what the drivers hold for this process, once every pool is freed. */

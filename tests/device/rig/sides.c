@@ -10,20 +10,21 @@ struct standin_board *boards[2];
 struct device_shared *shared;
 static int orders;
 
-static void finish_here(void *arg)
+static void finish_local(void *arg)
 {
 	(void)arg;
 	pools_finish();
-	pair = (struct pair){0}; /* Or LeakSanitizer would count what it reaches as in use. */
+	pair = (struct pair){
+		0}; /* Otherwise LeakSanitizer would treat memory reachable from here as in use. */
 }
 
 void side_begin(void)
 {
 	static struct standin_board board;
 
-	standin_use_board(boards[HERE] = &board);
+	standin_use_board(boards[LOCAL] = &board);
 	standin_act_as(STANDIN_LOOP);
-	defer(finish_here, NULL);
+	defer(finish_local, NULL);
 }
 
 static void open_runtime(const char *settings)
@@ -48,7 +49,7 @@ static void spawn_target(void)
 	orders = ends[0];
 	close(ends[1]);
 	shared = device_shared_in(pair.target->shared);
-	boards[THERE] = &shared->board;
+	boards[REMOTE] = &shared->board;
 	pair.target_journal = &pair.target->shared->journal;
 }
 

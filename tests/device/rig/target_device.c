@@ -9,14 +9,14 @@
 #include "target_memory.h"
 
 enum {
-	MOST_POOLS = 64,
+	MAX_POOLS = 64,
 };
 
 static fabrt_t *runtime;
 static struct device_shared *shared;
 static pthread_t order_thread;
-static struct pool pools[MOST_POOLS];
-static fabrt_mem_t mems[MOST_POOLS];
+static struct pool pools[MAX_POOLS];
+static fabrt_mem_t mems[MAX_POOLS];
 static size_t pool_count;
 
 static void send_receipt(const struct receipt *receipt)
@@ -29,12 +29,12 @@ static void allocate(const struct order *order, struct receipt *receipt)
 {
 	fabrt_region_t region;
 
-	require(pool_count < MOST_POOLS, "hold another pool");
+	require(pool_count < MAX_POOLS, "hold another pool");
 	receipt->pool = pool_count++;
 	pools[receipt->pool] = pool_new(order->kind, order->stretch.len);
 	region = pool_region(&pools[receipt->pool], order->access);
 	require(fabrt_register(runtime, &region, &mems[receipt->pool]) == 0, "register a pool");
-	receipt->exposed.mem = mems[receipt->pool];
+	receipt->registration.mem = mems[receipt->pool];
 }
 
 static void on_deregistered(void *pool, const fabrt_result_t *result)
@@ -55,13 +55,14 @@ static void obey_in_loop(void *arg, const fabrt_result_t *result)
 		allocate(order, &receipt);
 	else if (order->type == ORDER_WINDOW)
 		receipt.status = fabrt_window(runtime, mems[at->pool], at->offset, at->len,
-					      order->access, &receipt.exposed.mem);
+					      order->access, &receipt.registration.mem);
 	else
 		receipt.status = fabrt_deregister(
 			runtime, mems[at->pool],
 			&(fabrt_op_t){.done = on_deregistered, .arg = &pools[at->pool]});
-	if (receipt.exposed.mem.id)
-		receipt.status = fabrt_key(runtime, receipt.exposed.mem, &receipt.exposed.key);
+	if (receipt.registration.mem.id)
+		receipt.status =
+			fabrt_key(runtime, receipt.registration.mem, &receipt.registration.key);
 	send_receipt(&receipt);
 }
 
@@ -80,7 +81,7 @@ static void obey(struct order *order)
 	send_receipt(&(struct receipt){0});
 }
 
-/* No order comes before the receipt of the last. */
+/* The test sends no order before it has the receipt of the previous order. */
 static void *serve_orders(void *arg)
 {
 	static struct order order;
@@ -106,7 +107,7 @@ void target_memory_start(fabrt_t *rt)
 
 uint64_t target_memory_digest(void)
 {
-	static uint8_t seen[LARGEST_ACCESS];
+	static uint8_t seen[MAX_ACCESS];
 	const struct stretch watched = shared->watched;
 
 	if (watched.len == 0)
@@ -120,7 +121,8 @@ void target_memory_close(fabrt_t *rt)
 	shutdown(TARGET_ORDERS_FD, SHUT_RD);
 	pthread_join(order_thread, NULL);
 	require(fabrt_close(rt) == 0, "close its runtime");
-	runtime = NULL; /* Or LeakSanitizer would count what it still reaches as in use. */
+	runtime = NULL; /* Otherwise LeakSanitizer would treat memory reachable from here as in use.
+			 */
 	for (size_t i = 0; i < pool_count; i++)
 		pool_free(&pools[i]);
 	pools_finish();

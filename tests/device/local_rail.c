@@ -1,8 +1,9 @@
-/* Peers on one host that both have RDMA NICs: those carry devices' bytes, and nothing else. */
+/* Peers on one host that both have RDMA NICs. The NICs carry device memory, and the local rail
+ * carries the rest. */
 #include <stdlib.h>
 
 #include "../strict/strict.h"
-#include "rig/lanes.h"
+#include "rig/pairings.h"
 
 enum {
 	NICS = 2,
@@ -33,17 +34,18 @@ static void assert_hosts_use_no_nic(const struct strict_nic *nics)
 {
 	uint64_t before = bytes_on(nics), native = counter(pair.rt, "ops.native");
 
-	lanes_make((enum kind[]){HOST}, 1, LARGE);
-	each_lane (lane) {
-		assert_moves(lane, SMALL);
-		assert_moves(lane, LARGE);
+	pairings_make((enum kind[]){HOST}, 1, LARGE);
+	each_pairing(pairing)
+	{
+		assert_moves(pairing, SMALL);
+		assert_moves(pairing, LARGE);
 	}
 	assert_ends(start_call(METHOD_ECHO, pattern_new(MIB, 1), MIB), 0);
-	assert_equal(counter(pair.rt, "ops.native") - native, lane_count);
+	assert_equal(counter(pair.rt, "ops.native") - native, pairing_count);
 	assert_at_most(bytes_on(nics) - before, KIB); /* a probe, if a link is open */
 }
 
-Scenario(shortcut, only_a_devices_bytes_take_a_nic)
+Scenario(local_rail, only_a_devices_bytes_take_a_nic)
 {
 	const struct strict_nic *nics = open_sides();
 
@@ -51,28 +53,27 @@ Scenario(shortcut, only_a_devices_bytes_take_a_nic)
 	assert_hosts_use_no_nic(nics);
 	assert_equal(nics[0].posts + nics[1].posts, 0);
 
-	lanes_make((enum kind[]){HOST, CUDA}, 2, LARGE);
-	each_lane (lane) {
+	pairings_make((enum kind[]){HOST, CUDA}, 2, LARGE);
+	each_pairing(pairing)
+	{
 		uint64_t before = bytes_on(nics);
 
-		if (lane->here->kind == HOST && lane->there->kind == HOST)
+		if (pairing->local->kind == HOST && pairing->remote->kind == HOST)
 			continue;
-		assert_moves_by(lane, LARGE, true);
+		assert_moves_by(pairing, LARGE, true);
 		assert_at_least(bytes_on(nics) - before, LARGE);
 	}
 	assert_hosts_use_no_nic(nics);
 }
 
-Scenario(shortcut, devices_are_staged_over_it_once_every_nic_has_failed)
+Scenario(local_rail, devices_are_staged_over_it_once_every_nic_has_failed)
 {
 	struct strict_nic *nics = open_sides();
 
-	lanes_make((enum kind[]){CUDA}, 1, LARGE);
-	each_lane (lane)
-		assert_moves_by(lane, LARGE, true);
+	pairings_make((enum kind[]){CUDA}, 1, LARGE);
+	each_pairing(pairing) assert_moves_by(pairing, LARGE, true);
 	nics[0].failing = nics[1].failing = true;
-	each_lane (lane)
-		assert_moves(lane, LARGE);
+	each_pairing(pairing) assert_moves(pairing, LARGE);
 	assert_at_least(counter(pair.rt, "bytes.staged"), LARGE);
 	assert_at_least(journal_count(pair.events, FABRT_EVENT_RAIL_DOWN), 1);
 	assert_equal(journal_count(pair.events, FABRT_EVENT_PEER_DOWN), 0);

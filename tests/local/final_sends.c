@@ -4,9 +4,9 @@
 enum {
 	/* Each in a frame of its own, and no more than there are credits for. */
 	REPLIES = 3,
-	/* Longer than the last frames of a peer that has hung up are awaited. */
+	/* Longer than a runtime waits for the last frames of a peer that has hung up. */
 	LONG_STALL_MS = 250,
-	/* Longer than a slice of a turn. */
+	/* Longer than a time slice. */
 	SHORT_STALL_MS = 15,
 };
 
@@ -40,7 +40,7 @@ static struct server *serve_held_calls(struct outcome **calls, size_t count)
 	return server;
 }
 
-Scenario(parting, a_caller_that_stalls_gets_every_reply_in_the_ring)
+Scenario(final_send, a_caller_that_stalls_gets_every_reply_in_the_ring)
 {
 	struct outcome *calls[REPLIES];
 	struct server *server = serve_held_calls(calls, REPLIES);
@@ -54,8 +54,7 @@ Scenario(parting, a_caller_that_stalls_gets_every_reply_in_the_ring)
 	usleep(LONG_STALL_MS * 1000);
 	for (size_t i = 0; i < REPLIES; i++)
 		assert_ends(calls[i], 0);
-	assert_equal(await_entry(events_of(pair.rt), FABRT_EVENT_PEER_DOWN, 0)->status,
-		     -ECONNRESET);
+	assert_equal(await_item(events_of(pair.rt), FABRT_EVENT_PEER_DOWN, 0)->status, -ECONNRESET);
 }
 
 static void stall(void *arg, const fabrt_result_t *result)
@@ -74,7 +73,7 @@ static void queue_a_slow_callback(fabrt_t *rt)
 }
 
 /* The teardown waits its turn behind the callbacks, while the link is still polled. */
-Scenario(parting, frames_that_come_behind_a_disconnect_do_not_cost_the_reply)
+Scenario(final_send, frames_that_come_behind_a_disconnect_do_not_cost_the_reply)
 {
 	struct outcome *call;
 	struct server *server = serve_held_calls(&call, 1);

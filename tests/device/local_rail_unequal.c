@@ -1,5 +1,5 @@
-/* The shortcut between sides that are not alike. */
-#include "rig/lanes.h"
+/* The local rail beside RDMA NICs, between sides with different numbers of rails. */
+#include "rig/pairings.h"
 
 struct end {
 	fabrt_t *rt;
@@ -10,7 +10,7 @@ struct end {
 
 static struct end open_end(const char *settings)
 {
-	struct end end = {.rt = runtime_open(settings), .pool = pool_here(CUDA, LARGE)};
+	struct end end = {.rt = runtime_open(settings), .pool = local_pool(CUDA, LARGE)};
 	fabrt_region_t region = pool_region(end.pool, ALL_RIGHTS);
 	fabrt_mem_t mem;
 
@@ -39,12 +39,12 @@ static void assert_listener_can_start(const char *listener_settings, const char 
 	int port = fabrt_listen(listener.rt, "127.0.0.1:0");
 
 	dialler.peer = connect_now(dialler.rt, text_new("127.0.0.1:%d", port));
-	listener.peer = await_entry(events_of(listener.rt), FABRT_EVENT_PEER_UP, 0)->peer;
+	listener.peer = await_item(events_of(listener.rt), FABRT_EVENT_PEER_UP, 0)->peer;
 	assert_writes_directly(&listener, &dialler, 1);
 	assert_writes_directly(&dialler, &listener, 2);
 }
 
-Scenario(shortcut, a_listener_can_start_a_devices_transfer_with_more_rails_or_fewer)
+Scenario(local_rail, a_listener_can_start_a_devices_transfer_with_more_rails_or_fewer)
 {
 	side_begin();
 	assert_listener_can_start("rails=3", "rails=1");

@@ -1,10 +1,10 @@
-/* Clients of a target that come and go.
+/* Short-lived clients of a target.
  *
- *   visitors ADDRESS PROCESSES PEERS
+ *   clients ADDRESS PROCESSES PEERS
  *
- * It reads a key to the target's memory from stdin. One process after another then makes PEERS
- * connections and works on each. Every second one is killed, and the others close their runtime.
- * They are forked, since libfabric is slow to start. */
+ * The program reads a key to the target's memory from stdin. One process after another then makes
+ * PEERS connections and works on each. Every second process is killed, and the others close their
+ * runtime. The processes are forked, because libfabric is slow to start. */
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -13,7 +13,7 @@
 #include "require.h"
 
 static fabrt_key_t key;
-/* Large enough to be read natively, for which the target lends the peer a key. */
+/* Large enough to be read natively, so that the target exports an rkey to the peer. */
 static uint8_t data[64 * KIB];
 static long reads_ended;
 
@@ -41,7 +41,7 @@ static void start_peer(fabrt_t *rt, const char *address)
 	require(fabrt_read(rt, peer, data, sizeof(data), &key, 0, &reading) == 0, "read");
 }
 
-static _Noreturn void visit(const char *address, long peers, bool is_killed)
+static _Noreturn void be_client(const char *address, long peers, bool is_killed)
 {
 	fabrt_t *rt;
 
@@ -58,17 +58,17 @@ static _Noreturn void visit(const char *address, long peers, bool is_killed)
 	_exit(EXIT_SUCCESS);
 }
 
-static void run_visitor(const char *address, long peers, bool is_killed)
+static void run_client(const char *address, long peers, bool is_killed)
 {
-	pid_t visitor = fork();
+	pid_t client = fork();
 	int status;
 
-	require(visitor >= 0, "fork");
-	if (visitor == 0)
-		visit(address, peers, is_killed);
-	require(waitpid(visitor, &status, 0) == visitor, "wait");
+	require(client >= 0, "fork");
+	if (client == 0)
+		be_client(address, peers, is_killed);
+	require(waitpid(client, &status, 0) == client, "wait");
 	require(is_killed ? WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL : status == 0,
-		"go on after a visitor has failed");
+		"go on after a client has failed");
 }
 
 int main(int argc, char **argv)
@@ -79,6 +79,6 @@ int main(int argc, char **argv)
 	require(read(STDIN_FILENO, &key, sizeof(key)) == sizeof(key), "read the key");
 	require(fabrt_open(&rt, NULL) == 0 && fabrt_close(rt) == 0, "start libfabric");
 	for (long i = 0; i < strtol(argv[2], NULL, 10); i++)
-		run_visitor(argv[1], strtol(argv[3], NULL, 10), i % 2);
+		run_client(argv[1], strtol(argv[3], NULL, 10), i % 2);
 	return EXIT_SUCCESS;
 }

@@ -1,5 +1,5 @@
-/* Connections from those who do not know the secret, on the control port and on the rail's.
- * The port of a local rail is its Unix socket. */
+/* Unauthenticated connections, on the control port and on the rail's port. The port of a local rail
+ * is its Unix socket. */
 #include <netinet/in.h>
 
 #include "endpoint.h"
@@ -10,16 +10,17 @@
 #define SECRET "secret=sesame"
 
 enum {
-	/* Well past what a runtime keeps, so that one that kept them all would show. */
-	CROWD = 500,
-	LATECOMERS = 200,
-	/* Of fds, a little above the library's own bounds. */
-	MOST_ON_CONTROL_PORT = 300,
-	MOST_ON_RAIL_PORT = 150,
+	/* Far more connections than a runtime keeps, so that a runtime that kept them all would
+	 * fail the test. */
+	FLOOD = 500,
+	EXTRA_CONNECTIONS = 200,
+	/* Limits on fds, a little above the library's own bounds. */
+	MAX_ON_CONTROL_PORT = 300,
+	MAX_ON_RAIL_PORT = 150,
 };
 
-/* What a stranger says as it connects. Gives the length. */
-typedef size_t speech_fn(uint8_t *to, uint64_t seed);
+/* Writes the bytes that an unauthenticated connection sends, and returns their length. */
+typedef size_t payload_fn(uint8_t *to, uint64_t seed);
 
 static size_t nothing(uint8_t *to, uint64_t seed)
 {
@@ -74,7 +75,8 @@ static size_t a_request_without_its_data(uint8_t *to, uint64_t seed)
 	return request_header(to, seed % 8 ? LINK_TOKEN_SIZE : UINT16_MAX);
 }
 
-/* As long as a true request; or on a local rail, which has no way to promise, longer. */
+/* As long as a valid request. A local rail's request has no length field, so there the junk is
+ * longer. */
 static size_t a_request_that_promises_more(uint8_t *to, uint64_t seed)
 {
 	size_t len = request_header(to, 4 * LINK_TOKEN_SIZE);
@@ -93,24 +95,25 @@ static size_t a_request_with_a_forged_token(uint8_t *to, uint64_t seed)
 	return len + token_len;
 }
 
-struct crowd {
+struct flood {
 	struct entrance at;
-	const struct local_end *props; /* Whose fds those at a Unix socket show. */
+	const struct local_end
+		*fd_source; /* The end whose fds the connections to a Unix socket pass. */
 	size_t count;
-	int fds[CROWD + LATECOMERS];
-	/* The target's, before the crowd came and at most since. */
-	size_t fds_at_rest, fds_at_peak;
+	int fds[FLOOD + EXTRA_CONNECTIONS];
+	/* The target's fd count before the connections came, and its peak since. */
+	size_t fds_before, fds_at_peak;
 };
 
-static void disperse(void *arg)
+static void flood_close(void *arg)
 {
-	struct crowd *crowd = arg;
+	struct flood *flood = arg;
 
-	while (crowd->count > 0)
-		close(crowd->fds[--crowd->count]);
+	while (flood->count > 0)
+		close(flood->fds[--flood->count]);
 }
 
-/* Gives the rail's entrance. The pair's own peer is there before any stranger. */
+/* Returns the rail's listening address. The pair connects before any unauthenticated connection. */
 static struct entrance open_guarded_pair(const char *target_timeout)
 {
 	int rail_port = reserve_port();
@@ -129,98 +132,99 @@ static struct entrance control_port(void)
 	return entrance_at_port(pair.target->shared->port);
 }
 
-static struct crowd *crowd_new(struct entrance at)
+static struct flood *flood_new(struct entrance at)
 {
-	struct crowd *crowd = buffer_new(sizeof(*crowd));
+	struct flood *flood = buffer_new(sizeof(*flood));
 
-	crowd->at = at;
+	flood->at = at;
 	if (at.any.sa_family == AF_UNIX)
-		crowd->props = local_end_new();
-	crowd->fds_at_rest = crowd->fds_at_peak = open_fds(pair.target->pid);
-	defer(disperse, crowd);
-	return crowd;
+		flood->fd_source = local_end_new();
+	flood->fds_before = flood->fds_at_peak = open_fds(pair.target->pid);
+	defer(flood_close, flood);
+	return flood;
 }
 
-static void count_target_fds(struct crowd *crowd)
+static void count_target_fds(struct flood *flood)
 {
-	crowd->fds_at_peak = max_u64(crowd->fds_at_peak, open_fds(pair.target->pid));
+	flood->fds_at_peak = max_u64(flood->fds_at_peak, open_fds(pair.target->pid));
 }
 
-/* At a Unix socket some show a good ring and bell, and some too few fds or too many. */
-static void speak(const struct crowd *crowd, int fd, speech_fn *speech)
+/* At a Unix socket, some connections pass a valid ring and wake fd, and some pass too few fds or
+ * too many. */
+static void send_payload(const struct flood *flood, int fd, payload_fn *payload)
 {
 	static const size_t fd_counts[] = {2, 0, 1, 0, 2, 0, 3};
 	uint8_t words[MAX_HANDSHAKE_SIZE];
-	size_t len = speech(words, crowd->count);
+	size_t len = payload(words, flood->count);
 
-	if (!crowd->props) {
+	if (!flood->fd_source) {
 		tcp_send(fd, words, len);
-	} else if (speech != nothing) {
-		const struct local_side *side = &crowd->props->own;
+	} else if (payload != nothing) {
+		const struct local_side *side = &flood->fd_source->own;
 
-		send_with_fds(fd, words, len, (int[]){side->memfd, side->bell, side->bell},
-			      fd_counts[crowd->count % LENGTH(fd_counts)]);
+		send_with_fds(fd, words, len, (int[]){side->memfd, side->wake_fd, side->wake_fd},
+			      fd_counts[flood->count % LENGTH(fd_counts)]);
 	}
 }
 
-static void crowd_add(struct crowd *crowd, speech_fn *speech, size_t count)
+static void flood_add(struct flood *flood, payload_fn *payload, size_t count)
 {
-	for (; count > 0 && crowd->count < LENGTH(crowd->fds); count--) {
-		int fd = entrance_connect(&crowd->at);
+	for (; count > 0 && flood->count < LENGTH(flood->fds); count--) {
+		int fd = entrance_connect(&flood->at);
 
-		speak(crowd, fd, speech);
-		crowd->fds[crowd->count++] = fd;
+		send_payload(flood, fd, payload);
+		flood->fds[flood->count++] = fd;
 	}
-	count_target_fds(crowd);
+	count_target_fds(flood);
 }
 
-/* More strangers come between the steps of its handshake. */
-static void assert_a_real_client_gets_in(struct crowd *crowd, speech_fn *speech)
+/* More unauthenticated connections arrive between the steps of the client's handshake. */
+static void assert_a_real_client_gets_in(struct flood *flood, payload_fn *payload)
 {
-	uint64_t deadline_ms = now_ms() + PATIENCE_MS;
+	uint64_t deadline_ms = now_ms() + WAIT_TIMEOUT_MS;
 	struct outcome *connected = outcome_new();
 	fabrt_peer_t peer;
 
 	assert_ok(fabrt_connect(pair.rt, pair.target->address, &peer, &connected->op));
 	while (connected->calls == 0) {
-		crowd_add(crowd, speech, 10);
-		turn_before(PLACE(connected), deadline_ms, 1);
+		flood_add(flood, payload, 10);
+		turn_before(SOURCE_LINE(connected), deadline_ms, 1);
 	}
 	assert_ends(connected, 0);
 	assert_carries_data(peer, pair.key);
 	assert_ok(fabrt_disconnect(pair.rt, peer));
 }
 
-static void assert_no_trace_is_left(const struct crowd *crowd, size_t most_fds)
+static void assert_no_trace_is_left(const struct flood *flood, size_t max_fds)
 {
-	assert_at_most(crowd->fds_at_peak - crowd->fds_at_rest, most_fds);
-	turn_until(open_fds(pair.target->pid) == crowd->fds_at_rest);
+	assert_at_most(flood->fds_at_peak - flood->fds_before, max_fds);
+	turn_until(open_fds(pair.target->pid) == flood->fds_before);
 	assert_echoes(pair.rt, pair.peer);
 	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_PEER_UP), 2);
 }
 
-/* No timeout thins this crowd out. */
-static void assert_withstands(struct entrance at, speech_fn *speech, size_t most_fds)
+/* No timeout closes any of these connections. */
+static void assert_withstands(struct entrance at, payload_fn *payload, size_t max_fds)
 {
-	struct crowd *crowd = crowd_new(at);
+	struct flood *flood = flood_new(at);
 
-	crowd_add(crowd, speech, CROWD);
+	flood_add(flood, payload, FLOOD);
 	assert_echoes(pair.rt, pair.peer);
-	assert_a_real_client_gets_in(crowd, speech);
-	count_target_fds(crowd);
-	disperse(crowd);
-	assert_no_trace_is_left(crowd, most_fds);
+	assert_a_real_client_gets_in(flood, payload);
+	count_target_fds(flood);
+	flood_close(flood);
+	assert_no_trace_is_left(flood, max_fds);
 }
 
-static void assert_control_port_withstands(speech_fn *speech)
+static void assert_control_port_withstands(payload_fn *payload)
 {
 	open_guarded_pair(LONG_TIMEOUT);
-	assert_withstands(control_port(), speech, MOST_ON_CONTROL_PORT);
+	assert_withstands(control_port(), payload, MAX_ON_CONTROL_PORT);
 }
 
-static void assert_rail_port_withstands(speech_fn *speech)
+static void assert_rail_port_withstands(payload_fn *payload)
 {
-	assert_withstands(open_guarded_pair(LONG_TIMEOUT), speech, MOST_ON_RAIL_PORT);
+	assert_withstands(open_guarded_pair(LONG_TIMEOUT), payload, MAX_ON_RAIL_PORT);
 }
 
 Scenario(control_port, noise_keeps_no_client_out)
@@ -266,61 +270,62 @@ Scenario(rail_port, requests_whose_data_never_comes_keep_no_client_out)
 Scenario(rail_port, forged_tokens_keep_no_client_out)
 {
 	struct entrance rail = open_guarded_pair(LONG_TIMEOUT);
-	/* Such an endpoint takes the connection whatever its data, out of the rail's sight. */
+	/* A connectionless endpoint accepts the connection whatever its data, and the rail never
+	 * sees it. */
 	bool keeps_all = rails_are_connectionless() && strcmp(endpoint_provider(), "tcp") == 0;
 
 	assert_withstands(rail, a_request_with_a_forged_token,
-			  MOST_ON_RAIL_PORT + (keeps_all ? CROWD + LATECOMERS : 0));
+			  MAX_ON_RAIL_PORT + (keeps_all ? FLOOD + EXTRA_CONNECTIONS : 0));
 }
 
-static bool all_are_hung_up_on(struct crowd *crowd)
+static bool all_are_hung_up_on(struct flood *flood)
 {
-	count_target_fds(crowd);
-	for (size_t i = 0; i < crowd->count; i++) {
-		if (!is_hung_up(crowd->fds[i]))
+	count_target_fds(flood);
+	for (size_t i = 0; i < flood->count; i++) {
+		if (!is_hung_up(flood->fds[i]))
 			return false;
 	}
 	return true;
 }
 
-/* The kernel holds the silent ones back at first, so only this sees what they cost in the end. */
-static void assert_outlasts(struct entrance at, speech_fn *const speeches[3], size_t most_fds)
+/* The kernel defers silent connections at first, so only this scenario sees their final cost. */
+static void assert_outlasts(struct entrance at, payload_fn *const payloads[3], size_t max_fds)
 {
-	struct crowd *crowd = crowd_new(at);
+	struct flood *flood = flood_new(at);
 
-	crowd_add(crowd, speeches[0], CROWD - 100);
-	crowd_add(crowd, speeches[1], 50);
-	crowd_add(crowd, speeches[2], 50);
+	flood_add(flood, payloads[0], FLOOD - 100);
+	flood_add(flood, payloads[1], 50);
+	flood_add(flood, payloads[2], 50);
 	assert_does_not_spin(pair.target->pid);
-	turn_until(all_are_hung_up_on(crowd));
-	assert_a_real_client_gets_in(crowd, noise);
-	assert_no_trace_is_left(crowd, most_fds);
+	turn_until(all_are_hung_up_on(flood));
+	assert_a_real_client_gets_in(flood, noise);
+	assert_no_trace_is_left(flood, max_fds);
 }
 
 Scenario(control_port, those_who_linger_are_hung_up_on)
 {
 	open_guarded_pair(SHORT_TIMEOUT);
-	assert_outlasts(control_port(), (speech_fn *[]){nothing, part_of_a_hello, a_hello},
-			MOST_ON_CONTROL_PORT);
+	assert_outlasts(control_port(), (payload_fn *[]){nothing, part_of_a_hello, a_hello},
+			MAX_ON_CONTROL_PORT);
 }
 
 Scenario(rail_port, those_who_linger_are_hung_up_on)
 {
 	assert_outlasts(
 		open_guarded_pair(SHORT_TIMEOUT),
-		(speech_fn *[]){nothing, part_of_a_request_header, a_request_without_its_data},
-		MOST_ON_RAIL_PORT);
+		(payload_fn *[]){nothing, part_of_a_request_header, a_request_without_its_data},
+		MAX_ON_RAIL_PORT);
 }
 
-/* If the provider waits for missing data at all, each holds the loop for a tick of the kernel's
- * clock, and enough of them make a real client time out in the queue behind them. */
-static void assert_nobody_is_held_up_by(speech_fn *speech)
+/* If the provider waits for missing data, each connection blocks the loop for a kernel tick. Enough
+ * such connections make a real client time out in the queue behind them. */
+static void assert_nobody_is_held_up_by(payload_fn *payload)
 {
-	struct crowd *crowd = crowd_new(open_guarded_pair(LONG_TIMEOUT));
+	struct flood *flood = flood_new(open_guarded_pair(LONG_TIMEOUT));
 	uint64_t start_ms;
 
 	target_stop(pair.target);
-	crowd_add(crowd, speech, LENGTH(crowd->fds));
+	flood_add(flood, payload, LENGTH(flood->fds));
 	target_resume(pair.target);
 	start_ms = now_ms();
 	assert_echoes(pair.rt, pair.peer);
@@ -340,12 +345,12 @@ Scenario(rail_port, requests_that_promise_more_data_hold_up_no_peer_or_client)
 
 Scenario(control_port, wrong_secrets_keep_no_client_out)
 {
-	struct outcome *attempts[CROWD];
-	struct crowd *crowd;
+	struct outcome *attempts[FLOOD];
+	struct flood *flood;
 	fabrt_t *intruder;
 
 	open_guarded_pair(LONG_TIMEOUT);
-	crowd = crowd_new(control_port());
+	flood = flood_new(control_port());
 	intruder = runtime_open("secret=guess " LONG_TIMEOUT);
 	for (size_t i = 0; i < LENGTH(attempts); i++) {
 		fabrt_peer_t peer;
@@ -353,8 +358,8 @@ Scenario(control_port, wrong_secrets_keep_no_client_out)
 		attempts[i] = outcome_new();
 		assert_ok(fabrt_connect(intruder, pair.target->address, &peer, &attempts[i]->op));
 	}
-	assert_a_real_client_gets_in(crowd, noise);
+	assert_a_real_client_gets_in(flood, noise);
 	for (size_t i = 0; i < LENGTH(attempts); i++)
 		assert_ends(attempts[i], -EACCES);
-	assert_no_trace_is_left(crowd, MOST_ON_CONTROL_PORT);
+	assert_no_trace_is_left(flood, MAX_ON_CONTROL_PORT);
 }

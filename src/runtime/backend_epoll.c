@@ -115,6 +115,11 @@ static int epoll_host_fd(struct reactor *reactor)
 	return epoll_of(reactor)->fd;
 }
 
+static void epoll_wake_host(struct reactor *reactor)
+{
+	eventfd_write(reactor->wake.fd, 1);
+}
+
 static void epoll_enter(struct reactor *reactor)
 {
 	(void)reactor;
@@ -125,7 +130,7 @@ static void epoll_leave(struct reactor *reactor)
 {
 	struct epoll_event event;
 	if (epoll_wait(epoll_of(reactor)->fd, &event, 1, 0) != 0)
-		reactor_wake(reactor);
+		epoll_wake_host(reactor);
 }
 
 const struct backend epoll_backend = {
@@ -138,7 +143,7 @@ const struct backend epoll_backend = {
 	.poll = epoll_poll,
 	.sleep = epoll_sleep,
 	.host_fd = epoll_host_fd,
-	.wake_host = reactor_wake,
+	.wake_host = epoll_wake_host,
 	.enter = epoll_enter,
 	.leave = epoll_leave,
 };

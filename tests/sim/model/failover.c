@@ -9,8 +9,8 @@
 
 static bool runs_from(const struct side *side, struct link_filter where)
 {
-	return side->host == where.local.host &&
-	       (where.remote.host == ANY || side->remote->host == where.remote.host);
+	return side->host == where.from.host &&
+	       (where.to.host == ANY || side->remote->host == where.to.host);
 }
 
 static bool is_within(const struct connection *connection, struct link_filter where)
@@ -32,10 +32,10 @@ static bool has_outage(const struct connection *connection)
  * link. */
 static bool has_spare(const struct connection *connection, struct link_filter where)
 {
-	bool is_one_link = where.remote.index != ANY;
+	bool is_one_link = where.to.index != ANY;
 	return !connection->had_link_fault &&
-	       (is_one_link || (where.local.index != ANY &&
-				rail_count(where.local.host, connection->provider) > 1));
+	       (is_one_link ||
+		(where.from.index != ANY && rail_count(where.from.host, connection->provider) > 1));
 }
 
 /* The dialler paces its retries by its own peer_timeout_ms. A side with a shorter timeout or watch
@@ -125,21 +125,21 @@ static struct link_filter choose_filter(const struct node *node)
 	const struct endpoint *ep = side ? links_pick(connection_port(side->connection)) : NULL;
 	if (!ep)
 		return (struct link_filter){
-			.local = {node_host(node), (unsigned)rng_below(config.max_rails)},
-			.remote = {ANY, ANY}};
+			.from = {node_host(node), (unsigned)rng_below(config.max_rails)},
+			.to = {ANY, ANY}};
 	if (rng_percent(15))
-		return (struct link_filter){.local = {ep->nic->id.host, ANY},
-					    .remote = {ep->remote.host, ANY}};
-	return (struct link_filter){.local = ep->nic->id,
-				    .remote = rng_percent(60) ? ep->remote
-							      : (struct rail_id){ANY, ANY}};
+		return (struct link_filter){.from = {ep->nic->id.host, ANY},
+					    .to = {ep->remote.host, ANY}};
+	return (struct link_filter){.from = ep->nic->id,
+				    .to = rng_percent(60) ? ep->remote
+							  : (struct rail_id){ANY, ANY}};
 }
 
 static void report_some_broken(struct link_filter where)
 {
-	unsigned chance = where.local.index == ANY ? 85 : 55;
-	unsigned local_percent = rng_percent(chance) ? 100 : 0;
-	links_report_broken(where, local_percent, rng_percent(chance) ? 100 : 0);
+	unsigned chance = where.from.index == ANY ? 85 : 55;
+	unsigned from_percent = rng_percent(chance) ? 100 : 0;
+	links_report_broken(where, from_percent, rng_percent(chance) ? 100 : 0);
 }
 
 static uint64_t silence(struct link_filter where)
@@ -157,12 +157,12 @@ static uint64_t silence(struct link_filter where)
 
 static uint64_t apply_link_fault(struct link_filter where)
 {
-	if (rng_percent(where.local.index == ANY ? 3 : 15)) {
+	if (rng_percent(where.from.index == ANY ? 3 : 15)) {
 		tally("faults", "failing posts");
 		links_fail_posts(where);
 		return 0;
 	}
-	if (rng_percent(where.local.index == ANY ? 85 : 30)) {
+	if (rng_percent(where.from.index == ANY ? 85 : 30)) {
 		tally("faults", "broken links");
 		links_cut(where);
 		report_some_broken(where);
@@ -179,9 +179,9 @@ static void cut_control(struct link_filter where)
 	TRACE("  and the control connections go with it");
 	tally("faults", "lost control");
 	for (unsigned host = 0; host < config.hosts; host++)
-		if ((where.remote.host == ANY || where.remote.host == host) &&
-		    !on_one_machine(where.local.host, host))
-			sockets_cut(where.local.host, host, 40);
+		if ((where.to.host == ANY || where.to.host == host) &&
+		    !on_one_machine(where.from.host, host))
+			sockets_cut(where.from.host, host, 40);
 	for (unsigned i = 0; i < connection_count; i++) {
 		struct connection *connection = connections[i];
 		if (!is_within(connection, where) ||
@@ -194,8 +194,8 @@ static void cut_control(struct link_filter where)
 uint64_t failover_inject(struct node *node)
 {
 	struct link_filter where = choose_filter(node);
-	TRACE("FAULT between %u.%u and %u.%u", where.local.host, where.local.index,
-	      where.remote.host, where.remote.index);
+	TRACE("FAULT between %u.%u and %u.%u", where.from.host, where.from.index, where.to.host,
+	      where.to.index);
 	for (unsigned i = 0; i < connection_count; i++)
 		connections[i]->had_healthy_link =
 			links_any_healthy(connection_port(connections[i]));

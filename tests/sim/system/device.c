@@ -76,7 +76,7 @@ bool device_awaits_sync(const uint8_t *bytes, size_t len)
 	list_each (node, &unsynced_writes) {
 		const struct unsynced_write *write =
 			container_of(node, struct unsynced_write, node);
-		if (write->bytes < bytes + len && bytes < write->bytes + write->len)
+		if (len > 0 && write->bytes < bytes + len && bytes < write->bytes + write->len)
 			return true;
 	}
 	return false;

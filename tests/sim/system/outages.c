@@ -28,16 +28,14 @@ static bool admits(struct link_filter where, const struct endpoint *ep)
 	return where.has_local_rail || !endpoint_is_local(ep);
 }
 
-static bool is_local_end(struct link_filter where, const struct endpoint *ep)
+static bool matches_from(struct link_filter where, const struct endpoint *ep)
 {
-	return admits(where, ep) && covers(where.local, ep->nic->id) &&
-	       covers(where.remote, ep->remote);
+	return admits(where, ep) && covers(where.from, ep->nic->id) && covers(where.to, ep->remote);
 }
 
-static bool is_remote_end(struct link_filter where, const struct endpoint *ep)
+static bool matches_to(struct link_filter where, const struct endpoint *ep)
 {
-	return admits(where, ep) && covers(where.remote, ep->nic->id) &&
-	       covers(where.local, ep->remote);
+	return admits(where, ep) && covers(where.to, ep->nic->id) && covers(where.from, ep->remote);
 }
 
 /* ---- Outages ---- */
@@ -47,9 +45,9 @@ static unsigned blocked_directions(const struct endpoint *ep)
 	unsigned directions = ep->is_cut ? BOTH_DIRECTIONS : 0;
 	list_each (node, &outages) {
 		const struct outage *outage = container_of(node, struct outage, node);
-		if (is_local_end(outage->where, ep))
+		if (matches_from(outage->where, ep))
 			directions |= outage->directions;
-		if (is_remote_end(outage->where, ep))
+		if (matches_to(outage->where, ep))
 			directions |= outage->directions == BOTH_DIRECTIONS
 					      ? BOTH_DIRECTIONS
 					      : outage->directions ^ BOTH_DIRECTIONS;
@@ -118,24 +116,23 @@ void links_cut(struct link_filter where)
 {
 	list_each (node, &all_endpoints) {
 		struct endpoint *ep = endpoint_at(node);
-		if (!is_local_end(where, ep) && !is_remote_end(where, ep))
+		if (!matches_from(where, ep) && !matches_to(where, ep))
 			continue;
 		endpoint_cut(ep);
 		ep->faulted_at = clock_now();
 	}
 }
 
-void links_report_broken(struct link_filter where, unsigned local_percent, unsigned remote_percent)
+void links_report_broken(struct link_filter where, unsigned from_percent, unsigned to_percent)
 {
 	list_each (node, &all_endpoints) {
 		struct endpoint *ep = endpoint_at(node);
-		bool is_local = is_local_end(where, ep);
-		if (ep->closing || !(is_local || is_remote_end(where, ep)))
+		bool is_from = matches_from(where, ep);
+		if (ep->closing || !(is_from || matches_to(where, ep)))
 			continue;
 		/* Shared memory cannot go silent, and so the library never times out a local link
 		 * while other links answer. */
-		if (!rng_percent(is_local ? local_percent : remote_percent) &&
-		    !endpoint_is_local(ep))
+		if (!rng_percent(is_from ? from_percent : to_percent) && !endpoint_is_local(ep))
 			continue;
 		ep->faulted_at = clock_now();
 		endpoint_break(ep, rng_percent(70) ? -ECONNRESET : -ETIMEDOUT);
@@ -146,7 +143,7 @@ void links_fail_posts(struct link_filter where)
 {
 	list_each (node, &all_endpoints) {
 		struct endpoint *ep = endpoint_at(node);
-		if (!is_local_end(where, ep))
+		if (!matches_from(where, ep))
 			continue;
 		ep->faulted_at = clock_now();
 		ep->fails_at = 1 + (unsigned)rng_scaled(20);

@@ -16,14 +16,14 @@ enum link_direction {
 
 /* Matches the links between two rails, or sets of rails, whatever their provider. */
 struct link_filter {
-	struct rail_id local, remote;
+	struct rail_id from, to;
 	bool has_local_rail; /* otherwise the filter matches only links on NICs */
 };
 
 struct outage {
 	struct list node;
 	struct link_filter where;
-	unsigned directions; /* as seen from where.local */
+	unsigned directions; /* as seen from where.from */
 	struct timer end;
 };
 
@@ -41,8 +41,8 @@ void outages_heal(void);
  * nothing. links_report_broken reports the break to each endpoint with the given chance, and always
  * on the local rail. */
 void links_cut(struct link_filter where);
-void links_report_broken(struct link_filter where, unsigned local_percent, unsigned remote_percent);
-/* The endpoints at where.local fail one of their next few posts. */
+void links_report_broken(struct link_filter where, unsigned from_percent, unsigned to_percent);
+/* The endpoints at where.from fail one of their next few posts. */
 void links_fail_posts(struct link_filter where);
 
 /* Whether the packet gets through now. @direction is as seen from packet->ep. The timer of a

@@ -157,7 +157,7 @@ static struct writes count_writes(const char *option)
 	setenv("STRICT_BOARD", path, 1);
 	program_run(&bench, BENCH "write pages -s 8K -p 4 -w 4 -n 20%s", option);
 	assert_succeeded(&bench);
-	for (size_t i = 0; i < STRICT_MOST_NICS; i++) {
+	for (size_t i = 0; i < STRICT_MAX_NICS; i++) {
 		writes.all += board->nics[i].writes;
 		writes.with_bit_60 += board->nics[i].bit_60_writes;
 	}

@@ -13,8 +13,8 @@ static const size_t counts[] = {1, 15, 16, 17, 33, MAX_SCATTERED};
 
 static void assert_batches_had_doorbells(void)
 {
-	for (size_t i = 0; i < STRICT_MOST_NICS; i++)
-		assert_at_most(local_nic[i].longest_run, MAX_BATCH);
+	for (size_t i = 0; i < STRICT_MAX_NICS; i++)
+		assert_at_most(local_nic[i].max_batch, MAX_BATCH);
 	assert_at_least(total(local_nic, flagged_writes), 1);
 	assert_equal(total(local_nic, held), 0);
 }

@@ -48,7 +48,7 @@ static void assert_long_batches_save_doorbells(unsigned rails)
 	assert_saves_doorbells(write_as_a_vector, "a vector", pages);
 	assert_saves_doorbells(write_one_by_one, "single writes", pages);
 	for (unsigned rail = 0; rail < rails; rail++) {
-		assert_equal(local_nic[rail].longest_run, 16);
+		assert_equal(local_nic[rail].max_batch, 16);
 		assert_equal(rail_counter(rail, "posts"), local_nic[rail].posts);
 		assert_equal(rail_counter(rail, "doorbells"), local_nic[rail].doorbells);
 	}
@@ -127,5 +127,5 @@ Scenario(doorbells, segments_under_one_land_at_their_own_offsets)
 	assert_ok(write_now(registered_pattern(PAGE, 2), PAGE, pair.key, 4 * MIB));
 	assert_steps_land();
 	assert_equal(local_nic[0].writes, 1 + 16);
-	assert_equal(local_nic[0].longest_run, 16);
+	assert_equal(local_nic[0].max_batch, 16);
 }

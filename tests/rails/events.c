@@ -62,7 +62,7 @@ size_t count_outages(unsigned rail)
 static void assert_alternate(const struct journal *journal)
 {
 	fabrt_peer_t peer = await_item(journal, FABRT_EVENT_PEER_UP, 0)->peer;
-	bool is_down[STRICT_MOST_NICS] = {0};
+	bool is_down[STRICT_MAX_NICS] = {0};
 
 	for (size_t i = 0; i < journal->length; i++) {
 		const struct journal_item *item = &journal->items[i];
@@ -71,7 +71,7 @@ static void assert_alternate(const struct journal *journal)
 		if (!goes_down && item->kind != FABRT_EVENT_RAIL_UP)
 			continue;
 		assert_equal(item->peer.id, peer.id);
-		assert_at_most(item->value, STRICT_MOST_NICS - 1);
+		assert_at_most(item->value, STRICT_MAX_NICS - 1);
 		assert_equal(is_down[item->value], !goes_down);
 		assert_equal(item->status < 0, goes_down);
 		assert_equal(item->has_detail, goes_down);

@@ -11,7 +11,7 @@ uint64_t total_at(const struct strict_nic *nics, size_t offset)
 {
 	uint64_t sum = 0;
 
-	for (size_t i = 0; i < STRICT_MOST_NICS; i++)
+	for (size_t i = 0; i < STRICT_MAX_NICS; i++)
 		sum += *(const _Atomic uint64_t *)((const char *)&nics[i] + offset);
 	return sum;
 }

@@ -119,7 +119,7 @@ static unsigned count_used(const struct strict_nic *nics)
 {
 	unsigned used = 0;
 
-	for (size_t i = 0; i < STRICT_MOST_NICS; i++)
+	for (size_t i = 0; i < STRICT_MAX_NICS; i++)
 		used += nics[i].posts > 0;
 	return used;
 }

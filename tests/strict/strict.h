@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 enum {
-	STRICT_MOST_NICS = 32,
+	STRICT_MAX_NICS = 32,
 };
 
 struct strict_nic {
@@ -34,7 +34,7 @@ struct strict_nic {
 	_Atomic uint64_t bytes;
 	_Atomic uint64_t doorbells;
 	/* The most posts under one doorbell, including the unflagged one. */
-	_Atomic uint64_t longest_run;
+	_Atomic uint64_t max_batch;
 	_Atomic uint64_t held; /* posts that wait for a doorbell now */
 
 	_Atomic uint64_t refused;     /* transmit posts that were not accepted, for any reason */
@@ -45,7 +45,7 @@ struct strict_nic {
 };
 
 struct strict_board {
-	struct strict_nic nics[STRICT_MOST_NICS]; /* in the order of fi_getinfo */
+	struct strict_nic nics[STRICT_MAX_NICS]; /* in the order of fi_getinfo */
 };
 
 /** Maps the board in @p path, which is created, all zeros, if need be. Returns NULL on failure. */

@@ -103,8 +103,8 @@ static void count_post(struct strict_nic *nic, const struct post *post)
 
 static void count_doorbell(struct strict_nic *nic, uint64_t batch)
 {
-	uint64_t longest = nic->longest_run;
-	while (batch > longest && !atomic_compare_exchange_weak(&nic->longest_run, &longest, batch))
+	uint64_t longest = nic->max_batch;
+	while (batch > longest && !atomic_compare_exchange_weak(&nic->max_batch, &longest, batch))
 		continue;
 	nic->held -= batch;
 	nic->doorbells++;

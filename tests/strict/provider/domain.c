@@ -84,7 +84,7 @@ int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_domain 
 		.profile = fabric->profile,
 		.knobs = &fabric->knobs,
 		.nic = &fabric->board->nics[nic],
-		.rng = fabric->knobs.seed * STRICT_MOST_NICS + (unsigned)nic,
+		.rng = fabric->knobs.seed * STRICT_MAX_NICS + (unsigned)nic,
 		.mr_mode = info->domain_attr->mr_mode | fabric->profile->mr_mode,
 		.has_hmem = fabric->knobs.hmem && info->caps & FI_HMEM,
 		.optimized_mrs = true,

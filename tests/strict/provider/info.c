@@ -138,7 +138,7 @@ static void name_domain(char name[NAME_SIZE], const struct profile *profile, uns
 int info_nic(const struct profile *profile, const struct fi_info *info)
 {
 	char name[NAME_SIZE];
-	for (int nic = 0; nic < STRICT_MOST_NICS && info->domain_attr->name; nic++) {
+	for (int nic = 0; nic < STRICT_MAX_NICS && info->domain_attr->name; nic++) {
 		name_domain(name, profile, (unsigned)nic);
 		if (strcmp(name, info->domain_attr->name) == 0)
 			return nic;

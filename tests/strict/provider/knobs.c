@@ -21,7 +21,7 @@ static uint64_t number(const char *name, uint64_t otherwise, uint64_t max)
 struct knobs knobs_read(void)
 {
 	return (struct knobs){
-		.nics = (unsigned)number("STRICT_NICS", 2, STRICT_MOST_NICS),
+		.nics = (unsigned)number("STRICT_NICS", 2, STRICT_MAX_NICS),
 		.queue = number("STRICT_QUEUE", 64, 65536),
 		.seed = number("STRICT_SEED", 1, UINT64_MAX),
 		.eagain_percent = number("STRICT_EAGAIN", 5, 100),

@@ -102,7 +102,7 @@ static void holds_a_batch_until_the_doorbell(void)
 	CHECK(try_post(&first, READ, 1, 1, 0) == 0);
 	await_ends(&first, 3);
 	turn_for(5);
-	CHECK(first.completed == 3 && first.nic->held == 0 && first.nic->longest_run == 4);
+	CHECK(first.completed == 3 && first.nic->held == 0 && first.nic->max_batch == 4);
 	CHECK(first.nic->flagged_writes == 3 && first.nic->doorbells == 2);
 }
 

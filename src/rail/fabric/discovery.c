@@ -177,13 +177,14 @@ static int open_rail(const struct transport *transport, struct loop *loop, unsig
  * transfers replace what is missing. */
 static int find_nics(struct found *found, const char *wanted)
 {
-	int rc = provider_query(&found->query, NULL, &found->list);
+	struct fi_info *list = NULL;
+	int rc = provider_query(&found->query, NULL, &list);
+	found->list = list;
 	if (rc == 0)
-		rc = pick_nics(found->query.provider, found->list, wanted, &found->nics);
+		rc = pick_nics(found->query.provider, list, wanted, &found->nics);
 	if (rc != -ENODEV || !found->query.wants_rma)
 		return rc;
-	fi_freeinfo(found->list);
-	found->list = NULL;
+	fi_freeinfo(list);
 	found->query.wants_rma = found->query.wants_devices;
 	found->query.wants_devices = false;
 	return find_nics(found, wanted);

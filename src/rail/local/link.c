@@ -487,14 +487,13 @@ bool local_link_try_sleep(struct local_link *link)
 	return false;
 }
 
-bool local_link_poll(struct local_link *link)
+bool local_link_poll(struct local_link *link, const struct loop *loop)
 {
 	bool worked = has_input(link);
 	if (worked)
 		poll_input(link);
 	if (has_pending_output(link) && link->state == LOCAL_UP)
 		worked |= poll_output(link);
-	const struct loop *loop = rail_of(link)->loop;
 	if (worked)
 		link->busy_at = loop->now;
 	else if (link->link.has_ended)

@@ -89,7 +89,7 @@ int local_send(struct link *base, struct post *post, const void *from, size_t le
 int local_post_rma(struct link *base, struct rma_request *request, bool more);
 
 /* Receives and sends on a link that is up. Returns whether there was work. */
-bool local_link_poll(struct local_link *link);
+bool local_link_poll(struct local_link *link, const struct loop *loop);
 /* Adds the link to awake_links, unless it is there. */
 void local_link_wake(struct local_link *link);
 /* Removes the link from awake_links. Returns false, and leaves it there, if it has work. */

@@ -266,7 +266,7 @@ static bool poll_links(struct poller *poller)
 		list_append(&local->awake_links, node);
 		if (link->state != LOCAL_UP)
 			report_state(link);
-		else if (!local_link_poll(link))
+		else if (!local_link_poll(link, local->loop))
 			continue;
 		worked = true;
 		if (local->awake_links.next != &end && !loop_has_time(local->loop)) {

@@ -18,7 +18,7 @@ HostScenario(timers_keep_time_while_fabrt_is_saturated)
 	for (int ticks = 0; ticks < 10 || flood_replies() <= FLOOD_CALLS; ticks++) {
 		flood_mark(now_us() + TICK_MS * 1000);
 		host_run_for_ms(TICK_MS);
-		assert_at_most(flood_replies_past_mark(), FLOOD_MOST_WHILE_DUE);
+		assert_at_most(flood_replies_past_mark(), FLOOD_MAX_WHILE_DUE);
 	}
 }
 

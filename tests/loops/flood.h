@@ -11,7 +11,7 @@ enum {
 	/* The most replies that may be handled while a host's timer is due. This is 75 ms of work,
 	 * and a step ends within a few kernel ticks. It is less than FLOOD_CALLS, so a step that
 	 * handled the whole backlog would exceed it. */
-	FLOOD_MOST_WHILE_DUE = 1500,
+	FLOOD_MAX_WHILE_DUE = 1500,
 };
 
 /* The flood ends when the runtime closes. */

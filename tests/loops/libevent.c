@@ -71,7 +71,7 @@ Scenario(libevent, at_the_lowest_priority_a_saturated_runtime_starves_nothing)
 
 	flood_mark(now_us());
 	host_run_for_ms(0);
-	assert_at_most(flood_replies_past_mark(), FLOOD_MOST_WHILE_DUE);
+	assert_at_most(flood_replies_past_mark(), FLOOD_MAX_WHILE_DUE);
 	host_finish();
 }
 

@@ -223,7 +223,7 @@ static bool measure_all(const struct options *options, const char *address)
 
 static bool measure_on_this_host(const struct options *options)
 {
-	struct local_server server;
+	struct local_server server = {0};
 
 	if (!local_server_start(&server, options))
 		return false;

@@ -55,7 +55,7 @@ void region_hand_over(struct region *region, struct buffer *buffer, uint64_t off
 struct region *region_pick(const struct host *host, size_t len)
 {
 	bool allow_stale = rng_percent(config.mistake_chance);
-	struct region *picked = NULL, *largest_free = NULL;
+	struct region *picked = NULL, *emptiest = NULL;
 	for (unsigned i = 0, seen = 0; i < host->region_count; i++) {
 		struct region *region = host->regions[i];
 		/* A region that is still being deregistered stays a candidate, because its key
@@ -65,10 +65,10 @@ struct region *region_pick(const struct host *host, size_t len)
 			continue;
 		if (region_room(region) >= len && !rng_below(++seen))
 			picked = region;
-		if (!largest_free || region_room(region) > region_room(largest_free))
-			largest_free = region;
+		if (!emptiest || region_room(region) > region_room(emptiest))
+			emptiest = region;
 	}
-	return picked ? picked : largest_free;
+	return picked ? picked : emptiest;
 }
 
 /* ---- Registering ---- */

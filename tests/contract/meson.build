@@ -71,15 +71,14 @@ foreach profile, env : {
   ]]
 endforeach
 
-# `rails` covers the profile efa-direct, and `device` covers cxi and rma=emulated.
+# Other suites cover the rest: `fault` has several tcp rails, `rails` has the profiles efa-direct and
+# verbs, and `device` has cxi and rma=emulated.
 contract_covering = [
   'rma=native reactor=epoll',
-  'rails=3',
   'endpoint=rdm',
   'provider=local rma=native reactor=epoll',
   'provider=shm',
   'strict efa',
-  'strict verbs',
   'strict plain',
 ]
 

@@ -55,7 +55,7 @@ fault = executable('fault',
   dependencies: fault_tools_dep,
 )
 
-fault_covering = ['rma=auto reactor=io_uring', 'endpoint=rdm', 'provider=local']
+fault_covering = ['rails=2', 'endpoint=rdm', 'provider=local']
 
 # Most of a test's time is spent waiting for a timeout, so more jobs than cores pay. The tests of
 # scale take the most CPU, and run only where they show something new.

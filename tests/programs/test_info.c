@@ -173,7 +173,7 @@ Test(info, lists_the_nics_when_one_is_misnamed)
 	setenv("STRICT_PROFILE", "efa", 1);
 	program_run(&info, "TOOL info -o 'provider=efa nics=rdmap7'");
 	assert_failed(&info, 1, "rdmap7");
-	assert_printed(&info, "there are rdmap0");
+	assert_printed(&info, "the NICs are rdmap0");
 }
 
 Test(info, quotes_any_bad_setting_as_valid_json)

@@ -13,9 +13,16 @@ static bool runs_from(const struct side *side, struct link_filter where)
 	       (where.to.host == ANY || side->remote->host == where.to.host);
 }
 
+/* If the listener restarts during a dial, the dialler gives up the local rail and uses the NICs. */
+static bool may_fall_back(const struct connection *connection)
+{
+	return !connection->dialler.was_up && connection->listener_ended;
+}
+
 static bool is_within(const struct connection *connection, struct link_filter where)
 {
-	if (connection->provider == &hardware.providers[PROVIDER_LOCAL])
+	if (connection->provider == &hardware.providers[PROVIDER_LOCAL] &&
+	    !may_fall_back(connection))
 		return false;
 	return runs_from(&connection->dialler, where) || runs_from(&connection->listener, where);
 }
@@ -61,7 +68,7 @@ static const char *survival_reason(struct connection *connection, struct link_fi
 	if (!connection_is_multipath(connection))
 		return NULL;
 	if (connection->provider->beside)
-		return "by the local link";
+		return may_fall_back(connection) ? NULL : "by the local link";
 	if (links_any_healthy(connection_port(connection)))
 		return "by a healthy link";
 	if (connection->has_lost_control)

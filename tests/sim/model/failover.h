@@ -7,7 +7,7 @@
 
 /* Returns when the fault's outage ends by itself, or 0. */
 uint64_t failover_inject(struct node *node);
-/* Applies the outages that are in force to a new connection. */
+/* Applies the outages that are in force to a connection that is not up yet. */
 void failover_apply_outages(struct connection *connection);
 void failover_note_watch(struct side *side);
 /* Whether the connection lost all its links, and a link then kept its path busy until the NIC's

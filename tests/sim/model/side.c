@@ -25,8 +25,15 @@ void connections_reset(void)
 
 void connections_lose_host(unsigned host)
 {
-	for (unsigned i = 0; i < connection_count; i++)
-		connections[i]->listener_ended |= connections[i]->listener.host == host;
+	for (unsigned i = 0; i < connection_count; i++) {
+		struct connection *connection = connections[i];
+		if (connection->listener.host != host)
+			continue;
+		connection->listener_ended = true;
+		if (connection->provider && connection->provider->is_local &&
+		    !connection->dialler.was_up)
+			failover_apply_outages(connection);
+	}
 }
 
 static bool joins(const struct side *side, unsigned host, unsigned other_host)

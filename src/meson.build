@@ -1,19 +1,21 @@
-# The protocol reaches the system only through the seams, so the simulation can link its own.
+# These files reach the operating system, the network and the device drivers only through
+# system_sources, which the simulation replaces.
 protocol_sources = files(
-  'am/channel.c',
-  'am/frames.c',
+  'am/am.c',
   'am/outbox.c',
-  'am/receiver.c',
-  'am/sender.c',
   'am/serve.c',
-  'am/session.c',
-  'am/staged.c',
-  'am/target.c',
   'api/memory.c',
   'api/message.c',
   'api/peer.c',
   'api/rma.c',
   'api/runtime.c',
+  'channel/receive.c',
+  'channel/send.c',
+  'core/dial.c',
+  'core/dispatch.c',
+  'core/lifecycle.c',
+  'core/listener.c',
+  'core/resolver.c',
   'mem/atomics.c',
   'mem/devices.c',
   'mem/dmabuf.c',
@@ -22,26 +24,16 @@ protocol_sources = files(
   'mem/nearness.c',
   'mem/regions.c',
   'mem/staging.c',
-  'peer/barrier.c',
   'peer/control.c',
-  'peer/dial.c',
-  'peer/op_queue.c',
   'peer/liveness.c',
-  'peer/listener.c',
-  'peer/path.c',
+  'peer/op_queue.c',
   'peer/paths.c',
   'peer/peer.c',
-  'peer/resolver.c',
-  'peer/stranger.c',
   'rail/rails.c',
-  'rma/batch.c',
   'rma/emulated.c',
-  'rma/fetches.c',
-  'rma/imports.c',
-  'rma/exports.c',
   'rma/native.c',
-  'rma/remote.c',
-  'rma/route.c',
+  'rma/rkeys.c',
+  'rma/rma.c',
   'rma/spans.c',
   'rma/transfer.c',
   'runtime/acceptor.c',
@@ -67,7 +59,7 @@ protocol_sources = files(
   'wire/key.c',
 )
 
-seam_sources = files(
+system_sources = files(
   'api/info.c',
   'api/topology.c',
   'mem/cuda.c',
@@ -108,7 +100,7 @@ library_deps = [fabric_dep, uring_dep, hwloc_dep, sodium_dep, threads_dep]
 fabric_libdir = fabric_dep.get_variable(pkgconfig: 'libdir', default_value: '/usr/lib')
 fabric_rpath = get_option('rpath') and not fabric_libdir.startswith('/usr/lib') ? fabric_libdir : ''
 
-# A small operation passes through a dozen files. Inlined across them, it takes a third less.
+# A small operation passes through a dozen files. Inlining across them saves a third of its time.
 whole_program = []
 whole_object = []
 if cc.get_id() == 'gcc' and get_option('optimization') in ['2', '3'] and get_option('b_sanitize') == 'none'
@@ -118,7 +110,7 @@ if cc.get_id() == 'gcc' and get_option('optimization') in ['2', '3'] and get_opt
   whole_object = ['-flinker-output=nolto-rel']
 endif
 
-fabrt_shared = shared_library('fabrt', protocol_sources, seam_sources,
+fabrt_shared = shared_library('fabrt', protocol_sources, system_sources,
   include_directories: [public_include, private_include],
   dependencies: library_deps,
   c_args: [whole_program, '-DLIBURING_BUILT_ON="@0@"'.format(uring_dep.version())],
@@ -132,8 +124,8 @@ fabrt_shared = shared_library('fabrt', protocol_sources, seam_sources,
   install_rpath: fabric_rpath,
 )
 
-# An archive ignores visibility, so its inner names would clash with a program's own. They can be
-# made local only once the objects have been linked into one.
+# An archive ignores visibility, so the library's internal symbols could clash with a program's.
+# objcopy can make them local only after the objects have been linked into one.
 joined_object = custom_target('joined',
   input: fabrt_shared.extract_all_objects(recursive: false),
   output: 'joined.o',

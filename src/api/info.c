@@ -3,9 +3,7 @@
 #include <sodium.h>
 #include <stdio.h>
 
-#include "am/outbox.h"
 #include "api/runtime.h"
-#include "peer/paths.h"
 #include "rail/fabric/provider.h"
 #include "rail/survey.h"
 #include "runtime/backend.h"
@@ -59,7 +57,7 @@ static void report_reactor(const struct survey *survey, const struct settings *s
 						.name = name});
 }
 
-/* Apart from the loop, which does not open if the one that the settings name is forbidden. */
+/* This needs no loop, since a loop does not open if the reactor in the settings is forbidden. */
 static int report_reactors(const struct survey *survey, const char *options)
 {
 	struct settings settings;
@@ -136,5 +134,5 @@ int fabrt_ping(fabrt_t *rt, fabrt_peer_t peer, const fabrt_op_t *op)
 {
 	struct peer *found;
 	int rc = check_peer_submit(rt, peer, &op, 0, &found);
-	return rc < 0 ? rc : outbox_ping(session_of(found), op);
+	return rc < 0 ? rc : outbox_ping(found, op);
 }

@@ -1,12 +1,10 @@
 /* <fabrt/message.h> */
-#include "am/outbox.h"
-#include "am/serve.h"
 #include "api/runtime.h"
 
 int fabrt_serve(fabrt_t *rt, uint32_t method, fabrt_handler_fn fn, void *arg)
 {
 	int rc = check_runtime(rt);
-	return rc < 0 ? rc : serve_method(&rt->rma.am, method, fn, arg);
+	return rc < 0 ? rc : serve_method(&rt->am, method, fn, arg);
 }
 
 static int check_payload(const fabrt_t *rt, const void *data, size_t len)
@@ -26,7 +24,7 @@ static int submit(fabrt_t *rt, fabrt_peer_t peer, enum record_type type, uint32_
 	int rc = check_peer_submit(rt, peer, &op, 0, &found);
 	if (rc == 0)
 		rc = check_payload(rt, data, len);
-	return rc < 0 ? rc : outbox_message(session_of(found), type, method, data, len, op);
+	return rc < 0 ? rc : outbox_message(found, type, method, data, len, op);
 }
 
 FAST_PATH int fabrt_send(fabrt_t *rt, fabrt_peer_t peer, uint32_t method, const void *data,
@@ -47,13 +45,13 @@ FAST_PATH int fabrt_reply(fabrt_t *rt, fabrt_request_t request, uint32_t code, c
 	int rc = check_running(rt);
 	if (rc == 0)
 		rc = check_payload(rt, data, len);
-	return rc < 0 ? rc : serve_reply(&rt->rma.am, request, code, data, len);
+	return rc < 0 ? rc : serve_reply(&rt->am, request, code, data, len);
 }
 
 int fabrt_request_attach(fabrt_t *rt, fabrt_request_t request, void *arg)
 {
 	int rc = check_runtime(rt);
-	return rc < 0 ? rc : serve_attach(&rt->rma.am, request, arg);
+	return rc < 0 ? rc : serve_attach(&rt->am, request, arg);
 }
 
 static int set_paused(fabrt_t *rt, fabrt_peer_t peer, bool is_paused)
@@ -62,9 +60,13 @@ static int set_paused(fabrt_t *rt, fabrt_peer_t peer, bool is_paused)
 	int rc = check_runtime(rt);
 	if (rc == 0)
 		rc = find_peer(rt, peer, &found);
-	if (rc == 0)
-		session_pause(session_of(found), is_paused);
-	return rc;
+	if (rc < 0)
+		return rc;
+	found->am->is_paused = is_paused;
+	if (!is_paused)
+		peer_schedule_send(
+			found); /* the send task schedules the requests that have waited */
+	return 0;
 }
 
 int fabrt_peer_pause(fabrt_t *rt, fabrt_peer_t peer)

@@ -2,21 +2,21 @@
 #include <string.h>
 
 #include "api/runtime.h"
-#include "peer/barrier.h"
-#include "peer/dial.h"
+#include "core/lifecycle.h"
+#include "core/listener.h"
 
 int fabrt_listen(fabrt_t *rt, const char *address)
 {
 	int rc = check_running(rt);
 	if (rc == 0)
 		rc = check_given(address, "address");
-	return rc < 0 ? rc : listeners_listen(&rt->listeners, address);
+	return rc < 0 ? rc : listener_add(rt, address);
 }
 
 int fabrt_unlisten(fabrt_t *rt, int port)
 {
 	int rc = check_runtime(rt);
-	return rc < 0 ? rc : listeners_unlisten(&rt->listeners, port);
+	return rc < 0 ? rc : listener_remove(rt, port);
 }
 
 int fabrt_connect(fabrt_t *rt, const char *address, fabrt_peer_t *peer, const fabrt_op_t *op)
@@ -26,7 +26,7 @@ int fabrt_connect(fabrt_t *rt, const char *address, fabrt_peer_t *peer, const fa
 	if (rc == 0)
 		rc = check_given(address, "address");
 	if (rc == 0)
-		rc = peer_dial(&rt->rma.peers, address, op, &made);
+		rc = peer_connect(rt, address, op, &made);
 	if (peer)
 		peer->id = rc == 0 ? table_id(made) : 0;
 	return rc;
@@ -38,13 +38,13 @@ static int find_open_peer(fabrt_t *rt, fabrt_peer_t handle, struct peer **peer)
 	return rc < 0 ? rc : find_peer(rt, handle, peer);
 }
 
-/* One that has been dropped will do, as long as its callbacks are still to come. */
+/* Also finds a dropped peer whose callbacks have not all run yet. */
 static int find_any_peer(fabrt_t *rt, fabrt_peer_t handle, struct peer **peer)
 {
 	int rc = check_runtime(rt);
 	if (rc < 0)
 		return rc;
-	*peer = table_find(&rt->rma.peers.table, handle.id);
+	*peer = table_find(&rt->peers.table, handle.id);
 	return *peer ? 0 : find_peer(rt, handle, peer);
 }
 

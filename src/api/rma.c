@@ -1,5 +1,4 @@
 /* <fabrt/rma.h> */
-#include "am/outbox.h"
 #include "api/runtime.h"
 #include "rma/transfer.h"
 
@@ -8,7 +7,7 @@ static int submit(fabrt_t *rt, fabrt_peer_t peer, bool is_write, struct vector v
 {
 	struct peer *found;
 	int rc = check_peer_submit(rt, peer, &op, is_write ? FABRT_NOTIFY : 0, &found);
-	return rc < 0 ? rc : transfer_submit(remote_of(found), is_write, vector, op);
+	return rc < 0 ? rc : transfer_submit(found, is_write, vector, op);
 }
 
 FAST_PATH int fabrt_write(fabrt_t *rt, fabrt_peer_t peer, const void *from, size_t len,
@@ -67,5 +66,5 @@ FAST_PATH int fabrt_atomic(fabrt_t *rt, fabrt_peer_t peer, const fabrt_atomic_t 
 		rc = check_given(what, "the atomic");
 	if (rc == 0)
 		rc = check_given(key, "key");
-	return rc < 0 ? rc : outbox_atomic(session_of(found), what, key, offset, op);
+	return rc < 0 ? rc : outbox_atomic(found, what, key, offset, op);
 }

@@ -1,10 +1,13 @@
-/* <fabrt/runtime.h>: puts the folders together, and takes them apart. */
+/* <fabrt/runtime.h>: fabrt_open and fabrt_close set up and tear down every layer. */
 #include "api/runtime.h"
 
 #include <sodium.h>
 #include <stdio.h>
 
-#include "rma/exports.h"
+#include "core/dispatch.h"
+#include "core/lifecycle.h"
+#include "core/listener.h"
+#include "rma/rkeys.h"
 #include "runtime/heap.h"
 #include "runtime/waits.h"
 
@@ -13,20 +16,23 @@ static int open_parts(fabrt_t *rt, const char *options)
 	int rc = loop_open(&rt->loop, rt, options, OP_SIZE);
 	if (rc < 0)
 		return rc;
-	rc = rails_open(&rt->rails, &rt->loop, &listeners_rail_events, &rt->listeners);
+	rc = rails_open(&rt->rails, &rt->loop, &listener_rail_events, rt);
 	if (rc < 0) {
-		loop_close(&rt->loop); /* the others hold nothing yet */
+		loop_close(&rt->loop);
 		return rc;
 	}
-	regions_open(&rt->regions, &rt->loop, &rt->rails, exports_recall);
-	rma_open(&rt->rma, &rt->loop, &rt->rails, &rt->regions);
-	listeners_open(&rt->listeners, &rt->rma.peers);
+	regions_open(&rt->regions, &rt->loop, &rt->rails, rkeys_revoke);
+	peers_open(rt);
+	channels_init(&rt->channels, dispatch_on_frame);
+	am_open(&rt->am, &rt->regions);
+	rma_open(&rt->rma, &rt->regions);
+	listeners_open(rt);
 	return 0;
 }
 
 static void free_runtime(fabrt_t *rt)
 {
-	sodium_memzero(rt, sizeof *rt); /* the secret's key, and the keys to come */
+	sodium_memzero(rt, sizeof *rt); /* wipes the secret's key and the unused entropy */
 	heap_free(rt);
 }
 
@@ -49,7 +55,7 @@ int fabrt_open(fabrt_t **rt, const char *options)
 
 static bool has_no_peers(fabrt_t *rt)
 {
-	return rt->rma.peers.existing == 0;
+	return rt->peers.allocated == 0;
 }
 
 int fabrt_close(fabrt_t *rt)
@@ -60,14 +66,17 @@ int fabrt_close(fabrt_t *rt)
 	if (rc < 0)
 		return rc;
 	rt->loop.closing = true;
-	listeners_close(&rt->listeners);
-	peers_drop_all(&rt->rma.peers);
+	listeners_close(rt);
+	peers_drop_all(rt);
 	op_cancel_all(&rt->loop);
 	loop_drain(&rt->loop, has_no_peers);
 
 	regions_close(&rt->regions);
 	rails_close(&rt->rails);
 	rma_close(&rt->rma);
+	am_close(&rt->am);
+	channels_destroy(&rt->channels);
+	peers_close(rt);
 	events_clear(&rt->loop);
 	loop_close(&rt->loop);
 	free_runtime(rt);
@@ -183,11 +192,11 @@ int fabrt_stats(fabrt_t *rt, counter_fn fn, void *arg)
 		return fail(-EINVAL, "fabrt_stats needs a function");
 	fn(arg, "ops.native", rt->rma.native_ops);
 	fn(arg, "ops.emulated", rt->rma.emulated_ops);
-	fn(arg, "bytes.staged", rt->rma.am.staged_bytes);
-	fn(arg, "frames.sent", rt->rma.am.frames.sent);
-	fn(arg, "frames.received", rt->rma.am.frames.received);
-	fn(arg, "frames.resent", rt->rma.am.frames.resent);
-	fn(arg, "peers.open", rt->rma.peers.open);
+	fn(arg, "bytes.staged", rt->rma.staged_bytes);
+	fn(arg, "frames.sent", rt->channels.frames_sent);
+	fn(arg, "frames.received", rt->channels.frames_received);
+	fn(arg, "frames.resent", rt->channels.frames_resent);
+	fn(arg, "peers.open", rt->peers.open);
 	list_each (node, &rt->rails.sets) {
 		const struct rail_set *set = container_of(node, struct rail_set, node);
 		for (unsigned i = 0; i < set->count; i++)

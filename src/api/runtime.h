@@ -1,19 +1,10 @@
-/* A runtime, and the checks with which the public functions begin. */
+/* The argument checks with which the public functions begin. */
 #ifndef FABRT_API_RUNTIME_H
 #define FABRT_API_RUNTIME_H
 
 #include <fabrt/fabrt.h>
 
-#include "peer/listener.h"
-#include "rma/remote.h"
-
-struct fabrt {
-	struct loop loop;
-	struct rails rails;
-	struct regions regions;
-	struct rma rma;
-	struct listeners listeners;
-};
+#include "core/runtime.h"
 
 static inline int check_runtime(const fabrt_t *rt)
 {
@@ -33,7 +24,7 @@ static inline int check_running(const fabrt_t *rt)
 	return rc;
 }
 
-/* For one that starts an operation. Replaces NULL options with all zero. */
+/* For a call that starts an operation. Replaces NULL options with all-zero options. */
 static inline int check_submit(const fabrt_t *rt, const fabrt_op_t **op, uint32_t allowed_flags)
 {
 	int rc = check_running(rt);
@@ -48,10 +39,10 @@ static inline int check_given(const void *pointer, const char *name)
 /* Finds a peer that has not been dropped. */
 static inline int find_peer(fabrt_t *rt, fabrt_peer_t handle, struct peer **peer)
 {
-	*peer = table_find(&rt->rma.peers.table, handle.id);
+	*peer = table_find(&rt->peers.table, handle.id);
 	if (!*peer)
 		return fail(-ENOTCONN, "the handle names no peer of this runtime");
-	if ((*peer)->state == PEER_DROPPED)
+	if (peer_is_dropped(*peer))
 		return fail(-ENOTCONN, "peer %s is gone: %s", (*peer)->address, (*peer)->why);
 	return 0;
 }

@@ -41,7 +41,7 @@ static void report_nics_of(const struct report *report, const struct rail_set *s
 {
 	for (unsigned i = 0; i < set->transport->nics && i < set->count; i++)
 		report_device(report, FABRT_DEVICE_NIC, set->at[i]->pci, location_name(set->at[i]),
-			      rail_set_places_on(set, set->at[i]->nic));
+			      rail_set_on_nic(set, set->at[i]->nic));
 }
 
 static int check_function(fabrt_device_fn fn)

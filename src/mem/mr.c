@@ -114,8 +114,9 @@ int mem_get_mr(struct mem *mem, struct rail *rail, uint32_t rights, const struct
 static int pin_on(struct mem *region, const struct rail_set *set)
 {
 	int rc = 0;
-	for (unsigned i = 0; i < mem_rail_count(region, set) && rc == 0; i++) {
-		struct rail *rail = set->at[mem_rail(region, set, i)];
+	struct rail_range all = {0, set->count};
+	for (unsigned i = 0; i < mem_rail_count(region, all) && rc == 0; i++) {
+		struct rail *rail = set->at[mem_rail(region, all, i)];
 		const struct mr *mr;
 		if (rail->is_disabled || !rail->caps->pins || rail->caps->max_piece == 0 ||
 		    !mem_is_direct(region, rail->caps))

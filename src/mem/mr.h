@@ -21,18 +21,18 @@ static inline bool mem_is_direct(const struct mem *mem, const struct rail_caps *
 	return !mem->device || (caps->reaches_devices && !mem->region->is_staged);
 }
 
-/* Returns how many rails of @set @mem uses. Unregistered memory, a NULL @mem, uses them all. */
-static inline unsigned mem_rail_count(const struct mem *mem, const struct rail_set *set)
+/* Returns how many rails of @range @mem uses. Unregistered memory, a NULL @mem, uses them all. */
+static inline unsigned mem_rail_count(const struct mem *mem, struct rail_range range)
 {
-	return mem && mem->region->rail_count ? mem->region->rail_count : rail_set_width(set);
+	bool uses_list = mem && mem->region->rail_count && range.count > 1;
+	return uses_list ? mem->region->rail_count : range.count;
 }
 
-/* Returns the index in @set of @mem's rail number @index. The list wraps around if @set has fewer
- * rails than the best set. */
-static inline unsigned mem_rail(const struct mem *mem, const struct rail_set *set, unsigned index)
+/* Returns the index in the rail set of @mem's rail number @n. The region's list names rails of the
+ * best set, so it wraps around in a smaller range. */
+static inline unsigned mem_rail(const struct mem *mem, struct rail_range range, unsigned n)
 {
-	return mem && mem->region->rail_count ? mem->region->rails[index] % rail_set_width(set)
-					      : index;
+	return rail_range_at(range, mem && mem->region->rail_count ? mem->region->rails[n] : n);
 }
 
 #endif

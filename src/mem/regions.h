@@ -79,6 +79,16 @@ static inline int access_check(uint32_t rights, uint64_t len, uint32_t right, ui
 	return range_fits(offset, extent, len) ? 0 : -ERANGE;
 }
 
+/* Checks a peer's access through @key, and sets *found if the access is allowed. */
+static inline int mem_check_access(const struct regions *regions, const struct key *key,
+				   uint32_t right, uint64_t offset, uint64_t extent,
+				   struct mem **found)
+{
+	*found = mem_find_key(regions, key);
+	return *found ? access_check((*found)->rights, (*found)->len, right, offset, extent)
+		      : -EACCES;
+}
+
 static inline void mem_hold(struct mem *mem)
 {
 	mem->holds++;

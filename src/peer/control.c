@@ -16,9 +16,9 @@ static bool has_proof(const struct handshake *message)
 	return message->type == HANDSHAKE_PROOF || message->type == HANDSHAKE_WELCOME;
 }
 
-/* Adds a message, less its proof, to the transcript. */
-static void transcribe(struct control *control, const struct handshake *message,
-		       const uint8_t *bytes, size_t size)
+/* The transcript covers a message up to its proof. */
+static void add_to_transcript(struct control *control, const struct handshake *message,
+			      const uint8_t *bytes, size_t size)
 {
 	crypto_generichash_state state;
 	crypto_generichash_init(&state, NULL, 0, sizeof control->transcript);
@@ -27,7 +27,7 @@ static void transcribe(struct control *control, const struct handshake *message,
 	crypto_generichash_final(&state, control->transcript, sizeof control->transcript);
 }
 
-/* @link is NULL in the handshake itself. */
+/* Computes the proof for a link's token or, if @link is NULL, for a handshake message. */
 static void prove(const struct control *control, enum proof_purpose purpose,
 		  const struct link_token *link, uint8_t proof[PROOF_SIZE])
 {
@@ -67,11 +67,11 @@ bool control_verify_link(const struct control *control, enum proof_purpose purpo
 	return verify(control, purpose, token, token->proof);
 }
 
-int control_say(struct control *control, struct handshake *message)
+int control_send(struct control *control, struct handshake *message)
 {
 	uint8_t bytes[MAX_HANDSHAKE_SIZE];
 	size_t size = handshake_encode(bytes, message);
-	transcribe(control, message, bytes, size);
+	add_to_transcript(control, message, bytes, size);
 	if (has_proof(message)) {
 		bool dialler = message->type == HANDSHAKE_PROOF;
 		prove(control, dialler ? PROVE_DIALLER : PROVE_LISTENER, NULL, message->proof);
@@ -80,17 +80,18 @@ int control_say(struct control *control, struct handshake *message)
 	return socket_send(control->watch.fd, bytes, size);
 }
 
-int control_say_hello(struct control *control)
+int control_send_hello(struct control *control)
 {
 	struct handshake message = {
 		.type = HANDSHAKE_HELLO,
 		.hello = {.oldest = WIRE_VERSION_OLDEST, .newest = WIRE_VERSION_NEWEST},
 	};
 	entropy_take(&control->loop->entropy, message.hello.nonce, NONCE_SIZE);
-	return control_say(control, &message);
+	return control_send(control, &message);
 }
 
-/* The error is gone once it has been returned, and a read would then see an orderly end. */
+/* send() clears the socket's error, after which recv() would report an orderly end. So the error
+ * must be reported here. */
 void control_send_keepalive(struct control *control)
 {
 	int rc = socket_send(control->watch.fd, "", 1);
@@ -100,41 +101,41 @@ void control_send_keepalive(struct control *control)
 
 static void handle_keepalives(struct control *control, size_t count)
 {
-	if (sodium_is_zero(control->inbox, count))
+	if (sodium_is_zero(control->buffer, count))
 		control->events->keepalive(control->owner);
 	else
 		control->events->ended(control->owner, -EPROTO);
 }
 
-static void take_bytes(struct control *control, size_t count)
+static void handle_handshake_bytes(struct control *control, size_t count)
 {
 	struct handshake message = {0};
 	control->received += count;
-	int rc = handshake_decode(control->inbox, control->received, &message);
+	int rc = handshake_decode(control->buffer, control->received, &message);
 	if (rc == 0)
 		return;
 	if (rc < 0 || (size_t)rc != control->received) {
 		control->events->ended(control->owner, -EPROTO);
 		return;
 	}
-	transcribe(control, &message, control->inbox, (size_t)rc);
+	add_to_transcript(control, &message, control->buffer, (size_t)rc);
 	control->received = 0;
-	control->events->heard(control->owner, &message);
+	control->events->message(control->owner, &message);
 }
 
 void control_read(struct control *control)
 {
-	int rc = socket_receive(control->watch.fd, control->inbox + control->received,
-				sizeof control->inbox - control->received);
+	int rc = socket_receive(control->watch.fd, control->buffer + control->received,
+				sizeof control->buffer - control->received);
 	if (rc == -EAGAIN || rc == -EINTR)
 		return;
-	control->ended_in_order = rc == 0;
+	control->got_fin = rc == 0;
 	if (rc <= 0)
 		control->events->ended(control->owner, rc < 0 ? rc : -ECONNRESET);
 	else if (control->events->keepalive)
 		handle_keepalives(control, (size_t)rc);
 	else
-		take_bytes(control, (size_t)rc);
+		handle_handshake_bytes(control, (size_t)rc);
 }
 
 static void on_readable(struct watch *watch, short events)

@@ -1,8 +1,8 @@
-/* The control connection: a TCP socket that carries the handshake, and whose end is the peer's.
+/* The control connection: a TCP connection that carries the handshake, and afterwards keepalives.
  *
- * The two sides speak in turn. Each proof is a MAC, keyed by the secret, of its purpose and of all
- * that both have said so far, which includes a fresh nonce from each. So none can be replayed,
- * reflected, or moved to another connection. */
+ * The two sides send handshake messages in turn. A proof is a MAC, keyed by the secret, of its
+ * purpose and of all messages so far, which include a fresh nonce from each side. So a proof cannot
+ * be replayed, reflected, or moved to another connection. */
 #ifndef FABRT_PEER_CONTROL_H
 #define FABRT_PEER_CONTROL_H
 
@@ -17,13 +17,11 @@ enum proof_purpose {
 	PROVE_LINK_ACCEPT,
 };
 
-struct control;
-
-/* Either may close the control. */
+/* Each callback may close the connection. */
 struct control_events {
-	void (*heard)(void *owner, const struct handshake *message);
-	void (*ended)(void *owner, int status); /* now close it */
-	/* If set, the handshake is over: only knocks may come, and heard is not called. */
+	void (*message)(void *owner, const struct handshake *message);
+	void (*ended)(void *owner, int status); /* the owner must stop using the connection */
+	/* Set in place of `message` once the handshake is over. */
 	void (*keepalive)(void *owner);
 };
 
@@ -33,29 +31,30 @@ struct control {
 	void *owner;
 	struct watch watch;
 	union ip local, remote;
-	uint8_t transcript[32]; /* a running hash */
-	bool ended_in_order;	/* and not by a reset or a timeout */
-	size_t received;
-	uint8_t inbox[MAX_HANDSHAKE_SIZE];
+	uint8_t transcript[32]; /* a running hash of the handshake */
+	bool got_fin;		/* the connection has ended in order, not by a reset or timeout */
+	size_t received;	/* bytes of an incomplete message in the buffer */
+	uint8_t buffer[MAX_HANDSHAKE_SIZE];
 };
 
-/* Takes @fd, a connected socket, even on failure. */
+/* Takes ownership of @fd, a connected socket, even on failure. */
 int control_open(struct loop *loop, int fd, const struct control_events *events, void *owner,
 		 struct control **opened);
-/* Harmless on NULL. */
+/* Does nothing if @control is NULL. */
 void control_close(struct control *control);
-/* Reads what has arrived, without waiting for the reactor to say so. */
+/* Reads what has arrived, without waiting for the reactor to report it. */
 void control_read(struct control *control);
 
-/* Fills in the proof, where the message has one. */
-int control_say(struct control *control, struct handshake *message);
-int control_say_hello(struct control *control);
-/* Sends a zero byte. A failure is the end of the connection, and is reported as that. */
+/* Sends a message, and first fills in its proof if it has one. */
+int control_send(struct control *control, struct handshake *message);
+int control_send_hello(struct control *control);
+/* Sends one zero byte. A failure is reported through the `ended` event. */
 void control_send_keepalive(struct control *control);
 
-/* Whether the message that has just been heard has the right proof. */
+/* Whether the message that has just arrived has the right proof. */
 bool control_verify(const struct control *control, enum proof_purpose purpose,
 		    const uint8_t proof[PROOF_SIZE]);
+/* These two fill in and check the proof of a link's token. */
 void control_prove_link(const struct control *control, enum proof_purpose purpose,
 			struct link_token *token);
 bool control_verify_link(const struct control *control, enum proof_purpose purpose,

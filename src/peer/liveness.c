@@ -1,112 +1,177 @@
-/* Probes travel on the links, not the control connection: an echo shows that both the other loop
- * and the path of the data are alive. The fast path only sets two flags. */
-#include "peer/liveness.h"
-
 #include <inttypes.h>
 
-#include "peer/barrier.h"
-#include "peer/paths.h"
+#include "peer/peer.h"
 
 enum {
-	TICKS_IN_A_TIMEOUT = 8
+	TICKS_PER_TIMEOUT = 8,
+	LINK_CHECKS_PER_TIMEOUT = 16,
+	MAX_MISSED_CHECKS = 3,
 };
 
-static uint64_t peer_timeout(const struct peer *peer)
+/* A peer that is still dialling tries its next transport instead, if it has one. */
+static void handle_disconnect(struct peer *peer, int status)
 {
-	return peer->loop->settings.peer_timeout_ms * MILLISECOND;
+	if (peer->state == PEER_DIALLING && peer->paths.has_fallback && status != -EPROTO)
+		paths_abandon(peer);
+	else
+		peer_drop_disconnected(peer, status);
 }
 
-static void schedule(struct peer *peer)
+static void probe_all_links(struct peer *peer)
+{
+	list_each (node, &peer->paths.all)
+		if (path_is_up(path_at(node)))
+			path_probe(path_at(node));
+	peer_schedule_send(peer);
+}
+
+/* ---- Silence of one link ---- */
+
+static void schedule_link_check(struct peer *peer)
+{
+	struct timer *timer = &peer->liveness.link_check;
+	if (peer->paths.is_multipath && peer_is_up(peer) && !timer_running(timer))
+		loop_timer(peer->loop, timer, peer_timeout(peer) / LINK_CHECKS_PER_TIMEOUT);
+}
+
+/* A missed echo counts against a link only if the peer has shown in another way that it is alive.
+ */
+static void check_link(struct path *path, bool peer_is_alive)
+{
+	bool is_probed = path_is_up(path) && path->probes.wanted > path->probes.echoed;
+	path->missed_checks = path->heard || !is_probed ? 0 : path->missed_checks + peer_is_alive;
+	path->heard = false;
+	if (path->missed_checks >= MAX_MISSED_CHECKS && !path_is_essential(path))
+		path_fail(path, -ETIMEDOUT);
+}
+
+/* When no link answers, a keepalive on the control connection tells failed links from a peer that
+ * has stopped. */
+static void on_link_check(struct timer *timer)
+{
+	struct peer *peer = container_of(timer, struct peer, liveness.link_check);
+	struct liveness *life = &peer->liveness;
+	bool any_heard = false;
+	list_each (node, &peer->paths.all)
+		any_heard |= path_at(node)->heard;
+	list_each (node, &peer->paths.all)
+		check_link(path_at(node), any_heard || life->got_keepalive);
+	life->got_keepalive = false;
+	bool keeps_checking = peer_is_up(peer) && timer_running(&life->tick);
+	life->silent_checks = keeps_checking && !any_heard ? life->silent_checks + 1 : 0;
+	if (!keeps_checking)
+		return;
+	if (!any_heard)
+		life->silent_check_at = peer->loop->now;
+	probe_all_links(peer);
+	schedule_link_check(peer);
+	if (life->silent_checks > 1 && !life->control_ended)
+		control_send_keepalive(peer->control);
+}
+
+/* ---- Silence of the peer ---- */
+
+static void schedule_tick(struct peer *peer)
 {
 	struct liveness *life = &peer->liveness;
-	uint64_t limit = min_u64(life->awaited ? peer_timeout(peer) : NEVER,
+	uint64_t limit = min_u64(life->is_waiting ? peer_timeout(peer) : NEVER,
 				 life->watch && peer_is_up(peer) ? life->watch : NEVER);
-	if (limit == NEVER || peer->state == PEER_DROPPED) {
+	if (limit == NEVER || peer_is_dropped(peer)) {
 		loop_timer_stop(peer->loop, &life->tick);
 		return;
 	}
-	life->period = limit / TICKS_IN_A_TIMEOUT;
-	loop_timer(peer->loop, &life->tick, life->period);
-	life->due = life->tick.deadline;
-	paths_start_checking(peer);
+	life->tick_period = limit / TICKS_PER_TIMEOUT;
+	loop_timer(peer->loop, &life->tick, life->tick_period);
+	life->tick_due = life->tick.deadline;
+	schedule_link_check(peer);
 }
 
-static void take_sign_of_life(struct liveness *life)
+static void reset_silence(struct liveness *life)
 {
-	life->silent = 0;
-	life->neglected = 0;
-	life->heard = false;
-	life->forgiven = false;
+	life->silence = life->silence_while_waiting = 0;
+	life->heard = life->has_extended = false;
 }
 
-/* The limit that the silence has reached, or 0. */
-static uint64_t limit_reached(const struct peer *peer)
+/* Returns the timeout that the silence has reached, or 0. */
+static uint64_t expired_timeout(const struct peer *peer)
 {
 	const struct liveness *life = &peer->liveness;
-	if (life->neglected >= peer_timeout(peer))
+	if (life->silence_while_waiting >= peer_timeout(peer))
 		return peer_timeout(peer);
-	return peer_is_up(peer) && life->silent >= life->watch ? life->watch : 0;
+	return peer_is_up(peer) && life->silence >= life->watch ? life->watch : 0;
 }
 
 static void count_silence(struct peer *peer)
 {
 	struct liveness *life = &peer->liveness;
-	life->silent += life->watch_is_new ? 0 : life->period;
-	life->neglected = life->awaited ? life->neglected + life->period : 0;
-	uint64_t limit = limit_reached(peer);
-	/* This loop has stalled, and the echo may be stuck behind that. */
-	if (limit && !life->forgiven && peer->loop->now > life->due + life->period) {
-		life->forgiven = true;
-		life->silent /= 2;
-		life->neglected /= 2;
-		limit = 0;
+	life->silence += life->watch_is_new ? 0 : life->tick_period;
+	life->silence_while_waiting =
+		life->is_waiting ? life->silence_while_waiting + life->tick_period : 0;
+	uint64_t timeout = expired_timeout(peer);
+	/* If this tick is late, this process has stalled and may not have read the echo yet. */
+	if (timeout && !life->has_extended &&
+	    peer->loop->now > life->tick_due + life->tick_period) {
+		life->has_extended = true;
+		life->silence /= 2;
+		life->silence_while_waiting /= 2;
+		timeout = 0;
 	}
-	if (limit && timer_running(&peer->hang_up))
-		peer_lose(peer, -ECONNRESET);
-	else if (limit)
+	if (timeout && peer_is_leaving(peer))
+		handle_disconnect(peer, -ECONNRESET);
+	else if (timeout)
 		peer_drop(peer, -EHOSTDOWN, "it %s %" PRIu64 " ms",
 			  peer_is_up(peer) ? "has been silent for" : "has not come up within",
-			  limit / MILLISECOND);
+			  timeout / MILLISECOND);
 	else if (peer_is_up(peer))
-		paths_probe(peer);
+		probe_all_links(peer);
 }
 
-static bool is_awaited(struct peer *peer)
+/* A peer without a frame path or a control connection counts as waited on, because nothing but its
+ * silence would show that it is gone. */
+static bool is_waited_on(const struct peer *peer)
 {
-	/* Nothing else would notice its end. */
-	if (!peer_is_up(peer) || !peer->paths.frame_paths[0] || peer->control_ended)
-		return true;
-	return !list_empty(&peer->op_queue.entries) || barriers_waiting(&peer->op_queue) ||
-	       peer->peers->hooks->awaited(peer);
+	const struct op_queue *queue = &peer->op_queue;
+	return !list_empty(&queue->all) || !list_empty(&queue->flushes) ||
+	       peer->liveness.awaits_answers || !peer->paths.frame_paths[0] ||
+	       peer->liveness.control_ended;
 }
 
 static void on_tick(struct timer *timer)
 {
 	struct peer *peer = container_of(timer, struct peer, liveness.tick);
 	struct liveness *life = &peer->liveness;
-	life->awaited = is_awaited(peer);
+	life->is_waiting = is_waited_on(peer);
 	if (life->heard)
-		take_sign_of_life(life);
-	else if (life->awaited || life->watch)
+		reset_silence(life);
+	else if (life->is_waiting || life->watch)
 		count_silence(peer);
 	life->watch_is_new = false;
-	schedule(peer);
+	schedule_tick(peer);
 }
 
-void liveness_init(struct peer *peer)
+RARE static void start_waiting(struct peer *peer)
 {
-	peer->liveness = (struct liveness){.awaited = true};
-	timer_init(&peer->liveness.tick, on_tick);
-	schedule(peer);
+	struct liveness *life = &peer->liveness;
+	if (life->is_waiting)
+		return;
+	if (life->heard)
+		reset_silence(life);
+	life->is_waiting = true;
+	life->silence_while_waiting = 0;
+	schedule_tick(peer);
 }
 
-void liveness_restart(struct peer *peer)
+void liveness_update(struct peer *peer, bool awaits_answers)
 {
-	take_sign_of_life(&peer->liveness);
-	schedule(peer);
+	struct liveness *life = &peer->liveness;
+	life->awaits_answers = awaits_answers;
+	if (!life->is_waiting && is_waited_on(peer))
+		start_waiting(peer);
+	if (life->control_ended && !paths_have_open_link(peer)) /* nothing more can arrive */
+		loop_timer(peer->loop, &life->leave_timer, 0);
 }
 
-/* A tick is never put off, or a watch that is set again and again would hide the silence. */
+/* Never postpones a tick. Otherwise a watch that is set repeatedly would hide the silence. */
 void liveness_watch(struct peer *peer, uint32_t timeout_ms)
 {
 	struct liveness *life = &peer->liveness;
@@ -114,19 +179,106 @@ void liveness_watch(struct peer *peer, uint32_t timeout_ms)
 	if (watch == life->watch)
 		return;
 	life->watch = watch;
-	life->silent = 0;
+	life->silence = 0;
 	life->watch_is_new = timer_running(&life->tick) &&
-			     (!watch || life->due <= clock_now() + watch / TICKS_IN_A_TIMEOUT);
+			     (!watch || life->tick_due <= clock_now() + watch / TICKS_PER_TIMEOUT);
 	if (peer_is_up(peer) && !life->watch_is_new)
-		schedule(peer);
+		schedule_tick(peer);
 }
 
-RARE void liveness_begin_waiting(struct peer *peer)
+/* ---- The control connection ---- */
+
+/* The listener answers a keepalive. The dialler acts on it, since only it can open other links. */
+static void on_keepalive(void *owner)
+{
+	struct peer *peer = owner;
+	if (!peer_is_up(peer) || !peer->paths.is_multipath)
+		return;
+	if (!peer->is_dialler) {
+		control_send_keepalive(peer->control);
+		return;
+	}
+	peer->liveness.got_keepalive = true;
+	start_waiting(peer);
+	probe_all_links(peer);
+}
+
+/* The control connection uses one NIC, and the failure of that NIC need not end the other links. A
+ * process that leaves closes the connection with FIN. A process that exits with a keepalive byte
+ * unread sends RST instead, so RST after a keepalive also counts as its death. */
+static bool survives_control_loss(const struct peer *peer, int status)
+{
+	bool has_left = peer->control->got_fin ||
+			(status == -ECONNRESET && peer->liveness.silent_checks > 1);
+	return peer->paths.is_multipath && peer_is_up(peer) && paths_have_open_link(peer) &&
+	       !has_left && status != -EPROTO;
+}
+
+static void on_control_ended(void *owner, int status)
+{
+	struct peer *peer = owner;
+	loop_unwatch(peer->loop, &peer->control->watch);
+	peer->liveness.control_ended = true;
+	if (peer_is_dropped(peer))
+		return;
+	if (survives_control_loss(peer, status))
+		start_waiting(peer);
+	else if (status == -ECONNRESET && paths_have_open_link(peer))
+		loop_timer(peer->loop, &peer->liveness.leave_timer, LAST_FRAMES_GRACE);
+	else
+		handle_disconnect(peer, status);
+}
+
+/* This loop may have been busy for the whole grace period. A link that knows that the peer has gone
+ * breaks by itself once its last frames have been read, so the timer waits for that. */
+static void on_leave_timer(struct timer *timer)
+{
+	struct peer *peer = container_of(timer, struct peer, liveness.leave_timer);
+	const struct path *path = peer->paths.frame_paths[0];
+	if (path && path->link->has_ended)
+		loop_timer(peer->loop, timer, LAST_FRAMES_GRACE);
+	else
+		handle_disconnect(peer, -ECONNRESET);
+}
+
+void liveness_adopt_control(struct peer *peer, struct control *control)
+{
+	static const struct control_events events = {.ended = on_control_ended,
+						     .keepalive = on_keepalive};
+	control->events = &events;
+	control->owner = peer;
+	peer->control = control;
+}
+
+void liveness_close_control(struct peer *peer)
+{
+	loop_timer_stop(peer->loop, &peer->liveness.leave_timer);
+	control_close(peer->control);
+	peer->control = NULL;
+	peer->liveness.control_ended = false;
+}
+
+/* ---- Starting and stopping ---- */
+
+void liveness_init(struct peer *peer)
 {
 	struct liveness *life = &peer->liveness;
-	if (life->heard)
-		take_sign_of_life(life);
-	life->awaited = true;
-	life->neglected = 0;
-	schedule(peer);
+	*life = (struct liveness){.is_waiting = true};
+	timer_init(&life->tick, on_tick);
+	timer_init(&life->link_check, on_link_check);
+	timer_init(&life->leave_timer, on_leave_timer);
+	schedule_tick(peer);
+}
+
+void liveness_restart(struct peer *peer)
+{
+	reset_silence(&peer->liveness);
+	schedule_tick(peer);
+}
+
+void liveness_stop(struct peer *peer)
+{
+	loop_timer_stop(peer->loop, &peer->liveness.tick);
+	loop_timer_stop(peer->loop, &peer->liveness.link_check);
+	liveness_close_control(peer);
 }

@@ -1,27 +1,56 @@
-/* Drops a peer that stays silent while something waits on it. */
+/* Failure detection: decides when a peer, or one of its links, has failed. It has three inputs.
+ *
+ *  - Silence of the peer. While something waits on the peer, a timer ticks. A tick at which nothing
+ *    has been heard probes every link, and silence for peer_timeout_ms drops the peer.
+ *  - Silence of one link. With several paths, a faster timer checks the links. A link that misses
+ *    its echo in three checks, while the peer is known to be alive, is failed.
+ *  - The end of the control connection, which normally means that the peer has left.
+ *
+ * Probes travel on the links, so an echo shows that both the peer's loop and the data path work.
+ * The fast path only sets the `heard` flags. */
 #ifndef FABRT_PEER_LIVENESS_H
 #define FABRT_PEER_LIVENESS_H
 
 #include "runtime/timers.h"
 
+struct control;
 struct peer;
 
 struct liveness {
+	bool heard;	     /* a frame or completion has come since the last tick */
+	bool is_waiting;     /* something waits on the peer, as of the last tick or send task */
+	bool awaits_answers; /* the layers above wait on the peer, for something that is no op */
 	struct timer tick;
-	uint64_t due, period;
-	uint64_t watch;	    /* the limit of silence even if nothing waits; 0: none */
-	uint64_t silent;    /* for how long, counted in ticks, so that a stall here adds just one */
-	uint64_t neglected; /* how much of that something has waited */
-	bool heard;	    /* since the last tick */
-	bool awaited;
-	bool watch_is_new; /* it was set during this tick, which therefore does not count for it */
-	bool forgiven;	   /* a stall has earned it more time, once */
+	uint64_t tick_due, tick_period;
+	/* Silence is summed in tick periods, so a stall of this process adds only one period. */
+	uint64_t silence;
+	uint64_t silence_while_waiting;
+	bool has_extended; /* a stall of this process has already earned the peer more time */
+	uint64_t watch;	   /* the timeout of fabrt_peer_watch; or 0 */
+	bool watch_is_new; /* the watch was set during this tick, which does not count for it */
+
+	struct timer link_check;
+	unsigned silent_checks;	  /* link checks in a row at which no link had been heard */
+	uint64_t silent_check_at; /* the time of the last such check */
+	bool got_keepalive;	  /* since the last link check */
+
+	bool control_ended;
+	struct timer leave_timer; /* runs from the first sign that the peer has left */
 };
 
+/* Gives the peer peer_timeout_ms to come up. */
 void liveness_init(struct peer *peer);
-/* Starts the count anew. */
+/* The peer has come up: counts its silence from now. */
 void liveness_restart(struct peer *peer);
+void liveness_stop(struct peer *peer);
+
+/* Makes @control the peer's control connection, whose end is then the end of the peer. */
+void liveness_adopt_control(struct peer *peer, struct control *control);
+/* Closes the control connection, so that dialling can start again. */
+void liveness_close_control(struct peer *peer);
+
+/* Call from each send task: starts the timer if something has begun to wait on the peer. */
+void liveness_update(struct peer *peer, bool awaits_answers);
 void liveness_watch(struct peer *peer, uint32_t timeout_ms);
-void liveness_begin_waiting(struct peer *peer);
 
 #endif

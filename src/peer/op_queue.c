@@ -1,80 +1,29 @@
-#include "peer/op_queue.h"
-
-#include "peer/barrier.h"
 #include "peer/peer.h"
 
-/* With nothing copied, any size fits, or a large operation could never be submitted. */
-static bool fits(const struct peer *peer, size_t bytes)
+struct flush {
+	struct op op;
+	struct peer *peer;
+	struct list in_flushes, in_cancelled;
+	uint64_t serial;
+	uint64_t last_reply_frame; /* the queue's, when the flush was submitted */
+	struct failure first;	   /* the first failure among the ops that the flush waits for */
+	struct failure silent;	   /* the first silent failure that the flush must report */
+	/* The lowest serial whose failure, and whose failure in doubt, the flush has recorded. */
+	uint64_t failed_from, in_doubt_from;
+	int cancel_status;
+};
+
+_Static_assert(sizeof(struct flush) <= OP_SIZE, "a flush must fit in the table of operations");
+
+static struct flush *flush_at(struct list *node)
 {
-	const struct op_queue *op_queue = &peer->op_queue;
-	const struct settings *settings = &peer->loop->settings;
-	return op_queue->ops < settings->queue_ops &&
-	       (op_queue->bytes == 0 || bytes == 0 ||
-		op_queue->bytes + bytes <= settings->queue_bytes);
+	return container_of(node, struct flush, in_flushes);
 }
 
-static void say_writable(struct task *task)
-{
-	struct peer *peer = container_of(task, struct peer, op_queue.writable);
-	struct op_queue *op_queue = &peer->op_queue;
-	if (peer->state == PEER_DROPPED || !fits(peer, op_queue->refused_bytes))
-		return;
-	op_queue->refused = false;
-	op_queue->refused_bytes = 0;
-	fabrt_result_t result = {0};
-	peer_fill_result(peer, &result);
-	events_emit(peer->loop, FABRT_EVENT_WRITABLE, &result);
-}
+/* ---- Failures ---- */
 
-static void notice_room(struct peer *peer)
-{
-	if (peer->op_queue.refused && fits(peer, peer->op_queue.refused_bytes))
-		loop_defer(peer->loop, &peer->op_queue.writable);
-}
-
-void op_queue_init(struct op_queue *op_queue)
-{
-	list_init(&op_queue->entries);
-	list_init(&op_queue->unsettled);
-	list_init(&op_queue->lent);
-	list_init(&op_queue->cancelled_flushes);
-	list_init(&op_queue->fences);
-	list_init(&op_queue->flushes);
-	task_init(&op_queue->writable, say_writable);
-}
-
-int op_queue_check_room(struct peer *peer, size_t bytes)
-{
-	struct op_queue *op_queue = &peer->op_queue;
-	if (fits(peer, bytes))
-		return 0;
-	op_queue->refused = true;
-	op_queue->refused_bytes = max_u64(op_queue->refused_bytes, bytes);
-	return fail(-EAGAIN, "the queue of peer %s is at its %s: wait for FABRT_EVENT_WRITABLE",
-		    peer->address,
-		    op_queue->ops < peer->loop->settings.queue_ops ? "queue_bytes" : "queue_ops");
-}
-
-static void settle(struct peer_op *peer_op)
-{
-	struct peer *peer = peer_op->peer;
-	peer->op_queue.bytes -= peer_op->bytes;
-	peer_op->bytes = 0;
-	list_remove(&peer_op->unsettled);
-	if (barriers_waiting(&peer->op_queue))
-		barriers_advance(peer);
-	notice_room(peer);
-}
-
-static void free_entry(struct peer_op *peer_op)
-{
-	peer_op->peer->op_queue.ops--;
-	list_remove(&peer_op->in_queue);
-	settle(peer_op);
-	op_free(&peer_op->op);
-}
-
-const char *status_why(int status)
+/* What a status means when an operation on a peer ends with it. */
+static const char *explain_status(int status)
 {
 	switch (status) {
 	case -EACCES:
@@ -101,21 +50,328 @@ const char *status_why(int status)
 	}
 }
 
-static void report(struct peer_op *peer_op, fabrt_result_t *result)
+static struct failure failure_of(const struct peer_op *op, int status)
 {
-	struct peer *peer = peer_op->peer;
-	struct callback callback = op_callback(&peer_op->op);
-	char detail[DETAIL_SIZE];
-	peer_op->op.reported = true;
-	list_remove(&peer_op->lent);
-	if (result->status < 0) {
-		struct failure failure = peer_op_failure(peer_op, result->status);
-		result->in_doubt = failure.in_doubt;
-		result->detail = peer_explain(peer, &failure, detail);
-		barriers_fail(peer_op, &failure, !callback.done);
+	return (struct failure){status, op->in_doubt, op->op.type->name,
+				op->why ? op->why : explain_status(status)};
+}
+
+/* Keeps the first failure, which becomes in doubt if any later one is. */
+static void merge_failure(struct failure *first, const struct failure *failure)
+{
+	bool in_doubt = first->in_doubt || failure->in_doubt;
+	if (!first->status)
+		*first = *failure;
+	first->in_doubt = in_doubt;
+}
+
+/* Returns the first flush submitted after @serial, or NULL. Ops mostly fail in order, so the search
+ * starts from its previous result. */
+static struct flush *flush_after(struct op_queue *queue, uint64_t serial)
+{
+	struct list *end = &queue->flushes;
+	struct list *node = queue->flush_hint ? queue->flush_hint : end->next;
+	while (node->prev != end && flush_at(node->prev)->serial > serial)
+		node = node->prev;
+	while (node != end && flush_at(node)->serial <= serial)
+		node = node->next;
+	queue->flush_hint = node != end ? node : list_empty(end) ? NULL : end->prev;
+	return node != end ? flush_at(node) : NULL;
+}
+
+/* Gives a silent failure to the first flush after @serial, or keeps it for the next flush. */
+static void add_silent_failure(struct op_queue *queue, uint64_t serial,
+			       const struct failure *failure)
+{
+	struct flush *flush = flush_after(queue, serial);
+	if (!flush) {
+		merge_failure(&queue->unflushed, failure);
+		return;
 	}
-	if (peer_op->retired)
-		free_entry(peer_op);
+	queue->silent_flushes += !flush->silent.status;
+	merge_failure(&flush->silent, failure);
+	merge_failure(&flush->first, failure);
+}
+
+/* Records a failure in every flush after @serial. The walk starts at the newest flush and stops at
+ * one that already has an earlier failure, so N failures before N flushes cost O(N). */
+static void fail_flushes_after(struct op_queue *queue, uint64_t serial,
+			       const struct failure *failure)
+{
+	for (struct list *node = queue->flushes.prev; node != &queue->flushes; node = node->prev) {
+		struct flush *flush = flush_at(node);
+		bool is_new = flush->failed_from > serial ||
+			      (failure->in_doubt && flush->in_doubt_from > serial);
+		if (flush->serial < serial || !is_new)
+			return;
+		merge_failure(&flush->first, failure);
+		flush->failed_from = min_u64(flush->failed_from, serial);
+		if (failure->in_doubt)
+			flush->in_doubt_from = min_u64(flush->in_doubt_from, serial);
+	}
+}
+
+static void cancel_fenced(struct peer_op *op)
+{
+	list_remove(&op->in_fenced);
+	op->why = "an operation before its fence has failed";
+	op->op.type->cancel(&op->op, -ECANCELED);
+}
+
+static void cancel_fenced_after(struct op_queue *queue, uint64_t serial)
+{
+	struct list *first = &queue->fenced;
+	while (first->prev != &queue->fenced &&
+	       container_of(first->prev, struct peer_op, in_fenced)->serial > serial)
+		first = first->prev;
+	while (first != &queue->fenced) {
+		struct peer_op *op = container_of(first, struct peer_op, in_fenced);
+		first = first->next;
+		cancel_fenced(op);
+	}
+}
+
+/* Passes the failure of @op on to the fences and flushes that were submitted after it. */
+RARE static void propagate_failure(struct peer_op *op, int status, bool is_silent)
+{
+	struct op_queue *queue = &op->peer->op_queue;
+	struct failure failure = failure_of(op, status);
+	bool is_outstanding = list_linked(&op->in_outstanding);
+	if (is_outstanding && !peer_op_type(op)->is_call)
+		fail_flushes_after(queue, op->serial, &failure);
+	if (is_silent)
+		add_silent_failure(queue, op->serial, &failure);
+	if (is_outstanding || is_silent)
+		cancel_fenced_after(queue, op->serial);
+}
+
+/* ---- Fences and flushes ---- */
+
+static uint64_t oldest_outstanding(const struct op_queue *queue)
+{
+	if (list_empty(&queue->outstanding))
+		return UINT64_MAX;
+	return list_first(&queue->outstanding, struct peer_op, in_outstanding)->serial;
+}
+
+RARE static void submit_fenced(struct peer_op *op)
+{
+	struct op_queue *queue = &op->peer->op_queue;
+	if (queue->unflushed.status || queue->silent_flushes)
+		cancel_fenced(op);
+	else if (oldest_outstanding(queue) == op->serial)
+		peer_op_type(op)->start(op);
+	else
+		list_append(&queue->fenced, &op->in_fenced);
+}
+
+static void unlink_flush(struct flush *flush)
+{
+	struct op_queue *queue = &flush->peer->op_queue;
+	if (queue->flush_hint == &flush->in_flushes)
+		queue->flush_hint = NULL;
+	list_remove(&flush->in_flushes);
+	list_remove(&flush->in_cancelled);
+}
+
+static struct failure flush_outcome(const struct flush *flush)
+{
+	const struct peer *peer = flush->peer;
+	struct failure failure = flush->first;
+	if (flush->cancel_status)
+		return (struct failure){flush->cancel_status, true, "flush",
+					explain_status(flush->cancel_status)};
+	if (flush->op.status < 0) { /* the peer is gone */
+		bool in_doubt = flush->last_reply_frame > peer->op_queue.acked_answer_frames;
+		merge_failure(&failure,
+			      &(struct failure){flush->op.status, in_doubt, "flush", peer->why});
+	}
+	return failure;
+}
+
+/* A flush that is cancelled, or has no callback, leaves its failure to the next flush. */
+static void end_flush(struct flush *flush)
+{
+	struct op_queue *queue = &flush->peer->op_queue;
+	unlink_flush(flush);
+	op_end(&flush->op, 0);
+	if (flush->silent.status && flush->cancel_status)
+		add_silent_failure(queue, flush->serial, &flush->silent);
+	struct failure failure = flush_outcome(flush);
+	if (failure.status < 0 && !flush->op.done) {
+		add_silent_failure(queue, flush->serial, &failure);
+		cancel_fenced_after(queue, flush->serial);
+	}
+}
+
+/* A cancelled flush still waits for the buffers that no other callback would return. */
+static void end_cancelled_flushes(struct op_queue *queue)
+{
+	list_each (node, &queue->cancelled_flushes) {
+		struct flush *flush = container_of(node, struct flush, in_cancelled);
+		if (!list_empty(&queue->unreturned) &&
+		    list_first(&queue->unreturned, struct peer_op, in_unreturned)->serial <
+			    flush->serial)
+			return;
+		end_flush(flush);
+	}
+}
+
+RARE void op_queue_advance(struct peer *peer)
+{
+	struct op_queue *queue = &peer->op_queue;
+	if (peer_is_dropped(peer))
+		return;
+	end_cancelled_flushes(queue);
+	uint64_t oldest = oldest_outstanding(queue);
+	list_each (node, &queue->flushes) {
+		struct flush *flush = flush_at(node);
+		if (!peer_is_up(peer) || flush->serial > oldest ||
+		    flush->last_reply_frame > queue->acked_answer_frames)
+			break;
+		end_flush(flush);
+	}
+	if (list_empty(&queue->fenced))
+		return;
+	struct peer_op *fenced = list_first(&queue->fenced, struct peer_op, in_fenced);
+	if (fenced->serial == oldest) {
+		list_remove(&fenced->in_fenced);
+		peer_op_type(fenced)->start(fenced);
+	}
+}
+
+uint64_t op_queue_awaited_answers(const struct op_queue *queue)
+{
+	return list_empty(&queue->flushes) ? 0 : flush_at(queue->flushes.prev)->last_reply_frame;
+}
+
+static void cancel_flush(struct op *op, int status)
+{
+	struct flush *flush = container_of(op, struct flush, op);
+	if (flush->cancel_status)
+		return;
+	flush->cancel_status = status;
+	/* The list stays in submit order. */
+	struct list *cancelled = &flush->peer->op_queue.cancelled_flushes, *later = cancelled;
+	while (later->prev != cancelled &&
+	       container_of(later->prev, struct flush, in_cancelled)->serial > flush->serial)
+		later = later->prev;
+	list_append(later, &flush->in_cancelled);
+	op_queue_advance(flush->peer);
+}
+
+static void report_flush(struct task *task)
+{
+	struct flush *flush = container_of(task, struct flush, op.report);
+	struct peer *peer = flush->peer;
+	struct failure failure = flush_outcome(flush);
+	struct callback callback = op_callback(&flush->op);
+	peer->op_queue.silent_flushes -= flush->silent.status != 0;
+	unlink_flush(flush);
+	op_free(&flush->op);
+
+	char detail[DETAIL_SIZE];
+	fabrt_result_t result = {.status = failure.status, .in_doubt = failure.in_doubt};
+	if (failure.status < 0)
+		result.detail = peer_format_failure(peer, &failure, detail);
+	peer_fill_result(peer, &result);
+	callback_run(peer->loop, callback, &result);
+}
+
+int flush_submit(struct peer *peer, const fabrt_op_t *options)
+{
+	static const struct op_type type = {"flush", cancel_flush};
+	struct op_queue *queue = &peer->op_queue;
+	struct op *op = op_new(peer->loop, &type, report_flush);
+	if (!op)
+		return -ENOMEM;
+	struct flush *flush = container_of(op, struct flush, op);
+	flush->peer = peer;
+	flush->serial = ++queue->last_serial;
+	flush->last_reply_frame = queue->last_reply_frame;
+	flush->first = flush->silent = queue->unflushed;
+	flush->failed_from = flush->in_doubt_from = UINT64_MAX;
+	flush->cancel_status = 0;
+	list_init(&flush->in_cancelled);
+	queue->silent_flushes += flush->silent.status != 0;
+	queue->unflushed = (struct failure){0};
+	list_append(&queue->flushes, &flush->in_flushes);
+	op_accept(op, options);
+	peer_schedule_send(peer);
+	op_queue_advance(peer);
+	return 0;
+}
+
+/* ---- Queue limits ---- */
+
+/* While the queue holds no bytes, an op of any size fits. Otherwise an op larger than queue_bytes
+ * could never be submitted. */
+static bool has_room(const struct peer *peer, size_t bytes)
+{
+	const struct op_queue *queue = &peer->op_queue;
+	const struct settings *settings = &peer->loop->settings;
+	return queue->ops < settings->queue_ops &&
+	       (queue->bytes == 0 || bytes == 0 || queue->bytes + bytes <= settings->queue_bytes);
+}
+
+RARE static void note_refusal(struct peer *peer, size_t bytes)
+{
+	struct op_queue *queue = &peer->op_queue;
+	queue->has_refused = true;
+	queue->refused_bytes = max_u64(queue->refused_bytes, bytes);
+	error_set("the queue of peer %s is at its %s: wait for FABRT_EVENT_WRITABLE", peer->address,
+		  queue->ops < peer->loop->settings.queue_ops ? "queue_bytes" : "queue_ops");
+}
+
+static void emit_writable(struct task *task)
+{
+	struct peer *peer = container_of(task, struct peer, op_queue.writable);
+	struct op_queue *queue = &peer->op_queue;
+	if (peer_is_dropped(peer) || !has_room(peer, queue->refused_bytes))
+		return;
+	queue->has_refused = false;
+	queue->refused_bytes = 0;
+	peer_emit(peer, FABRT_EVENT_WRITABLE, (fabrt_result_t){0}, NULL);
+}
+
+/* ---- Peer ops ---- */
+
+static void remove_outstanding(struct peer_op *op)
+{
+	struct peer *peer = op->peer;
+	struct op_queue *queue = &peer->op_queue;
+	queue->bytes -= op->bytes;
+	op->bytes = 0;
+	list_remove(&op->in_outstanding);
+	if (op_queue_has_barriers(queue))
+		op_queue_advance(peer);
+	if (queue->has_refused && has_room(peer, queue->refused_bytes))
+		loop_defer(peer->loop, &queue->writable);
+}
+
+static void free_op(struct peer_op *op)
+{
+	op->peer->op_queue.ops--;
+	list_remove(&op->in_all);
+	remove_outstanding(op);
+	op_free(&op->op);
+}
+
+static void report(struct peer_op *op, fabrt_result_t *result)
+{
+	struct peer *peer = op->peer;
+	struct callback callback = op_callback(&op->op);
+	char detail[DETAIL_SIZE];
+	op->op.reported = true;
+	list_remove(&op->in_unreturned);
+	if (result->status < 0) {
+		struct failure failure = failure_of(op, result->status);
+		result->in_doubt = failure.in_doubt;
+		result->detail = peer_format_failure(peer, &failure, detail);
+		propagate_failure(op, result->status, !callback.done);
+	}
+	if (op->is_retired)
+		free_op(op);
 	peer_fill_result(peer, result);
 	callback_run(peer->loop, callback, result);
 	result->detail = NULL;
@@ -123,104 +379,119 @@ static void report(struct peer_op *peer_op, fabrt_result_t *result)
 
 FAST_PATH static void report_ended(struct task *task)
 {
-	struct peer_op *peer_op = container_of(task, struct peer_op, op.report);
-	report(peer_op, &(fabrt_result_t){.status = peer_op->op.status});
+	struct peer_op *op = container_of(task, struct peer_op, op.report);
+	report(op, &(fabrt_result_t){.status = op->op.status});
 }
 
-struct peer_op *peer_op_new(struct peer *peer, const struct peer_op_type *type, size_t bytes)
+int peer_op_new(struct peer *peer, const struct peer_op_type *type, size_t bytes,
+		struct peer_op **made)
 {
-	struct op *op = op_new(peer->loop, &type->op, report_ended);
-	if (!op)
-		return NULL;
-	struct peer_op *peer_op = container_of(op, struct peer_op, op);
-	peer_op->peer = peer;
-	peer_op->bytes = bytes;
-	peer_op->why = NULL;
-	peer_op->pending_error = 0;
-	peer_op->in_doubt = false;
-	peer_op->retired = false;
-	list_init(&peer_op->held);
-	list_init(&peer_op->lent);
-	return peer_op;
+	if (!has_room(peer, bytes)) {
+		note_refusal(peer, bytes);
+		return -EAGAIN;
+	}
+	struct op *base = op_new(peer->loop, &type->op, report_ended);
+	if (!base)
+		return -ENOMEM;
+	struct peer_op *op = container_of(base, struct peer_op, op);
+	op->peer = peer;
+	op->bytes = bytes;
+	op->why = NULL;
+	op->pending_error = 0;
+	op->in_doubt = false;
+	op->is_retired = false;
+	list_init(&op->in_fenced);
+	list_init(&op->in_unreturned);
+	*made = op;
+	return 0;
 }
 
-void peer_op_submit(struct peer_op *peer_op, const fabrt_op_t *options)
+void peer_op_submit(struct peer_op *op, const fabrt_op_t *options)
 {
-	struct op_queue *op_queue = &peer_op->peer->op_queue;
-	op_accept(&peer_op->op, options);
-	peer_op->serial = ++op_queue->submitted;
-	op_queue->ops++;
-	op_queue->bytes += peer_op->bytes;
-	list_append(&op_queue->entries, &peer_op->in_queue);
-	list_append(&op_queue->unsettled, &peer_op->unsettled);
-	if (!options->done && peer_op_type(peer_op)->lends_buffer)
-		list_append(&op_queue->lent, &peer_op->lent);
-	peer_start_waiting(peer_op->peer);
+	struct op_queue *queue = &op->peer->op_queue;
+	op_accept(&op->op, options);
+	op->serial = ++queue->last_serial;
+	queue->ops++;
+	queue->bytes += op->bytes;
+	list_append(&queue->all, &op->in_all);
+	list_append(&queue->outstanding, &op->in_outstanding);
+	if (!options->done && peer_op_type(op)->uses_caller_buffer)
+		list_append(&queue->unreturned, &op->in_unreturned);
 	if (options->flags & FABRT_FENCE)
-		fence_submit(peer_op);
+		submit_fenced(op);
 	else
-		peer_op_type(peer_op)->start(peer_op);
+		peer_op_type(op)->start(op);
 }
 
-void peer_op_end(struct peer_op *peer_op, int status)
+void peer_op_end(struct peer_op *op, int status)
 {
-	list_remove(&peer_op->held);
-	op_end(&peer_op->op, status);
+	list_remove(&op->in_fenced);
+	op_end(&op->op, status);
 }
 
-void peer_op_retire(struct peer_op *peer_op)
+void peer_op_retire(struct peer_op *op)
 {
-	peer_op->retired = true;
-	if (peer_op->op.reported)
-		free_entry(peer_op);
+	op->is_retired = true;
+	if (op->op.reported)
+		free_op(op);
 }
 
-void peer_op_finish(struct peer_op *peer_op, fabrt_result_t *result)
+void peer_op_finish(struct peer_op *op, fabrt_result_t *result)
 {
-	if (!peer_op->op.ended) {
-		peer_op->op.ended = true;
-		peer_op->retired = true;
-		report(peer_op, result);
+	if (!op->op.ended) {
+		op->op.ended = true;
+		op->is_retired = true;
+		report(op, result);
 		return;
 	}
-	/* Its caller has given up on it, but barriers that came since have waited for the outcome.
-	 */
-	if (result->status < 0) {
-		struct failure failure = peer_op_failure(peer_op, result->status);
-		barriers_fail(peer_op, &failure, false);
-	}
-	peer_op_retire(peer_op);
+	/* The op was cancelled, but later fences and flushes have waited for its real outcome. */
+	if (result->status < 0)
+		propagate_failure(op, result->status, false);
+	peer_op_retire(op);
 }
 
-void peer_op_reached(struct peer_op *peer_op)
+void peer_op_reached_handler(struct peer_op *op)
 {
-	if (peer_op->op.ended)
-		peer_op_retire(peer_op);
+	if (op->op.ended)
+		peer_op_retire(op);
 	else
-		settle(peer_op);
+		remove_outstanding(op);
 }
 
 struct peer_op *peer_op_find(const struct peer *peer, uint64_t id)
 {
-	struct op *op = table_find(&peer->loop->ops, id);
-	if (!op || op->report.run != report_ended)
+	struct op *base = table_find(&peer->loop->ops, id);
+	if (!base || base->report.run != report_ended)
 		return NULL;
-	struct peer_op *peer_op = container_of(op, struct peer_op, op);
-	return peer_op->peer == peer && !peer_op->retired ? peer_op : NULL;
+	struct peer_op *op = container_of(base, struct peer_op, op);
+	return op->peer == peer && !op->is_retired ? op : NULL;
+}
+
+void op_queue_init(struct op_queue *queue)
+{
+	list_init(&queue->all);
+	list_init(&queue->outstanding);
+	list_init(&queue->fenced);
+	list_init(&queue->unreturned);
+	list_init(&queue->flushes);
+	list_init(&queue->cancelled_flushes);
+	task_init(&queue->writable, emit_writable);
 }
 
 void op_queue_abort(struct peer *peer)
 {
-	list_each (node, &peer->op_queue.entries) {
-		struct peer_op *peer_op = container_of(node, struct peer_op, in_queue);
-		if (!peer_op->op.ended && !peer_op->pending_error)
-			peer_op->why = peer->why;
-		peer_op_end(peer_op,
-			    peer_op->pending_error ? peer_op->pending_error : peer->status);
-		if (!peer_op->retired) {
-			peer_op_type(peer_op)->discard(peer_op);
-			peer_op_retire(peer_op);
+	list_each (node, &peer->op_queue.all) {
+		struct peer_op *op = container_of(node, struct peer_op, in_all);
+		if (!op->op.ended && !op->pending_error)
+			op->why = peer->why;
+		peer_op_end(op, op->pending_error ? op->pending_error : peer->status);
+		if (!op->is_retired) {
+			peer_op_type(op)->discard(op);
+			peer_op_retire(op);
 		}
 	}
-	flushes_abort(peer);
+	/* The flushes stay listed, so that the failures that are reported before them reach them.
+	 */
+	list_each (node, &peer->op_queue.flushes)
+		op_end(&flush_at(node)->op, peer->status);
 }

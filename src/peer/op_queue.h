@@ -1,11 +1,11 @@
-/* A peer's operations, in submit order: limits, fences, flushes, and each one's callback.
+/* A peer's operations in submit order: the queue limits, fences, flushes and callbacks.
  *
- * Three things happen to an entry, in any order but for the last:
- *  - it ends: its status is fixed, and then reported;
- *  - it retires: the folder that carries it out is done with it, and it has had all its effect;
- *  - it is freed, once reported and retired.
- * A cancelled message that has left ends long before it retires. Fences and flushes wait until an
- * entry is freed, so one that is submitted before a failure has been reported still sees it. */
+ * A peer op is a send, call, atomic, write or read. Two independent things happen to it:
+ *  - It ends: its status becomes final, and its callback is queued and then run ("reported").
+ *  - It retires: src/am or src/rma has finished with it, and it can have no further effect.
+ * The op is freed once it is both reported and retired. For example, a message that is cancelled
+ * after it was sent ends at once, but retires only when the peer answers. Fences and flushes wait
+ * until an op is freed, so one that is submitted before a failure is reported sees that failure. */
 #ifndef FABRT_PEER_OP_QUEUE_H
 #define FABRT_PEER_OP_QUEUE_H
 
@@ -16,28 +16,25 @@ struct peer_op;
 
 struct peer_op_type {
 	struct op_type op;
-	void (*start)(struct peer_op *peer_op);	  /* its fence, if any, has been passed */
-	void (*discard)(struct peer_op *peer_op); /* the peer is gone: free what it holds */
-	bool lends_buffer;
-	bool awaits_reply; /* so a flush does not answer for it */
+	void (*start)(struct peer_op *op);   /* called once no fence holds the op back */
+	void (*discard)(struct peer_op *op); /* the peer is gone: free what the op holds */
+	bool uses_caller_buffer;
+	bool is_call; /* a flush does not report the failure of a call */
 };
 
 struct peer_op {
 	struct op op;
 	struct peer *peer;
-	struct list in_queue;
-	struct list unsettled; /* while fences and flushes must wait for it */
-	struct list held;      /* while it waits behind its fence */
-	struct list lent;      /* while only a flush would return its buffer */
-	uint64_t serial;
-	size_t bytes;	   /* its charge against queue_bytes */
-	const char *why;   /* what the status alone does not say of a failure, or NULL */
-	int pending_error; /* the failure with which it will end, once its posts have drained; or 0
-			    */
-	bool in_doubt;	   /* it may have had an effect on the peer */
-	bool retired;
+	struct list in_all, in_outstanding, in_fenced, in_unreturned; /* see struct op_queue */
+	uint64_t serial;					      /* position in submit order */
+	size_t bytes;	   /* counted against queue_bytes */
+	const char *why;   /* the reason for a failure; NULL if the status says enough */
+	int pending_error; /* the status that the op ends with once its posts have drained; or 0 */
+	bool in_doubt;	   /* the op may have had an effect on the peer */
+	bool is_retired;
 };
 
+/* Formatted as "@what with peer P failed: @why". A NULL @why stands for the status's text. */
 struct failure {
 	int status;
 	bool in_doubt;
@@ -45,61 +42,67 @@ struct failure {
 };
 
 struct op_queue {
-	struct list entries, unsettled, lent, fences, flushes, cancelled_flushes;
-	uint64_t submitted;
-	size_t ops, bytes;
+	struct list all;	 /* the ops that have not been freed */
+	struct list outstanding; /* the ops that fences and flushes must wait for */
+	struct list fenced;	 /* the ops that have FABRT_FENCE and have not started */
+	struct list unreturned;	 /* the ops without a callback whose buffer is still in use */
+	struct list flushes, cancelled_flushes;
+	uint64_t last_serial;
+	size_t ops, bytes; /* compared with queue_ops and queue_bytes */
 
-	struct failure unflushed; /* of an operation without a callback; no flush has it yet */
-	unsigned flushes_owing;	  /* that have such a failure to report */
-	struct list
-		*last_owing; /* the flush that took the last one, or NULL: a place to search from */
-	/* In src/am's own unit: where the last reply is, and how far the peer has them. */
-	uint64_t replied, replies_received;
+	/* A failure is "silent" if its op has no callback. The next flush must report it. */
+	struct failure unflushed; /* the first silent failure that has no later flush yet */
+	unsigned silent_flushes;  /* how many flushes hold a silent failure */
+	struct list *flush_hint;  /* where flush_after starts its search, or NULL */
+	/* Counts of answer frames. A flush waits until the peer has acked the last reply. */
+	uint64_t last_reply_frame, acked_answer_frames;
 
-	bool refused; /* a writable event is due once refused_bytes fit */
+	bool has_refused; /* FABRT_EVENT_WRITABLE is due once refused_bytes fit */
 	size_t refused_bytes;
 	struct task writable;
 };
 
-void op_queue_init(struct op_queue *op_queue);
-/* The peer is gone, and touches no memory any more: ends everything with its status. */
+void op_queue_init(struct op_queue *queue);
+/* Ends every op and flush with the peer's status. The peer's links have closed. */
 void op_queue_abort(struct peer *peer);
+/* Starts the fenced op, and ends the flushes, that no longer have anything to wait for. */
+void op_queue_advance(struct peer *peer);
 
-/* -EAGAIN unless another operation with @bytes of copies fits. */
-int op_queue_check_room(struct peer *peer, size_t bytes);
-/* Fill the rest in, then call entry_submit; or op_free, to go back. NULL if memory is short. */
-struct peer_op *peer_op_new(struct peer *peer, const struct peer_op_type *type, size_t bytes);
-void peer_op_submit(struct peer_op *peer_op, const fabrt_op_t *options);
+/* Whether a fence or flush is waiting. */
+static inline bool op_queue_has_barriers(const struct op_queue *queue)
+{
+	return !list_empty(&queue->fenced) || !list_empty(&queue->flushes);
+}
 
-/* Has its end reported soon. Does nothing if it has ended. */
-void peer_op_end(struct peer_op *peer_op, int status);
-/* Ends and retires it and, unless it had ended, runs its callback now, with @result's status,
- * value and data. */
-void peer_op_finish(struct peer_op *peer_op, fabrt_result_t *result);
-/* May free it. */
-void peer_op_retire(struct peer_op *peer_op);
-/* A call has reached its handler. */
-void peer_op_reached(struct peer_op *peer_op);
-/* The entry of @peer that has this id and has not retired; or NULL. */
+/* How many answer frames the peer must ack for the waiting flushes to end; 0 if none is waiting. */
+uint64_t op_queue_awaited_answers(const struct op_queue *queue);
+int flush_submit(struct peer *peer, const fabrt_op_t *options);
+
+/* Allocates an op that copies @bytes; -EAGAIN if the queue is full. Fill in the rest of the op,
+ * then call peer_op_submit; or call op_free to give up. */
+int peer_op_new(struct peer *peer, const struct peer_op_type *type, size_t bytes,
+		struct peer_op **made);
+void peer_op_submit(struct peer_op *op, const fabrt_op_t *options);
+/* Sets the final status and queues the callback. Does nothing if the op has already ended. */
+void peer_op_end(struct peer_op *op, int status);
+/* May free the op. */
+void peer_op_retire(struct peer_op *op);
+/* Ends and retires the op. Unless it had already ended, runs its callback now, with the status,
+ * value and data of @result. */
+void peer_op_finish(struct peer_op *op, fabrt_result_t *result);
+/* A call has reached its handler, so fences and flushes no longer wait for it. */
+void peer_op_reached_handler(struct peer_op *op);
+/* Returns the op of @peer that has this id and has not retired, or NULL. */
 struct peer_op *peer_op_find(const struct peer *peer, uint64_t id);
 
-static inline const struct peer_op_type *peer_op_type(const struct peer_op *peer_op)
+static inline const struct peer_op_type *peer_op_type(const struct peer_op *op)
 {
-	return container_of(peer_op->op.type, const struct peer_op_type, op);
+	return container_of(op->op.type, const struct peer_op_type, op);
 }
 
-/* What a status means when an operation on a peer ends with it. */
-const char *status_why(int status);
-
-static inline struct failure peer_op_failure(const struct peer_op *peer_op, int status)
+static inline bool peer_op_is_fenced(const struct peer_op *op)
 {
-	return (struct failure){status, peer_op->in_doubt, peer_op->op.type->name,
-				peer_op->why ? peer_op->why : status_why(status)};
-}
-
-static inline bool peer_op_is_fenced(const struct peer_op *peer_op)
-{
-	return list_linked(&peer_op->held);
+	return list_linked(&op->in_fenced);
 }
 
 #endif

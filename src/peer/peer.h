@@ -1,147 +1,131 @@
-/* Peers: their life from the handshake to PEER_DOWN, and what the folders below hook into it. */
+/* A peer: the state that every layer shares about one connection to another runtime.
+ *
+ * src/core creates a peer and runs its teardown. docs/architecture.md has the state diagram. */
 #ifndef FABRT_PEER_PEER_H
 #define FABRT_PEER_PEER_H
 
 #include "peer/control.h"
 #include "peer/liveness.h"
 #include "peer/op_queue.h"
-#include "peer/path.h"
+#include "peer/paths.h"
 #include "runtime/error.h"
-
-/* A link's last frames may trail the end of the control connection, or a refused post. The link
- * normally ends right behind them; this is for when it does not, as when it is connectionless or a
- * forked child holds it open. */
-#define LAST_FRAMES_GRACE (200 * MILLISECOND)
+#include "runtime/pool.h"
 
 enum {
 	DETAIL_SIZE = ERROR_TEXT_SIZE + ADDRESS_TEXT_SIZE + 64
 };
 
 enum peer_state {
-	PEER_DIALLING, /* this side is connecting */
-	PEER_EXPECTED, /* the other side has proved the secret, and its link is awaited */
+	PEER_DIALLING,	/* this side is connecting */
+	PEER_ACCEPTING, /* the dialler has proved the secret, and its first link is not up yet */
 	PEER_UP,
-	PEER_DROPPED, /* its handle is stale, and its operations are about to end */
+	/* Teardown. In these states the peer's handle is stale. */
+	PEER_DROPPED, /* the teardown task has yet to close the connections */
+	PEER_CLOSING, /* waiting for the links to close and for device copies to end */
+	PEER_ENDING,  /* the operations have ended, and their callbacks are queued */
 };
 
 struct peer {
 	struct peers *peers;
 	struct loop *loop;
 	enum peer_state state;
-	void *data;
+	void *data; /* from fabrt_peer_attach */
+	/* The state of the layers above, which lies in the same allocation. */
+	struct channel *channel;
+	struct am_peer *am;
+	struct rma_peer *rma;
+
 	struct op_queue op_queue;
 	struct paths paths;
-	struct task send_task;
-	struct timer send_retry;
-	uint64_t pump_retry_delay;
 	struct liveness liveness;
 
+	struct task send_task;	   /* packs and posts what is queued; runs no callback */
+	struct timer send_retry;   /* runs while a rail refuses posts with -EAGAIN */
+	unsigned send_retries;	   /* in a row */
+	bool packs_messages_first; /* in the next frame, ahead of emulated pieces */
+	struct task receive_task;  /* dispatches the records that did not fit in a time slice */
+
 	struct control *control;
-	bool dialled; /* by this side */
-	bool control_ended;
-	struct timer hang_up;	 /* runs from the first sign that the other side has left */
-	struct dialler *dialler; /* NULL on the side that listened, and once it is up */
-	struct list expected;
-	unsigned holds; /* copies that still touch memory on its behalf */
+	bool is_dialler;       /* this side called fabrt_connect */
+	struct dial *dial;     /* until the callback of fabrt_connect has run; else NULL */
+	struct list accepting; /* in peers->accepting, until the first connection request */
+
 	struct task teardown;
+	unsigned device_copies; /* in progress for this peer; teardown waits for them */
 	bool was_up;
-	bool keeps_keys; /* it may still reach memory here, after it is gone */
-	int status;	 /* why it was dropped */
+	bool keeps_rkeys; /* the peer may reach this side's memory even after teardown */
+	int status;	  /* why the peer was dropped */
 	char why[ERROR_TEXT_SIZE];
 	char address[ADDRESS_TEXT_SIZE];
 };
 
-/* What travels on a peer's links is the business of src/am and src/rma. */
-struct peer_hooks {
-	size_t size;	  /* of their state for a peer, which begins with a struct peer */
-	size_t path_size; /* likewise */
-	void (*made)(struct peer *peer);
-	void (*path_made)(struct path *path);
-	int (*link_made)(struct path *path);	 /* post the first receives */
-	void (*link_closed)(struct path *path);	 /* every post is back */
-	void (*link_settled)(struct path *path); /* and nothing that was posted can still arrive */
-	void (*redial)(struct peer *peer);	 /* forget what its links have brought */
-	void (*up)(struct peer *peer);
-	void (*send_task)(struct peer *peer); /* send what is queued; run no callback */
-
-	bool (*awaited)(struct peer *peer);    /* whether anything outside the ledger waits on it */
-	void (*final_send)(struct peer *peer); /* this side is leaving: a last chance to send */
-	void (*drain_received)(struct peer *peer); /* that side has left: take what has arrived */
-	void (*gone)(struct peer *peer); /* its entries have been discarded: free the rest */
-};
-
+/* A runtime's peers. */
 struct peers {
 	struct loop *loop;
-	const struct peer_hooks *hooks;
-	struct rails *rails;
+	const struct path_events *events;
 	struct table table;
-	size_t open;	      /* not dropped */
-	size_t existing;      /* not freed */
-	struct list expected; /* oldest first */
+	struct buffers buffers; /* for copies of messages and of segment lists */
+	size_t open;		/* peers that have not been dropped */
+	size_t allocated;	/* peers that have not been freed */
+	struct list accepting;	/* peers whose first link has not been requested, oldest first */
 };
 
-void peers_init(struct peers *peers, struct loop *loop, struct rails *rails,
-		const struct peer_hooks *hooks);
-void peers_drop_all(struct peers *peers);
-void peers_destroy(struct peers *peers);
+/* Asserts that the transition is allowed. */
+void peer_set_state(struct peer *peer, enum peer_state next);
 
-/* Gives it peer_timeout_ms to come up. */
-int peer_new(struct peers *peers, enum peer_state state, struct peer **made);
-/* From here on, the end of @control is the end of the peer. */
-void peer_adopt_control(struct peer *peer, struct control *control);
-/* Safe anywhere, and more than once: all that follows from it runs later. */
+/* Starts the teardown. Safe anywhere, since the teardown runs later; only the first call counts. */
 PRINTF_LIKE(3) void peer_drop(struct peer *peer, int status, const char *format, ...);
-/* Takes what has arrived, and drops it: its connections have ended with @status. One that is still
- * dialling goes on to its next provider instead, if it has one. */
-void peer_lose(struct peer *peer, int status);
-/* For a frame or record that no fabrt would send. */
+/* Drops a peer that has sent @what, which the protocol does not allow. */
 void peer_drop_malformed(struct peer *peer, const char *what);
-
-/* Its first link is up. */
-void peer_come_up(struct peer *peer);
-/* One of its holds has ended. */
-void peer_release(struct peer *peer);
-/* One of a dropped peer's links has closed. */
-void peer_link_closed(struct peer *peer);
-/* It has no link: forgets the handshake, so that there can be another. */
-void peer_start_over(struct peer *peer);
-
-/* What the side that dials does beside the peer's own life. */
-struct dialler {
-	void (*no_link)(struct dialler *dialler, int status); /* all have failed, and closed */
-	void (*halt)(struct dialler *dialler);	 /* the peer is up or dropped: do nothing more */
-	void (*report)(struct dialler *dialler); /* run the connect's callback, and free it */
-	bool has_fallback;			 /* both sides have a provider to fall back to */
-};
+/* Drops a peer whose connection has ended with @status, after dispatching the records that have
+ * already arrived. Runs callbacks. */
+void peer_drop_disconnected(struct peer *peer, int status);
+/* Call when a link has closed or a device copy has ended: the teardown may be waiting for that. */
+void peer_continue_teardown(struct peer *peer);
 
 static inline bool peer_is_up(const struct peer *peer)
 {
 	return peer->state == PEER_UP;
 }
 
+static inline bool peer_is_dropped(const struct peer *peer)
+{
+	return peer->state >= PEER_DROPPED;
+}
+
+/* Whether the peer has closed the control connection, and only its last frames may still arrive. */
+static inline bool peer_is_leaving(const struct peer *peer)
+{
+	return timer_running(&peer->liveness.leave_timer);
+}
+
+static inline uint64_t peer_timeout(const struct peer *peer)
+{
+	return peer->loop->settings.peer_timeout_ms * MILLISECOND;
+}
+
+/* Runs the send task at the end of this turn. */
 static inline void peer_schedule_send(struct peer *peer)
 {
 	loop_defer_send(peer->loop, &peer->send_task);
 }
 
-/* A rail may never say when it would take the post that it has refused. */
-void peer_schedule_send_later(struct peer *peer);
+/* Runs the send task after a backoff. A rail does not report when it has room for a post again. */
+void peer_schedule_send_retry(struct peer *peer);
 
-/* Something now waits on it. That it no longer does is found out in due course. */
-static inline void peer_start_waiting(struct peer *peer)
-{
-	if (!peer->liveness.awaited)
-		liveness_begin_waiting(peer);
-}
-
+/* Sets the result's peer and peer_data. */
 static inline void peer_fill_result(const struct peer *peer, fabrt_result_t *result)
 {
 	result->peer.id = table_id(peer);
 	result->peer_data = peer->data;
 }
 
-/* Writes the one line of a result's detail. */
-const char *peer_explain(const struct peer *peer, const struct failure *failure,
-			 char text[DETAIL_SIZE]);
+/* Formats a result's detail in @text, and returns @text. */
+const char *peer_format_failure(const struct peer *peer, const struct failure *failure,
+				char text[DETAIL_SIZE]);
+/* Emits an event about the peer. Unless @failure is NULL, it supplies status, in_doubt and detail.
+ */
+void peer_emit(struct peer *peer, fabrt_event_t event, fabrt_result_t result,
+	       const struct failure *failure);
 
 #endif

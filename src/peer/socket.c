@@ -23,7 +23,8 @@ static int close_with_errno(int fd)
 int socket_listen(union ip *at, bool reuse_port)
 {
 	int fd = fd_own(socket(at->any.sa_family, SOCK_STREAM | FD_FLAGS, 0));
-	/* A connection that never speaks waits in the kernel, where it takes no fd. */
+	/* With TCP_DEFER_ACCEPT, a connection that sends nothing stays in the kernel and uses no
+	 * fd. */
 	if (fd < 0 || set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1) < 0 ||
 	    set_option(fd, SOL_SOCKET, SO_REUSEPORT, reuse_port) < 0 ||
 	    set_option(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, 1) < 0 ||
@@ -34,7 +35,7 @@ int socket_listen(union ip *at, bool reuse_port)
 	return fd;
 }
 
-/* An epoll set holds no reference to its members. */
+/* Unlike an io_uring poll, an epoll set holds no reference to the sockets in it. */
 int socket_listen_epoll(int listener)
 {
 	int fd = fd_own(epoll_create1(EPOLL_CLOEXEC));
@@ -44,13 +45,14 @@ int socket_listen_epoll(int listener)
 	return fd;
 }
 
-void socket_close_listen_epoll(int sentry)
+void socket_close_listen_epoll(int epoll_fd)
 {
-	fd_close(sentry);
+	fd_close(epoll_fd);
 }
 
-/* Idle for half of the timeout, then three probes in the other half; in whole seconds. There are no
- * probes while the end of the handshake is unacknowledged, which the user timeout covers. */
+/* TCP keepalive starts after half of the timeout, and sends three probes in the other half. The
+ * kernel counts whole seconds. It sends no keepalive while data is unacknowledged, so
+ * TCP_USER_TIMEOUT covers that case. */
 static int keep_alive(int fd, uint64_t timeout_ms)
 {
 	int sixth = (int)min_u64((timeout_ms + 5999) / 6000, 10000);
@@ -95,7 +97,7 @@ int socket_connected(int fd)
 		return -errno;
 	union ip local = {0}, remote = {0};
 	int rc = error ? -error : socket_addresses(fd, &local, &remote);
-	/* Dialling an unused local port can pick that very port, and so reach itself. */
+	/* A connect to an unused local port can get that same port, and connect to itself. */
 	return rc == 0 && ip_equal(&local, &remote) ? -ECONNREFUSED : rc;
 }
 

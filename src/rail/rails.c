@@ -8,16 +8,16 @@
 #include "runtime/log.h"
 
 enum {
-	/* Each is polled on every turn. */
-	MAX_IN_ALL = 4 * MAX_RAILS,
-	/* From rail_port. Other rails, of this runtime or another, may have the first few. */
+	/* The loop polls each rail in every turn. */
+	MAX_RAILS_IN_ALL_SETS = 4 * MAX_RAILS,
+	/* Counted from rail_port. Other rails, of any runtime, may have taken the first few. */
 	PORTS_TO_TRY = 64,
 };
 
-static unsigned width_of(const struct rails *rails, const struct transport *kind)
+static unsigned width_of(const struct rails *rails, const struct transport *transport)
 {
 	uint64_t wanted = rails->loop->settings.rails;
-	return kind->is_local ? 1 : (unsigned)(wanted ? wanted : max_u64(kind->nics, 1));
+	return transport->is_local ? 1 : (unsigned)(wanted ? wanted : max_u64(transport->nics, 1));
 }
 
 const struct transport *rails_best_transport(const struct rails *rails)
@@ -32,19 +32,20 @@ unsigned rails_width(const struct rails *rails)
 
 size_t rail_set_max_frame(const struct rail_set *set)
 {
-	size_t largest = SIZE_MAX;
-	for (unsigned i = set->has_local ? set->count - 1 : 0; i < set->count; i++)
-		largest = min_u64(largest, set->at[i]->caps->max_frame);
-	return largest;
+	struct rail_range range = rail_range_for(set, set->count, TRAFFIC_HOST);
+	size_t max_frame = SIZE_MAX;
+	for (unsigned i = 0; i < range.count; i++)
+		max_frame = min_u64(max_frame, set->at[range.first + i]->caps->max_frame);
+	return max_frame;
 }
 
-uint64_t rail_set_places_on(const struct rail_set *set, unsigned nic)
+uint64_t rail_set_on_nic(const struct rail_set *set, unsigned nic)
 {
-	uint64_t places = 0;
+	uint64_t indexes = 0;
 	for (unsigned i = 0; i < set->count; i++)
 		if (set->at[i]->nic == nic)
-			places |= UINT64_C(1) << i;
-	return places;
+			indexes |= UINT64_C(1) << i;
+	return indexes;
 }
 
 static int listen_on_free_port(struct rail *rail, uint64_t first)
@@ -93,7 +94,7 @@ static int add_rail(struct rails *rails, struct rail_set *set, unsigned nic)
 	return rc;
 }
 
-/* One NIC that does not open must not cost a host the others, unless the settings count on it. */
+/* A NIC that does not open is skipped, unless `nics` or `rails` asks for exactly these rails. */
 static int fill_set(struct rails *rails, struct rail_set *set, unsigned width)
 {
 	const struct settings *settings = &rails->loop->settings;
@@ -110,17 +111,17 @@ static int fill_set(struct rails *rails, struct rail_set *set, unsigned width)
 	return set->count > 0 ? 0 : rc;
 }
 
-static int add_set(struct rails *rails, const struct transport *kind, const union ip *host,
+static int add_set(struct rails *rails, const struct transport *transport, const union ip *host,
 		   struct rail_set **added)
 {
-	unsigned width = width_of(rails, kind);
-	if (rails->count + width > MAX_IN_ALL)
+	unsigned width = width_of(rails, transport);
+	if (rails->count + width > MAX_RAILS_IN_ALL_SETS)
 		return fail(-EBUSY, "this runtime already has %u rails", rails->count);
 	struct rail_set *set = heap_alloc_zeroed(sizeof *set + width * sizeof(struct rail *));
 	if (!set)
 		return fail(-ENOMEM, "no memory for a rail");
-	set->transport = kind;
-	if (kind->nics == 0) {
+	set->transport = transport;
+	if (transport->nics == 0) {
 		set->host = *host;
 		ip_set_port(&set->host, 0);
 	}
@@ -131,28 +132,29 @@ static int add_set(struct rails *rails, const struct transport *kind, const unio
 	}
 	for (unsigned i = 0; i < set->count; i++)
 		log_line(&rails->loop->settings, LOG_INFO, "rail %u is on %s", rails->count++,
-			 kind->offer.provider);
+			 transport->offer.provider);
 	list_append(&rails->sets, &set->node);
 	*added = set;
 	return 0;
 }
 
-static int get_plain(struct rails *rails, const struct transport *kind, const union ip *host,
-		     struct rail_set **set)
+static int find_or_add_set(struct rails *rails, const struct transport *transport,
+			   const union ip *host, struct rail_set **set)
 {
 	list_each (node, &rails->sets) {
 		*set = container_of(node, struct rail_set, node);
-		if ((*set)->transport == kind && (kind->nics || ip_same_host(&(*set)->host, host)))
+		if ((*set)->transport == transport &&
+		    (transport->nics || ip_same_host(&(*set)->host, host)))
 			return 0;
 	}
-	return add_set(rails, kind, host, set);
+	return add_set(rails, transport, host, set);
 }
 
-static int add_shortcut(struct rails *rails)
+static int add_set_with_local(struct rails *rails)
 {
 	const struct rail_set *best = rails->best;
 	struct rail_set *local;
-	int rc = get_plain(rails, &rails->transports[1], NULL, &local);
+	int rc = find_or_add_set(rails, &rails->transports[1], NULL, &local);
 	if (rc < 0)
 		return rc;
 	struct rail_set *set =
@@ -168,12 +170,12 @@ static int add_shortcut(struct rails *rails)
 	return 0;
 }
 
-int rails_get(struct rails *rails, const struct transport *kind, const union ip *host,
+int rails_get(struct rails *rails, const struct transport *transport, const union ip *host,
 	      struct rail_set **set)
 {
-	if (rails->local_count < 2 || kind != &rails->transports[0])
-		return get_plain(rails, kind, host, set);
-	int rc = rails->with_local ? 0 : add_shortcut(rails);
+	if (rails->local_count < 2 || transport != &rails->transports[0])
+		return find_or_add_set(rails, transport, host, set);
+	int rc = rails->with_local ? 0 : add_set_with_local(rails);
 	*set = rails->with_local;
 	return rc;
 }
@@ -186,14 +188,14 @@ const struct transport *rails_find_transport(const struct rails *rails, const st
 	return NULL;
 }
 
-static void forget_best_kind(struct rails *rails)
+static void forget_first_transport(struct rails *rails)
 {
 	rails->transports[0].forget(&rails->transports[0]);
 	memmove(rails->transports, rails->transports + 1,
 		--rails->transport_count * sizeof rails->transports[0]);
 }
 
-/* Now, so that its rails have the first indexes, and regions can be pinned as they are registered.
+/* The best set opens at once, so that its rails get the first indexes and fabrt_register can pin.
  */
 static int open_best(struct rails *rails)
 {
@@ -203,7 +205,7 @@ static int open_best(struct rails *rails)
 			return rc;
 		log_line(&rails->loop->settings, LOG_WARN, "passing over %s: %s",
 			 rails->transports[0].offer.provider, error_text());
-		forget_best_kind(rails);
+		forget_first_transport(rails);
 	}
 	return 0;
 }
@@ -229,8 +231,8 @@ static bool best_carries_devices(const struct rails *rails)
 	return best->at[0]->caps->reaches_devices;
 }
 
-/* The local rail alone, and before that beside the NICs, for a peer that has the same. */
-static void add_local_kinds(struct rails *rails)
+/* Adds "local" and, ahead of it, "local+efa" or the like if the NICs can reach device memory. */
+static void add_local_transports(struct rails *rails)
 {
 	struct transport local;
 	if (!local_discover(&local))
@@ -245,7 +247,7 @@ static void add_local_kinds(struct rails *rails)
 	put_first(rails, &local);
 }
 
-static int add_fabric_kinds(struct rails *rails)
+static int add_fabric_transports(struct rails *rails)
 {
 	int rc = fabric_discover(&rails->loop->settings, rails->transports);
 	if (rc == -ENODEV && allows_local(&rails->loop->settings))
@@ -262,11 +264,11 @@ int rails_open(struct rails *rails, struct loop *loop, const struct rail_events 
 {
 	*rails = (struct rails){.loop = loop, .events = events, .owner = owner};
 	list_init(&rails->sets);
-	int rc = wants_only_local(&loop->settings) ? 0 : add_fabric_kinds(rails);
+	int rc = wants_only_local(&loop->settings) ? 0 : add_fabric_transports(rails);
 	if (rc < 0)
 		rails_close(rails);
 	else if (allows_local(&loop->settings))
-		add_local_kinds(rails);
+		add_local_transports(rails);
 	return rc;
 }
 
@@ -276,6 +278,6 @@ void rails_close(struct rails *rails)
 	while ((node = list_pop(&rails->sets)))
 		close_set(container_of(node, struct rail_set, node));
 	while (rails->transport_count > 0)
-		forget_best_kind(rails);
+		forget_first_transport(rails);
 	heap_free(rails->with_local);
 }

@@ -1,17 +1,15 @@
-/* A runtime's rails, in sets of one provider. A set stays open until the end. */
+/* A runtime's rails. They open in rail sets of one transport, and stay open until it closes. */
 #ifndef FABRT_RAIL_RAILS_H
 #define FABRT_RAIL_RAILS_H
 
 #include "rail/rail.h"
 
-/* The rails that one peer uses. The wire, and a region's list, name them by their place here. */
+/* The rails that one peer uses. The wire, and a region's list of rails, name them by index. */
 struct rail_set {
 	struct list node;
 	const struct transport *transport;
-	union ip host; /* if the kind follows the control connection */
-	/* Its last rail is the local one, which carries all but a device's native pieces. The
-	 * others are those of the best set, and are there only for these. */
-	bool has_local;
+	union ip host;	/* the rails' address, if the transport has no NICs of its own */
+	bool has_local; /* the local rail is beside the NICs; see rail_range_for */
 	unsigned count;
 	struct rail *at[];
 };
@@ -20,48 +18,76 @@ struct rails {
 	struct loop *loop;
 	const struct rail_events *events;
 	void *owner;
-	struct transport
-		transports[MAX_OFFERS]; /* the local ones, and then libfabric's; best first */
+	/* Best first. The first local_count use the local rail, and the rest are libfabric's. */
+	struct transport transports[MAX_OFFERS];
 	unsigned transport_count, local_count;
-	struct list sets; /* in order of their rails' indexes */
-	unsigned count;
-	/* That of libfabric's best kind, which opens at once; NULL if it has to wait for an
-	 * address. */
+	struct list sets; /* in the order of their rails' indexes */
+	unsigned count;	  /* of rails, in all sets */
+	/* The set of libfabric's best transport, which opens with the runtime. NULL if that
+	 * transport takes its address from a control connection. */
 	struct rail_set *best;
-	struct rail_set *with_local; /* not among the sets, whose rails it borrows */
+	struct rail_set *with_local; /* the rails of `best` and the local rail; not in `sets` */
 };
 
 int rails_open(struct rails *rails, struct loop *loop, const struct rail_events *events,
 	       void *owner);
-/* Every link has closed, and every exposure has been concealed. */
+/* Every link has closed, and every MR has been deregistered. */
 void rails_close(struct rails *rails);
 
-/* For a peer on another host, if there is one for that. */
+/* The best transport for a peer on another host; or the local one, if there is no other. */
 const struct transport *rails_best_transport(const struct rails *rails);
-/* How many rails a set of that kind has. */
+/* How many rails a set of the best transport has. */
 unsigned rails_width(const struct rails *rails);
-/* The kind that matches @offer, or NULL. */
+/* The transport that matches @offer, or NULL. */
 const struct transport *rails_find_transport(const struct rails *rails, const struct offer *offer);
-/* The set for a peer whose control connection has the local address @host. */
-int rails_get(struct rails *rails, const struct transport *kind, const union ip *host,
+/* Finds or opens the set for a peer whose control connection has the local address @host. */
+int rails_get(struct rails *rails, const struct transport *transport, const union ip *host,
 	      struct rail_set **set);
-/* Readies the set for peers' links. */
+/* Makes each rail of the set accept links. */
 int rails_listen(struct rails *rails, struct rail_set *set);
 
-/* How many of its places a region's list can name. */
-static inline unsigned rail_set_width(const struct rail_set *set)
+enum traffic {
+	TRAFFIC_HOST,	/* frames, and native pieces between two ranges of host memory */
+	TRAFFIC_DEVICE, /* native pieces with device memory on either side */
+};
+
+/* Consecutive indexes in a rail set. */
+struct rail_range {
+	unsigned first, count;
+};
+
+/* Returns the rails that carry @traffic, in a set of @set's transport that has @count rails: this
+ * side's or the peer's. Normally all rails carry everything. But between two runtimes on one host
+ * that have RDMA NICs, the set ends with the local rail, and the NICs carry only device traffic. */
+static inline struct rail_range rail_range_for(const struct rail_set *set, unsigned count,
+					       enum traffic traffic)
 {
-	return set->count - set->has_local;
+	if (!set->has_local)
+		return (struct rail_range){0, count};
+	return traffic == TRAFFIC_HOST ? (struct rail_range){count - 1, 1}
+				       : (struct rail_range){0, count - 1};
 }
 
-static inline bool rail_set_is_shortcut(const struct rail_set *set, unsigned place)
+static inline bool rail_range_has(struct rail_range range, uint64_t index)
 {
-	return place == rail_set_width(set);
+	return index - range.first < range.count;
 }
 
-/* What all of its rails that take frames can carry. */
+/* Returns the index of the range's rail number @n, wrapping around. */
+static inline unsigned rail_range_at(struct rail_range range, uint64_t n)
+{
+	return range.first + (unsigned)(n % range.count);
+}
+
+static inline const struct rail_caps *rail_set_caps(const struct rail_set *set,
+						    enum traffic traffic)
+{
+	return set->at[rail_range_for(set, set->count, traffic).first]->caps;
+}
+
+/* The largest frame that every rail which carries frames can send. */
 size_t rail_set_max_frame(const struct rail_set *set);
-/* A bit for each place whose rail is on that NIC of the kind. */
-uint64_t rail_set_places_on(const struct rail_set *set, unsigned nic);
+/* Returns a bit for the index of each rail that is on the transport's NIC number @nic. */
+uint64_t rail_set_on_nic(const struct rail_set *set, unsigned nic);
 
 #endif

@@ -2,24 +2,109 @@
 
 #include <string.h>
 
-#include "am/staged.h"
-#include "rma/transfer.h"
+/* The data of reads queues at the target ahead of later answers, and a cancel must wait for it. */
+#define MAX_READ_BYTES ((size_t)2 * FRAME_WINDOW * FRAME_LARGE)
 
-/* The data of reads queues at the target, ahead of later answers, and a cancel waits for it. */
-#define MAX_BEING_READ ((size_t)2 * FRAME_WINDOW * FRAME_LARGE)
-
-/* They take turns, so that none starves the others. */
-enum turn {
+/* The three sources of pieces take turns, so that none starves the others. */
+enum queue {
 	READS,
 	WRITES,
 	FETCHED,
-	TURNS
+	QUEUES
 };
 
-/* ---- Packing ---- */
+/* ---- Device copies ---- */
 
-/* Shortens a write's piece to what has been packed, unless it has been fetched whole. */
-static int put_piece(struct remote *remote, struct piece *piece, const void *data)
+static void on_copied(struct copy *copy, int status, const uint8_t *fetched)
+{
+	struct staged_copy *staged = container_of(copy, struct staged_copy, copy);
+	struct peer *peer = staged->peer;
+	struct rma *rma = peer->rma->shared;
+	staged->done(staged, status, fetched);
+	mem_release(rma->regions, staged->mem);
+	table_remove(&rma->staged_copies, staged);
+	peer_schedule_send(peer);
+	peer->device_copies--;
+	peer_continue_teardown(peer);
+}
+
+/* Stores @data at @addr or, if @data is NULL, fetches from @addr. @len is not 0. The caller sets
+ * `done` and `piece_id` in *started. */
+RARE static int start_copy(struct peer *peer, struct mem *mem, const uint8_t *addr, size_t len,
+			   const void *data, struct staged_copy **started)
+{
+	struct rma *rma = peer->rma->shared;
+	struct staged_copy *staged = table_add(&rma->staged_copies);
+	if (!staged)
+		return -ENOMEM;
+	*staged = (struct staged_copy){.copy = {.region = mem->region,
+						.addr = (uintptr_t)addr,
+						.len = len,
+						.done = on_copied},
+				       .peer = peer,
+				       .mem = mem};
+	int rc = data ? staging_store(mem->device, &staged->copy, data)
+		      : staging_fetch(mem->device, &staged->copy);
+	if (rc < 0) {
+		table_remove(&rma->staged_copies, staged);
+		return rc;
+	}
+	mem_hold(mem);
+	peer->device_copies++;
+	rma->staged_bytes += len;
+	*started = staged;
+	return 0;
+}
+
+/* ---- The initiator: writes from a device ---- */
+
+static void on_write_fetched(struct staged_copy *staged, int status, const uint8_t *fetched)
+{
+	struct peer *peer = staged->peer;
+	struct piece *piece = table_find(&peer->rma->shared->pieces, staged->piece_id);
+	if (status == 0)
+		status = piece->transfer->op.pending_error;
+	if (status == 0 && !(piece->fetched = buffers_get(&peer->peers->buffers, piece->len)))
+		status = -ENOMEM;
+	if (status < 0) {
+		piece_finish(piece, status);
+		return;
+	}
+	memcpy(piece->fetched, fetched, piece->len);
+	list_append(&peer->rma->fetched, &piece->node);
+}
+
+/* The piece fits in one record now, and will later too, because frames never become smaller. */
+static void fetch_piece(struct peer *peer, struct transfer *transfer)
+{
+	struct piece *piece = piece_new(transfer, channel_max_data(peer->channel, RECORD_WRITE));
+	if (!piece)
+		return;
+	struct staged_copy *staged;
+	int rc = start_copy(peer, piece->span->local, piece_addr(piece), piece->len, NULL, &staged);
+	if (rc < 0) {
+		piece_free(peer, piece);
+		transfer_fail(transfer, rc);
+		return;
+	}
+	staged->done = on_write_fetched;
+	staged->piece_id = table_id(piece);
+	piece->is_unsent = true;
+	peer->rma->fetch_bytes += piece->len + STAGING_COST_OF_A_COPY;
+	piece_posted(piece);
+}
+
+/* Pieces are fetched before there is a frame for them, so the device and the network overlap. */
+RARE void emulated_start_fetches(struct peer *peer)
+{
+	while (rma_may_fetch(peer->rma) && peer_is_up(peer))
+		fetch_piece(peer, transfer_at(peer->rma->fetch_queue.next));
+}
+
+/* ---- The initiator: packing ---- */
+
+/* A write's piece is shortened to what fits in the frame. A fetched piece is packed whole. */
+static int put_piece(struct peer *peer, struct piece *piece, const void *data)
 {
 	const struct span *span = piece->span;
 	bool is_write = piece->transfer->is_write;
@@ -35,133 +120,242 @@ static int put_piece(struct remote *remote, struct piece *piece, const void *dat
 		.extent = span->len - piece->at,
 		.wanted = piece->len,
 	};
-	struct channel *channel = &remote->session.channel;
-	int rc = piece->is_unsent ? channel_put(channel, &record) : channel_fill(channel, &record);
+	int rc = piece->is_unsent ? channel_put(peer->channel, &record)
+				  : channel_fill(peer->channel, &record);
 	if (rc == 0 && is_write)
 		piece->len = record.len;
 	return rc;
 }
 
-static int pack_next_piece(struct remote *remote, struct list *transfers)
+static int pack_next_piece(struct peer *peer, struct list *queue)
 {
-	struct transfer *transfer = list_first(transfers, struct transfer, queued);
+	struct transfer *transfer = transfer_at(queue->next);
 	struct piece *piece = piece_new(transfer, transfer->is_write ? FRAME_LARGE : MAX_READ_SIZE);
 	if (!piece)
 		return 0;
-	int rc = put_piece(remote, piece, piece_addr(piece));
+	int rc = put_piece(peer, piece, piece_addr(piece));
 	if (rc < 0) {
-		piece_free(remote, piece);
+		piece_free(peer, piece);
 		return rc;
 	}
 	if (!transfer->is_write)
-		remote->bytes_being_read += piece->len;
+		peer->rma->read_bytes += piece->len;
 	piece_posted(piece);
 	return 0;
 }
 
-static int pack_fetched(struct remote *remote)
+static int pack_fetched(struct peer *peer)
 {
-	struct piece *piece = list_first(&remote->fetched, struct piece, in_route);
-	int rc = put_piece(remote, piece, piece->data);
+	struct piece *piece = piece_at(peer->rma->fetched.next);
+	int rc = put_piece(peer, piece, piece->fetched);
 	if (rc == 0)
 		piece_sent(piece);
 	return rc;
 }
 
-static bool is_ready(const struct remote *remote, enum turn turn)
+static bool is_ready(const struct rma_peer *rma, enum queue queue)
 {
-	if (turn == READS)
-		return !list_empty(&remote->reads) && remote->bytes_being_read < MAX_BEING_READ;
-	return !list_empty(turn == WRITES ? &remote->writes : &remote->fetched);
+	if (queue == READS)
+		return !list_empty(&rma->read_queue) && rma->read_bytes < MAX_READ_BYTES;
+	return !list_empty(queue == WRITES ? &rma->write_queue : &rma->fetched);
 }
 
-FAST_PATH int emulated_pack(struct remote *remote)
+FAST_PATH RARE int emulated_pack(struct peer *peer)
 {
-	enum turn turn = remote->next_turn;
-
-	for (unsigned passed = 0; passed < TURNS; turn = (turn + 1) % TURNS) {
-		if (!is_ready(remote, turn)) {
-			passed++;
+	struct rma_peer *rma = peer->rma;
+	enum queue queue = rma->next_queue;
+	for (unsigned skipped = 0; skipped < QUEUES; queue = (queue + 1) % QUEUES) {
+		if (!is_ready(rma, queue)) {
+			skipped++;
 			continue;
 		}
-		int rc = turn == FETCHED ? pack_fetched(remote)
-					 : pack_next_piece(remote, turn == READS ? &remote->reads
-										 : &remote->writes);
+		struct list *transfers = queue == READS ? &rma->read_queue : &rma->write_queue;
+		int rc = queue == FETCHED ? pack_fetched(peer) : pack_next_piece(peer, transfers);
 		if (rc < 0)
 			return rc;
-		passed = 0;
-		remote->next_turn = (turn + 1) % TURNS;
-		/* A trailing notice must come before the next write. */
-		if (!list_empty(&remote->notifications) && (rc = notifications_pack(remote)) < 0)
+		skipped = 0;
+		rma->next_queue = (queue + 1) % QUEUES;
+		/* A RECORD_NOTIFY_LAST must come before the next RECORD_WRITE. */
+		if (!list_empty(&rma->notify_queue) && (rc = transfer_pack_notifications(peer)) < 0)
 			return rc;
 	}
 	return 0;
 }
 
-/* ---- Answers ---- */
+/* ---- The initiator: answers ---- */
 
-static void finish_read_if_whole(struct remote *remote, struct piece *piece)
+static void update_read(struct peer *peer, struct piece *piece, int status)
 {
+	if (!piece->status)
+		piece->status = status;
 	if (!piece->is_answered || piece->copies > 0)
 		return;
-	remote->bytes_being_read -= piece->len;
+	peer->rma->read_bytes -= piece->len;
 	piece_finish(piece, piece->status);
 }
 
-static void on_stored(struct staged *staged, int status, const uint8_t *fetched)
+static void on_read_stored(struct staged_copy *staged, int status, const uint8_t *fetched)
 {
 	(void)fetched;
-	struct remote *remote = remote_of(&staged->session->peer);
-	struct piece *piece = table_find(&remote->rma->pieces, staged->id);
+	struct piece *piece = table_find(&staged->peer->rma->shared->pieces, staged->piece_id);
 	piece->copies--;
-	if (!piece->status)
-		piece->status = status;
-	finish_read_if_whole(remote, piece);
+	update_read(staged->peer, piece, status);
 }
 
-static int land(struct remote *remote, struct piece *piece, const struct record *record)
+static int store_read_data(struct peer *peer, struct piece *piece, const struct record *record)
 {
 	uint8_t *to = address_plus(piece_addr(piece), piece->received);
 	if (!span_is_on_device(piece->span)) {
 		memcpy(to, record->data, record->len);
 		return 0;
 	}
-	struct staged *staged;
-	int rc = staged_start(&remote->session, piece->span->local, to, record->len, record->data,
-			      &staged);
+	struct staged_copy *staged;
+	int rc = start_copy(peer, piece->span->local, to, record->len, record->data, &staged);
 	if (rc < 0)
 		return rc;
-	staged->done = on_stored;
-	staged->id = table_id(piece);
+	staged->done = on_read_stored;
+	staged->piece_id = table_id(piece);
 	piece->copies++;
 	return 0;
 }
 
-static bool is_answer_to(const struct remote *remote, const struct piece *piece,
-			 const struct record *record)
+static bool is_valid_answer(const struct peer *peer, const struct piece *piece,
+			    const struct record *record)
 {
-	if (!piece || piece->import || list_linked(&piece->in_route) || piece->is_unsent ||
-	    piece->is_answered || transfer_remote(piece->transfer) != remote)
+	if (!piece || piece->import || list_linked(&piece->node) || piece->is_unsent ||
+	    piece->is_answered || piece->transfer->op.peer != peer)
 		return false;
-	bool brings_data = !piece->transfer->is_write && record->status == 0;
-	return record->len <= (brings_data ? piece->len - piece->received : 0);
+	bool has_data = !piece->transfer->is_write && record->status == 0;
+	return record->len <= (has_data ? piece->len - piece->received : 0);
 }
 
-void emulated_take(struct remote *remote, const struct record *record)
+FAST_PATH RARE void emulated_handle_piece_done(struct peer *peer, const struct record *record)
 {
-	struct piece *piece = table_find(&remote->rma->pieces, record->id);
-	if (!is_answer_to(remote, piece, record)) {
-		peer_drop_malformed(peer_of(remote), "an answer to no write or read");
+	struct piece *piece = table_find(&peer->rma->shared->pieces, record->id);
+	if (!is_valid_answer(peer, piece, record)) {
+		peer_drop_malformed(peer, "an answer to no write or read");
 		return;
 	}
 	if (piece->transfer->is_write) {
 		piece_finish(piece, record->status);
 		return;
 	}
-	int status = record->len > 0 ? land(remote, piece, record) : record->status;
-	if (!piece->status)
-		piece->status = status;
+	int status = record->len > 0 ? store_read_data(peer, piece, record) : record->status;
 	piece->received += record->len;
 	piece->is_answered = record->status < 0 || piece->received == piece->len;
-	finish_read_if_whole(remote, piece);
+	update_read(peer, piece, status);
+}
+
+/* ---- The target ---- */
+
+static void emit_notification(struct peer *peer, uint64_t value, int status)
+{
+	struct failure failure = {.status = status, .in_doubt = true, .what = "an incoming write"};
+	peer_emit(peer, FABRT_EVENT_NOTIFY, (fabrt_result_t){.value = value},
+		  status < 0 ? &failure : NULL);
+}
+
+static void answer_read(struct peer *peer, uint64_t id, const uint8_t *from, size_t len)
+{
+	struct record answer = {.type = RECORD_PIECE_DONE, .id = id};
+	size_t done = 0;
+	do {
+		answer.data = done ? from + done : from;
+		answer.len = len - done;
+	} while (channel_answer(peer->channel, &answer) && (done += answer.len) < len);
+}
+
+static void on_target_stored(struct staged_copy *staged, int status, const uint8_t *fetched)
+{
+	(void)fetched;
+	struct peer *peer = staged->peer;
+	peer->rma->target_copy_bytes -= staged->copy.len + STAGING_COST_OF_A_COPY;
+	if (peer->rma->last_write == staged) {
+		peer->rma->last_write = NULL;
+		peer->rma->last_write_status = status;
+	}
+	if (!peer_is_up(peer))
+		return;
+	channel_answer_status(peer->channel, RECORD_PIECE_DONE, staged->piece_id, status);
+	if (!staged->has_notification)
+		return;
+	emit_notification(peer, staged->notify_value, status);
+	channel_answer_status(peer->channel, RECORD_NOTIFIED, staged->notify_id, 0);
+}
+
+static void on_target_fetched(struct staged_copy *staged, int status, const uint8_t *fetched)
+{
+	struct peer *peer = staged->peer;
+	peer->rma->target_copy_bytes -= staged->copy.len + STAGING_COST_OF_A_COPY;
+	if (!peer_is_up(peer))
+		return;
+	if (status < 0)
+		channel_answer_status(peer->channel, RECORD_PIECE_DONE, staged->piece_id, status);
+	else
+		answer_read(peer, staged->piece_id, fetched, staged->copy.len);
+}
+
+static int start_target_copy(struct peer *peer, struct mem *mem, const struct record *record)
+{
+	bool is_write = record->type == RECORD_WRITE;
+	size_t len = is_write ? record->len : record->access.wanted;
+	struct staged_copy *staged;
+	int rc = start_copy(peer, mem, address_plus(mem->addr, record->access.offset), len,
+			    is_write ? record->data : NULL, &staged);
+	if (rc < 0)
+		return rc;
+	staged->done = is_write ? on_target_stored : on_target_fetched;
+	staged->piece_id = record->id;
+	peer->rma->target_copy_bytes += len + STAGING_COST_OF_A_COPY;
+	if (is_write)
+		peer->rma->last_write = staged;
+	return 0;
+}
+
+void emulated_handle_write(struct peer *peer, const struct record *record)
+{
+	const struct record_access *access = &record->access;
+	struct mem *mem;
+	int status = mem_check_access(peer->rma->shared->regions, &access->key, FABRT_REMOTE_WRITE,
+				      access->offset, access->extent, &mem);
+	peer->rma->last_write = NULL;
+	if (status == 0 && !mem->device)
+		memcpy(mem->addr + access->offset, record->data, record->len);
+	else if (status == 0 && record->len > 0 &&
+		 (status = start_target_copy(peer, mem, record)) == 0)
+		return;
+	peer->rma->last_write_status = status;
+	channel_answer_status(peer->channel, RECORD_PIECE_DONE, record->id, status);
+}
+
+/* Host memory is copied into answers at once, so nothing needs to hold the region. */
+void emulated_handle_read(struct peer *peer, const struct record *record)
+{
+	const struct record_access *access = &record->access;
+	struct mem *mem;
+	int status = mem_check_access(peer->rma->shared->regions, &access->key, FABRT_REMOTE_READ,
+				      access->offset, access->extent, &mem);
+	if (status == 0 && !mem->device)
+		answer_read(peer, record->id, mem->addr + access->offset, access->wanted);
+	else if (status < 0 || access->wanted == 0 ||
+		 (status = start_target_copy(peer, mem, record)) < 0)
+		channel_answer_status(peer->channel, RECORD_PIECE_DONE, record->id, status);
+}
+
+RARE void emulated_handle_notify(struct peer *peer, const struct record *record)
+{
+	struct rma_peer *rma = peer->rma;
+	if (record->type == RECORD_NOTIFY_FAILED) {
+		emit_notification(peer, record->value, record->status < 0 ? record->status : -EIO);
+		return;
+	}
+	bool follows_write = record->type == RECORD_NOTIFY_LAST;
+	if (follows_write && rma->last_write) {
+		rma->last_write->has_notification = true;
+		rma->last_write->notify_id = record->id;
+		rma->last_write->notify_value = record->value;
+		return;
+	}
+	emit_notification(peer, record->value, follows_write ? rma->last_write_status : 0);
+	channel_answer_status(peer->channel, RECORD_NOTIFIED, record->id, 0);
 }

@@ -1,111 +1,249 @@
 #include "rma/native.h"
 
 #include "mem/mr.h"
-#include "peer/paths.h"
-#include "rma/imports.h"
-#include "rma/route.h"
+#include "rma/rkeys.h"
 #include "runtime/log.h"
 
-#define THINNEST_STRIPE (64 * KIB)
+#define MIN_STRIPE (64 * KIB)
 #define PAGE (4 * KIB)
 
 enum {
-	/* How many spans ahead a transfer that must wait for one key asks for others too. */
-	LOOK_AHEAD = 256,
-	/* How many transfers whose rails are full are passed, in search of one that has others. */
-	MAX_PASSED = 16,
+	/* The most posts that share one doorbell. */
+	MAX_BATCH = 16,
+	/* A NIC keeps completing writes to a process that has stopped, but no echo confirms them.
+	 */
+	MAX_UNCONFIRMED = 4096,
+	/* A transfer that must wait for one import also starts those of this many later spans. */
+	IMPORT_AHEAD = 256,
+	/* How many transfers with full paths are skipped, in search of one that uses other paths.
+	 */
+	MAX_SKIPPED = 16,
 };
 
-/* Where a piece goes. The key is for the very rail at the other end of the route. */
+/* A batch starts only if all of it would fit. Otherwise each completion would make room for one
+ * post, and every post would ring the doorbell. The path is up. */
+static bool has_room(const struct rma_path *rma, size_t len, bool batches)
+{
+	const struct rail_caps *caps = rma->path->rail->caps;
+	if (rma->posts >= caps->max_posts_in_flight || rma->bytes >= caps->max_bytes_in_flight ||
+	    rma->unconfirmed_count >= MAX_UNCONFIRMED || rma->was_refused)
+		return false;
+	if (!batches || rma->batch_len % MAX_BATCH > 0)
+		return true;
+	size_t posts = min_u64(MAX_BATCH, caps->max_posts_in_flight / 2);
+	size_t bytes = min_u64(MAX_BATCH * len, caps->max_bytes_in_flight / 2);
+	return rma->posts + posts <= caps->max_posts_in_flight &&
+	       rma->bytes + bytes <= caps->max_bytes_in_flight;
+}
+
+/* ---- Completion and confirmation ---- */
+
+static void finish(struct piece *piece)
+{
+	import_piece_done(piece->import);
+	piece_finish(piece, 0);
+}
+
+RARE void native_handle_echo(struct path *path)
+{
+	list_each (node, &path->rma->unconfirmed) {
+		if (piece_at(node)->confirming_echo > path->probes.echoed)
+			continue;
+		path->rma->unconfirmed_count--;
+		finish(piece_at(node));
+	}
+}
+
+/* The probe waits for the posts that are in flight now, but not for later ones. */
+static void await_confirmation(struct rma_path *rma, struct piece *piece)
+{
+	list_move(&rma->unconfirmed, &piece->node);
+	rma->unconfirmed_count++;
+	if (rma->completions_until_probe == 0 && piece->confirming_echo > rma->path->probes.wanted)
+		rma->completions_until_probe = rma->posts + 1;
+}
+
+/* A write to a device always needs an echo, because the target must sync the device first. */
+static bool needs_probe_after_completion(const struct piece *piece)
+{
+	enum delivery delivery = piece->path->path->rail->caps->delivery;
+	return piece->request.is_write &&
+	       (delivery == CONFIRMED_BY_SEND_AFTER_COMPLETION ||
+		(delivery == CONFIRMED_BY_COMPLETION && key_is_for_device(&piece->span->key)));
+}
+
+static void on_completion(struct post *post, size_t received)
+{
+	(void)received;
+	struct piece *piece = container_of(post, struct piece, request.post);
+	struct rma_path *rma = piece->path;
+	struct path *path = rma->path;
+	rma->bytes -= piece->len;
+	rma->posts--;
+	path->rail->bytes_in_flight -= piece->len;
+	path->heard = path->peer->liveness.heard = true;
+	peer_schedule_send(path->peer);
+	if (needs_probe_after_completion(piece))
+		piece->confirming_echo = path->probes.sent + 1;
+	if (piece->confirming_echo > path->probes.echoed)
+		await_confirmation(rma, piece);
+	else
+		finish(piece);
+	if (rma->completions_until_probe > 0 && --rma->completions_until_probe == 0)
+		path_probe_after_posts(path);
+}
+
+/* ---- Post batches ---- */
+
+/* A piece in a batch is always posted, even if its transfer is cancelled. So every FI_MORE post is
+ * followed by another post on the same link, unless the link closes. */
+static void add_to_batch(struct rma_path *rma, struct piece *piece)
+{
+	piece->path = rma;
+	piece->confirming_echo = 0;
+	piece->request.post.done = on_completion;
+	list_append(&rma->batch, &piece->request.node);
+	rma->batch_len++;
+	list_append(&rma->in_flight, &piece->node);
+	rma->bytes += piece->len;
+	rma->posts++;
+	rma->path->rail->bytes_in_flight += piece->len;
+	if (!list_linked(&rma->in_paths_to_post))
+		list_append(&rma->path->peer->rma->paths_to_post, &rma->in_paths_to_post);
+}
+
+/* The post after a refusal rings the doorbell, since the earlier FI_MORE posts may be what fills
+ * the link's queue. */
+static int post_request(struct rma_path *rma, struct rma_request *request)
+{
+	struct link *link = rma->path->link;
+	bool more = request->batches && rma->batch_len > 1 &&
+		    rma->posts_without_doorbell + 1 < MAX_BATCH && !rma->was_refused;
+	int rc = link_ops(link)->post_rma(link, request, more);
+	rma->was_refused = rc < 0;
+	if (rc < 0)
+		return rc;
+	list_remove(&request->node);
+	rma->batch_len--;
+	rma->posts_without_doorbell = more ? rma->posts_without_doorbell + 1 : 0;
+	return 0;
+}
+
+static void post_batch(struct rma_path *rma)
+{
+	struct path *path = rma->path;
+	struct piece *last_write = NULL;
+	while (rma->batch_len > 0) {
+		struct piece *piece = list_first(&rma->batch, struct piece, request.node);
+		int rc = post_request(rma, &piece->request);
+		if (rc < 0) {
+			path_post_refused(path, rc);
+			return;
+		}
+		if (piece->request.is_write &&
+		    path->rail->caps->delivery == CONFIRMED_BY_SEND_AFTER_POST) {
+			last_write = piece;
+			piece->confirming_echo = path->probes.sent + 1;
+		}
+	}
+	list_remove(&rma->in_paths_to_post);
+	/* If the path is full, more writes are likely to follow, and a later probe covers them too.
+	 */
+	if (last_write && has_room(rma, last_write->len, last_write->request.batches))
+		path_probe_after_posts(path);
+}
+
+static void post_batches(struct peer *peer)
+{
+	list_each (node, &peer->rma->paths_to_post) {
+		struct rma_path *rma = container_of(node, struct rma_path, in_paths_to_post);
+		if (path_is_up(rma->path))
+			post_batch(rma);
+	}
+}
+
+/* ---- Choosing a path ---- */
+
+/* The pairs of rails that a span may use. The two regions' lists of rails are paired by index, and
+ * the shorter list wraps around. */
+struct pairs {
+	struct rail_range local;
+	const struct rail_key *rkeys;
+	unsigned local_count, remote_count, count;
+};
+
+static struct pairs pairs_for(const struct paths *paths, const struct span *span,
+			      const struct import *import)
+{
+	enum traffic traffic = span_traffic(span);
+	struct rail_range remote = rail_range_for(paths->rails, paths->remote_rails, traffic);
+	const struct rail_key *first = import->rkeys, *end = first + import->rkey_count;
+	while (first < end && !rail_range_has(remote, first->rail))
+		first++;
+	while (first < end && !rail_range_has(remote, end[-1].rail))
+		end--;
+	struct pairs pairs = {.local = rail_range_for(paths->rails, paths->rails->count, traffic),
+			      .rkeys = first,
+			      .remote_count = (unsigned)(end - first)};
+	pairs.local_count = mem_rail_count(span->local, pairs.local);
+	pairs.count = first < end ? (unsigned)max_u64(pairs.local_count, pairs.remote_count) : 0;
+	return pairs;
+}
+
 struct choice {
-	struct route *route;
-	const struct rail_key *key;
-	bool any_usable; /* now or soon */
+	struct rma_path *path;	     /* NULL if no path has room now */
+	const struct rail_key *rkey; /* for the remote rail of that path */
+	bool any_usable;	     /* some path is up, or may soon be */
 };
 
-static void await_lease(struct remote *remote, struct transfer *transfer, struct import *import)
+static bool is_batched(const struct transfer *transfer)
 {
-	list_move(&import->waiting, &transfer->queued);
-	uint64_t end = min_u64(transfer->count, (uint64_t)transfer->next + LOOK_AHEAD);
-	for (uint32_t i = transfer->next; i < end; i++)
-		if (remote_goes_native(remote, &transfer->spans[i]))
-			import_get(remote, &transfer->spans[i].key);
+	return transfer->is_write && transfer->cursor.span->len < MIN_STRIPED;
 }
 
-/* The two lists of rails pair up by index, and the shorter starts over. */
-static unsigned count_pairs(const struct peer *peer, const struct span *span,
-			    const struct import *import)
+/* Chooses the least busy path that has room. A slow path stays busy longer, and so gets less. */
+static struct choice choose_path(struct peer *peer, const struct transfer *transfer,
+				 const struct pairs *pairs)
 {
-	const struct rail_set *set = peer->paths.rails;
-	if (span_takes_shortcut(span, set))
-		return 1;
-	return (unsigned)max_u64(mem_rail_count(span->local, set), import->rail_count);
-}
-
-static size_t stripe_size(const struct span *span, unsigned pairs)
-{
-	if (span->len < STRIPED_FROM)
-		return span->len;
-	return max_u64(((span->len - 1) / pairs / PAGE + 1) * PAGE, THINNEST_STRIPE);
-}
-
-static bool batches(const struct transfer *transfer)
-{
-	return transfer->is_write && transfer->ahead.span->len < STRIPED_FROM;
-}
-
-/* The least busy that has room; a slow one stays busy for longer, and so gets less. */
-static struct choice choose_pair(struct remote *remote, const struct transfer *transfer,
-				 const struct import *import)
-{
-	struct peer *peer = peer_of(remote);
-	const struct span *span = transfer->ahead.span;
-	unsigned pairs = count_pairs(peer, span, import);
-	unsigned local_count = mem_rail_count(span->local, peer->paths.rails);
+	const struct span *span = transfer->cursor.span;
 	struct choice best = {0};
-	size_t least = SIZE_MAX;
-	for (unsigned i = 0; i < pairs; i++) {
-		unsigned pair = (remote->rotor + i) % pairs;
-		const struct rail_key *key = &import->rail_keys[pair % import->rail_count];
-		unsigned local_index = mem_rail(span->local, peer->paths.rails, pair % local_count);
-		struct path *path = path_get(peer, local_index, (unsigned)key->rail);
+	size_t min_load = SIZE_MAX;
+	for (unsigned i = 0; i < pairs->count; i++) {
+		unsigned pair = (peer->rma->next_pair + i) % pairs->count;
+		const struct rail_key *rkey = &pairs->rkeys[pair % pairs->remote_count];
+		unsigned local = mem_rail(span->local, pairs->local, pair % pairs->local_count);
+		struct path *path = path_use(peer, local, (unsigned)rkey->rail);
 		if (!path)
 			continue;
-		path_want(path);
-		best.any_usable |= !path->failed;
-		struct route *route = route_of(path);
-		size_t load = route->bytes + path->rail->bytes_in_flight;
-		if (path_is_up(path) && load < least &&
-		    route_has_room(route, span->len, batches(transfer))) {
-			best = (struct choice){route, key, true};
-			least = load;
+		best.any_usable |= !path_has_failed(path);
+		size_t load = path->rma->bytes + path->rail->bytes_in_flight;
+		if (path_is_up(path) && load < min_load &&
+		    has_room(path->rma, span->len, is_batched(transfer))) {
+			best = (struct choice){path->rma, rkey, true};
+			min_load = load;
 		}
 	}
 	return best;
 }
 
-static struct choice choose(struct remote *remote, const struct transfer *transfer,
-			    const struct import *import)
+/* ---- Cutting pieces ---- */
+
+static size_t stripe_size(const struct span *span, unsigned pairs)
 {
-	const struct paths *paths = &peer_of(remote)->paths;
-	const struct span *span = transfer->ahead.span;
-	if (!span_takes_shortcut(span, paths->rails))
-		return import->rail_count ? choose_pair(remote, transfer, import)
-					  : (struct choice){0};
-	struct route *route = paths->frame_paths[0] ? route_of(paths->frame_paths[0]) : NULL;
-	bool has_room =
-		import->has_local && route && route_has_room(route, span->len, batches(transfer));
-	return (struct choice){has_room ? route : NULL, &import->shortcut, import->has_local};
+	if (span->len < MIN_STRIPED)
+		return span->len;
+	return max_u64(((span->len - 1) / pairs / PAGE + 1) * PAGE, MIN_STRIPE);
 }
 
-/* Memory that is not registered is pinned for this piece alone, so no pin outlives its mapping. */
-static int expose_local(struct piece *piece, struct rail *rail)
+/* Unregistered memory gets an MR for this piece alone, so that no MR outlives its mapping. */
+static int get_local_mr(struct piece *piece, struct rail *rail)
 {
 	uint32_t use = piece->transfer->is_write ? MR_LOCAL_SOURCE : MR_LOCAL_SINK;
 	if (piece->span->local)
-		return mem_get_mr(piece->span->local, rail, use, &piece->move.mr);
-	piece->move.mr = &piece->pin;
-	return rail->ops->register_host(rail, piece_addr(piece), piece->len, use, &piece->pin);
+		return mem_get_mr(piece->span->local, rail, use, &piece->request.mr);
+	piece->request.mr = &piece->temporary_mr;
+	return rail->ops->register_host(rail, piece_addr(piece), piece->len, use,
+					&piece->temporary_mr);
 }
 
 static void emulate(struct transfer *transfer)
@@ -114,94 +252,125 @@ static void emulate(struct transfer *transfer)
 	transfer_schedule(transfer);
 }
 
-static void stage_piece(struct remote *remote, struct transfer *transfer, struct import *import,
-			struct choice choice)
+static void queue_piece(struct transfer *transfer, struct import *import, struct choice choice,
+			size_t stripe)
 {
-	const struct span *span = transfer->ahead.span;
-	struct rail *rail = choice.route->line.path.rail;
-	size_t stripe = stripe_size(span, count_pairs(peer_of(remote), span, import));
+	struct peer *peer = transfer->op.peer;
+	const struct span *span = transfer->cursor.span;
+	struct rail *rail = choice.path->path->rail;
 	struct piece *piece = piece_new(transfer, min_u64(stripe, rail->caps->max_piece));
 	if (!piece)
 		return;
-	piece->move = (struct rma_request){
+	piece->request = (struct rma_request){
 		.local = piece_addr(piece),
 		.len = piece->len,
-		.key = choice.key->key,
-		.address = choice.key->address + span->offset + piece->at,
+		.key = choice.rkey->key,
+		.address = choice.rkey->address + span->offset + piece->at,
 		.is_write = transfer->is_write,
 		.high_pps = transfer->high_pps,
-		.batches = batches(transfer),
+		.batches = is_batched(transfer),
 	};
-	if (rail->caps->pins && expose_local(piece, rail) < 0) {
-		log_line(&remote->rma->loop->settings, LOG_WARN, "emulating a transfer: %s",
-			 error_text());
-		piece_free(remote, piece);
+	if (rail->caps->pins && get_local_mr(piece, rail) < 0) {
+		log_line(&peer->loop->settings, LOG_WARN, "emulating a transfer: %s", error_text());
+		piece_free(peer, piece);
 		emulate(transfer);
 		return;
 	}
-	transfer->must_flush |= !transfer->is_write && span_is_on_device(span);
+	transfer->must_sync |= !transfer->is_write && span_is_on_device(span);
 	piece->import = import;
 	import->pieces++;
-	remote->rotor++;
-	route_stage(choice.route, piece);
+	peer->rma->next_pair++;
+	add_to_batch(choice.path, piece);
 	piece_posted(piece);
 }
 
-/* False if it has to wait for one of its rails. */
-static bool advance_leased(struct remote *remote, struct transfer *transfer, struct import *import)
+static bool advance_imported(struct peer *peer, struct transfer *transfer, struct import *import)
 {
-	const struct span *span = transfer->ahead.span;
-	int status = access_check(import->rkey_reply.rights, import->rkey_reply.len,
+	const struct span *span = transfer->cursor.span;
+	int status = access_check(import->limits.rights, import->limits.len,
 				  transfer->is_write ? FABRT_REMOTE_WRITE : FABRT_REMOTE_READ,
 				  span->offset, span->len);
 	if (status < 0) {
 		transfer_fail(transfer, status);
 		return true;
 	}
-	struct choice choice = choose(remote, transfer, import);
-	if (choice.route)
-		stage_piece(remote, transfer, import, choice);
+	struct pairs pairs = pairs_for(&peer->paths, span, import);
+	struct choice choice = choose_path(peer, transfer, &pairs);
+	if (choice.path)
+		queue_piece(transfer, import, choice, stripe_size(span, pairs.count));
 	else if (!choice.any_usable)
 		emulate(transfer);
-	return choice.route || !choice.any_usable;
+	return choice.path || !choice.any_usable;
 }
 
-static bool advance(struct remote *remote, struct transfer *transfer)
+static void await_import(struct peer *peer, struct transfer *transfer, struct import *import)
 {
-	const struct span *span = transfer->ahead.span;
-	struct import *import =
-		remote_goes_native(remote, span) ? import_get(remote, &span->key) : NULL;
+	list_move(&import->waiting, &transfer->node);
+	uint64_t end = min_u64(transfer->span_count, (uint64_t)transfer->next_span + IMPORT_AHEAD);
+	for (uint32_t i = transfer->next_span; i < end; i++)
+		if (span_goes_native(peer, &transfer->spans[i]))
+			import_get(peer, &transfer->spans[i].key);
+}
+
+/* Takes one step with a transfer of the native queue, which moves the transfer from its position.
+ * Returns false, and leaves the transfer, if it must wait for room on one of its paths. */
+static bool advance(struct peer *peer, struct transfer *transfer)
+{
+	const struct span *span = transfer->cursor.span;
+	struct import *import = span_goes_native(peer, span) ? import_get(peer, &span->key) : NULL;
 	if (!import)
 		emulate(transfer);
-	else if (import->state != IMPORT_GRANTED)
-		await_lease(remote, transfer, import);
+	else if (import->state != IMPORT_VALID)
+		await_import(peer, transfer, import);
 	else
-		return advance_leased(remote, transfer, import);
+		return advance_imported(peer, transfer, import);
 	return true;
 }
 
-static bool may_stage(struct remote *remote)
+static void fill_batches(struct peer *peer)
 {
-	return peer_is_up(peer_of(remote)) && !session_is_held(&remote->session);
-}
-
-/* One that advances leaves its place, and one that is passed keeps it. */
-static void stage(struct remote *remote)
-{
-	struct list *last_passed = &remote->natives;
-	unsigned may_pass = peer_of(remote)->paths.is_multipath ? MAX_PASSED : 0;
-	while (last_passed->next != &remote->natives && may_stage(remote)) {
-		if (advance(remote, container_of(last_passed->next, struct transfer, queued)))
+	struct list *queue = &peer->rma->native_queue, *last_skipped = queue;
+	unsigned may_skip = peer->paths.is_multipath ? MAX_SKIPPED : 0;
+	while (last_skipped->next != queue && peer_is_up(peer) &&
+	       !channel_holds_requests(peer->channel)) {
+		if (advance(peer, transfer_at(last_skipped->next)))
 			continue;
-		if (may_pass-- == 0)
+		if (may_skip-- == 0)
 			return;
-		last_passed = last_passed->next;
+		last_skipped = last_skipped->next;
 	}
 }
 
-void native_post(struct remote *remote)
+void native_post(struct peer *peer)
 {
-	routes_post(remote); /* what was refused, so that its route has room again */
-	stage(remote);
-	routes_post(remote);
+	post_batches(peer); /* first retry what was refused, so that those paths have room again */
+	fill_batches(peer);
+	post_batches(peer);
+}
+
+/* ---- Failover ---- */
+
+void native_link_closed(struct path *path)
+{
+	struct rma_path *rma = path->rma;
+	path->rail->bytes_in_flight -= rma->bytes;
+	rma->bytes = rma->posts = rma->unconfirmed_count = rma->completions_until_probe = 0;
+	rma->batch_len = rma->posts_without_doorbell = 0;
+	rma->was_refused = false;
+	list_init(&rma->batch);
+	list_remove(&rma->in_paths_to_post);
+	list_each (node, &rma->unconfirmed)
+		list_move(&rma->in_flight, node);
+}
+
+void native_repost(struct path *path)
+{
+	struct list *node;
+	while ((node = list_pop(&path->rma->in_flight))) {
+		struct piece *piece = piece_at(node);
+		import_piece_done(piece->import);
+		piece->import = NULL;
+		piece_lost(piece);
+	}
+	peer_schedule_send(path->peer);
 }

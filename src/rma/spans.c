@@ -4,7 +4,7 @@
 
 #include "runtime/error.h"
 
-/* Keys of many regions lie all over the caller's memory. */
+/* The keys of many regions are scattered over the caller's memory, so they are prefetched. */
 enum {
 	KEYS_AHEAD = 8
 };
@@ -14,10 +14,10 @@ static bool holds(const struct mem *mem, const fabrt_segment_t *segment)
 	return range_fits((uintptr_t)segment->addr - (uintptr_t)mem->addr, segment->len, mem->len);
 }
 
-/* The region of the segment before, where the next one often is. */
+/* The region of the previous segment, which often holds the next segment too. */
 struct recent {
 	struct mem *mem;
-	bool is_likely; /* and so worth a look, which may have to wait for memory */
+	bool is_likely; /* it held the last two segments; checking it may cost a cache miss */
 };
 
 static int find_local(struct regions *regions, const fabrt_segment_t *segment,
@@ -45,7 +45,7 @@ static int copy_segment(struct regions *regions, const fabrt_segment_t *segment,
 {
 	if (segment->reserved || !segment->key)
 		return fail(-EINVAL, "it needs a key, and its reserved field must be zero");
-	/* A dmabuf, which is always named, may begin at any address. */
+	/* A dmabuf, which the segment must name in mem, may begin at any address, even NULL. */
 	if ((!segment->addr && segment->len > 0 && !segment->mem.id) ||
 	    !range_fits((uintptr_t)segment->addr, segment->len, UINTPTR_MAX))
 		return fail(-EINVAL, "%zu bytes at %p are no buffer", segment->len, segment->addr);
@@ -66,7 +66,7 @@ static bool continues(const struct span *span, const struct span *before)
 	       memcmp(&span->key, &before->key, sizeof span->key) == 0;
 }
 
-/* Keeps the span at @end, or merges it with the one before. Returns the new end. */
+/* Keeps the span at @end, or merges it into the previous span. Returns the new end. */
 static struct span *append(const struct span *first, struct span *end)
 {
 	if (end == first || !continues(end, end - 1))
@@ -75,7 +75,7 @@ static struct span *append(const struct span *first, struct span *end)
 	return end;
 }
 
-/* Apart from the copying, so that the waits for many regions' memory overlap. */
+/* This is a separate pass, so that the cache misses on many regions overlap. */
 static uint32_t hold_regions(const struct span *first, const struct span *end)
 {
 	for (const struct span *span = first; span < end; span++)
@@ -101,7 +101,7 @@ FAST_PATH static int copy_segments(struct regions *regions, const fabrt_segment_
 	return 0;
 }
 
-/* False if it would lie past the end of any memory. */
+/* Returns false if the page's position overflows. */
 static bool locate_page(uint64_t base, uint64_t index, uint64_t stride, uint64_t *at)
 {
 	return !__builtin_mul_overflow(index, stride, at) && !__builtin_add_overflow(*at, base, at);

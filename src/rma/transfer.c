@@ -1,252 +1,239 @@
 #include "rma/transfer.h"
 
 #include "mem/mr.h"
-#include "mem/staging.h"
 
 #define MAX_SEGMENTS ((size_t)1 << 20)
-/* Less is copied sooner than it is pinned. */
-#define WORTH_PINNING (128 * KIB)
+/* Unregistered memory below this size is faster to copy than to pin. */
+#define MIN_PINNED (128 * KIB)
 
 enum {
-	REGIONS_AHEAD = 8
+	PREFETCH_SPANS = 8
 };
 
 _Static_assert(sizeof(struct transfer) <= OP_SIZE,
 	       "a transfer must fit in the table of operations");
 
-static struct transfer *transfer_of(struct peer_op *peer_op)
+static struct transfer *transfer_of(struct peer_op *op)
 {
-	return container_of(peer_op, struct transfer, peer_op);
+	return container_of(op, struct transfer, op);
 }
 
 /* ---- Ending ---- */
 
-static void forget_lost(struct transfer *transfer)
-{
-	list_each (node, &transfer->lost)
-		piece_free(transfer_remote(transfer), container_of(node, struct piece, in_route));
-}
-
-/* Once no piece is under way, and after entry_end: a deregister ends behind those it waits for. */
+/* Call when no piece is in flight, and after peer_op_end: a deregister that waits for these regions
+ * must run its callback after the transfer's. */
 static void release_spans(struct transfer *transfer)
 {
-	struct rma *rma = transfer_remote(transfer)->rma;
+	struct peer *peer = transfer->op.peer;
 	if (!transfer->spans)
 		return;
-	forget_lost(transfer);
-	spans_release(rma->regions, transfer->spans, transfer->count);
-	if (transfer->spans != &transfer->only)
-		buffers_put(&rma->am.buffers, transfer->spans, transfer->peer_op.bytes);
+	list_each (node, &transfer->lost)
+		piece_free(peer, piece_at(node));
+	spans_release(peer->rma->shared->regions, transfer->spans, transfer->span_count);
+	if (transfer->spans != &transfer->single_span)
+		buffers_put(&peer->peers->buffers, transfer->spans, transfer->op.bytes);
 	transfer->spans = NULL;
 }
 
-static void queue_notice(struct transfer *transfer)
+static void queue_notification(struct transfer *transfer)
 {
-	transfer->notification = NOTIFICATION_QUEUED;
-	list_move(&transfer_remote(transfer)->notifications, &transfer->queued);
-	peer_schedule_send(transfer->peer_op.peer);
+	transfer->notify = NOTIFY_QUEUED;
+	list_move(&transfer->op.peer->rma->notify_queue, &transfer->node);
+	peer_schedule_send(transfer->op.peer);
 }
 
-/* The write's caller does not wait for this: the peer may be stopped, or not even up. */
-RARE static void announce_failure(struct transfer *transfer)
+/* The write's callback does not wait for this record, since the peer may be stopped or not up. */
+RARE static void notify_failure(struct transfer *transfer)
 {
 	struct record record = {.type = RECORD_NOTIFY_FAILED,
-				.status = transfer->peer_op.pending_error,
-				.value = transfer->notify};
-	transfer->notification = NOTIFICATION_NONE;
-	session_announce(&transfer_remote(transfer)->session, &record);
+				.status = transfer->op.pending_error,
+				.value = transfer->notify_value};
+	transfer->notify = NOTIFY_NONE;
+	channel_answer_before_requests(transfer->op.peer->channel, &record);
 }
 
 static void end_if_drained(struct transfer *transfer)
 {
-	struct peer_op *peer_op = &transfer->peer_op;
-	if (transfer->pieces > 0 || (!peer_op->pending_error && transfer->ahead.span))
+	struct peer_op *op = &transfer->op;
+	if (transfer->pieces > 0 || (!op->pending_error && transfer->cursor.span))
 		return;
-	if (transfer->must_flush &&
-	    devices_sync(&transfer_remote(transfer)->rma->regions->devices) < 0 &&
-	    !peer_op->pending_error)
-		peer_op->pending_error = -EIO;
-	if (transfer->notification == NOTIFICATION_OWED)
-		(peer_op->pending_error ? announce_failure : queue_notice)(transfer);
-	if (transfer->notification != NOTIFICATION_NONE)
+	if (transfer->must_sync && devices_sync(&op->peer->rma->shared->regions->devices) < 0 &&
+	    !op->pending_error)
+		op->pending_error = -EIO;
+	if (transfer->notify == NOTIFY_WAITING)
+		(op->pending_error ? notify_failure : queue_notification)(transfer);
+	if (transfer->notify != NOTIFY_NONE)
 		return;
-	peer_op_end(peer_op, peer_op->pending_error);
+	peer_op_end(op, op->pending_error);
 	release_spans(transfer);
-	peer_op_retire(peer_op);
+	peer_op_retire(op);
 }
 
-/* Nothing of them has left, so there is nothing to wait for. */
-static void drop_fetched(struct transfer *transfer)
+/* These pieces have not been sent, so there is no answer to wait for. */
+static void drop_fetched_pieces(struct transfer *transfer)
 {
-	struct remote *remote = transfer_remote(transfer);
-	list_each (node, &remote->fetched) {
-		struct piece *piece = container_of(node, struct piece, in_route);
-		if (piece->transfer != transfer)
+	struct peer *peer = transfer->op.peer;
+	list_each (node, &peer->rma->fetched) {
+		if (piece_at(node)->transfer != transfer)
 			continue;
-		piece_free(remote, piece);
+		piece_free(peer, piece_at(node));
 		transfer->pieces--;
-		peer_schedule_send(peer_of(remote));
+		peer_schedule_send(peer);
 	}
 }
 
 RARE void transfer_fail(struct transfer *transfer, int status)
 {
-	if (!transfer->peer_op.pending_error)
-		transfer->peer_op.pending_error = status;
-	if (transfer->notification == NOTIFICATION_QUEUED)
-		transfer->notification = NOTIFICATION_OWED;
-	list_remove(&transfer->queued);
-	drop_fetched(transfer);
+	if (!transfer->op.pending_error)
+		transfer->op.pending_error = status;
+	if (transfer->notify == NOTIFY_QUEUED)
+		transfer->notify = NOTIFY_WAITING;
+	list_remove(&transfer->node);
+	drop_fetched_pieces(transfer);
 	end_if_drained(transfer);
 }
 
 static void cancel(struct op *op, int status)
 {
-	transfer_fail(container_of(op, struct transfer, peer_op.op), status);
+	transfer_fail(container_of(op, struct transfer, op.op), status);
 }
 
-static void discard(struct peer_op *peer_op)
+static void discard(struct peer_op *op)
 {
-	list_remove(&transfer_of(peer_op)->queued);
-	release_spans(transfer_of(peer_op));
+	list_remove(&transfer_of(op)->node);
+	release_spans(transfer_of(op));
 }
 
 /* ---- Planning ---- */
 
-bool remote_goes_native(struct remote *remote, const struct span *span)
+bool span_goes_native(const struct peer *peer, const struct span *span)
 {
-	const struct rail_set *set = peer_of(remote)->paths.rails;
-	const struct rail_caps *caps =
-		set->at[span_takes_shortcut(span, set) ? set->count - 1 : 0]->caps;
-	bool remote_is_device = key_is_for_device(&span->key);
-	if (remote->emulates || (span->local && !mem_is_direct(span->local, caps)) ||
-	    (remote_is_device && !caps->pins))
+	enum traffic traffic = span_traffic(span);
+	const struct rail_caps *caps = rail_set_caps(peer->paths.rails, traffic);
+	if (peer->rma->always_emulates || (span->local && !mem_is_direct(span->local, caps)) ||
+	    (key_is_for_device(&span->key) && !caps->pins))
 		return false;
-	/* Any copy to or from a device takes longer than a NIC would. */
-	if (remote->rma->loop->settings.rma == RMA_NATIVE || remote_is_device ||
-	    span_is_on_device(span))
+	/* Staging device memory is slower than a NIC at any size. */
+	if (peer->loop->settings.rma == RMA_NATIVE || traffic == TRAFFIC_DEVICE)
 		return span->len > 0;
-	if (peer_of(remote)->paths.is_multipath && span->len >= STRIPED_FROM)
+	if (peer->paths.is_multipath && span->len >= MIN_STRIPED)
 		return true;
-	return span->len >= (caps->pins && !span->local ? WORTH_PINNING : caps->min_native);
+	return span->len >= (caps->pins && !span->local ? MIN_PINNED : caps->min_native);
 }
 
-static void look_ahead(struct transfer *transfer)
+/* Moves the cursor to the next lost piece or, if there is none, to the next span. */
+static void advance_cursor(struct transfer *transfer)
 {
 	transfer->must_emulate = false;
 	if (!list_empty(&transfer->lost)) {
-		struct piece *lost = list_first(&transfer->lost, struct piece, in_route);
-		transfer->ahead = (struct stretch){lost->span, lost->at, lost->at + lost->len};
-		piece_free(transfer_remote(transfer), lost);
-	} else if (transfer->next < transfer->count) {
-		const struct span *span = &transfer->spans[transfer->next++];
-		if (transfer->next + REGIONS_AHEAD < transfer->count)
-			__builtin_prefetch(span[REGIONS_AHEAD].local);
-		transfer->ahead = (struct stretch){span, 0, span->len};
+		struct piece *lost = piece_at(transfer->lost.next);
+		transfer->cursor = (struct cursor){lost->span, lost->at, lost->at + lost->len};
+		piece_free(transfer->op.peer, lost);
+	} else if (transfer->next_span < transfer->span_count) {
+		const struct span *span = &transfer->spans[transfer->next_span++];
+		if (transfer->next_span + PREFETCH_SPANS < transfer->span_count)
+			__builtin_prefetch(span[PREFETCH_SPANS].local);
+		transfer->cursor = (struct cursor){span, 0, span->len};
 	} else {
-		transfer->ahead.span = NULL;
+		transfer->cursor.span = NULL;
 	}
 }
 
-/* Before the peer is up nothing is known of its rail, so everything waits among the natives. */
+/* Until the peer is up its rails are unknown, so every transfer waits in the native queue. */
 static struct list *queue_for(struct transfer *transfer)
 {
-	struct remote *remote = transfer_remote(transfer);
-	if (!peer_is_up(peer_of(remote)) || !transfer->ahead.span ||
-	    (!transfer->must_emulate && remote_goes_native(remote, transfer->ahead.span)))
-		return &remote->natives;
+	struct peer *peer = transfer->op.peer;
+	const struct span *span = transfer->cursor.span;
+	if (!peer_is_up(peer) || !span || (!transfer->must_emulate && span_goes_native(peer, span)))
+		return &peer->rma->native_queue;
 	if (!transfer->is_write)
-		return &remote->reads;
-	return span_is_on_device(transfer->ahead.span) ? &remote->fetches : &remote->writes;
+		return &peer->rma->read_queue;
+	return span_is_on_device(span) ? &peer->rma->fetch_queue : &peer->rma->write_queue;
 }
 
 void transfer_schedule(struct transfer *transfer)
 {
-	if (transfer->ahead.span || !transfer->peer_op.peer->was_up) {
-		list_move(queue_for(transfer), &transfer->queued);
+	if (transfer->cursor.span || !transfer->op.peer->was_up) {
+		list_move(queue_for(transfer), &transfer->node);
 		return;
 	}
-	list_remove(&transfer->queued);
-	/* If the last piece is the only one in doubt, the target can tell the outcome by itself. */
-	if (transfer->notification == NOTIFICATION_OWED && transfer->pieces == 1 &&
+	list_remove(&transfer->node);
+	/* If only the piece that was just packed is in flight, the target will know the write's
+	 * outcome. The notification can then follow that piece, which saves a round trip. */
+	if (transfer->notify == NOTIFY_WAITING && transfer->pieces == 1 &&
 	    transfer->last_was_packed) {
-		transfer->notification_trails = true;
-		queue_notice(transfer);
+		transfer->notifies_with_last = true;
+		queue_notification(transfer);
 	}
 	end_if_drained(transfer);
 }
 
-static void start(struct peer_op *peer_op)
-{
-	peer_schedule_send(peer_op->peer);
-	transfer_schedule(transfer_of(peer_op));
-}
-
 /* ---- Pieces ---- */
 
-struct piece *piece_new(struct transfer *transfer, size_t most)
+struct piece *piece_new(struct transfer *transfer, size_t max_len)
 {
-	struct remote *remote = transfer_remote(transfer);
-	struct piece *piece = table_add(&remote->rma->pieces);
+	struct rma_peer *rma = transfer->op.peer->rma;
+	struct piece *piece = table_add(&rma->shared->pieces);
 	if (!piece) {
 		transfer_fail(transfer, -ENOMEM);
 		return NULL;
 	}
-	list_append(&remote->pieces, &piece->node);
+	list_append(&rma->pieces, &piece->in_peer);
+	list_init(&piece->node);
 	piece->transfer = transfer;
-	piece->span = transfer->ahead.span;
-	piece->at = transfer->ahead.at;
-	piece->len = min_u64(most, transfer->ahead.end - piece->at);
-	piece->received = 0;
+	piece->span = transfer->cursor.span;
+	piece->at = transfer->cursor.at;
+	piece->len = min_u64(max_len, transfer->cursor.end - piece->at);
 	piece->import = NULL;
-	list_init(&piece->in_route);
-	piece->pin.rail = NULL;
-	piece->data = NULL;
+	piece->fetched = NULL;
 	piece->is_unsent = piece->is_answered = false;
+	piece->received = 0;
 	piece->copies = 0;
 	piece->status = 0;
+	piece->temporary_mr.rail = NULL;
 	return piece;
 }
 
-static void unpin(struct piece *piece)
+static void close_temporary_mr(struct piece *piece)
 {
-	if (piece->pin.rail)
-		piece->pin.rail->ops->deregister(&piece->pin);
-	piece->pin.rail = NULL;
+	if (piece->temporary_mr.rail)
+		piece->temporary_mr.rail->ops->deregister(&piece->temporary_mr);
+	piece->temporary_mr.rail = NULL;
 }
 
-static void forget_fetch(struct remote *remote, struct piece *piece)
+static void free_fetched_data(struct peer *peer, struct piece *piece)
 {
-	remote->bytes_being_fetched -= piece->len + STAGING_COST_OF_A_COPY;
-	if (piece->data)
-		buffers_put(&remote->rma->am.buffers, piece->data, piece->len);
-	list_remove(&piece->in_route);
+	peer->rma->fetch_bytes -= piece->len + STAGING_COST_OF_A_COPY;
+	if (piece->fetched)
+		buffers_put(&peer->peers->buffers, piece->fetched, piece->len);
+	list_remove(&piece->node);
 	piece->is_unsent = false;
 }
 
-void piece_free(struct remote *remote, struct piece *piece)
+void piece_free(struct peer *peer, struct piece *piece)
 {
-	unpin(piece);
+	close_temporary_mr(piece);
 	if (piece->is_unsent)
-		forget_fetch(remote, piece);
-	list_remove(&piece->in_route);
+		free_fetched_data(peer, piece);
 	list_remove(&piece->node);
-	table_remove(&remote->rma->pieces, piece);
+	list_remove(&piece->in_peer);
+	table_remove(&peer->rma->shared->pieces, piece);
 }
 
 static void count_effects(struct transfer *transfer, int change)
 {
 	transfer->effects += (uint64_t)change;
-	transfer->peer_op.in_doubt = transfer->is_write && transfer->effects > 0;
+	transfer->op.in_doubt = transfer->is_write && transfer->effects > 0;
 }
 
-static void count_kind(struct transfer *transfer, bool native)
+/* For the counters ops.native and ops.emulated. */
+static void count_kind(struct transfer *transfer, bool is_native)
 {
-	struct rma *rma = transfer_remote(transfer)->rma;
-	rma->native_ops += native && !transfer->was_native;
-	rma->emulated_ops += !native && !transfer->was_emulated;
-	transfer->was_native |= native;
-	transfer->was_emulated |= !native;
+	struct rma *rma = transfer->op.peer->rma->shared;
+	rma->native_ops += is_native && !transfer->was_native;
+	rma->emulated_ops += !is_native && !transfer->was_emulated;
+	transfer->was_native |= is_native;
+	transfer->was_emulated |= !is_native;
 }
 
 void piece_posted(struct piece *piece)
@@ -256,28 +243,28 @@ void piece_posted(struct piece *piece)
 	count_effects(transfer, !piece->is_unsent);
 	count_kind(transfer, piece->import != NULL);
 	transfer->last_was_packed = !piece->import && !piece->is_unsent;
-	transfer->ahead.at += piece->len;
-	if (transfer->ahead.at == transfer->ahead.end)
-		look_ahead(transfer);
+	transfer->cursor.at += piece->len;
+	if (transfer->cursor.at == transfer->cursor.end)
+		advance_cursor(transfer);
 	transfer_schedule(transfer);
 }
 
 void piece_sent(struct piece *piece)
 {
-	forget_fetch(transfer_remote(piece->transfer), piece);
+	free_fetched_data(piece->transfer->op.peer, piece);
 	count_effects(piece->transfer, +1);
 }
 
-void piece_lose(struct piece *piece)
+void piece_lost(struct piece *piece)
 {
 	struct transfer *transfer = piece->transfer;
-	unpin(piece);
-	list_move(&transfer->lost, &piece->in_route);
+	close_temporary_mr(piece);
+	list_move(&transfer->lost, &piece->node);
 	transfer->pieces--;
-	if (transfer->peer_op.pending_error) {
+	if (transfer->op.pending_error) {
 		end_if_drained(transfer);
-	} else if (!transfer->ahead.span) {
-		look_ahead(transfer);
+	} else if (!transfer->cursor.span) {
+		advance_cursor(transfer);
 		transfer_schedule(transfer);
 	}
 }
@@ -286,86 +273,90 @@ void piece_finish(struct piece *piece, int status)
 {
 	struct transfer *transfer = piece->transfer;
 	bool was_sent = !piece->is_unsent;
-	piece_free(transfer_remote(transfer), piece);
+	piece_free(transfer->op.peer, piece);
 	transfer->pieces--;
 	if (status == 0) {
 		end_if_drained(transfer);
 		return;
 	}
-	/* A copy that has failed at the target may have changed some of its bytes. */
+	/* A refused piece has had no effect. But -EIO is a failed device copy at the target, which
+	 * may have changed some bytes. */
 	if (status != -EIO && was_sent)
 		count_effects(transfer, -1);
 	transfer_fail(transfer, status);
 }
 
-/* ---- Notices ---- */
+/* ---- Notifications ---- */
 
-int notifications_pack(struct remote *remote)
+int transfer_pack_notifications(struct peer *peer)
 {
-	while (!list_empty(&remote->notifications)) {
-		struct transfer *transfer =
-			list_first(&remote->notifications, struct transfer, queued);
+	while (!list_empty(&peer->rma->notify_queue)) {
+		struct transfer *transfer = transfer_at(peer->rma->notify_queue.next);
 		struct record record = {
-			.type = transfer->notification_trails ? RECORD_NOTIFY_LAST : RECORD_NOTIFY,
+			.type = transfer->notifies_with_last ? RECORD_NOTIFY_LAST : RECORD_NOTIFY,
 			.id = table_id(transfer),
-			.value = transfer->notify,
+			.value = transfer->notify_value,
 		};
-		int rc = channel_put(&remote->session.channel, &record);
+		int rc = channel_put(peer->channel, &record);
 		if (rc < 0)
 			return rc;
-		if (!transfer->notification_trails)
+		if (!transfer->notifies_with_last)
 			count_effects(transfer, +1);
-		transfer->notification = NOTIFICATION_SENT;
-		list_remove(&transfer->queued);
+		transfer->notify = NOTIFY_SENT;
+		list_remove(&transfer->node);
 	}
 	return 0;
 }
 
-void notification_acknowledged(struct remote *remote, uint64_t id)
+RARE void transfer_handle_notified(struct peer *peer, const struct record *record)
 {
-	struct peer_op *peer_op = peer_op_find(peer_of(remote), id);
-	if (!peer_op || peer_op->op.type->cancel != cancel ||
-	    transfer_of(peer_op)->notification != NOTIFICATION_SENT) {
-		peer_drop_malformed(peer_of(remote), "an answer to no notice");
+	struct peer_op *op = peer_op_find(peer, record->id);
+	if (!op || op->op.type->cancel != cancel || transfer_of(op)->notify != NOTIFY_SENT) {
+		peer_drop_malformed(peer, "an answer to no notification");
 		return;
 	}
-	struct transfer *transfer = transfer_of(peer_op);
-	transfer->notification = NOTIFICATION_NONE;
-	end_if_drained(transfer);
+	transfer_of(op)->notify = NOTIFY_NONE;
+	end_if_drained(transfer_of(op));
 }
 
 /* ---- Submitting ---- */
 
-static int copy_vector(struct transfer *transfer, struct vector vector)
+static void start(struct peer_op *op)
 {
-	size_t count = vector.count;
-	struct rma *rma = transfer_remote(transfer)->rma;
-	transfer->count = 0;
-	transfer->spans = count <= 1 ? &transfer->only
-				     : buffers_get(&rma->am.buffers, transfer->peer_op.bytes);
-	if (!transfer->spans)
-		return fail(-ENOMEM, "no memory to copy %zu segments", count);
-	int rc = spans_copy(rma->regions, vector, transfer->spans, &transfer->count);
-	return rc < 0 ? fail(rc, "cannot %s %s", transfer->peer_op.op.type->name, error_text()) : 0;
+	peer_schedule_send(op->peer);
+	transfer_schedule(transfer_of(op));
 }
 
-static void init_progress(struct transfer *transfer, bool is_write, const fabrt_op_t *options)
+static int copy_vector(struct transfer *transfer, struct vector vector)
 {
-	list_init(&transfer->queued);
+	struct peer *peer = transfer->op.peer;
+	transfer->span_count = 0;
+	transfer->spans = vector.count <= 1
+				  ? &transfer->single_span
+				  : buffers_get(&peer->peers->buffers, transfer->op.bytes);
+	if (!transfer->spans)
+		return fail(-ENOMEM, "no memory to copy %zu segments", vector.count);
+	int rc = spans_copy(peer->rma->shared->regions, vector, transfer->spans,
+			    &transfer->span_count);
+	return rc < 0 ? fail(rc, "cannot %s %s", transfer->op.op.type->name, error_text()) : 0;
+}
+
+static void init_transfer(struct transfer *transfer, bool is_write, const fabrt_op_t *options)
+{
+	list_init(&transfer->node);
 	list_init(&transfer->lost);
-	transfer->next = transfer->pieces = 0;
+	transfer->next_span = transfer->pieces = 0;
 	transfer->effects = 0;
-	transfer->notify = options->notify;
-	transfer->notification =
-		options->flags & FABRT_NOTIFY ? NOTIFICATION_OWED : NOTIFICATION_NONE;
-	transfer->notification_trails = false;
+	transfer->notify_value = options->notify;
+	transfer->notify = options->flags & FABRT_NOTIFY ? NOTIFY_WAITING : NOTIFY_NONE;
+	transfer->notifies_with_last = false;
 	transfer->is_write = is_write;
 	transfer->high_pps = options->flags & FABRT_HIGH_PPS;
-	transfer->last_was_packed = transfer->must_flush = false;
+	transfer->last_was_packed = transfer->must_sync = false;
 	transfer->was_native = transfer->was_emulated = false;
 }
 
-int transfer_submit(struct remote *remote, bool is_write, struct vector vector,
+int transfer_submit(struct peer *peer, bool is_write, struct vector vector,
 		    const fabrt_op_t *options)
 {
 	static const struct peer_op_type write = {{"write", cancel}, start, discard, true, false};
@@ -376,22 +367,20 @@ int transfer_submit(struct remote *remote, bool is_write, struct vector vector,
 			    count);
 	if (count > 0 && !vector.segments && !vector.pages)
 		return fail(-EINVAL, "segments is NULL");
+	struct peer_op *op;
 	size_t bytes = count > 1 ? count * sizeof(struct span) : 0;
-	int rc = op_queue_check_room(peer_of(remote), bytes);
+	int rc = peer_op_new(peer, is_write ? &write : &read, bytes, &op);
 	if (rc < 0)
 		return rc;
-	struct peer_op *peer_op = peer_op_new(peer_of(remote), is_write ? &write : &read, bytes);
-	if (!peer_op)
-		return -ENOMEM;
-	struct transfer *transfer = transfer_of(peer_op);
-	init_progress(transfer, is_write, options);
+	struct transfer *transfer = transfer_of(op);
+	init_transfer(transfer, is_write, options);
 	rc = copy_vector(transfer, vector);
 	if (rc < 0) {
 		release_spans(transfer);
-		op_free(&peer_op->op);
+		op_free(&op->op);
 		return rc;
 	}
-	look_ahead(transfer);
-	peer_op_submit(peer_op, options);
+	advance_cursor(transfer);
+	peer_op_submit(op, options);
 	return 0;
 }

@@ -1,114 +1,112 @@
-/* A write or read: its segments, its pieces under way, and its notice. */
+/* A transfer is one write or read: its spans, its pieces in flight, and its notification. */
 #ifndef FABRT_RMA_TRANSFER_H
 #define FABRT_RMA_TRANSFER_H
 
-#include "rma/remote.h"
+#include "rma/rma.h"
 #include "rma/spans.h"
 
-#define STRIPED_FROM (128 * KIB)
+/* A native span of at least this size is striped over the rails. */
+#define MIN_STRIPED (128 * KIB)
 
-/* Part of a span that has yet to be posted. */
-struct stretch {
-	const struct span *span; /* NULL if there is none */
+/* The part [at, end) of a span that has yet to be posted. */
+struct cursor {
+	const struct span *span; /* NULL once everything has been posted */
 	uint64_t at, end;
 };
 
-enum notification {
-	NOTIFICATION_NONE,
-	NOTIFICATION_OWED,
-	NOTIFICATION_QUEUED,
-	NOTIFICATION_SENT
+enum notify_state {
+	NOTIFY_NONE,	/* the write has no notification, or that is finished */
+	NOTIFY_WAITING, /* for the write's pieces */
+	NOTIFY_QUEUED,
+	NOTIFY_SENT,
 };
 
 struct transfer {
-	struct peer_op peer_op;
-	struct list queued; /* in one of its remote's lists, or waiting for a lease */
-	struct span *spans; /* NULL once it has let go of them */
-	uint32_t count;
-	uint32_t next;	      /* the first span that has not been begun */
-	struct stretch ahead; /* what is being posted */
-	struct list lost;     /* pieces that a failed link has given back; they come next */
-	uint32_t pieces;      /* under way */
-	uint64_t effects;     /* pieces that have been posted and not refused */
-	uint64_t notify;
-	enum notification notification;
-	bool notification_trails; /* it goes right behind the last piece, and takes that one's
-				     status */
+	struct peer_op op;
+	struct list node;   /* in one of the queues of peer->rma, or waiting for an import */
+	struct span *spans; /* NULL once they have been released */
+	uint32_t span_count;
+	uint32_t next_span; /* the first that the cursor has not reached */
+	struct cursor cursor;
+	struct list lost; /* pieces of a failed link, which the cursor takes next */
+	uint32_t pieces;  /* in flight */
+	uint64_t effects; /* records and pieces that have been posted and not refused */
+	uint64_t notify_value;
+	enum notify_state notify;
+	bool notifies_with_last; /* by RECORD_NOTIFY_LAST, right behind the last piece */
 	bool is_write, high_pps;
-	bool must_emulate; /* what is being posted */
+	bool must_emulate; /* applies to the cursor's span */
 	bool was_native, was_emulated;
-	bool last_was_packed; /* into the frame that is open now */
-	bool must_flush;      /* a NIC has written to a device here */
-	struct span only;
+	bool last_was_packed; /* the last piece is in the frame that is open now */
+	bool must_sync;	      /* a NIC has written to a local device */
+	struct span single_span;
 };
 
 struct piece {
+	struct list in_peer;
+	/* In a list of its path if it is native, in peer->rma->fetched, or in transfer->lost. */
 	struct list node;
 	struct transfer *transfer;
 	const struct span *span;
-	uint64_t at; /* within it */
+	uint64_t at; /* offset within the span */
 	size_t len;
-	size_t received;       /* by an emulated read */
-	struct import *import; /* NULL if it is emulated */
+	struct import *import; /* NULL if the piece is emulated */
 
-	/* Of an emulated one whose local memory is on a device: */
-	uint8_t *data; /* fetched, for a write */
-	bool is_unsent;
-	unsigned copies; /* under way, for a read */
-	int status;	 /* the first failure of those, or of the peer */
-	bool is_answered;
+	/* An emulated write from a device: */
+	bool is_unsent;	  /* being fetched, or fetched and not yet packed */
+	uint8_t *fetched; /* its data in host memory */
+	/* An emulated read: */
+	size_t received;
+	bool is_answered; /* all data has arrived, or the target has refused */
+	unsigned copies;  /* to a local device, in progress */
+	int status;	  /* the first failure of the target or of a copy */
 
-	/* Of a native one: */
-	struct list in_route; /* or in its transfer's lost, or its remote's fetched */
-	struct route *route;
-	uint64_t proof; /* the echo that shows that the target can see it */
-	struct mr pin;	/* of memory that is not registered; without a rail if there is none */
-	struct rma_request move;
+	/* A native piece: */
+	struct rma_path *path;
+	uint64_t confirming_echo; /* the number of the echo that confirms the write; or 0 */
+	struct mr temporary_mr;	  /* of unregistered local memory; its rail is NULL if unused */
+	struct rma_request request;
 };
 
-int transfer_submit(struct remote *remote, bool is_write, struct vector vector,
+int transfer_submit(struct peer *peer, bool is_write, struct vector vector,
 		    const fabrt_op_t *options);
-
-/* Queues it for what it needs next, or ends it. */
+/* Puts the transfer in the queue for what it needs next, or ends it. */
 void transfer_schedule(struct transfer *transfer);
-/* Posts no more, and has it end with @status once its pieces have drained. The first status stays.
- */
+/* Stops posting. The transfer ends once its pieces have drained, with the first such status. */
 void transfer_fail(struct transfer *transfer, int status);
+/* Whether the span should use native pieces. The peer is up. */
+bool span_goes_native(const struct peer *peer, const struct span *span);
 
-/* A piece at the transfer's position, with at most @most bytes. Without memory: fails the transfer,
- * and returns NULL. Follow it with piece_posted or piece_free. */
-struct piece *piece_new(struct transfer *transfer, size_t most);
-/* Moves the transfer past piece->len bytes, and to the back of its next queue. */
+/* Packs the queued notifications. Returns 0, or the error of channel_put. */
+int transfer_pack_notifications(struct peer *peer);
+void transfer_handle_notified(struct peer *peer, const struct record *record);
+
+/* Creates a piece of at most @max_len bytes at the cursor. Call piece_posted or piece_free next.
+ * Without memory, fails the transfer and returns NULL. */
+struct piece *piece_new(struct transfer *transfer, size_t max_len);
+/* Moves the cursor past the piece, and the transfer to the back of its next queue. */
 void piece_posted(struct piece *piece);
-void piece_free(struct remote *remote, struct piece *piece);
-/* One that was posted unsent has been packed. */
+void piece_free(struct peer *peer, struct piece *piece);
+/* A piece that was posted with is_unsent has now been packed. */
 void piece_sent(struct piece *piece);
-/* Its link has failed, and it may or may not have arrived: has it posted again. */
-void piece_lose(struct piece *piece);
-/* The peer has taken or refused it. */
+/* The piece's link has failed, and the piece may or may not have arrived: posts it again. */
+void piece_lost(struct piece *piece);
+/* The target has applied the piece, or refused it with @status. */
 void piece_finish(struct piece *piece, int status);
 
-/* As in struct am_hooks. */
-int notifications_pack(struct remote *remote);
-void notification_acknowledged(struct remote *remote, uint64_t id);
+static inline struct transfer *transfer_at(struct list *node)
+{
+	return container_of(node, struct transfer, node);
+}
+
+static inline struct piece *piece_at(struct list *node)
+{
+	return container_of(node, struct piece, node);
+}
 
 static inline uint8_t *piece_addr(const struct piece *piece)
 {
 	return address_plus(piece->span->addr, piece->at);
 }
-
-static inline struct remote *transfer_remote(const struct transfer *transfer)
-{
-	return remote_of(transfer->peer_op.peer);
-}
-
-/* Whether the span is for the local rail, of a peer that has NICs beside it. */
-static inline bool span_takes_shortcut(const struct span *span, const struct rail_set *set)
-{
-	return set->has_local && !span_is_on_device(span) && !key_is_for_device(&span->key);
-}
-
-/* Whether the peer's rails would carry the span by themselves. The peer is up. */
-bool remote_goes_native(struct remote *remote, const struct span *span);
 
 #endif

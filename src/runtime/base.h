@@ -19,6 +19,7 @@
 #define FAST_PATH __attribute__((flatten))
 #define RARE __attribute__((noinline))
 
+#define BIT(n) (1U << (n))
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 

@@ -1,6 +1,6 @@
 /* Turns a host into IP addresses, IPv4 first. */
-#ifndef FABRT_PEER_RESOLVER_H
-#define FABRT_PEER_RESOLVER_H
+#ifndef FABRT_CORE_RESOLVER_H
+#define FABRT_CORE_RESOLVER_H
 
 #include "runtime/loop.h"
 #include "wire/address.h"
@@ -10,7 +10,7 @@ struct ips {
 	unsigned count;
 };
 
-/* Never blocks; false if the host is a name. */
+/* Parses a numeric host without blocking. Returns false if the host is a name. */
 bool resolve_number(const struct address *address, struct ips *ips);
 /* May block. An unknown name is -EHOSTUNREACH. */
 int resolve_blocking(const struct address *address, struct ips *ips);
@@ -22,7 +22,7 @@ typedef void (*resolved_fn)(void *arg, int status, const struct ips *ips);
 /* Looks a name up on a thread of its own, and calls @done from the loop. */
 int lookup_start(struct loop *loop, const struct address *address, resolved_fn done, void *arg,
 		 struct lookup **started);
-/* Before @done has been called: then it never is. Does not wait for the thread. */
+/* Call only before @done has run, which then never runs. Does not wait for the thread. */
 void lookup_abandon(struct lookup *lookup);
 
 #endif

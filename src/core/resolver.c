@@ -1,4 +1,4 @@
-#include "peer/resolver.h"
+#include "core/resolver.h"
 
 #include <netdb.h>
 #include <pthread.h>
@@ -54,9 +54,9 @@ int resolve_blocking(const struct address *address, struct ips *ips)
 	return status_of(address, look_up(address, 0, ips));
 }
 
-/* The thread owns it until it has been mailed, and then the loop does. */
+/* The thread owns a lookup until it posts it to the loop. Then the loop owns it. */
 struct lookup {
-	struct posted_task mail;
+	struct posted_task task;
 	pthread_mutex_t lock;
 	struct loop *loop; /* NULL once abandoned; under the lock */
 	resolved_fn done;
@@ -72,10 +72,10 @@ static void free_lookup(struct lookup *lookup)
 	heap_free(lookup);
 }
 
-static void deliver(struct posted_task *mail)
+static void deliver(struct posted_task *task)
 {
-	struct lookup *lookup = container_of(mail, struct lookup, mail);
-	pthread_mutex_lock(&lookup->lock); /* waits for the thread to let go */
+	struct lookup *lookup = container_of(task, struct lookup, task);
+	pthread_mutex_lock(&lookup->lock); /* also waits until the thread has unlocked */
 	bool wanted = lookup->loop != NULL;
 	pthread_mutex_unlock(&lookup->lock);
 	if (wanted)
@@ -90,14 +90,14 @@ static void *run_lookup(void *arg)
 	pthread_mutex_lock(&lookup->lock);
 	struct loop *loop = lookup->loop;
 	if (loop)
-		loop_post(loop, &lookup->mail);
+		loop_post(loop, &lookup->task);
 	pthread_mutex_unlock(&lookup->lock);
 	if (!loop)
 		free_lookup(lookup);
 	return NULL;
 }
 
-/* The application's signals must not land on it. */
+/* The thread blocks all signals, so that the application's signals go to its own threads. */
 static int start_thread(struct lookup *lookup)
 {
 	sigset_t all, before;
@@ -116,7 +116,7 @@ int lookup_start(struct loop *loop, const struct address *address, resolved_fn d
 	if (!lookup)
 		return fail(-ENOMEM, "no memory to resolve '%s'", address->host);
 	*lookup = (struct lookup){
-		.mail.run = deliver, .loop = loop, .done = done, .arg = arg, .address = *address};
+		.task.run = deliver, .loop = loop, .done = done, .arg = arg, .address = *address};
 	pthread_mutex_init(&lookup->lock, NULL);
 	if (start_thread(lookup) != 0) {
 		free_lookup(lookup);

@@ -1,0 +1,87 @@
+/* Active messages: sends, calls and atomics, which take effect in submit order.
+ *
+ * outbox.c is the initiator's side, and serve.c the target's. am.c joins the parts of a message or
+ * reply that spans frames, and passes the whole to one of the two. */
+#ifndef FABRT_AM_AM_H
+#define FABRT_AM_AM_H
+
+#include <fabrt/message.h>
+
+#include "channel/channel.h"
+#include "mem/regions.h"
+
+/* rt->am */
+struct am {
+	struct regions *regions;
+	struct ranges handlers;		   /* by method */
+	struct handler *handler_cache[64]; /* by the low bits of the method */
+	struct table requests;
+};
+
+/* A message or reply of which some parts have arrived. */
+struct partial_message {
+	struct record first;
+	struct reassembly parts; /* its size is 0 while no message is partial */
+};
+
+/* peer->am */
+struct am_peer {
+	struct am *shared;
+	struct partial_message partial[LANES];
+
+	struct list outbox;	    /* the ops that have not been packed in full, in submit order */
+	struct list unanswered;	    /* the sends that have been packed, oldest first */
+	uint64_t sends_to_complete; /* of those, how many the peer has answered */
+
+	struct list requests; /* the peer's calls that await a reply from this side */
+	size_t request_count;
+	uint64_t message_arrived_at; /* of the latest message that has a timeout */
+	bool is_paused;		     /* by fabrt_peer_pause */
+};
+
+/* ---- am.c ---- */
+
+/* peer->am is zeroed. */
+void am_peer_init(struct peer *peer, struct am *am);
+void am_peer_destroy(struct peer *peer);
+
+/* Handles a RECORD_SEND, RECORD_CALL or RECORD_REPLY. */
+void am_handle_message(struct peer *peer, const struct record *record);
+/* Handles a RECORD_MESSAGE_PART or RECORD_REPLY_PART. */
+void am_handle_part(struct peer *peer, const struct record *record);
+
+/* ---- outbox.c ---- */
+
+/* @type is RECORD_SEND or RECORD_CALL. */
+int outbox_message(struct peer *peer, enum record_type type, uint32_t method, const void *data,
+		   size_t len, const fabrt_op_t *options);
+int outbox_atomic(struct peer *peer, const fabrt_atomic_t *what, const fabrt_key_t *key,
+		  uint64_t offset, const fabrt_op_t *options);
+int outbox_ping(struct peer *peer, const fabrt_op_t *options);
+
+/* Packs ops until none is ready, and returns 0; or returns the error of channel_put. */
+int outbox_pack(struct peer *peer);
+/* Handles a RECORD_DONE, a RECORD_CALL_PENDING or a whole reply. */
+void outbox_handle_answer(struct peer *peer, const struct record *record);
+/* Handles a RECORD_HANDLED. It only sets sends_to_complete, so that the caller can run the
+ * callbacks within its time slice, one for each call of outbox_complete_send. */
+void outbox_handle_handled(struct peer *peer, const struct record *record);
+void outbox_complete_send(struct peer *peer);
+
+/* ---- serve.c ---- */
+
+void am_open(struct am *am, struct regions *regions);
+void am_close(struct am *am);
+/* A NULL @fn removes the handler. */
+int serve_method(struct am *am, uint32_t method, fabrt_handler_fn fn, void *arg);
+int serve_reply(struct am *am, fabrt_request_t handle, uint32_t code, const void *data, size_t len);
+int serve_attach(struct am *am, fabrt_request_t handle, void *arg);
+
+/* Runs the handler of a whole send or call, and answers. */
+void serve_message(struct peer *peer, const struct record *record);
+void serve_atomic(struct peer *peer, const struct record *record);
+void serve_handle_given_up(struct peer *peer, const struct record *record);
+/* The peer is gone: its requests need no reply. */
+void serve_discard_requests(struct peer *peer);
+
+#endif

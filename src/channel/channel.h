@@ -1,0 +1,194 @@
+/* A channel carries one peer's records reliably and in order, in frames, over the peer's paths.
+ *
+ * Each direction has two lanes, one for requests and one for answers. A lane numbers its frames,
+ * and a frame header acks the frames that its sender has consumed, which returns their credits.
+ * send.c packs records into frames, sends the frames, and sends them again after a link has failed.
+ * receive.c puts frames back in order and reads their records.
+ *
+ * A peer with a single path starts with small receives, so that an idle peer is cheap. The receiver
+ * replaces them with large ones when the sender sets FRAME_WANTS_LARGE. */
+#ifndef FABRT_CHANNEL_CHANNEL_H
+#define FABRT_CHANNEL_CHANNEL_H
+
+#include <stdalign.h>
+
+#include "peer/peer.h"
+
+enum {
+	/* Consumed frames after which an ack is sent even with no record to carry it. With half a
+	 * window, one call at a time never needs an extra frame. */
+	ACK_AFTER = FRAME_WINDOW / 2,
+	/* Header-only frames need no credit, but only this many can be in flight: the acks of one
+	 * window in each lane, a probe, an echo, and FRAME_ACCEPTS_LARGE. */
+	MAX_HEADER_ONLY = LANES * FRAME_WINDOW / ACK_AFTER + 3,
+};
+
+/* The buffer in which a frame is packed and sent, or received and read. */
+struct frame {
+	struct post post;
+	struct list node;
+	struct pool *pool;
+	struct path *path; /* on which the frame was last posted; NULL once that link has closed */
+	uint64_t arrived_at;
+	uint32_t size;	   /* the capacity, including the header */
+	uint32_t len;	   /* bytes packed, or received */
+	uint32_t cursor;   /* bytes read */
+	uint32_t requests; /* records packed, in the request lane */
+	bool is_retained;  /* until it is acked, in case it has to be sent again */
+	alignas(8) uint8_t bytes[];
+};
+
+/* What all of a runtime's channels share. */
+struct channels {
+	struct pool small_frames, large_frames;
+	/* Completes each receive. It must call channel_receive. */
+	void (*on_frame)(struct post *post, size_t len);
+	uint64_t frames_sent, frames_received, frames_resent;
+};
+
+/* Frames are counted in 64 bits. The wire carries the low 32. */
+struct send_lane {
+	struct list unsent; /* the last frame may still take records */
+	uint64_t opened, sent, acked;
+	struct frame *retained[FRAME_WINDOW]; /* by number; only for a multipath peer */
+};
+
+struct receive_lane {
+	struct list unread; /* in order */
+	uint64_t arrived, consumed, acked;
+	struct frame *early[FRAME_WINDOW]; /* by number: arrived before an earlier frame */
+};
+
+struct channel {
+	struct peer *peer;
+	struct channels *shared;
+
+	struct send_lane tx[LANES];
+	size_t unsent_answer_bytes;
+	uint64_t hold_requests_until; /* the peer has acked this many answer frames */
+	struct {
+		uint64_t frame;
+		uint32_t end;
+	} last_handled; /* the position of the latest RECORD_HANDLED */
+	bool wants_large, may_send_large;
+
+	struct receive_lane rx[LANES];
+	bool posts_large;   /* each new receive is large */
+	bool accepts_large; /* every posted receive is large */
+	unsigned small_receives;
+	unsigned header_only_received; /* since this side last sent a frame */
+	bool ack_due;		       /* send a header even if there is no record to send */
+};
+
+/* path->frames */
+struct path_frames {
+	struct list posted; /* the sends and receives that the link holds */
+	unsigned sends;	    /* how many of those are sends */
+	/* If a bulk frame carried the outstanding probe, when that frame was sent; else 0. */
+	uint64_t probe_sent_at;
+	uint64_t echo_delay; /* the smoothed time from such a probe to its echo */
+};
+
+/* Returns a frame with room for @size bytes, including the header; NULL if memory is short. */
+static inline struct frame *frame_new(struct channels *shared, size_t size)
+{
+	struct pool *pool = size > FRAME_SMALL ? &shared->large_frames : &shared->small_frames;
+	struct frame *frame = pool_get(pool);
+	if (!frame)
+		return NULL;
+	list_init(&frame->node);
+	frame->pool = pool;
+	frame->size = (uint32_t)size;
+	frame->len = FRAME_HEADER_SIZE;
+	frame->requests = 0;
+	frame->is_retained = false;
+	return frame;
+}
+
+/* Takes the frame out of its list and, unless it is retained, frees it. */
+static inline void frame_release(struct frame *frame)
+{
+	list_remove(&frame->node);
+	if (!frame->is_retained)
+		pool_put(frame->pool, frame);
+}
+
+static inline void frames_release(struct list *list)
+{
+	list_each (node, list)
+		frame_release(container_of(node, struct frame, node));
+}
+
+/* ---- send.c ---- */
+
+void channels_init(struct channels *shared, void (*on_frame)(struct post *post, size_t len));
+void channels_destroy(struct channels *shared);
+/* @channel is zeroed. */
+void channel_init(struct channel *channel, struct peer *peer, struct channels *shared);
+/* Frees the frames that are unsent or retained. Every link has closed. */
+void channel_discard_unsent(struct channel *channel);
+/* Takes back the frames of a link that has closed. */
+void channel_link_closed(struct path *path);
+
+/* The most data that a record of this type can hold without being split. */
+size_t channel_max_data(const struct channel *channel, enum record_type type);
+/* Packs a record. If no frame could hold all of its data, packs the start and shortens record->len.
+ * A request gets -EAGAIN if it needs a new frame that could not be sent at once. */
+int channel_put(struct channel *channel, struct record *record);
+/* Like channel_put, but shortens a long record so that it fills the open frame. */
+int channel_fill(struct channel *channel, struct record *record);
+
+/* Packs an answer, or the start of a piece's data. The peer would wait for a lost answer for ever,
+ * so without memory this drops the peer and returns false. */
+bool channel_answer(struct channel *channel, struct record *record);
+/* Like channel_answer, for a record that holds only a status. */
+void channel_answer_status(struct channel *channel, enum record_type type, uint64_t id, int status);
+/* Packs an answer that no later request may overtake: requests wait until the peer has acked it. */
+void channel_answer_before_requests(struct channel *channel, struct record *record);
+/* Answers a send whose handler has run. Consecutive sends share one RECORD_HANDLED. */
+void channel_answer_handled(struct channel *channel, uint64_t id);
+/* Packs all parts of a reply, or none. */
+int channel_put_reply(struct channel *channel, uint64_t id, uint32_t code, const uint8_t *data,
+		      size_t len);
+
+/* Sends the lane's frames, as far as the credits allow. Returns whether it sent any. */
+bool channel_send(struct channel *channel, enum lane lane);
+/* Sends again the frames that a failed link may have lost. The receiver discards duplicates. */
+void channel_resend(struct channel *channel);
+/* Sends a header-only frame for each ack, probe or echo that no other frame has carried. */
+void channel_send_headers(struct channel *channel);
+/* Applies the acks in a received header. False if the header acks a frame that was never sent. */
+bool channel_handle_acks(struct channel *channel, const struct frame_header *header);
+
+static inline bool channel_holds_requests(const struct channel *channel)
+{
+	return channel->hold_requests_until > channel->tx[LANE_ANSWER].acked;
+}
+
+/* ---- receive.c ---- */
+
+/* Posts the first receives of the path's new link. */
+int channel_post_receives(struct path *path);
+/* Takes a frame that has arrived, which may free it, and posts another receive. Returns the
+ * header's FRAME_* flags; or -EPROTO, after dropping the peer. */
+int channel_receive(struct frame *frame, size_t len);
+/* Reads the lane's next record, which stays valid until the next call for that lane. False if none
+ * has arrived, or if the record is malformed and the peer has been dropped. */
+bool channel_next_record(struct channel *channel, enum lane lane, struct record *record);
+/* This side is leaving: makes an ack due for every answer that it has read. */
+void channel_ack_final(struct channel *channel);
+/* Frees the frames that have arrived, and forgets that they did. */
+void channel_discard_received(struct channel *channel);
+
+static inline bool channel_has_unread(const struct channel *channel, enum lane lane)
+{
+	return !list_empty(&channel->rx[lane].unread);
+}
+
+/* When the request that has just been read arrived. */
+static inline uint64_t channel_request_arrived_at(const struct channel *channel)
+{
+	return list_first(&channel->rx[LANE_REQUEST].unread, struct frame, node)->arrived_at;
+}
+
+#endif

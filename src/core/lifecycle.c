@@ -1,0 +1,202 @@
+#include "core/lifecycle.h"
+
+#include "core/dial.h"
+#include "core/dispatch.h"
+#include "rma/native.h"
+#include "rma/rkeys.h"
+#include "runtime/heap.h"
+#include "runtime/log.h"
+
+/* One allocation holds every layer's state for a peer, and one for a path. */
+struct whole_peer {
+	struct peer peer;
+	struct channel channel;
+	struct am_peer am;
+	struct rma_peer rma;
+};
+
+struct whole_path {
+	struct path path;
+	struct path_frames frames;
+	struct rma_path rma;
+};
+
+/* ---- Path events ---- */
+
+static struct path *new_path(void)
+{
+	struct whole_path *whole = heap_alloc_zeroed(sizeof *whole);
+	if (!whole)
+		return NULL;
+	whole->path.frames = &whole->frames;
+	whole->path.rma = &whole->rma;
+	list_init(&whole->frames.posted);
+	rma_path_init(&whole->path);
+	return &whole->path;
+}
+
+/* The link closed record that follows lets the peer post its writes again, or report them done. */
+static void on_link_closed(struct path *path)
+{
+	channel_link_closed(path);
+	rkeys_sync_devices(path->peer);
+	native_link_closed(path);
+}
+
+static void on_first_link_up(struct peer *peer)
+{
+	dial_stop(peer);
+	peer_set_state(peer, PEER_UP);
+	peer->was_up = true;
+	liveness_restart(peer);
+	log_line(&peer->loop->settings, LOG_INFO, "peer %s is up", peer->address);
+	peer_emit(peer, FABRT_EVENT_PEER_UP, (fabrt_result_t){0}, NULL);
+	dial_report(peer);
+	op_queue_advance(peer);
+	rma_peer_up(peer);
+	dispatch_received(peer); /* frames may arrive before the rail reports that the link is up */
+}
+
+static const struct path_events path_events = {
+	.new_path = new_path,
+	.link_created = channel_post_receives,
+	.link_closed = on_link_closed,
+	.close_confirmed = native_repost,
+	.first_link_up = on_first_link_up,
+	.no_link = dial_no_link,
+	.drain_received = dispatch_drain,
+};
+
+/* ---- Teardown ---- */
+
+static void close_connections(struct peer *peer)
+{
+	if (peer->was_up && peer->status == -ECANCELED)
+		dispatch_final_send(peer);
+	dial_stop(peer);
+	peer_set_state(peer, PEER_CLOSING);
+	paths_close(peer);
+	liveness_stop(peer);
+	peer_continue_teardown(peer);
+}
+
+/* No link or device copy touches memory for this peer any more, so buffers can be returned. */
+static void end_operations(struct peer *peer)
+{
+	peer_set_state(peer, PEER_ENDING);
+	dial_report(peer);
+	op_queue_abort(peer);
+	task_cancel(&peer->receive_task);
+	rma_peer_destroy(peer);
+	am_peer_destroy(peer);
+	channel_discard_unsent(peer->channel);
+	channel_discard_received(peer->channel);
+	paths_destroy(peer);
+	loop_defer(peer->loop, &peer->teardown); /* behind the operations' callbacks */
+}
+
+static void free_peer(struct peer *peer)
+{
+	if (peer->was_up)
+		peer_emit(peer, FABRT_EVENT_PEER_DOWN, (fabrt_result_t){0},
+			  &(struct failure){peer->status, peer->keeps_rkeys, "the connection",
+					    peer->why});
+	task_cancel(&peer->send_task);
+	task_cancel(&peer->op_queue.writable);
+	loop_timer_stop(peer->loop, &peer->send_retry);
+	peer->peers->allocated--;
+	table_remove(&peer->peers->table, peer);
+}
+
+static void run_teardown(struct task *task)
+{
+	struct peer *peer = container_of(task, struct peer, teardown);
+	if (peer->state == PEER_DROPPED)
+		close_connections(peer);
+	else if (peer->state == PEER_CLOSING)
+		end_operations(peer);
+	else
+		free_peer(peer);
+}
+
+/* ---- Creation ---- */
+
+static int new_peer(fabrt_t *rt, enum peer_state state, struct peer **made)
+{
+	struct peers *peers = &rt->peers;
+	if (peers->open >= rt->loop.settings.max_peers)
+		return fail(-EBUSY, "this runtime has %zu peers, which is max_peers", peers->open);
+	struct whole_peer *whole = table_add(&peers->table);
+	if (!whole)
+		return fail(-ENOMEM, "no memory for another peer");
+	*whole = (struct whole_peer){.peer = {.peers = peers,
+					      .loop = &rt->loop,
+					      .state = state,
+					      .is_dialler = state == PEER_DIALLING,
+					      .channel = &whole->channel,
+					      .am = &whole->am,
+					      .rma = &whole->rma}};
+	struct peer *peer = &whole->peer;
+	list_init(&peer->accepting);
+	task_init(&peer->send_task, dispatch_send_task);
+	task_init(&peer->receive_task, dispatch_receive_task);
+	task_init(&peer->teardown, run_teardown);
+	paths_init(peer);
+	op_queue_init(&peer->op_queue);
+	liveness_init(peer);
+	channel_init(peer->channel, peer, &rt->channels);
+	am_peer_init(peer, &rt->am);
+	rma_peer_init(peer, &rt->rma);
+	peers->open++;
+	peers->allocated++;
+	*made = peer;
+	return 0;
+}
+
+int peer_connect(fabrt_t *rt, const char *address, const fabrt_op_t *options, struct peer **made)
+{
+	struct dial *dial;
+	int rc = dial_new(&rt->rails, address, &dial);
+	if (rc < 0)
+		return rc;
+	rc = new_peer(rt, PEER_DIALLING, made);
+	if (rc < 0)
+		dial_free(dial);
+	else
+		dial_start(dial, *made, options);
+	return rc;
+}
+
+int peer_accept(fabrt_t *rt, struct control *control, struct rail_set *rails, struct peer **made)
+{
+	int rc = new_peer(rt, PEER_ACCEPTING, made);
+	if (rc < 0)
+		return rc;
+	struct peer *peer = *made;
+	list_append(&rt->peers.accepting, &peer->accepting);
+	ip_format(&control->remote, peer->address);
+	liveness_adopt_control(peer, control);
+	peer->paths.rails = rails;
+	return 0;
+}
+
+void peers_open(fabrt_t *rt)
+{
+	rt->peers = (struct peers){.loop = &rt->loop, .events = &path_events};
+	table_init(&rt->peers.table, sizeof(struct whole_peer));
+	buffers_init(&rt->peers.buffers);
+	list_init(&rt->peers.accepting);
+}
+
+void peers_drop_all(fabrt_t *rt)
+{
+	struct peer *peer;
+	for (size_t i = 0; (peer = table_next(&rt->peers.table, &i));)
+		peer_drop(peer, -ECANCELED, "the runtime is closing");
+}
+
+void peers_close(fabrt_t *rt)
+{
+	buffers_destroy(&rt->peers.buffers);
+	table_destroy(&rt->peers.table);
+}

@@ -1,0 +1,307 @@
+#include "core/listener.h"
+
+#include "core/lifecycle.h"
+#include "core/resolver.h"
+#include "peer/socket.h"
+#include "runtime/heap.h"
+#include "runtime/log.h"
+
+enum {
+	MAX_PENDING = 256
+};
+
+struct listener {
+	struct listen_socket socket; /* watches the listen epoll */
+	int fd;
+	uint16_t port;
+};
+
+/* A control connection whose dialler has not proved the secret yet. */
+struct pending {
+	struct pending_conn conn; /* is_handshaking once the hellos have been exchanged */
+	fabrt_t *rt;
+	struct control *control;
+};
+
+static fabrt_t *runtime_of(struct acceptor *acceptor)
+{
+	return container_of(acceptor, fabrt_t, acceptor);
+}
+
+/* ---- Pending connections ---- */
+
+static void free_pending(struct pending *pending, enum log_level level, const char *why)
+{
+	const struct settings *settings = &pending->rt->loop.settings;
+	if (settings->log >= level) {
+		char address[ADDRESS_TEXT_SIZE];
+		ip_format(&pending->control->remote, address);
+		log_line(settings, level, "turning %s away: %s", address, why);
+	}
+	control_close(pending->control);
+	heap_free(pending);
+}
+
+static void on_rejected(struct pending_conn *conn, const char *why)
+{
+	free_pending(container_of(conn, struct pending, conn), LOG_DEBUG, why);
+}
+
+static void reject(struct pending *pending, enum log_level level, const char *why)
+{
+	acceptor_remove_pending(&pending->rt->acceptor, &pending->conn);
+	free_pending(pending, level, why);
+}
+
+static void send_refusal(struct pending *pending, int status, const char *why)
+{
+	control_send(pending->control,
+		     &(struct handshake){.type = HANDSHAKE_REFUSAL, .refusal = status});
+	reject(pending, LOG_WARN, why);
+}
+
+static void on_control_ended(void *owner, int status)
+{
+	reject(owner, LOG_DEBUG, status_text(status));
+}
+
+/* A dialler with no version in common also gets the hello, which tells it this side's versions. */
+static void handle_hello(struct pending *pending, const struct handshake *message)
+{
+	pending->conn.is_handshaking = true;
+	int rc = control_send_hello(pending->control);
+	if (rc < 0)
+		on_control_ended(pending, rc);
+	else if (!handshake_common_version(message))
+		reject(pending, LOG_WARN, "it has no wire version in common with this side");
+}
+
+/* Chooses the best transport that both sides have and that opens here. */
+static int choose_rails(struct rails *rails, const struct control *control,
+			const struct offers *offers, struct rail_set **set, bool *has_fallback)
+{
+	int rc = fail(-ENODEV, "it has none of this side's providers, or other endpoints");
+	for (unsigned i = 0; i < rails->transport_count; i++) {
+		if (!offers_include(offers, &rails->transports[i].offer))
+			continue;
+		*has_fallback = rc == 0;
+		if (rc == 0)
+			break;
+		rc = rails_get(rails, &rails->transports[i], &control->local, set);
+		if (rc == 0)
+			rc = rails_listen(rails, *set);
+		/* In a refusal, these two would mean no common provider and a wrong secret. */
+		if (rc == -ENODEV || rc == -EACCES)
+			rc = -EIO;
+	}
+	return rc;
+}
+
+static void send_welcome(struct peer *peer, bool has_fallback)
+{
+	const struct rail_set *set = peer->paths.rails;
+	struct handshake message = {
+		.type = HANDSHAKE_WELCOME,
+		.welcome = {.peer = table_id(peer),
+			    .chosen = set->transport->offer,
+			    .has_fallback = has_fallback,
+			    .uses_control_host = set->transport->nics == 0,
+			    .max_frame = (uint32_t)rail_set_max_frame(set),
+			    .rails = set->count},
+	};
+	for (unsigned i = 0; i < set->count; i++)
+		message.welcome.names[i] = set->at[i]->name;
+	int rc = control_send(peer->control, &message);
+	if (rc < 0)
+		peer_drop(peer, rc, "the handshake was cut short: %s", status_text(rc));
+}
+
+static void handle_proof(struct pending *pending, const struct handshake *message)
+{
+	fabrt_t *rt = pending->rt;
+	if (!control_verify(pending->control, PROVE_DIALLER, message->proof)) {
+		send_refusal(pending, -EACCES, "it has another secret, or none");
+		return;
+	}
+	struct rail_set *set = NULL;
+	struct peer *peer = NULL;
+	bool has_fallback = false;
+	int rc = choose_rails(&rt->rails, pending->control, &message->offers, &set, &has_fallback);
+	if (rc == 0)
+		rc = peer_accept(rt, pending->control, set, &peer);
+	if (!peer) {
+		send_refusal(pending, rc, error_text());
+		return;
+	}
+	acceptor_remove_pending(&rt->acceptor, &pending->conn);
+	heap_free(pending);
+	send_welcome(peer, has_fallback);
+}
+
+static void on_message(void *owner, const struct handshake *message)
+{
+	struct pending *pending = owner;
+	if (message->type == HANDSHAKE_HELLO && !pending->conn.is_handshaking)
+		handle_hello(pending, message);
+	else if (message->type == HANDSHAKE_PROOF && pending->conn.is_handshaking)
+		handle_proof(pending, message);
+	else
+		on_control_ended(pending, -EPROTO);
+}
+
+/* The kernel holds a connection back until it has sent data, so a real peer's hello is there. */
+static int accept_connection(struct listen_socket *socket)
+{
+	static const struct control_events events = {.message = on_message,
+						     .ended = on_control_ended};
+	fabrt_t *rt = runtime_of(socket->acceptor);
+	int fd = socket_accept(container_of(socket, struct listener, socket)->fd,
+			       rt->loop.settings.peer_timeout_ms);
+	if (fd < 0)
+		return fd;
+	struct pending *pending = heap_alloc(sizeof *pending);
+	if (!pending) {
+		socket_close(fd);
+	} else if (control_open(&rt->loop, fd, &events, pending, &pending->control) < 0) {
+		heap_free(pending);
+	} else {
+		pending->rt = rt;
+		acceptor_add_pending(&rt->acceptor, &pending->conn);
+		control_read(pending->control);
+	}
+	return 0;
+}
+
+/* ---- Out of fds ---- */
+
+/* While a peer waits for its first link, the next free fd is left for that link. */
+static void on_out_of_fds(struct acceptor *acceptor)
+{
+	if (!list_empty(&runtime_of(acceptor)->peers.accepting) || !acceptor_evict(acceptor))
+		acceptor_pause(acceptor, ACCEPT_PAUSE);
+}
+
+/* Control connections have used the last fds. One must close, or no peer gets its link. */
+static void on_rail_out_of_fds(void *owner)
+{
+	fabrt_t *rt = owner;
+	struct list *accepting = &rt->peers.accepting;
+	acceptor_pause(&rt->acceptor, 5 * ACCEPT_PAUSE); /* longer than the rail's own pause */
+	if (!acceptor_evict(&rt->acceptor) && !list_empty(accepting))
+		peer_drop(list_last(accepting, struct peer, accepting), -EMFILE,
+			  "this process has no fd left for its link");
+}
+
+static void on_conn_request(void *owner, struct conn_request *request)
+{
+	paths_handle_conn_request(&((fabrt_t *)owner)->peers, request);
+}
+
+const struct rail_events listener_rail_events = {on_conn_request, on_rail_out_of_fds};
+
+/* ---- Listening sockets ---- */
+
+static struct listener *listener_at(struct list *node)
+{
+	return container_of(node, struct listener, socket.node);
+}
+
+static void close_listener(struct listener *listener)
+{
+	acceptor_remove_socket(&listener->socket);
+	socket_close_listen_epoll(listener->socket.watch.fd);
+	socket_close(listener->fd);
+	heap_free(listener);
+}
+
+/* Takes ownership of @fd, even on failure. */
+static int watch_listener(fabrt_t *rt, int fd, uint16_t port)
+{
+	struct listener *listener = heap_alloc(sizeof *listener);
+	int epoll_fd = listener ? socket_listen_epoll(fd) : -ENOMEM;
+	if (epoll_fd < 0) {
+		socket_close(fd);
+		heap_free(listener);
+		return fail(epoll_fd, "cannot watch port %d: %s", port, status_text(epoll_fd));
+	}
+	*listener = (struct listener){.fd = fd, .port = port};
+	int rc = acceptor_add_socket(&rt->acceptor, &listener->socket, epoll_fd);
+	if (rc < 0)
+		close_listener(listener);
+	return rc < 0 ? rc : port;
+}
+
+static const char *advice_for(int status)
+{
+	switch (status) {
+	case -EADDRINUSE:
+		return "; choose another port, or set reuse_port=1 on all that share it";
+	case -EADDRNOTAVAIL:
+		return "; name an address of this host, or 0.0.0.0 for all";
+	case -EACCES:
+		return "; choose a port from 1024";
+	default:
+		return "";
+	}
+}
+
+static int listen_at(fabrt_t *rt, union ip *at)
+{
+	const struct settings *settings = &rt->loop.settings;
+	char text[ADDRESS_TEXT_SIZE];
+	ip_format(at, text);
+	if (!ip_is_loopback(at) && !settings->has_secret && !settings->allow_anyone)
+		return fail(-EACCES,
+			    "anyone who can reach %s could use this process's memory: set secret, "
+			    "secret_file or allow_anyone=1",
+			    text);
+	int fd = socket_listen(at, settings->reuse_port);
+	if (fd < 0)
+		return fail(fd, "cannot listen on %s: %s%s", text, status_text(fd), advice_for(fd));
+	log_line(settings, LOG_INFO, "listening on %s, port %d", text, ip_port(at));
+	return watch_listener(rt, fd, ip_port(at));
+}
+
+int listener_add(fabrt_t *rt, const char *text)
+{
+	struct address address;
+	struct ips ips;
+	int rc = address_parse(text, &address);
+	if (rc == 0)
+		rc = resolve_blocking(&address, &ips);
+	if (rc < 0)
+		return rc;
+	/* A name may have addresses that this host lacks. */
+	unsigned i = 0;
+	do
+		rc = listen_at(rt, &ips.at[i]);
+	while ((rc == -EADDRNOTAVAIL || rc == -EAFNOSUPPORT) && ++i < ips.count);
+	return rc;
+}
+
+int listener_remove(fabrt_t *rt, int port)
+{
+	bool found = false;
+	list_each (node, &rt->acceptor.sockets) {
+		if (listener_at(node)->port == port) {
+			close_listener(listener_at(node));
+			found = true;
+		}
+	}
+	return found ? 0 : fail(-ENOENT, "this runtime does not listen on port %d", port);
+}
+
+void listeners_open(fabrt_t *rt)
+{
+	static const struct acceptor_ops ops = {
+		.accept = accept_connection, .reject = on_rejected, .out_of_fds = on_out_of_fds};
+	acceptor_init(&rt->acceptor, &rt->loop, &ops, MAX_PENDING,
+		      rt->loop.settings.peer_timeout_ms * MILLISECOND);
+}
+
+void listeners_close(fabrt_t *rt)
+{
+	list_each (node, &rt->acceptor.sockets)
+		close_listener(listener_at(node));
+	acceptor_close(&rt->acceptor);
+}

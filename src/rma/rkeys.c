@@ -1,0 +1,295 @@
+#include "rma/rkeys.h"
+
+#include "mem/mr.h"
+#include "runtime/heap.h"
+#include "runtime/log.h"
+#include "wire/bytes.h"
+
+/* A region or window whose rkeys one peer has imported. */
+struct export
+{
+	struct list in_mem, in_peer;
+	struct peer *peer;
+	struct mem *mem;
+	uint64_t import_id; /* the peer's */
+	bool has_rkeys;
+};
+
+/* ---- Importing ---- */
+
+struct import *import_get(struct peer *peer, const struct key *key)
+{
+	struct rma_peer *rma = peer->rma;
+	uint64_t hash = key->mem ^ get_u64(key->secret);
+	struct range *found = ranges_find(&rma->imports_by_key, hash, hash);
+	if (found) {
+		struct import *import = container_of(found, struct import, by_key);
+		bool is_same = import->key.mem == key->mem && key_secrets_match(&import->key, key);
+		return is_same ? import : NULL;
+	}
+	struct import *import = table_add(&rma->shared->imports);
+	if (!import)
+		return NULL;
+	*import = (struct import){.peer = peer, .state = IMPORT_WANTED, .key = *key};
+	list_init(&import->waiting);
+	list_append(&rma->imports_to_request, &import->node);
+	ranges_add(&rma->imports_by_key, &import->by_key, hash, hash);
+	peer_schedule_send(peer);
+	return import;
+}
+
+static void free_import(struct import *import)
+{
+	struct rma_peer *rma = import->peer->rma;
+	if (import->state != IMPORT_REVOKED)
+		ranges_remove(&rma->imports_by_key, &import->by_key);
+	if (import->rkeys != import->inline_rkeys)
+		heap_free(import->rkeys);
+	list_remove(&import->node);
+	table_remove(&rma->shared->imports, import);
+}
+
+int rkeys_pack_requests(struct peer *peer)
+{
+	list_each (node, &peer->rma->imports_to_request) {
+		struct import *import = container_of(node, struct import, node);
+		struct record record = {.type = RECORD_RKEY_REQUEST,
+					.id = table_id(import),
+					.access.key = import->key};
+		int rc = channel_put(peer->channel, &record);
+		if (rc < 0)
+			return rc;
+		import->state = IMPORT_REQUESTED;
+		list_move(&peer->rma->imports, node);
+	}
+	return 0;
+}
+
+static struct import *find_import(struct peer *peer, uint64_t id, enum import_state state)
+{
+	struct import *import = table_find(&peer->rma->shared->imports, id);
+	if (import && import->peer == peer && import->state == state)
+		return import;
+	peer_drop_malformed(peer, "a record about a key that was never asked for");
+	return NULL;
+}
+
+/* Without memory for all rkeys, keeps the first few. False if one names a rail that the peer lacks.
+ */
+static bool store_rkeys(struct import *import, const struct record *record)
+{
+	size_t count = record->len / RAIL_KEY_SIZE;
+	if (count > COUNT_OF(import->inline_rkeys))
+		import->rkeys = heap_alloc(count * sizeof *import->rkeys);
+	if (!import->rkeys) {
+		import->rkeys = import->inline_rkeys;
+		count = min_u64(count, COUNT_OF(import->inline_rkeys));
+	}
+	import->rkey_count = (unsigned)count;
+	for (size_t i = 0; i < count; i++) {
+		import->rkeys[i] =
+			rail_key_decode((const uint8_t *)record->data + i * RAIL_KEY_SIZE);
+		if (import->rkeys[i].rail >= import->peer->paths.remote_rails)
+			return false;
+	}
+	return true;
+}
+
+/* Only -EACCES fails the waiting transfers. After any other refusal they are emulated. */
+RARE void rkeys_handle_reply(struct peer *peer, const struct record *record)
+{
+	struct import *import = find_import(peer, record->id, IMPORT_REQUESTED);
+	if (!import)
+		return;
+	if (!store_rkeys(import, record)) {
+		peer_drop_malformed(peer, "a key for a rail that it does not have");
+		return;
+	}
+	peer->rma->always_emulates |= record->status == -ENOTSUP;
+	import->state = IMPORT_VALID;
+	import->limits = record->rkey_reply;
+	list_each (node, &import->waiting) {
+		struct transfer *transfer = transfer_at(node);
+		transfer->must_emulate = record->status < 0;
+		if (record->status == -EACCES)
+			transfer_fail(transfer, record->status);
+		else
+			transfer_schedule(transfer);
+	}
+	if (record->status < 0)
+		free_import(import);
+}
+
+static void release_if_drained(struct import *import)
+{
+	if (import->state != IMPORT_REVOKED || import->pieces > 0)
+		return;
+	channel_answer_status(import->peer->channel, RECORD_RKEY_RELEASE, import->key.mem, 0);
+	free_import(import);
+}
+
+/* Later pieces with this key will request the rkeys again, and the owner will refuse. */
+RARE void rkeys_handle_revoke(struct peer *peer, const struct record *record)
+{
+	struct import *import = find_import(peer, record->id, IMPORT_VALID);
+	if (!import)
+		return;
+	ranges_remove(&peer->rma->imports_by_key, &import->by_key);
+	import->state = IMPORT_REVOKED;
+	release_if_drained(import);
+}
+
+void import_piece_done(struct import *import)
+{
+	import->pieces--;
+	release_if_drained(import);
+}
+
+/* ---- Exporting ---- */
+
+static struct export *export_at(struct list *in_peer)
+{
+	return container_of(in_peer, struct export, in_peer);
+}
+
+static void free_export(struct export *export)
+{
+	list_remove(&export->in_mem);
+	list_remove(&export->in_peer);
+	mem_release(export->peer->rma->shared->regions, export->mem);
+	heap_free(export);
+}
+
+static bool is_exported_to(const struct mem *mem, const struct peer *peer)
+{
+	list_each (node, &mem->exports)
+		if (container_of(node, struct export, in_mem)->peer == peer)
+			return true;
+	return false;
+}
+
+/* Encodes an rkey for each rail in @range that the region uses and that can register it. Returns
+ * the length. */
+static size_t encode_rkeys(const struct peer *peer, struct mem *mem, struct rail_range range,
+			   uint8_t *to)
+{
+	uint32_t rights = mem->rights & (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE);
+	uint64_t offset = (uintptr_t)mem->addr - (uintptr_t)mem->region->addr;
+	size_t len = 0;
+	for (unsigned i = 0; i < mem_rail_count(mem, range); i++) {
+		unsigned index = mem_rail(mem, range, i);
+		struct rail *rail = peer->paths.rails->at[index];
+		const struct mr *mr;
+		if (mem_get_mr(mem, rail, rights, &mr) < 0) {
+			log_line(&peer->loop->settings, LOG_WARN, "a region cannot use rail %u: %s",
+				 rail->index, error_text());
+			continue;
+		}
+		rail_key_encode(to + len, &(struct rail_key){index, mr->key, mr->address + offset});
+		len += RAIL_KEY_SIZE;
+	}
+	return len;
+}
+
+/* The other end of a transfer may be on a device, so host memory needs rkeys for both kinds of
+ * traffic. Those for host traffic come first. */
+static size_t encode_all_rkeys(const struct peer *peer, struct mem *mem, uint8_t *to)
+{
+	const struct rail_set *set = peer->paths.rails;
+	struct rail_range host = rail_range_for(set, set->count, TRAFFIC_HOST);
+	struct rail_range device = rail_range_for(set, set->count, TRAFFIC_DEVICE);
+	size_t len =
+		!mem->device && host.first != device.first ? encode_rkeys(peer, mem, host, to) : 0;
+	return len + encode_rkeys(peer, mem, device, to + len);
+}
+
+/* Fills in @reply, whose data is @rkeys. Returns the reply's status. */
+static int add_export(struct peer *peer, struct mem *mem, struct record *reply, uint8_t *rkeys)
+{
+	if (peer->rma->always_emulates)
+		return -ENOTSUP;
+	if (!mem || !(mem->rights & (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE)))
+		return -EACCES;
+	struct export *export = heap_alloc(sizeof *export);
+	if (!export)
+		return -ENOMEM;
+	/* Staged memory is exported with no rkeys, so that the peer does not ask again. */
+	bool is_direct = mem_is_direct(mem, rail_set_caps(peer->paths.rails, TRAFFIC_DEVICE));
+	reply->len = is_direct ? encode_all_rkeys(peer, mem, rkeys) : 0;
+	peer->rma->has_exported_device |= mem->device && reply->len > 0;
+	if (is_direct && reply->len == 0) {
+		heap_free(export);
+		return -EIO;
+	}
+	reply->rkey_reply = (struct record_rkey_reply){mem->len, mem->rights};
+	*export = (struct export){
+		.peer = peer, .mem = mem, .import_id = reply->id, .has_rkeys = is_direct};
+	list_append(&mem->exports, &export->in_mem);
+	list_append(&peer->rma->exports, &export->in_peer);
+	mem_hold(mem);
+	return 0;
+}
+
+RARE void rkeys_handle_request(struct peer *peer, const struct record *record)
+{
+	struct mem *mem = mem_find_key(peer->rma->shared->regions, &record->access.key);
+	if (mem && is_exported_to(mem, peer)) {
+		peer_drop_malformed(peer, "a request for a key that it holds");
+		return;
+	}
+	uint8_t rkeys[MAX_RAILS * RAIL_KEY_SIZE];
+	struct record reply = {
+		.type = RECORD_RKEY_REPLY, .id = record->id, .data = rkeys, .rkey_reply = {0}};
+	reply.status = add_export(peer, mem, &reply, rkeys);
+	channel_answer(peer->channel, &reply);
+}
+
+void rkeys_revoke(struct mem *mem)
+{
+	list_each (node, &mem->exports) {
+		struct export *export = container_of(node, struct export, in_mem);
+		struct peer *peer = export->peer;
+		if (!peer_is_up(peer))
+			continue;
+		list_move(&peer->rma->revoked_exports, &export->in_peer);
+		channel_answer_status(peer->channel, RECORD_RKEY_REVOKE, export->import_id, 0);
+		peer_schedule_send(peer);
+	}
+}
+
+/* Releases mostly come in the order of the revokes, so the search is short. */
+RARE void rkeys_handle_release(struct peer *peer, const struct record *record)
+{
+	list_each (node, &peer->rma->revoked_exports) {
+		if (export_at(node)->mem->key.mem == record->id) {
+			free_export(export_at(node));
+			return;
+		}
+	}
+	peer_drop_malformed(peer, "the release of a key that was not revoked");
+}
+
+/* A send that reaches the host does not show that an earlier write has reached a GPU. */
+RARE void rkeys_sync_devices(struct peer *peer)
+{
+	if (peer->rma->has_exported_device &&
+	    devices_sync(&peer->rma->shared->regions->devices) < 0)
+		peer_drop(peer, -EIO, "%s", error_text());
+}
+
+bool rkeys_destroy(struct peer *peer)
+{
+	struct rma_peer *rma = peer->rma;
+	struct list *imports[] = {&rma->imports_to_request, &rma->imports};
+	struct list *exports[] = {&rma->exports, &rma->revoked_exports};
+	bool held_rkeys = false;
+	for (size_t i = 0; i < COUNT_OF(imports); i++)
+		list_each (node, imports[i])
+			free_import(container_of(node, struct import, node));
+	for (size_t i = 0; i < COUNT_OF(exports); i++)
+		list_each (node, exports[i]) {
+			held_rkeys |= export_at(node)->has_rkeys;
+			free_export(export_at(node));
+		}
+	return held_rkeys;
+}

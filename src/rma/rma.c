@@ -1,0 +1,62 @@
+#include "rma/emulated.h"
+#include "rma/rkeys.h"
+
+void rma_open(struct rma *rma, struct regions *regions)
+{
+	rma->regions = regions;
+	table_init(&rma->pieces, sizeof(struct piece));
+	table_init(&rma->imports, sizeof(struct import));
+	table_init(&rma->staged_copies, sizeof(struct staged_copy));
+}
+
+void rma_close(struct rma *rma)
+{
+	table_destroy(&rma->staged_copies);
+	table_destroy(&rma->imports);
+	table_destroy(&rma->pieces);
+}
+
+void rma_peer_init(struct peer *peer, struct rma *shared)
+{
+	struct rma_peer *rma = peer->rma;
+	rma->shared = shared;
+	rma->always_emulates = peer->loop->settings.rma == RMA_EMULATED;
+	struct list *lists[] = {&rma->write_queue,  &rma->read_queue,
+				&rma->fetch_queue,  &rma->native_queue,
+				&rma->notify_queue, &rma->pieces,
+				&rma->fetched,	    &rma->paths_to_post,
+				&rma->imports,	    &rma->imports_to_request,
+				&rma->exports,	    &rma->revoked_exports};
+	for (size_t i = 0; i < COUNT_OF(lists); i++)
+		list_init(lists[i]);
+}
+
+void rma_path_init(struct path *path)
+{
+	struct rma_path *rma = path->rma;
+	rma->path = path;
+	list_init(&rma->in_paths_to_post);
+	list_init(&rma->batch);
+	list_init(&rma->in_flight);
+	list_init(&rma->unconfirmed);
+}
+
+void rma_peer_up(struct peer *peer)
+{
+	const struct rail_set *rails = peer->paths.rails;
+	for (unsigned i = 0; i < rails->count; i++)
+		peer->rma->always_emulates |= rails->at[i]->caps->max_piece == 0;
+	struct list waiting;
+	list_take(&waiting, &peer->rma->native_queue);
+	while (!list_empty(&waiting))
+		transfer_schedule(transfer_at(waiting.next));
+}
+
+void rma_peer_destroy(struct peer *peer)
+{
+	list_each (node, &peer->rma->pieces)
+		piece_free(peer, container_of(node, struct piece, in_peer));
+	/* Closing a connectionless link does not stop the peer from using its rkeys. */
+	peer->keeps_rkeys =
+		rkeys_destroy(peer) && peer->paths.rails->transport->offer.connectionless;
+}

@@ -1,0 +1,103 @@
+/* Writes and reads: the state that the files of this folder share.
+ *
+ * spans.c checks a caller's segments. transfer.c plans a write or read, and ends it. A transfer is
+ * cut into pieces of two kinds. An emulated piece travels in a frame, and emulated.c handles it on
+ * both sides. A native piece is an RMA request that the rail carries out: native.c posts it, with
+ * an rkey that rkeys.c has imported from the target. */
+#ifndef FABRT_RMA_RMA_H
+#define FABRT_RMA_RMA_H
+
+#include "channel/channel.h"
+#include "mem/regions.h"
+#include "mem/staging.h"
+
+/* While the peer's requests have more than this being copied to or from devices, its further
+ * requests wait. An initiator never asks to read this much at once, so reads delay no message. */
+#define MAX_TARGET_COPY_BYTES (2 * STAGING_BUFFER_SIZE)
+
+/* rt->rma */
+struct rma {
+	struct regions *regions;
+	struct table pieces, imports, staged_copies;
+	uint64_t native_ops, emulated_ops, staged_bytes;
+};
+
+/* peer->rma */
+struct rma_peer {
+	struct rma *shared;
+	bool always_emulates; /* one side has rma=emulated, or the rails have no RMA */
+
+	/* Transfers, by what each needs next. The transfers of one queue take turns. */
+	struct list write_queue, read_queue; /* an emulated piece */
+	struct list fetch_queue;	     /* a copy from a device, for an emulated write */
+	struct list native_queue;
+	struct list notify_queue;
+	struct list pieces; /* all of them, for teardown */
+
+	/* Emulated pieces, as the initiator: */
+	struct list fetched; /* pieces that have been copied from a device, and not yet packed */
+	size_t fetch_bytes;  /* of those, and of the pieces that are being copied */
+	size_t read_bytes;   /* requested and not yet received */
+	unsigned next_queue; /* which of the three queues packs next */
+	/* As the target: */
+	int last_write_status;		/* for RECORD_NOTIFY_LAST */
+	struct staged_copy *last_write; /* set while that write is being copied to a device */
+	size_t target_copy_bytes;
+
+	struct list paths_to_post; /* the paths that have queued native pieces */
+	unsigned next_pair;	   /* rotates among equally busy pairs of rails */
+
+	struct ranges imports_by_key;
+	struct list imports, imports_to_request;
+	struct list exports, revoked_exports;
+	bool has_exported_device; /* the peer holds, or has held, an rkey for device memory */
+};
+
+/* path->rma: the native pieces on one path. */
+struct rma_path {
+	struct path *path;
+	struct list in_paths_to_post;
+	/* The post batch: RMA requests that wait to be posted. */
+	struct list batch;
+	unsigned batch_len;
+	unsigned posts_without_doorbell; /* in a row, each with FI_MORE */
+	bool was_refused;		 /* the link refused the last post */
+
+	struct list in_flight;	 /* pieces that are in the batch or posted */
+	size_t bytes, posts;	 /* of those */
+	struct list unconfirmed; /* writes that have completed, and wait for an echo */
+	size_t unconfirmed_count;
+	size_t completions_until_probe; /* so that one probe confirms many writes; or 0 */
+};
+
+void rma_open(struct rma *rma, struct regions *regions);
+/* Every peer has been freed. */
+void rma_close(struct rma *rma);
+
+/* peer->rma and path->rma are zeroed. */
+void rma_peer_init(struct peer *peer, struct rma *rma);
+void rma_path_init(struct path *path);
+/* The peer's rails are now known: queues the transfers that were submitted before that. */
+void rma_peer_up(struct peer *peer);
+/* The peer's links have closed, and its operations have ended. */
+void rma_peer_destroy(struct peer *peer);
+
+/* The send task asks these three, so that a peer with no transfers never calls into src/rma. */
+static inline bool rma_has_records(const struct rma_peer *rma)
+{
+	return !list_empty(&rma->write_queue) || !list_empty(&rma->read_queue) ||
+	       !list_empty(&rma->fetched) || !list_empty(&rma->notify_queue) ||
+	       !list_empty(&rma->imports_to_request);
+}
+
+static inline bool rma_has_native_work(const struct rma_peer *rma)
+{
+	return !list_empty(&rma->native_queue) || !list_empty(&rma->paths_to_post);
+}
+
+static inline bool rma_may_fetch(const struct rma_peer *rma)
+{
+	return !list_empty(&rma->fetch_queue) && rma->fetch_bytes < STAGING_BUFFER_SIZE;
+}
+
+#endif

@@ -70,6 +70,18 @@ static int report_reactors(const struct survey *survey, const char *options)
 	return rc;
 }
 
+static void survey_providers(const struct survey *survey)
+{
+	struct transport local;
+	bool exists = local_discover(&local), is_allowed = allows_local(&survey->loop->settings);
+	if (exists && is_allowed)
+		survey_transport(survey, &local, NULL, 0);
+	fabric_survey(survey);
+	if (exists && !is_allowed)
+		survey_unusable(survey, &local.offer,
+				fail(-ECANCELED, "the settings leave it out: set provider=auto"));
+}
+
 static int report_providers(struct survey *survey, const char *options)
 {
 	struct loop *loop = heap_alloc_zeroed(sizeof *loop);

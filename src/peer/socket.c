@@ -45,9 +45,9 @@ int socket_listen_epoll(int listener)
 	return fd;
 }
 
-void socket_close_listen_epoll(int epoll_fd)
+void socket_close_listen_epoll(int epoll)
 {
-	fd_close(epoll_fd);
+	fd_close(epoll);
 }
 
 /* TCP keepalive starts after half of the timeout, and sends three probes in the other half. The

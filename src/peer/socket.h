@@ -12,8 +12,8 @@ int socket_listen(union ip *at, bool reuse_port);
 /* Returns an epoll fd that is readable when @listener is, for the loop to watch. An io_uring poll
  * on the listener itself would keep its port in use for a while after this process has died. */
 int socket_listen_epoll(int listener);
-/* Does nothing if @epoll_fd is negative. */
-void socket_close_listen_epoll(int epoll_fd);
+/* Does nothing if @epoll is negative. */
+void socket_close_listen_epoll(int epoll);
 /* These return the fd. The kernel ends a connection that is cut off for about @timeout_ms. */
 int socket_accept(int listener, uint64_t timeout_ms);
 int socket_connect(const union ip *to, uint64_t timeout_ms);

@@ -99,15 +99,3 @@ void survey_transport(const struct survey *survey, const struct transport *trans
 		survey_report(survey, finding);
 	}
 }
-
-void survey_providers(const struct survey *survey)
-{
-	struct transport local;
-	bool exists = local_discover(&local), is_allowed = allows_local(&survey->loop->settings);
-	if (exists && is_allowed)
-		survey_transport(survey, &local, NULL, 0);
-	fabric_survey(survey);
-	if (exists && !is_allowed)
-		survey_unusable(survey, &local.offer,
-				fail(-ECANCELED, "the settings leave it out: set provider=auto"));
-}

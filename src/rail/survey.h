@@ -25,8 +25,6 @@ void survey_unusable(const struct survey *survey, const struct offer *offer, int
 void survey_transport(const struct survey *survey, const struct transport *transport,
 		      const struct nic_label *nics, unsigned count);
 
-/* Reports the local rail and libfabric's providers. */
-void survey_providers(const struct survey *survey);
 /* Reports the libfabric providers that the settings would try, and then any others. */
 void fabric_survey(const struct survey *survey);
 

@@ -139,6 +139,10 @@ static const struct option long_options[] = {
 	{"epoll", no_argument, NULL, OPTION_EPOLL},
 	{"one-core", no_argument, NULL, OPTION_ONE_CORE},
 	{"help", no_argument, NULL, 'h'},
+	/* Abbreviations that scripts may use, and that --one-core and --pool would make ambiguous.
+	 */
+	{"o", required_argument, NULL, 'o'},
+	{"p", required_argument, NULL, 'p'},
 	{0},
 };
 

@@ -104,7 +104,8 @@ fabric_rpath = get_option('rpath') and not fabric_libdir.startswith('/usr/lib') 
 whole_program = []
 whole_object = []
 if cc.get_id() == 'gcc' and get_option('optimization') in ['2', '3'] and get_option('b_sanitize') == 'none'
-  whole_program = ['-flto=auto', '-fno-plt']
+  # FAST_PATH cannot inline a function that GCC has merged with an identical one.
+  whole_program = ['-flto=auto', '-fno-plt', '-fno-ipa-icf']
   # GCC would clear a result with `rep stos`, whose start alone is a tenth of a small operation.
   whole_program += cc.get_supported_arguments('-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign')
   whole_object = ['-flinker-output=nolto-rel']

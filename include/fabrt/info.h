@@ -73,7 +73,7 @@ FABRT_API int fabrt_survey(const char *options, fabrt_finding_fn fn, void *arg);
 typedef struct fabrt_connection {
 	const char *provider;
 	const char *endpoint;  /**< "msg" or "rdm". */
-	const uint32_t *rails; /**< The local rails, numbered as in events and counters. */
+	const uint32_t *rails; /**< This side's rails, numbered as in events and counters. */
 	size_t rail_count;
 	size_t far_rail_count; /**< The number of rails that the peer has. */
 	size_t link_count;     /**< The number of links that are up now. More open on demand. */

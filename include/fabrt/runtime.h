@@ -79,8 +79,8 @@ typedef enum {
 	FABRT_EVENT_NOTIFY,
 	/** An operation that has no callback has failed. */
 	FABRT_EVENT_ERROR,
-	/** A link from a local rail to the peer has failed, and its work has moved to other
-	 * links. value is the rail's index. */
+	/** A link from one of this side's rails to the peer has failed, and its work has moved to
+	 * other links. value is the rail's index. */
 	FABRT_EVENT_RAIL_DOWN,
 	/** A rail that was reported down is carrying the peer's traffic again. */
 	FABRT_EVENT_RAIL_UP,

@@ -16,7 +16,7 @@ static void free_partial(struct peer *peer, struct partial_message *partial)
 }
 
 /* If there was no memory for the buffer, the parts are discarded and the message fails. */
-RARE void am_handle_part(struct peer *peer, const struct record *record)
+NOINLINE void am_handle_part(struct peer *peer, const struct record *record)
 {
 	struct partial_message *partial = &peer->am->partial[record_lane(record->type)];
 	struct reassembly *parts = &partial->parts;

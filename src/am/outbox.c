@@ -43,7 +43,7 @@ static void leave_outbox(struct peer_op *op)
 
 /* RECORD_GIVEN_UP travels in the answer lane and could overtake the call. So it is sent only after
  * the target has reported the call as pending. */
-RARE static void send_given_up(struct outgoing *out)
+NOINLINE static void send_given_up(struct outgoing *out)
 {
 	struct peer *peer = out->op.peer;
 	if (!peer_is_up(peer))
@@ -199,7 +199,7 @@ static int pack_part(struct peer *peer, struct outgoing *out)
 	return 0;
 }
 
-FAST_PATH RARE int outbox_pack(struct peer *peer)
+FAST_PATH NOINLINE int outbox_pack(struct peer *peer)
 {
 	const struct list *outbox = &peer->am->outbox;
 	while (!list_empty(outbox)) {

@@ -135,7 +135,7 @@ int serve_reply(struct am *am, fabrt_request_t handle, uint32_t code, const void
 	return 0;
 }
 
-RARE void serve_handle_given_up(struct peer *peer, const struct record *record)
+NOINLINE void serve_handle_given_up(struct peer *peer, const struct record *record)
 {
 	struct request *request = table_find(&peer->am->shared->requests, record->id);
 	if (!request)
@@ -152,7 +152,7 @@ RARE void serve_handle_given_up(struct peer *peer, const struct record *record)
 
 /* ---- Messages and atomics ---- */
 
-RARE static void send_call_pending(struct peer *peer, uint64_t call_id, fabrt_request_t request)
+NOINLINE static void send_call_pending(struct peer *peer, uint64_t call_id, fabrt_request_t request)
 {
 	struct record record = {.type = RECORD_CALL_PENDING, .id = call_id, .value = request.id};
 	channel_answer(peer->channel, &record);
@@ -160,7 +160,7 @@ RARE static void send_call_pending(struct peer *peer, uint64_t call_id, fabrt_re
 
 /* Subtracts the time that the message has waited here, during a pause or behind slow handlers. The
  * result is at least 1, since 0 means no limit. */
-RARE static uint32_t time_left(const struct peer *peer, uint32_t timeout_ms)
+NOINLINE static uint32_t time_left(const struct peer *peer, uint32_t timeout_ms)
 {
 	uint64_t waited_ms = (clock_now() - peer->am->message_arrived_at) / MILLISECOND;
 	return waited_ms < timeout_ms ? timeout_ms - (uint32_t)waited_ms : 1;

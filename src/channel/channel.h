@@ -15,12 +15,12 @@
 #include "peer/peer.h"
 
 enum {
-	/* Consumed frames after which an ack is sent even with no record to carry it. With half a
-	 * window, one call at a time never needs an extra frame. */
-	ACK_AFTER = FRAME_WINDOW / 2,
-	/* Header-only frames need no credit, but only this many can be in flight: the acks of one
-	 * window in each lane, a probe, an echo, and FRAME_ACCEPTS_LARGE. */
-	MAX_HEADER_ONLY = LANES * FRAME_WINDOW / ACK_AFTER + 3,
+	/* Consumed frames after which an ack is sent even with no record to carry it. With half of
+	 * the credits, one call at a time never needs an extra frame. */
+	ACK_AFTER = LANE_CREDITS / 2,
+	/* Header-only frames need no credit, but only this many can be in flight: the acks for all
+	 * credits of each lane, a probe, an echo, and FRAME_ACCEPTS_LARGE. */
+	MAX_HEADER_ONLY = LANES * LANE_CREDITS / ACK_AFTER + 3,
 };
 
 /* The buffer in which a frame is packed and sent, or received and read. */
@@ -50,13 +50,13 @@ struct channels {
 struct send_lane {
 	struct list unsent; /* the last frame may still take records */
 	uint64_t opened, sent, acked;
-	struct frame *retained[FRAME_WINDOW]; /* by number; only for a multipath peer */
+	struct frame *retained[LANE_CREDITS]; /* by number; only for a multipath peer */
 };
 
 struct receive_lane {
 	struct list unread; /* in order */
 	uint64_t arrived, consumed, acked;
-	struct frame *early[FRAME_WINDOW]; /* by number: arrived before an earlier frame */
+	struct frame *early[LANE_CREDITS]; /* by number: arrived before an earlier frame */
 };
 
 struct channel {

@@ -86,9 +86,9 @@ static void put_in_order(struct receive_lane *lane, struct frame *frame, uint64_
 	list_remove(&frame->node);
 	frame->cursor = FRAME_HEADER_SIZE;
 	frame->arrived_at = frame->path->peer->loop->now;
-	lane->early[number % FRAME_WINDOW] = frame;
-	while ((frame = lane->early[lane->arrived % FRAME_WINDOW])) {
-		lane->early[lane->arrived++ % FRAME_WINDOW] = NULL;
+	lane->early[number % LANE_CREDITS] = frame;
+	while ((frame = lane->early[lane->arrived % LANE_CREDITS])) {
+		lane->early[lane->arrived++ % LANE_CREDITS] = NULL;
 		list_append(&lane->unread, &frame->node);
 	}
 }
@@ -102,9 +102,9 @@ static bool handle_numbered(struct channel *channel, struct frame *frame,
 	uint64_t number = lane->arrived + (uint64_t)ahead;
 	if (ahead != 0 && delivers_in_order(frame->path))
 		return false;
-	if (ahead >= 0 && number >= lane->acked + FRAME_WINDOW)
+	if (ahead >= 0 && number >= lane->acked + LANE_CREDITS)
 		return false;
-	if (ahead >= 0 && !lane->early[number % FRAME_WINDOW]) {
+	if (ahead >= 0 && !lane->early[number % LANE_CREDITS]) {
 		put_in_order(lane, frame, number);
 		return true;
 	}
@@ -180,7 +180,7 @@ void channel_discard_received(struct channel *channel)
 	for (enum lane which = 0; which < LANES; which++) {
 		struct receive_lane *lane = &channel->rx[which];
 		frames_release(&lane->unread);
-		for (size_t i = 0; i < FRAME_WINDOW; i++) {
+		for (size_t i = 0; i < LANE_CREDITS; i++) {
 			if (lane->early[i])
 				frame_release(lane->early[i]);
 			lane->early[i] = NULL;

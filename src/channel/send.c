@@ -8,17 +8,17 @@ enum {
 	MIN_PART = 1024,
 	/* channel_fill does not split a record to use less room than this. */
 	MIN_FILL = 8 * 1024,
-	/* Records with no more data than this never ask for large frames. */
+	/* Records with no more data than this share small frames well, however many there are. */
 	SMALL_DATA = 256,
 	/* Credits do not bound a link's sends if the peer acks frames without reading them. */
-	MAX_SENDS = LANES * FRAME_WINDOW + MAX_HEADER_ONLY,
+	MAX_SENDS = LANES * LANE_CREDITS + MAX_HEADER_ONLY,
 	/* A path that is not chosen loses 1/16 of its echo delay, so it is tried again later. */
 	ECHO_DELAY_DECAY = 16,
 };
 
 static bool has_credit(const struct send_lane *lane)
 {
-	return lane->sent < lane->acked + FRAME_WINDOW;
+	return lane->sent < lane->acked + LANE_CREDITS;
 }
 
 /* ---- Packing ---- */
@@ -60,7 +60,8 @@ static int add_frame(struct channel *channel, struct send_lane *lane)
 }
 
 /* For a record that does not fit in the open frame: adds a frame, shortens the record, or both. */
-RARE static int make_room(struct channel *channel, struct send_lane *lane, struct record *record)
+NOINLINE static int make_room(struct channel *channel, struct send_lane *lane,
+			      struct record *record)
 {
 	size_t head = record_head_size[record->type];
 	bool must_split = record->len > channel_max_data(channel, record->type);
@@ -135,7 +136,7 @@ void channel_answer_before_requests(struct channel *channel, struct record *reco
 	peer_schedule_send(peer);
 }
 
-RARE static void put_handled(struct channel *channel, uint64_t id)
+NOINLINE static void put_handled(struct channel *channel, uint64_t id)
 {
 	const struct send_lane *lane = &channel->tx[LANE_ANSWER];
 	if (!channel_answer(channel,
@@ -159,7 +160,7 @@ void channel_answer_handled(struct channel *channel, uint64_t id)
 }
 
 /* Removes the answers that were packed since the lane had these two counts. */
-RARE static void unpack_answers(struct channel *channel, uint64_t opened, size_t unsent_bytes)
+NOINLINE static void unpack_answers(struct channel *channel, uint64_t opened, size_t unsent_bytes)
 {
 	struct send_lane *lane = &channel->tx[LANE_ANSWER];
 	for (; lane->opened > opened; lane->opened--) {
@@ -215,7 +216,7 @@ static uint64_t estimate_delay(const struct channel *channel, const struct path 
 	uint64_t frames = 1;
 	for (enum lane lane = 0; lane < LANES; lane++) {
 		struct frame *const *retained = channel->tx[lane].retained;
-		for (size_t i = 0; i < FRAME_WINDOW; i++)
+		for (size_t i = 0; i < LANE_CREDITS; i++)
 			frames += retained[i] && retained[i]->path == path;
 	}
 	return frames * (path->frames->echo_delay + 1);
@@ -293,7 +294,7 @@ static bool send_on(struct channel *channel, struct path *path, struct frame *fr
 	frame->path = path;
 	if (lane != LANE_NONE && channel->peer->paths.is_multipath) {
 		frame->is_retained = true;
-		channel->tx[lane].retained[number % FRAME_WINDOW] = frame;
+		channel->tx[lane].retained[number % LANE_CREDITS] = frame;
 	}
 	if (rc == LINK_SENT) {
 		frame_release(frame);
@@ -331,7 +332,7 @@ void channel_resend(struct channel *channel)
 	for (enum lane which = 0; which < LANES; which++) {
 		struct send_lane *lane = &channel->tx[which];
 		for (uint64_t number = lane->acked; number < lane->sent; number++) {
-			struct frame *frame = lane->retained[number % FRAME_WINDOW];
+			struct frame *frame = lane->retained[number % LANE_CREDITS];
 			if (needs_resending(frame))
 				channel->shared->frames_resent += send_on(
 					channel, choose_path(channel, frame), frame, which, number);
@@ -389,7 +390,7 @@ bool channel_handle_acks(struct channel *channel, const struct frame_header *hea
 		if (newly_acked > (int64_t)(lane->sent - lane->acked))
 			return false;
 		for (; newly_acked > 0; newly_acked--)
-			stop_retaining(&lane->retained[lane->acked++ % FRAME_WINDOW]);
+			stop_retaining(&lane->retained[lane->acked++ % LANE_CREDITS]);
 	}
 	return true;
 }
@@ -399,7 +400,7 @@ void channel_link_closed(struct path *path)
 	struct channel *channel = path->peer->channel;
 	for (enum lane lane = 0; lane < LANES; lane++) {
 		struct frame **retained = channel->tx[lane].retained;
-		for (size_t i = 0; i < FRAME_WINDOW; i++)
+		for (size_t i = 0; i < LANE_CREDITS; i++)
 			if (retained[i] && retained[i]->path == path)
 				retained[i]->path = NULL;
 	}
@@ -438,7 +439,7 @@ void channel_discard_unsent(struct channel *channel)
 {
 	for (enum lane lane = 0; lane < LANES; lane++) {
 		frames_release(&channel->tx[lane].unsent);
-		for (size_t i = 0; i < FRAME_WINDOW; i++)
+		for (size_t i = 0; i < LANE_CREDITS; i++)
 			stop_retaining(&channel->tx[lane].retained[i]);
 	}
 }

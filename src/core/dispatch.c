@@ -100,7 +100,7 @@ static bool dispatch_next(struct peer *peer)
 }
 
 /* When the time slice ends, the peer goes to the back of the task queue, so peers take turns. */
-FAST_PATH RARE void dispatch_received(struct peer *peer)
+FAST_PATH NOINLINE void dispatch_received(struct peer *peer)
 {
 	peer_schedule_send(peer);
 	while (dispatch_next(peer)) {
@@ -141,14 +141,15 @@ void dispatch_on_frame(struct post *post, size_t len)
 	else
 		dispatch_received(peer);
 	peer->op_queue.acked_answer_frames = peer->channel->tx[LANE_ANSWER].acked;
-	if (op_queue_has_barriers(&peer->op_queue))
+	if (op_queue_has_waiters(&peer->op_queue))
 		op_queue_advance(peer);
 }
 
 /* ---- Sending ---- */
 
-/* Fills a request frame. Notifications and rkey requests go first. Messages and emulated pieces
- * share the rest, and whichever of the two has filled one frame goes second in the next. */
+/* Fills a request frame. Nothing may overtake a notification or an rkey request. Messages and
+ * emulated pieces share the rest, and whichever of the two has filled one frame goes second in the
+ * next. */
 static int pack_requests(struct peer *peer)
 {
 	if (!rma_has_records(peer->rma))
@@ -203,9 +204,9 @@ static void send_frames(struct peer *peer)
 		loop_defer(peer->loop, &peer->receive_task);
 }
 
-/* Posting can leave a transfer at a span that needs a frame, and packing can leave a transfer at a
- * span that is native. So frames are sent once more, and the task runs again if need be. */
-RARE static void send_native(struct peer *peer)
+/* The span after a native one may be emulated, and the reverse. So frames are sent once more, and
+ * the task runs again if need be. */
+NOINLINE static void send_native(struct peer *peer)
 {
 	if (peer_is_up(peer))
 		native_post(peer);

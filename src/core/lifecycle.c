@@ -35,7 +35,8 @@ static struct path *new_path(void)
 	return &whole->path;
 }
 
-/* The link closed record that follows lets the peer post its writes again, or report them done. */
+/* Devices are synced here, because the link closed record that follows tells the peer that none of
+ * its writes on the link can still take effect. */
 static void on_link_closed(struct path *path)
 {
 	channel_link_closed(path);

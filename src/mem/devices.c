@@ -150,7 +150,7 @@ int devices_claim(struct devices *devices, const fabrt_region_t *region, struct 
 	return rc;
 }
 
-RARE int devices_sync(struct devices *devices)
+NOINLINE int devices_sync(struct devices *devices)
 {
 	int rc = 0;
 	list_each (node, &devices->all) {

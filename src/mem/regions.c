@@ -149,7 +149,7 @@ int mem_window(struct regions *regions, struct mem *of, uint64_t offset, size_t 
 	return 0;
 }
 
-RARE void mem_release(struct regions *regions, struct mem *mem)
+NOINLINE void mem_release(struct regions *regions, struct mem *mem)
 {
 	while (mem && --mem->holds == 0) {
 		struct mem *parent = mem->parent;

@@ -13,8 +13,8 @@
 enum proof_purpose {
 	PROVE_DIALLER = 1,
 	PROVE_LISTENER,
-	PROVE_LINK_REQUEST,
-	PROVE_LINK_ACCEPT,
+	PROVE_CONN_REQUEST,
+	PROVE_CONN_ACCEPT,
 };
 
 /* Each callback may close the connection. */

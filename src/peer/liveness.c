@@ -149,7 +149,7 @@ static void on_tick(struct timer *timer)
 	schedule_tick(peer);
 }
 
-RARE static void start_waiting(struct peer *peer)
+NOINLINE static void start_waiting(struct peer *peer)
 {
 	struct liveness *life = &peer->liveness;
 	if (life->is_waiting)
@@ -221,7 +221,7 @@ static void on_control_ended(void *owner, int status)
 	peer->liveness.control_ended = true;
 	if (peer_is_dropped(peer))
 		return;
-	if (survives_control_loss(peer, status))
+	if (survives_control_loss(peer, status)) /* from now on, probes replace TCP keepalive */
 		start_waiting(peer);
 	else if (status == -ECONNRESET && paths_have_open_link(peer))
 		loop_timer(peer->loop, &peer->liveness.leave_timer, LAST_FRAMES_GRACE);

@@ -27,7 +27,7 @@ struct liveness {
 	uint64_t silence_while_waiting;
 	bool has_extended; /* a stall of this process has already earned the peer more time */
 	uint64_t watch;	   /* the timeout of fabrt_peer_watch; or 0 */
-	bool watch_is_new; /* the watch was set during this tick, which does not count for it */
+	bool watch_is_new; /* set during the current tick period, which adds no silence */
 
 	struct timer link_check;
 	unsigned silent_checks;	  /* link checks in a row at which no link had been heard */

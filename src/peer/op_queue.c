@@ -7,7 +7,7 @@ struct flush {
 	uint64_t serial;
 	uint64_t last_reply_frame; /* the queue's, when the flush was submitted */
 	struct failure first;	   /* the first failure among the ops that the flush waits for */
-	struct failure silent;	   /* the first silent failure that the flush must report */
+	struct failure unreported; /* the first unreported failure that the flush must report */
 	/* The lowest serial whose failure, and whose failure in doubt, the flush has recorded. */
 	uint64_t failed_from, in_doubt_from;
 	int cancel_status;
@@ -38,7 +38,7 @@ static const char *explain_status(int status)
 		return "device memory takes no atomics, and a dmabuf that cannot be mapped needs a "
 		       "NIC";
 	case -EIO:
-		return "a device has failed to copy or flush: log=warn on its side says why";
+		return "a device has failed to copy or sync: log=warn on its side says why";
 	case -EBUSY:
 		return "it holds its max_requests of unanswered calls";
 	case -ETIMEDOUT:
@@ -79,17 +79,17 @@ static struct flush *flush_after(struct op_queue *queue, uint64_t serial)
 	return node != end ? flush_at(node) : NULL;
 }
 
-/* Gives a silent failure to the first flush after @serial, or keeps it for the next flush. */
-static void add_silent_failure(struct op_queue *queue, uint64_t serial,
-			       const struct failure *failure)
+/* Gives an unreported failure to the first flush after @serial, or keeps it for the next flush. */
+static void add_unreported_failure(struct op_queue *queue, uint64_t serial,
+				   const struct failure *failure)
 {
 	struct flush *flush = flush_after(queue, serial);
 	if (!flush) {
 		merge_failure(&queue->unflushed, failure);
 		return;
 	}
-	queue->silent_flushes += !flush->silent.status;
-	merge_failure(&flush->silent, failure);
+	queue->flushes_with_unreported += !flush->unreported.status;
+	merge_failure(&flush->unreported, failure);
 	merge_failure(&flush->first, failure);
 }
 
@@ -132,16 +132,16 @@ static void cancel_fenced_after(struct op_queue *queue, uint64_t serial)
 }
 
 /* Passes the failure of @op on to the fences and flushes that were submitted after it. */
-RARE static void propagate_failure(struct peer_op *op, int status, bool is_silent)
+NOINLINE static void propagate_failure(struct peer_op *op, int status, bool is_unreported)
 {
 	struct op_queue *queue = &op->peer->op_queue;
 	struct failure failure = failure_of(op, status);
 	bool is_outstanding = list_linked(&op->in_outstanding);
 	if (is_outstanding && !peer_op_type(op)->is_call)
 		fail_flushes_after(queue, op->serial, &failure);
-	if (is_silent)
-		add_silent_failure(queue, op->serial, &failure);
-	if (is_outstanding || is_silent)
+	if (is_unreported)
+		add_unreported_failure(queue, op->serial, &failure);
+	if (is_outstanding || is_unreported)
 		cancel_fenced_after(queue, op->serial);
 }
 
@@ -154,10 +154,10 @@ static uint64_t oldest_outstanding(const struct op_queue *queue)
 	return list_first(&queue->outstanding, struct peer_op, in_outstanding)->serial;
 }
 
-RARE static void submit_fenced(struct peer_op *op)
+NOINLINE static void submit_fenced(struct peer_op *op)
 {
 	struct op_queue *queue = &op->peer->op_queue;
-	if (queue->unflushed.status || queue->silent_flushes)
+	if (queue->unflushed.status || queue->flushes_with_unreported)
 		cancel_fenced(op);
 	else if (oldest_outstanding(queue) == op->serial)
 		peer_op_type(op)->start(op);
@@ -195,11 +195,11 @@ static void end_flush(struct flush *flush)
 	struct op_queue *queue = &flush->peer->op_queue;
 	unlink_flush(flush);
 	op_end(&flush->op, 0);
-	if (flush->silent.status && flush->cancel_status)
-		add_silent_failure(queue, flush->serial, &flush->silent);
+	if (flush->unreported.status && flush->cancel_status)
+		add_unreported_failure(queue, flush->serial, &flush->unreported);
 	struct failure failure = flush_outcome(flush);
 	if (failure.status < 0 && !flush->op.done) {
-		add_silent_failure(queue, flush->serial, &failure);
+		add_unreported_failure(queue, flush->serial, &failure);
 		cancel_fenced_after(queue, flush->serial);
 	}
 }
@@ -217,7 +217,7 @@ static void end_cancelled_flushes(struct op_queue *queue)
 	}
 }
 
-RARE void op_queue_advance(struct peer *peer)
+NOINLINE void op_queue_advance(struct peer *peer)
 {
 	struct op_queue *queue = &peer->op_queue;
 	if (peer_is_dropped(peer))
@@ -266,7 +266,7 @@ static void report_flush(struct task *task)
 	struct peer *peer = flush->peer;
 	struct failure failure = flush_outcome(flush);
 	struct callback callback = op_callback(&flush->op);
-	peer->op_queue.silent_flushes -= flush->silent.status != 0;
+	peer->op_queue.flushes_with_unreported -= flush->unreported.status != 0;
 	unlink_flush(flush);
 	op_free(&flush->op);
 
@@ -289,11 +289,11 @@ int flush_submit(struct peer *peer, const fabrt_op_t *options)
 	flush->peer = peer;
 	flush->serial = ++queue->last_serial;
 	flush->last_reply_frame = queue->last_reply_frame;
-	flush->first = flush->silent = queue->unflushed;
+	flush->first = flush->unreported = queue->unflushed;
 	flush->failed_from = flush->in_doubt_from = UINT64_MAX;
 	flush->cancel_status = 0;
 	list_init(&flush->in_cancelled);
-	queue->silent_flushes += flush->silent.status != 0;
+	queue->flushes_with_unreported += flush->unreported.status != 0;
 	queue->unflushed = (struct failure){0};
 	list_append(&queue->flushes, &flush->in_flushes);
 	op_accept(op, options);
@@ -314,7 +314,7 @@ static bool has_room(const struct peer *peer, size_t bytes)
 	       (queue->bytes == 0 || bytes == 0 || queue->bytes + bytes <= settings->queue_bytes);
 }
 
-RARE static void note_refusal(struct peer *peer, size_t bytes)
+NOINLINE static void note_refusal(struct peer *peer, size_t bytes)
 {
 	struct op_queue *queue = &peer->op_queue;
 	queue->has_refused = true;
@@ -343,7 +343,7 @@ static void remove_outstanding(struct peer_op *op)
 	queue->bytes -= op->bytes;
 	op->bytes = 0;
 	list_remove(&op->in_outstanding);
-	if (op_queue_has_barriers(queue))
+	if (op_queue_has_waiters(queue))
 		op_queue_advance(peer);
 	if (queue->has_refused && has_room(peer, queue->refused_bytes))
 		loop_defer(peer->loop, &queue->writable);

@@ -50,10 +50,10 @@ struct op_queue {
 	uint64_t last_serial;
 	size_t ops, bytes; /* compared with queue_ops and queue_bytes */
 
-	/* A failure is "silent" if its op has no callback. The next flush must report it. */
-	struct failure unflushed; /* the first silent failure that has no later flush yet */
-	unsigned silent_flushes;  /* how many flushes hold a silent failure */
-	struct list *flush_hint;  /* where flush_after starts its search, or NULL */
+	/* A failure is "unreported" if its op has no callback. The next flush must report it. */
+	struct failure unflushed; /* the first unreported failure that has no later flush yet */
+	unsigned flushes_with_unreported; /* how many flushes hold an unreported failure */
+	struct list *flush_hint;	  /* where flush_after starts its search, or NULL */
 	/* Counts of answer frames. A flush waits until the peer has acked the last reply. */
 	uint64_t last_reply_frame, acked_answer_frames;
 
@@ -69,7 +69,7 @@ void op_queue_abort(struct peer *peer);
 void op_queue_advance(struct peer *peer);
 
 /* Whether a fence or flush is waiting. */
-static inline bool op_queue_has_barriers(const struct op_queue *queue)
+static inline bool op_queue_has_waiters(const struct op_queue *queue)
 {
 	return !list_empty(&queue->fenced) || !list_empty(&queue->flushes);
 }

@@ -115,8 +115,9 @@ static unsigned count_healthy_links(const struct paths *paths)
 }
 
 /* Keeps two links open, so that the listener can report the failure of one on the other. Each peer
- * starts at a different rail, which spreads the peers' frames over the NICs. The pair number does
- * not wrap at the width: with unequal rail counts, the last and first pairs may share a rail. */
+ * starts at a different rail, which spreads the peers' frames over the NICs. Each next pair
+ * advances both sides' rails by one. Starting again at pair 0 instead could, with unequal rail
+ * counts, repeat a rail. */
 static void open_frame_paths(struct peer *peer)
 {
 	const struct paths *paths = &peer->paths;
@@ -214,7 +215,8 @@ void path_fail(struct path *path, int status)
 		close_link(path);
 		paths_changed(peer);
 	} else if (status == -EHOSTUNREACH && path_is_up(path)) {
-		/* A NIC also reports this for a dead process. The control connection will tell. */
+		/* A NIC also reports this for a dead process. The control connection will show
+		 * whether the peer has died. */
 		drain_then_fail(path, status);
 	} else {
 		peer_drop_disconnected(peer, status);
@@ -303,7 +305,7 @@ static bool is_valid_accept_token(const struct path *path, const uint8_t *bytes,
 	return link_token_decode(bytes, len, &token) &&
 	       link_id_encode(token.id) ==
 		       link_id_encode(link_id_of(path, path->attempts.latest)) &&
-	       control_verify_link(path->peer->control, PROVE_LINK_ACCEPT, &token);
+	       control_verify_link(path->peer->control, PROVE_CONN_ACCEPT, &token);
 }
 
 static void on_link_up(void *owner, const uint8_t *token, size_t len)
@@ -347,7 +349,7 @@ static int create_link(struct path *path, struct conn_request *request, struct l
 	if (!path_is_essential(path))
 		set_timer(path, link_timeout(path));
 	uint8_t bytes[LINK_TOKEN_SIZE];
-	control_prove_link(peer->control, request ? PROVE_LINK_ACCEPT : PROVE_LINK_REQUEST, token);
+	control_prove_link(peer->control, request ? PROVE_CONN_ACCEPT : PROVE_CONN_REQUEST, token);
 	link_token_encode(bytes, token);
 	const struct rail_name *to = request ? NULL : &peer->paths.names[path->remote_index];
 	return path->rail->ops->start(path->link, to, bytes, sizeof bytes);
@@ -542,7 +544,7 @@ void paths_handle_conn_request(struct peers *peers, struct conn_request *request
 		return;
 	struct peer *peer = table_find(&peers->table, token.peer);
 	if (!peer || !expects_link(peer, request->rail, &token) ||
-	    !control_verify_link(peer->control, PROVE_LINK_REQUEST, &token))
+	    !control_verify_link(peer->control, PROVE_CONN_REQUEST, &token))
 		return;
 	if (!peer->paths.remote_rails &&
 	    set_remote_limits(peer, token.dialler_rails, token.max_frame) < 0) {
@@ -583,7 +585,7 @@ bool paths_next_record(struct peer *peer, struct record *record)
 	return false;
 }
 
-RARE void paths_handle_record(struct peer *peer, const struct record *record)
+NOINLINE void paths_handle_record(struct peer *peer, const struct record *record)
 {
 	struct link_id id = link_id_decode(record->id);
 	unsigned local_index = peer->is_dialler ? id.dialler_rail : id.listener_rail;

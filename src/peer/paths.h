@@ -1,8 +1,8 @@
 /* A peer's paths, and failover between them.
  *
- * A path joins one local rail to one of the peer's rails. It has one link at a time, and each new
- * link is a numbered attempt. Only the dialler opens links; the listener asks for one with a link
- * request record.
+ * A path joins one of this side's rails to one of the peer's rails. It has one link at a time, and
+ * each new link is a numbered attempt. Only the dialler opens links; the listener asks for one with
+ * a link request record.
  *
  * If a peer has a single path, the failure of that path drops the peer. Otherwise both sides close
  * their end of a failed link and report that in a link closed record. Once both ends are closed,

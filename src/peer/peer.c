@@ -41,7 +41,7 @@ void peer_drop(struct peer *peer, int status, const char *format, ...)
 	loop_defer(peer->loop, &peer->teardown);
 }
 
-RARE void peer_drop_malformed(struct peer *peer, const char *what)
+NOINLINE void peer_drop_malformed(struct peer *peer, const char *what)
 {
 	peer_drop(peer, -EPROTO, "it broke the protocol with %s", what);
 }
@@ -83,16 +83,16 @@ void peer_schedule_send_retry(struct peer *peer)
 		   backoff(FIRST_SEND_RETRY, MAX_SEND_RETRY, peer->send_retries));
 }
 
-RARE const char *peer_format_failure(const struct peer *peer, const struct failure *failure,
-				     char text[DETAIL_SIZE])
+NOINLINE const char *peer_format_failure(const struct peer *peer, const struct failure *failure,
+					 char text[DETAIL_SIZE])
 {
 	snprintf(text, DETAIL_SIZE, "%s with peer %s failed: %s", failure->what, peer->address,
 		 failure->why ? failure->why : status_text(failure->status));
 	return text;
 }
 
-RARE void peer_emit(struct peer *peer, fabrt_event_t event, fabrt_result_t result,
-		    const struct failure *failure)
+NOINLINE void peer_emit(struct peer *peer, fabrt_event_t event, fabrt_result_t result,
+			const struct failure *failure)
 {
 	char detail[DETAIL_SIZE];
 	if (failure) {

@@ -3,7 +3,7 @@
  *
  *   transport  one provider with one endpoint type; it opens rails
  *   rail       one NIC's domain and queues; it registers memory and creates links
- *   link       a connection from a local rail to one rail of a peer; it takes posts
+ *   link       a connection from one of this side's rails to one of a peer's; it takes posts
  *   post       one send, receive, write or read
  *
  * Functions return 0 or a negative errno value. Every callback runs from a turn of the loop, never

@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* The data of reads queues at the target ahead of later answers, and a cancel must wait for it. */
-#define MAX_READ_BYTES ((size_t)2 * FRAME_WINDOW * FRAME_LARGE)
+#define MAX_READ_BYTES ((size_t)2 * LANE_CREDITS * FRAME_LARGE)
 
 /* The three sources of pieces take turns, so that none starves the others. */
 enum queue {
@@ -30,8 +30,8 @@ static void on_copied(struct copy *copy, int status, const uint8_t *fetched)
 
 /* Stores @data at @addr or, if @data is NULL, fetches from @addr. @len is not 0. The caller sets
  * `done` and `piece_id` in *started. */
-RARE static int start_copy(struct peer *peer, struct mem *mem, const uint8_t *addr, size_t len,
-			   const void *data, struct staged_copy **started)
+NOINLINE static int start_copy(struct peer *peer, struct mem *mem, const uint8_t *addr, size_t len,
+			       const void *data, struct staged_copy **started)
 {
 	struct rma *rma = peer->rma->shared;
 	struct staged_copy *staged = table_add(&rma->staged_copies);
@@ -95,7 +95,7 @@ static void fetch_piece(struct peer *peer, struct transfer *transfer)
 }
 
 /* Pieces are fetched before there is a frame for them, so the device and the network overlap. */
-RARE void emulated_start_fetches(struct peer *peer)
+NOINLINE void emulated_start_fetches(struct peer *peer)
 {
 	while (rma_may_fetch(peer->rma) && peer_is_up(peer))
 		fetch_piece(peer, transfer_at(peer->rma->fetch_queue.next));
@@ -160,7 +160,7 @@ static bool is_ready(const struct rma_peer *rma, enum queue queue)
 	return !list_empty(queue == WRITES ? &rma->write_queue : &rma->fetched);
 }
 
-FAST_PATH RARE int emulated_pack(struct peer *peer)
+FAST_PATH NOINLINE int emulated_pack(struct peer *peer)
 {
 	struct rma_peer *rma = peer->rma;
 	enum queue queue = rma->next_queue;
@@ -229,7 +229,7 @@ static bool is_valid_answer(const struct peer *peer, const struct piece *piece,
 	return record->len <= (has_data ? piece->len - piece->received : 0);
 }
 
-FAST_PATH RARE void emulated_handle_piece_done(struct peer *peer, const struct record *record)
+FAST_PATH NOINLINE void emulated_handle_piece_done(struct peer *peer, const struct record *record)
 {
 	struct piece *piece = table_find(&peer->rma->shared->pieces, record->id);
 	if (!is_valid_answer(peer, piece, record)) {
@@ -342,7 +342,7 @@ void emulated_handle_read(struct peer *peer, const struct record *record)
 		channel_answer_status(peer->channel, RECORD_PIECE_DONE, record->id, status);
 }
 
-RARE void emulated_handle_notify(struct peer *peer, const struct record *record)
+NOINLINE void emulated_handle_notify(struct peer *peer, const struct record *record)
 {
 	struct rma_peer *rma = peer->rma;
 	if (record->type == RECORD_NOTIFY_FAILED) {

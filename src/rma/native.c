@@ -44,7 +44,7 @@ static void finish(struct piece *piece)
 	piece_finish(piece, 0);
 }
 
-RARE void native_handle_echo(struct path *path)
+NOINLINE void native_handle_echo(struct path *path)
 {
 	list_each (node, &path->rma->unconfirmed) {
 		if (piece_at(node)->confirming_echo > path->probes.echoed)
@@ -169,7 +169,7 @@ static void post_batches(struct peer *peer)
 struct pairs {
 	struct rail_range local;
 	const struct rail_key *rkeys;
-	unsigned local_count, remote_count, count;
+	unsigned own_count, remote_count, count;
 };
 
 static struct pairs pairs_for(const struct paths *paths, const struct span *span,
@@ -185,8 +185,8 @@ static struct pairs pairs_for(const struct paths *paths, const struct span *span
 	struct pairs pairs = {.local = rail_range_for(paths->rails, paths->rails->count, traffic),
 			      .rkeys = first,
 			      .remote_count = (unsigned)(end - first)};
-	pairs.local_count = mem_rail_count(span->local, pairs.local);
-	pairs.count = first < end ? (unsigned)max_u64(pairs.local_count, pairs.remote_count) : 0;
+	pairs.own_count = mem_rail_count(span->local, pairs.local);
+	pairs.count = first < end ? (unsigned)max_u64(pairs.own_count, pairs.remote_count) : 0;
 	return pairs;
 }
 
@@ -211,7 +211,7 @@ static struct choice choose_path(struct peer *peer, const struct transfer *trans
 	for (unsigned i = 0; i < pairs->count; i++) {
 		unsigned pair = (peer->rma->next_pair + i) % pairs->count;
 		const struct rail_key *rkey = &pairs->rkeys[pair % pairs->remote_count];
-		unsigned local = mem_rail(span->local, pairs->local, pair % pairs->local_count);
+		unsigned local = mem_rail(span->local, pairs->local, pair % pairs->own_count);
 		struct path *path = path_use(peer, local, (unsigned)rkey->rail);
 		if (!path)
 			continue;

@@ -74,8 +74,15 @@ static struct import *find_import(struct peer *peer, uint64_t id, enum import_st
 	return NULL;
 }
 
-/* Without memory for all rkeys, keeps the first few. False if one names a rail that the peer lacks.
- */
+/* Only a reply's first rkey may be for a rail that carries no device traffic. */
+static bool is_valid_rkey(const struct paths *paths, size_t position, uint64_t rail)
+{
+	struct rail_range device =
+		rail_range_for(paths->rails, paths->remote_rails, TRAFFIC_DEVICE);
+	return position == 0 ? rail < paths->remote_rails : rail_range_has(device, rail);
+}
+
+/* Without memory for all rkeys, keeps the first few. Returns false if an rkey is not valid. */
 static bool store_rkeys(struct import *import, const struct record *record)
 {
 	size_t count = record->len / RAIL_KEY_SIZE;
@@ -89,14 +96,14 @@ static bool store_rkeys(struct import *import, const struct record *record)
 	for (size_t i = 0; i < count; i++) {
 		import->rkeys[i] =
 			rail_key_decode((const uint8_t *)record->data + i * RAIL_KEY_SIZE);
-		if (import->rkeys[i].rail >= import->peer->paths.remote_rails)
+		if (!is_valid_rkey(&import->peer->paths, i, import->rkeys[i].rail))
 			return false;
 	}
 	return true;
 }
 
 /* Only -EACCES fails the waiting transfers. After any other refusal they are emulated. */
-RARE void rkeys_handle_reply(struct peer *peer, const struct record *record)
+NOINLINE void rkeys_handle_reply(struct peer *peer, const struct record *record)
 {
 	struct import *import = find_import(peer, record->id, IMPORT_REQUESTED);
 	if (!import)
@@ -129,7 +136,7 @@ static void release_if_drained(struct import *import)
 }
 
 /* Later pieces with this key will request the rkeys again, and the owner will refuse. */
-RARE void rkeys_handle_revoke(struct peer *peer, const struct record *record)
+NOINLINE void rkeys_handle_revoke(struct peer *peer, const struct record *record)
 {
 	struct import *import = find_import(peer, record->id, IMPORT_VALID);
 	if (!import)
@@ -230,7 +237,7 @@ static int add_export(struct peer *peer, struct mem *mem, struct record *reply, 
 	return 0;
 }
 
-RARE void rkeys_handle_request(struct peer *peer, const struct record *record)
+NOINLINE void rkeys_handle_request(struct peer *peer, const struct record *record)
 {
 	struct mem *mem = mem_find_key(peer->rma->shared->regions, &record->access.key);
 	if (mem && is_exported_to(mem, peer)) {
@@ -258,7 +265,7 @@ void rkeys_revoke(struct mem *mem)
 }
 
 /* Releases mostly come in the order of the revokes, so the search is short. */
-RARE void rkeys_handle_release(struct peer *peer, const struct record *record)
+NOINLINE void rkeys_handle_release(struct peer *peer, const struct record *record)
 {
 	list_each (node, &peer->rma->revoked_exports) {
 		if (export_at(node)->mem->key.mem == record->id) {
@@ -270,7 +277,7 @@ RARE void rkeys_handle_release(struct peer *peer, const struct record *record)
 }
 
 /* A send that reaches the host does not show that an earlier write has reached a GPU. */
-RARE void rkeys_sync_devices(struct peer *peer)
+NOINLINE void rkeys_sync_devices(struct peer *peer)
 {
 	if (peer->rma->has_exported_device &&
 	    devices_sync(&peer->rma->shared->regions->devices) < 0)

@@ -12,7 +12,8 @@
 #include "mem/staging.h"
 
 /* While the peer's requests have more than this being copied to or from devices, its further
- * requests wait. An initiator never asks to read this much at once, so reads delay no message. */
+ * requests wait. An initiator's reads stay below this (MAX_READ_BYTES), so they delay no message.
+ */
 #define MAX_TARGET_COPY_BYTES (2 * STAGING_BUFFER_SIZE)
 
 /* rt->rma */

@@ -139,8 +139,8 @@ static int check_pages(const fabrt_pages_t *pages)
 	return 0;
 }
 
-FAST_PATH RARE static int copy_pages(struct regions *regions, const fabrt_pages_t *pages,
-				     struct span *spans, uint32_t *copied)
+FAST_PATH NOINLINE static int copy_pages(struct regions *regions, const fabrt_pages_t *pages,
+					 struct span *spans, uint32_t *copied)
 {
 	struct recent recent = {0};
 	struct span *end = spans;

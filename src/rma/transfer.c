@@ -43,7 +43,7 @@ static void queue_notification(struct transfer *transfer)
 }
 
 /* The write's callback does not wait for this record, since the peer may be stopped or not up. */
-RARE static void notify_failure(struct transfer *transfer)
+NOINLINE static void notify_failure(struct transfer *transfer)
 {
 	struct record record = {.type = RECORD_NOTIFY_FAILED,
 				.status = transfer->op.pending_error,
@@ -82,7 +82,7 @@ static void drop_fetched_pieces(struct transfer *transfer)
 	}
 }
 
-RARE void transfer_fail(struct transfer *transfer, int status)
+NOINLINE void transfer_fail(struct transfer *transfer, int status)
 {
 	if (!transfer->op.pending_error)
 		transfer->op.pending_error = status;
@@ -308,7 +308,7 @@ int transfer_pack_notifications(struct peer *peer)
 	return 0;
 }
 
-RARE void transfer_handle_notified(struct peer *peer, const struct record *record)
+NOINLINE void transfer_handle_notified(struct peer *peer, const struct record *record)
 {
 	struct peer_op *op = peer_op_find(peer, record->id);
 	if (!op || op->op.type->cancel != cancel || transfer_of(op)->notify != NOTIFY_SENT) {

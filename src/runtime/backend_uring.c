@@ -187,7 +187,8 @@ static bool uring_sleep(struct reactor *reactor)
 	if (!arm_all(uring))
 		return true;
 	int rc = io_uring_submit_and_wait(&uring->ring, 1);
-	/* Having submitted something, the kernel reports that and not the signal. */
+	/* If the call submitted an entry, it returns the count even when a signal ended the wait.
+	 */
 	return rc != -EINTR && (rc < 0 || io_uring_cq_ready(&uring->ring) > 0);
 }
 

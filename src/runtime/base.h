@@ -15,9 +15,9 @@
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
 
 /* FAST_PATH marks the few functions that every small operation passes through. The compiler inlines
- * everything that they call, except RARE functions, and constant folding removes much of it. */
+ * everything that they call, except NOINLINE functions, and constant folding removes much of it. */
 #define FAST_PATH __attribute__((flatten))
-#define RARE __attribute__((noinline))
+#define NOINLINE __attribute__((noinline))
 
 #define BIT(n) (1U << (n))
 #define KIB ((size_t)1 << 10)

@@ -322,7 +322,7 @@ int loop_fd(struct loop *loop)
 	return fd;
 }
 
-RARE void loop_timer(struct loop *loop, struct timer *timer, uint64_t delay)
+NOINLINE void loop_timer(struct loop *loop, struct timer *timer, uint64_t delay)
 {
 	uint64_t now = clock_now();
 	timers_start(&loop->timers, timer, now + min_u64(delay, NEVER - now));

@@ -151,7 +151,7 @@ void events_clear(struct loop *loop)
 	free_listeners(loop, true);
 }
 
-RARE void events_emit(struct loop *loop, fabrt_event_t event, fabrt_result_t *result)
+NOINLINE void events_emit(struct loop *loop, fabrt_event_t event, fabrt_result_t *result)
 {
 	result->rt = loop->rt;
 	loop->emitting = true;

@@ -58,13 +58,13 @@ static struct pool *pool_for(struct buffers *buffers, size_t size)
 	return index < COUNT_OF(buffers->by_size) ? &buffers->by_size[index] : NULL;
 }
 
-RARE void *buffers_get(struct buffers *buffers, size_t size)
+NOINLINE void *buffers_get(struct buffers *buffers, size_t size)
 {
 	struct pool *pool = pool_for(buffers, size);
 	return pool ? pool_get(pool) : heap_alloc(size);
 }
 
-RARE void buffers_put(struct buffers *buffers, void *buffer, size_t size)
+NOINLINE void buffers_put(struct buffers *buffers, void *buffer, size_t size)
 {
 	struct pool *pool = pool_for(buffers, size);
 	if (pool)

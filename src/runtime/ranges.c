@@ -118,7 +118,7 @@ static void append_in_order(struct range_index *index, struct range *tree)
 
 /* Among ranges with the same `first`, a search sees only the last array element, so a removal need
  * not clear the others. If allocation fails, searches keep using the tree. */
-RARE static void rebuild_arrays(struct range_index *index)
+NOINLINE static void rebuild_arrays(struct range_index *index)
 {
 	range_index_destroy(index);
 	index->slow_finds = 0;

@@ -141,7 +141,7 @@ int reactor_host_fd(struct reactor *reactor)
 	return reactor->backend->host_fd(reactor);
 }
 
-RARE void reactor_wake_host(struct reactor *reactor)
+NOINLINE void reactor_wake_host(struct reactor *reactor)
 {
 	reactor->backend->wake_host(reactor);
 }

@@ -30,7 +30,7 @@ static bool make_room_for_chunk(struct table *table, size_t count)
 	return chunks != NULL;
 }
 
-RARE bool table_grow(struct table *table)
+NOINLINE bool table_grow(struct table *table)
 {
 	size_t count = table->slots / TABLE_CHUNK_SLOTS;
 	if (table->slots >> TABLE_INDEX_BITS || !make_room_for_chunk(table, count))

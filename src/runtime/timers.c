@@ -52,7 +52,7 @@ static void add_heap(struct timers *timers, struct timer *heap)
 		timers->soonest->sibling = NULL;
 }
 
-RARE void timers_stop(struct timers *timers, struct timer *timer)
+NOINLINE void timers_stop(struct timers *timers, struct timer *timer)
 {
 	if (!timer_running(timer))
 		return;

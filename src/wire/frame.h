@@ -20,7 +20,7 @@ enum {
 	FRAME_SMALL = 8 * 1024 - 64,
 	FRAME_LARGE = 128 * 1024,
 	/* How many frames of a lane may be sent beyond the receiver's last ack. */
-	FRAME_WINDOW = 4,
+	LANE_CREDITS = 4,
 	/* The most bytes that one RECORD_READ may request. */
 	MAX_READ_SIZE = 120 * 1024,
 };

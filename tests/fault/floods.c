@@ -30,7 +30,7 @@ static struct impostor *start_greedy_peer(void)
 {
 	struct impostor *impostor = impostor_linked(pair.target->shared->port, "");
 
-	for (int i = 0; i < FRAME_WINDOW; i++)
+	for (int i = 0; i < LANE_CREDITS; i++)
 		send_frame_of_reads(impostor);
 	return impostor;
 }

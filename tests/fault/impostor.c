@@ -12,7 +12,7 @@
 /* The purposes for which a proof is computed. */
 enum {
 	PROVE_DIALLER = 1,
-	PROVE_LINK_REQUEST = 3,
+	PROVE_CONN_REQUEST = 3,
 };
 
 static void transcribe(struct impostor *impostor, const uint8_t *bytes, size_t len)
@@ -60,7 +60,7 @@ static void take_welcome(struct impostor *impostor, const struct welcome *welcom
 	take_rail_name(impostor, &welcome->names[0]);
 	impostor->token = (struct link_token){
 		.peer = welcome->peer, .id.attempt = 1, .dialler_rails = 1, .max_frame = max_frame};
-	make_proof(impostor, PROVE_LINK_REQUEST, &impostor->token, impostor->token.proof);
+	make_proof(impostor, PROVE_CONN_REQUEST, &impostor->token, impostor->token.proof);
 }
 
 static void hang_up(void *arg)

@@ -63,7 +63,7 @@ Scenario(malformed, a_bad_field_drops_that_peer_alone)
 		{"an unknown lane", LANE_AT, 9},
 		{"a request in the lane of answers", LANE_AT, LANE_ANSWER},
 		{"records in a header-only frame", LANE_AT, LANE_NONE},
-		{"a frame out of turn", NUMBER_AT, frames_keep_order() ? 1 : FRAME_WINDOW},
+		{"a frame out of turn", NUMBER_AT, frames_keep_order() ? 1 : LANE_CREDITS},
 		{"an ack for frames that were never sent", CONSUMED_AT, 1},
 		{"an unknown record", TYPE_AT, 200},
 		{"a record longer than its frame", LEN_AT, 16},

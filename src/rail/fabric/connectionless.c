@@ -253,8 +253,9 @@ static int start_link(struct link *base, const struct rail_name *to, const uint8
 
 /* ---- Closing a link ---- */
 
-/* Stops receiving for the link. If the link has broken, this also tells the remote side, which the
- * owner may have no other link to do. -ECONNRESET came from the remote side, so needs no report. */
+/* Stops receiving for the link. If the link has broken, this also tells the remote side, because
+ * the owner may have no other link on which to report that. -ECONNRESET came from the remote side,
+ * so needs no report. */
 static void unlist(struct rdm_rail *rail, struct rdm_link *link)
 {
 	ranges_remove(&rail->links, &link->id);

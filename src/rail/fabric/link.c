@@ -165,7 +165,7 @@ int post_rma(struct link *link, struct rma_request *request, bool more)
 		own->rma_posts++;
 		own->reads += !request->is_write;
 	} else if (rc != -EAGAIN && !fabric->provider->sends_in_place) {
-		fabric_link_break(own, rc); /* no completion or event will */
+		fabric_link_break(own, rc); /* no completion or event would report the failure */
 	}
 	return rc;
 }

@@ -130,7 +130,7 @@ void local_link_wake(struct local_link *link)
 	loop_wake_host(local->loop);
 }
 
-RARE void local_link_fail(struct local_link *link, int status)
+NOINLINE void local_link_fail(struct local_link *link, int status)
 {
 	if (link->state >= LOCAL_FAILED)
 		return;

@@ -236,7 +236,7 @@ static void close_link(struct link *base)
 /* ---- Polling: only awake links are polled, so an idle peer adds nothing to a turn ---- */
 
 /* Reports the state of a link that is not up to its owner. */
-RARE static void report_state(struct local_link *link)
+NOINLINE static void report_state(struct local_link *link)
 {
 	const struct link base = link->link;
 	if (link->state == LOCAL_CONNECTED) {

@@ -188,8 +188,9 @@ static void install_local_beside_nics(unsigned host)
 				  .offer.connectionless = best->offer.connectionless,
 				  .is_local = true,
 				  .beside = best};
+	struct offer nics = best->offer;
 	snprintf(both->offer.provider, sizeof both->offer.provider, LOCAL_PROVIDER "+%.8s",
-		 best->offer.provider);
+		 nics.provider);
 	hardware.installed[host][index] =
 		(struct host_provider){.is_present = true, .width = nics->width + 1};
 }

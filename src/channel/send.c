@@ -76,16 +76,14 @@ NOINLINE static int make_room(struct channel *channel, struct send_lane *lane,
 	return 0;
 }
 
-int channel_put(struct channel *channel, struct record *record)
+static bool fits(const struct send_lane *lane, const struct record *record)
 {
-	enum lane which = record_lane(record->type);
-	struct send_lane *lane = &channel->tx[which];
-	if (record_size(record->type, record->len) > room_in(lane)) {
-		int rc = make_room(channel, lane, record);
-		if (rc < 0)
-			return rc;
-	}
-	struct frame *frame = open_frame(lane);
+	return record_size(record->type, record->len) <= room_in(lane);
+}
+
+static void append(struct channel *channel, enum lane which, const struct record *record)
+{
+	struct frame *frame = open_frame(&channel->tx[which]);
 	size_t size = record_size(record->type, record->len);
 	record_encode(frame->bytes + frame->len, record);
 	frame->len += (uint32_t)size;
@@ -93,7 +91,16 @@ int channel_put(struct channel *channel, struct record *record)
 		channel->unsent_answer_bytes += size;
 	else if (++frame->requests == channel->peer->paths.max_frame_requests)
 		frame->size = frame->len;
-	return 0;
+}
+
+int channel_put(struct channel *channel, struct record *record)
+{
+	enum lane which = record_lane(record->type);
+	struct send_lane *lane = &channel->tx[which];
+	int rc = fits(lane, record) ? 0 : make_room(channel, lane, record);
+	if (rc == 0)
+		append(channel, which, record);
+	return rc;
 }
 
 /* A frame uses one credit however full it is. */
@@ -160,7 +167,7 @@ void channel_answer_handled(struct channel *channel, uint64_t id)
 }
 
 /* Removes the answers that were packed since the lane had these two counts. */
-NOINLINE static void unpack_answers(struct channel *channel, uint64_t opened, size_t unsent_bytes)
+static void unpack_answers(struct channel *channel, uint64_t opened, size_t unsent_bytes)
 {
 	struct send_lane *lane = &channel->tx[LANE_ANSWER];
 	for (; lane->opened > opened; lane->opened--) {
@@ -174,29 +181,41 @@ NOINLINE static void unpack_answers(struct channel *channel, uint64_t opened, si
 	channel->unsent_answer_bytes = unsent_bytes;
 }
 
-int channel_put_reply(struct channel *channel, uint64_t id, uint32_t code, const uint8_t *data,
-		      size_t len)
+static struct record reply_record(uint64_t id, uint32_t code, const uint8_t *data, size_t len)
+{
+	return (struct record){.type = RECORD_REPLY,
+			       .id = id,
+			       .data = data,
+			       .len = len,
+			       .message = {.code = code, .total = (uint32_t)len}};
+}
+
+NOINLINE static int put_reply_parts(struct channel *channel, uint64_t id, uint32_t code,
+				    const uint8_t *data, size_t len)
 {
 	uint64_t opened = channel->tx[LANE_ANSWER].opened;
 	size_t unsent_bytes = channel->unsent_answer_bytes;
-	struct record record;
-	record.type = RECORD_REPLY;
-	record.status = 0;
-	record.id = id;
-	record.message.code = code;
-	record.message.total = (uint32_t)len;
-	for (;; record.type = RECORD_REPLY_PART) {
-		record.data = data;
-		record.len = len;
-		if (channel_put(channel, &record) < 0) {
-			unpack_answers(channel, opened, unsent_bytes);
-			return fail(-ENOMEM, "no memory to copy a reply");
-		}
+	struct record record = reply_record(id, code, data, len);
+	while (channel_put(channel, &record) == 0) {
 		len -= record.len;
 		if (len == 0)
-			break;
+			return 0;
 		data += record.len;
+		record = (struct record){
+			.type = RECORD_REPLY_PART, .id = id, .data = data, .len = len};
 	}
+	unpack_answers(channel, opened, unsent_bytes);
+	return fail(-ENOMEM, "no memory to copy a reply");
+}
+
+int channel_put_reply(struct channel *channel, uint64_t id, uint32_t code, const uint8_t *data,
+		      size_t len)
+{
+	struct record whole = reply_record(id, code, data, len);
+	if (fits(&channel->tx[LANE_ANSWER], &whole))
+		append(channel, LANE_ANSWER, &whole);
+	else if (put_reply_parts(channel, id, code, data, len) < 0)
+		return -ENOMEM;
 	channel->peer->op_queue.last_reply_frame = channel->tx[LANE_ANSWER].opened;
 	return 0;
 }

@@ -32,6 +32,7 @@ protocol_sources = files(
   'rail/rails.c',
   'rma/emulated.c',
   'rma/native.c',
+  'rma/pairs.c',
   'rma/rkeys.c',
   'rma/rma.c',
   'rma/spans.c',

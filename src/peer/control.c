@@ -120,6 +120,8 @@ static void handle_handshake_bytes(struct control *control, size_t count)
 	}
 	add_to_transcript(control, &message, control->buffer, (size_t)rc);
 	control->received = 0;
+	if (message.type == HANDSHAKE_HELLO)
+		control->version = handshake_common_version(&message);
 	control->events->message(control->owner, &message);
 }
 

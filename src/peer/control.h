@@ -31,6 +31,8 @@ struct control {
 	void *owner;
 	struct watch watch;
 	union ip local, remote;
+	unsigned version;	/* the wire version, once the peer's hello has arrived; 0 if none is
+				   common */
 	uint8_t transcript[32]; /* a running hash of the handshake */
 	bool got_fin;		/* the connection has ended in order, not by a reset or timeout */
 	size_t received;	/* bytes of an incomplete message in the buffer */

@@ -248,6 +248,7 @@ void liveness_adopt_control(struct peer *peer, struct control *control)
 	control->events = &events;
 	control->owner = peer;
 	peer->control = control;
+	peer->version = control->version;
 }
 
 void liveness_close_control(struct peer *peer)

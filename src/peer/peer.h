@@ -46,6 +46,7 @@ struct peer {
 	struct task receive_task;  /* dispatches the records that did not fit in a time slice */
 
 	struct control *control;
+	unsigned version;      /* the wire version; 0 until the handshake has ended */
 	bool is_dialler;       /* this side called fabrt_connect */
 	struct dial *dial;     /* until the callback of fabrt_connect has run; else NULL */
 	struct list accepting; /* in peers->accepting, until the first connection request */

@@ -108,6 +108,12 @@ struct link {
 	struct reassembly received;
 };
 
+/* Counts since the link came up. */
+struct link_progress {
+	uint64_t received; /* bytes that have arrived from the peer's host */
+	uint64_t acked;	   /* bytes that the peer's host has acknowledged */
+};
+
 /* A peer's request for a link, valid only during rail_events.requested. It is refused unless that
  * callback passes it to new_link. The peer may never learn of a refusal. */
 struct conn_request {
@@ -175,6 +181,11 @@ struct rail_ops {
 	/* @more is FI_MORE: the rail may delay the request until the link gets a post without
 	 * @more, or is closed. */
 	int (*post_rma)(struct link *link, struct rma_request *request, bool more);
+
+	/* Optional, for a link that is up: what the kernel knows about its bytes, including those
+	 * of posts that have not completed. May cost a system call. Returns false if it cannot
+	 * tell. */
+	bool (*progress)(struct link *link, struct link_progress *progress);
 };
 
 struct rail_events {

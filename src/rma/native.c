@@ -1,7 +1,7 @@
 #include "rma/native.h"
 
 #include "mem/mr.h"
-#include "rma/rkeys.h"
+#include "rma/pairs.h"
 #include "runtime/log.h"
 
 #define MIN_STRIPE (64 * KIB)
@@ -164,32 +164,6 @@ static void post_batches(struct peer *peer)
 
 /* ---- Choosing a path ---- */
 
-/* The pairs of rails that a span may use. The two regions' lists of rails are paired by index, and
- * the shorter list wraps around. */
-struct pairs {
-	struct rail_range local;
-	const struct rail_key *rkeys;
-	unsigned own_count, remote_count, count;
-};
-
-static struct pairs pairs_for(const struct paths *paths, const struct span *span,
-			      const struct import *import)
-{
-	enum traffic traffic = span_traffic(span);
-	struct rail_range remote = rail_range_for(paths->rails, paths->remote_rails, traffic);
-	const struct rail_key *first = import->rkeys, *end = first + import->rkey_count;
-	while (first < end && !rail_range_has(remote, first->rail))
-		first++;
-	while (first < end && !rail_range_has(remote, end[-1].rail))
-		end--;
-	struct pairs pairs = {.local = rail_range_for(paths->rails, paths->rails->count, traffic),
-			      .rkeys = first,
-			      .remote_count = (unsigned)(end - first)};
-	pairs.own_count = mem_rail_count(span->local, pairs.local);
-	pairs.count = first < end ? (unsigned)max_u64(pairs.own_count, pairs.remote_count) : 0;
-	return pairs;
-}
-
 struct choice {
 	struct rma_path *path;	     /* NULL if no path has room now */
 	const struct rail_key *rkey; /* for the remote rail of that path */
@@ -209,10 +183,9 @@ static struct choice choose_path(struct peer *peer, const struct transfer *trans
 	struct choice best = {0};
 	size_t min_load = SIZE_MAX;
 	for (unsigned i = 0; i < pairs->count; i++) {
-		unsigned pair = (peer->rma->next_pair + i) % pairs->count;
-		const struct rail_key *rkey = &pairs->rkeys[pair % pairs->remote_count];
-		unsigned local = mem_rail(span->local, pairs->local, pair % pairs->own_count);
-		struct path *path = path_use(peer, local, (unsigned)rkey->rail);
+		const struct rail_key *rkey;
+		struct path *path =
+			pairs_path(peer, pairs, (peer->rma->next_pair + i) % pairs->count, &rkey);
 		if (!path)
 			continue;
 		best.any_usable |= !path_has_failed(path);

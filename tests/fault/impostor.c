@@ -137,8 +137,7 @@ struct impostor *impostor_welcomed(int port, const char *secret)
 	struct impostor *impostor = impostor_dial(port, secret);
 	uint8_t hello[MAX_HANDSHAKE_SIZE];
 
-	impostor_send_handshake(impostor, hello,
-				encode_hello(hello, WIRE_VERSION_OLDEST, WIRE_VERSION_NEWEST));
+	impostor_send_handshake(impostor, hello, encode_hello(hello, 1, 1));
 	assert_equal(impostor_receive_handshake(impostor).type, HANDSHAKE_HELLO);
 	impostor_prove(impostor);
 	assert_equal(impostor_receive_handshake(impostor).type, HANDSHAKE_WELCOME);

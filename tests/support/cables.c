@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <ifaddrs.h>
+#include <inttypes.h>
 #include <linux/if_link.h>
 #include <net/if.h>
 #include <netinet/tcp.h>
@@ -91,11 +92,41 @@ static void await_running(const struct side *side, unsigned cable)
 	turn_until(interface_of(cable).is_running);
 }
 
-static void lay_cable(unsigned cable)
+static const char *remote_namespace_path(void)
+{
+	return text_new("/proc/%d/fd/%d", getpid(), remote.namespace);
+}
+
+static void add_veth_pair(unsigned cable)
 {
 	if (IP("link", "add", names[cable], "type", "veth", "peer", "name", names[cable], "netns",
-	       text_new("/proc/%d/fd/%d", getpid(), remote.namespace)) != 0)
+	       remote_namespace_path()) != 0)
 		cr_skip_test("cannot make a veth pair with iproute2");
+}
+
+static void stop_relay(void *relay)
+{
+	program_kill(relay);
+}
+
+static void start_relay(unsigned cable, const struct cable_shape *shape)
+{
+	struct program *relay = buffer_new(sizeof(*relay));
+
+	if (access("/dev/net/tun", R_OK | W_OK) < 0)
+		cr_skip_test("cannot use /dev/net/tun: %s", strerror(errno));
+	program_start(relay, "'%s' %s %s %u %" PRIu64, RELAY_PROGRAM, names[cable],
+		      remote_namespace_path(), shape->round_trip_ms * 1000, shape->bits_per_second);
+	program_await_line(relay);
+	defer(stop_relay, relay);
+}
+
+static void lay_cable(unsigned cable, const struct cable_shape *shape)
+{
+	if (shape)
+		start_relay(cable, shape);
+	else
+		add_veth_pair(cable);
 	bring_up(&local, cable);
 	bring_up(&remote, cable);
 	await_running(&remote, cable);
@@ -141,7 +172,7 @@ fabrt_peer_t connect_over_cable(void)
 	return connect_now(pair.rt, pair.target->address);
 }
 
-void pair_open_distant(unsigned cables, const char *settings)
+static void open_over_cables(unsigned cables, const struct cable_shape *shape, const char *settings)
 {
 	const char *with_secret = text_new(DISTANT_SECRET " %s", settings);
 	struct target *target;
@@ -149,12 +180,22 @@ void pair_open_distant(unsigned cables, const char *settings)
 	remote.namespace = new_namespace();
 	local.namespace = new_namespace();
 	for (unsigned cable = 0; cable < cables && cable < LENGTH(names); cable++)
-		lay_cable(cable);
+		lay_cable(cable, shape);
 	enter(&remote);
 	target = target_spawn(text_new("%s:0", remote.hosts[0]), with_secret);
 	enter(&local);
 	pair_form(runtime_open(with_secret), target);
 	pair.peer = connect_over_cable();
+}
+
+void pair_open_distant(unsigned cables, const char *settings)
+{
+	open_over_cables(cables, NULL, settings);
+}
+
+void pair_open_shaped(unsigned cables, struct cable_shape shape, const char *settings)
+{
+	open_over_cables(cables, &shape, settings);
 }
 
 uint64_t cable_bytes_sent(unsigned cable)

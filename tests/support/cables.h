@@ -1,6 +1,6 @@
-/* Puts the pair in two new network namespaces, joined by veth pairs ("cables"). The test stays in
- * the local namespace, and the target runs in the remote one. Both ends of cable N are named
- * cableN. */
+/* Puts the pair in two new network namespaces, joined by "cables". A cable is a veth pair, or
+ * two tun devices and a relay (relay.c) if it has a shape. The test stays in the local namespace,
+ * and the target runs in the remote one. Both ends of cable N are named cableN. */
 #ifndef TESTS_CABLES_H
 #define TESTS_CABLES_H
 
@@ -9,8 +9,18 @@
 
 #define DISTANT_SECRET "secret=sesame"
 
+#define MBIT UINT64_C(1000000)
+
+/* What exceeds the rate waits in a queue of about 40,000 packets, so TCP loses none. */
+struct cable_shape {
+	unsigned round_trip_ms;
+	uint64_t bits_per_second; /* In each direction of each cable. 0 means no limit. */
+};
+
 /* Makes one or two cables, and connects over the first. Skips the test without the privilege. */
 void pair_open_distant(unsigned cables, const char *settings);
+/* Like pair_open_distant, with this shape for each cable. */
+void pair_open_shaped(unsigned cables, struct cable_shape shape, const char *settings);
 /* Connects to the target again, once the first cable carries packets. */
 fabrt_peer_t connect_over_cable(void);
 

@@ -16,11 +16,17 @@ test_target = executable('target', 'target_host.c', target_sources,
   dependencies: fabrt_dep,
 )
 
+# A test that calls pair_open_shaped names this in its `depends`.
+relay = executable('relay', 'relay.c')
+
 harness = static_library('harness',
   'cables.c', 'check.c', 'loop.c', 'outcome.c', 'pair.c', 'scenario.c', 'system.c', 'target.c',
   'tracer.c',
   support_common,
-  c_args: '-DTARGET_PROGRAM="@0@"'.format(test_target.full_path()),
+  c_args: [
+    '-DRELAY_PROGRAM="@0@"'.format(relay.full_path()),
+    '-DTARGET_PROGRAM="@0@"'.format(test_target.full_path()),
+  ],
   dependencies: [fabrt_dep, criterion_dep],
 )
 

@@ -1,0 +1,13 @@
+network = executable('network',
+  'shapes.c',
+  dependencies: harness_dep,
+)
+
+# Most of a scenario's time is spent waiting for the network, so more jobs than cores pay.
+test('network', network,
+  suite: 'network',
+  args: ['--jobs', '8'],
+  env: tcp_env,
+  depends: [test_target, relay],
+  timeout: 600,
+)

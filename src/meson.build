@@ -82,6 +82,7 @@ system_sources = files(
   'rail/local/link.c',
   'rail/local/local.c',
   'rail/local/ring.c',
+  'rail/socket/socket.c',
   'rail/survey.c',
   'runtime/backend_epoll.c',
   'runtime/backend_uring.c',

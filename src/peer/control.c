@@ -140,6 +140,12 @@ void control_read(struct control *control)
 		handle_handshake_bytes(control, (size_t)rc);
 }
 
+int control_stop_reading(struct control *control)
+{
+	loop_unwatch(control->loop, &control->watch);
+	return control->watch.fd;
+}
+
 static void on_readable(struct watch *watch, short events)
 {
 	(void)events;

@@ -46,6 +46,9 @@ int control_open(struct loop *loop, int fd, const struct control_events *events,
 void control_close(struct control *control);
 /* Reads what has arrived, without waiting for the reactor to report it. */
 void control_read(struct control *control);
+/* Leaves the stream to the link that calls this, and returns the socket. No event follows, and
+ * control_close still closes the socket. */
+int control_stop_reading(struct control *control);
 
 /* Sends a message, and first fills in its proof if it has one. */
 int control_send(struct control *control, struct handshake *message);

@@ -251,7 +251,8 @@ static void end_attempt(struct path *path)
 	if (peer->state != PEER_DIALLING)
 		schedule_reconnect(path);
 	else if (path->status != -ECONNREFUSED && path->failures < MAX_TRIES_WHILE_DIALLING &&
-		 !peer->paths.start_error && !peer->paths.is_abandoned)
+		 !peer->paths.start_error && !peer->paths.is_abandoned &&
+		 !peer->paths.rails->transport->uses_control)
 		open_link(path);
 	paths_changed(peer);
 	if (peer->state == PEER_DIALLING && peer->paths.links == 0)
@@ -342,6 +343,8 @@ static int create_link(struct path *path, struct conn_request *request, struct l
 		return rc;
 	path->link->events = &events;
 	path->link->owner = path;
+	if (peer->paths.rails->transport->uses_control)
+		path->link->control_fd = control_stop_reading(peer->control);
 	peer->paths.links++;
 	rc = peer->peers->events->link_created(path);
 	if (rc < 0)

@@ -1,5 +1,6 @@
 /* The interface between the protocol and a network. rail/fabric implements it with libfabric,
- * rail/local with shared memory, and tests/sim with a simulated network.
+ * rail/local with shared memory, rail/socket with the control connection, and tests/sim with a
+ * simulated network.
  *
  *   transport  one provider with one endpoint type; it opens rails
  *   rail       one NIC's domain and queues; it registers memory and creates links
@@ -103,6 +104,9 @@ struct link {
 	/* The peer has closed its end. The link breaks once the data that the peer sent has been
 	 * received. Only the local rail can detect this. */
 	bool has_ended;
+	/* If the transport uses the control connection: its socket, set before start. The link may
+	 * use the socket until close_link, and does not close it. */
+	int control_fd;
 	/* On a rail that copies frames: the one posted receive, or NULL, and its buffer. */
 	struct post *receive;
 	struct reassembly received;
@@ -218,8 +222,9 @@ static inline const struct rail_ops *link_ops(const struct link *link)
 
 struct transport {
 	struct offer offer;
-	bool is_local; /* the transport reaches only this host, and has one rail */
-	unsigned nics; /* 0: a peer's rails use the interface of its control connection */
+	bool is_local;	   /* the transport reaches only this host, and has one rail */
+	bool uses_control; /* a peer's only link is its control connection; there is one rail */
+	unsigned nics;	   /* 0: a peer's rails use the interface of its control connection */
 	/* Opens a rail on NIC number @nic or, if `nics` is 0, at the address @host. Sets the rail's
 	 * ops and caps. */
 	int (*open)(const struct transport *transport, struct loop *loop, unsigned nic,
@@ -236,6 +241,20 @@ int fabric_discover(const struct settings *settings, struct transport transports
 /* Describes the local transport. Returns false if there is none, as in some simulations. */
 bool local_discover(struct transport *transport);
 
+#define SOCKET_PROVIDER "socket"
+/* Describes the socket transport. Returns false if there is none, as in the simulation. */
+bool socket_discover(struct transport *transport);
+
+static inline bool wants_only_socket(const struct settings *settings)
+{
+	return strcmp(settings->provider, SOCKET_PROVIDER) == 0;
+}
+
+static inline bool allows_socket(const struct settings *settings)
+{
+	return wants_only_socket(settings) || strcmp(settings->provider, "auto") == 0;
+}
+
 static inline bool wants_only_local(const struct settings *settings)
 {
 	return strcmp(settings->provider, LOCAL_PROVIDER) == 0;
@@ -244,6 +263,11 @@ static inline bool wants_only_local(const struct settings *settings)
 static inline bool allows_local(const struct settings *settings)
 {
 	return wants_only_local(settings) || strcmp(settings->provider, "auto") == 0;
+}
+
+static inline bool allows_fabric(const struct settings *settings)
+{
+	return !wants_only_local(settings) && !wants_only_socket(settings);
 }
 
 /* ---- Helpers for a rail that copies frames into the posted receive ---- */

@@ -17,7 +17,9 @@ enum {
 static unsigned width_of(const struct rails *rails, const struct transport *transport)
 {
 	uint64_t wanted = rails->loop->settings.rails;
-	return transport->is_local ? 1 : (unsigned)(wanted ? wanted : max_u64(transport->nics, 1));
+	return transport->is_local || transport->uses_control
+		       ? 1
+		       : (unsigned)(wanted ? wanted : max_u64(transport->nics, 1));
 }
 
 const struct transport *rails_best_transport(const struct rails *rails)
@@ -250,13 +252,31 @@ static void add_local_transports(struct rails *rails)
 static int add_fabric_transports(struct rails *rails)
 {
 	int rc = fabric_discover(&rails->loop->settings, rails->transports);
-	if (rc == -ENODEV && allows_local(&rails->loop->settings))
-		return fail(rc, "%s (provider=local needs none, and reaches this host)",
-			    error_text());
 	if (rc < 0)
 		return rc;
 	rails->transport_count = (unsigned)rc;
 	return open_best(rails);
+}
+
+/* Adds the transports that reach other hosts: libfabric's, and then the socket transport. A runtime
+ * can do without libfabric, unless the settings name its providers or NICs. */
+static int add_network_transports(struct rails *rails)
+{
+	const struct settings *settings = &rails->loop->settings;
+	struct transport last_resort;
+	bool has_socket = allows_socket(settings) && socket_discover(&last_resort);
+	int rc = allows_fabric(settings) ? add_fabric_transports(rails) : 0;
+	if (rc == -ENODEV && has_socket && !settings->nics[0]) {
+		snprintf(rails->why_no_fabric, sizeof rails->why_no_fabric, "%s", error_text());
+		log_line(settings, LOG_WARN, "peers on other hosts will use provider=socket: %s",
+			 error_text());
+		while (rails->transport_count > 0)
+			forget_first_transport(rails);
+		rc = 0;
+	}
+	if (rc == 0 && has_socket)
+		rails->transports[rails->transport_count++] = last_resort;
+	return rc;
 }
 
 int rails_open(struct rails *rails, struct loop *loop, const struct rail_events *events,
@@ -264,7 +284,7 @@ int rails_open(struct rails *rails, struct loop *loop, const struct rail_events 
 {
 	*rails = (struct rails){.loop = loop, .events = events, .owner = owner};
 	list_init(&rails->sets);
-	int rc = wants_only_local(&loop->settings) ? 0 : add_fabric_transports(rails);
+	int rc = add_network_transports(rails);
 	if (rc < 0)
 		rails_close(rails);
 	else if (allows_local(&loop->settings))

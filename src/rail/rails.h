@@ -3,6 +3,7 @@
 #define FABRT_RAIL_RAILS_H
 
 #include "rail/rail.h"
+#include "runtime/error.h"
 
 /* The rails that one peer uses. The wire, and a region's list of rails, name them by index. */
 struct rail_set {
@@ -18,7 +19,8 @@ struct rails {
 	struct loop *loop;
 	const struct rail_events *events;
 	void *owner;
-	/* Best first. The first local_count use the local rail, and the rest are libfabric's. */
+	/* Best first. The first local_count use the local rail. libfabric's follow, and the socket
+	 * transport is last. */
 	struct transport transports[MAX_OFFERS];
 	unsigned transport_count, local_count;
 	struct list sets; /* in the order of their rails' indexes */
@@ -27,6 +29,7 @@ struct rails {
 	 * transport takes its address from a control connection. */
 	struct rail_set *best;
 	struct rail_set *with_local; /* the rails of `best` and the local rail; not in `sets` */
+	char why_no_fabric[ERROR_TEXT_SIZE]; /* empty unless provider=auto has found no provider */
 };
 
 int rails_open(struct rails *rails, struct loop *loop, const struct rail_events *events,

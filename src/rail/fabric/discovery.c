@@ -372,7 +372,7 @@ void fabric_survey(const struct survey *survey)
 	struct survey_state state = {.survey = survey};
 	struct transport transports[MAX_OFFERS];
 	const struct settings *settings = &survey->loop->settings;
-	int count = wants_only_local(settings) ? 0 : discover(settings, &state, transports);
+	int count = allows_fabric(settings) ? discover(settings, &state, transports) : 0;
 	for (int i = 0; i < count; i++)
 		transports[i].forget(&transports[i]);
 	report_excluded(&state);

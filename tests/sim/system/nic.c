@@ -227,3 +227,9 @@ bool local_discover(struct transport *transport)
 {
 	return discover(PROVIDER_LOCAL, transport);
 }
+
+bool socket_discover(struct transport *transport)
+{
+	(void)transport;
+	return false;
+}

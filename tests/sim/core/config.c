@@ -188,9 +188,9 @@ static void install_local_beside_nics(unsigned host)
 				  .offer.connectionless = best->offer.connectionless,
 				  .is_local = true,
 				  .beside = best};
-	struct offer nics = best->offer;
+	struct offer offer = best->offer;
 	snprintf(both->offer.provider, sizeof both->offer.provider, LOCAL_PROVIDER "+%.8s",
-		 nics.provider);
+		 offer.provider);
 	hardware.installed[host][index] =
 		(struct host_provider){.is_present = true, .width = nics->width + 1};
 }

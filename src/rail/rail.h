@@ -116,6 +116,8 @@ struct link {
 struct link_progress {
 	uint64_t received; /* bytes that have arrived from the peer's host */
 	uint64_t acked;	   /* bytes that the peer's host has acknowledged */
+	uint64_t unacked;  /* bytes that the kernel has taken and that are not in `acked` yet */
+	bool has_unsent;   /* some of those wait to be sent, so the provider may hold more */
 };
 
 /* A peer's request for a link, valid only during rail_events.requested. It is refused unless that

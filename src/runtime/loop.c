@@ -5,6 +5,9 @@
 #include "runtime/error.h"
 
 #define TIME_SLICE MILLISECOND
+/* If application code keeps the loop from polling for this long, the loop catches up. */
+#define LONG_STALL (8 * MILLISECOND)
+#define MAX_CATCH_UP (10 * MILLISECOND)
 
 enum {
 	/* A task often defers another one, which then runs in the same turn, up to this depth. */
@@ -13,6 +16,10 @@ enum {
 	 * stopped spinning too, both would keep sleeping, at a fraction of their speed. */
 	SPIN_MISSES_BEFORE_BACKOFF = 8,
 	MAX_SKIP_DOUBLINGS = 6,
+	/* Catching up takes at most this fraction of the stall, so callbacks keep most of the time.
+	 */
+	STALL_PER_CATCH_UP = 4,
+	MAX_CATCH_UP_POLLS = 4096,
 };
 
 enum poll_mode {
@@ -71,11 +78,82 @@ void loop_post(struct loop *loop, struct posted_task *task)
 	atomic_fetch_sub(&loop->threads_inside, 1);
 }
 
+/* Runs the tasks that are queued now, but not those that they queue. Returns false if the time
+ * slice ends first. */
+static bool run_queue(struct loop *loop, struct list *queue, bool sliced)
+{
+	struct list end, *node;
+	list_append(queue, &end);
+	while ((node = list_pop(queue)) != &end) {
+		struct task *task = container_of(node, struct task, queued);
+		task->run(task);
+		if (sliced && !loop_has_time(loop)) {
+			list_remove(&end);
+			return false;
+		}
+	}
+	return true;
+}
+
+static void run_send_tasks(struct loop *loop)
+{
+	if (!list_empty(&loop->send_tasks))
+		run_queue(loop, &loop->send_tasks, false);
+}
+
+static bool run_pollers(struct loop *loop)
+{
+	bool worked = false;
+	list_each (node, &loop->pollers) {
+		struct poller *poller = container_of(node, struct poller, node);
+		worked |= poller->poll(poller);
+	}
+	return worked;
+}
+
+/* If a poller's fd ended the sleep but the poller reports no work, its provider has been serving a
+ * peer's native transfer. A spin cannot detect that work, so the misses so far are discarded. */
+static bool poll_all(struct loop *loop, enum poll_mode mode)
+{
+	unsigned kinds = reactor_poll(loop->reactor, loop->now, mode != POLL_QUICK);
+	if (run_pollers(loop) || kinds & 1U << WATCH_PLAIN)
+		return true;
+	bool served_peer = mode == POLL_AFTER_SLEEP && kinds & 1U << WATCH_ASLEEP;
+	if (served_peer)
+		loop->spin = (struct spin){0};
+	return served_peer;
+}
+
+/* One poll reads only a batch of the input, and with slow callbacks polls are rare. A peer's probe
+ * could then wait behind other peers' input until that peer gives up. So after a stall the loop
+ * polls and sends until no input is left. The time slice is empty meanwhile, which defers the
+ * handlers. Returns whether there was work. */
+NOINLINE static bool catch_up(struct loop *loop, uint64_t now)
+{
+	uint64_t until = now + min_u64((now - loop->now) / STALL_PER_CATCH_UP, MAX_CATCH_UP);
+	unsigned polls = 0;
+	loop->now = now;
+	loop->slice_end = 0;
+	run_send_tasks(loop);
+	while (polls < MAX_CATCH_UP_POLLS && loop->now < until && poll_all(loop, POLL_THOROUGH)) {
+		run_send_tasks(loop);
+		loop->now = clock_now();
+		polls++;
+	}
+	return polls > 0;
+}
+
 /* Starts a time slice only if the last one has ended, so a usual turn reads no precise clock. */
 static void renew_slice(struct loop *loop)
 {
-	if (!loop_has_time(loop))
-		loop->slice_end = clock_now() + TIME_SLICE;
+	if (loop_has_time(loop))
+		return;
+	uint64_t now = clock_now();
+	if (now - loop->now > LONG_STALL) {
+		catch_up(loop, now);
+		now = loop->now;
+	}
+	loop->slice_end = now + TIME_SLICE;
 }
 
 static void collect_posted(struct loop *loop)
@@ -107,35 +185,12 @@ static void run_posted(struct loop *loop)
 	}
 }
 
-/* Runs the tasks that are queued now, but not those that they queue. Returns false if the time
- * slice ends first. */
-static bool run_queue(struct loop *loop, struct list *queue, bool sliced)
-{
-	struct list end, *node;
-	list_append(queue, &end);
-	while ((node = list_pop(queue)) != &end) {
-		struct task *task = container_of(node, struct task, queued);
-		task->run(task);
-		if (sliced && !loop_has_time(loop)) {
-			list_remove(&end);
-			return false;
-		}
-	}
-	return true;
-}
-
 static void run_tasks(struct loop *loop)
 {
 	renew_slice(loop);
 	for (int round = 0; round < TASK_ROUNDS && !list_empty(&loop->tasks); round++)
 		if (!run_queue(loop, &loop->tasks, true))
 			return;
-}
-
-static void run_send_tasks(struct loop *loop)
-{
-	if (!list_empty(&loop->send_tasks))
-		run_queue(loop, &loop->send_tasks, false);
 }
 
 static bool has_new_stop_request(struct loop *loop)
@@ -145,36 +200,18 @@ static bool has_new_stop_request(struct loop *loop)
 	return loop->stops_seen != seen;
 }
 
-static bool run_pollers(struct loop *loop)
-{
-	bool worked = false;
-	list_each (node, &loop->pollers) {
-		struct poller *poller = container_of(node, struct poller, node);
-		worked |= poller->poll(poller);
-	}
-	return worked;
-}
-
-/* If a poller's fd ended the sleep but the poller reports no work, its provider has been serving a
- * peer's native transfer. A spin cannot detect that work, so the misses so far are discarded. */
-static bool poll_all(struct loop *loop, enum poll_mode mode)
-{
-	unsigned kinds = reactor_poll(loop->reactor, loop->now, mode != POLL_QUICK);
-	if (run_pollers(loop) || kinds & 1U << WATCH_PLAIN)
-		return true;
-	bool served_peer = mode == POLL_AFTER_SLEEP && kinds & 1U << WATCH_ASLEEP;
-	if (served_peer)
-		loop->spin = (struct spin){0};
-	return served_peer;
-}
-
 /* Returns whether the turn found any work. */
 static bool turn(struct loop *loop, enum poll_mode mode)
 {
 	run_send_tasks(loop);
-	loop->now = clock_now();
+	uint64_t now = clock_now();
+	bool worked = false;
+	if (now - loop->now > LONG_STALL && mode != POLL_AFTER_SLEEP)
+		worked = catch_up(loop, now);
+	else
+		loop->now = now;
 	loop->slice_end = loop->now + TIME_SLICE;
-	bool worked = poll_all(loop, mode);
+	worked |= poll_all(loop, mode);
 	if (timers_deadline(&loop->timers) <= loop->now)
 		worked |= timers_fire(&loop->timers, loop->now);
 	if (has_posted(loop)) {

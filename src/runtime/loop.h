@@ -8,7 +8,9 @@
  *      (Send tasks that were queued between turns run before step 1.)
  *
  * Steps 1, 3 and 4 each get a time slice, and leave the work that does not fit for the next turn.
- * So slow callbacks of one kind starve neither the other kinds nor the answers to peers.
+ * So slow callbacks of one kind do not starve the other kinds. After application code has run for
+ * long, in a callback or between steps, the loop first catches up: it reads all input and sends,
+ * without running handlers. So it answers every peer's probe between two slow callbacks.
  *
  * A step, which is one call of loop_step, turns the loop until there has been work or a timeout.
  * A host loop is an application's own event loop, which waits on loop_fd and calls loop_step.
@@ -63,7 +65,7 @@ struct loop {
 	struct table ops;      /* every struct op, by ticket */
 	struct list listeners; /* the application's event listeners */
 	struct spin spin;
-	uint64_t now;		  /* when this turn began */
+	uint64_t now;		  /* when this turn began, or last caught up */
 	uint64_t slice_end;	  /* when the current time slice ends */
 	unsigned fork_generation; /* of the process that opened the loop */
 	int callbacks;		  /* how many application callbacks this step has run */

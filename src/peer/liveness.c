@@ -6,6 +6,8 @@ enum {
 	TICKS_PER_TIMEOUT = 8,
 	LINK_CHECKS_PER_TIMEOUT = 16,
 	MAX_MISSED_CHECKS = 3,
+	/* A congested link loses packets, and then stands still until TCP sends them again. */
+	MAX_MISSED_CHECKS_IF_SLOW = LINK_CHECKS_PER_TIMEOUT / 2,
 };
 
 /* A peer that is still dialling tries its next transport instead, if it has one. */
@@ -25,6 +27,38 @@ static void probe_all_links(struct peer *peer)
 	peer_schedule_send(peer);
 }
 
+/* ---- Bytes that move ---- */
+
+/* Samples a link on which nothing has been heard. Returns whether its bytes have moved since the
+ * previous @round. The first sample of a silence has nothing to compare with.
+ *
+ * A stopped process's kernel still acknowledges bytes. So acks count only for the bytes ahead of
+ * the probe, which explain why there is no echo yet. Later sends cannot hide a stopped peer. */
+static bool bytes_have_moved(struct path *path, struct silence_sample *last, uint64_t round)
+{
+	struct link_progress now = {0};
+	if (!path_is_up(path) || !link_ops(path->link)->progress ||
+	    !link_ops(path->link)->progress(path->link, &now))
+		return false;
+	bool has_last = last->round && last->round + 1 == round;
+	uint64_t probe_at = has_last ? last->probe_at : NEVER;
+	if (probe_at == NEVER && !now.has_unsent)
+		probe_at = now.acked + now.unacked;
+	bool moved = has_last && (now.received > last->received ||
+				  (now.acked > last->acked && now.acked < probe_at));
+	*last = (struct silence_sample){round, now.received, now.acked, probe_at};
+	return moved;
+}
+
+static bool any_bytes_have_moved(struct peer *peer)
+{
+	bool moved = false;
+	list_each (node, &peer->paths.all)
+		moved |= bytes_have_moved(path_at(node), &path_at(node)->liveness.at_tick,
+					  peer->liveness.ticks);
+	return moved;
+}
+
 /* ---- Silence of one link ---- */
 
 static void schedule_link_check(struct peer *peer)
@@ -38,10 +72,19 @@ static void schedule_link_check(struct peer *peer)
  */
 static void check_link(struct path *path, bool peer_is_alive)
 {
+	struct path_liveness *life = &path->liveness;
+	const struct peer *peer = path->peer;
 	bool is_probed = path_is_up(path) && path->probes.wanted > path->probes.echoed;
-	path->missed_checks = path->heard || !is_probed ? 0 : path->missed_checks + peer_is_alive;
+	bool is_silent = is_probed && !path->heard;
 	path->heard = false;
-	if (path->missed_checks >= MAX_MISSED_CHECKS && !path_is_essential(path))
+	if (is_silent && bytes_have_moved(path, &life->at_check, peer->liveness.link_checks)) {
+		life->slow_until = peer->loop->now + peer_timeout(peer);
+		is_silent = false;
+	}
+	life->missed_checks = is_silent ? life->missed_checks + peer_is_alive : 0;
+	unsigned limit =
+		peer->loop->now < life->slow_until ? MAX_MISSED_CHECKS_IF_SLOW : MAX_MISSED_CHECKS;
+	if (life->missed_checks >= limit && !path_is_essential(path))
 		path_fail(path, -ETIMEDOUT);
 }
 
@@ -52,6 +95,7 @@ static void on_link_check(struct timer *timer)
 	struct peer *peer = container_of(timer, struct peer, liveness.link_check);
 	struct liveness *life = &peer->liveness;
 	bool any_heard = false;
+	life->link_checks++;
 	list_each (node, &peer->paths.all)
 		any_heard |= path_at(node)->heard;
 	list_each (node, &peer->paths.all)
@@ -104,6 +148,11 @@ static uint64_t expired_timeout(const struct peer *peer)
 static void count_silence(struct peer *peer)
 {
 	struct liveness *life = &peer->liveness;
+	if (any_bytes_have_moved(peer)) {
+		reset_silence(life);
+		probe_all_links(peer);
+		return;
+	}
 	life->silence += life->watch_is_new ? 0 : life->tick_period;
 	life->silence_while_waiting =
 		life->is_waiting ? life->silence_while_waiting + life->tick_period : 0;
@@ -141,6 +190,7 @@ static void on_tick(struct timer *timer)
 	struct peer *peer = container_of(timer, struct peer, liveness.tick);
 	struct liveness *life = &peer->liveness;
 	life->is_waiting = is_waited_on(peer);
+	life->ticks++;
 	if (life->heard)
 		reset_silence(life);
 	else if (life->is_waiting || life->watch)

@@ -7,7 +7,8 @@
  *  - The end of the control connection, which normally means that the peer has left.
  *
  * Probes travel on the links, so an echo shows that both the peer's loop and the data path work.
- * The fast path only sets the `heard` flags. */
+ * The fast path only sets the `heard` flags. On a slow link an echo can take longer than any
+ * timeout, so a link on which nothing has been heard still counts as alive while its bytes move. */
 #ifndef FABRT_PEER_LIVENESS_H
 #define FABRT_PEER_LIVENESS_H
 
@@ -16,12 +17,27 @@
 struct control;
 struct peer;
 
+/* What a link's byte counts were when a timer last found the link silent. */
+struct silence_sample {
+	uint64_t round; /* the tick or link check that took the sample; 0: none */
+	uint64_t received, acked;
+	uint64_t probe_at; /* the value of `acked` once the probe is next; NEVER until known */
+};
+
+/* path->liveness */
+struct path_liveness {
+	unsigned missed_checks; /* link checks in a row with a probe unanswered */
+	uint64_t slow_until;	/* the link has lately been alive only by its byte counts */
+	struct silence_sample at_tick, at_check;
+};
+
 struct liveness {
 	bool heard;	     /* a frame or completion has come since the last tick */
 	bool is_waiting;     /* something waits on the peer, as of the last tick or send task */
 	bool awaits_answers; /* the layers above wait on the peer, for something that is no op */
 	struct timer tick;
 	uint64_t tick_due, tick_period;
+	uint64_t ticks, link_checks; /* how often each timer has fired */
 	/* Silence is summed in tick periods, so a stall of this process adds only one period. */
 	uint64_t silence;
 	uint64_t silence_while_waiting;

@@ -11,6 +11,7 @@
 #ifndef FABRT_PEER_PATHS_H
 #define FABRT_PEER_PATHS_H
 
+#include "peer/liveness.h"
 #include "rail/rails.h"
 #include "wire/frame.h"
 
@@ -70,8 +71,8 @@ struct path {
 	uint64_t up_since;
 	bool reported_down; /* the last event for this path was FABRT_EVENT_RAIL_DOWN */
 
-	bool heard;		/* a frame or completion has come since the last link check */
-	unsigned missed_checks; /* link checks in a row with a probe unanswered */
+	bool heard; /* a frame or completion has come since the last link check */
+	struct path_liveness liveness;
 };
 
 enum {

@@ -227,8 +227,9 @@ size_t record_decode(const uint8_t *at, size_t left, enum lane lane, struct reco
 
 /* The index is the code on the wire, so only append to this table. */
 static const int statuses[] = {
-	0,	 -EIO,	     -EACCES,	 -ERANGE,	   -EINVAL,  -ENOSYS, -EBUSY,
-	-ENOMEM, -ECANCELED, -ETIMEDOUT, -EPROTONOSUPPORT, -ENOTSUP, -ENODEV,
+	0,	 -EIO,	  -EACCES,    -ERANGE,	  -EINVAL,	    -ENOSYS,
+	-EBUSY,	 -ENOMEM, -ECANCELED, -ETIMEDOUT, -EPROTONOSUPPORT, -ENOTSUP,
+	-ENODEV, -EMFILE, -ENFILE,    -ENOBUFS,	  -ESHUTDOWN,
 };
 
 uint8_t status_to_wire(int status)

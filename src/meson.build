@@ -78,6 +78,7 @@ system_sources = files(
   'rail/fabric/progress.c',
   'rail/fabric/provider.c',
   'rail/fabric/tcp_guard.c',
+  'rail/fabric/tcp_sockets.c',
   'rail/local/hello.c',
   'rail/local/link.c',
   'rail/local/local.c',
@@ -89,6 +90,7 @@ system_sources = files(
   'runtime/clock.c',
   'runtime/heap.c',
   'runtime/reactor.c',
+  'runtime/tcp.c',
 )
 
 private_include = include_directories('.')

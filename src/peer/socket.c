@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "runtime/forks.h"
+#include "runtime/tcp.h"
 
 #define FD_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
 
@@ -50,17 +51,12 @@ void socket_close_listen_epoll(int epoll)
 	fd_close(epoll);
 }
 
-/* TCP keepalive starts after half of the timeout, and sends three probes in the other half. The
- * kernel counts whole seconds. It sends no keepalive while data is unacknowledged, so
- * TCP_USER_TIMEOUT covers that case. */
+/* The kernel sends no keepalive while data is unacknowledged, so TCP_USER_TIMEOUT covers that case.
+ */
 static int keep_alive(int fd, uint64_t timeout_ms)
 {
-	int sixth = (int)min_u64((timeout_ms + 5999) / 6000, 10000);
-	if (set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1) < 0 ||
-	    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 3 * sixth) < 0 ||
-	    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, sixth) < 0 ||
-	    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 3) < 0 ||
-	    set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 6000 * sixth) < 0)
+	int rounded_ms = tcp_keep_alive(fd, timeout_ms);
+	if (rounded_ms < 0 || set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, rounded_ms) < 0)
 		return -1;
 	return set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
 }

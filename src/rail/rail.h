@@ -192,6 +192,9 @@ struct rail_ops {
 	 * of posts that have not completed. May cost a system call. Returns false if it cannot
 	 * tell. */
 	bool (*progress)(struct link *link, struct link_progress *progress);
+	/* Optional, for a link that is up: from now on the peer may have about @bytes of frames in
+	 * flight on the link. A rail whose receives are its own posts more of them, or fewer. */
+	void (*expect_frames)(struct link *link, size_t bytes);
 };
 
 struct rail_events {

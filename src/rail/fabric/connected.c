@@ -10,8 +10,10 @@
 #include "rail/fabric/packets.h"
 #include "rail/fabric/progress.h"
 #include "rail/fabric/tcp_guard.h"
+#include "rail/fabric/tcp_sockets.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
+#include "runtime/tcp.h"
 
 /* Reading the event queue on every turn would cost up to a quarter of a round trip. */
 #define EQ_READ_INTERVAL (500 * MICROSECOND)
@@ -33,6 +35,7 @@ struct msg_rail {
 struct msg_request {
 	struct conn_request base;
 	struct fi_info *info;
+	int fd_guess;
 	bool has_endpoint, is_accepted;
 };
 
@@ -41,6 +44,8 @@ struct msg_link {
 	struct tx_queue queue;
 	size_t receives; /* packets, each with an entry reserved in the completion queue */
 	struct msg_request *request; /* that the link will accept, until it is started; or NULL */
+	/* If the provider uses sockets: the link's socket once it is connected, or else -1. */
+	int fd, fd_guess;
 };
 
 static struct msg_rail *msg_rail_of(const struct rail *rail)
@@ -48,26 +53,52 @@ static struct msg_rail *msg_rail_of(const struct rail *rail)
 	return container_of(rail, struct msg_rail, base.rail);
 }
 
-/* ---- Opening a link ---- */
-
-/* Returns the kernel socket under a link, or -1. A connection that was reset is not found. */
-static int socket_of(struct fabric_link *link)
+static struct msg_link *msg_link_of(const struct link *link)
 {
+	return container_of(link, struct msg_link, base.link);
+}
+
+/* ---- A link's socket ---- */
+
+/* Returns -1 for a connection that was reset. */
+static int find_socket(const struct msg_link *link)
+{
+	struct fid_ep *ep = link->base.ep;
 	int fd = -1;
-	if (fi_version() >= FI_VERSION(2, 2) && fi_control(&link->ep->fid, ABI_GET_FD, &fd) == 0)
+	if (fi_version() >= FI_VERSION(2, 2) && fi_control(&ep->fid, ABI_GET_FD, &fd) == 0)
 		return fd;
 	union ip local, remote;
-	if (fi_getname(&link->ep->fid, &local, &(size_t){sizeof local}) < 0 ||
-	    fi_getpeer(link->ep, &remote, &(size_t){sizeof remote}) < 0)
+	if (fi_getname(&ep->fid, &local, &(size_t){sizeof local}) < 0 ||
+	    fi_getpeer(ep, &remote, &(size_t){sizeof remote}) < 0)
 		return -1;
-	return tcp_find_connection(&local, &remote);
+	return tcp_find(link->fd_guess, &local, &remote);
 }
+
+/* The link gets no TCP_USER_TIMEOUT, which would end it while this process leaves a full socket
+ * unread. Liveness probes cover a link that has data in flight. */
+static void adopt_socket(const struct fabric *fabric, struct msg_link *link)
+{
+	if (!fabric->provider->uses_sockets || link->fd >= 0)
+		return;
+	link->fd = find_socket(link);
+	if (link->fd >= 0)
+		tcp_keep_alive(link->fd, fabric->loop->settings.peer_timeout_ms);
+}
+
+static bool count_bytes(struct link *link, struct link_progress *progress)
+{
+	int fd = msg_link_of(link)->fd;
+	return fd >= 0 && tcp_count_bytes(fd, &progress->received, &progress->acked);
+}
+
+/* ---- Opening a link ---- */
 
 static int open_endpoint(struct fabric *fabric, struct msg_link *link, struct fi_info *info)
 {
 	/* verbs copies a small write with the CPU, even from a dmabuf that has no address. */
 	if (fabric->caps.reaches_devices)
 		info->tx_attr->inject_size = 0;
+	link->fd_guess = link->request ? link->request->fd_guess : fabric_next_fd(fabric);
 	struct fid_ep *ep;
 	int rc = fi_endpoint(fabric->domain, info, &ep, &link->base);
 	if (rc < 0)
@@ -113,6 +144,7 @@ static int new_link(struct rail *rail, struct conn_request *request, struct link
 		return fail(-ENOMEM, "no memory for a link");
 	fabric_link_init(&link->base, rail, &link->queue);
 	link->base.may_batch = true;
+	link->fd = -1;
 	link->queue.size =
 		fabric->provider->queues_are_elastic ? SIZE_MAX : fabric->info->tx_attr->size;
 	int rc = 0;
@@ -149,9 +181,10 @@ static int accept_link(struct msg_rail *rail, struct msg_link *link, const uint8
 {
 	struct msg_request *request = link->request;
 	link->request = NULL;
+	adopt_socket(&rail->base, link);
 	int rc = post_receives(&rail->base, link);
-	if (rc == 0 && provider_min_request_size(rail->base.provider) > 1)
-		rc = tcp_guard_reset_lowat(socket_of(&link->base));
+	if (rc == 0)
+		rc = tcp_guard_reset_lowat(&rail->guard, link->fd);
 	if (rc < 0)
 		return rc;
 	rc = fi_accept(link->base.ep, token, len);
@@ -181,7 +214,7 @@ static int start_link(struct link *base, const struct rail_name *to, const uint8
 		      size_t len)
 {
 	struct msg_rail *rail = msg_rail_of(base->rail);
-	struct msg_link *link = container_of(base, struct msg_link, base.link);
+	struct msg_link *link = msg_link_of(base);
 	return link->request ? accept_link(rail, link, token, len)
 			     : connect_link(rail, link, to, token, len);
 }
@@ -189,9 +222,8 @@ static int start_link(struct link *base, const struct rail_name *to, const uint8
 /* ---- Closing a link ---- */
 
 /* Makes the provider read to the end of the socket, so that it holds no half-received read. */
-static void end_reads(struct fabric *fabric, struct fabric_link *link)
+static void end_reads(struct fabric *fabric, int fd)
 {
-	int fd = socket_of(link);
 	if (fd >= 0)
 		shutdown(fd, SHUT_RDWR);
 	/* One call may not reach every socket, so stop only when several have read nothing. */
@@ -207,8 +239,10 @@ static void end_reads(struct fabric *fabric, struct fabric_link *link)
 static bool shut_link(struct fabric_link *link)
 {
 	struct fabric *fabric = fabric_of(link->link.rail);
+	struct msg_link *own = msg_link_of(&link->link);
 	if (link->reads > 0 && fi_version() < fabric->provider->closes_mid_read_from)
-		end_reads(fabric, link);
+		end_reads(fabric, own->fd);
+	own->fd = -1;
 	CLOSE_IF_OPEN(link->ep);
 	return true;
 }
@@ -248,7 +282,10 @@ static void handle_request(struct msg_rail *rail, const struct fi_eq_cm_entry *e
 		.base = {.rail = &fabric->rail, .token = entry->data, .len = len},
 		.info = entry->info,
 	};
-	tcp_guard_count_request(&rail->guard);
+	if (fabric->provider->uses_sockets) {
+		union ip remote = ip_from_bytes(entry->info->dest_addr, entry->info->dest_addrlen);
+		request.fd_guess = tcp_guard_take(&rail->guard, &remote);
+	}
 	fabric->rail.events->requested(fabric->rail.owner, &request.base);
 	/* On verbs an endpoint takes over the request's handle, and closing it destroys both. */
 	if (!request.is_accepted && (!request.has_endpoint || fabric->provider->uses_sockets))
@@ -259,10 +296,12 @@ static void handle_request(struct msg_rail *rail, const struct fi_eq_cm_entry *e
 static void handle_link_event(uint32_t event, const struct fi_eq_cm_entry *entry, size_t len)
 {
 	struct fabric_link *link = entry->fid->context;
-	if (event == FI_CONNECTED && link->state == LINK_OPEN)
+	if (event == FI_CONNECTED && link->state == LINK_OPEN) {
+		adopt_socket(fabric_of(link->link.rail), msg_link_of(&link->link));
 		link->link.events->up(link->link.owner, entry->data, len);
-	else if (event == FI_SHUTDOWN)
+	} else if (event == FI_SHUTDOWN) {
 		fabric_link_break(link, -ECONNRESET);
+	}
 }
 
 static void read_error(struct fid_eq *eq)
@@ -273,19 +312,19 @@ static void read_error(struct fid_eq *eq)
 		fabric_link_break(error.fid->context, fabric_status(-error.err));
 }
 
-/* Returns whether there may be more to read. */
+/* Call after tcp_guard_admit. Returns whether there may be more to read. */
 static bool read_event(struct msg_rail *rail)
 {
 	alignas(struct fi_eq_cm_entry) uint8_t bytes[sizeof(struct fi_eq_cm_entry) + MAX_CM_DATA];
 	const struct fi_eq_cm_entry *entry = (const void *)bytes;
 	uint32_t event;
-	errno = 0; /* see may_accept */
+	errno = 0; /* on reading the end of a socket, 1.17 takes a stale EAGAIN for the result */
 	ssize_t len = fi_eq_read(rail->base.eq, &event, bytes, sizeof bytes, 0);
+	tcp_guard_track(&rail->guard);
 	if (len == -FI_EAVAIL)
 		read_error(rail->base.eq);
-	else if (len <
-		 (ssize_t)sizeof *entry) /* after a sweep, the provider has sockets to close */
-		return tcp_guard_sweep(&rail->guard) || len > 0;
+	else if (len < (ssize_t)sizeof *entry) /* the provider must close what the guard evicts */
+		return tcp_guard_evict(&rail->guard) || len > 0;
 	else if (event == FI_CONNREQ)
 		handle_request(rail, entry, (size_t)len - sizeof *entry);
 	else
@@ -298,12 +337,10 @@ static bool may_accept(struct msg_rail *rail)
 {
 	if (tcp_guard_is_paused(&rail->guard))
 		return false;
-	if (!tcp_guard_admit(&rail->guard)) {
-		tcp_guard_pause(&rail->guard);
-		return false;
-	}
-	errno = 0; /* on reading the end of a socket, 1.17 takes a stale EAGAIN for the result */
-	return true;
+	if (tcp_guard_admit(&rail->guard))
+		return true;
+	tcp_guard_pause(&rail->guard);
+	return false;
 }
 
 static bool read_events(struct msg_rail *rail)
@@ -316,7 +353,7 @@ static bool read_events(struct msg_rail *rail)
 	return count > 0;
 }
 
-/* Reads events even if no fd is free. That lets the guard sweep, and lets the provider close the
+/* Reads events even if no fd is free. That lets the guard evict, and lets the provider close the
  * connections that have ended, which frees fds. */
 static void on_guard_timer(struct tcp_guard *guard)
 {
@@ -345,7 +382,9 @@ static bool arm_rail(struct poller *poller)
 {
 	struct msg_rail *rail = container_of(poller, struct msg_rail, base.poller);
 	if (rail->eq_due != 0 && !rail->eq_armed && may_accept(rail)) {
+		errno = 0; /* see read_event */
 		rail->eq_armed = progress_may_wait(&rail->base, &rail->base.eq->fid);
+		tcp_guard_track(&rail->guard);
 		if (!rail->eq_armed)
 			rail->eq_due = 0;
 	}
@@ -357,6 +396,7 @@ static bool arm_rail(struct poller *poller)
 static int open_listener(struct fabric *fabric, struct fi_info *info)
 {
 	struct msg_rail *rail = msg_rail_of(&fabric->rail);
+	int fd_guess = fabric_next_fd(fabric);
 	int rc = fi_passive_ep(fabric->fabric, info, &rail->listener, NULL);
 	if (rc < 0)
 		rail->listener = NULL;
@@ -367,7 +407,7 @@ static int open_listener(struct fabric *fabric, struct fi_info *info)
 	rc = rc < 0 ? fabric_fail(rc, "listen for links")
 		    : fabric_read_name(fabric, &rail->listener->fid);
 	if (rc == 0 && fabric->provider->uses_sockets)
-		rc = tcp_guard_start(&rail->guard, &rail->eq_watch,
+		rc = tcp_guard_start(&rail->guard, &rail->eq_watch, fd_guess,
 				     provider_min_request_size(fabric->provider));
 	if (rc < 0)
 		CLOSE_IF_OPEN(rail->listener);
@@ -414,6 +454,7 @@ static const struct rail_ops in_place_ops = {
 	.receive = post_receive_in_place,
 	.send = post_send_in_place,
 	.post_rma = post_rma,
+	.progress = count_bytes,
 };
 
 static const struct rail_ops packet_ops = {
@@ -446,7 +487,7 @@ int connected_rail_open(struct loop *loop, const struct query *query, const stru
 	struct fabric *fabric = &rail->base;
 	fabric->rail.ops = query->provider->sends_in_place ? &in_place_ops : &packet_ops;
 	fabric->endpoint_ops = &endpoint_ops;
-	tcp_guard_init(&rail->guard, loop, &fabric->rail, on_guard_timer);
+	tcp_guard_init(&rail->guard, loop, &fabric->rail, false, on_guard_timer);
 	size_t max_size = info->ep_attr->max_msg_size;
 	int rc = fabric_open(fabric, loop, query, info);
 	if (rc == 0)

@@ -168,6 +168,7 @@ static int post_receives(struct fabric *fabric)
 static int open_endpoint(struct fabric *fabric, struct fi_info *info)
 {
 	struct rdm_rail *rail = rdm_rail_of(&fabric->rail);
+	int fd_guess = fabric_next_fd(fabric);
 	int rc = enable_endpoint(rail, info);
 	if (rc == 0)
 		rc = set_limits(rail);
@@ -175,7 +176,7 @@ static int open_endpoint(struct fabric *fabric, struct fi_info *info)
 		rc = fabric_read_name(fabric, &fabric->shared_ep->fid);
 	if (rc == 0 && fabric->provider->uses_sockets)
 		rc = tcp_guard_start(&rail->guard,
-				     fabric->caps.is_polled ? NULL : &fabric->cq_watch,
+				     fabric->caps.is_polled ? NULL : &fabric->cq_watch, fd_guess,
 				     provider_min_request_size(fabric->provider));
 	if (rc == 0)
 		rc = post_receives(fabric);
@@ -451,23 +452,26 @@ static bool poll_rail(struct poller *poller)
 	struct rdm_rail *rail = container_of(poller, struct rdm_rail, base.poller);
 	if (rail->base.eq && rail->base.loop->now >= rail->eq_due)
 		log_errors(rail);
-	bool swept = false;
-	if (rail->guard.listener >= 0) {
-		swept = tcp_guard_sweep(&rail->guard);
-		if (!tcp_guard_admit(&rail->guard) && !tcp_guard_is_paused(&rail->guard))
-			tcp_guard_pause(&rail->guard);
-		/* On reading the end of a socket, 1.17 takes a stale EAGAIN for the result. */
-		errno = 0;
-	}
-	return progress_poll(&rail->base, swept);
+	if (rail->guard.listener < 0)
+		return progress_poll(&rail->base, false);
+	bool has_evicted = tcp_guard_evict(&rail->guard);
+	if (!tcp_guard_admit(&rail->guard) && !tcp_guard_is_paused(&rail->guard))
+		tcp_guard_pause(&rail->guard);
+	errno = 0; /* on reading the end of a socket, 1.17 takes a stale EAGAIN for the result */
+	bool found_work = progress_poll(&rail->base, has_evicted);
+	tcp_guard_track(&rail->guard);
+	return found_work;
 }
 
 static bool arm_rail(struct poller *poller)
 {
 	struct rdm_rail *rail = container_of(poller, struct rdm_rail, base.poller);
-	if (rail->guard.listener >= 0)
-		tcp_guard_admit(&rail->guard); /* fi_trywait may accept too */
-	return (!rail->guard.sweep_due || !rail->base.cq_watch.slot) && progress_arm(&rail->base);
+	if (!list_empty(&rail->guard.rejected))
+		return false;
+	tcp_guard_admit(&rail->guard); /* fi_trywait may accept too */
+	bool may_sleep = progress_arm(&rail->base);
+	tcp_guard_track(&rail->guard);
+	return may_sleep;
 }
 
 static int listen_on(struct rail *rail, uint16_t port)
@@ -528,7 +532,7 @@ int connectionless_rail_open(struct loop *loop, const struct query *query,
 	fabric->rail.ops = &rail_ops;
 	fabric->endpoint_ops = &endpoint_ops;
 	list_init(&rail->released);
-	tcp_guard_init(&rail->guard, loop, &fabric->rail, NULL);
+	tcp_guard_init(&rail->guard, loop, &fabric->rail, true, NULL);
 	int rc = fabric_open(fabric, loop, query, info);
 	if (rc == 0)
 		rc = av_open(&rail->av, fabric);

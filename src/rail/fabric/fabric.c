@@ -5,6 +5,7 @@
 
 #include "rail/fabric/memory.h"
 #include "rail/fabric/packets.h"
+#include "rail/fabric/tcp_sockets.h"
 #include "runtime/error.h"
 #include "wire/datagram.h"
 #include "wire/frame.h"
@@ -123,6 +124,11 @@ void fabric_close(struct fabric *fabric)
 	CLOSE_IF_OPEN(fabric->eq);
 	CLOSE_IF_OPEN(fabric->fabric);
 	fi_freeinfo(fabric->info);
+}
+
+int fabric_next_fd(const struct fabric *fabric)
+{
+	return fabric->provider->uses_sockets ? lowest_free_fd(fabric->cq_watch.fd) : -1;
 }
 
 int fabric_read_name(struct fabric *fabric, struct fid *endpoint)

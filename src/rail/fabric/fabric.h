@@ -7,7 +7,7 @@
  *   packets.c                      copies frames through registered buffers
  *   link.c, memory.c               post on an endpoint; register memory
  *   av.c, tcp_guard.c, location.c  the address vector; the tcp provider's port; a NIC's PCI address
- *   provider.c                     the table of providers
+ *   provider.c, tcp_sockets.c      the table of providers; finding the tcp provider's sockets
  *
  * The shared code reaches the two endpoint types through struct endpoint_ops. */
 #ifndef FABRT_RAIL_FABRIC_FABRIC_H
@@ -101,6 +101,8 @@ int fabric_set_limits(struct fabric *fabric, size_t max_send, size_t max_rma);
 /* Calls @open_endpoint with an fi_info whose source address has @port. */
 int fabric_listen(struct fabric *fabric, uint16_t port,
 		  int (*open_endpoint)(struct fabric *fabric, struct fi_info *info));
+/* The fd that the provider's next socket will probably get, or -1. See tcp_sockets.h. */
+int fabric_next_fd(const struct fabric *fabric);
 /* Sets the rail's name to the address of @endpoint. */
 int fabric_read_name(struct fabric *fabric, struct fid *endpoint);
 /* Fails unless @name, which comes from a peer, has the format of this rail's addresses. */

@@ -4,90 +4,34 @@
 #include <limits.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <sys/ioctl.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
+#include "rail/fabric/tcp_sockets.h"
 #include "runtime/error.h"
+#include "runtime/heap.h"
 
+/* A connection is accepted only once it has sent data, so this need not cover a round trip. */
 #define REQUEST_TIMEOUT (250 * MILLISECOND)
 #define OUT_OF_FDS_PAUSE (20 * MILLISECOND)
+#define SLICE_INTERVAL (100 * MICROSECOND)
 
 enum {
 	MAX_PENDING = 64,
-	FDS_PER_POLL = 512,
-	MAX_FDS = 1 << 20
+	MAX_MISSED = 16
 };
 
-/* ---- Finding the provider's sockets ---- */
-
-static bool is_bound_to(int fd, const union ip *local)
-{
-	union ip name = {0};
-	int type = 0;
-	return getsockname(fd, &name.any, &(socklen_t){sizeof name}) == 0 &&
-	       ip_equal(&name, local) &&
-	       getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0 &&
-	       type == SOCK_STREAM;
-}
-
-/* Calls @visit for each TCP socket of the process that is bound to @local, until @visit returns
- * true. Returns that fd, or -1. poll() finds the open fds in bulk, and unlike /proc/self/fd it
- * needs no free fd. */
-static int search_sockets(const union ip *local, bool (*visit)(int fd, void *arg), void *arg)
-{
-	struct rlimit limit = {.rlim_cur = MAX_FDS};
-	getrlimit(RLIMIT_NOFILE, &limit);
-	size_t end = min_u64(limit.rlim_cur, MAX_FDS);
-	for (size_t first = 0; first < end; first += FDS_PER_POLL) {
-		struct pollfd fds[FDS_PER_POLL];
-		size_t count = min_u64(end - first, FDS_PER_POLL);
-		for (size_t i = 0; i < count; i++)
-			fds[i] = (struct pollfd){.fd = (int)(first + i)};
-		poll(fds, count, 0);
-		for (size_t i = 0; i < count; i++)
-			if (!(fds[i].revents & POLLNVAL) && is_bound_to(fds[i].fd, local) &&
-			    visit(fds[i].fd, arg))
-				return fds[i].fd;
-	}
-	return -1;
-}
-
-static bool is_listener(int fd, void *arg)
-{
-	(void)arg;
-	int listens = 0;
-	getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
-	return listens;
-}
-
-static bool is_connected_to(int fd, void *remote)
-{
-	union ip name = {0};
-	return getpeername(fd, &name.any, &(socklen_t){sizeof name}) == 0 &&
-	       ip_equal(&name, remote);
-}
-
-int tcp_find_connection(const union ip *local, const union ip *remote)
-{
-	union ip wanted = *remote;
-	return search_sockets(local, is_connected_to, &wanted);
-}
-
-int tcp_unread_bytes(int fd)
-{
-	int bytes = 0;
-	return ioctl(fd, FIONREAD, &bytes) == 0 ? bytes : 0;
-}
-
-/* ---- Sweeping ---- */
-
-struct sweep {
-	const struct tcp_guard *guard;
-	int spare_from; /* unread bytes: with this many, the provider is about to read the request
-			 */
-	unsigned evicted;
+/* The provider closes a connection without a report, so @fd may have been reused since. */
+struct pending_socket {
+	struct pending_conn conn;
+	struct tcp_guard *guard;
+	int fd;
+	union ip remote;
+	bool is_shut; /* by the guard; the provider will close the fd */
 };
+
+static struct pending_socket *socket_at(struct list *node)
+{
+	return container_of(node, struct pending_socket, conn.node);
+}
 
 static int set_lowat(int fd, int lowat)
 {
@@ -95,54 +39,177 @@ static int set_lowat(int fd, int lowat)
 }
 
 /* The provider makes a socket non-blocking when it becomes a link, and not before. */
-static bool sweep_socket(int fd, void *arg)
+static bool is_link(int fd)
 {
-	struct sweep *sweep = arg;
-	if (fd == sweep->guard->listener)
+	return fcntl(fd, F_GETFL) & O_NONBLOCK;
+}
+
+/* ---- Pending connections ---- */
+
+static struct pending_socket *find_in(struct list *sockets, const union ip *remote)
+{
+	list_each (node, sockets)
+		if (ip_equal(&socket_at(node)->remote, remote))
+			return socket_at(node);
+	return NULL;
+}
+
+/* Forgets the connection from @remote, and returns its fd or -1. */
+static int forget(struct tcp_guard *guard, const union ip *remote)
+{
+	struct pending_socket *socket = find_in(&guard->rejected, remote);
+	if (socket)
+		list_remove(&socket->conn.node);
+	else if ((socket = find_in(&guard->acceptor.pending, remote)))
+		acceptor_remove_pending(&guard->acceptor, &socket->conn);
+	else
+		return -1;
+	int fd = socket->fd;
+	heap_free(socket);
+	return fd;
+}
+
+static bool is_tracked(struct tcp_guard *guard, int fd, const union ip *remote)
+{
+	const struct pending_socket *socket = find_in(&guard->rejected, remote);
+	if (!socket)
+		socket = find_in(&guard->acceptor.pending, remote);
+	return socket && socket->fd == fd;
+}
+
+/* @fd is bound to the guard's address. Returns whether it is a new pending connection. */
+static bool track_socket(struct tcp_guard *guard, int fd)
+{
+	union ip remote;
+	if (is_link(fd)) {
+		if (guard->is_connectionless && fd != guard->listener)
+			tcp_guard_reset_lowat(guard, fd);
 		return false;
-	if (fcntl(fd, F_GETFL) & O_NONBLOCK) {
-		if (sweep->guard->sweep_resets_lowat)
-			set_lowat(fd, 1);
-	} else if (tcp_unread_bytes(fd) < sweep->spare_from) {
-		shutdown(fd, SHUT_RDWR); /* the provider then closes the fd */
-		sweep->evicted++;
 	}
-	return false;
+	if (!tcp_get_remote(fd, &remote) || is_tracked(guard, fd, &remote))
+		return false;
+	forget(guard, &remote); /* an earlier connection from the same port */
+	struct pending_socket *socket = heap_alloc(sizeof *socket);
+	if (!socket) {
+		shutdown(fd, SHUT_RDWR);
+		return true;
+	}
+	*socket = (struct pending_socket){.guard = guard, .fd = fd, .remote = remote};
+	acceptor_add_pending(&guard->acceptor, &socket->conn);
+	return true;
 }
 
-static unsigned sweep_now(struct tcp_guard *guard, int spare_from)
+static bool track_fd(struct tcp_guard *guard, int fd)
 {
-	struct sweep sweep = {.guard = guard, .spare_from = spare_from};
-	search_sockets(&guard->address, sweep_socket, &sweep);
-	guard->pending_count = 0;
-	return sweep.evicted;
+	return tcp_is_bound_to(fd, &guard->address) && track_socket(guard, fd);
 }
 
-bool tcp_guard_sweep(struct tcp_guard *guard)
+int tcp_guard_take(struct tcp_guard *guard, const union ip *remote)
 {
-	bool due = guard->sweep_due && guard->pending_count > 0 && guard->listener >= 0;
-	guard->sweep_due = false;
-	return due && sweep_now(guard, guard->lowat) > 0;
+	int fd = forget(guard, remote);
+	return fd >= 0 ? fd : guard->guess;
 }
 
-static void schedule_sweep(struct tcp_guard *guard)
-{
-	if (!list_linked(&guard->pending.node))
-		acceptor_add_pending(&guard->acceptor, &guard->pending);
-}
-
-static void on_timeout(struct pending_conn *pending, const char *why)
+static void on_rejected(struct pending_conn *conn, const char *why)
 {
 	(void)why;
-	struct tcp_guard *guard = container_of(pending, struct tcp_guard, pending);
-	guard->sweep_due = guard->listener >= 0;
-	if (guard->sweep_due && guard->on_timer)
+	struct tcp_guard *guard = container_of(conn, struct pending_socket, conn)->guard;
+	list_append(&guard->rejected, &conn->node);
+	if (!timer_running(&guard->eviction))
+		loop_timer(guard->acceptor.loop, &guard->eviction, 0);
+}
+
+static void on_eviction_due(struct timer *timer)
+{
+	struct tcp_guard *guard = container_of(timer, struct tcp_guard, eviction);
+	if (guard->on_timer)
 		guard->on_timer(guard);
 }
 
-int tcp_guard_reset_lowat(int fd)
+static bool is_still_open(const struct pending_socket *socket)
 {
-	return set_lowat(fd, 1) < 0 ? fail(-ECONNRESET, "cannot find the link's socket") : 0;
+	union ip remote;
+	return tcp_is_bound_to(socket->fd, &socket->guard->address) &&
+	       tcp_get_remote(socket->fd, &remote) && ip_equal(&remote, &socket->remote);
+}
+
+/* Shuts down each rejected connection, and returns their number. A connection with @spare_from
+ * unread bytes becomes pending again, since the provider is about to read its request.
+ *
+ * The provider may close a connection and accept another into the same fd in one call. So the guard
+ * keeps a connection until its fd has closed, and then looks at that fd again. */
+static unsigned shut_rejected(struct tcp_guard *guard, int spare_from)
+{
+	unsigned count = 0;
+	struct list due, *node;
+	list_take(&due, &guard->rejected);
+	while ((node = list_pop(&due))) {
+		struct pending_socket *socket = socket_at(node);
+		if (!is_still_open(socket) || is_link(socket->fd)) {
+			track_fd(guard, socket->fd);
+			heap_free(socket);
+		} else if (socket->is_shut || tcp_unread_bytes(socket->fd) >= spare_from) {
+			socket->is_shut = false;
+			acceptor_add_pending(&guard->acceptor, &socket->conn);
+		} else {
+			shutdown(socket->fd, SHUT_RDWR);
+			socket->is_shut = true;
+			list_append(&guard->rejected, node);
+			count++;
+		}
+	}
+	return count;
+}
+
+bool tcp_guard_evict(struct tcp_guard *guard)
+{
+	unsigned allowed = guard->lacks_fds ? 0 : MAX_PENDING;
+	guard->lacks_fds = false;
+	while (guard->acceptor.pending_count > allowed && acceptor_evict(&guard->acceptor))
+		continue;
+	return shut_rejected(guard, guard->lowat) > 0;
+}
+
+/* ---- Sweeping ---- */
+
+/* Returns whether the sweep has more slices. */
+static bool sweep_slice(struct tcp_guard *guard)
+{
+	int found[FDS_PER_SLICE], first = guard->sweep.next;
+	if (first == 0)
+		guard->sweep.missed = 0;
+	int count = tcp_scan_slice(first, &guard->address, found);
+	for (int i = 0; i < count; i++)
+		track_socket(guard, found[i]);
+	bool has_more = count >= 0 || first < guard->sweep.highest_guess;
+	guard->sweep.next = has_more ? first + FDS_PER_SLICE : 0;
+	return has_more;
+}
+
+static void on_sweep_due(struct timer *timer)
+{
+	struct tcp_guard *guard = container_of(timer, struct tcp_guard, sweep.timer);
+	if (sweep_slice(guard))
+		loop_timer(guard->acceptor.loop, timer, SLICE_INTERVAL);
+	else if (guard->sweep.missed > 0)
+		loop_timer(guard->acceptor.loop, timer, REQUEST_TIMEOUT);
+}
+
+/* In a flood, the sweep keeps pace with the connections instead of waiting for its timer. */
+static void count_missed(struct tcp_guard *guard)
+{
+	guard->sweep.missed++;
+	if (guard->sweep.missed >= MAX_MISSED || guard->sweep.next > 0)
+		on_sweep_due(&guard->sweep.timer);
+	else if (!timer_running(&guard->sweep.timer))
+		loop_timer(guard->acceptor.loop, &guard->sweep.timer, REQUEST_TIMEOUT);
+}
+
+int tcp_guard_reset_lowat(const struct tcp_guard *guard, int fd)
+{
+	return guard->lowat > 1 && set_lowat(fd, 1) < 0
+		       ? fail(-ECONNRESET, "cannot find the link's socket")
+		       : 0;
 }
 
 /* Until the sweep, SO_RCVLOWAT can delay only the last few bytes of a message that is split. */
@@ -150,35 +217,51 @@ void tcp_guard_reset_lowat_soon(struct tcp_guard *guard)
 {
 	if (guard->listener < 0 || guard->lowat == 1)
 		return;
-	guard->sweep_resets_lowat = true;
-	guard->pending_count = (unsigned)max_u64(guard->pending_count, 1);
-	schedule_sweep(guard);
+	guard->sweep.missed = (unsigned)max_u64(guard->sweep.missed, 1);
+	if (!timer_running(&guard->sweep.timer))
+		loop_timer(guard->acceptor.loop, &guard->sweep.timer, REQUEST_TIMEOUT);
 }
 
 /* ---- Admitting connections ---- */
 
-static bool has_free_fd(const struct tcp_guard *guard)
-{
-	int fd = fcntl(guard->listener, F_DUPFD_CLOEXEC, 0);
-	return fd >= 0 && close(fd) == 0;
-}
-
+/* A connection may arrive just after the poll, so a connected rail always makes a guess. That would
+ * slow each turn of a connectionless rail, which leaves such a connection to the next sweep. */
 bool tcp_guard_admit(struct tcp_guard *guard)
 {
 	struct pollfd waiting = {.fd = guard->listener, .events = POLLIN};
-	if (guard->listener < 0 || poll(&waiting, 1, 0) <= 0)
+	guard->is_awaited = guard->listener >= 0 && poll(&waiting, 1, 0) > 0;
+	guard->guess = -1;
+	if (guard->listener < 0 || (guard->is_connectionless && !guard->is_awaited))
 		return true;
-	bool has_fd = has_free_fd(guard);
-	guard->pending_count += has_fd;
-	guard->sweep_due |= !has_fd || guard->pending_count >= MAX_PENDING;
-	schedule_sweep(guard);
-	return has_fd;
+	guard->guess = lowest_free_fd(guard->listener);
+	if (guard->guess > guard->sweep.highest_guess)
+		guard->sweep.highest_guess = guard->guess;
+	bool lacks_fds = guard->is_awaited && guard->guess < 0;
+	guard->lacks_fds |= lacks_fds;
+	return !lacks_fds;
 }
 
-void tcp_guard_count_request(struct tcp_guard *guard)
+/* Looks at the fds of the newest @sockets, which the provider may have closed and used again. */
+static bool track_reused_fd(struct tcp_guard *guard, const struct list *sockets)
 {
-	if (guard->pending_count > 0)
-		guard->pending_count--;
+	struct list *node = sockets->prev;
+	for (unsigned i = 0; i < MAX_PENDING && node != sockets; i++, node = node->prev)
+		if (socket_at(node)->fd < guard->guess && track_fd(guard, socket_at(node)->fd))
+			return true;
+	return false;
+}
+
+void tcp_guard_track(struct tcp_guard *guard)
+{
+	if (guard->guess < 0)
+		return;
+	bool is_found = track_fd(guard, guard->guess);
+	if (!guard->is_awaited)
+		return;
+	is_found = is_found || track_reused_fd(guard, &guard->rejected) ||
+		   track_reused_fd(guard, &guard->acceptor.pending);
+	if (!is_found || guard->is_connectionless)
+		count_missed(guard);
 }
 
 void tcp_guard_pause(struct tcp_guard *guard)
@@ -199,22 +282,28 @@ static void on_resumed(struct acceptor *acceptor)
 }
 
 void tcp_guard_init(struct tcp_guard *guard, struct loop *loop, struct rail *rail,
-		    void (*on_timer)(struct tcp_guard *guard))
+		    bool is_connectionless, void (*on_timer)(struct tcp_guard *guard))
 {
-	static const struct acceptor_ops ops = {.reject = on_timeout, .resumed = on_resumed};
-	*guard = (struct tcp_guard){.rail = rail, .on_timer = on_timer, .listener = -1};
-	list_init(&guard->pending.node);
-	acceptor_init(&guard->acceptor, loop, &ops, 1, REQUEST_TIMEOUT);
+	static const struct acceptor_ops ops = {.reject = on_rejected, .resumed = on_resumed};
+	*guard = (struct tcp_guard){.rail = rail,
+				    .on_timer = on_timer,
+				    .is_connectionless = is_connectionless,
+				    .listener = -1,
+				    .guess = -1};
+	list_init(&guard->rejected);
+	timer_init(&guard->eviction, on_eviction_due);
+	timer_init(&guard->sweep.timer, on_sweep_due);
+	acceptor_init(&guard->acceptor, loop, &ops, MAX_PENDING, REQUEST_TIMEOUT);
 }
 
-int tcp_guard_start(struct tcp_guard *guard, struct watch *watch, int lowat)
+int tcp_guard_start(struct tcp_guard *guard, struct watch *watch, int guess, int lowat)
 {
 	guard->address = ip_from_bytes(guard->rail->name.bytes, guard->rail->name.len);
-	int fd = search_sockets(&guard->address, is_listener, NULL);
+	int fd = tcp_find(guess, &guard->address, NULL);
 	if (fd < 0)
 		return fail(-EIO, "cannot find the socket on which libfabric listens");
-	/* TCP_DEFER_ACCEPT keeps a connection in the kernel until it sends data, so that a sweep
-	 * does not hit a slow peer. */
+	/* TCP_DEFER_ACCEPT keeps a connection in the kernel until it sends data, so that a slow
+	 * peer is not evicted. */
 	int seconds = (int)(guard->acceptor.loop->settings.peer_timeout_ms / 1000 + 1);
 	/* Accepted sockets inherit SO_RCVTIMEO. Linux takes a negative timeout to mean "do not
 	 * wait". The shortest positive one would stall the loop for milliseconds. */
@@ -234,9 +323,22 @@ unsigned tcp_guard_stop(struct tcp_guard *guard)
 	if (guard->listener < 0)
 		return 0;
 	shutdown(guard->listener, SHUT_RDWR);
-	unsigned evicted = sweep_now(guard, INT_MAX);
+	if (guard->is_connectionless || timer_running(&guard->sweep.timer))
+		for (guard->sweep.next = 0; sweep_slice(guard);)
+			continue;
 	fd_disown(guard->listener);
-	guard->listener = -1;
+	guard->listener = guard->guess = -1;
 	acceptor_close(&guard->acceptor);
-	return evicted;
+	unsigned count = shut_rejected(guard, INT_MAX);
+	acceptor_close(&guard->acceptor); /* rejects what that call has found in reused fds */
+	loop_timer_stop(guard->acceptor.loop, &guard->eviction);
+	loop_timer_stop(guard->acceptor.loop, &guard->sweep.timer);
+	for (struct list *node; (node = list_pop(&guard->rejected));) {
+		struct pending_socket *socket = socket_at(node);
+		if (!socket->is_shut && is_still_open(socket) &&
+		    shutdown(socket->fd, SHUT_RDWR) == 0)
+			count++;
+		heap_free(socket);
+	}
+	return count;
 }

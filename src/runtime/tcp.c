@@ -1,0 +1,28 @@
+#include "runtime/tcp.h"
+
+#include <linux/tcp.h> /* the C library's struct tcp_info lacks the byte counts */
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+/* Keepalive starts after half of the timeout, and sends three probes in the other half. The kernel
+ * counts whole seconds. */
+int tcp_keep_alive(int fd, uint64_t timeout_ms)
+{
+	int sixth = (int)min_u64((timeout_ms + 5999) / 6000, 10000);
+	if (setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int)) < 0 ||
+	    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){3 * sixth}, sizeof(int)) < 0 ||
+	    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &sixth, sizeof sixth) < 0 ||
+	    setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){3}, sizeof(int)) < 0)
+		return -1;
+	return 6000 * sixth;
+}
+
+bool tcp_count_bytes(int fd, uint64_t *received, uint64_t *acked)
+{
+	struct tcp_info info = {0};
+	if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) < 0)
+		return false;
+	*received = info.tcpi_bytes_received;
+	*acked = info.tcpi_bytes_acked;
+	return true;
+}

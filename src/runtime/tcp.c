@@ -1,7 +1,9 @@
 #include "runtime/tcp.h"
 
+#include <linux/sockios.h>
 #include <linux/tcp.h> /* the C library's struct tcp_info lacks the byte counts */
 #include <netinet/in.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 /* Keepalive starts after half of the timeout, and sends three probes in the other half. The kernel
@@ -17,12 +19,16 @@ int tcp_keep_alive(int fd, uint64_t timeout_ms)
 	return 6000 * sixth;
 }
 
-bool tcp_count_bytes(int fd, uint64_t *received, uint64_t *acked)
+bool tcp_count_bytes(int fd, struct link_progress *progress)
 {
 	struct tcp_info info = {0};
-	if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) < 0)
+	int unacked;
+	if (ioctl(fd, SIOCOUTQ, &unacked) < 0 ||
+	    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) < 0)
 		return false;
-	*received = info.tcpi_bytes_received;
-	*acked = info.tcpi_bytes_acked;
+	*progress = (struct link_progress){.received = info.tcpi_bytes_received,
+					   .acked = info.tcpi_bytes_acked,
+					   .unacked = (uint64_t)unacked,
+					   .has_unsent = info.tcpi_notsent_bytes > 0};
 	return true;
 }

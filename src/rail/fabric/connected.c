@@ -88,7 +88,7 @@ static void adopt_socket(const struct fabric *fabric, struct msg_link *link)
 static bool count_bytes(struct link *link, struct link_progress *progress)
 {
 	int fd = msg_link_of(link)->fd;
-	return fd >= 0 && tcp_count_bytes(fd, &progress->received, &progress->acked);
+	return fd >= 0 && tcp_count_bytes(fd, progress);
 }
 
 /* ---- Opening a link ---- */

@@ -116,11 +116,12 @@ void dispatch_receive_task(struct task *task)
 	dispatch_received(container_of(task, struct peer, receive_task));
 }
 
-/* Credits limit how many frames are buffered, so this loop needs no time limit. */
-void dispatch_drain(struct peer *peer)
+bool dispatch_drain(struct peer *peer)
 {
 	while (dispatch_next(peer))
-		continue;
+		if (!loop_has_time(peer->loop))
+			return false;
+	return true;
 }
 
 void dispatch_on_frame(struct post *post, size_t len)

@@ -8,8 +8,9 @@
 void dispatch_on_frame(struct post *post, size_t len);
 /* Dispatches the records that have arrived, until the time slice ends. */
 void dispatch_received(struct peer *peer);
-/* Like dispatch_received, but with no time limit. The peer is about to be dropped. */
-void dispatch_drain(struct peer *peer);
+/* Like dispatch_received, for a peer that is about to be dropped. Returns false if the time slice
+ * has ended first. */
+bool dispatch_drain(struct peer *peer);
 /* This side is leaving: sends the answers and acks that it can still send. */
 void dispatch_final_send(struct peer *peer);
 

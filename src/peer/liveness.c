@@ -41,12 +41,13 @@ static bool bytes_have_moved(struct path *path, struct silence_sample *last, uin
 	    !link_ops(path->link)->progress(path->link, &now))
 		return false;
 	bool has_last = last->round && last->round + 1 == round;
-	uint64_t probe_at = has_last ? last->probe_at : NEVER;
-	if (probe_at == NEVER && !now.has_unsent)
-		probe_at = now.acked + now.unacked;
-	bool moved = has_last && (now.received > last->received ||
-				  (now.acked > last->acked && now.acked < probe_at));
-	*last = (struct silence_sample){round, now.received, now.acked, probe_at};
+	uint64_t probe_end = has_last ? last->probe_end : NEVER;
+	bool probe_waits = probe_end == NEVER ? now.has_unsent : now.acked < probe_end;
+	bool moved = has_last &&
+		     (now.received > last->received || (now.acked > last->acked && probe_waits));
+	if (probe_end == NEVER && !now.has_unsent && path->probes.sent > path->probes.echoed)
+		probe_end = now.acked + now.unacked;
+	*last = (struct silence_sample){round, now.received, now.acked, probe_end};
 	return moved;
 }
 
@@ -285,7 +286,7 @@ static void on_leave_timer(struct timer *timer)
 {
 	struct peer *peer = container_of(timer, struct peer, liveness.leave_timer);
 	const struct path *path = peer->paths.frame_paths[0];
-	if (path && path->link->has_ended)
+	if (path && path->link->has_ended && !peer->liveness.end_status)
 		loop_timer(peer->loop, timer, LAST_FRAMES_GRACE);
 	else
 		handle_disconnect(peer, -ECONNRESET);

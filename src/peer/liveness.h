@@ -21,7 +21,7 @@ struct peer;
 struct silence_sample {
 	uint64_t round; /* the tick or link check that took the sample; 0: none */
 	uint64_t received, acked;
-	uint64_t probe_at; /* the value of `acked` once the probe is next; NEVER until known */
+	uint64_t probe_end; /* the probe has arrived once `acked` reaches this; NEVER until known */
 };
 
 /* path->liveness */
@@ -52,6 +52,7 @@ struct liveness {
 
 	bool control_ended;
 	struct timer leave_timer; /* runs from the first sign that the peer has left */
+	int end_status; /* why the connection has ended, while its last records are dispatched */
 };
 
 /* Gives the peer peer_timeout_ms to come up. */

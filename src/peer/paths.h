@@ -115,8 +115,9 @@ struct path_events {
 	void (*first_link_up)(struct peer *peer);
 	/* While dialling, every link has failed and closed. */
 	void (*no_link)(struct peer *peer, int status);
-	/* The peer is about to be dropped: dispatch the records that have arrived. */
-	void (*drain_received)(struct peer *peer);
+	/* The peer is about to be dropped: dispatch the records that have arrived. Returns false
+	 * if the time slice has ended first. */
+	bool (*drain_received)(struct peer *peer);
 };
 
 void paths_init(struct peer *peer);

@@ -48,9 +48,17 @@ NOINLINE void peer_drop_malformed(struct peer *peer, const char *what)
 
 void peer_drop_disconnected(struct peer *peer, int status)
 {
-	peer->peers->events->drain_received(peer);
-	if (status == -ECONNRESET || status == -EPIPE || status == -ENOTCONN ||
-	    peer_is_leaving(peer))
+	struct liveness *life = &peer->liveness;
+	if (life->end_status)
+		status = life->end_status;
+	else if (peer_is_leaving(peer))
+		status = -ECONNRESET;
+	if (!peer->peers->events->drain_received(peer) && status != -EPROTO) {
+		life->end_status = status;
+		loop_timer(peer->loop, &life->leave_timer, 0);
+		return;
+	}
+	if (status == -ECONNRESET || status == -EPIPE || status == -ENOTCONN)
 		peer_drop(peer, -ECONNRESET, "it has closed the connection, or died");
 	else if (status == -ETIMEDOUT || status == -EHOSTUNREACH || status == -ENETUNREACH)
 		peer_drop(peer, -EHOSTDOWN, "it has been cut off: %s", status_text(status));

@@ -79,7 +79,7 @@ PRINTF_LIKE(3) void peer_drop(struct peer *peer, int status, const char *format,
 /* Drops a peer that has sent @what, which the protocol does not allow. */
 void peer_drop_malformed(struct peer *peer, const char *what);
 /* Drops a peer whose connection has ended with @status, after dispatching the records that have
- * already arrived. Runs callbacks. */
+ * already arrived. Runs callbacks. Records that do not fit in the time slice delay the drop. */
 void peer_drop_disconnected(struct peer *peer, int status);
 /* Call when a link has closed or a device copy has ended: the teardown may be waiting for that. */
 void peer_continue_teardown(struct peer *peer);

@@ -20,6 +20,7 @@ sim_sources = files(
   'model/side.c',
   'model/transfers.c',
   'run.c',
+  'system/bandwidth.c',
   'system/device.c',
   'system/endpoint.c',
   'system/mr.c',

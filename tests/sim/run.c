@@ -9,6 +9,7 @@
 #include "model/order.h"
 #include "model/progress.h"
 #include "model/region.h"
+#include "system/bandwidth.h"
 #include "system/device.h"
 #include "system/mr.h"
 #include "system/outages.h"
@@ -16,7 +17,7 @@
 #include "system/sockets.h"
 
 /* Covers a peer's timeout, the time for the remote side to notice, and as much again. */
-#define TIME_TO_SETTLE (2 * SECOND)
+#define TIME_TO_SETTLE (2 * SECOND * config.time_scale)
 
 enum {
 	MAX_EVENTS = 1000000
@@ -41,6 +42,7 @@ static void reset(uint64_t seed)
 	endpoints_reset();
 	outages_reset();
 	posts_reset();
+	bandwidth_reset();
 	hosts_reset();
 	connections_reset();
 	operations_reset();
@@ -142,12 +144,23 @@ static void wait_out_faults(void)
 		advance();
 }
 
+/* Data that crosses a slow link, slow callbacks and pauses all take time without being stuck. */
+static uint64_t busy_until(void)
+{
+	uint64_t until = connections_any_paused() ? clock_now() : bandwidth_busy_until();
+	for (unsigned host = 0; host < config.hosts; host++)
+		until = max_u64(until, hosts[host].node->process.stalled_until);
+	return until;
+}
+
 static void settle(void)
 {
-	uint64_t deadline = clock_now() + TIME_TO_SETTLE;
+	uint64_t start = clock_now();
 	const char *overdue;
 	while ((overdue = progress_overdue(TOLERATE_NOTHING))) {
-		CHECK(clock_now() < deadline && advance(), "the faults are over, but %s", overdue);
+		start = max_u64(start, busy_until());
+		CHECK(clock_now() < start + TIME_TO_SETTLE && advance(),
+		      "the faults are over, but %s", overdue);
 		/* With probes on many links that refuse posts, the scheduler may never be idle. */
 		uint64_t enough = clock_now() + TIME_TO_SETTLE / 20;
 		while (!scheduler_is_idle() && clock_now() < enough)
@@ -155,10 +168,18 @@ static void settle(void)
 	}
 }
 
+/* Enters a host, which must have a runtime, after any slow callback of it has ended. */
+static struct node *await_host(unsigned host)
+{
+	while (!enter_host(host))
+		advance();
+	return hosts[host].node;
+}
+
 static void answer_held_calls(void)
 {
 	for (unsigned host = 0; host < config.hosts; host++)
-		for (struct node *node = enter_host(host); messages_reply_later(node);)
+		for (struct node *node = await_host(host); messages_reply_later(node);)
 			continue;
 }
 
@@ -172,7 +193,7 @@ static void inject_when_idle(void)
 static void deregister_all(void)
 {
 	for (unsigned host = 0; host < config.hosts; host++)
-		regions_deregister_all(enter_host(host));
+		regions_deregister_all(await_host(host));
 }
 
 /* Only a flush shows that silent operations have ended. */

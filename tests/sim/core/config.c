@@ -10,6 +10,10 @@
 /* These are far below the shortest peer_timeout_ms, so that delay alone explains no failure. */
 #define MAX_LATENCY (300 * MICROSECOND)
 #define MAX_SPIKE (2 * MILLISECOND)
+/* A run with long round trips scales its timeouts up with the latency. */
+#define MAX_LONG_LATENCY (20 * MILLISECOND)
+/* On the slowest links, the longest message takes this long, which is more than any timeout. */
+#define MAX_MESSAGE_TIME (600 * MILLISECOND)
 
 struct config config;
 
@@ -29,9 +33,19 @@ static size_t choose_max_length(void)
 	return rng_percent(50) ? 12 * KIB : 512;
 }
 
+static uint64_t choose_byte_time(void)
+{
+	uint64_t slowest = MAX_MESSAGE_TIME / max_u64(config.max_length, FRAME_SMALL);
+	return 1 + (rng_percent(30) ? rng_below(slowest) : rng_scaled(slowest));
+}
+
 static void choose_network(void)
 {
 	config.latency = 10 * MICROSECOND + rng_scaled(MAX_LATENCY);
+	if (rng_percent(15))
+		config.latency = rng_between(MAX_LATENCY, MAX_LONG_LATENCY);
+	config.time_scale = (unsigned)max_u64(config.latency / MAX_LATENCY, 1);
+	config.byte_time = rng_percent(80) ? 0 : choose_byte_time();
 	config.turn_delay = rng_scaled(MAX_LATENCY);
 	config.spike_chance = chance_or_never(5);
 	config.slice_end_chance = rng_percent(50) ? 0 : chance_or_never(90);
@@ -59,6 +73,10 @@ static void choose_workload(void)
 	config.mistake_chance = chance_or_never(12);
 	config.hold_chance = chance_or_never(80);
 	config.react_chance = chance_or_never(60);
+	config.slow_chance = rng_percent(85) ? 0 : (unsigned)rng_between(1, 100);
+	config.time_scale += config.slow_chance ? 2 : 0;
+	if (config.slow_chance) /* with so few turns, refusals would look like a silent link */
+		config.post_refusal_chance = 0;
 	config.device_chance =
 		rng_percent(config.has_local_rail ? 75 : 12) ? (unsigned)rng_between(20, 80) : 0;
 }
@@ -74,6 +92,10 @@ void config_choose(void)
 	choose_network();
 	choose_workload();
 	tally("runs", config.faults ? "with faults" : "without");
+	if (config.latency > 2 * MAX_LATENCY)
+		tally("runs", "with long round trips");
+	if (config.byte_time)
+		tally("runs", "with a bandwidth limit");
 }
 
 uint64_t choose_arrival(void)
@@ -81,7 +103,7 @@ uint64_t choose_arrival(void)
 	if (!rng_percent(config.spike_chance))
 		return clock_now() + rng_between(1, config.latency);
 	tally("faults", "delay");
-	return clock_now() + rng_between(1, MAX_SPIKE);
+	return clock_now() + rng_between(1, MAX_SPIKE * config.time_scale);
 }
 
 size_t choose_length(void)
@@ -126,6 +148,7 @@ static void choose_provider(enum provider_index index)
 	provider->follows_control = rng_percent(config.has_local_rail ? 20 : 40);
 	provider->inject_size = rng_percent(40) ? 0 : rng_percent(50) ? 128 : FRAME_LARGE;
 	provider->rma_needs_cpu = rng_percent(50);
+	provider->counts_bytes = !provider->offer.connectionless && rng_percent(70);
 	provider->closes_slowly = rng_percent(50);
 	provider->requester_is_up_first = rng_percent(20);
 	provider->retry_timeout = rng_between(5, 300) * MILLISECOND;

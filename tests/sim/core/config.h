@@ -27,12 +27,15 @@ struct config {
 	unsigned recovery_chance; /* that a time without faults follows a fault */
 	uint64_t latency;	  /* the longest one-way delay, apart from spikes */
 	uint64_t turn_delay;	  /* the longest that a host takes to notice a ready fd */
+	uint64_t byte_time;	  /* how long a byte occupies a link of a NIC; 0: no limit */
+	unsigned time_scale;	  /* multiplies the timeouts, so that a live peer can meet them */
 	unsigned spike_chance, post_refusal_chance, slice_end_chance;
 
 	unsigned silent_chance, fence_chance, notify_chance, timeout_chance;
 	unsigned mistake_chance; /* of a bad key, range, method or secret */
 	unsigned hold_chance;	 /* that a handler leaves its reply for later */
 	unsigned react_chance;	 /* that a callback takes an action */
+	unsigned slow_chance;	 /* that a callback is slow */
 	unsigned device_chance;	 /* that a region is in device memory */
 };
 
@@ -74,6 +77,7 @@ struct provider {
 	enum defect defect;
 	size_t inject_size;	    /* a send up to this size needs no completion */
 	bool rma_needs_cpu;	    /* a stalled process delays the RMA that touches its memory */
+	bool counts_bytes;	    /* its rails have rail_ops.progress, as tcp does */
 	bool closes_slowly;	    /* a link still moves bytes for a while after close_link */
 	bool requester_is_up_first; /* otherwise either endpoint may come up first */
 	uint64_t retry_timeout;	    /* when a connectionless NIC fails a blocked link */

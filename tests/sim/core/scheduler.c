@@ -5,6 +5,7 @@
 
 static struct timers work, timers;
 static uint64_t now;
+static bool slice_has_ended;
 
 uint64_t scheduler_now(void)
 {
@@ -54,6 +55,11 @@ void scheduler_spend(uint64_t duration)
 	now += duration;
 }
 
+void scheduler_set_slice_ended(bool has_ended)
+{
+	slice_has_ended = has_ended;
+}
+
 /* ---- The clock behind runtime/clock.h ---- */
 
 uint64_t clock_now(void)
@@ -65,5 +71,6 @@ uint64_t clock_now(void)
  * ends the slice, as slow callbacks would, but brings no timeout closer. */
 uint64_t clock_coarse(void)
 {
-	return scheduler_now() + (rng_percent(config.slice_end_chance) ? 10 * MILLISECOND : 0);
+	bool runs_ahead = slice_has_ended || rng_percent(config.slice_end_chance);
+	return scheduler_now() + (runs_ahead ? 10 * MILLISECOND : 0);
 }

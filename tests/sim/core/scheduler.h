@@ -20,5 +20,7 @@ bool scheduler_is_idle(void);
 bool scheduler_run_next(void);
 /* Advances the clock without running events, as slow code would. */
 void scheduler_spend(uint64_t duration);
+/* While this is set, clock_coarse says that the time slice is used up. */
+void scheduler_set_slice_ended(bool has_ended);
 
 #endif

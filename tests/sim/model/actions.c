@@ -56,21 +56,14 @@ static const struct action {
 	void (*on_side)(struct side *side);
 	void (*on_node)(struct node *node);
 } actions[] = {
-	{40, .on_side = messages_send},
-	{40, .on_side = messages_call},
-	{30, .on_side = atomics_add},
-	{70, .on_side = transfers_write},
-	{50, .on_side = transfers_read},
-	{20, .on_side = flush_start},
-	{3, .on_side = side_watch},
-	{2, .on_side = side_disconnect},
-	{3, .on_node = side_connect},
-	{20, .on_node = reply_later},
-	{25, .on_node = operation_cancel_any},
-	{10, .on_node = region_register},
-	{8, .on_node = region_add_window},
-	{10, .on_node = region_deregister},
-	{4, .on_node = start_timer},
+	{40, .on_side = messages_send},	    {40, .on_side = messages_call},
+	{30, .on_side = atomics_add},	    {70, .on_side = transfers_write},
+	{50, .on_side = transfers_read},    {20, .on_side = flush_start},
+	{3, .on_side = side_watch},	    {2, .on_side = side_pause},
+	{2, .on_side = side_disconnect},    {3, .on_node = side_connect},
+	{20, .on_node = reply_later},	    {25, .on_node = operation_cancel_any},
+	{10, .on_node = region_register},   {8, .on_node = region_add_window},
+	{10, .on_node = region_deregister}, {4, .on_node = start_timer},
 	{2, .on_node = post_task},
 };
 

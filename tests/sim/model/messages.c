@@ -166,6 +166,7 @@ static void on_message(void *arg, const fabrt_message_t *incoming)
 	CHECK(side && side->node == node && side->peer.id == incoming->peer.id &&
 		      side_is_up(side) && !side->has_left,
 	      "host %u gets a message from a peer that is not up", node_host(node));
+	CHECK(!side_is_paused(side), "a handler runs for peer %u, which is paused", side->number);
 	struct message *message = find_message(side->remote, incoming->method);
 	struct operation *op = &message->op;
 	order_note_effect(op);

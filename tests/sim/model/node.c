@@ -12,6 +12,9 @@
 #include "model/order.h"
 #include "model/region.h"
 
+/* A run with slow callbacks scales its timeouts up, so that this is a fraction of the shortest. */
+#define MAX_SLOW_CALLBACK (40 * MILLISECOND)
+
 enum {
 	OPTIONS_SIZE = 256
 };
@@ -31,6 +34,7 @@ void hosts_reset(void)
 	for (struct host *host = hosts; host < hosts + config.hosts; host++) {
 		host->secret = rng_percent(config.mistake_chance) ? 2 : secret;
 		host->peer_timeout_ms = timeout_ms ? timeout_ms : (unsigned)rng_between(100, 400);
+		host->peer_timeout_ms *= config.time_scale;
 		host->queue_ops = small_or_default(30, 16);
 		host->queue_bytes = small_or_default(30, 4 * config.max_length);
 		host->max_requests = small_or_default(30, 4);
@@ -50,6 +54,7 @@ static void turn(struct process *process)
 	node->callbacks = 0;
 	int callbacks = fabrt_step(node->rt, 0);
 	node->turning = false;
+	scheduler_set_slice_ended(false);
 	CHECK(callbacks == node->callbacks, "fabrt_step returns %d after %d callbacks", callbacks,
 	      node->callbacks);
 	order_observe();
@@ -65,8 +70,22 @@ void node_enter_callback(struct node *node, const fabrt_t *rt)
 	order_observe();
 }
 
+/* Other processes must run during a slow callback. So the callback only ends the time slice, and
+ * the process stalls after its turn. That is no fault, and explains no failure. */
+static void run_slowly(struct node *node)
+{
+	if (node->state != NODE_OPEN || process_is_stalled(&node->process))
+		return;
+	tally("actions", "slow callbacks");
+	scheduler_set_slice_ended(true);
+	node->process.stalled_until = clock_now() + rng_between(1, MAX_SLOW_CALLBACK);
+	process_wake(&node->process);
+}
+
 void node_leave_callback(struct node *node, struct side *side)
 {
+	if (config.slow_chance && rng_percent(config.slow_chance))
+		run_slowly(node);
 	if (rng_percent(2)) {
 		int rc = rng_percent(50) ? fabrt_step(node->rt, 0) : fabrt_close(node->rt);
 		CHECK(rc == -EDEADLK, "a callback may turn or close its runtime");

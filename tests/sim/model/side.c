@@ -111,10 +111,23 @@ static bool meets_defect(const struct connection *connection)
 	return first && first->defect;
 }
 
+static bool is_paused(const struct connection *connection)
+{
+	return side_is_paused(&connection->dialler) || side_is_paused(&connection->listener);
+}
+
+bool connections_any_paused(void)
+{
+	for (unsigned i = 0; i < connection_count; i++)
+		if (is_paused(connections[i]))
+			return true;
+	return false;
+}
+
 /* A connectionless link does not report that its remote end has gone. */
 bool connection_may_be_delayed(const struct connection *connection)
 {
-	if (connection->faults || connection->had_link_fault ||
+	if (connection->faults || connection->had_link_fault || is_paused(connection) ||
 	    (!connection->dialler.was_up && meets_defect(connection)))
 		return true;
 	return connection->provider && connection->provider->offer.connectionless &&
@@ -308,11 +321,40 @@ void side_disconnect(struct side *side)
 
 void side_watch(struct side *side)
 {
-	uint32_t timeout_ms = rng_percent(80) ? (uint32_t)rng_between(80, 500) : 0;
+	uint32_t timeout_ms =
+		rng_percent(80) ? (uint32_t)rng_between(80, 500) * config.time_scale : 0;
 	int rc = fabrt_peer_watch(side->node->rt, side->peer, timeout_ms);
 	TRACE("host %u watches peer %u for %u ms: %s", side->host, side->number, timeout_ms,
 	      status_name(rc));
 	side_note_result(side, rc);
 	side->watch_ms = timeout_ms;
 	failover_note_watch(side);
+}
+
+static void on_resume(struct timer *event)
+{
+	struct side *side = container_of(event, struct side, resume);
+	struct node *node = side->node;
+	if (node_has_ended(node))
+		return;
+	if (process_is_stalled(&node->process)) {
+		schedule_timer(event, node->process.stalled_until, on_resume);
+		return;
+	}
+	running = &node->process;
+	int rc = fabrt_peer_resume(node->rt, side->peer);
+	TRACE("host %u resumes peer %u: %s", side->host, side->number, status_name(rc));
+	side_note_result(side, rc);
+}
+
+void side_pause(struct side *side)
+{
+	int rc = fabrt_peer_pause(side->node->rt, side->peer);
+	TRACE("host %u pauses peer %u: %s", side->host, side->number, status_name(rc));
+	tally("pause", status_name(rc));
+	side_note_result(side, rc);
+	uint64_t max = 600 * MILLISECOND * config.time_scale;
+	uint64_t duration = rng_percent(15) ? rng_between(1, max) : rng_scaled(max);
+	if (rc == 0)
+		schedule_timer(&side->resume, clock_now() + duration, on_resume);
 }

@@ -21,6 +21,7 @@ struct side {
 	bool has_left;	/* fabrt_disconnect was called */
 	bool seen_gone; /* a call has returned -ENOTCONN */
 	uint32_t watch_ms;
+	struct timer resume; /* runs while this side has paused its peer */
 	bool is_in_doubt;    /* PEER_DOWN had in_doubt set */
 	unsigned rails_down; /* a bit for each rail_id.index */
 
@@ -66,12 +67,15 @@ void connections_check_closed(const struct node *node);
 /* The port that the connection dials. */
 uint16_t connection_port(const struct connection *connection);
 bool connection_is_multipath(const struct connection *connection);
+bool connections_any_paused(void);
 /* Whether the connection has a reason to wait for a timer. */
 bool connection_may_be_delayed(const struct connection *connection);
 
 void side_connect(struct node *node);
 void side_disconnect(struct side *side);
 void side_watch(struct side *side);
+/* Pauses the peer for a while, which may be longer than any timeout. */
+void side_pause(struct side *side);
 
 /* @number must be below twice connection_count. */
 struct side *side_numbered(unsigned number);
@@ -87,6 +91,11 @@ bool side_explains(const struct side *side, int status);
 bool side_may_be_reached(const struct side *side);
 /* Checks a call's result, 0 or -ENOTCONN, against what the model knows of the side. */
 void side_note_result(struct side *side, int rc);
+
+static inline bool side_is_paused(const struct side *side)
+{
+	return timer_running(&side->resume);
+}
 
 static inline bool side_is_up(const struct side *side)
 {

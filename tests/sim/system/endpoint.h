@@ -43,6 +43,9 @@ struct endpoint {
 	struct list outbound; /* sends that are not yet handed to the other endpoint */
 	struct list waiting;  /* the other endpoint's sends that wait for a receive */
 	uint64_t last_arrival;
+	uint64_t bytes_queued; /* for transmission, ever */
+	uint64_t busy_until;   /* when the last of those bytes leaves */
+	struct link_progress progress;
 
 	struct list rmas;	     /* RMA requests that the NIC has not ended */
 	size_t rma_count, rma_bytes; /* RMA requests whose completion has not been delivered */

@@ -7,6 +7,7 @@
 #include "core/report.h"
 #include "core/rng.h"
 #include "runtime/error.h"
+#include "system/bandwidth.h"
 #include "system/endpoint.h"
 #include "system/mr.h"
 #include "system/posts.h"
@@ -150,6 +151,7 @@ static const struct rail_ops nic_ops = {
 	.receive = post_receive,
 	.send = post_send,
 	.post_rma = post_rma_request,
+	.progress = bandwidth_progress,
 };
 
 static struct nic *new_nic(const struct provider *provider)

@@ -6,7 +6,7 @@
 #include "system/posts.h"
 
 /* After an outage, the library may still close a link until the blocked packets have arrived. */
-#define RECOVERY_TIME (20 * MILLISECOND)
+#define RECOVERY_TIME (20 * MILLISECOND * config.time_scale)
 
 struct list outages;
 static struct list blocked;
@@ -63,6 +63,11 @@ static void on_retry_timeout(struct timer *event)
 	endpoint_cut(ep);
 	endpoint_break(ep, -ETIMEDOUT);
 	posts_drop_rmas(ep);
+}
+
+bool outages_affect(const struct endpoint *ep)
+{
+	return blocked_directions(ep) != 0;
 }
 
 bool outages_let_pass(struct packet *packet, enum link_direction direction)

@@ -45,6 +45,8 @@ void links_report_broken(struct link_filter where, unsigned from_percent, unsign
 /* The endpoints at where.from fail one of their next few posts. */
 void links_fail_posts(struct link_filter where);
 
+/* Whether the link is blocked in either direction. */
+bool outages_affect(const struct endpoint *ep);
 /* Whether the packet gets through now. @direction is as seen from packet->ep. The timer of a
  * blocked packet fires again when an outage ends. */
 bool outages_let_pass(struct packet *packet, enum link_direction direction);

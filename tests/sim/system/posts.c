@@ -5,6 +5,7 @@
 #include "core/arena.h"
 #include "core/report.h"
 #include "core/rng.h"
+#include "system/bandwidth.h"
 #include "system/device.h"
 #include "system/mr.h"
 #include "system/outages.h"
@@ -232,8 +233,8 @@ int post_send(struct link *link, struct post *post, const void *from, size_t len
 			      .copy = arena_copy(from, len),
 			      .len = len};
 	list_append(&ep->outbound, &send->node);
-	schedule_work(&send->packet.timer, rng_percent(70) ? clock_now() : choose_arrival(),
-		      on_departed);
+	uint64_t ready_at = rng_percent(70) ? clock_now() : choose_arrival();
+	schedule_work(&send->packet.timer, ready_at + bandwidth_transmit(ep, len), on_departed);
 	tally("rail", len > FRAME_SMALL ? "large frames" : "small frames");
 	return injected ? LINK_SENT : 0;
 }
@@ -485,6 +486,15 @@ static bool may_step(struct rma_op *rma)
 	return false;
 }
 
+/* Returns how long the part that has just been fetched, if any, waits for the link. */
+static uint64_t transmit_part(const struct rma_op *rma)
+{
+	struct endpoint *ep = rma->packet.ep;
+	if (!rma->part)
+		return 0;
+	return bandwidth_transmit(rma->request.is_write ? ep : ep->other, rma->part_len);
+}
+
 static void on_rma_due(struct timer *event)
 {
 	struct rma_op *rma = container_of(event, struct rma_op, packet.timer);
@@ -495,7 +505,7 @@ static void on_rma_due(struct timer *event)
 	} else if (step_rma(rma)) {
 		if (rma->is_early)
 			completion_send(&rma->completion);
-		schedule_work(event, choose_arrival(),
+		schedule_work(event, choose_arrival() + transmit_part(rma),
 			      rma->moved < rma->request.len ? on_rma_due : on_acknowledged);
 	}
 }

@@ -1,3 +1,4 @@
 executable('baseline', 'baseline/connection.c', 'baseline/harness.c', 'baseline/main.c',
   dependencies: dependency('libfabric'),
 )
+executable('plain-tcp', 'baseline/harness.c', 'baseline/plain_tcp.c')

@@ -1,14 +1,23 @@
-"""Defines every row of the comparison, and its target."""
+"""Defines the rows that run on one host, with their targets, and the groups of all rows."""
 
 from collections.abc import Iterator
 from itertools import combinations, permutations
 
-from .model import PAIRS_NEAR_TARGET, Experiment, Figure, Row, Target, at_least, at_most
+from . import network
+from .model import (
+    KIB,
+    MIB,
+    PAGE,
+    PAIRS_NEAR_TARGET,
+    Experiment,
+    Figure,
+    Results,
+    Row,
+    Target,
+    at_least,
+    at_most,
+)
 from .runners import Baseline, Bench, Callgrind, Ucx
-
-KIB = 1 << 10
-MIB = 1 << 20
-PAGE = 4 * KIB
 
 SWEEP_SIZES = [8, 64, 512, *(n * KIB for n in (4, 16, 32, 64, 128, 255, 256, 512))]
 SWEEP_SIZES += [n * MIB for n in (1, 4, 16, 64)]
@@ -195,7 +204,7 @@ def instructions() -> Iterator[Experiment]:
     yield Experiment("instructions", rows, pairs=1)
 
 
-GROUPS = (
+LOOPBACK_TOPICS = (
     throughput,
     bandwidth,
     round_trips,
@@ -206,4 +215,15 @@ GROUPS = (
     scale,
     instructions,
 )
-EXPERIMENTS = {experiment.name: experiment for group in GROUPS for experiment in group()}
+# Each group has a table of its own in the docs.
+GROUPS = {
+    "loopback": {each.name: each for topic in LOOPBACK_TOPICS for each in topic()},
+    "network": {each.name: each for each in network.experiments()},
+}
+EXPERIMENTS = {name: each for group in GROUPS.values() for name, each in group.items()}
+
+
+def experiment_for(name: str, results: Results) -> Experiment:
+    """Returns the experiment in the form that the options of these results give it."""
+    experiment = EXPERIMENTS[name]
+    return experiment.against_other_build() if results.get("against") else experiment

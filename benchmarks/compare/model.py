@@ -2,10 +2,14 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TypedDict
+from dataclasses import dataclass, field, replace
+from typing import NotRequired, TypedDict
 
-from .runners import RATE, Figures, Runner
+from .runners import RATE, Figures, OtherBuild, Runner
+
+KIB = 1 << 10
+MIB = 1 << 20
+PAGE = 4 * KIB
 
 DEFAULT_PAIRS = 5
 PAIRS_NEAR_TARGET = 15
@@ -24,6 +28,10 @@ class Results(TypedDict):
     libfabrics: list[str]
     runs: dict[str, dict[str, Runs]]  # By experiment, then by libfabric version.
     failures: dict[str, str]  # By experiment.
+    # The options with these names, if they were given.
+    quick: NotRequired[bool]
+    fabrt: NotRequired[str]
+    against: NotRequired[str]
 
 
 @dataclass(frozen=True)
@@ -131,3 +139,22 @@ class Experiment:
         figures = [figure for row in self.rows for pair in row.pairs for figure in pair if figure]
         figures += [figure for curve in self.curves.values() for figure in curve.values()]
         return list({figure.runner.name: figure.runner for figure in figures}.values())
+
+    def against_other_build(self) -> "Experiment":
+        """Returns an experiment that compares each of fabrt's figures with the other build's."""
+
+        def row_for(title: str, unit: str, figure: Figure) -> Row:
+            other = replace(figure, runner=OtherBuild(figure.runner), label="other build")
+            return Row(title, unit, [(figure, other)])
+
+        rows = [
+            row_for(row.title, row.unit, subject)
+            for row in self.rows
+            for subject in dict.fromkeys(subject for subject, _ in row.pairs)
+        ]
+        rows += [
+            row_for(title.capitalize(), " MB/s", figure)
+            for title, curve in self.curves.items()
+            for figure in curve.values()
+        ]
+        return Experiment(self.name, rows, self.pairs)

@@ -1,4 +1,4 @@
-"""Child processes that never outlive the script, and the network namespace that they run in."""
+"""Child processes that never outlive the script, and the network namespaces that they run in."""
 
 import contextlib
 import ctypes
@@ -46,15 +46,18 @@ def _end_group(process: Process) -> None:
 
 
 @contextlib.contextmanager
-def started(command: Command, environment: Environment | None = None) -> Iterator[Process]:
-    """Runs the command in a process group of its own, and kills that group after the block."""
+def started(
+    command: Command, environment: Environment | None = None, shows_errors: bool = False
+) -> Iterator[Process]:
+    """Runs the command in a process group of its own, and kills that group after the block. With
+    `shows_errors`, the command writes to this script's stderr."""
     try:
         process = subprocess.Popen(
             [str(word) for word in command],
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stderr=None if shows_errors else subprocess.PIPE,
             text=True,
             start_new_session=True,
             preexec_fn=_end_with_parent,  # noqa: PLW1509 (this script starts no threads)
@@ -76,7 +79,8 @@ def await_output(process: Process, timeout: float | None = RUN_TIMEOUT_SECONDS) 
     except subprocess.TimeoutExpired:
         raise Failure(f"'{command}' did not end within {timeout} s") from None
     if process.returncode != 0:
-        raise Failure(f"'{command}' ended with {process.returncode}:\n{output}{errors}".strip())
+        printed = output + (errors or "")
+        raise Failure(f"'{command}' ended with {process.returncode}:\n{printed}".strip())
     return output
 
 
@@ -84,18 +88,24 @@ def run(
     command: Command,
     environment: Environment | None = None,
     timeout: float | None = RUN_TIMEOUT_SECONDS,
+    shows_errors: bool = False,
 ) -> str:
-    with started(command, environment) as process:
+    with started(command, environment, shows_errors) as process:
         return await_output(process, timeout)
 
 
-def _enter_as_user() -> None:
-    user, group = os.geteuid(), os.getegid()
-    if libc.unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0:
+def _check(result: int) -> None:
+    if result != 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def _enter_as_user() -> None:
+    """Becomes root of a new user namespace, so that child processes may make network devices."""
+    user, group = os.geteuid(), os.getegid()
+    _check(libc.unshare(CLONE_NEWUSER | CLONE_NEWNET))
     Path("/proc/self/setgroups").write_text("deny")
-    Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
-    Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+    Path("/proc/self/uid_map").write_text(f"0 {user} 1")
+    Path("/proc/self/gid_map").write_text(f"0 {group} 1")
 
 
 def _raise_loopback() -> None:
@@ -114,6 +124,33 @@ def enter_own_network() -> None:
             f"cannot set up a network namespace ({error.strerror}), and nothing is measured "
             "outside one. Run as root with CAP_SYS_ADMIN, or allow unprivileged user namespaces."
         ) from None
+
+
+@contextlib.contextmanager
+def _current_network() -> Iterator[int]:
+    with open("/proc/self/ns/net", "rb") as namespace:
+        yield namespace.fileno()
+
+
+@contextlib.contextmanager
+def inside(namespace: int) -> Iterator[None]:
+    """Runs the block in the network namespace with this fd."""
+    with _current_network() as previous:
+        _check(libc.setns(namespace, CLONE_NEWNET))
+        try:
+            yield
+        finally:
+            _check(libc.setns(previous, CLONE_NEWNET))
+
+
+@contextlib.contextmanager
+def new_network() -> Iterator[int]:
+    """Yields the fd of a new network namespace, without entering that namespace."""
+    with _current_network() as previous:
+        enter_own_network()
+        with _current_network() as new:
+            _check(libc.setns(previous, CLONE_NEWNET))
+            yield new
 
 
 def is_listening(port: int) -> bool:

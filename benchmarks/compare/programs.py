@@ -16,6 +16,8 @@ BUILD = ROOT / (os.environ.get("FABRT_BUILD_DIR") or "build")
 OUTPUT = BUILD / "compare"
 FABRT = BUILD / "tools/fabrt"
 BASELINE = BUILD / "benchmarks/baseline"
+PLAIN_TCP = BUILD / "benchmarks/plain-tcp"
+RELAY = BUILD / "tests/support/relay"
 
 UCX_VERSION = "1.22"
 TARGET_LIBFABRIC = "2.6"
@@ -34,6 +36,9 @@ class Setup:
     libfabrics: list[Libfabric]
     ucx_perftest: Path | None  # None if no chosen row needs UCX.
     settings: str
+    fabrt: Path
+    other_fabrt: Path | None  # From --against.
+    is_quick: bool
 
 
 def log(text: str) -> None:
@@ -59,7 +64,8 @@ def build(packages: list[str]) -> None:
     run([ROOT / "scripts/setup", *packages], timeout=None)
     if not (BUILD / "build.ninja").exists():
         run(["meson", "setup", "-Dtests=enabled", BUILD, ROOT], timeout=None)
-    run(["ninja", "-C", BUILD, "tools/fabrt", "benchmarks/baseline"], timeout=None)
+    targets = [program.relative_to(BUILD) for program in (FABRT, BASELINE, PLAIN_TCP, RELAY)]
+    run(["ninja", "-C", BUILD, *targets], timeout=None)
     OUTPUT.mkdir(exist_ok=True)
 
 

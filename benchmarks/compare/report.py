@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from .experiments import EXPERIMENTS, size_text
+from .experiments import experiment_for, size_text
 from .model import Finding, Results, Summary
 
 Table = list[list[str]]
@@ -16,7 +16,7 @@ HEADINGS = ["Work", "libfabric", "fabrt", "Against", "Ratio", "Target", "Met"]
 def findings(results: Results) -> Iterator[dict[str, Finding]]:
     """Yields {libfabric version: Finding} for each row that was measured."""
     for name, by_version in results["runs"].items():
-        for row in EXPERIMENTS[name].rows:
+        for row in experiment_for(name, results).rows:
             yield {version: row.judge(runs) for version, runs in by_version.items()}
 
 
@@ -24,7 +24,7 @@ def curves(results: Results) -> Curves:
     return {
         (title, version): {size: Summary.of(figure.values(runs)) for size, figure in curve.items()}
         for name, by_version in results["runs"].items()
-        for title, curve in EXPERIMENTS[name].curves.items()
+        for title, curve in experiment_for(name, results).curves.items()
         for version, runs in by_version.items()
     }
 
@@ -95,8 +95,11 @@ def as_markdown(table: Table) -> str:
 
 
 def caption(results: Results) -> str:
+    build = results.get("fabrt") or f"built with {results['build']}"
+    if "against" in results:
+        build += f", against {results['against']}"
     return (
-        f"On {results['machine']}; built with {results['build']}; "
+        f"On {results['machine']}; {build}; "
         f"{results['date']}.\nFigures are medians, and ± is half the distance between the "
         "quartiles. A ratio is the median of its pairs' ratios."
     )

@@ -1,5 +1,6 @@
 """A runner runs one client and server once, and returns their figures by name."""
 
+import dataclasses
 import json
 import re
 import tempfile
@@ -7,12 +8,15 @@ import time
 from pathlib import Path
 from typing import Protocol
 
+from . import links
+from .links import Link
 from .processes import Failure, Process, await_output, is_listening, run, started
-from .programs import BASELINE, FABRT, Libfabric, Setup, clean_environment, two_cores
+from .programs import BASELINE, Libfabric, Setup, clean_environment, two_cores
 
 RUN_MS = 250
 WARMUP_DIVISOR = 4
 RATE = "ops_per_second"
+THROUGHPUT = "mb_per_second"
 
 
 Figures = dict[str, float]
@@ -24,8 +28,19 @@ class Runner(Protocol):
     def measure(self, setup: Setup, libfabric: Libfabric) -> Figures: ...
 
 
+def _bench_figures(output: str) -> Figures:
+    """If `fabrt bench` has printed several rows, each figure is named "WORKLOAD.FIELD"."""
+    rows = [json.loads(line) for line in output.splitlines()]
+    return {
+        key if len(rows) == 1 else f"{row['workload']}.{key}": value
+        for row in rows
+        for key, value in row.items()
+        if not isinstance(value, str)
+    }
+
+
 class Bench:
-    """Runs `fabrt bench`. If it prints several rows, each figure is named "WORKLOAD.FIELD"."""
+    """Runs `fabrt bench` on loopback."""
 
     def __init__(
         self, workloads: str, size: int, window: int, settings: str = "", run_ms: int = RUN_MS
@@ -39,14 +54,51 @@ class Bench:
     def measure(self, setup: Setup, libfabric: Libfabric) -> Figures:
         timing = ["-d", f"{self.run_ms}ms", "--warmup", f"{self.run_ms // WARMUP_DIVISOR}ms"]
         settings = f"{setup.settings} {self.settings}"
-        command = [str(FABRT), *self.arguments.split(), *timing, "-o", settings, "--json"]
-        rows = [json.loads(line) for line in run(command, libfabric.environment).splitlines()]
-        return {
-            key if len(rows) == 1 else f"{row['workload']}.{key}": value
-            for row in rows
-            for key, value in row.items()
-            if not isinstance(value, str)
-        }
+        command = [str(setup.fabrt), *self.arguments.split(), *timing, "-o", settings, "--json"]
+        return _bench_figures(run(command, libfabric.environment))
+
+
+def _link_times_ms(setup: Setup) -> tuple[int, int]:
+    """Returns the warm-up and the timed part. TCP needs many round trips to find a link's rate."""
+    return (300, 500) if setup.is_quick else (500, 1000)
+
+
+class BenchOverLink:
+    """Runs `fabrt bench` with the delay relay between its client and its server."""
+
+    def __init__(self, link: Link, arguments: str) -> None:
+        self.link = link
+        self.arguments = arguments
+        self.name = f"fabrt bench {arguments} ({link})"
+
+    def measure(self, setup: Setup, libfabric: Libfabric) -> Figures:
+        warmup_ms, run_ms = _link_times_ms(setup)
+        arguments = f"{self.arguments} -d {run_ms}ms --warmup {warmup_ms}ms --json".split()
+        return _bench_figures(links.run_bench(self.link, arguments, setup, libfabric))
+
+
+class PlainTcp:
+    """Runs benchmarks/plain-tcp with the delay relay between its client and its server."""
+
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self.name = f"plain-tcp ({link})"
+
+    def measure(self, setup: Setup, libfabric: Libfabric) -> Figures:
+        output = links.run_plain_tcp(self.link, *_link_times_ms(setup))
+        return {THROUGHPUT: json.loads(output)[THROUGHPUT]}
+
+
+class OtherBuild:
+    """Runs another runner with the `fabrt` that --against names."""
+
+    def __init__(self, runner: Runner) -> None:
+        self.runner = runner
+        self.name = f"other build: {runner.name}"
+
+    def measure(self, setup: Setup, libfabric: Libfabric) -> Figures:
+        assert setup.other_fabrt
+        return self.runner.measure(dataclasses.replace(setup, fabrt=setup.other_fabrt), libfabric)
 
 
 class Baseline:
@@ -125,7 +177,7 @@ class Callgrind:
         with tempfile.TemporaryDirectory() as folder:
             command = ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={folder}/%p"]
             command += ["--compress-strings=no", "--compress-pos=no"]
-            command += [str(FABRT), *self.arguments.split(), "-n", str(calls), "--warmup", "0"]
+            command += [str(setup.fabrt), *self.arguments.split(), "-n", str(calls), "--warmup", "0"]
             command += ["-o", f"{setup.settings} spin_us=0"]
             with started(command, libfabric.environment) as client:
                 await_output(client)

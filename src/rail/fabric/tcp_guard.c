@@ -304,7 +304,8 @@ int tcp_guard_start(struct tcp_guard *guard, struct watch *watch, int guess, int
 		return fail(-EIO, "cannot find the socket on which libfabric listens");
 	/* TCP_DEFER_ACCEPT keeps a connection in the kernel until it sends data, so that a slow
 	 * peer is not evicted. */
-	int seconds = (int)(guard->acceptor.loop->settings.peer_timeout_ms / 1000 + 1);
+	uint64_t timeout_ms = guard->acceptor.loop->settings.peer_timeout_ms;
+	int seconds = (int)(timeout_ms / 1000 + 1);
 	/* Accepted sockets inherit SO_RCVTIMEO. Linux takes a negative timeout to mean "do not
 	 * wait". The shortest positive one would stall the loop for milliseconds. */
 	struct timeval no_wait = {.tv_sec = -1};
@@ -312,6 +313,9 @@ int tcp_guard_start(struct tcp_guard *guard, struct watch *watch, int guess, int
 	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &no_wait, sizeof no_wait) < 0 ||
 	    set_lowat(fd, lowat) < 0 || fcntl(fd, F_SETFD, FD_CLOEXEC) < 0)
 		return fail_errno("cannot set options on the socket on which libfabric listens");
+	/* A connectionless rail does not know its sockets, so they inherit keepalive too. */
+	if (guard->is_connectionless && tcp_keep_alive(fd, timeout_ms) < 0)
+		return fail_errno("cannot set keepalive on the socket on which libfabric listens");
 	guard->listener = fd_own(fd);
 	guard->watch = watch;
 	guard->lowat = lowat;

@@ -1,4 +1,5 @@
 network = executable('network',
+  'liveness.c',
   'shapes.c',
   dependencies: harness_dep,
 )

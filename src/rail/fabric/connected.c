@@ -346,8 +346,10 @@ static bool may_accept(struct msg_rail *rail)
 static bool read_events(struct msg_rail *rail)
 {
 	int count = 0;
-	while (count < MAX_EVENTS_PER_TURN && may_accept(rail) && read_event(rail))
-		count++;
+	/* An event may run FABRT_EVENT_PEER_UP's callbacks, so the time slice applies. */
+	while (may_accept(rail) && read_event(rail))
+		if (++count == MAX_EVENTS_PER_TURN || !loop_has_time(rail->base.loop))
+			break;
 	rail->eq_due = count > 0 ? 0 : rail->base.loop->now + EQ_READ_INTERVAL;
 	rail->eq_armed = false;
 	return count > 0;

@@ -73,19 +73,21 @@ static void schedule_link_check(struct peer *peer)
  */
 static void check_link(struct path *path, bool peer_is_alive)
 {
-	struct path_liveness *life = &path->liveness;
-	const struct peer *peer = path->peer;
+	struct path_liveness *link = &path->liveness;
+	struct peer *peer = path->peer;
+	struct liveness *life = &peer->liveness;
 	bool is_probed = path_is_up(path) && path->probes.wanted > path->probes.echoed;
 	bool is_silent = is_probed && !path->heard;
-	path->heard = false;
-	if (is_silent && bytes_have_moved(path, &life->at_check, peer->liveness.link_checks)) {
+	bool has_moved = is_silent && bytes_have_moved(path, &link->at_check, life->link_checks);
+	bool echo_is_late = is_probed && path->probes.echoed < link->awaited_echo;
+	if (echo_is_late && (path->heard || has_moved))
 		life->slow_until = peer->loop->now + peer_timeout(peer);
-		is_silent = false;
-	}
-	life->missed_checks = is_silent ? life->missed_checks + peer_is_alive : 0;
+	link->awaited_echo = path->probes.echoed + 1;
+	path->heard = false;
+	link->missed_checks = is_silent && !has_moved ? link->missed_checks + peer_is_alive : 0;
 	unsigned limit =
 		peer->loop->now < life->slow_until ? MAX_MISSED_CHECKS_IF_SLOW : MAX_MISSED_CHECKS;
-	if (life->missed_checks >= limit && !path_is_essential(path))
+	if (link->missed_checks >= limit && !path_is_essential(path))
 		path_fail(path, -ETIMEDOUT);
 }
 

@@ -27,7 +27,7 @@ struct silence_sample {
 /* path->liveness */
 struct path_liveness {
 	unsigned missed_checks; /* link checks in a row with a probe unanswered */
-	uint64_t slow_until;	/* the link has lately been alive only by its byte counts */
+	uint64_t awaited_echo;	/* the number of the probe that the last check has requested */
 	struct silence_sample at_tick, at_check;
 };
 
@@ -48,6 +48,7 @@ struct liveness {
 	struct timer link_check;
 	unsigned silent_checks;	  /* link checks in a row at which no link had been heard */
 	uint64_t silent_check_at; /* the time of the last such check */
+	uint64_t slow_until;	  /* a link has lately proved to be slow, and not dead */
 	bool got_keepalive;	  /* since the last link check */
 
 	bool control_ended;

@@ -256,6 +256,19 @@ static void on_keepalive(void *owner)
 	probe_all_links(peer);
 }
 
+/* Whether the peer's only link is busy, so that it may have starved the control connection's TCP
+ * keepalive. Keepalive fails half a timeout after a cut at the earliest, so a cut link is not busy.
+ */
+static bool has_busy_link(const struct peer *peer)
+{
+	const struct path *path = peer->paths.frame_paths[0];
+	struct link_progress now = {.received_ago = NEVER};
+	return path && link_ops(path->link)->progress &&
+	       link_ops(path->link)->progress(path->link, &now) &&
+	       ((peer->liveness.is_waiting && now.unacked > 0) ||
+		now.received_ago < peer_timeout(peer) / 2);
+}
+
 /* The control connection uses one NIC, and the failure of that NIC need not end the other links. A
  * process that leaves closes the connection with FIN. A process that exits with a keepalive byte
  * unread sends RST instead, so RST after a keepalive also counts as its death. */
@@ -263,8 +276,8 @@ static bool survives_control_loss(const struct peer *peer, int status)
 {
 	bool has_left = peer->control->got_fin ||
 			(status == -ECONNRESET && peer->liveness.silent_checks > 1);
-	return peer->paths.is_multipath && peer_is_up(peer) && paths_have_open_link(peer) &&
-	       !has_left && status != -EPROTO;
+	return peer_is_up(peer) && paths_have_open_link(peer) && !has_left && status != -EPROTO &&
+	       (peer->paths.is_multipath || has_busy_link(peer));
 }
 
 static void on_control_ended(void *owner, int status)

@@ -6,6 +6,8 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include "runtime/clock.h"
+
 /* Keepalive starts after half of the timeout, and sends three probes in the other half. The kernel
  * counts whole seconds. */
 int tcp_keep_alive(int fd, uint64_t timeout_ms)
@@ -27,6 +29,7 @@ bool tcp_count_bytes(int fd, struct link_progress *progress)
 	    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) < 0)
 		return false;
 	*progress = (struct link_progress){.received = info.tcpi_bytes_received,
+					   .received_ago = info.tcpi_last_data_recv * MILLISECOND,
 					   .acked = info.tcpi_bytes_acked,
 					   .unacked = (uint64_t)unacked,
 					   .has_unsent = info.tcpi_notsent_bytes > 0};

@@ -11,10 +11,11 @@ int tcp_keep_alive(int fd, uint64_t timeout_ms);
 
 /* Counts since the connection was made. */
 struct link_progress {
-	uint64_t received; /* bytes that have arrived from the peer's host */
-	uint64_t acked;	   /* bytes that the peer's host has acknowledged */
-	uint64_t unacked;  /* bytes that the kernel has taken and that are not in `acked` yet */
-	bool has_unsent;   /* some of those wait to be sent, so the provider may hold more */
+	uint64_t received;     /* bytes that have arrived from the peer's host */
+	uint64_t received_ago; /* nanoseconds since the last of those */
+	uint64_t acked;	       /* bytes that the peer's host has acknowledged */
+	uint64_t unacked;      /* bytes that the kernel has taken and that are not in `acked` yet */
+	bool has_unsent;       /* some of those wait to be sent, so the provider may hold more */
 };
 
 bool tcp_count_bytes(int fd, struct link_progress *progress);

@@ -1,7 +1,9 @@
 /* Live peers that are hard to hear: behind a slow cable, a slow callback or a firewall. */
+#include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "cables.h"
@@ -65,6 +67,36 @@ Scenario(slow_cable, no_congested_connectionless_link_fails)
 {
 	pair_open_shaped(2, slow_cable, "peer_timeout_ms=2000 nics=cable0+cable1 endpoint=rdm");
 	assert_write_ends(2 * PIECE);
+}
+
+/* Aborts the connection on both sides, as the kernel does when TCP keepalive gets no answer. */
+static void abort_control_connection(void)
+{
+	for (int fd = 0; fd < 1024; fd++) {
+		struct sockaddr_in remote = {0};
+
+		if (getpeername(fd, (struct sockaddr *)&remote, &(socklen_t){sizeof(remote)}) ==
+			    0 &&
+		    remote.sin_family == AF_INET &&
+		    ntohs(remote.sin_port) == pair.target->shared->port)
+			assert_ok(connect(fd, &(struct sockaddr){.sa_family = AF_UNSPEC},
+					  sizeof(struct sockaddr)));
+	}
+}
+
+Scenario(slow_cable, a_busy_link_outlives_the_control_connection)
+{
+	const uint8_t *data = pattern_new(PIECE, 1);
+	struct outcome *wrote;
+
+	pair_open_shaped(1, slow_cable, TIMEOUT);
+	wrote = start_write(data, PIECE, pair.key, 0);
+	turn_until(cable_bytes_sent(0) > PIECE / 8);
+	abort_control_connection();
+	turn_until(!has_control_connection());
+	assert_ends(wrote, 0);
+	assert_bytes(pair.target_memory, data, PIECE);
+	assert_nothing_went_down();
 }
 
 /* The target's kernel acknowledges each send, and some are always on their way. */

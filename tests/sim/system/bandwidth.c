@@ -55,6 +55,7 @@ bool bandwidth_progress(struct link *link, struct link_progress *progress)
 		ep->progress.received = bytes_sent(ep->other);
 		ep->progress.acked = bytes_sent(ep);
 	}
+	ep->progress.received_ago = clock_now() - min_u64(ep->other->busy_until, clock_now());
 	ep->progress.unacked = ep->bytes_queued - ep->progress.acked;
 	/* A write is queued part by part. */
 	ep->progress.has_unsent = ep->progress.unacked > 0 || !list_empty(&ep->rmas);

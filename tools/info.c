@@ -309,6 +309,8 @@ static void print_usability(const struct findings *findings, const char *label,
 		printf(LABEL "passed over: %s\n", label, finding->detail);
 	else if (finding_is_local(finding))
 		printf(LABEL "usable, and preferred for peers on this host\n", label);
+	else if (finding->kind == FABRT_FOUND_PROVIDER && !strcmp(finding->name, "socket"))
+		printf(LABEL "usable, as the last resort: it needs only the dialled port\n", label);
 	else if (finding == findings_best(findings, finding->kind))
 		printf(LABEL "usable, and preferred\n", label);
 	else

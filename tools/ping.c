@@ -36,7 +36,7 @@ struct pinger {
 	char error[1024];
 
 	/* Valid from STAGE_PINGING on. */
-	char provider[64], endpoint[16];
+	char provider[64], endpoint[16], fallback[512];
 	size_t local_rails, remote_rails;
 	uint64_t connect_ns, min_ns, max_ns;
 	struct latency round_trips;
@@ -118,6 +118,7 @@ static void save_connection(void *arg, const fabrt_connection_t *connection)
 
 	snprintf(pinger->provider, sizeof pinger->provider, "%s", connection->provider);
 	snprintf(pinger->endpoint, sizeof pinger->endpoint, "%s", connection->endpoint);
+	snprintf(pinger->fallback, sizeof pinger->fallback, "%s", connection->fallback);
 	pinger->local_rails = connection->rail_count;
 	pinger->remote_rails = connection->far_rail_count;
 }
@@ -197,6 +198,12 @@ static const char *advice_on_connect(int status)
 		return "compare 'fabrt --version' on both hosts";
 	case -EBUSY:
 		return "raise max_peers on the server, or wait until a peer has left";
+	case -EMFILE:
+	case -ENFILE:
+		return "raise the limit on open files (ulimit -n) on the side that has run out";
+	case -ENOMEM:
+	case -ENOBUFS:
+		return "free memory, or raise its limit, on the side that has run out";
 	case -ETIMEDOUT:
 	case -EHOSTDOWN:
 		return "check that the server turns its loop, and that no firewall blocks its port "
@@ -244,6 +251,8 @@ static void ping_report_connected(const struct pinger *pinger)
 	       pinger->address, (double)pinger->connect_ns / 1e6, pinger->provider,
 	       pinger->endpoint, pinger->local_rails, pinger->local_rails == 1 ? "" : "s",
 	       pinger->remote_rails);
+	if (pinger->fallback[0])
+		printf("not used: %s\n", pinger->fallback);
 	fflush(stdout);
 }
 
@@ -278,6 +287,8 @@ static void ping_report_json(const struct pinger *pinger)
 	if (pinger->stage == STAGE_PINGING) {
 		json_text(&json, "provider", pinger->provider);
 		json_text(&json, "endpoint", pinger->endpoint);
+		if (pinger->fallback[0])
+			json_text(&json, "fallback", pinger->fallback);
 		json_count(&json, "rails_here", pinger->local_rails);
 		json_count(&json, "rails_there", pinger->remote_rails);
 		json_real(&json, "connect_us", in_us(pinger->connect_ns));

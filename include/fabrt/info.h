@@ -77,6 +77,9 @@ typedef struct fabrt_connection {
 	size_t rail_count;
 	size_t far_rail_count; /**< The number of rails that the peer has. */
 	size_t link_count;     /**< The number of links that are up now. More open on demand. */
+	/** On the side that connected: one line that says which preferred providers are not used,
+	 * and why. Empty if there are none, and on the side that listened. */
+	const char *fallback;
 } fabrt_connection_t;
 
 typedef void (*fabrt_connection_fn)(void *arg, const fabrt_connection_t *connection);

@@ -70,16 +70,26 @@ static int report_reactors(const struct survey *survey, const char *options)
 	return rc;
 }
 
+static void report_excluded(const struct survey *survey, const struct transport *transport)
+{
+	survey_unusable(survey, &transport->offer,
+			fail(-ECANCELED, "the settings leave it out: set provider=auto"));
+}
+
 static void survey_providers(const struct survey *survey)
 {
-	struct transport local;
-	bool exists = local_discover(&local), is_allowed = allows_local(&survey->loop->settings);
-	if (exists && is_allowed)
+	const struct settings *settings = &survey->loop->settings;
+	struct transport local, last_resort;
+	bool has_local = local_discover(&local), has_socket = socket_discover(&last_resort);
+	if (has_local && allows_local(settings))
 		survey_transport(survey, &local, NULL, 0);
 	fabric_survey(survey);
-	if (exists && !is_allowed)
-		survey_unusable(survey, &local.offer,
-				fail(-ECANCELED, "the settings leave it out: set provider=auto"));
+	if (has_socket && allows_socket(settings))
+		survey_transport(survey, &last_resort, NULL, 0);
+	if (has_local && !allows_local(settings))
+		report_excluded(survey, &local);
+	if (has_socket && !allows_socket(settings))
+		report_excluded(survey, &last_resort);
 }
 
 static int report_providers(struct survey *survey, const char *options)
@@ -118,6 +128,7 @@ static void describe(struct peer *peer, fabrt_connection_fn fn, void *arg)
 		.rails = rails,
 		.rail_count = min_u64(set->count, MAX_RAILS),
 		.far_rail_count = peer->paths.remote_rails,
+		.fallback = peer->why,
 	};
 	for (size_t i = 0; i < connection.rail_count; i++)
 		rails[i] = set->at[i]->index;

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <poll.h>
+#include <stdio.h>
 
 #include "channel/channel.h"
 #include "core/resolver.h"
@@ -9,19 +10,35 @@
 #include "runtime/heap.h"
 #include "runtime/log.h"
 
-/* A listener with many pending connections evicts the slowest, which may be a real peer's. */
+/* The time between two addresses' connects, as RFC 8305 recommends. */
+#define ATTEMPT_DELAY (250 * MILLISECOND)
+/* How long all of libfabric's transports together may stay silent. TCP repeats a lost SYN after one
+ * second, which is just within this time. */
+#define FALLBACK_TIME (1100 * MILLISECOND)
+
 enum {
-	MAX_RETRIES = 4
+	/* A listener with many pending connections evicts the slowest, which may be a real peer's.
+	 */
+	MAX_RETRIES = 4,
+	/* More round trips than any provider needs to open a link. */
+	KEEPALIVES_BEFORE_FALLBACK = 4,
 };
 
 enum dial_state {
 	DIAL_IDLE,	 /* between two steps; the dial holds no resource */
 	DIAL_RESOLVING,	 /* holds `lookup` */
-	DIAL_CONNECTING, /* holds the socket of `connecting` */
+	DIAL_CONNECTING, /* holds the sockets of `attempts`, and `timer` */
 	DIAL_SENT_HELLO, /* holds `control` */
 	DIAL_SENT_PROOF, /* holds `control` */
 	DIAL_LINKING,	 /* the peer has the control connection, and is opening its first links */
+	DIAL_CONFIRMING, /* the same, but the links are overdue; see on_keepalive */
 	DIAL_STOPPED,
+};
+
+/* A TCP connect to one address. It is in progress while its fd is watched. */
+struct attempt {
+	struct watch watch;
+	struct dial *dial;
 };
 
 struct dial {
@@ -31,15 +48,24 @@ struct dial {
 	struct connect *connect;
 	struct address address;
 	struct ips ips;
-	unsigned ip_index;
+	unsigned first_ip;	 /* where connecting starts: the last address that has answered */
+	unsigned next_ip;	 /* the next address to connect to */
+	int connect_status;	 /* the best reason so far why no address has answered */
 	unsigned retries;	 /* after a reset during the handshake */
 	unsigned next_transport; /* the transports before this one have been tried */
 
 	struct lookup *lookup;
-	struct watch connecting;
+	struct attempt attempts[MAX_IPS]; /* by index in `ips` */
 	struct control *control;
-	struct timer
-		link_timeout; /* runs in DIAL_LINKING, if there is a transport to fall back to */
+	/* In DIAL_CONNECTING, starts the next attempt. In DIAL_LINKING, runs if there is a
+	 * transport to fall back to. */
+	struct timer timer;
+
+	uint64_t hello_sent_at;
+	uint64_t fallback_time_left; /* of FALLBACK_TIME */
+	unsigned keepalives;	     /* that the listener has answered in DIAL_CONFIRMING */
+	int remote_shortage;	     /* what the listener has reported on this connection; or 0 */
+	char why_fallback[ERROR_TEXT_SIZE]; /* why better transports are not used */
 };
 
 /* The operation of fabrt_connect. */
@@ -56,11 +82,27 @@ static void set_state(struct dial *dial, enum dial_state next)
 		[DIAL_CONNECTING] = BIT(DIAL_SENT_HELLO) | BIT(DIAL_IDLE),
 		[DIAL_SENT_HELLO] = BIT(DIAL_SENT_PROOF) | BIT(DIAL_IDLE),
 		[DIAL_SENT_PROOF] = BIT(DIAL_LINKING) | BIT(DIAL_IDLE),
-		[DIAL_LINKING] = BIT(DIAL_IDLE),
+		[DIAL_LINKING] = BIT(DIAL_CONFIRMING) | BIT(DIAL_IDLE),
+		[DIAL_CONFIRMING] = BIT(DIAL_IDLE),
 		[DIAL_STOPPED] = 0,
 	};
 	assert(may_become[dial->state] & BIT(next));
 	dial->state = next;
+}
+
+static void close_attempt(struct attempt *attempt)
+{
+	if (!attempt->watch.slot)
+		return;
+	loop_unwatch(attempt->dial->peer->loop, &attempt->watch);
+	socket_close(attempt->watch.fd);
+}
+
+static void stop_connecting(struct dial *dial)
+{
+	loop_timer_stop(dial->peer->loop, &dial->timer);
+	for (unsigned i = 0; i < dial->next_ip; i++)
+		close_attempt(&dial->attempts[i]);
 }
 
 /* Releases what the current state holds, and returns to DIAL_IDLE. */
@@ -72,15 +114,16 @@ static void abort_step(struct dial *dial)
 		lookup_abandon(dial->lookup);
 		break;
 	case DIAL_CONNECTING:
-		loop_unwatch(loop, &dial->connecting);
-		socket_close(dial->connecting.fd);
+		stop_connecting(dial);
 		break;
 	case DIAL_SENT_HELLO:
 	case DIAL_SENT_PROOF:
 		control_close(dial->control);
 		break;
 	case DIAL_LINKING:
-		loop_timer_stop(loop, &dial->link_timeout);
+	case DIAL_CONFIRMING:
+		loop_timer_stop(loop, &dial->timer);
+		dial->control->link_events = NULL;
 		break;
 	default:
 		return;
@@ -90,36 +133,57 @@ static void abort_step(struct dial *dial)
 
 /* ---- The control connection ---- */
 
-static int start_connecting(struct dial *dial)
+static int start_attempt(struct dial *dial, unsigned index)
 {
 	struct loop *loop = dial->peer->loop;
-	int fd = socket_connect(&dial->ips.at[dial->ip_index], loop->settings.peer_timeout_ms);
-	if (fd < 0)
-		return fd;
-	dial->connecting.fd = fd;
-	int rc = loop_watch(loop, &dial->connecting);
+	struct watch *watch = &dial->attempts[index].watch;
+	watch->fd = socket_connect(&dial->ips.at[index], loop->settings.peer_timeout_ms);
+	if (watch->fd < 0)
+		return watch->fd;
+	int rc = loop_watch(loop, watch);
 	if (rc < 0)
-		socket_close(fd);
-	else
-		set_state(dial, DIAL_CONNECTING);
+		socket_close(watch->fd);
 	return rc;
 }
 
-/* Connects to the current address or a later one. @status is why the previous try failed. */
-static void connect_next(struct dial *dial, int status)
+/* A shortage may have kept the right address from being tried. And "nobody listens on IPv4" helps
+ * the user more than "this host has no IPv6". */
+static void note_connect_failure(struct dial *dial, int status)
+{
+	if (status_is_shortage(status) ||
+	    (!status_is_shortage(dial->connect_status) && dial->connect_status != -ECONNREFUSED))
+		dial->connect_status = status;
+}
+
+/* Adds a connect to the next address. Drops the peer once every address has failed. */
+static void connect_next(struct dial *dial)
 {
 	if (peer_is_dropped(dial->peer))
 		return;
-	for (; dial->ip_index < dial->ips.count; dial->ip_index++) {
-		int rc = start_connecting(dial);
-		if (rc == 0)
-			return;
-		/* "Nobody listens on IPv4" helps the user more than "this host has no IPv6". */
-		if (status != -ECONNREFUSED)
-			status = rc;
+	while (dial->next_ip < dial->ips.count) {
+		int rc = start_attempt(dial, dial->next_ip++);
+		if (rc < 0) {
+			note_connect_failure(dial, rc);
+			continue;
+		}
+		if (dial->next_ip < dial->ips.count)
+			loop_timer(dial->peer->loop, &dial->timer, ATTEMPT_DELAY);
+		return;
 	}
+	for (unsigned i = 0; i < dial->next_ip; i++)
+		if (dial->attempts[i].watch.slot)
+			return;
+	int status = dial->connect_status;
 	peer_drop(dial->peer, status == -EAGAIN ? -EADDRNOTAVAIL : status, "%s",
 		  status == -ECONNREFUSED ? "nobody listens there" : status_text(status));
+}
+
+static void start_connecting(struct dial *dial)
+{
+	set_state(dial, DIAL_CONNECTING);
+	dial->next_ip = dial->first_ip;
+	dial->connect_status = dial->remote_shortage = 0;
+	connect_next(dial);
 }
 
 static void on_control_ended(void *owner, int status)
@@ -127,7 +191,7 @@ static void on_control_ended(void *owner, int status)
 	struct dial *dial = owner;
 	abort_step(dial);
 	if (status == -ECONNRESET && dial->retries++ < MAX_RETRIES)
-		connect_next(dial, status);
+		start_connecting(dial);
 	else if (status == -EPROTO)
 		peer_drop(dial->peer, status, "what listens there does not speak fabrt's protocol");
 	else
@@ -137,23 +201,60 @@ static void on_control_ended(void *owner, int status)
 
 /* ---- The first links ---- */
 
+static const char *remote_shortage_text(int status)
+{
+	return status == -EMFILE || status == -ENFILE ? "the listener is out of file descriptors"
+						      : "the listener is out of memory";
+}
+
+static const struct transport *current_transport(const struct dial *dial)
+{
+	return &dial->rails->transports[dial->next_transport - 1];
+}
+
+/* Logs why @provider is not used, and adds that to the text for fabrt_peer_describe. */
+static void note_fallback(struct dial *dial, const char *provider, const char *why)
+{
+	log_line(&dial->peer->loop->settings, LOG_WARN, "no link to peer %s comes up on %s: %s",
+		 dial->peer->address, provider, why);
+	size_t used = strlen(dial->why_fallback);
+	snprintf(dial->why_fallback + used, sizeof dial->why_fallback - used, "%s%s: %s",
+		 used ? "; " : "", provider, why);
+}
+
 /* Repeats the handshake on a new control connection, and offers only the remaining transports. */
-static void try_next_transport(struct dial *dial)
+static void try_next_transport(struct dial *dial, const char *why)
 {
 	struct peer *peer = dial->peer;
-	log_line(&peer->loop->settings, LOG_WARN, "no link to peer %s comes up on %s",
-		 peer->address, dial->rails->transports[dial->next_transport - 1].offer.provider);
+	note_fallback(dial, current_transport(dial)->offer.provider, why);
 	abort_step(dial);
 	liveness_close_control(peer);
 	paths_destroy(peer);
 	channel_discard_received(peer->channel);
-	connect_next(dial, 0);
+	start_connecting(dial);
+}
+
+static const char *why_no_link(const struct dial *dial, int status)
+{
+	if (dial->remote_shortage)
+		return remote_shortage_text(dial->remote_shortage);
+	if (dial->peer->paths.start_error)
+		return dial->peer->why;
+	if (status == -ECONNREFUSED)
+		return "the listener's rail cannot be reached (connection refused)";
+	return status == -ETIMEDOUT ? "the listener's rail does not answer" : status_text(status);
 }
 
 void dial_no_link(struct peer *peer, int status)
 {
+	struct dial *dial = peer->dial;
+	if (current_transport(dial)->uses_control && !peer->paths.start_error &&
+	    status_is_shortage(status))
+		dial->remote_shortage = status; /* the link has read the listener's report */
 	if (peer->paths.has_fallback) {
-		try_next_transport(peer->dial);
+		try_next_transport(dial, why_no_link(dial, status));
+	} else if (dial->remote_shortage) {
+		peer_drop(peer, dial->remote_shortage, "%s", why_no_link(dial, status));
 	} else if (peer->paths.start_error) {
 		error_set("%s", peer->why); /* peer_drop overwrites peer->why */
 		peer_drop(peer, peer->paths.start_error, "%s", error_text());
@@ -162,9 +263,76 @@ void dial_no_link(struct peer *peer, int status)
 	}
 }
 
-static void on_link_timeout(struct timer *timer)
+static void on_remote_shortage(void *owner, int status)
 {
-	paths_abandon(container_of(timer, struct dial, link_timeout)->peer);
+	struct peer *peer = owner;
+	peer->dial->remote_shortage = status;
+	if (peer->paths.has_fallback)
+		paths_abandon(peer);
+	else
+		peer_drop(peer, status, "%s", remote_shortage_text(status));
+}
+
+/* A link may be overdue only because either loop is busy, or the network is slow. Keepalives are
+ * delayed in the same way, so the dial falls back only after several have been answered in turn. */
+static void on_keepalive(void *owner)
+{
+	struct peer *peer = owner;
+	struct dial *dial = peer->dial;
+	if (dial->state != DIAL_CONFIRMING || peer_is_dropped(peer))
+		return;
+	if (++dial->keepalives < KEEPALIVES_BEFORE_FALLBACK)
+		control_send_keepalive(dial->control);
+	else
+		paths_abandon(peer);
+}
+
+/* A version 1 listener does not answer keepalives before it has a link. */
+static void handle_links_overdue(struct dial *dial)
+{
+	if (dial->peer->version < 2 || dial->peer->liveness.control_ended) {
+		paths_abandon(dial->peer);
+		return;
+	}
+	set_state(dial, DIAL_CONFIRMING);
+	dial->keepalives = 0;
+	control_send_keepalive(dial->control);
+}
+
+static void on_timer(struct timer *timer)
+{
+	struct dial *dial = container_of(timer, struct dial, timer);
+	if (dial->state == DIAL_CONNECTING)
+		connect_next(dial);
+	else if (!peer_is_dropped(dial->peer))
+		handle_links_overdue(dial);
+}
+
+/* The current transport gets an equal share of the fallback time, or more after a slow handshake.
+ * The local rail needs no short limit, since no firewall can make it silent. */
+static void start_link_timer(struct dial *dial)
+{
+	struct peer *peer = dial->peer;
+	uint64_t limit = peer_timeout(peer) / 3;
+	if (peer->version >= 2 && !current_transport(dial)->is_local) {
+		uint64_t share = dial->fallback_time_left /
+				 (dial->rails->transport_count - dial->next_transport);
+		dial->fallback_time_left -= share;
+		limit = min_u64(limit, max_u64(share, 2 * (clock_now() - dial->hello_sent_at)));
+	}
+	loop_timer(peer->loop, &dial->timer, limit);
+}
+
+/* Call when the listener has chosen the socket rail, before next_transport moves past it. */
+static void note_fabric_unused(struct dial *dial)
+{
+	const struct rails *rails = dial->rails;
+	if (rails->why_no_fabric[0])
+		note_fallback(dial, "libfabric", rails->why_no_fabric);
+	for (unsigned i = (unsigned)max_u64(dial->next_transport, rails->local_count);
+	     !rails->transports[i].uses_control; i++)
+		note_fallback(dial, rails->transports[i].offer.provider,
+			      "the listener lacks it, or cannot open it");
 }
 
 static void open_links(struct dial *dial, const struct welcome *welcome)
@@ -176,6 +344,8 @@ static void open_links(struct dial *dial, const struct welcome *welcome)
 		peer_drop_malformed(peer, "a provider that it was not offered");
 		return;
 	}
+	if (transport->uses_control)
+		note_fabric_unused(dial);
 	dial->next_transport = (unsigned)(transport - rails->transports) + 1;
 	bool has_fallback = welcome->has_fallback && dial->next_transport < rails->transport_count;
 	peer->paths.has_fallback = has_fallback;
@@ -184,11 +354,11 @@ static void open_links(struct dial *dial, const struct welcome *welcome)
 	if (rc == 0)
 		rc = paths_dial(peer, set, welcome);
 	if (rc < 0 && has_fallback)
-		try_next_transport(dial);
+		try_next_transport(dial, error_text());
 	else if (rc < 0)
 		peer_drop(peer, rc, "%s", error_text());
 	else if (has_fallback)
-		loop_timer(peer->loop, &dial->link_timeout, peer_timeout(peer) / 3);
+		start_link_timer(dial);
 }
 
 /* ---- The handshake ---- */
@@ -236,6 +406,8 @@ static void handle_refusal(struct dial *dial, int status)
 			  best->provider, best->connectionless ? "rdm" : "msg");
 	else if (status == -EBUSY)
 		peer_drop(peer, status, "it has reached its max_peers");
+	else if (status_is_shortage(status))
+		peer_drop(peer, status, "%s", remote_shortage_text(status));
 	else
 		peer_drop(peer, status, "it cannot take a peer (its log=warn says why): %s",
 			  status_text(status));
@@ -243,11 +415,14 @@ static void handle_refusal(struct dial *dial, int status)
 
 static void handle_welcome(struct dial *dial, const struct handshake *message)
 {
+	static const struct control_link_events link_events = {.keepalive = on_keepalive,
+							       .shortage = on_remote_shortage};
 	if (!control_verify(dial->control, PROVE_LISTENER, message->proof)) {
 		peer_drop(dial->peer, -EACCES, "it has not proved the secret");
 		return;
 	}
 	liveness_adopt_control(dial->peer, dial->control);
+	dial->control->link_events = &link_events;
 	set_state(dial, DIAL_LINKING);
 	open_links(dial, &message->welcome);
 }
@@ -272,19 +447,25 @@ static void on_connected(struct watch *watch, short events)
 	static const struct control_events control_events = {.message = on_message,
 							     .ended = on_control_ended};
 	(void)events;
-	struct dial *dial = container_of(watch, struct dial, connecting);
+	struct attempt *attempt = container_of(watch, struct attempt, watch);
+	struct dial *dial = attempt->dial;
 	int rc = socket_connected(watch->fd);
 	if (rc < 0 && rc != -ECONNRESET) {
-		abort_step(dial);
-		dial->ip_index++;
-		connect_next(dial, rc == -ETIMEDOUT ? -EHOSTDOWN : rc);
+		close_attempt(attempt);
+		note_connect_failure(dial, rc == -ETIMEDOUT ? -EHOSTDOWN : rc);
+		connect_next(dial);
 		return;
 	}
 	loop_unwatch(dial->peer->loop, watch);
+	stop_connecting(dial);
+	dial->first_ip = (unsigned)(attempt - dial->attempts);
+	dial->hello_sent_at = clock_now();
 	rc = control_open(dial->peer->loop, watch->fd, &control_events, dial, &dial->control);
 	set_state(dial, rc == 0 ? DIAL_SENT_HELLO : DIAL_IDLE);
 	if (rc == 0)
-		rc = control_send_hello(dial->control);
+		rc = control_send_hello(dial->control, true);
+	else
+		socket_close(watch->fd);
 	if (rc < 0)
 		on_control_ended(dial, rc);
 }
@@ -297,7 +478,7 @@ static void on_resolved(void *arg, int status, const struct ips *ips)
 	if (status < 0)
 		peer_drop(dial->peer, status, "%s", error_text());
 	else
-		connect_next(dial, 0);
+		start_connecting(dial);
 }
 
 /* ---- The operation ---- */
@@ -327,8 +508,11 @@ int dial_new(struct rails *rails, const char *text, struct dial **made)
 	*dial = (struct dial){.rails = rails,
 			      .connect = container_of(op, struct connect, op),
 			      .address = address,
-			      .connecting = {.events = POLLOUT, .ready = on_connected}};
-	timer_init(&dial->link_timeout, on_link_timeout);
+			      .fallback_time_left = FALLBACK_TIME};
+	for (unsigned i = 0; i < MAX_IPS; i++)
+		dial->attempts[i] =
+			(struct attempt){{.events = POLLOUT, .ready = on_connected}, dial};
+	timer_init(&dial->timer, on_timer);
 	*made = dial;
 	return 0;
 }
@@ -346,7 +530,7 @@ void dial_start(struct dial *dial, struct peer *peer, const fabrt_op_t *options)
 	address_format(&dial->address, peer->address);
 	op_accept(&dial->connect->op, options);
 	if (resolve_number(&dial->address, &dial->ips)) {
-		connect_next(dial, 0);
+		start_connecting(dial);
 		return;
 	}
 	int rc = lookup_start(peer->loop, &dial->address, on_resolved, dial, &dial->lookup);
@@ -365,6 +549,8 @@ void dial_stop(struct peer *peer)
 	loop_timer_stop(peer->loop, &dial->connect->op.timeout);
 	abort_step(dial);
 	set_state(dial, DIAL_STOPPED);
+	if (!peer_is_dropped(peer))
+		memcpy(peer->why, dial->why_fallback, sizeof peer->why);
 }
 
 void dial_report(struct peer *peer)

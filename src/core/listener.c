@@ -5,6 +5,7 @@
 #include "peer/socket.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
+#include "wire/bytes.h"
 
 enum {
 	MAX_PENDING = 256
@@ -13,19 +14,26 @@ enum {
 struct listener {
 	struct listen_socket socket; /* watches the listen epoll */
 	int fd;
+	int spare_fd; /* closed to make room for a refusal; negative if it could not be reopened */
 	uint16_t port;
 };
 
 /* A control connection whose dialler has not proved the secret yet. */
 struct pending {
-	struct pending_conn conn; /* is_handshaking once the hellos have been exchanged */
+	struct pending_conn conn; /* PENDING_SILENT until the hellos have been exchanged */
 	fabrt_t *rt;
 	struct control *control;
+	uint64_t nonce_start; /* the first bytes of the dialler's nonce */
 };
 
 static fabrt_t *runtime_of(struct acceptor *acceptor)
 {
 	return container_of(acceptor, fabrt_t, acceptor);
+}
+
+static struct listener *listener_at(struct list *node)
+{
+	return container_of(node, struct listener, socket.node);
 }
 
 /* ---- Pending connections ---- */
@@ -65,11 +73,25 @@ static void on_control_ended(void *owner, int status)
 	reject(owner, LOG_DEBUG, status_text(status));
 }
 
+/* Whoever has seen a tagged hello can replay it, but only one of the copies counts as tagged. */
+static bool is_replayed(const struct pending *pending)
+{
+	list_each (node, &pending->rt->acceptor.pending) {
+		const struct pending *other = container_of(node, struct pending, conn.node);
+		if (other->conn.stage == PENDING_TAGGED &&
+		    other->nonce_start == pending->nonce_start)
+			return true;
+	}
+	return false;
+}
+
 /* A dialler with no version in common also gets the hello, which tells it this side's versions. */
 static void handle_hello(struct pending *pending, const struct handshake *message)
 {
-	pending->conn.is_handshaking = true;
-	int rc = control_send_hello(pending->control);
+	pending->nonce_start = get_u64(message->hello.nonce);
+	bool is_tagged = control_hello_has_tag(pending->control, message) && !is_replayed(pending);
+	pending->conn.stage = is_tagged ? PENDING_TAGGED : PENDING_HANDSHAKING;
+	int rc = control_send_hello(pending->control, false);
 	if (rc < 0)
 		on_control_ended(pending, rc);
 	else if (!handshake_common_version(message))
@@ -90,6 +112,9 @@ static int choose_rails(struct rails *rails, const struct control *control,
 		rc = rails_get(rails, &rails->transports[i], &control->local, set);
 		if (rc == 0)
 			rc = rails_listen(rails, *set);
+		if (rc < 0)
+			log_line(&rails->loop->settings, LOG_WARN, "cannot offer %s to a peer: %s",
+				 rails->transports[i].offer.provider, error_text());
 		/* In a refusal, these two would mean no common provider and a wrong secret. */
 		if (rc == -ENODEV || rc == -EACCES)
 			rc = -EIO;
@@ -116,6 +141,30 @@ static void send_welcome(struct peer *peer, bool has_fallback)
 		peer_drop(peer, rc, "the handshake was cut short: %s", status_text(rc));
 }
 
+static void on_link_token(void *owner, const uint8_t *token)
+{
+	struct peer *peer = owner;
+	struct conn_request request = {
+		.rail = peer->paths.rails->at[0], .token = token, .len = LINK_TOKEN_SIZE};
+	paths_handle_conn_request(peer->peers, &request);
+	if (!paths_have_open_link(peer))
+		peer_drop_malformed(peer, "the token of its link");
+}
+
+/* On the socket rail, the connection request arrives on the control connection. */
+static void expect_link_token(struct peer *peer)
+{
+	static const struct control_link_events events = {.token = on_link_token};
+	const struct settings *settings = &peer->loop->settings;
+	peer->control->link_events = &events;
+	list_remove(&peer->accepting); /* the link needs no fd */
+	if (!wants_only_socket(settings))
+		log_line(settings, LOG_WARN,
+			 "peer %s uses provider=socket: it has not reached this side's rails, or "
+			 "shares no usable libfabric provider",
+			 peer->address);
+}
+
 static void handle_proof(struct pending *pending, const struct handshake *message)
 {
 	fabrt_t *rt = pending->rt;
@@ -135,15 +184,17 @@ static void handle_proof(struct pending *pending, const struct handshake *messag
 	}
 	acceptor_remove_pending(&rt->acceptor, &pending->conn);
 	heap_free(pending);
+	if (peer->paths.rails->transport->uses_control)
+		expect_link_token(peer);
 	send_welcome(peer, has_fallback);
 }
 
 static void on_message(void *owner, const struct handshake *message)
 {
 	struct pending *pending = owner;
-	if (message->type == HANDSHAKE_HELLO && !pending->conn.is_handshaking)
+	if (message->type == HANDSHAKE_HELLO && pending->conn.stage == PENDING_SILENT)
 		handle_hello(pending, message);
-	else if (message->type == HANDSHAKE_PROOF && pending->conn.is_handshaking)
+	else if (message->type == HANDSHAKE_PROOF && pending->conn.stage != PENDING_SILENT)
 		handle_proof(pending, message);
 	else
 		on_control_ended(pending, -EPROTO);
@@ -160,25 +211,57 @@ static int accept_connection(struct listen_socket *socket)
 	if (fd < 0)
 		return fd;
 	struct pending *pending = heap_alloc(sizeof *pending);
-	if (!pending) {
-		socket_close(fd);
-	} else if (control_open(&rt->loop, fd, &events, pending, &pending->control) < 0) {
+	int rc = pending ? control_open(&rt->loop, fd, &events, pending, &pending->control)
+			 : -ENOMEM;
+	if (rc < 0) {
 		heap_free(pending);
-	} else {
-		pending->rt = rt;
-		acceptor_add_pending(&rt->acceptor, &pending->conn);
-		control_read(pending->control);
+		control_refuse(fd, rc);
+		return 0;
 	}
+	pending->rt = rt;
+	acceptor_add_pending(&rt->acceptor, &pending->conn);
+	control_read(pending->control);
 	return 0;
 }
 
 /* ---- Out of fds ---- */
 
-/* While a peer waits for its first link, the next free fd is left for that link. */
+/* Any fd would do as the spare one. An epoll fd that nothing watches needs no file. */
+static void open_spare_fd(struct listener *listener)
+{
+	listener->spare_fd = socket_listen_epoll(listener->fd);
+}
+
+/* Uses the spare fd to accept the waiting connections, one at a time, and refuses each. */
+static void refuse_waiting(struct listener *listener, const struct settings *settings)
+{
+	socket_close_listen_epoll(listener->spare_fd);
+	int fd = 0;
+	for (int i = 0; i < MAX_PENDING && fd >= 0; i++) {
+		fd = socket_accept(listener->fd, settings->peer_timeout_ms);
+		if (fd >= 0)
+			control_refuse(fd, -EMFILE);
+	}
+	open_spare_fd(listener);
+	if (fd == -EAGAIN) {
+		listener->socket.failing_since = 0;
+		log_line(settings, LOG_WARN, "turning connections to port %d away: %s",
+			 listener->port, status_text(-EMFILE));
+	}
+}
+
+/* While a peer waits for its first link, the next free fd is left for that link. A shortage that
+ * lasts is reported to the waiting diallers, who would otherwise only time out. */
 static void on_out_of_fds(struct acceptor *acceptor)
 {
-	if (!list_empty(&runtime_of(acceptor)->peers.accepting) || !acceptor_evict(acceptor))
-		acceptor_pause(acceptor, ACCEPT_PAUSE);
+	if (list_empty(&runtime_of(acceptor)->peers.accepting) && acceptor_evict(acceptor))
+		return;
+	list_each (node, &acceptor->sockets) {
+		uint64_t since = listener_at(node)->socket.failing_since;
+		if (since && acceptor->loop->now - since >= acceptor->timeout / 4)
+			refuse_waiting(listener_at(node), &acceptor->loop->settings);
+	}
+	acceptor_pause(acceptor, ACCEPT_PAUSE);
 }
 
 /* Control connections have used the last fds. One must close, or no peer gets its link. */
@@ -201,15 +284,11 @@ const struct rail_events listener_rail_events = {on_conn_request, on_rail_out_of
 
 /* ---- Listening sockets ---- */
 
-static struct listener *listener_at(struct list *node)
-{
-	return container_of(node, struct listener, socket.node);
-}
-
 static void close_listener(struct listener *listener)
 {
 	acceptor_remove_socket(&listener->socket);
 	socket_close_listen_epoll(listener->socket.watch.fd);
+	socket_close_listen_epoll(listener->spare_fd);
 	socket_close(listener->fd);
 	heap_free(listener);
 }
@@ -225,6 +304,7 @@ static int watch_listener(fabrt_t *rt, int fd, uint16_t port)
 		return fail(epoll_fd, "cannot watch port %d: %s", port, status_text(epoll_fd));
 	}
 	*listener = (struct listener){.fd = fd, .port = port};
+	open_spare_fd(listener);
 	int rc = acceptor_add_socket(&rt->acceptor, &listener->socket, epoll_fd);
 	if (rc < 0)
 		close_listener(listener);

@@ -9,44 +9,57 @@
 #include "runtime/error.h"
 #include "runtime/heap.h"
 
-static void collect(const struct addrinfo *found, int family, uint16_t port, struct ips *ips)
+/* Adds the first address of @family at or after @found. Returns where to continue the search. */
+static const struct addrinfo *collect_next(const struct addrinfo *found, int family, uint16_t port,
+					   struct ips *ips)
 {
-	for (; found && ips->count < COUNT_OF(ips->at); found = found->ai_next) {
-		if (found->ai_family != family || found->ai_addrlen > sizeof(union ip))
-			continue;
-		union ip *ip = &ips->at[ips->count++];
-		*ip = (union ip){0};
-		memcpy(ip, found->ai_addr, found->ai_addrlen);
-		ip_unmap(ip);
-		ip_set_port(ip, port);
-	}
+	while (found && (found->ai_family != family || found->ai_addrlen > sizeof(union ip)))
+		found = found->ai_next;
+	if (!found || ips->count == COUNT_OF(ips->at))
+		return NULL;
+	union ip *ip = &ips->at[ips->count++];
+	*ip = (union ip){0};
+	memcpy(ip, found->ai_addr, found->ai_addrlen);
+	ip_unmap(ip);
+	ip_set_port(ip, port);
+	return found->ai_next;
 }
 
-/* Returns getaddrinfo's code. */
-static int look_up(const struct address *address, int flags, struct ips *ips)
+struct lookup_result {
+	int code;     /* getaddrinfo's */
+	int shortage; /* the status, if a lack of fds or memory caused the failure; else 0 */
+};
+
+/* Without an fd for its files, glibc may report an unknown name. Only errno shows the cause. */
+static struct lookup_result look_up(const struct address *address, int flags, struct ips *ips)
 {
 	struct addrinfo hints = {.ai_flags = flags, .ai_socktype = SOCK_STREAM}, *found;
+	errno = 0;
 	int code = getaddrinfo(address->host[0] ? address->host : "0.0.0.0", NULL, &hints, &found);
+	int cause = code == EAI_MEMORY ? -ENOMEM : -errno;
 	ips->count = 0;
 	if (code != 0)
-		return code;
-	collect(found, AF_INET, address->port, ips);
-	collect(found, AF_INET6, address->port, ips);
+		return (struct lookup_result){code, status_is_shortage(cause) ? cause : 0};
+	for (const struct addrinfo *v4 = found, *v6 = found; v4 || v6;) {
+		v4 = collect_next(v4, AF_INET, address->port, ips);
+		v6 = collect_next(v6, AF_INET6, address->port, ips);
+	}
 	freeaddrinfo(found);
-	return ips->count > 0 ? 0 : EAI_NONAME;
+	return (struct lookup_result){.code = ips->count > 0 ? 0 : EAI_NONAME};
 }
 
-static int status_of(const struct address *address, int code)
+static int status_of(const struct address *address, struct lookup_result result)
 {
-	if (code == 0)
+	if (result.code == 0)
 		return 0;
-	return fail(code == EAI_MEMORY ? -ENOMEM : -EHOSTUNREACH, "cannot resolve '%s': %s",
-		    address->host, gai_strerror(code));
+	return fail(result.shortage ? result.shortage : -EHOSTUNREACH, "cannot resolve '%s': %s",
+		    address->host,
+		    result.shortage ? status_text(result.shortage) : gai_strerror(result.code));
 }
 
 bool resolve_number(const struct address *address, struct ips *ips)
 {
-	return look_up(address, AI_NUMERICHOST, ips) == 0;
+	return look_up(address, AI_NUMERICHOST, ips).code == 0;
 }
 
 int resolve_blocking(const struct address *address, struct ips *ips)
@@ -63,7 +76,7 @@ struct lookup {
 	void *arg;
 	struct address address;
 	struct ips ips;
-	int code;
+	struct lookup_result result;
 };
 
 static void free_lookup(struct lookup *lookup)
@@ -79,14 +92,15 @@ static void deliver(struct posted_task *task)
 	bool wanted = lookup->loop != NULL;
 	pthread_mutex_unlock(&lookup->lock);
 	if (wanted)
-		lookup->done(lookup->arg, status_of(&lookup->address, lookup->code), &lookup->ips);
+		lookup->done(lookup->arg, status_of(&lookup->address, lookup->result),
+			     &lookup->ips);
 	free_lookup(lookup);
 }
 
 static void *run_lookup(void *arg)
 {
 	struct lookup *lookup = arg;
-	lookup->code = look_up(&lookup->address, 0, &lookup->ips);
+	lookup->result = look_up(&lookup->address, 0, &lookup->ips);
 	pthread_mutex_lock(&lookup->lock);
 	struct loop *loop = lookup->loop;
 	if (loop)

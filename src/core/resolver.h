@@ -1,12 +1,16 @@
-/* Turns a host into IP addresses, IPv4 first. */
+/* Turns a host into IP addresses, IPv4 first. The two families then alternate (RFC 8305). */
 #ifndef FABRT_CORE_RESOLVER_H
 #define FABRT_CORE_RESOLVER_H
 
 #include "runtime/loop.h"
 #include "wire/address.h"
 
+enum {
+	MAX_IPS = 8
+};
+
 struct ips {
-	union ip at[8];
+	union ip at[MAX_IPS];
 	unsigned count;
 };
 

@@ -7,6 +7,14 @@
 #include "peer/socket.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
+#include "wire/control.h"
+
+/* A dialler's nonce is this many random bytes, and then a tag: as many bytes of their MAC. */
+enum {
+	HELLO_TAG_SIZE = crypto_verify_16_BYTES
+};
+
+_Static_assert(NONCE_SIZE == 2 * HELLO_TAG_SIZE, "the tag is the second half of the nonce");
 
 _Static_assert(PROOF_SIZE == crypto_auth_BYTES && SECRET_KEY_SIZE == crypto_auth_KEYBYTES,
 	       "a proof is libsodium's MAC");
@@ -80,13 +88,34 @@ int control_send(struct control *control, struct handshake *message)
 	return socket_send(control->watch.fd, bytes, size);
 }
 
-int control_send_hello(struct control *control)
+static void compute_hello_tag(const struct control *control, const uint8_t nonce[NONCE_SIZE],
+			      uint8_t tag[HELLO_TAG_SIZE])
+{
+	uint8_t claim[1 + HELLO_TAG_SIZE] = {PROVE_HELLO}, mac[PROOF_SIZE];
+	memcpy(claim + 1, nonce, HELLO_TAG_SIZE);
+	crypto_auth(mac, claim, sizeof claim, control->loop->settings.secret_key);
+	memcpy(tag, mac, HELLO_TAG_SIZE);
+}
+
+bool control_hello_has_tag(const struct control *control, const struct handshake *hello)
+{
+	uint8_t expected[HELLO_TAG_SIZE];
+	compute_hello_tag(control, hello->hello.nonce, expected);
+	return crypto_verify_16(hello->hello.nonce + HELLO_TAG_SIZE, expected) == 0;
+}
+
+/* The listener's hello has no tag, since anyone could ask for one and guess the secret from it. */
+int control_send_hello(struct control *control, bool is_dialler)
 {
 	struct handshake message = {
 		.type = HANDSHAKE_HELLO,
 		.hello = {.oldest = WIRE_VERSION_OLDEST, .newest = WIRE_VERSION_NEWEST},
 	};
-	entropy_take(&control->loop->entropy, message.hello.nonce, NONCE_SIZE);
+	uint8_t *nonce = message.hello.nonce;
+	entropy_take(&control->loop->entropy, nonce, NONCE_SIZE);
+	control->is_dialler = is_dialler;
+	if (is_dialler)
+		compute_hello_tag(control, nonce, nonce + HELLO_TAG_SIZE);
 	return control_send(control, &message);
 }
 
@@ -94,17 +123,52 @@ int control_send_hello(struct control *control)
  * must be reported here. */
 void control_send_keepalive(struct control *control)
 {
-	int rc = socket_send(control->watch.fd, "", 1);
+	int rc = socket_send(control->watch.fd, &(uint8_t){CONTROL_KEEPALIVE}, 1);
 	if (rc < 0 && rc != -ENOBUFS)
 		control->events->ended(control->owner, rc);
 }
 
+void control_send_shortage(struct control *control, int status)
+{
+	if (control->version >= 2)
+		socket_send(control->watch.fd, &(uint8_t){control_shortage_encode(status)}, 1);
+}
+
+/* Reads the dialler's hello first, because a close with unread bytes would reset the connection. */
+void control_refuse(int fd, int status)
+{
+	uint8_t bytes[MAX_HANDSHAKE_SIZE];
+	struct handshake refusal = {.type = HANDSHAKE_REFUSAL, .refusal = status};
+	socket_receive(fd, bytes, sizeof bytes);
+	socket_send(fd, bytes, handshake_encode(bytes, &refusal));
+	socket_close(fd);
+}
+
+/* Only the last byte may be other than a keepalive. A shortage that arrives after the first link
+ * has come up is ignored, since the end of the connection follows. */
 static void handle_keepalives(struct control *control, size_t count)
 {
-	if (sodium_is_zero(control->buffer, count))
-		control->events->keepalive(control->owner);
-	else
+	const struct control_link_events *linking = control->link_events;
+	int shortage =
+		control->is_dialler ? control_shortage_decode(control->buffer[count - 1]) : 0;
+	if (!sodium_is_zero(control->buffer, shortage ? count - 1 : count))
 		control->events->ended(control->owner, -EPROTO);
+	else if (!shortage)
+		(linking ? linking->keepalive : control->events->keepalive)(control->owner);
+	else if (linking)
+		linking->shortage(control->owner, shortage);
+}
+
+/* The dialler sends nothing more until it has the listener's token. */
+static void handle_token_bytes(struct control *control, size_t count)
+{
+	control->received += count;
+	if (control->buffer[0] != CONTROL_TOKEN || control->received > CONTROL_TOKEN_SIZE) {
+		control->events->ended(control->owner, -EPROTO);
+	} else if (control->received == CONTROL_TOKEN_SIZE) {
+		control->received = 0;
+		control->link_events->token(control->owner, control->buffer + 1);
+	}
 }
 
 static void handle_handshake_bytes(struct control *control, size_t count)
@@ -134,6 +198,8 @@ void control_read(struct control *control)
 	control->got_fin = rc == 0;
 	if (rc <= 0)
 		control->events->ended(control->owner, rc < 0 ? rc : -ECONNRESET);
+	else if (control->link_events && control->link_events->token)
+		handle_token_bytes(control, (size_t)rc);
 	else if (control->events->keepalive)
 		handle_keepalives(control, (size_t)rc);
 	else
@@ -156,10 +222,8 @@ int control_open(struct loop *loop, int fd, const struct control_events *events,
 		 struct control **opened)
 {
 	struct control *control = heap_alloc_zeroed(sizeof *control);
-	if (!control) {
-		socket_close(fd);
+	if (!control)
 		return -ENOMEM;
-	}
 	control->loop = loop;
 	control->events = events;
 	control->owner = owner;
@@ -168,7 +232,7 @@ int control_open(struct loop *loop, int fd, const struct control_events *events,
 	if (rc == 0)
 		rc = loop_watch(loop, &control->watch);
 	if (rc < 0)
-		control_close(control);
+		heap_free(control);
 	else
 		*opened = control;
 	return rc;

@@ -245,12 +245,12 @@ void liveness_watch(struct peer *peer, uint32_t timeout_ms)
 static void on_keepalive(void *owner)
 {
 	struct peer *peer = owner;
-	if (!peer_is_up(peer) || !peer->paths.is_multipath)
-		return;
 	if (!peer->is_dialler) {
 		control_send_keepalive(peer->control);
 		return;
 	}
+	if (!peer_is_up(peer) || !peer->paths.is_multipath)
+		return;
 	peer->liveness.got_keepalive = true;
 	start_waiting(peer);
 	probe_all_links(peer);

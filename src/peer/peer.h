@@ -54,9 +54,9 @@ struct peer {
 	struct task teardown;
 	unsigned device_copies; /* in progress for this peer; teardown waits for them */
 	bool was_up;
-	bool keeps_rkeys; /* the peer may reach this side's memory even after teardown */
-	int status;	  /* why the peer was dropped */
-	char why[ERROR_TEXT_SIZE];
+	bool keeps_rkeys;	   /* the peer may reach this side's memory even after teardown */
+	int status;		   /* why the peer was dropped */
+	char why[ERROR_TEXT_SIZE]; /* that status as text; while up, why the dial fell back */
 	char address[ADDRESS_TEXT_SIZE];
 };
 

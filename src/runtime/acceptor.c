@@ -2,8 +2,13 @@
 
 #include <poll.h>
 
-/* Enough for a round trip across a continent. A real peer that is evicted dials again. */
-#define HANDSHAKE_GRACE (100 * MILLISECOND)
+/* How long a connection is safe from eviction. A flood can reach PENDING_HANDSHAKING, and real
+ * peers wait in the kernel behind it, so that time is short. A real peer that is evicted dials
+ * again. */
+static const uint64_t grace[] = {
+	[PENDING_HANDSHAKING] = 100 * MILLISECOND,
+	[PENDING_TAGGED] = 3 * SECOND,
+};
 
 enum {
 	MAX_ACCEPTS_PER_TURN = 32
@@ -50,15 +55,19 @@ static void on_expiry(struct timer *timer)
 	}
 }
 
+/* Returns the oldest connection of the lowest stage, among those whose grace has ended. */
 static struct pending_conn *choose_victim(struct acceptor *acceptor)
 {
-	if (list_empty(&acceptor->pending))
-		return NULL;
-	list_each (node, &acceptor->pending)
-		if (!pending_at(node)->is_handshaking)
-			return pending_at(node);
-	struct pending_conn *oldest = pending_at(acceptor->pending.next);
-	return oldest->accepted_at + HANDSHAKE_GRACE <= acceptor->loop->now ? oldest : NULL;
+	struct pending_conn *victim = NULL;
+	list_each (node, &acceptor->pending) {
+		struct pending_conn *conn = pending_at(node);
+		if (conn->stage == PENDING_SILENT)
+			return conn;
+		if (conn->accepted_at + grace[conn->stage] <= acceptor->loop->now &&
+		    (!victim || conn->stage < victim->stage))
+			victim = conn;
+	}
+	return victim;
 }
 
 bool acceptor_evict(struct acceptor *acceptor)
@@ -105,8 +114,13 @@ static void on_readable(struct watch *watch, short events)
 		return;
 	}
 	int rc = acceptor->ops->accept(socket);
-	if (rc < 0 && rc != -EAGAIN && rc != -ECONNABORTED)
+	if (rc == 0 || rc == -EAGAIN || rc == -ECONNABORTED) {
+		socket->failing_since = 0;
+	} else {
+		if (!socket->failing_since)
+			socket->failing_since = acceptor->loop->now;
 		acceptor->ops->out_of_fds(acceptor);
+	}
 	for (int i = 1; i < MAX_ACCEPTS_PER_TURN && rc == 0 && watch->slot &&
 			acceptor->pending_count < acceptor->max_pending;
 	     i++)
@@ -116,6 +130,7 @@ static void on_readable(struct watch *watch, short events)
 int acceptor_add_socket(struct acceptor *acceptor, struct listen_socket *socket, int fd)
 {
 	socket->acceptor = acceptor;
+	socket->failing_since = 0;
 	socket->watch = (struct watch){.fd = fd, .events = POLLIN, .ready = on_readable};
 	list_append(&acceptor->sockets, &socket->node);
 	return loop_watch(acceptor->loop, &socket->watch);

@@ -13,19 +13,26 @@
 
 struct acceptor;
 
+/* What a pending connection has shown so far. The acceptor evicts the lowest stage first, and gives
+ * a higher stage more time to finish. */
+enum pending_stage {
+	PENDING_SILENT,
+	PENDING_HANDSHAKING, /* has begun a valid handshake, which anyone can do */
+	PENDING_TAGGED,	     /* has begun it with a message that needs the secret */
+};
+
 /* The owner embeds this in its own state for the connection. */
 struct pending_conn {
 	struct list node;
 	uint64_t accepted_at;
-	/* Set by the owner once the connection has begun a valid handshake. The acceptor evicts
-	 * such a connection last, and only after it has had time to finish. */
-	bool is_handshaking;
+	enum pending_stage stage; /* set by the owner */
 };
 
 struct listen_socket {
 	struct list node;
 	struct acceptor *acceptor;
-	struct watch watch; /* its fd is readable when a connection waits */
+	struct watch watch;	/* its fd is readable when a connection waits */
+	uint64_t failing_since; /* when accept() began to fail for a waiting connection; or 0 */
 };
 
 struct acceptor_ops {

@@ -21,4 +21,10 @@ PRINTF_LIKE(1) __attribute__((cold)) int fail_errno(const char *format, ...);
 /* The text of a negative errno value. */
 const char *status_text(int status);
 
+/* Whether @status means that the process or its host is out of fds or memory. */
+static inline bool status_is_shortage(int status)
+{
+	return status == -EMFILE || status == -ENFILE || status == -ENOMEM || status == -ENOBUFS;
+}
+
 #endif

@@ -49,6 +49,7 @@ contract_variants += [
     local_env + {'FABRT_RMA': 'native', 'FABRT_REACTOR': 'epoll'},
     but_vast,
   ],
+  ['provider=socket', {'FABRT_PROVIDER': 'socket', 'IPATH_NO_BACKTRACE': '1'}, but_vast],
   ['provider=shm', {'FABRT_PROVIDER': 'shm', 'IPATH_NO_BACKTRACE': '1'}, but_vast],
 ]
 
@@ -77,6 +78,7 @@ contract_covering = [
   'rma=native reactor=epoll',
   'endpoint=rdm',
   'provider=local rma=native reactor=epoll',
+  'provider=socket',
   'provider=shm',
   'strict efa',
   'strict plain',

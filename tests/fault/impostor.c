@@ -124,7 +124,8 @@ void impostor_prove(struct impostor *impostor)
 	size_t len;
 
 	snprintf(offer->provider, sizeof(offer->provider), "%s",
-		 rails_are_local() ? "local" : endpoint_provider());
+		 rails_are_local() || rails_are_sockets() ? getenv("FABRT_PROVIDER")
+							  : endpoint_provider());
 	offer->connectionless = rails_are_connectionless();
 	len = handshake_encode(bytes, &proof);
 	transcribe(impostor, bytes, len - PROOF_SIZE);

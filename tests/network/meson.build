@@ -1,7 +1,8 @@
 network = executable('network',
   'liveness.c',
+  'reach.c',
   'shapes.c',
-  dependencies: harness_dep,
+  dependencies: fault_tools_dep,
 )
 
 # Most of a scenario's time is spent waiting for the network, so more jobs than cores pay.

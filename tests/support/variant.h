@@ -31,6 +31,12 @@ static inline bool rails_are_local(void)
 	return provider_is("local");
 }
 
+/* A peer's only link is its control connection. */
+static inline bool rails_are_sockets(void)
+{
+	return provider_is("socket");
+}
+
 static inline bool rails_are_strict(void)
 {
 	return getenv("STRICT_PROFILE") != NULL;
@@ -45,7 +51,8 @@ static inline void inject_no_errors(void)
 static inline bool rails_are_connectionless(void)
 {
 	return variant_is("FABRT_ENDPOINT", "rdm") ||
-	       !(rails_are_tcp() || rails_are_local() || provider_is("verbs"));
+	       !(rails_are_tcp() || rails_are_local() || rails_are_sockets() ||
+		 provider_is("verbs"));
 }
 
 /* Such rails have no wait fd, so the loop polls them at intervals. */
@@ -65,6 +72,8 @@ static inline unsigned rail_count(void)
 
 static inline bool rails_have_rma(void)
 {
+	if (rails_are_sockets())
+		return false;
 	return rails_are_strict() ? !provider_is("plain") : !rails_are_connectionless();
 }
 

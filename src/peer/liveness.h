@@ -41,14 +41,14 @@ struct liveness {
 	/* Silence is summed in tick periods, so a stall of this process adds only one period. */
 	uint64_t silence;
 	uint64_t silence_while_waiting;
-	bool has_extended; /* a stall of this process has already earned the peer more time */
 	uint64_t watch;	   /* the timeout of fabrt_peer_watch; or 0 */
+	bool has_extended; /* a stall of this process has already earned the peer more time */
 	bool watch_is_new; /* set during the current tick period, which adds no silence */
 
 	struct timer link_check;
-	unsigned silent_checks;	  /* link checks in a row at which no link had been heard */
-	uint64_t silent_check_at; /* the time of the last such check */
 	uint64_t slow_until;	  /* a link has lately proved to be slow, and not dead */
+	uint64_t silent_check_at; /* the last link check at which no link had been heard */
+	unsigned silent_checks;	  /* such checks in a row */
 	bool got_keepalive;	  /* since the last link check */
 
 	bool control_ended;

@@ -39,9 +39,10 @@ uint64_t bandwidth_transmit(struct endpoint *from, size_t len)
 
 static uint64_t bytes_sent(const struct endpoint *ep)
 {
-	if (ep->busy_until <= clock_now())
+	uint64_t time = byte_time(ep);
+	if (time == 0 || ep->busy_until <= clock_now())
 		return ep->bytes_queued;
-	return ep->bytes_queued - 1 - (ep->busy_until - clock_now() - 1) / byte_time(ep);
+	return ep->bytes_queued - 1 - (ep->busy_until - clock_now() - 1) / time;
 }
 
 /* As with a kernel, the counts advance even while the remote process is stalled. */

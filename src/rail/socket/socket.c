@@ -3,10 +3,8 @@
  *
  * Each side sends its link token, and then frames with a length prefix (wire/control.h). The
  * listener reads the dialler's token before the link exists, in peer/control.c. */
-#include <linux/sockios.h>
 #include <linux/tcp.h>
 #include <poll.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "rail/rail.h"
@@ -121,16 +119,7 @@ static bool get_tcp_info(const struct socket_link *link, struct tcp_info *info)
 
 static bool get_progress(struct link *base, struct link_progress *progress)
 {
-	const struct socket_link *link = socket_link_of(base);
-	struct tcp_info info;
-	int unacked;
-	if (!get_tcp_info(link, &info) || ioctl(link->watch.fd, SIOCOUTQ, &unacked) < 0)
-		return false;
-	*progress = (struct link_progress){.received = info.tcpi_bytes_received,
-					   .acked = info.tcpi_bytes_acked,
-					   .unacked = (uint64_t)unacked,
-					   .has_unsent = info.tcpi_notsent_bytes > 0};
-	return true;
+	return tcp_count_bytes(socket_link_of(base)->watch.fd, progress);
 }
 
 static void schedule_ack_check(struct socket_link *link)

@@ -258,6 +258,9 @@ void dial_no_link(struct peer *peer, int status)
 	} else if (peer->paths.start_error) {
 		error_set("%s", peer->why); /* peer_drop overwrites peer->why */
 		peer_drop(peer, peer->paths.start_error, "%s", error_text());
+	} else if (status_is_shortage(status)) {
+		peer_drop(peer, status, "this process cannot set up the link: %s",
+			  status_text(status));
 	} else {
 		peer_drop_disconnected(peer, status);
 	}

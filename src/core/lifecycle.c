@@ -74,8 +74,6 @@ static void close_connections(struct peer *peer)
 {
 	if (peer->was_up && peer->status == -ECANCELED)
 		dispatch_final_send(peer);
-	if (!peer->was_up && !peer->is_dialler && status_is_shortage(peer->status))
-		control_send_shortage(peer->control, peer->status);
 	dial_stop(peer);
 	peer_set_state(peer, PEER_CLOSING);
 	paths_close(peer);

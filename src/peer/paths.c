@@ -251,8 +251,8 @@ static void end_attempt(struct path *path)
 	if (peer->state != PEER_DIALLING)
 		schedule_reconnect(path);
 	else if (path->status != -ECONNREFUSED && path->failures < MAX_TRIES_WHILE_DIALLING &&
-		 !peer->paths.start_error && !peer->paths.is_abandoned &&
-		 !peer->paths.rails->transport->uses_control)
+		 !status_is_shortage(path->status) && !peer->paths.start_error &&
+		 !peer->paths.is_abandoned && !peer->paths.rails->transport->uses_control)
 		open_link(path);
 	paths_changed(peer);
 	if (peer->state == PEER_DIALLING && peer->paths.links == 0)

@@ -35,6 +35,9 @@ void peer_drop(struct peer *peer, int status, const char *format, ...)
 	va_end(arguments);
 	log_line(&peer->loop->settings, status == -ECANCELED ? LOG_INFO : LOG_WARN,
 		 "dropping peer %s: %s", peer->address, peer->why);
+	/* Sent at once, or the dialler could use up its tries for a link before it learns why. */
+	if (peer->state == PEER_ACCEPTING && status_is_shortage(status))
+		control_send_shortage(peer->control, status);
 	peer_set_state(peer, PEER_DROPPED);
 	peer->status = status;
 	peer->peers->open--;

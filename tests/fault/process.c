@@ -129,8 +129,14 @@ void limit_memory(pid_t pid, size_t spare)
 	set_soft_limit(pid, RLIMIT_DATA, status_bytes(pid, "VmData:") + spare);
 }
 
+void limit_address_space(pid_t pid, size_t spare)
+{
+	set_soft_limit(pid, RLIMIT_AS, status_bytes(pid, "VmSize:") + spare);
+}
+
 void lift_limits(pid_t pid)
 {
+	set_soft_limit(pid, RLIMIT_AS, limit_of(pid, RLIMIT_AS).rlim_max);
 	set_soft_limit(pid, RLIMIT_NOFILE, limit_of(pid, RLIMIT_NOFILE).rlim_max);
 	set_soft_limit(pid, RLIMIT_DATA, limit_of(pid, RLIMIT_DATA).rlim_max);
 }

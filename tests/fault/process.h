@@ -21,6 +21,8 @@ void need_fds(size_t count);
 /* Until lift_limits, the process can get only this many more fds, or bytes. */
 void limit_fds(pid_t pid, size_t spare);
 void limit_memory(pid_t pid, size_t spare);
+/* A limit that covers shared mappings too. The stack cannot grow past it either. */
+void limit_address_space(pid_t pid, size_t spare);
 void lift_limits(pid_t pid);
 
 #endif

@@ -77,6 +77,7 @@ system_sources = files(
   'rail/fabric/packets.c',
   'rail/fabric/progress.c',
   'rail/fabric/provider.c',
+  'rail/fabric/tcp_faults.c',
   'rail/fabric/tcp_guard.c',
   'rail/fabric/tcp_sockets.c',
   'rail/local/hello.c',

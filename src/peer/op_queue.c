@@ -39,6 +39,10 @@ static const char *explain_status(int status)
 		       "NIC";
 	case -EIO:
 		return "a device has failed to copy or sync: log=warn on its side says why";
+	case -EFAULT:
+		return "the memory is gone on one side, as when a mapped file is truncated";
+	case -ECONNABORTED:
+		return "every link that carried it has broken: is the peer's memory still mapped?";
 	case -EBUSY:
 		return "it holds its max_requests of unanswered calls";
 	case -ETIMEDOUT:

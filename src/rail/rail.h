@@ -59,6 +59,7 @@ struct device_range {
 
 enum {
 	POST_CONTEXT_SIZE = 8 * sizeof(void *), /* that of libfabric's struct fi_context2 */
+	TRAILER_SIZE = 8,			/* see fabric/tcp_faults.h */
 	LINK_SENT = 1,				/* see rail_ops.send */
 };
 
@@ -80,8 +81,17 @@ struct rma_request {
 	const struct mr *mr;   /* covers `local`; needed only if caps->pins */
 	uint64_t key, address; /* of the remote memory */
 	bool is_write;
-	bool high_pps; /* FABRT_HIGH_PPS */
-	bool batches;  /* the request may share the doorbell of the next one */
+	bool high_pps;	 /* FABRT_HIGH_PPS */
+	bool batches;	 /* the request may share the doorbell of the next one */
+	bool is_checked; /* the peer has wire version 2, so the rail may check a read's trailer */
+	/* Set by the rail: the link has broken because this request's memory, on either side, is
+	 * gone. Posting the request again would break the next link too. */
+	bool has_faulted;
+	struct {
+		bool is_read;
+		uint16_t offset;
+		uint8_t bytes[TRAILER_SIZE];
+	} trailer; /* private to the rail */
 };
 
 /* ---- Links ---- */
@@ -180,6 +190,9 @@ struct rail_ops {
 	/* @more is FI_MORE: the rail may delay the request until the link gets a post without
 	 * @more, or is closed. */
 	int (*post_rma)(struct link *link, struct rma_request *request, bool more);
+	/* Optional. Returns false if the local memory of @request is gone, as after the truncation
+	 * of a mapped file. The caller must then not post the request. */
+	bool (*is_mapped)(const struct rma_request *request);
 
 	/* Optional, for a link that is up: what the kernel knows about its bytes, including those
 	 * of posts that have not completed. May cost a system call. Returns false if it cannot

@@ -18,6 +18,9 @@ enum {
 	/* How many transfers with full paths are skipped, in search of one that uses other paths.
 	 */
 	MAX_SKIPPED = 16,
+	/* A transfer fails once this many links in a row have broken under it. On tcp, memory that
+	 * is gone at the target breaks each link, and nothing reports the cause. */
+	MAX_LINKS_LOST = 8,
 };
 
 /* A batch starts only if all of it would fit. Otherwise each completion would make room for one
@@ -40,6 +43,7 @@ static bool has_room(const struct rma_path *rma, size_t len, bool batches)
 
 static void finish(struct piece *piece)
 {
+	piece->transfer->links_lost = 0;
 	import_piece_done(piece->import);
 	piece_finish(piece, 0);
 }
@@ -242,7 +246,13 @@ static void queue_piece(struct transfer *transfer, struct import *import, struct
 		.is_write = transfer->is_write,
 		.high_pps = transfer->high_pps,
 		.batches = is_batched(transfer),
+		.is_checked = peer->version >= 2,
 	};
+	if (rail->ops->is_mapped && !rail->ops->is_mapped(&piece->request)) {
+		piece_free(peer, piece);
+		transfer_fail(transfer, -EFAULT);
+		return;
+	}
 	if (rail->caps->pins && get_local_mr(piece, rail) < 0) {
 		log_line(&peer->loop->settings, LOG_WARN, "emulating a transfer: %s", error_text());
 		piece_free(peer, piece);
@@ -336,6 +346,19 @@ void native_link_closed(struct path *path)
 		list_move(&rma->in_flight, node);
 }
 
+static void count_loss(const struct piece *piece)
+{
+	struct transfer *transfer = piece->transfer;
+	uint64_t now = transfer->op.peer->loop->now;
+	if (piece->path->path->rail->ops->is_mapped)
+		transfer->links_lost += transfer->lost_at != now;
+	transfer->lost_at = now;
+	if (piece->request.has_faulted)
+		transfer_fail(transfer, -EFAULT);
+	else if (transfer->links_lost >= MAX_LINKS_LOST)
+		transfer_fail(transfer, -ECONNABORTED);
+}
+
 void native_repost(struct path *path)
 {
 	struct list *node;
@@ -343,6 +366,7 @@ void native_repost(struct path *path)
 		struct piece *piece = piece_at(node);
 		import_piece_done(piece->import);
 		piece->import = NULL;
+		count_loss(piece);
 		piece_lost(piece);
 	}
 	peer_schedule_send(path->peer);

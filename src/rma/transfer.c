@@ -345,8 +345,8 @@ static void init_transfer(struct transfer *transfer, bool is_write, const fabrt_
 {
 	list_init(&transfer->node);
 	list_init(&transfer->lost);
-	transfer->next_span = transfer->pieces = 0;
-	transfer->effects = 0;
+	transfer->next_span = transfer->pieces = transfer->links_lost = 0;
+	transfer->effects = transfer->lost_at = 0;
 	transfer->notify_value = options->notify;
 	transfer->notify = options->flags & FABRT_NOTIFY ? NOTIFY_WAITING : NOTIFY_NONE;
 	transfer->notifies_with_last = false;

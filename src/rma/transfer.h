@@ -28,9 +28,11 @@ struct transfer {
 	uint32_t span_count;
 	uint32_t next_span; /* the first that the cursor has not reached */
 	struct cursor cursor;
-	struct list lost; /* pieces of a failed link, which the cursor takes next */
-	uint32_t pieces;  /* in flight */
-	uint64_t effects; /* records and pieces that have been posted and not refused */
+	struct list lost;    /* pieces of a failed link, which the cursor takes next */
+	uint32_t pieces;     /* in flight */
+	uint64_t effects;    /* records and pieces that have been posted and not refused */
+	uint32_t links_lost; /* with its native pieces, since such a piece last finished */
+	uint64_t lost_at;
 	uint64_t notify_value;
 	enum notify_state notify;
 	bool notifies_with_last; /* by RECORD_NOTIFY_LAST, right behind the last piece */

@@ -9,6 +9,7 @@
 #include "rail/fabric/memory.h"
 #include "rail/fabric/packets.h"
 #include "rail/fabric/progress.h"
+#include "rail/fabric/tcp_faults.h"
 #include "rail/fabric/tcp_guard.h"
 #include "rail/fabric/tcp_sockets.h"
 #include "runtime/error.h"
@@ -455,7 +456,8 @@ static const struct rail_ops in_place_ops = {
 	.close_link = progress_close_link,
 	.receive = post_receive_in_place,
 	.send = post_send_in_place,
-	.post_rma = post_rma,
+	.post_rma = tcp_faults_post_rma,
+	.is_mapped = tcp_faults_is_mapped,
 	.progress = count_bytes,
 };
 
@@ -494,6 +496,8 @@ int connected_rail_open(struct loop *loop, const struct query *query, const stru
 	int rc = fabric_open(fabric, loop, query, info);
 	if (rc == 0)
 		rc = fabric_set_limits(fabric, max_size, max_size);
+	if (rc == 0 && query->provider->uses_sockets)
+		rc = tcp_faults_open(fabric);
 	if (rc == 0)
 		rc = open_eq(rail);
 	if (rc == 0)

@@ -119,6 +119,7 @@ int fabric_open(struct fabric *fabric, struct loop *loop, const struct query *qu
 void fabric_close(struct fabric *fabric)
 {
 	packets_destroy(fabric);
+	CLOSE_IF_OPEN(fabric->trailer_mr);
 	CLOSE_IF_OPEN(fabric->cq);
 	CLOSE_IF_OPEN(fabric->domain);
 	CLOSE_IF_OPEN(fabric->eq);

@@ -4,7 +4,7 @@
  *   connected.c, connectionless.c  implement struct rail_ops for FI_EP_MSG and for FI_EP_RDM
  *   progress.c                     reads completions, and ends links
  *   fabric.c                       opens the domain and the completion queue
- *   packets.c                      copies frames through registered buffers
+ *   packets.c, tcp_faults.c        copy frames through registered buffers; check reads on tcp
  *   link.c, memory.c               post on an endpoint; register memory
  *   av.c, tcp_guard.c, location.c  the address vector; the tcp provider's port; a NIC's PCI address
  *   provider.c, tcp_sockets.c      the table of providers; finding the tcp provider's sockets
@@ -61,6 +61,7 @@ struct fabric {
 	size_t cq_size, cq_reserved;
 	uint64_t write_flags, high_pps_flag;
 	struct list registrations;
+	struct fid_mr *trailer_mr; /* only on a connected tcp rail: see tcp_faults.h */
 
 	struct poller poller;
 	struct watch cq_watch;

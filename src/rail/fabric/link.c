@@ -126,15 +126,19 @@ static ssize_t write_or_read(struct fabric_link *link, struct rma_request *reque
 {
 	const struct fabric *fabric = fabric_of(link->link.rail);
 	const struct registration *mr = request->mr ? request->mr->registration : NULL;
-	void *descriptor = mr ? mr->descriptor : NULL;
-	struct iovec local = {address_plus(request->local, mr ? mr->bias : 0), request->len};
-	struct fi_rma_iov remote = {request->address, request->len, request->key};
-	struct fi_msg_rma message = {.msg_iov = &local,
-				     .desc = &descriptor,
-				     .iov_count = 1,
+	void *descriptors[2] = {mr ? mr->descriptor : NULL};
+	struct iovec local[2] = {{address_plus(request->local, mr ? mr->bias : 0), request->len},
+				 {request->trailer.bytes, TRAILER_SIZE}};
+	struct fi_rma_iov remote[2] = {{request->address, request->len, request->key},
+				       {request->trailer.offset, TRAILER_SIZE, TRAILER_RKEY}};
+	size_t first = request->trailer.is_read && request->len == 0;
+	size_t count = 1 + request->trailer.is_read - first;
+	struct fi_msg_rma message = {.msg_iov = local + first,
+				     .desc = descriptors,
+				     .iov_count = count,
 				     .addr = link->to,
-				     .rma_iov = &remote,
-				     .rma_iov_count = 1,
+				     .rma_iov = remote + first,
+				     .rma_iov_count = count,
 				     .context = &request->post};
 	if (!request->is_write)
 		return fi_readmsg(link->ep, &message, FI_COMPLETION);

@@ -20,6 +20,20 @@ struct tx_queue {
 	bool last_post_failed;
 };
 
+/* The rkey of the table of trailers. Every other rkey has its top bit clear. */
+#define TRAILER_RKEY (UINT64_C(1) << 63)
+
+/* The state of tcp_faults.c. */
+struct link_faults {
+	struct timer timer; /* runs while reads with trailers are outstanding */
+	unsigned next_offset;
+	bool has_read;	 /* a read has completed since the timer last fired */
+	bool is_testing; /* @test, the read of a trailer alone, is outstanding */
+	bool is_suspect; /* bytes have arrived since @test was posted, but no read has completed */
+	uint64_t received; /* by the socket, when @test was posted */
+	struct rma_request test;
+};
+
 /* A link passes through these states in order. */
 enum fabric_link_state {
 	LINK_OPEN,
@@ -33,6 +47,7 @@ struct fabric_link {
 	enum fabric_link_state state;
 	struct list node; /* in one of the rail's lists of links that are ending */
 	int failure;	  /* the first error, or 0 */
+	bool is_corrupt;  /* later completions may come from a damaged stream, and are dropped */
 	uint64_t linger_until;
 
 	struct fid_ep *ep;
@@ -41,6 +56,7 @@ struct fabric_link {
 	unsigned rma_posts, reads; /* outstanding; the first count includes the second */
 	unsigned injected;	   /* since the last completion of a send */
 	bool may_batch;		   /* allows FI_MORE, and several RMA posts at once */
+	struct link_faults faults;
 
 	/* Only if frames are copied through packets: */
 	struct list packets;	/* posted on the endpoint */

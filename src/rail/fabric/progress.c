@@ -5,6 +5,7 @@
 
 #include "rail/fabric/abi.h"
 #include "rail/fabric/packets.h"
+#include "rail/fabric/tcp_faults.h"
 #include "runtime/backoff.h"
 
 #define MIN_POLL_INTERVAL (50 * MICROSECOND)
@@ -28,6 +29,9 @@ static void complete(struct fabric *fabric, struct post *post, size_t len, int s
 	if (!post)
 		return; /* from fi_inject, or from remote CQ data, which fabrt never sends */
 	struct fabric_link *link = post->link ? fabric_link_of(post->link) : NULL;
+	if (link && post->role == ROLE_RMA && fabric->trailer_mr)
+		status = tcp_faults_check(link, container_of(post, struct rma_request, post),
+					  status);
 	if (link && status < 0)
 		fabric_link_break(link, status);
 	if (post->role == ROLE_PACKET_IN || !link) {
@@ -39,7 +43,7 @@ static void complete(struct fabric *fabric, struct post *post, size_t len, int s
 	link->may_batch |= status == 0 && post->role == ROLE_RMA;
 	if (post->role == ROLE_PACKET_OUT)
 		packet_sent(fabric, container_of(post, struct packet, post));
-	else if (status == 0 && link->state == LINK_OPEN)
+	else if (status == 0 && link->state == LINK_OPEN && !link->is_corrupt)
 		post->done(post, len);
 	if (link->state == LINK_RELEASED)
 		fabric->endpoint_ops->release(link);
@@ -91,6 +95,7 @@ void progress_close_link(struct link *link)
 {
 	struct fabric *fabric = fabric_of(link->rail);
 	struct fabric_link *own = fabric_link_of(link);
+	loop_timer_stop(fabric->loop, &own->faults.timer);
 	own->state = LINK_LINGERING;
 	own->linger_until = fabric->loop->now + LINGER;
 	list_move(&fabric->closing, &own->node);

@@ -43,7 +43,6 @@ struct msg_request {
 struct msg_link {
 	struct fabric_link base;
 	struct tx_queue queue;
-	size_t receives; /* packets, each with an entry reserved in the completion queue */
 	struct msg_request *request; /* that the link will accept, until it is started; or NULL */
 	/* If the provider uses sockets: the link's socket once it is connected, or else -1. */
 	int fd, fd_guess;
@@ -101,6 +100,7 @@ static int open_endpoint(struct fabric *fabric, struct msg_link *link, struct fi
 		info->tx_attr->inject_size = 0;
 	link->fd_guess = link->request ? link->request->fd_guess : fabric_next_fd(fabric);
 	struct fid_ep *ep;
+	errno = 0; /* see fabric_fail */
 	int rc = fi_endpoint(fabric->domain, info, &ep, &link->base);
 	if (rc < 0)
 		return fabric_fail(rc, "open an endpoint");
@@ -163,8 +163,7 @@ static int new_link(struct rail *rail, struct conn_request *request, struct link
 	return rc;
 }
 
-/* Receives reserve their completion queue entries for the life of the link. A quarter of the queue
- * is left to sends and RMA. */
+/* A quarter of the completion queue is left to sends and RMA. */
 static int post_receives(struct fabric *fabric, struct msg_link *link)
 {
 	if (fabric->provider->sends_in_place)
@@ -172,9 +171,25 @@ static int post_receives(struct fabric *fabric, struct msg_link *link)
 	size_t count = min_u64(LINK_RECEIVES, fabric->info->rx_attr->size);
 	if (fabric->cq_reserved + count > fabric->cq_size - fabric->cq_size / 4)
 		return fail(-EBUSY, "the rail's completion queue has no room for another link");
-	link->receives = count;
-	fabric->cq_reserved += count;
+	link->base.wanted_receives = (unsigned)count;
 	return packets_post_receives(fabric, &link->base, count);
+}
+
+/* Further receives may fill only half of the completion queue, to leave room for new links. Without
+ * them the peer's NIC retries its sends, so a failure here costs only speed.
+ *
+ * verbs cannot cancel a receive. So a link gives back each spare one when a frame has used it. */
+static void expect_frames(struct link *base, size_t bytes)
+{
+	struct fabric *fabric = fabric_of(base->rail);
+	struct fabric_link *link = fabric_link_of(base);
+	size_t frames = (bytes + fabric->caps.max_frame - 1) / fabric->caps.max_frame;
+	link->wanted_receives =
+		(unsigned)min_u64(LINK_RECEIVES + frames, fabric->info->rx_attr->size);
+	while (link->receives < link->wanted_receives && !link->failure &&
+	       fabric->cq_reserved < fabric->cq_size / 2 &&
+	       packets_post_receives(fabric, link, 1) == 0)
+		continue;
 }
 
 static int accept_link(struct msg_rail *rail, struct msg_link *link, const uint8_t *token,
@@ -251,7 +266,7 @@ static bool shut_link(struct fabric_link *link)
 static void release_link(struct fabric_link *base)
 {
 	struct msg_link *link = container_of(base, struct msg_link, base);
-	fabric_of(base->link.rail)->cq_reserved -= link->queue.posts + link->receives;
+	fabric_of(base->link.rail)->cq_reserved -= link->queue.posts + base->receives;
 	packets_reclaim(base);
 	heap_free(link);
 }
@@ -472,6 +487,7 @@ static const struct rail_ops packet_ops = {
 	.close_link = progress_close_link,
 	.receive = link_post_receive,
 	.send = packets_send_frame,
+	.expect_frames = expect_frames,
 	.post_rma = post_rma,
 };
 

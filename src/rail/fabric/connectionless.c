@@ -160,16 +160,35 @@ static void close_endpoint(struct rdm_rail *rail)
 
 static int post_receives(struct fabric *fabric)
 {
-	fabric->cq_reserved =
-		min_u64(min_u64(SHARED_RECEIVES, fabric->info->rx_attr->size), fabric->cq_size / 2);
-	return packets_post_receives(fabric, NULL, fabric->cq_reserved);
+	size_t count = min_u64(SHARED_RECEIVES, fabric->info->rx_attr->size);
+	fabric->cq_reserved = 0;
+	return packets_post_receives(fabric, NULL, min_u64(count, fabric->cq_size / 2));
+}
+
+/* rxm leaves pointers to a closed endpoint's objects in the completion queue, and fi_trywait would
+ * follow them. So an endpoint that fails to open takes the queue with it. */
+static void discard_endpoint(struct rdm_rail *rail)
+{
+	struct fabric *fabric = &rail->base;
+	close_endpoint(rail);
+	loop_unwatch(fabric->loop, &fabric->cq_watch);
+	CLOSE_IF_OPEN(fabric->cq);
+	packets_destroy(fabric);
+}
+
+static int replace_cq(struct fabric *fabric)
+{
+	int rc = fabric_open_cq(fabric);
+	return rc < 0 ? rc : progress_watch_cq(fabric);
 }
 
 static int open_endpoint(struct fabric *fabric, struct fi_info *info)
 {
 	struct rdm_rail *rail = rdm_rail_of(&fabric->rail);
+	int rc = fabric->cq ? 0 : replace_cq(fabric);
 	int fd_guess = fabric_next_fd(fabric);
-	int rc = enable_endpoint(rail, info);
+	if (rc == 0)
+		rc = enable_endpoint(rail, info);
 	if (rc == 0)
 		rc = set_limits(rail);
 	if (rc == 0)
@@ -181,7 +200,7 @@ static int open_endpoint(struct fabric *fabric, struct fi_info *info)
 	if (rc == 0)
 		rc = post_receives(fabric);
 	if (rc < 0)
-		close_endpoint(rail);
+		discard_endpoint(rail);
 	else if (fabric->provider->shares_mappings)
 		av_join_process(&rail->av);
 	return rc;

@@ -82,16 +82,23 @@ static int open_cq(struct fabric *fabric)
 }
 
 /* A libfabric call that fails may leave its result pointing to freed memory. */
+int fabric_open_cq(struct fabric *fabric)
+{
+	int rc = open_cq(fabric);
+	if (rc < 0)
+		fabric->cq = NULL;
+	return rc < 0 ? fabric_fail(rc, "open a completion queue") : 0;
+}
+
 static int open_domain(struct fabric *fabric)
 {
+	errno = 0; /* see fabric_fail */
 	int rc = fi_fabric(fabric->info->fabric_attr, &fabric->fabric, NULL);
 	if (rc < 0)
 		fabric->fabric = NULL;
 	else if ((rc = fi_domain(fabric->fabric, fabric->info, &fabric->domain, NULL)) < 0)
 		fabric->domain = NULL;
-	else if ((rc = open_cq(fabric)) < 0)
-		fabric->cq = NULL;
-	return rc < 0 ? fabric_fail(rc, "open a domain and its queues") : 0;
+	return rc < 0 ? fabric_fail(rc, "open a domain") : fabric_open_cq(fabric);
 }
 
 int fabric_open(struct fabric *fabric, struct loop *loop, const struct query *query,
@@ -169,6 +176,7 @@ int fabric_listen(struct fabric *fabric, uint16_t port,
 		ip_set_port(&at, port);
 		memcpy(info->src_addr, &at, min_u64(info->src_addrlen, sizeof at));
 	}
+	errno = 0; /* see fabric_fail */
 	int rc = open_endpoint(fabric, info);
 	fi_freeinfo(info);
 	if (rc < 0)

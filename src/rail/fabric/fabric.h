@@ -23,7 +23,7 @@ struct fabric_link;
 struct packet;
 
 enum {
-	LINK_RECEIVES = 16,    /* of a connected link: as many frames as the peer has credits for */
+	LINK_RECEIVES = 16,    /* of a connected link, unless expect_frames asks for more */
 	SHARED_RECEIVES = 128, /* further sends wait in the provider, or in the sender's NIC */
 };
 
@@ -94,6 +94,8 @@ int connectionless_rail_open(struct loop *loop, const struct query *query,
 /* Opens the domain and completion queue of a zeroed @fabric. Call fabric_close even on failure. */
 int fabric_open(struct fabric *fabric, struct loop *loop, const struct query *query,
 		const struct fi_info *info);
+/* Opens the completion queue. fabric_open does that too. */
+int fabric_open_cq(struct fabric *fabric);
 /* Call after closing every endpoint. Does not use the loop, which may be gone. */
 void fabric_close(struct fabric *fabric);
 

@@ -62,8 +62,10 @@ struct fabric_link {
 	struct list packets;	/* posted on the endpoint */
 	struct list backlog;	/* sends that the provider has not yet taken */
 	struct list backlogged; /* node in the rail's packets.backlogged */
-	unsigned sends;		/* posted, or in the backlog */
-	uint64_t refusals;	/* in a row, of the first send in the backlog */
+	unsigned receives;	/* posted on the link's own endpoint; each reserves a CQ entry */
+	unsigned wanted_receives;
+	unsigned sends;	   /* posted, or in the backlog */
+	uint64_t refusals; /* in a row, of the first send in the backlog */
 	uint64_t retry_at;
 };
 

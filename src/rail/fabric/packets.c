@@ -14,7 +14,7 @@
 
 enum {
 	PACKETS_PER_SLAB = 32,
-	MAX_SENDS = 32, /* of one link */
+	ASSURED_SENDS = 32, /* that a link may have, however full the queues are */
 	ALIGNMENT = 64,
 };
 
@@ -156,12 +156,27 @@ void packet_send(struct fabric_link *link, struct packet *packet)
 		send_backlog(fabric_of(link->link.rail), link);
 }
 
+/* A send to a stopped peer may never complete. So links get further sends only while half of what
+ * they share is free: the transmit queue of a shared endpoint, or else the completion queue. A link
+ * leaves a quarter of its own transmit queue to RMA. */
+static bool may_send(const struct fabric *fabric, const struct fabric_link *link)
+{
+	size_t posts = link->queue->posts, size = fabric->info->tx_attr->size;
+	if (link->sends < ASSURED_SENDS)
+		return true;
+	if (!list_empty(&link->backlog))
+		return false;
+	if (fabric->provider->connectionless)
+		return posts < size / 2;
+	return posts < size - size / 4 && fabric->cq_reserved < fabric->cq_size / 2;
+}
+
 int packets_send_frame(struct link *link, struct post *post, const void *from, size_t len)
 {
 	(void)post;
 	struct fabric *fabric = fabric_of(link->rail);
 	struct fabric_link *own = fabric_link_of(link);
-	if (own->failure || own->sends >= MAX_SENDS)
+	if (own->failure || !may_send(fabric, own))
 		return -EAGAIN;
 	for (size_t done = 0; done < len;) {
 		struct packet *packet = packet_new(fabric);
@@ -203,11 +218,16 @@ int packets_post_receives(struct fabric *fabric, struct fabric_link *link, size_
 			return -ENOMEM;
 		packet->post.role = ROLE_PACKET_IN;
 		packet->post.link = link ? &link->link : NULL;
-		if (link)
-			list_append(&link->packets, &packet->node);
 		int rc = post_packet(fabric, packet);
-		if (rc < 0)
+		if (rc < 0) {
+			free_packet(fabric, packet);
 			return fabric_fail(rc, "post a receive");
+		}
+		fabric->cq_reserved++;
+		if (link) {
+			list_append(&link->packets, &packet->node);
+			link->receives++;
+		}
 	}
 	return 0;
 }
@@ -217,8 +237,13 @@ void packet_received(struct fabric *fabric, struct packet *packet, size_t len, b
 	struct fabric_link *link = packet->post.link ? fabric_link_of(packet->post.link) : NULL;
 	if (!failed)
 		fabric->endpoint_ops->handle_packet(fabric, link, packet->bytes, len);
-	if (link ? link->ep && !failed : fabric->shared_ep != NULL)
+	if (link && link->receives > link->wanted_receives) {
+		link->receives--;
+		fabric->cq_reserved--;
+		free_packet(fabric, packet);
+	} else if (link ? link->ep && !failed : fabric->shared_ep != NULL) {
 		repost(fabric, packet);
+	}
 }
 
 void packets_deliver(struct fabric_link *link, const uint8_t *part, size_t len, bool is_last)

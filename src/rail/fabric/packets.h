@@ -26,7 +26,8 @@ void packet_send(struct fabric_link *link, struct packet *packet);
 /* The send operation of struct rail_ops. */
 int packets_send_frame(struct link *link, struct post *post, const void *from, size_t len);
 
-/* Posts on @link's endpoint, or on the shared endpoint if @link is NULL. */
+/* Posts on @link's endpoint, or on the shared endpoint if @link is NULL. Each receive reserves an
+ * entry in the completion queue. */
 int packets_post_receives(struct fabric *fabric, struct fabric_link *link, size_t count);
 /* Passes the next part of a frame to the link's owner, unless the owner has closed the link. */
 void packets_deliver(struct fabric_link *link, const uint8_t *part, size_t len, bool is_last);

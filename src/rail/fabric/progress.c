@@ -191,16 +191,21 @@ int progress_watch(struct fabric *fabric, struct fid *queue, struct watch *watch
 		      : loop_watch(fabric->loop, watch);
 }
 
+int progress_watch_cq(struct fabric *fabric)
+{
+	if (fabric->caps.is_polled)
+		return 0;
+	fabric->cq_watch.ready = on_cq_ready;
+	return progress_watch(fabric, &fabric->cq->fid, &fabric->cq_watch);
+}
+
 int progress_start(struct fabric *fabric, bool (*poll)(struct poller *poller),
 		   bool (*arm)(struct poller *poller))
 {
 	fabric->poller = (struct poller){.poll = poll, .arm = arm};
 	list_append(&fabric->loop->pollers, &fabric->poller.node);
 	loop_wake_host(fabric->loop);
-	if (fabric->caps.is_polled)
-		return 0;
-	fabric->cq_watch.ready = on_cq_ready;
-	return progress_watch(fabric, &fabric->cq->fid, &fabric->cq_watch);
+	return progress_watch_cq(fabric);
 }
 
 void progress_stop(struct fabric *fabric)

@@ -15,6 +15,8 @@ void progress_stop(struct fabric *fabric);
 
 /* Makes the wait fd of @queue wake the loop. The caller sets watch->ready. */
 int progress_watch(struct fabric *fabric, struct fid *queue, struct watch *watch);
+/* Likewise for the completion queue, unless the rail is polled. progress_start does that too. */
+int progress_watch_cq(struct fabric *fabric);
 /* Whether it is safe to sleep on that fd. */
 bool progress_may_wait(struct fabric *fabric, struct fid *queue);
 

@@ -153,8 +153,24 @@ int fabric_status(ssize_t rc)
 	return rc > -FI_ERRNO_OFFSET ? (int)rc : -EIO;
 }
 
+static bool is_exhaustion(int error)
+{
+	return error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOBUFS;
+}
+
+static bool is_vague(ssize_t rc)
+{
+	return rc == -1 || rc == -FI_EIO || rc == -FI_EINVAL || rc == -FI_ENODATA ||
+	       rc == -FI_EAGAIN || rc == -FI_EOTHER || is_exhaustion((int)-rc);
+}
+
 int fabric_fail(ssize_t rc, const char *action)
 {
+	if (is_vague(rc) && is_exhaustion(errno))
+		rc = -errno;
+	if (rc == -EMFILE)
+		return fail(-EMFILE, "libfabric cannot %s: %s: raise the limit with ulimit -n",
+			    action, status_text(-EMFILE));
 	/* Never -EAGAIN: that promises the application a FABRT_EVENT_WRITABLE. */
 	int status = rc == -FI_EAGAIN ? -EIO : fabric_status(rc);
 	return fail(status, "libfabric cannot %s: %s", action, fi_strerror((int)-rc));
@@ -249,11 +265,12 @@ static int fail_absent(const struct query *query)
 int provider_query(const struct query *query, const union ip *host, struct fi_info **list)
 {
 	struct fi_info *hints = fi_allocinfo();
+	errno = 0; /* see fabric_fail */
 	int rc = hints && fill_hints(hints, query, host)
 			 ? fi_getinfo(api_version(), NULL, NULL, 0, hints, list)
 			 : -FI_ENOMEM;
 	fi_freeinfo(hints);
-	if (rc == -FI_ENODATA)
+	if (rc == -FI_ENODATA && !is_exhaustion(errno))
 		return fail_absent(query);
 	return rc < 0 ? fabric_fail(rc, "list its providers") : 0;
 }

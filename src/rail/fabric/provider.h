@@ -79,7 +79,9 @@ static inline bool info_uses_ip(const struct fi_info *info)
 
 /* Translates the result of a libfabric call into 0 or a negative errno value. */
 int fabric_status(ssize_t rc);
-/* Like fail(), for a libfabric call that returned @rc: "libfabric cannot @action: ...". */
+/* Like fail(), for a libfabric call that returned @rc: "libfabric cannot @action: ...".
+ * Providers often report a lack of fds or memory as a vague error, and then errno gives the cause.
+ * So clear errno before a call that may open an fd. */
 int fabric_fail(ssize_t rc, const char *action);
 
 #endif

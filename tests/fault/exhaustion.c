@@ -171,14 +171,17 @@ Scenario(no_fds, a_client_survives_the_lack_of_each_one_for_its_first_peer_and_l
 {
 	size_t spare = 0;
 	size_t fds;
+	int status;
 
 	pair_prepare(LONG_TIMEOUT, LONG_TIMEOUT);
 	runtime_close(pair.rt);
 	fds = open_fds(getpid());
 	pair.rt = runtime_open(LONG_TIMEOUT);
 	assert_status(connect_with_spare_fds(0), -EMFILE);
-	while (connect_with_spare_fds(++spare) < 0)
+	while ((status = connect_with_spare_fds(++spare)) < 0) {
+		assert_status(status, -EMFILE);
 		assert_at_most(spare, PLENTY_OF_FDS);
+	}
 	assert_carries_data(connect_now(pair.rt, pair.target->address), pair.key);
 	runtime_close(pair.rt);
 	assert_equal(open_fds(getpid()), fds);

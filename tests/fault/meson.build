@@ -79,3 +79,13 @@ foreach name, variant : {
     timeout: 600,
   )
 endforeach
+
+# These scenarios are about the tcp provider alone, and choose their own settings.
+test('tcp provider',
+  executable('tcp_provider', 'tcp_provider.c', 'truncation.c', dependencies: fault_tools_dep),
+  suite: 'fault',
+  args: ['--jobs', '6'],
+  env: connectionless_tcp_env + {'FABRT_ENDPOINT': 'msg'},
+  depends: test_target,
+  timeout: 600,
+)

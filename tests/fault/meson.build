@@ -57,6 +57,18 @@ fault = executable('fault',
 
 fault_covering = ['rails=2', 'endpoint=rdm', 'provider=local']
 
+# The socket rail has no port or fd of its own, and the impostor cannot open a link on it.
+needs_a_separate_link = [
+  'close/with_pending_connections_at_both_ports_*',
+  'floods/*',
+  'handshake/a_link_needs_*',
+  'malformed/*',
+  'no_fds/*',
+  'rail_port/*',
+  'relink/*',
+  'versions/a_newer_client_*',
+]
+
 # Most of a test's time is spent waiting for a timeout, so more jobs than cores pay. The tests of
 # scale take the most CPU, and run only where they show something new.
 foreach name, variant : {
@@ -68,6 +80,10 @@ foreach name, variant : {
   'rails=2': [tcp_env + {'FABRT_RAILS': '2'}, '!(scale/*)'],
   'endpoint=rdm': [connectionless_tcp_env, '!(scale/*_ten_thousand_*)'],
   'provider=local': [{'FABRT_PROVIDER': 'local', 'IPATH_NO_BACKTRACE': '1'}, '*'],
+  'provider=socket': [
+    {'FABRT_PROVIDER': 'socket', 'IPATH_NO_BACKTRACE': '1'},
+    '!(scale/*|datagrams/*|@0@)'.format('|'.join(needs_a_separate_link)),
+  ],
 }
   test(name, fault,
     suite: ['fault']

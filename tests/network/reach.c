@@ -1,5 +1,8 @@
 /* Reaching a peer: if the control connection works, the peer works. With LONG_TIMEOUT, a connect
  * that waited for any part of the peer timeout would fail the scenario. */
+#include <fcntl.h>
+#include <stdio.h>
+
 #include "cables.h"
 #include "fault.h"
 #include "impostor.h"
@@ -32,17 +35,6 @@ static void assert_uses(fabrt_peer_t peer, const char *provider, const char *fal
 	cr_assert(fallback ? strstr(got.fallback, fallback) != NULL : !got.fallback[0], "'%s'",
 		  got.fallback);
 	assert_carries_data(peer, pair.key);
-}
-
-/* Filters the packets that leave the test's own network namespace. */
-static void add_firewall_rule(const char *rule)
-{
-	struct program nft = {0};
-
-	program_run(&nft,
-		    "nft 'table ip t { chain c { type filter hook output priority 0; %s; }; }'",
-		    rule);
-	assert_succeeded(&nft);
 }
 
 static struct outcome *start_connect(const char *address)
@@ -146,6 +138,43 @@ Scenario(socket_rail, drops_a_peer_that_sends_a_false_token_or_frame_length)
 	}
 	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_PEER_UP), 1 + LENGTH(lengths));
 	assert_echoes(pair.rt, pair.peer);
+}
+
+/* The answer overflows a tiny receive buffer, and its end stays in the target's kernel for longer
+ * than the target's peer timeout. */
+Scenario(socket_rail, keeps_a_peer_that_is_not_reading_its_answers)
+{
+	const size_t len = 12 * KIB;
+	struct outcome *read;
+
+	enter_private_network();
+	cr_assert_gt(dprintf(keep_fd(open("/proc/sys/net/ipv4/tcp_rmem", O_WRONLY | O_CLOEXEC)),
+			     "4096 4096 4096"),
+		     0);
+	use_provider("socket");
+	pair_open_with(LONG_TIMEOUT, SHORT_TIMEOUT);
+	read = start_read(buffer_new(len), len, pair.key, 0);
+	turn(0);
+	usleep(2 * SHORT_TIMEOUT_MS * 1000);
+	assert_ends(read, 0);
+	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_PEER_DOWN), 0);
+}
+
+/* The target waits for nothing, and TCP sends no keepalive while its answer is unacknowledged. */
+Scenario(socket_rail, drops_a_peer_that_is_cut_off_while_it_is_being_answered)
+{
+	uint8_t *to = buffer_new(MIB);
+	struct outcome *read;
+
+	use_provider("socket");
+	pair_open_shaped(1, (struct cable_shape){.bits_per_second = 4 * MBIT}, SHORT_TIMEOUT);
+	pair.target_memory[0] = 1;
+	read = start_read(to, MIB, pair.key, 0);
+	turn_until(to[0] == 1);
+	cable_pull(0);
+	assert_ends(read, -EHOSTDOWN);
+	assert_status(await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0)->status,
+		      -EHOSTDOWN);
 }
 
 /* ---- A name's addresses ---- */

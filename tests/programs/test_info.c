@@ -168,6 +168,16 @@ Test(info, blames_a_filter_in_the_environment)
 	assert_field(&info, "environment.FI_PROVIDER=\"shm\"");
 }
 
+Test(info, falls_back_to_the_socket_rail_under_a_filter_in_the_environment)
+{
+	setenv("FI_PROVIDER", "shm", 1);
+	run_json("provider=auto");
+	assert_field(&info, "ok=true");
+	assert_field(&info, "providers.tcp/msg.usable=false");
+	assert_field(&info, "providers.socket/msg.usable=true");
+	assert_field(&info, "providers.socket/msg.native_rma=false");
+}
+
 Test(info, lists_the_nics_when_one_is_misnamed)
 {
 	setenv("STRICT_PROFILE", "efa", 1);

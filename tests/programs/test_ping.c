@@ -67,6 +67,19 @@ Test(ping, shows_that_auto_takes_the_local_rail_if_both_sides_allow_it)
 	assert_field(&ping, "provider=\"tcp\"");
 }
 
+Test(ping, says_why_libfabric_is_not_used)
+{
+	unsetenv("FABRT_PROVIDER");
+	int port = start_server("provider=socket");
+
+	program_run(&ping, "TOOL ping 127.0.0.1:%d -c 1", port);
+	assert_printed(&ping, "on socket (msg)");
+	assert_printed(&ping, "tcp: the listener lacks it");
+	program_run(&ping, "TOOL ping 127.0.0.1:%d -c 1 --json", port);
+	flatten_output(&ping);
+	cr_assert(strstr(assert_field(&ping, "fallback="), "tcp: the listener lacks it"));
+}
+
 Test(ping, shows_the_provider_the_rails_and_each_answer)
 {
 	program_run(&ping, "TOOL ping 127.0.0.1:%d -c 3 -i 1ms -o rails=2",

@@ -149,6 +149,29 @@ static void assert_falls_back_to_tcp(const char *profile_name)
 	assert_uneventful();
 }
 
+static void assert_has_passed_verbs_and_tcp(void *arg, const fabrt_connection_t *connection)
+{
+	(void)arg;
+	cr_assert_str_eq(connection->provider, "socket");
+	cr_assert(strstr(connection->fallback, "verbs: ") && strstr(connection->fallback, "tcp: "),
+		  "%s", connection->fallback);
+}
+
+/* A connect that waited for any part of this peer timeout would fail the scenario. */
+Scenario(discovery, auto_falls_back_to_the_socket_rail_when_verbs_and_tcp_are_silent)
+{
+	const char *settings = "provider=auto peer_timeout_ms=120000 rail_port=7001";
+
+	enter_private_network();
+	add_firewall_rule("tcp dport 7001-7064 drop");
+	use_profile("verbs");
+	rig_prepare(2, settings, 2, settings);
+	remote_nic[0].silent = remote_nic[1].silent = true;
+	connect_from_afar();
+	assert_ok(fabrt_peer_describe(pair.rt, pair.peer, assert_has_passed_verbs_and_tcp, NULL));
+	assert_moves_data();
+}
+
 Scenario(discovery, auto_falls_back_to_tcp_when_no_efa_link_comes_up)
 {
 	assert_falls_back_to_tcp("efa");

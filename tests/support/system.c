@@ -18,6 +18,7 @@
 
 #include "check.h"
 #include "loop.h"
+#include "program.h"
 #include "scenario.h"
 #include "seccomp.h"
 
@@ -50,6 +51,17 @@ void enter_private_network(void)
 	if (ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
 		cr_skip_test("cannot bring up loopback: %s", strerror(errno));
 	close(fd);
+}
+
+void add_firewall_rule(const char *rule)
+{
+	struct program nft = {0};
+
+	program_run(&nft,
+		    "nft 'table ip t { chain c { type filter hook output priority 0; %s; }; }'",
+		    rule);
+	if (nft.status != 0)
+		cr_skip_test("cannot set up a firewall with nft: %s", nft.err);
 }
 
 void replace_file_privately(const char *path, const char *text)

@@ -13,6 +13,8 @@ void forbid_io_uring(void);
 
 /* Moves to a new network namespace that has only loopback. */
 void enter_private_network(void);
+/* Adds an nftables rule for the packets that this thread sends. Call only in a private network. */
+void add_firewall_rule(const char *rule);
 /* Moves to a new mount namespace, in which the file at `path` holds `text`. */
 void replace_file_privately(const char *path, const char *text);
 

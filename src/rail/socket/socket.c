@@ -9,6 +9,7 @@
 
 #include "rail/rail.h"
 #include "runtime/heap.h"
+#include "runtime/tcp.h"
 #include "wire/bytes.h"
 #include "wire/control.h"
 
@@ -110,16 +111,9 @@ static void watch_for(struct socket_link *link, short events)
 
 /* ---- What the kernel knows ---- */
 
-static bool get_tcp_info(const struct socket_link *link, struct tcp_info *info)
+static bool count_bytes(struct link *link, struct link_progress *progress)
 {
-	*info = (struct tcp_info){0};
-	return getsockopt(link->watch.fd, IPPROTO_TCP, TCP_INFO, info,
-			  &(socklen_t){sizeof *info}) == 0;
-}
-
-static bool get_progress(struct link *base, struct link_progress *progress)
-{
-	return tcp_count_bytes(socket_link_of(base)->watch.fd, progress);
+	return tcp_count_bytes(link->control_fd, progress);
 }
 
 static void schedule_ack_check(struct socket_link *link)
@@ -134,8 +128,8 @@ static void schedule_ack_check(struct socket_link *link)
 static void on_ack_check(struct timer *timer)
 {
 	struct socket_link *link = container_of(timer, struct socket_link, ack_check);
-	struct tcp_info info;
-	if (!get_tcp_info(link, &info))
+	struct tcp_info info = {0};
+	if (getsockopt(link->watch.fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) < 0)
 		return;
 	bool is_retrying = info.tcpi_retransmits > 0 || info.tcpi_probes > 1;
 	if (is_retrying && info.tcpi_last_ack_recv >= link->loop->settings.peer_timeout_ms)
@@ -351,7 +345,7 @@ static int open_rail(const struct transport *transport, struct loop *loop, unsig
 		.close_link = close_link,
 		.receive = link_post_receive,
 		.send = send_frame,
-		.progress = get_progress,
+		.progress = count_bytes,
 	};
 	static const struct rail_caps caps = {.max_frame = FRAME_LARGE, .receives = 1};
 	(void)transport, (void)nic, (void)host;

@@ -5,8 +5,9 @@
 
 #include "peer/peer.h"
 
-/* Parses @address, and allocates all that a connect needs. Call dial_start or dial_free next. */
-int dial_new(struct rails *rails, const char *address, struct dial **made);
+/* Parses the address in @text, and allocates all that a connect needs. Call dial_start or dial_free
+ * next. */
+int dial_new(struct rails *rails, const char *text, struct dial **made);
 void dial_free(struct dial *dial);
 void dial_start(struct dial *dial, struct peer *peer, const fabrt_op_t *options);
 

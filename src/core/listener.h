@@ -11,8 +11,8 @@ extern const struct rail_events listener_rail_events;
 void listeners_open(fabrt_t *rt);
 void listeners_close(fabrt_t *rt);
 
-/* Returns the port. */
-int listener_add(fabrt_t *rt, const char *address);
+/* Listens at the address in @text. Returns the port. */
+int listener_add(fabrt_t *rt, const char *text);
 int listener_remove(fabrt_t *rt, int port);
 
 #endif

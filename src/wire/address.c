@@ -111,6 +111,31 @@ void ip_unmap(union ip *ip)
 	ip->v4 = v4;
 }
 
+struct subnet_ip ip_alone(const union ip *ip)
+{
+	return (struct subnet_ip){*ip, (uint8_t)(8 * ip_host_size(ip))};
+}
+
+bool ip_same_subnet(const struct subnet_ip *a, const struct subnet_ip *b)
+{
+	if (a->ip.any.sa_family != b->ip.any.sa_family || ip_is_link_local(&a->ip))
+		return false;
+	const uint8_t *x = ip_host(&a->ip), *y = ip_host(&b->ip);
+	size_t bits = min_u64(a->prefix, b->prefix), whole = bits / 8;
+	return memcmp(x, y, whole) == 0 &&
+	       (bits % 8 == 0 || (x[whole] ^ y[whole]) >> (8 - bits % 8) == 0);
+}
+
+bool ip_is_link_local(const union ip *ip)
+{
+	return ip->any.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&ip->v6.sin6_addr);
+}
+
+bool ip_is_wildcard(const union ip *ip)
+{
+	return memcmp(ip_host(ip), &in6addr_any, ip_host_size(ip)) == 0;
+}
+
 bool ip_is_loopback(const union ip *ip)
 {
 	if (ip->any.sa_family == AF_INET)

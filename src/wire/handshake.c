@@ -14,14 +14,25 @@ enum {
 	HELLO_SIZE = 8 + NONCE_SIZE,
 	OFFER_SIZE = PROVIDER_NAME_SIZE + 1,
 	WELCOME_HEAD = 14 + OFFER_SIZE,
+	EXTENSION_HEAD = 4,
+	RUNTIME_ID_SIZE = 8,
+	ADDRESS_HEAD = 11,
 
 	HAS_FALLBACK = 1 << 0,
 	USES_CONTROL_HOST = 1 << 1,
 };
 
-_Static_assert(HEADER + WELCOME_HEAD + MAX_RAILS * (1 + MAX_RAIL_NAME_SIZE) + PROOF_SIZE <=
+enum extension_tag {
+	TAG_NAME = 1,
+	TAG_RUNTIME_ID,
+	TAG_ADDRESSES,
+	TAG_END,
+};
+
+_Static_assert(HEADER + WELCOME_HEAD + MAX_RAILS * (1 + MAX_RAIL_NAME_SIZE) + 3 * EXTENSION_HEAD +
+			       MAX_RUNTIME_NAME_LEN + RUNTIME_ID_SIZE + PROOF_SIZE <=
 		       MAX_HANDSHAKE_SIZE,
-	       "a welcome must hold every rail");
+	       "a welcome must hold every rail, the name and the runtime id");
 
 static const uint8_t min_size[] = {
 	[HANDSHAKE_HELLO] = HEADER + HELLO_SIZE,
@@ -75,7 +86,52 @@ static uint8_t *put_welcome(uint8_t *at, const struct welcome *welcome)
 	return at;
 }
 
-static uint8_t *put_body(uint8_t *at, const struct handshake *message)
+/* Completes the extension at @at, whose value ends at @end. An empty extension is left out. */
+static uint8_t *put_extension_head(uint8_t *at, enum extension_tag tag, uint8_t *end)
+{
+	size_t len = (size_t)(end - at) - EXTENSION_HEAD;
+	if (len == 0)
+		return at;
+	put_u16(at, (uint16_t)tag);
+	put_u16(at + 2, (uint16_t)len);
+	return end;
+}
+
+static uint8_t *put_addresses(uint8_t *at, const uint8_t *limit,
+			      const struct rail_addresses *addresses)
+{
+	for (unsigned i = 0; i < addresses->count; i++) {
+		const struct rail_address *address = &addresses->at[i];
+		size_t size = ip_host_size(&address->at.ip);
+		if (limit - at < (ptrdiff_t)(ADDRESS_HEAD + size))
+			break;
+		put_u64(at, address->rails);
+		at[8] = address->offer;
+		at[9] = address->at.prefix;
+		at[10] = (uint8_t)size;
+		at = mempcpy(at + ADDRESS_HEAD, ip_host(&address->at.ip), size);
+	}
+	return at;
+}
+
+/* Writes the extensions and the proof. The message may not go beyond @limit. */
+static uint8_t *put_tail(uint8_t *at, const uint8_t *limit, const struct handshake *message)
+{
+	const struct extensions *extensions = &message->extensions;
+	at = put_extension_head(at, TAG_NAME,
+				mempcpy(at + EXTENSION_HEAD, extensions->name,
+					strnlen(extensions->name, MAX_RUNTIME_NAME_LEN)));
+	if (extensions->runtime_id) {
+		put_u64(at + EXTENSION_HEAD, extensions->runtime_id);
+		at = put_extension_head(at, TAG_RUNTIME_ID, at + EXTENSION_HEAD + RUNTIME_ID_SIZE);
+	}
+	at = put_extension_head(
+		at, TAG_ADDRESSES,
+		put_addresses(at + EXTENSION_HEAD, limit - PROOF_SIZE, &extensions->addresses));
+	return mempcpy(at, message->proof, PROOF_SIZE);
+}
+
+static uint8_t *put_body(uint8_t *at, const uint8_t *limit, const struct handshake *message)
 {
 	switch (message->type) {
 	case HANDSHAKE_HELLO:
@@ -84,9 +140,9 @@ static uint8_t *put_body(uint8_t *at, const struct handshake *message)
 		put_u32(at + 4, message->hello.features);
 		return mempcpy(at + 8, message->hello.nonce, NONCE_SIZE);
 	case HANDSHAKE_PROOF:
-		return mempcpy(put_offers(at, &message->offers), message->proof, PROOF_SIZE);
+		return put_tail(put_offers(at, &message->offers), limit, message);
 	case HANDSHAKE_WELCOME:
-		return mempcpy(put_welcome(at, &message->welcome), message->proof, PROOF_SIZE);
+		return put_tail(put_welcome(at, &message->welcome), limit, message);
 	default:
 		*at = status_to_wire(message->refusal);
 		return at + 1;
@@ -95,7 +151,7 @@ static uint8_t *put_body(uint8_t *at, const struct handshake *message)
 
 size_t handshake_encode(uint8_t *to, const struct handshake *message)
 {
-	size_t size = (size_t)(put_body(to + HEADER, message) - to);
+	size_t size = (size_t)(put_body(to + HEADER, to + MAX_HANDSHAKE_SIZE, message) - to);
 	memcpy(to, magic, sizeof magic);
 	to[TYPE_AT] = (uint8_t)message->type;
 	put_u16(to + SIZE_AT, (uint16_t)size);
@@ -120,44 +176,110 @@ static bool get_offer(const uint8_t *at, struct offer *offer)
 	return is_name(offer->provider);
 }
 
-static bool get_offers(const uint8_t *at, size_t len, struct offers *offers)
+/* The functions that return a pointer read no further than @end. They return the end of what they
+ * have read, or NULL if the bytes are malformed. */
+static const uint8_t *get_offers(const uint8_t *at, const uint8_t *end, struct offers *offers)
 {
-	offers->count = at[0];
-	if (offers->count > MAX_OFFERS || 1 + offers->count * OFFER_SIZE > len)
-		return false;
-	for (unsigned i = 0; i < offers->count; i++)
-		if (!get_offer(at + 1 + i * OFFER_SIZE, &offers->at[i]))
-			return false;
-	return true;
+	offers->count = *at++;
+	if (offers->count > MAX_OFFERS || offers->count > (size_t)(end - at) / OFFER_SIZE)
+		return NULL;
+	for (unsigned i = 0; i < offers->count; i++, at += OFFER_SIZE)
+		if (!get_offer(at, &offers->at[i]))
+			return NULL;
+	return at;
 }
 
-static bool get_names(const uint8_t *at, size_t len, struct welcome *welcome)
+static const uint8_t *get_names(const uint8_t *at, const uint8_t *end, struct welcome *welcome)
 {
 	for (unsigned i = 0; i < welcome->rails; i++) {
-		if (len == 0 || at[0] > MAX_RAIL_NAME_SIZE || at[0] >= len)
-			return false;
+		if (at == end || at[0] > MAX_RAIL_NAME_SIZE || at[0] >= end - at)
+			return NULL;
 		struct rail_name *name = &welcome->names[i];
 		*name = (struct rail_name){.len = at[0]};
 		memcpy(name->bytes, at + 1, name->len);
 		at += 1 + name->len;
-		len -= 1U + name->len;
 	}
-	return true;
+	return at;
 }
 
-static bool get_welcome(const uint8_t *at, size_t len, struct welcome *welcome)
+static const uint8_t *get_welcome(const uint8_t *at, const uint8_t *end, struct welcome *welcome)
 {
 	welcome->peer = get_u64(at);
 	welcome->max_frame = get_u32(at + 8);
 	welcome->has_fallback = at[12] & HAS_FALLBACK;
 	welcome->uses_control_host = at[12] & USES_CONTROL_HOST;
 	welcome->rails = at[13];
-	return welcome->max_frame >= FRAME_SMALL && welcome->rails > 0 &&
-	       welcome->rails <= MAX_RAILS && get_offer(at + 14, &welcome->chosen) &&
-	       get_names(at + WELCOME_HEAD, len - WELCOME_HEAD, welcome);
+	bool is_valid = welcome->max_frame >= FRAME_SMALL && welcome->rails > 0 &&
+			welcome->rails <= MAX_RAILS && get_offer(at + 14, &welcome->chosen);
+	return is_valid ? get_names(at + WELCOME_HEAD, end, welcome) : NULL;
 }
 
-static bool get_body(const uint8_t *at, size_t len, struct handshake *message)
+static const uint8_t *get_address(const uint8_t *at, const uint8_t *end,
+				  struct rail_address *address)
+{
+	if (end - at < ADDRESS_HEAD || end - at - ADDRESS_HEAD < at[10])
+		return NULL;
+	*address = (struct rail_address){get_u64(at), at[8], {{.v6 = {0}}, at[9]}};
+	union ip *ip = &address->at.ip;
+	size_t size = at[10];
+	ip->any.sa_family = size == sizeof ip->v4.sin_addr ? AF_INET : AF_INET6;
+	if (size != ip_host_size(ip) || address->at.prefix > 8 * size)
+		return NULL;
+	void *host = ip->any.sa_family == AF_INET ? (void *)&ip->v4.sin_addr : &ip->v6.sin6_addr;
+	memcpy(host, at + ADDRESS_HEAD, size);
+	return at + ADDRESS_HEAD + size;
+}
+
+static bool get_addresses(const uint8_t *at, const uint8_t *end, struct rail_addresses *addresses)
+{
+	while (at && at < end && addresses->count < MAX_RAIL_ADDRESSES)
+		at = get_address(at, end, &addresses->at[addresses->count++]);
+	return at == end;
+}
+
+static bool get_extension(enum extension_tag tag, const uint8_t *value, size_t len,
+			  struct extensions *extensions)
+{
+	switch (tag) {
+	case TAG_NAME:
+		if (len > MAX_RUNTIME_NAME_LEN || memchr(value, '\0', len))
+			return false;
+		*(char *)mempcpy(extensions->name, value, len) = '\0';
+		return true;
+	case TAG_RUNTIME_ID:
+		if (len != RUNTIME_ID_SIZE)
+			return false;
+		extensions->runtime_id = get_u64(value);
+		return true;
+	default:
+		return get_addresses(value, value + len, &extensions->addresses);
+	}
+}
+
+/* Reads the extensions, which start at @at, and the proof behind them. @at is NULL if the fields
+ * before them were malformed. Unknown tags are skipped, and a known tag may appear only once. */
+static bool get_tail(const uint8_t *at, const uint8_t *proof, struct handshake *message)
+{
+	struct extensions *extensions = &message->extensions;
+	extensions->name[0] = '\0';
+	extensions->runtime_id = extensions->addresses.count = 0;
+	memcpy(message->proof, proof, PROOF_SIZE);
+	for (unsigned seen = 0; at && proof - at >= EXTENSION_HEAD;) {
+		uint16_t tag = get_u16(at), len = get_u16(at + 2);
+		at += EXTENSION_HEAD;
+		if (len > proof - at)
+			return false;
+		if (tag >= TAG_NAME && tag < TAG_END) {
+			if (seen & BIT(tag) || !get_extension(tag, at, len, extensions))
+				return false;
+			seen |= BIT(tag);
+		}
+		at += len;
+	}
+	return at == proof;
+}
+
+static bool get_body(const uint8_t *at, const uint8_t *end, struct handshake *message)
 {
 	switch (message->type) {
 	case HANDSHAKE_HELLO:
@@ -167,11 +289,11 @@ static bool get_body(const uint8_t *at, size_t len, struct handshake *message)
 		memcpy(message->hello.nonce, at + 8, NONCE_SIZE);
 		return message->hello.oldest <= message->hello.newest;
 	case HANDSHAKE_PROOF:
-		memcpy(message->proof, at + len - PROOF_SIZE, PROOF_SIZE);
-		return get_offers(at, len - PROOF_SIZE, &message->offers);
+		return get_tail(get_offers(at, end - PROOF_SIZE, &message->offers),
+				end - PROOF_SIZE, message);
 	case HANDSHAKE_WELCOME:
-		memcpy(message->proof, at + len - PROOF_SIZE, PROOF_SIZE);
-		return get_welcome(at, len - PROOF_SIZE, &message->welcome);
+		return get_tail(get_welcome(at, end - PROOF_SIZE, &message->welcome),
+				end - PROOF_SIZE, message);
 	default:
 		message->refusal = status_from_wire(at[0]);
 		return message->refusal < 0;
@@ -192,7 +314,7 @@ int handshake_decode(const uint8_t *bytes, size_t len, struct handshake *message
 	if (len < size)
 		return 0;
 	message->type = type;
-	return get_body(bytes + HEADER, size - HEADER, message) ? size : -EPROTO;
+	return get_body(bytes + HEADER, bytes + size, message) ? size : -EPROTO;
 }
 
 unsigned handshake_common_version(const struct handshake *hello)

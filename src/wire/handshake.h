@@ -3,6 +3,7 @@
 #define FABRT_WIRE_HANDSHAKE_H
 
 #include "runtime/settings.h"
+#include "wire/address.h"
 
 enum {
 	WIRE_VERSION_OLDEST = 1,
@@ -13,7 +14,9 @@ enum {
 	PROVIDER_NAME_SIZE = 32,
 	MAX_OFFERS = 8,
 	MAX_RAIL_NAME_SIZE = 60,
-	/* The limit for every wire version. A decoder skips fields that a later one appends. */
+	MAX_RUNTIME_NAME_LEN = 63,
+	MAX_RAIL_ADDRESSES = 128,
+	/* The limit for every wire version. A decoder skips what a later version appends. */
 	MAX_HANDSHAKE_SIZE = 4096,
 	LINK_CLAIM_SIZE = 20,
 	/* Fits the 56 bytes that verbs carries in a connection request. */
@@ -51,6 +54,28 @@ struct welcome {
 	struct rail_name names[MAX_RAILS];
 };
 
+/* An IP address of some rails. In a proof the rails could take the address, and in a welcome they
+ * have it. */
+struct rail_address {
+	uint64_t rails; /* a bit for each index in the rail set */
+	uint8_t offer;	/* the index of the rails' transport among a proof's offers; 0 in a welcome
+			 */
+	struct subnet_ip at; /* the wire carries no port and no scope */
+};
+
+struct rail_addresses {
+	unsigned count;
+	struct rail_address at[MAX_RAIL_ADDRESSES];
+};
+
+/* The tagged fields that end a proof or a welcome from wire version 2 on. A field that is empty or
+ * zero is not sent. */
+struct extensions {
+	char name[MAX_RUNTIME_NAME_LEN + 1];
+	uint64_t runtime_id;
+	struct rail_addresses addresses; /* those that do not fit in the message are left out */
+};
+
 enum handshake_type {
 	HANDSHAKE_HELLO = 1, /* from each side, the dialler first */
 	HANDSHAKE_PROOF,     /* from the dialler */
@@ -70,7 +95,8 @@ struct handshake {
 		struct welcome welcome;
 		int refusal; /* a negative status */
 	};
-	uint8_t proof[PROOF_SIZE]; /* the MAC that ends a PROOF or WELCOME, over all before it */
+	struct extensions extensions; /* of a PROOF or WELCOME */
+	uint8_t proof[PROOF_SIZE];    /* the MAC that ends a PROOF or WELCOME, over all before it */
 };
 
 /* @to must have room for MAX_HANDSHAKE_SIZE bytes. Returns the encoded size. */

@@ -2,6 +2,7 @@
 #include "wire/handshake.h"
 
 #include "fuzz.h"
+#include "wire/bytes.h"
 #include "wire/datagram.h"
 #include "wire/key.h"
 
@@ -12,6 +13,16 @@ static void check_round_trip(const struct handshake *message)
 	size_t size = handshake_encode(once, message);
 	REQUIRE(handshake_decode(once, size, &again) == (int)size);
 	REQUIRE(handshake_encode(twice, &again) == size && memcmp(once, twice, size) == 0);
+}
+
+static void check_extensions(const struct extensions *extensions)
+{
+	REQUIRE(memchr(extensions->name, 0, sizeof extensions->name));
+	REQUIRE(extensions->addresses.count <= MAX_RAIL_ADDRESSES);
+	for (unsigned i = 0; i < extensions->addresses.count; i++) {
+		const struct subnet_ip *at = &extensions->addresses.at[i].at;
+		REQUIRE(ip_same_subnet(at, at) != ip_is_link_local(&at->ip));
+	}
 }
 
 static void check_message(const uint8_t *data, size_t size)
@@ -31,7 +42,20 @@ static void check_message(const uint8_t *data, size_t size)
 		REQUIRE(memchr(message.welcome.chosen.provider, 0, PROVIDER_NAME_SIZE));
 	if (message.type == HANDSHAKE_REFUSAL)
 		REQUIRE(message.refusal < 0);
+	check_extensions(&message.extensions);
 	check_round_trip(&message);
+}
+
+/* Wraps the input in a proof message, since a fuzzer seldom gets as far as the extensions. */
+static void check_as_extensions(const uint8_t *data, size_t size)
+{
+	uint8_t bytes[MAX_HANDSHAKE_SIZE] = {0};
+	size_t empty = handshake_encode(bytes, &(struct handshake){.type = HANDSHAKE_PROOF});
+	if (size == 0 || size > sizeof bytes - empty)
+		return;
+	memcpy(bytes + empty - PROOF_SIZE, data, size);
+	put_u16(bytes + 6, (uint16_t)(empty + size));
+	check_message(bytes, empty + size);
 }
 
 static void check_token(const uint8_t *data, size_t size)
@@ -70,6 +94,7 @@ static void check_key(const uint8_t *data, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	check_message(data, size);
+	check_as_extensions(data, size);
 	check_token(data, size);
 	check_datagram(data, size);
 	check_key(data, size);

@@ -1,4 +1,4 @@
-/* The bytes of wire version 1. A release must go on producing and understanding them. */
+/* The bytes of the wire format. A release must go on producing and understanding them. */
 #include <criterion/criterion.h>
 #include <sodium.h>
 #include <string.h>
@@ -139,6 +139,85 @@ Test(wire, handshake_messages_keep_their_layout)
 			 "0161 026263 " PROOF_HEX);
 	assert_handshake((struct handshake){HANDSHAKE_REFUSAL, .refusal = -EBUSY},
 			 "6661627274040900 06");
+}
+
+#define ADDRESSES_HEX                                                                              \
+	"03002a00 0500000000000000 01 18 04 0a010002 "                                             \
+	"0200000000000000 00 40 10 fe80000000000000 0000000000000007 "
+#define EXTENSIONS_HEX "01000200 6462 02000800 0807060504030201 " ADDRESSES_HEX
+
+static struct extensions some_extensions(void)
+{
+	union ip v4 = {.v4 = {.sin_family = AF_INET, .sin_addr = {htonl(0x0a010002)}}};
+	union ip v6 = {.v6 = {.sin6_family = AF_INET6, .sin6_addr = {{{0xfe, 0x80, [15] = 7}}}}};
+	return (struct extensions){
+		"db", 0x0102030405060708, {2, {{5, 1, {v4, 24}}, {2, 0, {v6, 64}}}}};
+}
+
+Test(wire, extensions_keep_their_layout)
+{
+	assert_handshake((struct handshake){HANDSHAKE_PROOF, .extensions = some_extensions()},
+			 "6661627274026900 00 " EXTENSIONS_HEX PROOF_HEX);
+	struct welcome welcome = {9, {"tcp", true}, false, false, 0x4000, 1, {{1, "a"}}};
+	assert_handshake((struct handshake){HANDSHAKE_WELCOME, .welcome = welcome,
+					    .extensions = some_extensions()},
+			 "6661627274039900 0900000000000000 00400000 00 01 " OFFER_HEX
+			 "0161 " EXTENSIONS_HEX PROOF_HEX);
+}
+
+/* Decodes a proof message that has no offers and the extensions in @hex. */
+static bool decode_extensions(const char *hex, struct handshake *message)
+{
+	uint8_t bytes[256] = {'f', 'a', 'b', 'r', 't', HANDSHAKE_PROOF};
+	size_t len;
+	cr_assert_eq(sodium_hex2bin(bytes + 9, 200, hex, strlen(hex), " ", &len, NULL), 0);
+	bytes[6] = (uint8_t)(9 + len + PROOF_SIZE);
+	int rc = handshake_decode(bytes, bytes[6], message);
+	cr_assert(rc == bytes[6] || rc == -EPROTO);
+	return rc > 0;
+}
+
+Test(wire, unknown_extensions_are_skipped)
+{
+	struct handshake message = {0};
+	cr_assert(decode_extensions("00000000 ffff0300 010203 " EXTENSIONS_HEX "04000100 09",
+				    &message));
+	assert_handshake(message, "6661627274026900 00 " EXTENSIONS_HEX PROOF_HEX);
+	cr_assert(decode_extensions("", &message));
+	assert_handshake(message, "6661627274022900 00 " PROOF_HEX);
+}
+
+Test(wire, malformed_extensions_are_refused)
+{
+	const char *const cases[] = {
+		"090000",				       /* a short head */
+		"09000200 01",				       /* a short value */
+		"01000200 6100",			       /* a NUL in the name */
+		"01000100 61 01000100 62",		       /* two names */
+		"02000400 01020304",			       /* a short runtime id */
+		"03000f00 0100000000000000 00 21 04 0a010002", /* a prefix of 33 bits */
+		"03000e00 0100000000000000 00 08 03 0a0100",   /* an address of 3 bytes */
+		"03000e00 0100000000000000 00 08 04 0a0100",   /* a truncated address */
+	};
+	for (size_t i = 0; i < COUNT_OF(cases); i++)
+		cr_assert_not(decode_extensions(cases[i], &(struct handshake){0}), "%s", cases[i]);
+}
+
+Test(wire, the_largest_welcome_keeps_its_name_and_runtime_id)
+{
+	uint8_t bytes[MAX_HANDSHAKE_SIZE];
+	struct handshake sent = {HANDSHAKE_WELCOME,
+				 .welcome = {9, {"efa"}, .max_frame = 0x4000, .rails = MAX_RAILS},
+				 .extensions = some_extensions()},
+			 received;
+	memset(sent.extensions.name, 'n', MAX_RUNTIME_NAME_LEN);
+	for (unsigned i = 0; i < MAX_RAILS; i++)
+		sent.welcome.names[i].len = MAX_RAIL_NAME_SIZE;
+	size_t size = handshake_encode(bytes, &sent);
+	cr_assert_eq(handshake_decode(bytes, size, &received), (int)size);
+	cr_assert_str_eq(received.extensions.name, sent.extensions.name);
+	cr_assert_eq(received.extensions.runtime_id, sent.extensions.runtime_id);
+	cr_assert_eq(received.extensions.addresses.count, 1);
 }
 
 Test(wire, link_tokens_and_datagrams_keep_their_layout)

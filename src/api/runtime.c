@@ -197,10 +197,7 @@ int fabrt_stats(fabrt_t *rt, counter_fn fn, void *arg)
 	fn(arg, "frames.received", rt->channels.frames_received);
 	fn(arg, "frames.resent", rt->channels.frames_resent);
 	fn(arg, "peers.open", rt->peers.open);
-	list_each (node, &rt->rails.sets) {
-		const struct rail_set *set = container_of(node, struct rail_set, node);
-		for (unsigned i = 0; i < set->count; i++)
-			count_rail(set->at[i], fn, arg);
-	}
+	list_each (node, &rt->rails.all)
+		count_rail(container_of(node, struct rail, node), fn, arg);
 	return 0;
 }

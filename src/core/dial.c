@@ -6,6 +6,7 @@
 
 #include "channel/channel.h"
 #include "core/resolver.h"
+#include "peer/pairing.h"
 #include "peer/socket.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
@@ -338,8 +339,9 @@ static void note_fabric_unused(struct dial *dial)
 			      "the listener lacks it, or cannot open it");
 }
 
-static void open_links(struct dial *dial, const struct welcome *welcome)
+static void open_links(struct dial *dial, const struct handshake *message)
 {
+	const struct welcome *welcome = &message->welcome;
 	struct peer *peer = dial->peer;
 	struct rails *rails = dial->rails;
 	const struct transport *transport = rails_find_transport(rails, &welcome->chosen);
@@ -353,9 +355,11 @@ static void open_links(struct dial *dial, const struct welcome *welcome)
 	bool has_fallback = welcome->has_fallback && dial->next_transport < rails->transport_count;
 	peer->paths.has_fallback = has_fallback;
 	struct rail_set *set;
-	int rc = rails_get(rails, transport, &peer->control->local, &set);
+	int rc = pairing_get_rails(rails, transport, peer->control, message, NULL, &set);
 	if (rc == 0)
-		rc = paths_dial(peer, set, welcome);
+		rc = paths_adopt_rails(peer, set, message);
+	if (rc == 0)
+		rc = paths_dial(peer, welcome);
 	if (rc < 0 && has_fallback)
 		try_next_transport(dial, error_text());
 	else if (rc < 0)
@@ -388,6 +392,7 @@ static void handle_hello(struct dial *dial, const struct handshake *message)
 		dial->next_transport = (unsigned)max_u64(dial->next_transport, rails->local_count);
 	for (unsigned i = dial->next_transport; i < rails->transport_count; i++)
 		proof.offers.at[proof.offers.count++] = rails->transports[i].offer;
+	pairing_fill_proof(rails, dial->control, &proof);
 	set_state(dial, DIAL_SENT_PROOF);
 	int rc = control_send(dial->control, &proof);
 	if (rc < 0)
@@ -427,7 +432,7 @@ static void handle_welcome(struct dial *dial, const struct handshake *message)
 	liveness_adopt_control(dial->peer, dial->control);
 	dial->control->link_events = &link_events;
 	set_state(dial, DIAL_LINKING);
-	open_links(dial, &message->welcome);
+	open_links(dial, message);
 }
 
 static void on_message(void *owner, const struct handshake *message)

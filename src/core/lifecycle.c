@@ -168,7 +168,7 @@ int peer_connect(fabrt_t *rt, const char *address, const fabrt_op_t *options, st
 	return rc;
 }
 
-int peer_accept(fabrt_t *rt, struct control *control, struct rail_set *rails, struct peer **made)
+int peer_accept(fabrt_t *rt, struct control *control, struct peer **made)
 {
 	int rc = new_peer(rt, PEER_ACCEPTING, made);
 	if (rc < 0)
@@ -177,7 +177,6 @@ int peer_accept(fabrt_t *rt, struct control *control, struct rail_set *rails, st
 	list_append(&rt->peers.accepting, &peer->accepting);
 	ip_format(&control->remote, peer->address);
 	liveness_adopt_control(peer, control);
-	peer->paths.rails = rails;
 	return 0;
 }
 

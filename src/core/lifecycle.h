@@ -13,6 +13,6 @@ void peers_close(fabrt_t *rt);
 /* Each creates a peer, which has peer_timeout_ms to come up. */
 int peer_connect(fabrt_t *rt, const char *address, const fabrt_op_t *options, struct peer **made);
 /* On success, takes @control, on which the dialler has proved the secret. */
-int peer_accept(fabrt_t *rt, struct control *control, struct rail_set *rails, struct peer **made);
+int peer_accept(fabrt_t *rt, struct control *control, struct peer **made);
 
 #endif

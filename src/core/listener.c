@@ -2,6 +2,8 @@
 
 #include "core/lifecycle.h"
 #include "core/resolver.h"
+#include "mem/mr.h"
+#include "peer/pairing.h"
 #include "peer/socket.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
@@ -15,7 +17,7 @@ struct listener {
 	struct listen_socket socket; /* watches the listen epoll */
 	int fd;
 	int spare_fd; /* closed to make room for a refusal; negative if it could not be reopened */
-	uint16_t port;
+	union ip at;
 };
 
 /* A control connection whose dialler has not proved the secret yet. */
@@ -23,6 +25,7 @@ struct pending {
 	struct pending_conn conn; /* PENDING_SILENT until the hellos have been exchanged */
 	fabrt_t *rt;
 	struct control *control;
+	union ip bound;	      /* the address of the listening socket */
 	uint64_t nonce_start; /* the first bytes of the dialler's nonce */
 };
 
@@ -99,17 +102,19 @@ static void handle_hello(struct pending *pending, const struct handshake *messag
 }
 
 /* Chooses the best transport that both sides have and that opens here. */
-static int choose_rails(struct rails *rails, const struct control *control,
-			const struct offers *offers, struct rail_set **set, bool *has_fallback)
+static int choose_rails(const struct pending *pending, const struct handshake *proof,
+			struct rail_set **set, bool *has_fallback)
 {
+	struct rails *rails = &pending->rt->rails;
 	int rc = fail(-ENODEV, "it has none of this side's providers, or other endpoints");
 	for (unsigned i = 0; i < rails->transport_count; i++) {
-		if (!offers_include(offers, &rails->transports[i].offer))
+		if (!offers_include(&proof->offers, &rails->transports[i].offer))
 			continue;
 		*has_fallback = rc == 0;
 		if (rc == 0)
 			break;
-		rc = rails_get(rails, &rails->transports[i], &control->local, set);
+		rc = pairing_get_rails(rails, &rails->transports[i], pending->control, proof,
+				       &pending->bound, set);
 		if (rc == 0)
 			rc = rails_listen(rails, *set);
 		if (rc < 0)
@@ -124,18 +129,11 @@ static int choose_rails(struct rails *rails, const struct control *control,
 
 static void send_welcome(struct peer *peer, bool has_fallback)
 {
-	const struct rail_set *set = peer->paths.rails;
 	struct handshake message = {
 		.type = HANDSHAKE_WELCOME,
-		.welcome = {.peer = table_id(peer),
-			    .chosen = set->transport->offer,
-			    .has_fallback = has_fallback,
-			    .uses_control_host = set->transport->nics == 0,
-			    .max_frame = (uint32_t)rail_set_max_frame(set),
-			    .rails = set->count},
+		.welcome = {.peer = table_id(peer), .has_fallback = has_fallback},
 	};
-	for (unsigned i = 0; i < set->count; i++)
-		message.welcome.names[i] = set->at[i]->name;
+	pairing_fill_welcome(peer->paths.rails, peer->control, &message);
 	int rc = control_send(peer->control, &message);
 	if (rc < 0)
 		peer_drop(peer, rc, "the handshake was cut short: %s", status_text(rc));
@@ -175,18 +173,22 @@ static void handle_proof(struct pending *pending, const struct handshake *messag
 	struct rail_set *set = NULL;
 	struct peer *peer = NULL;
 	bool has_fallback = false;
-	int rc = choose_rails(&rt->rails, pending->control, &message->offers, &set, &has_fallback);
+	int rc = choose_rails(pending, message, &set, &has_fallback);
 	if (rc == 0)
-		rc = peer_accept(rt, pending->control, set, &peer);
+		rc = peer_accept(rt, pending->control, &peer);
 	if (!peer) {
 		send_refusal(pending, rc, error_text());
 		return;
 	}
 	acceptor_remove_pending(&rt->acceptor, &pending->conn);
 	heap_free(pending);
-	if (peer->paths.rails->transport->uses_control)
+	if (set->transport->uses_control)
 		expect_link_token(peer);
-	send_welcome(peer, has_fallback);
+	rc = paths_adopt_rails(peer, set, message);
+	if (rc < 0)
+		peer_drop(peer, rc, "%s", error_text());
+	else
+		send_welcome(peer, has_fallback);
 }
 
 static void on_message(void *owner, const struct handshake *message)
@@ -206,8 +208,8 @@ static int accept_connection(struct listen_socket *socket)
 	static const struct control_events events = {.message = on_message,
 						     .ended = on_control_ended};
 	fabrt_t *rt = runtime_of(socket->acceptor);
-	int fd = socket_accept(container_of(socket, struct listener, socket)->fd,
-			       rt->loop.settings.peer_timeout_ms);
+	const struct listener *listener = container_of(socket, struct listener, socket);
+	int fd = socket_accept(listener->fd, rt->loop.settings.peer_timeout_ms);
 	if (fd < 0)
 		return fd;
 	struct pending *pending = heap_alloc(sizeof *pending);
@@ -219,6 +221,7 @@ static int accept_connection(struct listen_socket *socket)
 		return 0;
 	}
 	pending->rt = rt;
+	pending->bound = listener->at;
 	acceptor_add_pending(&rt->acceptor, &pending->conn);
 	control_read(pending->control);
 	return 0;
@@ -246,7 +249,7 @@ static void refuse_waiting(struct listener *listener, const struct settings *set
 	if (fd == -EAGAIN) {
 		listener->socket.failing_since = 0;
 		log_line(settings, LOG_WARN, "turning connections to port %d away: %s",
-			 listener->port, status_text(-EMFILE));
+			 ip_port(&listener->at), status_text(-EMFILE));
 	}
 }
 
@@ -280,7 +283,13 @@ static void on_conn_request(void *owner, struct conn_request *request)
 	paths_handle_conn_request(&((fabrt_t *)owner)->peers, request);
 }
 
-const struct rail_events listener_rail_events = {on_conn_request, on_rail_out_of_fds};
+static void on_rail_closing(void *owner, struct rail *rail)
+{
+	regions_leave_rail(&((fabrt_t *)owner)->regions, rail);
+}
+
+const struct rail_events listener_rail_events = {on_conn_request, on_rail_out_of_fds,
+						 on_rail_closing};
 
 /* ---- Listening sockets ---- */
 
@@ -294,8 +303,9 @@ static void close_listener(struct listener *listener)
 }
 
 /* Takes ownership of @fd, even on failure. */
-static int watch_listener(fabrt_t *rt, int fd, uint16_t port)
+static int watch_listener(fabrt_t *rt, int fd, const union ip *at)
 {
+	uint16_t port = ip_port(at);
 	struct listener *listener = heap_alloc(sizeof *listener);
 	int epoll_fd = listener ? socket_listen_epoll(fd) : -ENOMEM;
 	if (epoll_fd < 0) {
@@ -303,7 +313,7 @@ static int watch_listener(fabrt_t *rt, int fd, uint16_t port)
 		heap_free(listener);
 		return fail(epoll_fd, "cannot watch port %d: %s", port, status_text(epoll_fd));
 	}
-	*listener = (struct listener){.fd = fd, .port = port};
+	*listener = (struct listener){.fd = fd, .at = *at};
 	open_spare_fd(listener);
 	int rc = acceptor_add_socket(&rt->acceptor, &listener->socket, epoll_fd);
 	if (rc < 0)
@@ -339,7 +349,7 @@ static int listen_at(fabrt_t *rt, union ip *at)
 	if (fd < 0)
 		return fail(fd, "cannot listen on %s: %s%s", text, status_text(fd), advice_for(fd));
 	log_line(settings, LOG_INFO, "listening on %s, port %d", text, ip_port(at));
-	return watch_listener(rt, fd, ip_port(at));
+	return watch_listener(rt, fd, at);
 }
 
 int listener_add(fabrt_t *rt, const char *text)
@@ -363,7 +373,7 @@ int listener_remove(fabrt_t *rt, int port)
 {
 	bool found = false;
 	list_each (node, &rt->acceptor.sockets) {
-		if (listener_at(node)->port == port) {
+		if (ip_port(&listener_at(node)->at) == port) {
 			close_listener(listener_at(node));
 			found = true;
 		}

@@ -40,14 +40,30 @@ int region_choose_rails(struct regions *regions, struct mem *region, const uint3
 	return 0;
 }
 
-void region_deregister_mrs(struct mem *region)
+/* Deregisters the region's MRs on @rail, or on every rail if @rail is NULL. */
+static void deregister_mrs_on(struct mem *region, const struct rail *rail)
 {
-	struct list *node;
-	while ((node = list_pop(&region->mrs))) {
+	list_each (node, &region->mrs) {
 		struct region_mr *item = container_of(node, struct region_mr, node);
+		if (rail && item->mr.rail != rail)
+			continue;
+		list_remove(node);
 		item->mr.rail->ops->deregister(&item->mr);
 		heap_free(item);
 	}
+}
+
+void region_deregister_mrs(struct mem *region)
+{
+	deregister_mrs_on(region, NULL);
+}
+
+void regions_leave_rail(struct regions *regions, const struct rail *rail)
+{
+	struct mem *mem;
+	for (size_t i = 0; (mem = table_next(&regions->mems, &i));)
+		if (mem == mem->region)
+			deregister_mrs_on(mem, rail);
 }
 
 /* MRs are cheap on a rail that does not pin, so there an rkey gets only its window's rights. */

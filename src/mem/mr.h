@@ -11,6 +11,8 @@ int region_choose_rails(struct regions *regions, struct mem *region, const uint3
  * memory, the region is staged instead. */
 int region_pin(struct regions *regions, struct mem *region);
 void region_deregister_mrs(struct mem *region);
+/* Deregisters every MR on @rail, which no peer uses any more. */
+void regions_leave_rail(struct regions *regions, const struct rail *rail);
 
 /* Finds or creates an MR of @mem's region on @rail that allows @rights. */
 int mem_get_mr(struct mem *mem, struct rail *rail, uint32_t rights, const struct mr **mr);

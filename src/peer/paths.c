@@ -2,16 +2,21 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "peer/pairing.h"
 #include "peer/peer.h"
 #include "runtime/backoff.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
 
 #define FIRST_RETRY (10 * MILLISECOND)
+/* While dialling, how long an unproven path has before other pairs of rails are tried beside it. */
+#define UNPROVEN_HEAD_START (100 * MILLISECOND)
 
-/* A listener with many pending connections evicts the slowest, which may be a real peer's. */
 enum {
-	MAX_TRIES_WHILE_DIALLING = 5
+	/* A listener with many pending connections evicts the slowest, which may be a real peer's.
+	 */
+	MAX_TRIES_WHILE_DIALLING = 5,
+	MAX_UNPROVEN_TRIES = 2,
 };
 
 static void open_link(struct path *path);
@@ -35,6 +40,15 @@ static void set_state(struct path *path, enum path_state next)
 	};
 	assert(may_become[path->state] & BIT(next));
 	path->state = next;
+	if (!path->is_unproven)
+		return;
+	struct reach *reach = &path->peer->paths.reach[path->local_index];
+	if (path_has_failed(path)) {
+		reach->usable &= ~rail_bit(path->remote_index);
+	} else if (path_is_up(path)) {
+		reach->usable |= rail_bit(path->remote_index);
+		path->is_unproven = false;
+	}
 }
 
 static bool is_connecting(const struct path *path)
@@ -114,6 +128,34 @@ static unsigned count_healthy_links(const struct paths *paths)
 	return count;
 }
 
+/* Lists the rails of @range, starting at its rail number @first. */
+static struct rail_indexes rotated(struct rail_range range, uint64_t first)
+{
+	struct rail_indexes list = {.count = range.count};
+	for (unsigned i = 0; i < range.count; i++)
+		list.at[i] = (uint8_t)rail_range_at(range, first + i);
+	return list;
+}
+
+static bool needs_router(const struct paths *paths, unsigned local_index, unsigned remote_index)
+{
+	return paths->reach && !(paths->reach[local_index].same_subnet & rail_bit(remote_index));
+}
+
+/* Uses those of the pairs that need a router, or the others, until two links are open. */
+static void open_pairs(struct peer *peer, const struct rail_indexes *local,
+		       const struct rail_indexes *remote, bool routed)
+{
+	const struct paths *paths = &peer->paths;
+	struct rail_pairs pairs;
+	reach_pair(paths->reach, local, remote, &pairs);
+	for (unsigned n = 0; n < pairs.count && count_healthy_links(paths) < MAX_FRAME_PATHS; n++) {
+		unsigned from = local->at[pairs.at[n].local], to = remote->at[pairs.at[n].remote];
+		if (needs_router(paths, from, to) == routed && !path_use(peer, from, to))
+			return;
+	}
+}
+
 /* Keeps two links open, so that the listener can report the failure of one on the other. Each peer
  * starts at a different rail, which spreads the peers' frames over the NICs. Each next pair
  * advances both sides' rails by one. Starting again at pair 0 instead could, with unequal rail
@@ -127,10 +169,32 @@ static void open_frame_paths(struct peer *peer)
 	struct rail_range remote = rail_range_for(paths->rails, paths->remote_rails, TRAFFIC_HOST);
 	uint64_t width = max_u64(local.count, remote.count);
 	uint64_t first = paths->remote_id % (UINT64_C(1) << TABLE_INDEX_BITS) % width;
-	for (uint64_t i = 0; i < width && count_healthy_links(paths) < MAX_FRAME_PATHS; i++)
-		if (!path_use(peer, rail_range_at(local, first + i),
-			      rail_range_at(remote, first + i)))
-			return;
+	struct rail_indexes from = rotated(local, first), to = rotated(remote, first);
+	open_pairs(peer, &from, &to, false);
+	open_pairs(peer, &from, &to, true);
+}
+
+static bool is_unreachable(const struct path *path)
+{
+	return path->is_unproven && path->failures >= MAX_UNPROVEN_TRIES;
+}
+
+static void schedule_reconnect(struct path *path)
+{
+	/* With no frame path, all traffic waits for this link, so the backoff stays short. */
+	bool is_needed = !path->peer->paths.frame_paths[0];
+	uint64_t max = link_timeout(path) / (is_needed ? 16 : 1);
+	if (path->peer->is_dialler && path->state == PATH_DOWN &&
+	    (is_needed || !is_unreachable(path)))
+		set_timer(path, backoff(FIRST_RETRY, max, path->failures));
+}
+
+/* The peer has no frame path left, and a pair that could not be linked earlier may work by now. */
+static void retry_unreachable(struct peer *peer)
+{
+	list_each (node, &peer->paths.all)
+		if (is_unreachable(path_at(node)) && !timer_running(&path_at(node)->timer))
+			schedule_reconnect(path_at(node));
 }
 
 /* Call when a path has come up or is no longer up. */
@@ -141,6 +205,8 @@ static void paths_changed(struct peer *peer)
 		return;
 	if (peer->is_dialler && !peer->paths.is_abandoned)
 		open_frame_paths(peer);
+	if (peer_is_up(peer) && !peer->paths.frame_paths[0])
+		retry_unreachable(peer);
 	peer_schedule_send(peer);
 }
 
@@ -150,7 +216,7 @@ static void paths_changed(struct peer *peer)
 static void emit_rail_event(struct path *path, bool is_down)
 {
 	struct peer *peer = path->peer;
-	if (path->reported_down == is_down || !peer_is_up(peer))
+	if (path->reported_down == is_down || !peer_is_up(peer) || path->is_unproven)
 		return;
 	path->reported_down = is_down;
 	log_line(&peer->loop->settings, is_down ? LOG_WARN : LOG_INFO,
@@ -233,14 +299,6 @@ void path_post_refused(struct path *path, int status)
 		drain_then_fail(path, -ECONNRESET);
 }
 
-static void schedule_reconnect(struct path *path)
-{
-	/* With no frame path, all traffic waits for this link, so the backoff stays short. */
-	uint64_t max = link_timeout(path) / (path->peer->paths.frame_paths[0] ? 1 : 16);
-	if (path->peer->is_dialler && path->state == PATH_DOWN)
-		set_timer(path, backoff(FIRST_RETRY, max, path->failures));
-}
-
 /* This side's end of the latest attempt has closed, or has never existed. */
 static void end_attempt(struct path *path)
 {
@@ -248,6 +306,12 @@ static void end_attempt(struct path *path)
 	if (!path->attempts.unconfirmed)
 		path->attempts.unconfirmed = closed_locally(path);
 	peer->paths.records_due = true;
+	if (peer->is_dialler && path->is_unproven && path->failures == MAX_UNPROVEN_TRIES)
+		log_line(&peer->loop->settings, LOG_WARN,
+			 "rail %u has no subnet in common with rail %u of peer %s, and cannot "
+			 "reach it: %s",
+			 path->rail->index, path->remote_index, peer->address,
+			 status_text(path->status));
 	if (peer->state != PEER_DIALLING)
 		schedule_reconnect(path);
 	else if (path->status != -ECONNREFUSED && path->failures < MAX_TRIES_WHILE_DIALLING &&
@@ -350,12 +414,17 @@ static int create_link(struct path *path, struct conn_request *request, struct l
 	if (rc < 0)
 		return rc;
 	if (!path_is_essential(path))
-		set_timer(path, link_timeout(path));
+		set_timer(path, path->is_unproven && peer->state == PEER_DIALLING
+					? min_u64(UNPROVEN_HEAD_START, link_timeout(path))
+					: link_timeout(path));
 	uint8_t bytes[LINK_TOKEN_SIZE];
 	control_prove_link(peer->control, request ? PROVE_CONN_ACCEPT : PROVE_CONN_REQUEST, token);
 	link_token_encode(bytes, token);
-	const struct rail_name *to = request ? NULL : &peer->paths.names[path->remote_index];
-	return path->rail->ops->start(path->link, to, bytes, sizeof bytes);
+	if (request)
+		return path->rail->ops->start(path->link, NULL, bytes, sizeof bytes);
+	struct rail_name to = peer->paths.names[path->remote_index];
+	rail_scope_name(path->rail, &to);
+	return path->rail->ops->start(path->link, &to, bytes, sizeof bytes);
 }
 
 /* Starts the attempt that @token names: accepts @request or, if that is NULL, connects.
@@ -370,8 +439,8 @@ static void start_attempt(struct path *path, struct conn_request *request, struc
 	int rc = create_link(path, request, token);
 	if (rc == 0)
 		return;
-	log_line(&peer->loop->settings, LOG_WARN, "cannot open a link on rail %u: %s",
-		 path->rail->index, error_text());
+	log_line(&peer->loop->settings, path->is_unproven ? LOG_INFO : LOG_WARN,
+		 "cannot open a link on rail %u: %s", path->rail->index, error_text());
 	if (peer->state == PEER_DIALLING) {
 		peer->paths.start_error = rc;
 		snprintf(peer->why, sizeof peer->why, "%s", error_text());
@@ -454,6 +523,7 @@ static struct path *find_or_add(struct peer *peer, unsigned local_index, unsigne
 	path->rail = paths->rails->at[local_index];
 	path->local_index = (uint8_t)local_index;
 	path->remote_index = (uint8_t)remote_index;
+	path->is_unproven = needs_router(paths, local_index, remote_index);
 	path->next_on_rail = paths->by_rail[local_index];
 	paths->by_rail[local_index] = path;
 	list_append(&paths->all, &path->node);
@@ -502,10 +572,16 @@ static void use_control_host(const struct peer *peer, struct rail_name *name)
 	memcpy(name->bytes, &at, name->len);
 }
 
-int paths_dial(struct peer *peer, struct rail_set *rails, const struct welcome *welcome)
+int paths_adopt_rails(struct peer *peer, struct rail_set *rails, const struct handshake *message)
+{
+	peer->paths.rails = rails;
+	rail_set_hold(rails);
+	return pairing_get_reach(rails, peer->control, message, &peer->paths.reach);
+}
+
+int paths_dial(struct peer *peer, const struct welcome *welcome)
 {
 	struct paths *paths = &peer->paths;
-	paths->rails = rails;
 	paths->remote_id = welcome->peer;
 	paths->names = heap_alloc(welcome->rails * sizeof *paths->names);
 	if (!paths->names)
@@ -650,5 +726,8 @@ void paths_destroy(struct peer *peer)
 		heap_free(path_at(node));
 	heap_free(peer->paths.by_rail);
 	heap_free(peer->paths.names);
+	heap_free(peer->paths.reach);
+	if (peer->paths.rails)
+		rail_set_release(peer->paths.rails);
 	paths_init(peer);
 }

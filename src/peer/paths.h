@@ -7,6 +7,11 @@
  * If a peer has a single path, the failure of that path drops the peer. Otherwise both sides close
  * their end of a failed link and report that in a link closed record. Once both ends are closed,
  * nothing that was posted on the link can still arrive, so its pieces can be posted again.
+ *
+ * A path between two subnets is unproven until its first link comes up. The failure of an unproven
+ * path shows that its rails cannot reach each other. Both sides then use other pairs of rails and
+ * emit no event, and the dialler soon stops trying.
+ *
  * docs/architecture.md has the state diagram. */
 #ifndef FABRT_PEER_PATHS_H
 #define FABRT_PEER_PATHS_H
@@ -69,6 +74,7 @@ struct path {
 	int status;	   /* of the last failure */
 	unsigned failures; /* since the path last stayed up for a while */
 	uint64_t up_since;
+	bool is_unproven;
 	bool reported_down; /* the last event for this path was FABRT_EVENT_RAIL_DOWN */
 
 	bool heard; /* a frame or completion has come since the last link check */
@@ -90,6 +96,7 @@ struct paths {
 
 	struct rail_set *rails; /* NULL until the handshake has chosen them */
 	unsigned remote_rails;	/* how many rails the peer has; 0 until known */
+	struct reach *reach;	/* by local index; NULL if all pairs of rails are alike */
 	struct path **by_rail;	/* by local index; chained through next_on_rail */
 	struct list all;
 	unsigned links; /* that have not finished closing */
@@ -126,8 +133,10 @@ void paths_close(struct peer *peer);
 /* Frees the paths, whose links have closed, and leaves the state as after paths_init. */
 void paths_destroy(struct peer *peer);
 
+/* Gives the peer its rails. @message is the peer's proof or welcome. */
+int paths_adopt_rails(struct peer *peer, struct rail_set *rails, const struct handshake *message);
 /* Dialler: opens the first links to the rails that @welcome names. */
-int paths_dial(struct peer *peer, struct rail_set *rails, const struct welcome *welcome);
+int paths_dial(struct peer *peer, const struct welcome *welcome);
 /* Dialler: gives up on these rails. The no_link event follows once their links have closed. */
 void paths_abandon(struct peer *peer);
 /* Listener: accepts the link if its token proves that it belongs to a peer's handshake. */

@@ -207,6 +207,8 @@ struct rail_events {
 	void (*requested)(void *owner, struct conn_request *request);
 	/* A connection request is waiting, but the process has no fd to accept it with. */
 	void (*out_of_fds)(void *owner);
+	/* No peer uses the rail, and it is about to close: deregister its MRs. */
+	void (*closing)(void *owner, struct rail *rail);
 };
 
 /* Each implementation's rail begins with this struct. */
@@ -215,6 +217,10 @@ struct rail {
 	const struct rail_caps *caps;
 	const struct rail_events *events;
 	void *owner;
+	struct list node; /* in the runtime's list of rails */
+	unsigned sets;	  /* how many rail sets have the rail */
+	struct subnet_ip
+		address;	/* that the rail was opened at; its family is 0 if there is none */
 	unsigned index;		/* among all of the runtime's rails */
 	unsigned nic;		/* index among the transport's NICs */
 	struct rail_name name;	/* the address that peers connect to; empty before listen */
@@ -229,6 +235,18 @@ static inline const struct rail_ops *link_ops(const struct link *link)
 	return link->rail->ops;
 }
 
+/* A link-local address is valid only with the number of one of this host's interfaces. Replaces the
+ * number in @name, which comes from a peer, with that of @rail's interface. */
+static inline void rail_scope_name(const struct rail *rail, struct rail_name *name)
+{
+	if (!ip_is_link_local(&rail->address.ip))
+		return;
+	union ip ip = ip_from_bytes(name->bytes, name->len);
+	ip.v6.sin6_scope_id = rail->address.ip.v6.sin6_scope_id;
+	if (ip_is_link_local(&ip))
+		memcpy(name->bytes, &ip, min_u64(name->len, sizeof ip));
+}
+
 /* ---- Transports ---- */
 
 struct transport {
@@ -236,13 +254,24 @@ struct transport {
 	bool is_local;	   /* the transport reaches only this host, and has one rail */
 	bool uses_control; /* a peer's only link is its control connection; there is one rail */
 	unsigned nics;	   /* 0: a peer's rails use the interface of its control connection */
-	/* Opens a rail on NIC number @nic or, if `nics` is 0, at the address @host. Sets the rail's
-	 * ops and caps. */
+	/* The IP addresses of the NICs, or NULL. In place of rails, each entry has the bit of its
+	 * NIC. Entry number N is the default address of NIC number N. */
+	const struct rail_addresses *addresses;
+	/* One rail on a wildcard address can serve all peers of a socket that listens there. */
+	bool listens_on_wildcard;
+	/* Opens a rail on NIC number @nic or, if `nics` is 0, at the address @host. A NIC uses
+	 * @host if that is one of its addresses, and otherwise its default. Sets the rail's ops and
+	 * caps. */
 	int (*open)(const struct transport *transport, struct loop *loop, unsigned nic,
 		    const union ip *host, struct rail **rail);
 	void (*forget)(struct transport *transport); /* frees `found` */
 	void *found;				     /* the results of discovery; private */
 };
+
+static inline bool transport_follows_control(const struct transport *transport)
+{
+	return transport->nics == 0 && !transport->uses_control;
+}
 
 /* Finds the libfabric transports that the settings allow, best first. Returns their number, which
  * is at least 1, or an error. */

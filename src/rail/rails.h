@@ -1,15 +1,22 @@
-/* A runtime's rails. They open in rail sets of one transport, and stay open until it closes. */
+/* A runtime's rails. They open in rail sets of one transport.
+ *
+ * The first set of a transport with NICs has each NIC's default address, and stays open until the
+ * runtime closes. Any other set has the addresses that some peer needs, and shares the rails that
+ * it has in common with other sets. Such a set closes once it is idle and not among the last few
+ * that were used. */
 #ifndef FABRT_RAIL_RAILS_H
 #define FABRT_RAIL_RAILS_H
 
 #include "rail/rail.h"
+#include "rail/reach.h"
 #include "runtime/error.h"
 
 /* The rails that one peer uses. The wire, and a region's list of rails, name them by index. */
 struct rail_set {
 	struct list node;
+	struct rails *rails;
 	const struct transport *transport;
-	union ip host;	/* the rails' address, if the transport has no NICs of its own */
+	size_t users;	/* the peers that hold the set, and 1 more if it stays open */
 	bool has_local; /* the local rail is beside the NICs; see rail_range_for */
 	unsigned count;
 	struct rail *at[];
@@ -23,8 +30,12 @@ struct rails {
 	 * transport is last. */
 	struct transport transports[MAX_OFFERS];
 	unsigned transport_count, local_count;
-	struct list sets; /* in the order of their rails' indexes */
-	unsigned count;	  /* of rails, in all sets */
+	struct list sets;      /* those that are in use */
+	struct list idle_sets; /* the others, least recently used first */
+	struct task close_idle;
+	struct list all;     /* the open rails, in the order of their indexes */
+	unsigned count;	     /* of open rails */
+	unsigned next_index; /* the index of a rail that has closed is not used again */
 	/* The set of libfabric's best transport, which opens with the runtime. NULL if that
 	 * transport takes its address from a control connection. */
 	struct rail_set *best;
@@ -43,9 +54,12 @@ const struct transport *rails_best_transport(const struct rails *rails);
 unsigned rails_width(const struct rails *rails);
 /* The transport that matches @offer, or NULL. */
 const struct transport *rails_find_transport(const struct rails *rails, const struct offer *offer);
-/* Finds or opens the set for a peer whose control connection has the local address @host. */
+/* Finds or opens the set for a peer whose control connection has the local address @host, and whose
+ * rails have the addresses @remote. Unless it is held, the set may close in a later task. */
 int rails_get(struct rails *rails, const struct transport *transport, const union ip *host,
-	      struct rail_set **set);
+	      const struct rail_addresses *remote, struct rail_set **set);
+void rail_set_hold(struct rail_set *set);
+void rail_set_release(struct rail_set *set);
 /* Makes each rail of the set accept links. */
 int rails_listen(struct rails *rails, struct rail_set *set);
 
@@ -92,5 +106,7 @@ static inline const struct rail_caps *rail_set_caps(const struct rail_set *set,
 size_t rail_set_max_frame(const struct rail_set *set);
 /* Returns a bit for the index of each rail that is on the transport's NIC number @nic. */
 uint64_t rail_set_on_nic(const struct rail_set *set, unsigned nic);
+/* Appends every address that the NICs of the set have, as far as @list has room. */
+void rail_set_list_candidates(const struct rail_set *set, struct rail_addresses *list);
 
 #endif

@@ -186,10 +186,9 @@ static struct choice choose_path(struct peer *peer, const struct transfer *trans
 	const struct span *span = transfer->cursor.span;
 	struct choice best = {0};
 	size_t min_load = SIZE_MAX;
-	for (unsigned i = 0; i < pairs->count; i++) {
+	for (unsigned i = 0; i < pairs->chosen.count; i++) {
 		const struct rail_key *rkey;
-		struct path *path =
-			pairs_path(peer, pairs, (peer->rma->next_pair + i) % pairs->count, &rkey);
+		struct path *path = pairs_path(peer, pairs, peer->rma->next_pair + i, &rkey);
 		if (!path)
 			continue;
 		best.any_usable |= !path_has_failed(path);
@@ -277,10 +276,11 @@ static bool advance_imported(struct peer *peer, struct transfer *transfer, struc
 		transfer_fail(transfer, status);
 		return true;
 	}
-	struct pairs pairs = pairs_for(&peer->paths, span, import);
+	struct pairs pairs;
+	pairs_init(&pairs, &peer->paths, span, import);
 	struct choice choice = choose_path(peer, transfer, &pairs);
 	if (choice.path)
-		queue_piece(transfer, import, choice, stripe_size(span, pairs.count));
+		queue_piece(transfer, import, choice, stripe_size(span, pairs.chosen.count));
 	else if (!choice.any_usable)
 		emulate(transfer);
 	return choice.path || !choice.any_usable;

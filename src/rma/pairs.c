@@ -2,29 +2,33 @@
 
 #include "mem/mr.h"
 
-struct pairs pairs_for(const struct paths *paths, const struct span *span,
-		       const struct import *import)
+void pairs_init(struct pairs *pairs, const struct paths *paths, const struct span *span,
+		const struct import *import)
 {
 	enum traffic traffic = span_traffic(span);
-	struct rail_range remote = rail_range_for(paths->rails, paths->remote_rails, traffic);
+	struct rail_range range = rail_range_for(paths->rails, paths->rails->count, traffic);
+	pairs->local.count = mem_rail_count(span->local, range);
+	for (unsigned i = 0; i < pairs->local.count; i++)
+		pairs->local.at[i] = (uint8_t)mem_rail(span->local, range, i);
+
+	range = rail_range_for(paths->rails, paths->remote_rails, traffic);
 	const struct rail_key *first = import->rkeys, *end = first + import->rkey_count;
-	while (first < end && !rail_range_has(remote, first->rail))
+	while (first < end && !rail_range_has(range, first->rail))
 		first++;
-	while (first < end && !rail_range_has(remote, end[-1].rail))
+	while (first < end && !rail_range_has(range, end[-1].rail))
 		end--;
-	struct pairs pairs = {.mem = span->local,
-			      .local = rail_range_for(paths->rails, paths->rails->count, traffic),
-			      .rkeys = first,
-			      .remote_count = (unsigned)(end - first)};
-	pairs.own_count = mem_rail_count(span->local, pairs.local);
-	pairs.count = first < end ? (unsigned)max_u64(pairs.own_count, pairs.remote_count) : 0;
-	return pairs;
+	struct rail_indexes remote;
+	remote.count = (unsigned)min_u64((uint64_t)(end - first), MAX_RAILS);
+	for (unsigned i = 0; i < remote.count; i++)
+		remote.at[i] = (uint8_t)first[i].rail;
+	pairs->rkeys = first;
+	reach_pair(paths->reach, &pairs->local, &remote, &pairs->chosen);
 }
 
 struct path *pairs_path(struct peer *peer, const struct pairs *pairs, unsigned n,
 			const struct rail_key **rkey)
 {
-	*rkey = &pairs->rkeys[n % pairs->remote_count];
-	unsigned local = mem_rail(pairs->mem, pairs->local, n % pairs->own_count);
-	return path_use(peer, local, (unsigned)(*rkey)->rail);
+	struct rail_pair pair = pairs->chosen.at[n % pairs->chosen.count];
+	*rkey = &pairs->rkeys[pair.remote];
+	return path_use(peer, pairs->local.at[pair.local], (unsigned)(*rkey)->rail);
 }

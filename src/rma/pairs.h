@@ -4,17 +4,17 @@
 
 #include "rma/rkeys.h"
 
-/* The two regions' lists of rails are paired by index, and the shorter list wraps around. */
+/* The two regions' lists of rails, paired by reach_pair. */
 struct pairs {
-	const struct mem *mem; /* the span's local memory */
-	struct rail_range local;
-	const struct rail_key *rkeys;
-	unsigned own_count, remote_count, count;
+	struct rail_indexes local;
+	const struct rail_key *rkeys; /* by position in the remote list */
+	struct rail_pairs chosen;
 };
 
-struct pairs pairs_for(const struct paths *paths, const struct span *span,
-		       const struct import *import);
-/* Returns the path of pair number @n, as path_use does, and the rkey for its remote rail. */
+void pairs_init(struct pairs *pairs, const struct paths *paths, const struct span *span,
+		const struct import *import);
+/* Returns the path of pair number @n, as path_use does, and the rkey for its remote rail. The
+ * numbers wrap around. */
 struct path *pairs_path(struct peer *peer, const struct pairs *pairs, unsigned n,
 			const struct rail_key **rkey);
 

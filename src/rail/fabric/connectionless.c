@@ -252,6 +252,7 @@ static int start_link(struct link *base, const struct rail_name *to, const uint8
 	int rc = 0;
 	if (request) {
 		datagram.to = link->remote_id = request->remote_id;
+		rail_scope_name(base->rail, &request->name);
 		to = &request->name;
 		tcp_guard_reset_lowat_soon(&rail->guard);
 	} else {

@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "rail/fabric/fabric.h"
+#include "rail/fabric/interfaces.h"
 #include "rail/fabric/location.h"
+#include "rail/reach.h"
 #include "rail/survey.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
@@ -19,6 +21,7 @@ struct found {
 	struct query query;
 	struct fi_info *list;
 	struct nics nics; /* these point into @list */
+	struct rail_addresses addresses;
 };
 
 /* During a survey, discovery reports each row that it tries. Otherwise the state is NULL. */
@@ -39,11 +42,14 @@ static bool belongs_to(const struct provider *provider, const struct fi_info *in
 	return !provider->base_name;
 }
 
-/* Whether endpoints opened from @info and from @model could communicate. */
+/* Whether endpoints opened from @info and from @model could communicate, given IP addresses of the
+ * same family. */
 static bool is_compatible(const struct provider *provider, const struct fi_info *info,
 			  const struct fi_info *model)
 {
-	return belongs_to(provider, info) && info->addr_format == model->addr_format &&
+	return belongs_to(provider, info) &&
+	       (info->addr_format == model->addr_format ||
+		(info_uses_ip(info) && info_uses_ip(model))) &&
 	       info->ep_attr->protocol == model->ep_attr->protocol &&
 	       strcmp(info->fabric_attr->prov_name, model->fabric_attr->prov_name) == 0;
 }
@@ -69,12 +75,18 @@ static bool has_nic(const struct nics *nics, const struct fi_info *info)
 	return false;
 }
 
+static bool has_format(const struct fi_info *info, uint32_t format)
+{
+	return format == FI_FORMAT_UNSPEC || info->addr_format == format;
+}
+
 static void pick_all(const struct provider *provider, const struct fi_info *list,
-		     const struct fi_info *model, struct nics *nics)
+		     const struct fi_info *model, uint32_t format, struct nics *nics)
 {
 	nics->count = 0;
 	for (const struct fi_info *info = list; info && nics->count < MAX_RAILS; info = info->next)
-		if (is_compatible(provider, info, model) && !has_nic(nics, info))
+		if (is_compatible(provider, info, model) && has_format(info, format) &&
+		    !has_nic(nics, info))
 			nics->at[nics->count++] = info;
 }
 
@@ -113,10 +125,11 @@ static int pick_named(const struct nics *all, const char *wanted, struct nics *n
 }
 
 static int pick_compatible(const struct provider *provider, const struct fi_info *list,
-			   const struct fi_info *model, const char *wanted, struct nics *nics)
+			   const struct fi_info *model, uint32_t format, const char *wanted,
+			   struct nics *nics)
 {
 	struct nics all;
-	pick_all(provider, list, model, *wanted ? &all : nics);
+	pick_all(provider, list, model, format, *wanted ? &all : nics);
 	return *wanted ? pick_named(&all, wanted, nics) : 0;
 }
 
@@ -124,15 +137,15 @@ static int pick_compatible(const struct provider *provider, const struct fi_info
 static const struct fi_info *find_model(const struct provider *provider, const struct fi_info *list,
 					uint32_t format)
 {
-	while (list && !(belongs_to(provider, list) &&
-			 (format == FI_FORMAT_UNSPEC || list->addr_format == format)))
+	while (list && !(belongs_to(provider, list) && has_format(list, format)))
 		list = list->next;
 	return list;
 }
 
 /* Picks one fi_info for each NIC that the nics setting, @wanted, names; or for every NIC if it is
- * empty. Returns -ENODEV if a NIC is missing. Both peers must choose the same address family, so
- * the order of preference is fixed here and not left to the provider. */
+ * empty. Returns -ENODEV if a NIC is missing. These give the NICs' default addresses. A peer of
+ * wire version 1 uses no others, so the order of the families is fixed here and not left to the
+ * provider. */
 static int pick_nics(const struct provider *provider, const struct fi_info *list,
 		     const char *wanted, struct nics *nics)
 {
@@ -142,9 +155,93 @@ static int pick_nics(const struct provider *provider, const struct fi_info *list
 	for (size_t i = 0; i < COUNT_OF(formats) && rc == -ENODEV; i++) {
 		const struct fi_info *model = find_model(provider, list, formats[i]);
 		if (model)
-			rc = pick_compatible(provider, list, model, wanted, nics);
+			rc = pick_compatible(provider, list, model, formats[i], wanted, nics);
 	}
 	return rc;
+}
+
+/* ---- The NICs' addresses ---- */
+
+static union ip address_of(const struct fi_info *info)
+{
+	return ip_from_bytes(info->src_addr, info->src_addrlen);
+}
+
+static bool has_address(const struct fi_info *info)
+{
+	return info_uses_ip(info) && info->src_addr;
+}
+
+static bool is_on_nic(const struct found *found, const struct fi_info *info, unsigned nic)
+{
+	const struct fi_info *model = found->nics.at[nic];
+	return has_address(info) && is_compatible(found->query.provider, info, model) &&
+	       strcmp(info->domain_attr->name, model->domain_attr->name) == 0;
+}
+
+/* Returns the first fi_info of a NIC that has the address @host, or else the NIC's default. */
+static const struct fi_info *find_at_address(const struct found *found, unsigned nic,
+					     const union ip *host)
+{
+	for (const struct fi_info *info = found->list; info; info = info->next) {
+		if (!is_on_nic(found, info, nic))
+			continue;
+		union ip ip = address_of(info);
+		if (ip_same_host(&ip, host))
+			return info;
+	}
+	return found->nics.at[nic];
+}
+
+static void add_address(struct rail_addresses *list, unsigned nic, const struct fi_info *info)
+{
+	union ip ip = address_of(info);
+	for (unsigned i = 0; i < list->count; i++)
+		if (list->at[i].rails == rail_bit(nic) && ip_same_host(&list->at[i].at.ip, &ip))
+			return;
+	if (list->count < MAX_RAIL_ADDRESSES)
+		list->at[list->count++] =
+			(struct rail_address){.rails = rail_bit(nic), .at = ip_alone(&ip)};
+}
+
+/* Returns NULL unless every NIC has an IP address. */
+static const struct rail_addresses *list_addresses(struct found *found)
+{
+	for (unsigned nic = 0; nic < found->nics.count; nic++) {
+		if (!has_address(found->nics.at[nic]))
+			return NULL;
+		add_address(&found->addresses, nic, found->nics.at[nic]);
+	}
+	for (const struct fi_info *info = found->list; info; info = info->next)
+		for (unsigned nic = 0; nic < found->nics.count; nic++)
+			if (is_on_nic(found, info, nic))
+				add_address(&found->addresses, nic, info);
+	interfaces_read_prefixes(&found->addresses);
+	return &found->addresses;
+}
+
+/* A provider that uses sockets binds them to a NIC's address, but the kernel picks the interface.
+ */
+static void warn_of_shared_routes(const struct found *found, const struct settings *settings)
+{
+	const struct rail_address *at = found->addresses.at;
+	for (unsigned nic = 1; nic < found->nics.count; nic++) {
+		for (unsigned other = 0; other < nic; other++) {
+			if (!ip_same_subnet(&at[nic].at, &at[other].at) ||
+			    interfaces_route_from(&at[nic].at) !=
+				    interfaces_route_from(&at[other].at))
+				continue;
+			log_line(settings, LOG_WARN,
+				 "%s and %s are on one subnet, and the kernel sends the traffic of "
+				 "both "
+				 "through one interface: give each its own subnet, or a routing "
+				 "rule for "
+				 "its source address",
+				 found->nics.at[other]->domain_attr->name,
+				 found->nics.at[nic]->domain_attr->name);
+			break;
+		}
+	}
 }
 
 /* ---- The transport for one row of the provider table ---- */
@@ -162,7 +259,8 @@ static int open_rail(const struct transport *transport, struct loop *loop, unsig
 	const struct found *found = transport->found;
 	struct fi_info *at_host = NULL;
 	int rc = transport->nics > 0 ? 0 : provider_query(&found->query, host, &at_host);
-	const struct fi_info *info = transport->nics > 0 ? found->nics.at[nic] : at_host;
+	const struct fi_info *info =
+		transport->nics > 0 ? find_at_address(found, nic, host) : at_host;
 	if (rc == 0 && found->query.provider->connectionless)
 		rc = connectionless_rail_open(loop, &found->query, info, rail);
 	else if (rc == 0)
@@ -218,6 +316,13 @@ static int find_transport(const struct settings *settings, const struct query *q
 		 provider->base_name ? provider->name : found->nics.at[0]->fabric_attr->prov_name);
 	transport->offer.connectionless = provider->connectionless;
 	transport->nics = follows_control(found, settings) ? 0 : found->nics.count;
+	transport->addresses = transport->nics > 0 ? list_addresses(found) : NULL;
+	/* A connectionless endpoint also sends from its address, so that cannot be a wildcard. */
+	transport->listens_on_wildcard = transport->nics == 0 && provider->uses_sockets &&
+					 !provider->connectionless &&
+					 interfaces_ipv6_accepts_ipv4();
+	if (transport->addresses && provider->uses_sockets)
+		warn_of_shared_routes(found, settings);
 	return 0;
 }
 

@@ -8,6 +8,7 @@
  *   link.c, memory.c               post on an endpoint; register memory
  *   av.c, tcp_guard.c, location.c  the address vector; the tcp provider's port; a NIC's PCI address
  *   provider.c, tcp_sockets.c      the table of providers; finding the tcp provider's sockets
+ *   interfaces.c                   the kernel's subnets and routes
  *
  * The shared code reaches the two endpoint types through struct endpoint_ops. */
 #ifndef FABRT_RAIL_FABRIC_FABRIC_H

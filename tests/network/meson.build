@@ -1,5 +1,6 @@
 network = executable('network',
   'liveness.c',
+  'pairing.c',
   'reach.c',
   'shapes.c',
   dependencies: fault_tools_dep,

@@ -72,3 +72,37 @@ Scenario(lists, a_bad_one_is_refused)
 	move_between(LIST(2), LIST(0));
 	assert_at_least(rail_counter(2, "tx_bytes"), LARGE);
 }
+
+/* A NIC reaches only the NICs of its own network. With one host number the addresses show which
+ * those are, and with two numbers the pairs must be tried. */
+static void assert_crossed_nics_stripe(unsigned target_host)
+{
+	struct target *target;
+
+	use_profile("verbs");
+	remote_nic = nics_new(3);
+	set_knob("STRICT_NETWORKS", 312);
+	set_knob("STRICT_HOST", target_host);
+	target = target_spawn("127.0.0.1:0", on_profile(""));
+	local_nic = nics_new(3);
+	set_knob("STRICT_NETWORKS", 123);
+	set_knob("STRICT_HOST", 1);
+	pair_form(runtime_open(on_profile("")), target);
+	pair.peer = connect_now(pair.rt, pair.target->address);
+	warm_up();
+	traffic_run(traffic_new());
+	for (unsigned nic = 0; nic < 3; nic++)
+		assert_at_least(local_nic[nic].writes, 1);
+	assert_at_least(total(remote_nic, writes), 1);
+	assert_uneventful();
+}
+
+Scenario(lists, verbs_nics_in_another_order_pair_by_subnet)
+{
+	assert_crossed_nics_stripe(1);
+}
+
+Scenario(lists, verbs_nics_in_another_order_pair_by_trying)
+{
+	assert_crossed_nics_stripe(2);
+}

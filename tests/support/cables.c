@@ -15,7 +15,7 @@
 
 #include "harness.h"
 
-#define IP(...) run_ip((const char *[]){"ip", __VA_ARGS__, NULL})
+#define IP(...) run_command((const char *[]){"ip", __VA_ARGS__, NULL})
 
 struct side {
 	int namespace;
@@ -36,7 +36,7 @@ static const char *const names[] = {"cable0", "cable1"};
 static struct side local = {.hosts = {"192.0.2.1", "198.51.100.1"}};
 static struct side remote = {.hosts = {"192.0.2.2", "198.51.100.2"}};
 
-static int run_ip(const char *const *argv)
+static int run_command(const char *const *argv)
 {
 	pid_t pid = process_spawn(argv, NULL, 0);
 	int status = 0;
@@ -97,10 +97,11 @@ static const char *remote_namespace_path(void)
 	return text_new("/proc/%d/fd/%d", getpid(), remote.namespace);
 }
 
+/* As on two real hosts, the two ends have different interface numbers. */
 static void add_veth_pair(unsigned cable)
 {
-	if (IP("link", "add", names[cable], "type", "veth", "peer", "name", names[cable], "netns",
-	       remote_namespace_path()) != 0)
+	if (IP("link", "add", names[cable], "index", text_new("%u", 100 + cable), "type", "veth",
+	       "peer", "name", names[cable], "netns", remote_namespace_path()) != 0)
 		cr_skip_test("cannot make a veth pair with iproute2");
 }
 
@@ -172,19 +173,54 @@ fabrt_peer_t connect_over_cable(void)
 	return connect_now(pair.rt, pair.target->address);
 }
 
-static void open_over_cables(unsigned cables, const struct cable_shape *shape, const char *settings)
+static void lay_cables(unsigned cables, const struct cable_shape *shape)
 {
-	const char *with_secret = text_new(DISTANT_SECRET " %s", settings);
-	struct target *target;
-
 	remote.namespace = new_namespace();
 	local.namespace = new_namespace();
 	for (unsigned cable = 0; cable < cables && cable < LENGTH(names); cable++)
 		lay_cable(cable, shape);
+}
+
+void cables_lay(unsigned cables)
+{
+	lay_cables(cables, NULL);
+}
+
+static void configure(const struct side *side, const char *script)
+{
+	const char *whole = text_new("SIDE=%d; %s", side == &local ? 1 : 2, script);
+
+	enter(side);
+	assert_equal(run_command((const char *[]){"sh", "-ec", whole, NULL}), 0);
+}
+
+void cables_configure(const char *local_script, const char *remote_script)
+{
+	configure(&remote, remote_script);
+	configure(&local, local_script);
+}
+
+static void start_sides(const char *host, const char *settings, const char *target_settings)
+{
+	struct target *target;
+
 	enter(&remote);
-	target = target_spawn(text_new("%s:0", remote.hosts[0]), with_secret);
+	target = target_spawn(text_new("%s:0", host),
+			      text_new(DISTANT_SECRET " %s", target_settings));
 	enter(&local);
-	pair_form(runtime_open(with_secret), target);
+	pair_form(runtime_open(text_new(DISTANT_SECRET " %s", settings)), target);
+}
+
+void pair_open_at(const char *host, const char *settings, const char *target_settings)
+{
+	start_sides(host, settings, target_settings);
+	pair.peer = connect_now(pair.rt, pair.target->address);
+}
+
+static void open_over_cables(unsigned cables, const struct cable_shape *shape, const char *settings)
+{
+	lay_cables(cables, shape);
+	start_sides(remote.hosts[0], settings, settings);
 	pair.peer = connect_over_cable();
 }
 

@@ -21,6 +21,11 @@ struct cable_shape {
 void pair_open_distant(unsigned cables, const char *settings);
 /* Like pair_open_distant, with this shape for each cable. */
 void pair_open_shaped(unsigned cables, struct cable_shape shape, const char *settings);
+/* The steps of pair_open_distant, for other addresses or unequal settings. Each side runs its shell
+ * script with SIDE set to 1 (local) or 2 (remote). The target listens at @p host. */
+void cables_lay(unsigned cables);
+void cables_configure(const char *local_script, const char *remote_script);
+void pair_open_at(const char *host, const char *settings, const char *target_settings);
 /* Connects to the target again, once the first cable carries packets. */
 fabrt_peer_t connect_over_cable(void);
 

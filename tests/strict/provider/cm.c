@@ -70,6 +70,13 @@ static int enable_in_state(struct fid_ep *fid, enum link_state state)
 	return endpoint_of(&fid->fid)->state == state ? fi_enable(fid) : -FI_EOPBADSTATE;
 }
 
+static bool is_on_network_of(const struct domain *domain, const union ip *ip)
+{
+	in_addr_t own = knobs_address((unsigned)(domain->nic - domain->fabric->board->nics));
+	return own == htonl(INADDR_LOOPBACK) ||
+	       (ip->any.sa_family == AF_INET && ntohl(own ^ ip->v4.sin_addr.s_addr) >> 16 == 0);
+}
+
 int cm_connect(struct fid_ep *fid, const void *address, const void *data, size_t len)
 {
 	struct endpoint *endpoint = endpoint_of(&fid->fid);
@@ -77,7 +84,9 @@ int cm_connect(struct fid_ep *fid, const void *address, const void *data, size_t
 	int rc = enable_in_state(fid, LINK_NEW);
 	if (rc < 0)
 		return rc;
-	int fd = ip_take(&ip, address) ? loopback_connect(&ip) : -FI_EHOSTUNREACH;
+	int fd = ip_take(&ip, address) && is_on_network_of(endpoint->domain, &ip)
+			 ? loopback_connect(&ip)
+			 : -FI_EHOSTUNREACH;
 	if (fd < 0)
 		return fd;
 	endpoint->state = LINK_DIALING;

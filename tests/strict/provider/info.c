@@ -190,9 +190,12 @@ static struct fi_info *describe(const struct profile *profile, const struct want
 }
 
 /* Returns false if the hints rule this family out. */
-static bool give_address(struct fi_info *info, const struct wanted *wanted, sa_family_t family)
+static bool give_address(struct fi_info *info, const struct wanted *wanted, unsigned nic,
+			 sa_family_t family)
 {
 	union ip source = ip_loopback(family, 0);
+	if (family == AF_INET)
+		source.v4.sin_addr.s_addr = knobs_address(nic);
 	if (wanted->source && (!ip_take(&source, wanted->source) || source.any.sa_family != family))
 		return false;
 	info->addr_format = family == AF_INET6 ? FI_SOCKADDR_IN6 : FI_SOCKADDR_IN;
@@ -211,9 +214,9 @@ static struct fi_info **list_fabric(const struct profile *profile, const struct 
 		return end;
 	for (unsigned i = 0; i < knobs.nics * VARIANTS; i++) {
 		struct fi_info *info = describe(profile, wanted, i / VARIANTS, &knobs);
-		if (profile_is_connected(profile)
-			    ? give_address(info, wanted, i % VARIANTS ? AF_INET6 : AF_INET)
-			    : wanted->address_format == FI_FORMAT_UNSPEC) {
+		if (profile_is_connected(profile) ? give_address(info, wanted, i / VARIANTS,
+								 i % VARIANTS ? AF_INET6 : AF_INET)
+						  : wanted->address_format == FI_FORMAT_UNSPEC) {
 			*end = info;
 			end = &info->next;
 		} else {

@@ -38,6 +38,19 @@ struct knobs knobs_read(void)
 	};
 }
 
+in_addr_t knobs_address(unsigned nic)
+{
+	const char *networks = getenv("STRICT_NETWORKS");
+	if (!networks || nic >= strlen(networks))
+		return htonl(INADDR_LOOPBACK);
+	if (networks[nic] < '1' || networks[nic] > '9')
+		fatal("STRICT_NETWORKS must have a digit from 1 to 9 for each NIC, not \"%s\"",
+		      networks);
+	in_addr_t host = (in_addr_t)number("STRICT_HOST", 1, UINT8_MAX);
+	return htonl((in_addr_t)IN_LOOPBACKNET << 24 | (in_addr_t)(networks[nic] - '0') << 16 |
+		     host);
+}
+
 static unsigned long pci_field(const char **text, const char *ends)
 {
 	char *end;

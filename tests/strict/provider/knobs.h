@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base.h"
+#include <netinet/in.h>
 
 struct knobs {
 	unsigned nics;
@@ -24,3 +25,6 @@ struct knobs knobs_read(void);
 /* Reads STRICT_PCI, such as "0000:10:00.0,0000:20:00.0". A NIC beyond that list is on no known
  * bus. */
 struct fi_bus_attr knobs_bus(unsigned nic);
+/* A connected NIC's IPv4 address. With STRICT_NETWORKS=21, NIC 0 has 127.2.0.H and NIC 1 has
+ * 127.1.0.H, where H is STRICT_HOST. A NIC reaches only the addresses of its own network. */
+in_addr_t knobs_address(unsigned nic);

@@ -491,12 +491,28 @@ static void on_connect_timeout(struct path *path)
 	paths_changed(peer);
 }
 
+/* Unproven paths retry one at a time. An attempt from the wrong NIC can spoil that from the right
+ * NIC: the kernel asks for the peer's hardware address with the wrong source, and gets no answer.
+ */
+static bool must_wait_to_retry(const struct path *path)
+{
+	const struct paths *paths = &path->peer->paths;
+	if (!path->is_unproven || !paths->frame_paths[0])
+		return false;
+	list_each (node, &paths->all)
+		if (path_at(node)->is_unproven && is_connecting(path_at(node)))
+			return true;
+	return false;
+}
+
 static void on_timer(struct timer *timer)
 {
 	struct path *path = container_of(timer, struct path, timer);
 	if (peer_is_dropped(path->peer))
 		return;
-	if (path->state == PATH_DOWN) {
+	if (path->state == PATH_DOWN && must_wait_to_retry(path)) {
+		set_timer(path, link_timeout(path) / 4);
+	} else if (path->state == PATH_DOWN) {
 		open_link(path);
 	} else if (is_connecting(path)) {
 		on_connect_timeout(path);

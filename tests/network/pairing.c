@@ -83,6 +83,8 @@ static void use_host_routes(void)
 		      "ip address add 203.0.113.$SIDE$n/32 dev cable$n; "
 		      "ip route add 203.0.113.$((3 - SIDE))$n dev cable$n; done");
 	on_both_sides(SEPARATE_NETWORKS);
+	/* Otherwise the pairs by index delay ARP for longer than SHORT_TIMEOUT gives a link. */
+	on_both_sides("echo 2 >/proc/sys/net/ipv4/conf/all/arp_announce");
 }
 
 Scenario(pairing, routed_nics_in_opposite_orders_are_found_by_trying)
@@ -91,7 +93,7 @@ Scenario(pairing, routed_nics_in_opposite_orders_are_found_by_trying)
 	use_host_routes();
 	pair_open_at("203.0.113.20", BOTH SHORT_TIMEOUT, BOTH_REVERSED SHORT_TIMEOUT);
 	assert_cables_carry(2);
-	turn_for_ms(1200); /* Both attempts on the pairs by index time out. */
+	turn_for_ms(1200); /* The attempts on the pairs by index time out. */
 	assert_cables_carry(2);
 }
 

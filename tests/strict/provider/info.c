@@ -196,6 +196,8 @@ static bool give_address(struct fi_info *info, const struct wanted *wanted, unsi
 	union ip source = ip_loopback(family, 0);
 	if (family == AF_INET)
 		source.v4.sin_addr.s_addr = knobs_address(nic);
+	else if (knobs_address(nic) != htonl(INADDR_LOOPBACK))
+		return false;
 	if (wanted->source && (!ip_take(&source, wanted->source) || source.any.sa_family != family))
 		return false;
 	info->addr_format = family == AF_INET6 ? FI_SOCKADDR_IN6 : FI_SOCKADDR_IN;

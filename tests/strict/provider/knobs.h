@@ -26,5 +26,6 @@ struct knobs knobs_read(void);
  * bus. */
 struct fi_bus_attr knobs_bus(unsigned nic);
 /* A connected NIC's IPv4 address. With STRICT_NETWORKS=21, NIC 0 has 127.2.0.H and NIC 1 has
- * 127.1.0.H, where H is STRICT_HOST. A NIC reaches only the addresses of its own network. */
+ * 127.1.0.H, where H is STRICT_HOST. Such a NIC has no IPv6 address, and reaches only the
+ * addresses of its own network. */
 in_addr_t knobs_address(unsigned nic);

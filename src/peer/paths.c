@@ -373,6 +373,14 @@ static bool is_valid_accept_token(const struct path *path, const uint8_t *bytes,
 	       control_verify_link(path->peer->control, PROVE_CONN_ACCEPT, &token);
 }
 
+/* The peer's first link is up. An unproven path gets its whole timeout, not only its head start. */
+static void end_dialling(struct path *path)
+{
+	if (path->is_unproven && path->state == PATH_CONNECTING)
+		set_timer(path, link_timeout(path));
+	schedule_reconnect(path);
+}
+
 static void on_link_up(void *owner, const uint8_t *token, size_t len)
 {
 	struct path *path = owner;
@@ -392,7 +400,7 @@ static void on_link_up(void *owner, const uint8_t *token, size_t len)
 	paths_changed(peer);
 	if (!peer_is_dropped(peer) && !peer_is_up(peer)) {
 		list_each (node, &peer->paths.all)
-			schedule_reconnect(path_at(node));
+			end_dialling(path_at(node));
 		peer->peers->events->first_link_up(peer);
 	}
 	emit_rail_event(path, false);

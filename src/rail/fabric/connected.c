@@ -21,7 +21,9 @@
 
 enum {
 	MAX_EVENTS_PER_TURN = 64,
-	MAX_CM_DATA = 256
+	MAX_CM_DATA = 256,
+	MIN_IDLE_TURNS = 16,
+	SOCKETS_PER_TURN = 64, /* fewer than one fi_cq_read of the tcp provider reaches */
 };
 
 struct msg_rail {
@@ -31,6 +33,7 @@ struct msg_rail {
 	uint64_t eq_due; /* when to read the event queue next; 0 if it may have events */
 	bool eq_armed;	 /* the queue has not been read since fi_trywait cleared its fd */
 	struct tcp_guard guard;
+	unsigned links;
 };
 
 struct msg_request {
@@ -46,6 +49,8 @@ struct msg_link {
 	struct msg_request *request; /* that the link will accept, until it is started; or NULL */
 	/* If the provider uses sockets: the link's socket once it is connected, or else -1. */
 	int fd, fd_guess;
+	int unread;	     /* bytes in the socket, when end_reads last looked */
+	unsigned idle_turns; /* since that number changed; 0 before end_reads */
 };
 
 static struct msg_rail *msg_rail_of(const struct rail *rail)
@@ -156,11 +161,13 @@ static int new_link(struct rail *rail, struct conn_request *request, struct link
 		/* The owner posts receives on the endpoint before it starts the link. */
 		rc = open_endpoint(fabric, link, fabric->info);
 	}
-	if (rc < 0)
+	if (rc < 0) {
 		heap_free(link);
-	else
-		*made = &link->base.link;
-	return rc;
+		return rc;
+	}
+	msg_rail_of(rail)->links++;
+	*made = &link->base.link;
+	return 0;
 }
 
 /* A quarter of the completion queue is left to sends and RMA. */
@@ -237,29 +244,34 @@ static int start_link(struct link *base, const struct rail_name *to, const uint8
 
 /* ---- Closing a link ---- */
 
-/* Makes the provider read to the end of the socket, so that it holds no half-received read. */
-static void end_reads(struct fabric *fabric, int fd)
+/* Makes the provider read to the end of the socket, so that it holds no half-received read. Returns
+ * whether it has. Each read of the completion queue costs time for every link, so the links that
+ * close together share the reads of the loop's turns.
+ *
+ * The provider never sees the end if a frame waits for a receive, but then no read is arriving
+ * either. One turn may not reach every socket, so give up only when several have read nothing. */
+static bool end_reads(struct msg_rail *rail, struct msg_link *link)
 {
-	if (fd >= 0)
-		shutdown(fd, SHUT_RDWR);
-	/* One call may not reach every socket, so stop only when several have read nothing. */
-	for (int idle = 0, unread = -1; idle < 16; idle++) {
-		fi_cq_read(fabric->cq, NULL, 0);
-		int before = unread;
-		unread = tcp_unread_bytes(fd);
-		if (unread != before)
-			idle = 0;
-	}
+	if (link->fd < 0)
+		return true;
+	if (link->idle_turns++ == 0)
+		shutdown(link->fd, SHUT_RDWR);
+	int before = link->unread;
+	link->unread = tcp_unread_bytes(link->fd);
+	if (link->unread != before)
+		link->idle_turns = 1;
+	return link->idle_turns > MIN_IDLE_TURNS + rail->links / SOCKETS_PER_TURN;
 }
 
-static bool shut_link(struct fabric_link *link)
+static bool shut_link(struct fabric_link *base)
 {
-	struct fabric *fabric = fabric_of(link->link.rail);
-	struct msg_link *own = msg_link_of(&link->link);
-	if (link->reads > 0 && fi_version() < fabric->provider->closes_mid_read_from)
-		end_reads(fabric, own->fd);
-	own->fd = -1;
-	CLOSE_IF_OPEN(link->ep);
+	struct msg_rail *rail = msg_rail_of(base->link.rail);
+	struct msg_link *link = msg_link_of(&base->link);
+	if (base->reads > 0 && fi_version() < rail->base.provider->closes_mid_read_from &&
+	    !end_reads(rail, link))
+		return false;
+	link->fd = -1;
+	CLOSE_IF_OPEN(base->ep);
 	return true;
 }
 
@@ -267,6 +279,7 @@ static void release_link(struct fabric_link *base)
 {
 	struct msg_link *link = container_of(base, struct msg_link, base);
 	fabric_of(base->link.rail)->cq_reserved -= link->queue.posts + base->receives;
+	msg_rail_of(base->link.rail)->links--;
 	packets_reclaim(base);
 	heap_free(link);
 }

@@ -285,7 +285,7 @@ static void on_control_ended(void *owner, int status)
 	struct peer *peer = owner;
 	loop_unwatch(peer->loop, &peer->control->watch);
 	peer->liveness.control_ended = true;
-	if (peer_is_dropped(peer))
+	if (peer_is_dropped(peer) || peer->liveness.end_status)
 		return;
 	if (survives_control_loss(peer, status)) /* from now on, probes replace TCP keepalive */
 		start_waiting(peer);

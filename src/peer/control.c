@@ -178,7 +178,14 @@ static void handle_handshake_bytes(struct control *control, size_t count)
 	int rc = handshake_decode(control->buffer, control->received, &message);
 	if (rc == 0)
 		return;
-	if (rc < 0 || (size_t)rc != control->received) {
+	/* The listener may run short before the dialler has read the welcome. */
+	int shortage =
+		rc > 0 && message.type == HANDSHAKE_WELCOME && (size_t)rc + 1 == control->received
+			? control_shortage_decode(control->buffer[rc])
+			: 0;
+	if (shortage) {
+		message = (struct handshake){.type = HANDSHAKE_REFUSAL, .refusal = shortage};
+	} else if (rc < 0 || (size_t)rc != control->received) {
 		control->events->ended(control->owner, -EPROTO);
 		return;
 	}

@@ -25,11 +25,18 @@ static int get_option(int fd, int name)
 	return value;
 }
 
+static bool covers(const union ip *local, const union ip *name)
+{
+	union ip wildcard = {.any.sa_family = name->any.sa_family};
+	return ip_port(name) == ip_port(local) &&
+	       (ip_same_host(name, local) || ip_same_host(&wildcard, local));
+}
+
 bool tcp_is_bound_to(int fd, const union ip *local)
 {
 	union ip name = {0};
-	return getsockname(fd, &name.any, &(socklen_t){sizeof name}) == 0 &&
-	       ip_equal(&name, local) && get_option(fd, SO_TYPE) == SOCK_STREAM;
+	return getsockname(fd, &name.any, &(socklen_t){sizeof name}) == 0 && covers(local, &name) &&
+	       get_option(fd, SO_TYPE) == SOCK_STREAM;
 }
 
 bool tcp_get_remote(int fd, union ip *remote)

@@ -15,7 +15,7 @@ enum {
 /* Returns the lowest free fd, or -1 if the process has none. @open_fd is any open fd. */
 int lowest_free_fd(int open_fd);
 
-/* Whether @fd is a TCP socket that is bound to @local. */
+/* Whether @fd is a TCP socket that is bound to @local, whose host may be the wildcard. */
 bool tcp_is_bound_to(int fd, const union ip *local);
 /* Fails for a listener, and for a connection that was reset. */
 bool tcp_get_remote(int fd, union ip *remote);

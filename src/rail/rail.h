@@ -253,12 +253,12 @@ struct transport {
 	struct offer offer;
 	bool is_local;	   /* the transport reaches only this host, and has one rail */
 	bool uses_control; /* a peer's only link is its control connection; there is one rail */
-	unsigned nics;	   /* 0: a peer's rails use the interface of its control connection */
+	/* One rail on a wildcard address can serve all peers of a socket that listens there. */
+	bool listens_on_wildcard;
+	unsigned nics; /* 0: a peer's rails use the interface of its control connection */
 	/* The IP addresses of the NICs, or NULL. In place of rails, each entry has the bit of its
 	 * NIC. Entry number N is the default address of NIC number N. */
 	const struct rail_addresses *addresses;
-	/* One rail on a wildcard address can serve all peers of a socket that listens there. */
-	bool listens_on_wildcard;
 	/* Opens a rail on NIC number @nic or, if `nics` is 0, at the address @host. A NIC uses
 	 * @host if that is one of its addresses, and otherwise its default. Sets the rail's ops and
 	 * caps. */

@@ -40,13 +40,15 @@ static struct fds *open_many_fds(void)
 	return fds;
 }
 
-/* Makes pair.rt listen at *address and connect to itself. Returns the address of its rail. */
-static struct entrance listen_here(const char **address)
+/* Makes pair.rt listen, and connect to itself at *address, on `host`. Returns the address of its
+ * rail. */
+static struct entrance listen_here(const char *listen_at, const char *host, const char **address)
 {
 	int rail_port = reserve_port();
 
-	pair.rt = runtime_open(text_new("spin_us=0 rail_port=%d " LONG_TIMEOUT, rail_port));
-	*address = loopback_address(fabrt_listen(pair.rt, "127.0.0.1:0"));
+	pair.rt =
+		runtime_open(text_new("secret=x spin_us=0 rail_port=%d " LONG_TIMEOUT, rail_port));
+	*address = text_new("%s:%d", host, fabrt_listen(pair.rt, listen_at));
 	connect_now(pair.rt, *address);
 	return entrance_at_port(rail_port);
 }
@@ -58,13 +60,13 @@ Scenario(many_fds, add_no_system_calls_to_a_connect)
 	struct tracer *tracer;
 
 	open_many_fds();
-	listen_here(&address);
+	listen_here("127.0.0.1:0", "127.0.0.1", &address);
 	tracer = tracer_start(getpid());
 	assert_ok(fabrt_disconnect(pair.rt, connect_now(pair.rt, address)));
 	assert_at_most(tracer_finish(tracer), MANY_FDS / 2);
 }
 
-Scenario(many_fds, add_no_system_calls_to_an_unauthenticated_connection)
+static void assert_few_calls_for_a_pending_connection(const char *listen_at, const char *host)
 {
 	uint8_t header[40] = {3, 0, 0, LINK_TOKEN_SIZE};
 	struct tracer *tracer;
@@ -73,7 +75,7 @@ Scenario(many_fds, add_no_system_calls_to_an_unauthenticated_connection)
 	int pending;
 
 	open_many_fds();
-	rail = listen_here(&address);
+	rail = listen_here(listen_at, host, &address);
 	pending = entrance_connect(&rail);
 	/* libfabric 1.17 keeps a connection whose request has only its header. */
 	tcp_send(pending, header, fi_version() < FI_VERSION(1, 18) ? 32 : sizeof(header));
@@ -82,6 +84,18 @@ Scenario(many_fds, add_no_system_calls_to_an_unauthenticated_connection)
 		assert_ok(fabrt_step(pair.rt, 50));
 	assert_at_most(tracer_finish(tracer), MANY_FDS / 2);
 	close(pending);
+}
+
+Scenario(many_fds, add_no_system_calls_to_an_unauthenticated_connection)
+{
+	assert_few_calls_for_a_pending_connection("127.0.0.1:0", "127.0.0.1");
+}
+
+/* The rail then listens on the wildcard too, unlike the sockets that it accepts. */
+Scenario(many_fds, add_none_to_such_a_connection_on_the_wildcard_address)
+{
+	enter_private_network();
+	assert_few_calls_for_a_pending_connection("0.0.0.0:0", "127.0.0.2");
 }
 
 static void *churn(void *arg)
@@ -105,7 +119,7 @@ Scenario(many_fds, that_another_thread_opens_and_closes_hide_no_link)
 	size_t kept_alive = 0;
 	pthread_t thread;
 
-	listen_here(&address);
+	listen_here("127.0.0.1:0", "127.0.0.1", &address);
 	assert_equal(pthread_create(&thread, NULL, churn, fds), 0);
 	for (size_t i = 1; i < CONNECTS; i++)
 		connect_now(pair.rt, address);

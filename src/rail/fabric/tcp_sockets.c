@@ -27,9 +27,9 @@ static int get_option(int fd, int name)
 
 static bool covers(const union ip *local, const union ip *name)
 {
-	union ip wildcard = {.any.sa_family = name->any.sa_family};
 	return ip_port(name) == ip_port(local) &&
-	       (ip_same_host(name, local) || ip_same_host(&wildcard, local));
+	       (ip_same_host(name, local) ||
+		(ip_is_wildcard(local) && name->any.sa_family == local->any.sa_family));
 }
 
 bool tcp_is_bound_to(int fd, const union ip *local)

@@ -151,8 +151,8 @@ static bool explains_failed_connect(const struct side *side, int status)
 	switch (status) {
 	case -ENODEV:
 		return !common_provider(side->host, side->remote->host, false);
-	case -EHOSTDOWN:
-		return cannot_link;
+	case -EHOSTDOWN: /* falling back takes more slow turns than may fit in the timeout */
+		return cannot_link || (config.slow_chance && meets_defect(side->connection));
 	case -ECONNREFUSED:
 		return side->connection->listener_ended;
 	case -ECONNRESET:

@@ -61,9 +61,9 @@ FABRT_API int fabrt_request_attach(fabrt_t *rt, fabrt_request_t request, void *a
 
 /** Stops running handlers for this peer's messages, including those that have already arrived.
  *
- * The peer's sends, calls and atomics wait, in order, and its writes and reads may wait too.
- * Eventually the peer's queue fills and the peer gets -EAGAIN. A write or read that is waiting
- * cannot end before fabrt_peer_resume, even if it is cancelled or times out.
+ * The peer's sends, calls and atomics wait, in order. Eventually the peer's queue fills and the
+ * peer gets -EAGAIN. The peer's writes and reads go on, unless it supports only wire version 1.
+ * Then they may wait until fabrt_peer_resume, even if they are cancelled or time out.
  *
  * The peer stays up, and replies and this side's own operations continue. Pauses do not nest:
  * one fabrt_peer_resume ends any number of them. */

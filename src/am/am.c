@@ -8,17 +8,39 @@ static void deliver(struct peer *peer, const struct record *whole)
 		serve_message(peer, whole);
 }
 
+static struct partial_message *partial_for(struct peer *peer, const struct record *record)
+{
+	return &peer->am->partial[record_lane(record->type, LANE_REQUEST)];
+}
+
+/* The size of a reply is unknown until the handler has run, so the method's earlier replies decide.
+ * A message that has been charged does not wait again: such messages could hold the whole budget.
+ */
+NOINLINE bool am_needs_budget(struct peer *peer, const struct record *record)
+{
+	const struct partial_message *partial = partial_for(peer, record);
+	bool is_part = record->type == RECORD_MESSAGE_PART;
+	const struct record *first = is_part ? &partial->first : record;
+	if (first->message.total > OWN_SHARE)
+		return !is_part;
+	size_t received = (is_part ? partial->parts.len : 0) + record->len;
+	return first->type == RECORD_CALL && received == first->message.total &&
+	       serve_replies_large(peer->am->shared, first->message.code);
+}
+
 static void free_partial(struct peer *peer, struct partial_message *partial)
 {
 	if (partial->parts.buffer)
 		buffers_put(&peer->peers->buffers, partial->parts.buffer, partial->parts.size);
+	if (partial->parts.size > OWN_SHARE)
+		budget_release(&peer->peers->budget, partial->parts.size);
 	partial->parts = (struct reassembly){0};
 }
 
 /* If there was no memory for the buffer, the parts are discarded and the message fails. */
 NOINLINE void am_handle_part(struct peer *peer, const struct record *record)
 {
-	struct partial_message *partial = &peer->am->partial[record_lane(record->type)];
+	struct partial_message *partial = partial_for(peer, record);
 	struct reassembly *parts = &partial->parts;
 	struct record *whole = &partial->first;
 	if (parts->size == 0 || record->id != whole->id ||
@@ -37,7 +59,7 @@ NOINLINE void am_handle_part(struct peer *peer, const struct record *record)
 
 void am_handle_message(struct peer *peer, const struct record *record)
 {
-	struct partial_message *partial = &peer->am->partial[record_lane(record->type)];
+	struct partial_message *partial = partial_for(peer, record);
 	size_t total = record->message.total;
 	if (record->type != RECORD_REPLY && record->message.timeout_ms)
 		peer->am->message_arrived_at = channel_request_arrived_at(peer->channel);
@@ -49,6 +71,8 @@ void am_handle_message(struct peer *peer, const struct record *record)
 		partial->first = *record;
 		partial->parts = (struct reassembly){
 			.buffer = buffers_get(&peer->peers->buffers, total), .size = total};
+		if (total > OWN_SHARE)
+			budget_charge(&peer->peers->budget, total);
 		am_handle_part(peer, record);
 	}
 }
@@ -64,6 +88,6 @@ void am_peer_init(struct peer *peer, struct am *am)
 void am_peer_destroy(struct peer *peer)
 {
 	serve_discard_requests(peer);
-	for (enum lane lane = 0; lane < LANES; lane++)
-		free_partial(peer, &peer->am->partial[lane]);
+	for (size_t i = 0; i < COUNT_OF(peer->am->partial); i++)
+		free_partial(peer, &peer->am->partial[i]);
 }

@@ -27,7 +27,7 @@ struct partial_message {
 /* peer->am */
 struct am_peer {
 	struct am *shared;
-	struct partial_message partial[LANES];
+	struct partial_message partial[2]; /* by lane: a message, and a reply */
 
 	struct list outbox;	    /* the ops that have not been packed in full, in submit order */
 	struct list unanswered;	    /* the sends that have been packed, oldest first */
@@ -44,6 +44,20 @@ struct am_peer {
 /* peer->am is zeroed. */
 void am_peer_init(struct peer *peer, struct am *am);
 void am_peer_destroy(struct peer *peer);
+
+/* Whether the request, which has not been handled yet, may need room in the buffer budget. */
+static inline bool am_may_need_budget(const struct peer *peer, const struct record *record)
+{
+	return peer->peers->budget.is_short && record->type <= RECORD_MESSAGE_PART;
+}
+
+/* Whether it does. */
+bool am_needs_budget(struct peer *peer, const struct record *record);
+/* Whether the budget is charged for a message that the peer has yet to finish sending. */
+static inline bool am_awaits_parts(const struct am_peer *am)
+{
+	return am->partial[LANE_REQUEST].parts.size > OWN_SHARE;
+}
 
 /* Handles a RECORD_SEND, RECORD_CALL or RECORD_REPLY. */
 void am_handle_message(struct peer *peer, const struct record *record);
@@ -77,6 +91,8 @@ int serve_method(struct am *am, uint32_t method, fabrt_handler_fn fn, void *arg)
 int serve_reply(struct am *am, fabrt_request_t handle, uint32_t code, const void *data, size_t len);
 int serve_attach(struct am *am, fabrt_request_t handle, void *arg);
 
+/* Whether the method has ever had a reply that is larger than a peer's own share. */
+bool serve_replies_large(struct am *am, uint32_t method);
 /* Runs the handler of a whole send or call, and answers. */
 void serve_message(struct peer *peer, const struct record *record);
 void serve_atomic(struct peer *peer, const struct record *record);

@@ -8,6 +8,7 @@ struct handler {
 	struct range method;
 	fabrt_handler_fn fn;
 	void *arg;
+	bool replies_large; /* see serve_replies_large */
 };
 
 /* A call that has reached its handler and has not been answered. */
@@ -16,6 +17,7 @@ struct request {
 	struct peer *peer;
 	uint64_t call_id; /* the caller's id for the call */
 	void *arg;	  /* from fabrt_request_attach */
+	uint32_t method;
 	bool is_given_up;
 };
 
@@ -50,11 +52,25 @@ int serve_method(struct am *am, uint32_t method, fabrt_handler_fn fn, void *arg)
 		handler = heap_alloc(sizeof *handler);
 		if (!handler)
 			return fail(-ENOMEM, "no memory for a handler");
+		handler->replies_large = false;
 		ranges_add(&am->handlers, &handler->method, method, method);
 	}
 	handler->fn = fn;
 	handler->arg = arg;
 	return 0;
+}
+
+bool serve_replies_large(struct am *am, uint32_t method)
+{
+	const struct handler *handler = find_handler(am, method);
+	return handler && handler->replies_large;
+}
+
+NOINLINE static void note_large_reply(struct am *am, uint32_t method)
+{
+	struct handler *handler = find_handler(am, method);
+	if (handler)
+		handler->replies_large = true;
 }
 
 void am_open(struct am *am, struct regions *regions)
@@ -72,7 +88,7 @@ void am_close(struct am *am)
 
 /* ---- Requests ---- */
 
-static int open_request(struct peer *peer, uint64_t call_id, fabrt_request_t *handle)
+static int open_request(struct peer *peer, const struct record *call, fabrt_request_t *handle)
 {
 	struct am_peer *am = peer->am;
 	if (am->request_count >= peer->loop->settings.max_requests)
@@ -81,7 +97,8 @@ static int open_request(struct peer *peer, uint64_t call_id, fabrt_request_t *ha
 	if (!request)
 		return -ENOMEM;
 	request->peer = peer;
-	request->call_id = call_id;
+	request->call_id = call->id;
+	request->method = call->message.code;
 	request->arg = NULL;
 	request->is_given_up = false;
 	list_append(&am->requests, &request->node);
@@ -130,6 +147,8 @@ int serve_reply(struct am *am, fabrt_request_t handle, uint32_t code, const void
 	int rc = channel_put_reply(peer->channel, request->call_id, code, data, len);
 	if (rc < 0)
 		return rc;
+	if (len > OWN_SHARE)
+		note_large_reply(am, request->method);
 	close_request(am, request);
 	peer_schedule_send(peer);
 	return 0;
@@ -182,7 +201,7 @@ void serve_message(struct peer *peer, const struct record *record)
 	};
 	int status = handler ? record->status : -ENOSYS;
 	if (status == 0 && record->type == RECORD_CALL)
-		status = open_request(peer, record->id, &message.request);
+		status = open_request(peer, record, &message.request);
 	if (status == 0) {
 		peer->loop->callbacks++;
 		handler->fn(handler->arg, &message);

@@ -1,7 +1,11 @@
 /* A channel carries one peer's records reliably and in order, in frames, over the peer's paths.
  *
- * Each direction has two lanes, one for requests and one for answers. A lane numbers its frames,
- * and a frame header acks the frames that its sender has consumed, which returns their credits.
+ * Each direction has a lane for requests, one for answers and, from wire version 2, one for the
+ * requests of transfers. A lane numbers its frames, and a frame header acks the frames that its
+ * sender has consumed. Two things limit the frames in flight on a lane: the credit, which protects
+ * the receiver's memory (credit.c), and the send window, which keeps the link's queue short. In
+ * version 1 the credit is four frames, and there is no send window.
+ *
  * send.c packs records into frames, sends the frames, and sends them again after a link has failed.
  * receive.c puts frames back in order and reads their records.
  *
@@ -12,28 +16,23 @@
 
 #include <stdalign.h>
 
+#include "channel/send_window.h"
 #include "peer/peer.h"
-
-enum {
-	/* Consumed frames after which an ack is sent even with no record to carry it. With half of
-	 * the credits, one call at a time never needs an extra frame. */
-	ACK_AFTER = LANE_CREDITS / 2,
-	/* Header-only frames need no credit, but only this many can be in flight: the acks for all
-	 * credits of each lane, a probe, an echo, and FRAME_ACCEPTS_LARGE. */
-	MAX_HEADER_ONLY = LANES * LANE_CREDITS / ACK_AFTER + 3,
-};
 
 /* The buffer in which a frame is packed and sent, or received and read. */
 struct frame {
 	struct post post;
-	struct list node;
+	struct list node, in_retained;
 	struct pool *pool;
 	struct path *path; /* on which the frame was last posted; NULL once that link has closed */
+	uint64_t number;   /* the units of its lane that come before it */
 	uint64_t arrived_at;
 	uint32_t size;	   /* the capacity, including the header */
 	uint32_t len;	   /* bytes packed, or received */
 	uint32_t cursor;   /* bytes read */
-	uint32_t requests; /* records packed, in the request lane */
+	uint32_t requests; /* records packed, unless it is in the answer lane */
+	bool ack_now;	   /* FRAME_ACK_NOW */
+	bool is_bulk;	   /* long enough to be worth spreading over the frame paths */
 	bool is_retained;  /* until it is acked, in case it has to be sent again */
 	alignas(8) uint8_t bytes[];
 };
@@ -46,47 +45,74 @@ struct channels {
 	uint64_t frames_sent, frames_received, frames_resent;
 };
 
-/* Frames are counted in 64 bits. The wire carries the low 32. */
+/* Positions are in the lane's units, and in 64 bits. The wire carries the low 32. */
 struct send_lane {
 	struct list unsent; /* the last frame may still take records */
-	uint64_t opened, sent, acked;
-	struct frame *retained[LANE_CREDITS]; /* by number; only for a multipath peer */
+	uint64_t opened;    /* once `acked` reaches this, the latest frame has been acked */
+	uint64_t sent, acked;
+	uint64_t ack_requested; /* the end of the latest frame with FRAME_ACK_NOW */
+	uint32_t credit;
+	uint32_t wanted;      /* the credit that this side has asked for */
+	uint32_t lowered_at;  /* the serial with which it last asked for less */
+	uint64_t peak;	      /* the most that was in flight since the last idle check */
+	struct list retained; /* sent and not acked, in order; only for a multipath peer */
+	struct send_window window;
 };
 
 struct receive_lane {
 	struct list unread; /* in order */
+	struct list early;  /* arrived before an earlier frame; sorted by number */
 	uint64_t arrived, consumed, acked;
-	struct frame *early[LANE_CREDITS]; /* by number: arrived before an earlier frame */
+	uint32_t granted, wanted; /* credit */
+};
+
+struct credits {
+	uint32_t serial, remote_serial;
+	bool update_due;
+	struct timer idle_check; /* runs while this side asks for more than the initial credit */
 };
 
 struct channel {
 	struct peer *peer;
 	struct channels *shared;
+	bool is_configured;
+	bool counts_blocks;	 /* wire version 2 or later */
+	enum lane transfer_lane; /* the lane of writes and reads */
+	unsigned max_sends;	 /* that one link may hold */
+	struct credits credits;
 
 	struct send_lane tx[LANES];
 	size_t unsent_answer_bytes;
-	uint64_t hold_requests_until; /* the peer has acked this many answer frames */
+	size_t charged_answer_bytes;  /* the part of those that the buffer budget counts */
+	size_t answer_share;	      /* with no more than this unsent, requests never wait */
+	uint64_t hold_requests_until; /* the peer has acked the answer lane this far */
+	size_t retained_count;
 	struct {
 		uint64_t frame;
 		uint32_t end;
 	} last_handled; /* the position of the latest RECORD_HANDLED */
 	bool wants_large, may_send_large;
+	bool link_was_full;	  /* a link has had no room for a frame, in the last send task */
+	bool sent_requests_first; /* in that task */
 
 	struct receive_lane rx[LANES];
 	bool posts_large;   /* each new receive is large */
 	bool accepts_large; /* every posted receive is large */
 	unsigned small_receives;
 	unsigned header_only_received; /* since this side last sent a frame */
-	bool ack_due;		       /* send a header even if there is no record to send */
+	unsigned acks_due; /* a bit for each lane whose ack is sent even with no record to carry it
+			    */
 };
 
 /* path->frames */
 struct path_frames {
 	struct list posted; /* the sends and receives that the link holds */
 	unsigned sends;	    /* how many of those are sends */
-	/* If a bulk frame carried the outstanding probe, when that frame was sent; else 0. */
-	uint64_t probe_sent_at;
-	uint64_t echo_delay; /* the smoothed time from such a probe to its echo */
+	size_t retained;    /* the retained frames that were last sent on this link */
+	struct round_trip round_trip;
+	bool probe_was_bulk;	  /* a bulk frame carried the outstanding probe */
+	uint64_t echo_delay;	  /* the smoothed time from such a probe to its echo */
+	uint64_t expected_blocks; /* the extra credit that the link has been told of */
 };
 
 /* Returns a frame with room for @size bytes, including the header; NULL if memory is short. */
@@ -119,16 +145,49 @@ static inline void frames_release(struct list *list)
 		frame_release(container_of(node, struct frame, node));
 }
 
+static inline uint32_t frame_units(const struct channel *channel, const struct frame *frame)
+{
+	return channel->counts_blocks ? frame_blocks(frame->len) : 1;
+}
+
+/* Whether a send window on the peer's rails may get smaller than its base. Shared memory and RDMA
+ * NICs are never slow enough for that to shorten a queue that matters. */
+static inline bool peer_may_be_slow(const struct peer *peer)
+{
+	const struct rail_set *rails = peer->paths.rails;
+	return !rails->transport->is_local && !rails->at[0]->caps->pins;
+}
+
+/* ---- credit.c ---- */
+
+/* The lane is blocked: asks for the credit that its send window needs. */
+void credit_request(struct channel *channel, struct send_lane *lane);
+/* Grants as much of the credit that the peer wants for the lane as the budget now allows. */
+void credit_grant(struct channel *channel, struct receive_lane *lane);
+/* Tells the path's link how many bytes of frames the peer may have in flight. */
+void credit_tell_link(struct path *path);
+/* Returns what has been granted to the budget. */
+void credit_discard(struct channel *channel);
+void credit_write_update(const struct channel *channel, uint8_t *to);
+/* Returns false if the update breaks the protocol. */
+bool credit_handle_update(struct channel *channel, const uint8_t *bytes);
+
 /* ---- send.c ---- */
 
 void channels_init(struct channels *shared, void (*on_frame)(struct post *post, size_t len));
 void channels_destroy(struct channels *shared);
 /* @channel is zeroed. */
 void channel_init(struct channel *channel, struct peer *peer, struct channels *shared);
+/* The handshake has chosen the wire version and the rails, and no frame has been sent. */
+void channel_configure(struct channel *channel);
 /* Frees the frames that are unsent or retained. Every link has closed. */
 void channel_discard_unsent(struct channel *channel);
 /* Takes back the frames of a link that has closed. */
 void channel_link_closed(struct path *path);
+
+/* Moves a frame that has to wait into a smaller buffer, if that saves at least half. Returns the
+ * frame, which has taken the old one's place in its list. */
+struct frame *frame_compact(struct channel *channel, struct frame *frame);
 
 /* The most data that a record of this type can hold without being split. */
 size_t channel_max_data(const struct channel *channel, enum record_type type);
@@ -151,11 +210,12 @@ void channel_answer_handled(struct channel *channel, uint64_t id);
 int channel_put_reply(struct channel *channel, uint64_t id, uint32_t code, const uint8_t *data,
 		      size_t len);
 
-/* Sends the lane's frames, as far as the credits allow. Returns whether it sent any. */
+/* Sends the lane's frames, as far as its credit and window allow. Returns whether it sent any. */
 bool channel_send(struct channel *channel, enum lane lane);
 /* Sends again the frames that a failed link may have lost. The receiver discards duplicates. */
 void channel_resend(struct channel *channel);
-/* Sends a header-only frame for each ack, probe or echo that no other frame has carried. */
+/* Sends a header-only frame for each ack, probe, echo or credit update that no other frame has
+ * carried. */
 void channel_send_headers(struct channel *channel);
 /* Applies the acks in a received header. False if the header acks a frame that was never sent. */
 bool channel_handle_acks(struct channel *channel, const struct frame_header *header);
@@ -175,6 +235,8 @@ int channel_receive(struct frame *frame, size_t len);
 /* Reads the lane's next record, which stays valid until the next call for that lane. False if none
  * has arrived, or if the record is malformed and the peer has been dropped. */
 bool channel_next_record(struct channel *channel, enum lane lane, struct record *record);
+/* Makes channel_next_record give @record, which it has just given, again. */
+void channel_unread_record(struct channel *channel, enum lane lane, const struct record *record);
 /* This side is leaving: makes an ack due for every answer that it has read. */
 void channel_ack_final(struct channel *channel);
 /* Frees the frames that have arrived, and forgets that they did. */

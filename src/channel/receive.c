@@ -1,9 +1,15 @@
 /* The receiving half of a channel: puts frames in order, and reads their records. */
 #include "channel/channel.h"
 
-/* A link that has stalled while others carried the traffic delivers many old headers at once. */
 enum {
-	MAX_HEADER_ONLY_UNORDERED = 1 << 16
+	/* Version 1 acks after this many frames, even with no record to carry the ack. With half of
+	 * the credit, one call at a time never needs an extra frame. */
+	V1_ACK_AFTER = V1_CREDIT / 2,
+	/* Header-only frames need no credit. Version 1 has at most 7 in flight on a link that keeps
+	 * order: two acks for each lane, a probe, an echo, and FRAME_ACCEPTS_LARGE. */
+	V1_MAX_HEADER_ONLY = 2 * 7,
+	/* A link that has stalled while others carried the traffic delivers many at once. */
+	MAX_HEADER_ONLY = 1 << 16,
 };
 
 /* ---- Posting receives ---- */
@@ -30,6 +36,8 @@ int channel_post_receives(struct path *path)
 {
 	struct channel *channel = path->peer->channel;
 	const struct paths *paths = &path->peer->paths;
+	if (!channel->is_configured)
+		channel_configure(channel);
 	/* With several paths, a frame must fit whichever link it is sent on. */
 	if (paths->is_multipath || paths->max_frame == FRAME_SMALL)
 		channel->posts_large = channel->accepts_large = channel->may_send_large = true;
@@ -47,10 +55,12 @@ static void replace_receive(struct channel *channel, struct path *path, size_t o
 {
 	channel->small_receives -= old_size < channel->peer->paths.max_frame;
 	int rc = post_receive(channel, path);
-	if (rc < 0)
+	if (rc < 0) {
 		path_post_refused(path, rc);
-	else if (channel->small_receives == 0 && !channel->accepts_large)
-		channel->accepts_large = channel->ack_due = true;
+	} else if (channel->small_receives == 0 && !channel->accepts_large) {
+		channel->accepts_large = true;
+		channel->acks_due |= BIT(LANE_ANSWER); /* any header carries the flag */
+	}
 }
 
 /* ---- Frames ---- */
@@ -60,10 +70,9 @@ static void handle_echo(struct path *path)
 	struct path_frames *frames = path->frames;
 	path->probes.echoed++;
 	path->peer->paths.probes_due |= path_owes_probe(path);
-	if (frames->probe_sent_at)
-		frames->echo_delay =
-			(frames->echo_delay + (clock_now() - frames->probe_sent_at)) / 2;
-	frames->probe_sent_at = 0;
+	uint64_t delay = round_trip_echoed(path);
+	if (frames->probe_was_bulk)
+		frames->echo_delay = (frames->echo_delay + delay) / 2;
 }
 
 static void handle_flags(struct channel *channel, struct path *path, uint8_t flags)
@@ -81,16 +90,36 @@ static bool delivers_in_order(const struct path *path)
 	return !path->peer->paths.is_multipath && !path->rail->caps->reorders;
 }
 
-static void put_in_order(struct receive_lane *lane, struct frame *frame, uint64_t number)
+static struct frame *frame_at(struct list *node)
 {
-	list_remove(&frame->node);
-	frame->cursor = FRAME_HEADER_SIZE;
-	frame->arrived_at = frame->path->peer->loop->now;
-	lane->early[number % LANE_CREDITS] = frame;
-	while ((frame = lane->early[lane->arrived % LANE_CREDITS])) {
-		lane->early[lane->arrived++ % LANE_CREDITS] = NULL;
-		list_append(&lane->unread, &frame->node);
-	}
+	return container_of(node, struct frame, node);
+}
+
+/* Returns false if the lane already has this frame. */
+NOINLINE static bool add_early(struct receive_lane *lane, struct frame *frame)
+{
+	struct list *later = &lane->early;
+	while (later->prev != &lane->early && frame_at(later->prev)->number > frame->number)
+		later = later->prev;
+	if (later->prev != &lane->early && frame_at(later->prev)->number == frame->number)
+		return false;
+	list_move(later, &frame->node);
+	return true;
+}
+
+/* Returns false if a frame starts inside the one before it. */
+static bool add_in_order(struct channel *channel, struct receive_lane *lane, struct frame *frame)
+{
+	do {
+		if (frame->number != lane->arrived)
+			return false;
+		list_move(&lane->unread, &frame->node);
+		lane->arrived += frame_units(channel, frame);
+		if (list_empty(&lane->early))
+			break;
+		frame = frame_at(lane->early.next);
+	} while (frame->number <= lane->arrived);
+	return true;
 }
 
 /* Returns false if the frame's number breaks the protocol. */
@@ -99,18 +128,23 @@ static bool handle_numbered(struct channel *channel, struct frame *frame,
 {
 	struct receive_lane *lane = &channel->rx[header->lane];
 	int32_t ahead = (int32_t)(header->number - (uint32_t)lane->arrived);
-	uint64_t number = lane->arrived + (uint64_t)ahead;
-	if (ahead != 0 && delivers_in_order(frame->path))
+	frame->number = lane->arrived + (uint64_t)ahead;
+	frame->cursor = FRAME_HEADER_SIZE;
+	frame->ack_now = header->flags & FRAME_ACK_NOW;
+	frame->arrived_at = channel->peer->loop->now;
+	if ((ahead != 0 && delivers_in_order(frame->path)) ||
+	    (ahead >= 0 && frame->number >= lane->acked + lane->granted) ||
+	    (header->lane == LANE_TRANSFER && !channel->counts_blocks))
 		return false;
-	if (ahead >= 0 && number >= lane->acked + LANE_CREDITS)
-		return false;
-	if (ahead >= 0 && !lane->early[number % LANE_CREDITS]) {
-		put_in_order(lane, frame, number);
+	if (ahead > 0 || (ahead == 0 && !list_empty(&lane->unread)))
+		frame = frame_compact(channel, frame);
+	if (ahead == 0)
+		return add_in_order(channel, lane, frame);
+	if (ahead > 0 && add_early(lane, frame))
 		return true;
-	}
 	/* A duplicate, sent after a failover. The peer has missed the ack. */
 	frame_release(frame);
-	channel->ack_due = true;
+	channel->acks_due |= BIT(header->lane);
 	return channel->peer->paths.is_multipath;
 }
 
@@ -122,13 +156,18 @@ static bool handle_frame(struct channel *channel, struct frame *frame, struct fr
 		return false;
 	handle_flags(channel, path, header->flags);
 	size_t size = frame->size;
-	if (header->lane == LANE_NONE)
-		frame_release(frame); /* before replace_receive, so that a probe needs no memory */
-	replace_receive(channel, path, size);
-	if (header->lane != LANE_NONE)
+	if (header->lane != LANE_NONE) {
+		replace_receive(channel, path, size);
 		return handle_numbered(channel, frame, header);
+	}
+	if (frame->len > FRAME_HEADER_SIZE &&
+	    !credit_handle_update(channel, frame->bytes + FRAME_HEADER_SIZE))
+		return false;
+	frame_release(frame); /* before replace_receive, so that a probe needs no memory */
+	replace_receive(channel, path, size);
+	bool is_strict = delivers_in_order(path) && !channel->counts_blocks;
 	return ++channel->header_only_received <=
-	       (delivers_in_order(path) ? 2 * MAX_HEADER_ONLY : MAX_HEADER_ONLY_UNORDERED);
+	       (is_strict ? V1_MAX_HEADER_ONLY : MAX_HEADER_ONLY);
 }
 
 int channel_receive(struct frame *frame, size_t len)
@@ -146,33 +185,62 @@ int channel_receive(struct frame *frame, size_t len)
 
 /* ---- Records ---- */
 
+/* A lane that has less credit than it wants gets more as soon as the budget has room. */
+NOINLINE static void ack_soon(struct channel *channel, enum lane which, struct path *path)
+{
+	channel->acks_due |= BIT(which);
+	if (channel->rx[which].granted < channel->rx[which].wanted)
+		credit_grant(channel, &channel->rx[which]);
+	if (channel->counts_blocks && path)
+		credit_tell_link(path);
+}
+
+static void consume(struct channel *channel, enum lane which, struct frame *frame)
+{
+	struct receive_lane *lane = &channel->rx[which];
+	lane->consumed = frame->number + frame_units(channel, frame);
+	if (channel->counts_blocks ? frame->ack_now : lane->consumed - lane->acked >= V1_ACK_AFTER)
+		ack_soon(channel, which, path_is_up(frame->path) ? frame->path : NULL);
+	frame_release(frame);
+}
+
 bool channel_next_record(struct channel *channel, enum lane which, struct record *record)
 {
 	struct receive_lane *lane = &channel->rx[which];
 	while (!list_empty(&lane->unread)) {
-		struct frame *frame = list_first(&lane->unread, struct frame, node);
-		if (frame->cursor < frame->len) {
-			size_t size = record_decode(frame->bytes + frame->cursor,
-						    frame->len - frame->cursor, which, record);
-			if (size == 0)
-				peer_drop_malformed(channel->peer, "a record");
-			frame->cursor += (uint32_t)size;
-			return size > 0;
+		struct frame *frame = frame_at(lane->unread.next);
+		if (frame->cursor == frame->len) {
+			consume(channel, which, frame);
+			continue;
 		}
-		frame_release(frame);
-		channel->ack_due |= ++lane->consumed - lane->acked >= ACK_AFTER;
+		size_t size = record_decode(frame->bytes + frame->cursor,
+					    frame->len - frame->cursor, record);
+		if (size == 0 || record_lane(record->type, channel->transfer_lane) != which) {
+			peer_drop_malformed(channel->peer, "a record");
+			return false;
+		}
+		frame->cursor += (uint32_t)size;
+		return true;
 	}
 	return false;
+}
+
+void channel_unread_record(struct channel *channel, enum lane lane, const struct record *record)
+{
+	frame_at(channel->rx[lane].unread.next)->cursor -=
+		(uint32_t)record_size(record->type, record->len);
 }
 
 void channel_ack_final(struct channel *channel)
 {
 	struct receive_lane *lane = &channel->rx[LANE_ANSWER];
 	if (!list_empty(&lane->unread)) {
-		const struct frame *frame = list_first(&lane->unread, struct frame, node);
-		lane->consumed += frame->cursor == frame->len;
+		const struct frame *frame = frame_at(lane->unread.next);
+		if (frame->cursor == frame->len)
+			lane->consumed = frame->number + frame_units(channel, frame);
 	}
-	channel->ack_due |= lane->consumed > lane->acked;
+	if (lane->consumed > lane->acked)
+		channel->acks_due |= BIT(LANE_ANSWER);
 }
 
 void channel_discard_received(struct channel *channel)
@@ -180,13 +248,11 @@ void channel_discard_received(struct channel *channel)
 	for (enum lane which = 0; which < LANES; which++) {
 		struct receive_lane *lane = &channel->rx[which];
 		frames_release(&lane->unread);
-		for (size_t i = 0; i < LANE_CREDITS; i++) {
-			if (lane->early[i])
-				frame_release(lane->early[i]);
-			lane->early[i] = NULL;
-		}
+		frames_release(&lane->early);
 		lane->arrived = 0;
 	}
 	channel->posts_large = channel->accepts_large = channel->may_send_large = false;
 	channel->header_only_received = 0;
+	credit_discard(channel);
+	channel->is_configured = false;
 }

@@ -3,6 +3,9 @@
 
 #include "wire/bytes.h"
 
+/* Four large frames. On loopback, more would no longer stay in the cache. */
+#define BASE_WINDOW (512 * KIB)
+
 enum {
 	/* A record is not split to use less room than this. */
 	MIN_PART = 1024,
@@ -10,15 +13,63 @@ enum {
 	MIN_FILL = 8 * 1024,
 	/* Records with no more data than this share small frames well, however many there are. */
 	SMALL_DATA = 256,
-	/* Credits do not bound a link's sends if the peer acks frames without reading them. */
-	MAX_SENDS = LANES * LANE_CREDITS + MAX_HEADER_ONLY,
+	/* Credit does not bound a link's sends if the peer acks frames without reading them. */
+	V1_MAX_SENDS = 15,
+	MAX_SENDS = 64,
+	/* An ack is requested at least this often, in blocks. It is below INITIAL_CREDIT, so that
+	 * an idle lane has less than that unacked. */
+	MAX_ACK_INTERVAL = 768,
+	/* Past this many retained frames, a short one moves to a smaller buffer. */
+	MAX_RETAINED_UNCOMPACTED = 4,
 	/* A path that is not chosen loses 1/16 of its echo delay, so it is tried again later. */
 	ECHO_DELAY_DECAY = 16,
 };
 
-static bool has_credit(const struct send_lane *lane)
+/* ---- What may be sent ---- */
+
+/* A lane may exceed its window while it has requested no ack, since no ack might come otherwise. */
+static bool has_room_after(const struct send_lane *lane, uint64_t in_flight, bool awaits_ack)
 {
-	return lane->sent < lane->acked + LANE_CREDITS;
+	return in_flight < lane->credit &&
+	       (in_flight * CREDIT_BLOCK < lane->window.limit || !awaits_ack);
+}
+
+NOINLINE static void note_blocked(struct channel *channel, struct send_lane *lane)
+{
+	if (!channel->counts_blocks)
+		return;
+	send_window_blocked(&lane->window, (lane->sent - lane->acked) * CREDIT_BLOCK);
+	credit_request(channel, lane);
+}
+
+/* Call only when there is a frame to send. */
+static bool may_send(struct channel *channel, struct send_lane *lane)
+{
+	if (has_room_after(lane, lane->sent - lane->acked, lane->ack_requested > lane->acked))
+		return true;
+	note_blocked(channel, lane);
+	return false;
+}
+
+/* Whether to request an ack for the frame that ends at @end. The frame that fills the window needs
+ * one, and earlier acks keep the window moving. */
+static bool needs_ack(const struct send_lane *lane, uint64_t end)
+{
+	uint64_t interval = min_u64(lane->window.size / CREDIT_BLOCK * 3 / 8, MAX_ACK_INTERVAL);
+	return end - max_u64(lane->ack_requested, lane->acked) >= interval ||
+	       !has_room_after(lane, end - lane->acked, true);
+}
+
+/* Brings the buffer budget up to date with the unsent answers. */
+NOINLINE static void charge_answers(struct channel *channel)
+{
+	struct budget *budget = &channel->peer->peers->budget;
+	size_t before = channel->charged_answer_bytes, unsent = channel->unsent_answer_bytes;
+	channel->charged_answer_bytes = unsent > OWN_SHARE ? unsent - OWN_SHARE : 0;
+	if (channel->charged_answer_bytes > before)
+		budget_charge(budget, channel->charged_answer_bytes - before);
+	else if (channel->charged_answer_bytes < before)
+		budget_release(budget, before - channel->charged_answer_bytes);
 }
 
 /* ---- Packing ---- */
@@ -49,13 +100,19 @@ static size_t room_in(const struct send_lane *lane)
  * counts as sent, and every other request can still be cancelled without effect. */
 static int add_frame(struct channel *channel, struct send_lane *lane)
 {
-	if (lane == &channel->tx[LANE_REQUEST] && (!list_empty(&lane->unsent) || !has_credit(lane)))
+	bool is_answer = lane == &channel->tx[LANE_ANSWER];
+	if (!is_answer && (!list_empty(&lane->unsent) || !may_send(channel, lane)))
 		return -EAGAIN;
 	struct frame *frame = frame_new(channel->shared, frame_size(channel));
 	if (!frame)
 		return -ENOMEM;
+	frame->number = list_empty(&lane->unsent)
+				? lane->sent
+				: open_frame(lane)->number + frame_units(channel, open_frame(lane));
 	list_append(&lane->unsent, &frame->node);
-	lane->opened++;
+	lane->opened = frame->number + 1;
+	if (is_answer && channel->unsent_answer_bytes > OWN_SHARE)
+		charge_answers(channel);
 	return 0;
 }
 
@@ -71,6 +128,11 @@ NOINLINE static int make_room(struct channel *channel, struct send_lane *lane,
 		int rc = add_frame(channel, lane);
 		if (rc < 0)
 			return rc;
+		/* On a slow link, a short frame delays a message in another lane less. */
+		size_t needed = FRAME_HEADER_SIZE + record_size(record->type, record->len);
+		if (lane == &channel->tx[LANE_TRANSFER])
+			open_frame(lane)->size = (uint32_t)min_u64(
+				open_frame(lane)->size, max_u64(lane->window.piece, needed));
 	}
 	record->len = min_u64(record->len, room_in(lane) - head);
 	return 0;
@@ -95,7 +157,7 @@ static void append(struct channel *channel, enum lane which, const struct record
 
 int channel_put(struct channel *channel, struct record *record)
 {
-	enum lane which = record_lane(record->type);
+	enum lane which = record_lane(record->type, channel->transfer_lane);
 	struct send_lane *lane = &channel->tx[which];
 	int rc = fits(lane, record) ? 0 : make_room(channel, lane, record);
 	if (rc == 0)
@@ -103,10 +165,10 @@ int channel_put(struct channel *channel, struct record *record)
 	return rc;
 }
 
-/* A frame uses one credit however full it is. */
+/* A frame costs a system call however full it is. */
 int channel_fill(struct channel *channel, struct record *record)
 {
-	size_t room = room_in(&channel->tx[record_lane(record->type)]);
+	size_t room = room_in(&channel->tx[record_lane(record->type, channel->transfer_lane)]);
 	size_t head = record_head_size[record->type];
 	if (record->len > MIN_FILL && room >= head + MIN_FILL)
 		record->len = min_u64(record->len, room - head);
@@ -139,7 +201,7 @@ void channel_answer_before_requests(struct channel *channel, struct record *reco
 	if (peer_is_dropped(peer) || !channel_answer(channel, record))
 		return;
 	channel->hold_requests_until = channel->tx[LANE_ANSWER].opened;
-	peer->op_queue.last_reply_frame = channel->hold_requests_until;
+	peer->op_queue.last_reply = channel->hold_requests_until;
 	peer_schedule_send(peer);
 }
 
@@ -170,7 +232,7 @@ void channel_answer_handled(struct channel *channel, uint64_t id)
 static void unpack_answers(struct channel *channel, uint64_t opened, size_t unsent_bytes)
 {
 	struct send_lane *lane = &channel->tx[LANE_ANSWER];
-	for (; lane->opened > opened; lane->opened--) {
+	while (!list_empty(&lane->unsent) && open_frame(lane)->number >= opened) {
 		struct frame *frame = open_frame(lane);
 		channel->unsent_answer_bytes -= frame->len - FRAME_HEADER_SIZE;
 		frame_release(frame);
@@ -179,6 +241,8 @@ static void unpack_answers(struct channel *channel, uint64_t opened, size_t unse
 	if (excess > 0)
 		open_frame(lane)->len -= (uint32_t)excess;
 	channel->unsent_answer_bytes = unsent_bytes;
+	lane->opened = opened;
+	charge_answers(channel);
 }
 
 static struct record reply_record(uint64_t id, uint32_t code, const uint8_t *data, size_t len)
@@ -216,38 +280,27 @@ int channel_put_reply(struct channel *channel, uint64_t id, uint32_t code, const
 		append(channel, LANE_ANSWER, &whole);
 	else if (put_reply_parts(channel, id, code, data, len) < 0)
 		return -ENOMEM;
-	channel->peer->op_queue.last_reply_frame = channel->tx[LANE_ANSWER].opened;
+	channel->peer->op_queue.last_reply = channel->tx[LANE_ANSWER].opened;
 	return 0;
 }
 
 /* ---- Choosing a path ---- */
 
-static bool is_bulk(const struct channel *channel, const struct frame *frame)
-{
-	return frame->len > channel->peer->paths.max_frame / 2;
-}
-
 /* Estimates how long one more bulk frame would take on @path. Counting unacked frames is not
  * enough: frames are acked in order, so a slow link's frames delay the acks of the other link's,
  * and both links would look equally busy. Echoes measure each link by itself. */
-static uint64_t estimate_delay(const struct channel *channel, const struct path *path)
+static uint64_t estimate_delay(const struct path *path)
 {
-	uint64_t frames = 1;
-	for (enum lane lane = 0; lane < LANES; lane++) {
-		struct frame *const *retained = channel->tx[lane].retained;
-		for (size_t i = 0; i < LANE_CREDITS; i++)
-			frames += retained[i] && retained[i]->path == path;
-	}
-	return frames * (path->frames->echo_delay + 1);
+	return (path->frames->retained + 1) * (path->frames->echo_delay + 1);
 }
 
 /* Bulk frames use both frame paths, and others only the first. NULL if no link is up. */
 static struct path *choose_path(const struct channel *channel, const struct frame *frame)
 {
 	struct path *const *paths = channel->peer->paths.frame_paths;
-	if (!paths[1] || !is_bulk(channel, frame))
+	if (!paths[1] || !frame->is_bulk)
 		return paths[0];
-	bool second = estimate_delay(channel, paths[1]) < estimate_delay(channel, paths[0]);
+	bool second = estimate_delay(paths[1]) < estimate_delay(paths[0]);
 	struct path_frames *other = paths[!second]->frames;
 	other->echo_delay -= other->echo_delay / ECHO_DELAY_DECAY;
 	path_probe(paths[second]);
@@ -262,59 +315,88 @@ static void on_sent(struct post *post, size_t received)
 	struct frame *frame = container_of(post, struct frame, post);
 	struct path *path = frame->path;
 	frame_release(frame);
-	if (path->frames->sends-- == MAX_SENDS || !path_is_up(path))
+	if (path->frames->sends-- == path->peer->channel->max_sends || !path_is_up(path))
 		peer_schedule_send(path->peer);
 }
 
+/* A header has room for the ack of one of the two lanes of requests. */
+static enum lane lane_to_ack(const struct channel *channel)
+{
+	const struct receive_lane *requests = &channel->rx[LANE_REQUEST];
+	const struct receive_lane *transfers = &channel->rx[LANE_TRANSFER];
+	if (channel->acks_due & (BIT(LANE_REQUEST) | BIT(LANE_TRANSFER)))
+		return channel->acks_due & BIT(LANE_REQUEST) ? LANE_REQUEST : LANE_TRANSFER;
+	return transfers->consumed - transfers->acked > requests->consumed - requests->acked
+		       ? LANE_TRANSFER
+		       : LANE_REQUEST;
+}
+
 static void write_header(const struct channel *channel, const struct path *path,
-			 struct frame *frame, enum lane lane, uint64_t number)
+			 struct frame *frame, enum lane lane, enum lane acked)
 {
 	struct frame_header header = {
 		.lane = lane,
 		.flags = (channel->wants_large ? FRAME_WANTS_LARGE : 0) |
 			 (channel->accepts_large ? FRAME_ACCEPTS_LARGE : 0) |
 			 (path_owes_probe(path) ? FRAME_PROBE : 0) |
-			 (path->probes.owes_echo ? FRAME_ECHO : 0),
-		.number = (uint32_t)number,
-		.consumed = {(uint32_t)channel->rx[LANE_REQUEST].consumed,
+			 (path->probes.owes_echo ? FRAME_ECHO : 0) |
+			 (frame->ack_now ? FRAME_ACK_NOW : 0) |
+			 (acked == LANE_TRANSFER ? FRAME_ACKS_TRANSFERS : 0),
+		.number = (uint32_t)frame->number,
+		.consumed = {(uint32_t)channel->rx[acked].consumed,
 			     (uint32_t)channel->rx[LANE_ANSWER].consumed},
 	};
 	frame_header_encode(frame->bytes, &header);
 }
 
 /* Records that the header's acks, probe and echo have been sent. */
-static void note_header_sent(struct channel *channel, struct path *path, const struct frame *frame)
+static void note_header_sent(struct channel *channel, struct path *path, const struct frame *frame,
+			     enum lane acked)
 {
 	if (path_owes_probe(path)) {
 		path->probes.sent++;
-		path->frames->probe_sent_at = is_bulk(channel, frame) ? clock_now() : 0;
+		path->frames->probe_was_bulk = frame->is_bulk;
 	}
-	path->probes.owes_echo = channel->ack_due = false;
+	path->probes.owes_echo = false;
+	channel->acks_due &= ~(BIT(acked) | BIT(LANE_ANSWER));
 	channel->header_only_received = 0;
-	for (enum lane lane = 0; lane < LANES; lane++)
-		channel->rx[lane].acked = channel->rx[lane].consumed;
+	channel->rx[acked].acked = channel->rx[acked].consumed;
+	channel->rx[LANE_ANSWER].acked = channel->rx[LANE_ANSWER].consumed;
 	channel->shared->frames_sent++;
 }
 
 /* Returns false, and leaves the frame where it was, if the link does not take it. */
-static bool send_on(struct channel *channel, struct path *path, struct frame *frame, enum lane lane,
-		    uint64_t number)
+static bool send_on(struct channel *channel, struct path *path, struct frame *frame, enum lane lane)
 {
-	if (!path || path->frames->sends == MAX_SENDS)
+	if (!path)
 		return false;
-	write_header(channel, path, frame, lane, number);
+	if (path->frames->sends == channel->max_sends) {
+		channel->link_was_full = true;
+		return false;
+	}
+	enum lane acked = lane_to_ack(channel);
+	write_header(channel, path, frame, lane, acked);
+	if (path_owes_probe(path))
+		path->frames->round_trip.probe_sent_at = clock_now();
 	frame->post.done = on_sent;
 	int rc = link_ops(path->link)->send(path->link, &frame->post, frame->bytes, frame->len);
 	if (rc < 0) {
+		channel->link_was_full = true;
 		path_post_refused(path, rc);
 		return false;
 	}
-	note_header_sent(channel, path, frame);
-	frame->path = path;
+	note_header_sent(channel, path, frame, acked);
 	if (lane != LANE_NONE && channel->peer->paths.is_multipath) {
-		frame->is_retained = true;
-		channel->tx[lane].retained[number % LANE_CREDITS] = frame;
+		if (!frame->is_retained) {
+			frame->is_retained = true;
+			list_append(&channel->tx[lane].retained, &frame->in_retained);
+			channel->retained_count++;
+		} else if (frame->path) {
+			frame->path->frames->retained--;
+		}
+		path->frames->retained++;
 	}
+	frame->path = path;
 	if (rc == LINK_SENT) {
 		frame_release(frame);
 	} else {
@@ -324,37 +406,85 @@ static bool send_on(struct channel *channel, struct path *path, struct frame *fr
 	return true;
 }
 
+NOINLINE struct frame *frame_compact(struct channel *channel, struct frame *frame)
+{
+	size_t size = sizeof *frame + frame->len;
+	struct pool *pool = buffers_pool(&channel->peer->peers->buffers, size);
+	struct frame *copy = 2 * pool->size <= frame->pool->size ? pool_get(pool) : NULL;
+	if (!copy)
+		return frame;
+	memcpy(copy, frame, size);
+	copy->pool = pool;
+	copy->size = copy->len;
+	list_append(&frame->node, &copy->node);
+	frame_release(frame);
+	return copy;
+}
+
+static bool send_first(struct channel *channel, enum lane which)
+{
+	struct send_lane *lane = &channel->tx[which];
+	struct frame *frame = list_first(&lane->unsent, struct frame, node);
+	if (channel->retained_count >= MAX_RETAINED_UNCOMPACTED)
+		frame = frame_compact(channel, frame);
+	uint64_t end = frame->number + frame_units(channel, frame);
+	size_t packed = frame->len - FRAME_HEADER_SIZE;
+	bool ack_now = frame->ack_now = channel->counts_blocks && needs_ack(lane, end);
+	frame->is_bulk =
+		2 * frame->len > min_u64(channel->peer->paths.max_frame, lane->window.piece);
+	struct path *path = choose_path(channel, frame);
+	/* A path's first frame finds no queue, so it carries the first sample of the round trip. */
+	if (path && !path->frames->round_trip.clean_probe && channel->counts_blocks)
+		round_trip_sample(path);
+	if (!send_on(channel, path, frame, which))
+		return false;
+	lane->sent = end;
+	if (ack_now) {
+		lane->ack_requested = end;
+		lane->peak = max_u64(lane->peak, end - lane->acked);
+	}
+	if (which == LANE_ANSWER)
+		channel->unsent_answer_bytes -= packed;
+	return true;
+}
+
 bool channel_send(struct channel *channel, enum lane which)
 {
 	struct send_lane *lane = &channel->tx[which];
 	uint64_t before = lane->sent;
-	while (!list_empty(&lane->unsent) && has_credit(lane)) {
-		struct frame *frame = list_first(&lane->unsent, struct frame, node);
-		size_t packed = frame->len - FRAME_HEADER_SIZE;
-		if (!send_on(channel, choose_path(channel, frame), frame, which, lane->sent))
-			break;
-		lane->sent++;
-		if (which == LANE_ANSWER)
-			channel->unsent_answer_bytes -= packed;
-	}
+	while (!list_empty(&lane->unsent) && may_send(channel, lane) && send_first(channel, which))
+		continue;
+	if (which == LANE_ANSWER && channel->charged_answer_bytes > 0)
+		charge_answers(channel);
 	return lane->sent != before;
+}
+
+static struct frame *retained_at(struct list *node)
+{
+	return container_of(node, struct frame, in_retained);
 }
 
 /* A frame that the failed link still holds must wait until that link has closed. */
 static bool needs_resending(const struct frame *frame)
 {
-	return frame && !list_linked(&frame->node) && (!frame->path || !path_is_up(frame->path));
+	return !list_linked(&frame->node) && (!frame->path || !path_is_up(frame->path));
 }
 
 void channel_resend(struct channel *channel)
 {
-	for (enum lane which = 0; which < LANES; which++) {
-		struct send_lane *lane = &channel->tx[which];
-		for (uint64_t number = lane->acked; number < lane->sent; number++) {
-			struct frame *frame = lane->retained[number % LANE_CREDITS];
-			if (needs_resending(frame))
-				channel->shared->frames_resent += send_on(
-					channel, choose_path(channel, frame), frame, which, number);
+	struct path *const *paths = channel->peer->paths.frame_paths;
+	if (!paths[0] ||
+	    channel->retained_count ==
+		    paths[0]->frames->retained + (paths[1] ? paths[1]->frames->retained : 0))
+		return;
+	for (enum lane lane = 0; lane < LANES; lane++) {
+		list_each (node, &channel->tx[lane].retained) {
+			struct frame *frame = retained_at(node);
+			if (!needs_resending(frame))
+				continue;
+			if (!send_on(channel, choose_path(channel, frame), frame, lane))
+				return;
+			channel->shared->frames_resent++;
 		}
 	}
 }
@@ -366,10 +496,18 @@ static bool send_header_only(struct channel *channel, struct path *path)
 		peer_drop(channel->peer, -ENOMEM, "there is no memory for a frame");
 		return false;
 	}
-	bool sent = send_on(channel, path, frame, LANE_NONE, 0);
-	if (!sent)
+	frame->number = 0;
+	frame->ack_now = frame->is_bulk = false;
+	if (channel->credits.update_due) {
+		credit_write_update(channel, frame->bytes + frame->len);
+		frame->len += CREDIT_UPDATE_SIZE;
+	}
+	if (!send_on(channel, path, frame, LANE_NONE)) {
 		frame_release(frame);
-	return sent;
+		return false;
+	}
+	channel->credits.update_due = false;
+	return true;
 }
 
 void channel_send_headers(struct channel *channel)
@@ -383,50 +521,67 @@ void channel_send_headers(struct channel *channel)
 				paths->probes_due |= !send_header_only(channel, path);
 		}
 	}
-	if (channel->ack_due && paths->frame_paths[0])
-		send_header_only(channel, paths->frame_paths[0]);
+	while ((channel->acks_due || channel->credits.update_due) && paths->frame_paths[0] &&
+	       send_header_only(channel, paths->frame_paths[0]))
+		continue;
 }
 
 /* ---- Acks, and frames that are retained until their ack ---- */
 
-static void stop_retaining(struct frame **slot)
+static void stop_retaining(struct channel *channel, struct frame *frame)
 {
-	struct frame *frame = *slot;
-	if (!frame)
-		return;
-	*slot = NULL;
+	list_remove(&frame->in_retained);
 	frame->is_retained = false;
+	channel->retained_count--;
+	if (frame->path)
+		frame->path->frames->retained--;
 	if (!list_linked(&frame->node)) /* else the link still holds it, and on_sent frees it */
 		frame_release(frame);
 }
 
 /* Headers may overtake each other, so an ack that is out of date is no error. */
+static bool handle_ack(struct channel *channel, struct send_lane *lane, uint32_t consumed)
+{
+	int32_t newly_acked = (int32_t)(consumed - (uint32_t)lane->acked);
+	if (newly_acked <= 0)
+		return true;
+	if ((uint64_t)newly_acked > lane->sent - lane->acked)
+		return false;
+	lane->acked += (uint64_t)newly_acked;
+	list_each (node, &lane->retained) {
+		if (retained_at(node)->number >= lane->acked)
+			break;
+		stop_retaining(channel, retained_at(node));
+	}
+	send_window_delivered(&lane->window, channel->peer->paths.frame_paths[0],
+			      (uint64_t)newly_acked * CREDIT_BLOCK,
+			      (lane->sent - lane->acked) * CREDIT_BLOCK);
+	return true;
+}
+
 bool channel_handle_acks(struct channel *channel, const struct frame_header *header)
 {
-	for (enum lane i = 0; i < LANES; i++) {
-		struct send_lane *lane = &channel->tx[i];
-		int32_t newly_acked = (int32_t)(header->consumed[i] - (uint32_t)lane->acked);
-		if (newly_acked > (int64_t)(lane->sent - lane->acked))
-			return false;
-		for (; newly_acked > 0; newly_acked--)
-			stop_retaining(&lane->retained[lane->acked++ % LANE_CREDITS]);
-	}
-	return true;
+	enum lane first =
+		header->flags & FRAME_ACKS_TRANSFERS ? channel->transfer_lane : LANE_REQUEST;
+	return handle_ack(channel, &channel->tx[first], header->consumed[0]) &&
+	       handle_ack(channel, &channel->tx[LANE_ANSWER], header->consumed[1]);
 }
 
 void channel_link_closed(struct path *path)
 {
 	struct channel *channel = path->peer->channel;
-	for (enum lane lane = 0; lane < LANES; lane++) {
-		struct frame **retained = channel->tx[lane].retained;
-		for (size_t i = 0; i < LANE_CREDITS; i++)
-			if (retained[i] && retained[i]->path == path)
-				retained[i]->path = NULL;
-	}
-	frames_release(&path->frames->posted);
-	path->frames->sends = 0;
-	path->frames->probe_sent_at = 0;
-	channel->ack_due = true; /* the last ack may have been lost with the link */
+	struct path_frames *frames = path->frames;
+	for (enum lane lane = 0; lane < LANES; lane++)
+		list_each (node, &channel->tx[lane].retained)
+			if (retained_at(node)->path == path)
+				retained_at(node)->path = NULL;
+	frames_release(&frames->posted);
+	frames->sends = 0;
+	frames->retained = frames->expected_blocks = 0;
+	frames->round_trip.clean_probe = 0;
+	/* The last acks, and the last credit update, may have been lost with the link. */
+	channel->acks_due |= BIT(LANE_REQUEST) | BIT(channel->transfer_lane);
+	channel->credits.update_due |= channel->credits.serial || channel->credits.remote_serial;
 }
 
 /* ---- Setting up ---- */
@@ -448,17 +603,56 @@ void channel_init(struct channel *channel, struct peer *peer, struct channels *s
 {
 	channel->peer = peer;
 	channel->shared = shared;
+	channel->answer_share = min_u64(OWN_SHARE, peer->loop->settings.queue_bytes);
 	for (enum lane lane = 0; lane < LANES; lane++) {
 		list_init(&channel->tx[lane].unsent);
+		list_init(&channel->tx[lane].retained);
 		list_init(&channel->rx[lane].unread);
+		list_init(&channel->rx[lane].early);
 	}
+}
+
+/* The notifications of writes that failed before the handshake were packed without knowing the
+ * lane's units. */
+static void renumber_answers(struct channel *channel)
+{
+	struct send_lane *lane = &channel->tx[LANE_ANSWER];
+	uint64_t number = 0;
+	list_each (node, &lane->unsent) {
+		struct frame *frame = container_of(node, struct frame, node);
+		frame->number = number;
+		lane->opened = number + 1;
+		number += frame_units(channel, frame);
+	}
+	channel->hold_requests_until = lane->opened;
+	op_queue_move_replies(&channel->peer->op_queue, lane->opened);
+}
+
+void channel_configure(struct channel *channel)
+{
+	bool counts_blocks = channel->counts_blocks = channel->peer->version >= 2;
+	channel->transfer_lane = counts_blocks ? LANE_TRANSFER : LANE_REQUEST;
+	channel->max_sends = counts_blocks ? MAX_SENDS : V1_MAX_SENDS;
+	channel->acks_due = 0;
+	channel->is_configured = true;
+	for (enum lane i = 0; i < LANES; i++) {
+		struct send_lane *tx = &channel->tx[i];
+		struct receive_lane *rx = &channel->rx[i];
+		tx->credit = tx->wanted = rx->granted = rx->wanted =
+			counts_blocks ? INITIAL_CREDIT : V1_CREDIT;
+		send_window_init(&tx->window, BASE_WINDOW, peer_may_be_slow(channel->peer),
+				 i == LANE_ANSWER ? GAIN_LOOSE : GAIN_NORMAL);
+	}
+	renumber_answers(channel);
 }
 
 void channel_discard_unsent(struct channel *channel)
 {
 	for (enum lane lane = 0; lane < LANES; lane++) {
 		frames_release(&channel->tx[lane].unsent);
-		for (size_t i = 0; i < LANE_CREDITS; i++)
-			stop_retaining(&channel->tx[lane].retained[i]);
+		list_each (node, &channel->tx[lane].retained)
+			stop_retaining(channel, retained_at(node));
 	}
+	channel->unsent_answer_bytes = 0;
+	charge_answers(channel);
 }

@@ -70,33 +70,70 @@ static void dispatch_record(struct peer *peer, const struct record *record)
 	}
 }
 
-/* While this is false, requests stay in their frames and the peer soon runs out of credits. That
- * holds back a peer that does not read its answers, or that sends faster than a device copies. */
-static bool accepts_requests(const struct peer *peer)
+/* Beyond its own share, a peer's unsent answers may take a quarter of the buffer budget, so that
+ * one peer which has stopped reading leaves room for the others. */
+NOINLINE static bool may_exceed_answer_share(const struct peer *peer)
 {
-	return !peer->am->is_paused &&
-	       peer->channel->unsent_answer_bytes <= peer->loop->settings.queue_bytes &&
-	       peer->rma->target_copy_bytes <= MAX_TARGET_COPY_BYTES;
+	const struct budget *budget = &peer->peers->budget;
+	return !budget->is_short &&
+	       peer->channel->unsent_answer_bytes <=
+		       min_u64(peer->loop->settings.queue_bytes, budget->limit / 4);
 }
 
-/* Dispatches one record, answers first. Returns false if there is none that may be dispatched. */
+/* While a lane is not accepted, its records stay in their frames and the peer soon runs out of
+ * credit. That holds back a peer that does not read its answers, or that sends faster than a device
+ * copies. */
+static bool accepts(const struct peer *peer, enum lane lane)
+{
+	const struct channel *channel = peer->channel;
+	if (lane == LANE_REQUEST && (peer->am->is_paused || list_linked(&peer->in_budget_queue)))
+		return false;
+	if (lane == channel->transfer_lane && peer->rma->target_copy_bytes > MAX_TARGET_COPY_BYTES)
+		return false;
+	return channel->unsent_answer_bytes <= channel->answer_share ||
+	       may_exceed_answer_share(peer);
+}
+
+static bool is_ready(const struct peer *peer, enum lane lane)
+{
+	return channel_has_unread(peer->channel, lane) && accepts(peer, lane);
+}
+
+/* Answers come first. Transfers come before messages, except in a time slice that follows one which
+ * they have used up. Returns LANE_NONE if no lane may be read. */
+static enum lane next_lane(const struct peer *peer)
+{
+	if (channel_has_unread(peer->channel, LANE_ANSWER))
+		return LANE_ANSWER;
+	if (is_ready(peer, LANE_TRANSFER) &&
+	    !(peer->dispatches_requests_first && is_ready(peer, LANE_REQUEST)))
+		return LANE_TRANSFER;
+	return is_ready(peer, LANE_REQUEST) ? LANE_REQUEST : LANE_NONE;
+}
+
+/* Dispatches one record. Returns false if there is none that may be dispatched. */
 static bool dispatch_next(struct peer *peer)
 {
-	struct channel *channel = peer->channel;
 	struct record record;
-	if (!peer_is_up(peer))
-		return false;
-	if (peer->am->sends_to_complete > 0) {
-		outbox_complete_send(peer);
+	while (peer_is_up(peer)) {
+		if (peer->am->sends_to_complete > 0) {
+			outbox_complete_send(peer);
+			return true;
+		}
+		enum lane lane = next_lane(peer);
+		if (lane == LANE_NONE)
+			return false;
+		if (!channel_next_record(peer->channel, lane, &record))
+			continue;
+		if (am_may_need_budget(peer, &record) && am_needs_budget(peer, &record) &&
+		    !budget_admit(peer)) {
+			channel_unread_record(peer->channel, lane, &record);
+			continue;
+		}
+		dispatch_record(peer, &record);
 		return true;
 	}
-	if (!(channel_has_unread(channel, LANE_ANSWER) &&
-	      channel_next_record(channel, LANE_ANSWER, &record)) &&
-	    !(peer_is_up(peer) && accepts_requests(peer) &&
-	      channel_next_record(channel, LANE_REQUEST, &record)))
-		return false;
-	dispatch_record(peer, &record);
-	return true;
+	return false;
 }
 
 /* When the time slice ends, the peer goes to the back of the task queue, so peers take turns. */
@@ -105,15 +142,19 @@ FAST_PATH NOINLINE void dispatch_received(struct peer *peer)
 	peer_schedule_send(peer);
 	while (dispatch_next(peer)) {
 		if (!loop_has_time(peer->loop)) {
+			peer->dispatches_requests_first = !peer->dispatches_requests_first;
 			loop_defer(peer->loop, &peer->receive_task);
 			return;
 		}
 	}
+	peer->dispatches_requests_first = false;
 }
 
 void dispatch_receive_task(struct task *task)
 {
-	dispatch_received(container_of(task, struct peer, receive_task));
+	struct peer *peer = container_of(task, struct peer, receive_task);
+	dispatch_received(peer);
+	budget_end_turn(peer);
 }
 
 bool dispatch_drain(struct peer *peer)
@@ -141,41 +182,52 @@ void dispatch_on_frame(struct post *post, size_t len)
 		loop_defer(peer->loop, &peer->receive_task);
 	else
 		dispatch_received(peer);
-	peer->op_queue.acked_answer_frames = peer->channel->tx[LANE_ANSWER].acked;
+	peer->op_queue.acked_answers = peer->channel->tx[LANE_ANSWER].acked;
 	if (op_queue_has_waiters(&peer->op_queue))
 		op_queue_advance(peer);
 }
 
 /* ---- Sending ---- */
 
-/* Fills a request frame. Nothing may overtake a notification or an rkey request. Messages and
- * emulated pieces share the rest, and whichever of the two has filled one frame goes second in the
- * next. */
-static int pack_requests(struct peer *peer)
+/* Nothing may overtake a notification or an rkey request. */
+static int pack_transfers(struct peer *peer)
 {
-	if (!rma_has_records(peer->rma))
-		return outbox_pack(peer);
 	int rc = transfer_pack_notifications(peer);
 	if (rc == 0)
 		rc = rkeys_pack_requests(peer);
-	if (rc == 0)
-		rc = peer->packs_messages_first ? outbox_pack(peer) : emulated_pack(peer);
-	if (rc == 0)
-		rc = peer->packs_messages_first ? emulated_pack(peer) : outbox_pack(peer);
-	return rc;
+	return rc < 0 ? rc : emulated_pack(peer);
 }
 
-static void send_requests(struct peer *peer)
+/* Packs and sends one frame's worth of messages, or of transfers. Returns whether a frame was sent
+ * and more is waiting. In wire version 1 both go into the same lane, and may share a frame. */
+static bool send_some(struct peer *peer, bool transfers)
 {
-	int rc;
-	do {
-		rc = channel_holds_requests(peer->channel) ? 0 : pack_requests(peer);
-		if (!channel_send(peer->channel, LANE_REQUEST))
-			break;
-		peer->packs_messages_first = rc == -EAGAIN && !peer->packs_messages_first;
-	} while (rc == -EAGAIN);
+	struct channel *channel = peer->channel;
+	int rc = 0;
+	if (!channel_holds_requests(channel))
+		rc = transfers ? pack_transfers(peer) : outbox_pack(peer);
 	if (rc == -ENOMEM)
 		peer_drop(peer, rc, "there is no memory for a frame");
+	return channel_send(channel, transfers ? channel->transfer_lane : LANE_REQUEST) &&
+	       rc == -EAGAIN;
+}
+
+/* Messages and transfers take turns, frame by frame. Whichever was the last to get a frame sent
+ * goes second next time, since the two may compete for credit or for room on the link. */
+static void send_requests(struct peer *peer)
+{
+	struct channel *channel = peer->channel;
+	if (!rma_has_records(peer->rma) && list_empty(&channel->tx[LANE_TRANSFER].unsent)) {
+		while (send_some(peer, false))
+			continue;
+		return;
+	}
+	bool has_more[2] = {true, true};
+	for (bool transfers = peer->sends_transfers_first; has_more[0] || has_more[1];
+	     transfers = !transfers) {
+		if (has_more[transfers] && (has_more[transfers] = send_some(peer, transfers)))
+			peer->sends_transfers_first = !transfers;
+	}
 }
 
 static void send_answers(struct peer *peer)
@@ -196,12 +248,22 @@ static void send_answers(struct peer *peer)
 		path_probe(peer->paths.frame_paths[0]);
 }
 
+/* Answers go first. But on a link that is full they would take all the room that comes free, so
+ * there requests go first in every other send task. */
 static void send_frames(struct peer *peer)
 {
+	struct channel *channel = peer->channel;
+	bool requests_first = channel->link_was_full && !channel->sent_requests_first;
+	channel->link_was_full = false;
+	channel->sent_requests_first = requests_first;
+	if (requests_first) {
+		channel_send_headers(channel);
+		send_requests(peer);
+	}
 	send_answers(peer);
 	send_requests(peer);
-	channel_send_headers(peer->channel);
-	if (channel_has_unread(peer->channel, LANE_REQUEST) && accepts_requests(peer))
+	channel_send_headers(channel);
+	if (is_ready(peer, LANE_REQUEST) || is_ready(peer, LANE_TRANSFER))
 		loop_defer(peer->loop, &peer->receive_task);
 }
 
@@ -243,6 +305,7 @@ void dispatch_send_task(struct task *task)
 	if (!peer_is_dropped(peer))
 		liveness_update(peer, channel->unsent_answer_bytes > 0 ||
 					      channel_holds_requests(channel) ||
+					      am_awaits_parts(peer->am) ||
 					      !list_empty(&peer->rma->revoked_exports));
 }
 

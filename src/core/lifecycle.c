@@ -35,6 +35,12 @@ static struct path *new_path(void)
 	return &whole->path;
 }
 
+static int on_link_created(struct path *path)
+{
+	native_link_created(path);
+	return channel_post_receives(path);
+}
+
 /* Devices are synced here, because the link closed record that follows tells the peer that none of
  * its writes on the link can still take effect. */
 static void on_link_closed(struct path *path)
@@ -60,7 +66,7 @@ static void on_first_link_up(struct peer *peer)
 
 static const struct path_events path_events = {
 	.new_path = new_path,
-	.link_created = channel_post_receives,
+	.link_created = on_link_created,
 	.link_closed = on_link_closed,
 	.close_confirmed = native_repost,
 	.first_link_up = on_first_link_up,
@@ -87,6 +93,7 @@ static void end_operations(struct peer *peer)
 	peer_set_state(peer, PEER_ENDING);
 	dial_report(peer);
 	op_queue_abort(peer);
+	budget_end_turn(peer);
 	task_cancel(&peer->receive_task);
 	rma_peer_destroy(peer);
 	am_peer_destroy(peer);
@@ -139,6 +146,7 @@ static int new_peer(fabrt_t *rt, enum peer_state state, struct peer **made)
 					      .rma = &whole->rma}};
 	struct peer *peer = &whole->peer;
 	list_init(&peer->accepting);
+	list_init(&peer->in_budget_queue);
 	task_init(&peer->send_task, dispatch_send_task);
 	task_init(&peer->receive_task, dispatch_receive_task);
 	task_init(&peer->teardown, run_teardown);
@@ -184,6 +192,7 @@ void peers_open(fabrt_t *rt)
 {
 	rt->peers = (struct peers){.loop = &rt->loop, .events = &path_events};
 	table_init(&rt->peers.table, sizeof(struct whole_peer));
+	budget_init(&rt->peers.budget, rt->loop.settings.buffer_bytes);
 	buffers_init(&rt->peers.buffers);
 	list_init(&rt->peers.accepting);
 }

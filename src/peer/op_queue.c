@@ -5,7 +5,7 @@ struct flush {
 	struct peer *peer;
 	struct list in_flushes, in_cancelled;
 	uint64_t serial;
-	uint64_t last_reply_frame; /* the queue's, when the flush was submitted */
+	uint64_t last_reply;	   /* the queue's, when the flush was submitted */
 	struct failure first;	   /* the first failure among the ops that the flush waits for */
 	struct failure unreported; /* the first unreported failure that the flush must report */
 	/* The lowest serial whose failure, and whose failure in doubt, the flush has recorded. */
@@ -186,7 +186,7 @@ static struct failure flush_outcome(const struct flush *flush)
 		return (struct failure){flush->cancel_status, true, "flush",
 					explain_status(flush->cancel_status)};
 	if (flush->op.status < 0) { /* the peer is gone */
-		bool in_doubt = flush->last_reply_frame > peer->op_queue.acked_answer_frames;
+		bool in_doubt = flush->last_reply > peer->op_queue.acked_answers;
 		merge_failure(&failure,
 			      &(struct failure){flush->op.status, in_doubt, "flush", peer->why});
 	}
@@ -231,7 +231,7 @@ NOINLINE void op_queue_advance(struct peer *peer)
 	list_each (node, &queue->flushes) {
 		struct flush *flush = flush_at(node);
 		if (!peer_is_up(peer) || flush->serial > oldest ||
-		    flush->last_reply_frame > queue->acked_answer_frames)
+		    flush->last_reply > queue->acked_answers)
 			break;
 		end_flush(flush);
 	}
@@ -244,9 +244,17 @@ NOINLINE void op_queue_advance(struct peer *peer)
 	}
 }
 
+void op_queue_move_replies(struct op_queue *queue, uint64_t position)
+{
+	queue->last_reply = position;
+	list_each (node, &queue->flushes)
+		if (flush_at(node)->last_reply)
+			flush_at(node)->last_reply = position;
+}
+
 uint64_t op_queue_awaited_answers(const struct op_queue *queue)
 {
-	return list_empty(&queue->flushes) ? 0 : flush_at(queue->flushes.prev)->last_reply_frame;
+	return list_empty(&queue->flushes) ? 0 : flush_at(queue->flushes.prev)->last_reply;
 }
 
 static void cancel_flush(struct op *op, int status)
@@ -292,7 +300,7 @@ int flush_submit(struct peer *peer, const fabrt_op_t *options)
 	struct flush *flush = container_of(op, struct flush, op);
 	flush->peer = peer;
 	flush->serial = ++queue->last_serial;
-	flush->last_reply_frame = queue->last_reply_frame;
+	flush->last_reply = queue->last_reply;
 	flush->first = flush->unreported = queue->unflushed;
 	flush->failed_from = flush->in_doubt_from = UINT64_MAX;
 	flush->cancel_status = 0;

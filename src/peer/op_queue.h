@@ -54,8 +54,8 @@ struct op_queue {
 	struct failure unflushed; /* the first unreported failure that has no later flush yet */
 	unsigned flushes_with_unreported; /* how many flushes hold an unreported failure */
 	struct list *flush_hint;	  /* where flush_after starts its search, or NULL */
-	/* Counts of answer frames. A flush waits until the peer has acked the last reply. */
-	uint64_t last_reply_frame, acked_answer_frames;
+	/* Positions in the answer lane. A flush waits until the peer has acked the last reply. */
+	uint64_t last_reply, acked_answers;
 
 	bool has_refused; /* FABRT_EVENT_WRITABLE is due once refused_bytes fit */
 	size_t refused_bytes;
@@ -74,7 +74,10 @@ static inline bool op_queue_has_waiters(const struct op_queue *queue)
 	return !list_empty(&queue->fenced) || !list_empty(&queue->flushes);
 }
 
-/* How many answer frames the peer must ack for the waiting flushes to end; 0 if none is waiting. */
+/* The answer lane has been numbered anew: every reply so far is before @position. */
+void op_queue_move_replies(struct op_queue *queue, uint64_t position);
+/* How far the peer must ack the answer lane for the waiting flushes to end; 0 if none is waiting.
+ */
 uint64_t op_queue_awaited_answers(const struct op_queue *queue);
 int flush_submit(struct peer *peer, const fabrt_op_t *options);
 

@@ -4,6 +4,7 @@
 #ifndef FABRT_PEER_PEER_H
 #define FABRT_PEER_PEER_H
 
+#include "peer/budget.h"
 #include "peer/control.h"
 #include "peer/liveness.h"
 #include "peer/op_queue.h"
@@ -39,11 +40,15 @@ struct peer {
 	struct paths paths;
 	struct liveness liveness;
 
-	struct task send_task;	   /* packs and posts what is queued; runs no callback */
-	struct timer send_retry;   /* runs while a rail refuses posts with -EAGAIN */
-	unsigned send_retries;	   /* in a row */
-	bool packs_messages_first; /* in the next frame, ahead of emulated pieces */
-	struct task receive_task;  /* dispatches the records that did not fit in a time slice */
+	struct task send_task;	    /* packs and posts what is queued; runs no callback */
+	struct timer send_retry;    /* runs while a rail refuses posts with -EAGAIN */
+	unsigned send_retries;	    /* in a row */
+	bool sends_transfers_first; /* ahead of messages, when the two compete for a frame or a link
+				     */
+	struct task
+		receive_task; /* dispatches the records that could not be dispatched on arrival */
+	bool dispatches_requests_first; /* ahead of transfers, for one time slice */
+	struct list in_budget_queue;	/* while the next request waits for the buffer budget */
 
 	struct control *control;
 	unsigned version;      /* the wire version; 0 until the handshake has ended */
@@ -65,6 +70,7 @@ struct peers {
 	struct loop *loop;
 	const struct path_events *events;
 	struct table table;
+	struct budget budget;
 	struct buffers buffers; /* for copies of messages and of segment lists */
 	size_t open;		/* peers that have not been dropped */
 	size_t allocated;	/* peers that have not been freed */

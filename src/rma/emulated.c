@@ -2,9 +2,6 @@
 
 #include <string.h>
 
-/* The data of reads queues at the target ahead of later answers, and a cancel must wait for it. */
-#define MAX_READ_BYTES ((size_t)2 * LANE_CREDITS * FRAME_LARGE)
-
 /* The three sources of pieces take turns, so that none starves the others. */
 enum queue {
 	READS,
@@ -130,7 +127,10 @@ static int put_piece(struct peer *peer, struct piece *piece, const void *data)
 static int pack_next_piece(struct peer *peer, struct list *queue)
 {
 	struct transfer *transfer = transfer_at(queue->next);
-	struct piece *piece = piece_new(transfer, transfer->is_write ? FRAME_LARGE : MAX_READ_SIZE);
+	size_t max_len = transfer->is_write ? min_u64(peer->channel->tx[LANE_TRANSFER].window.piece,
+						      FRAME_LARGE)
+					    : min_u64(peer->rma->read_window.piece, MAX_READ_SIZE);
+	struct piece *piece = piece_new(transfer, max_len);
 	if (!piece)
 		return 0;
 	int rc = put_piece(peer, piece, piece_addr(piece));
@@ -153,11 +153,22 @@ static int pack_fetched(struct peer *peer)
 	return rc;
 }
 
-static bool is_ready(const struct rma_peer *rma, enum queue queue)
+/* With a version 1 peer the window is never measured, and so stays at its base. */
+static bool may_read(struct peer *peer)
+{
+	struct rma_peer *rma = peer->rma;
+	if (rma->read_bytes < rma->read_window.limit)
+		return true;
+	if (peer->channel->counts_blocks)
+		send_window_blocked(&rma->read_window, rma->read_bytes);
+	return false;
+}
+
+static bool is_ready(struct peer *peer, enum queue queue)
 {
 	if (queue == READS)
-		return !list_empty(&rma->read_queue) && rma->read_bytes < MAX_READ_BYTES;
-	return !list_empty(queue == WRITES ? &rma->write_queue : &rma->fetched);
+		return !list_empty(&peer->rma->read_queue) && may_read(peer);
+	return !list_empty(queue == WRITES ? &peer->rma->write_queue : &peer->rma->fetched);
 }
 
 FAST_PATH NOINLINE int emulated_pack(struct peer *peer)
@@ -165,7 +176,7 @@ FAST_PATH NOINLINE int emulated_pack(struct peer *peer)
 	struct rma_peer *rma = peer->rma;
 	enum queue queue = rma->next_queue;
 	for (unsigned skipped = 0; skipped < QUEUES; queue = (queue + 1) % QUEUES) {
-		if (!is_ready(rma, queue)) {
+		if (!is_ready(peer, queue)) {
 			skipped++;
 			continue;
 		}
@@ -191,6 +202,8 @@ static void update_read(struct peer *peer, struct piece *piece, int status)
 	if (!piece->is_answered || piece->copies > 0)
 		return;
 	peer->rma->read_bytes -= piece->len;
+	send_window_delivered(&peer->rma->read_window, peer->paths.frame_paths[0], piece->len,
+			      peer->rma->read_bytes);
 	piece_finish(piece, piece->status);
 }
 

@@ -25,18 +25,25 @@ enum {
 
 /* A batch starts only if all of it would fit. Otherwise each completion would make room for one
  * post, and every post would ring the doorbell. The path is up. */
-static bool has_room(const struct rma_path *rma, size_t len, bool batches)
+static bool has_room(struct rma_path *rma, size_t len, bool batches)
 {
 	const struct rail_caps *caps = rma->path->rail->caps;
-	if (rma->posts >= caps->max_posts_in_flight || rma->bytes >= caps->max_bytes_in_flight ||
+	bool starts_batch = batches && rma->batch_len % MAX_BATCH == 0;
+	size_t posts = starts_batch ? min_u64(MAX_BATCH, caps->max_posts_in_flight / 2) : 0;
+	size_t bytes = starts_batch ? min_u64(MAX_BATCH * len, rma->window.limit / 2) : 0;
+	if (rma->posts + max_u64(posts, 1) > caps->max_posts_in_flight ||
 	    rma->unconfirmed_count >= MAX_UNCONFIRMED || rma->was_refused)
 		return false;
-	if (!batches || rma->batch_len % MAX_BATCH > 0)
+	if (rma->bytes + max_u64(bytes, 1) <= rma->window.limit)
 		return true;
-	size_t posts = min_u64(MAX_BATCH, caps->max_posts_in_flight / 2);
-	size_t bytes = min_u64(MAX_BATCH * len, caps->max_bytes_in_flight / 2);
-	return rma->posts + posts <= caps->max_posts_in_flight &&
-	       rma->bytes + bytes <= caps->max_bytes_in_flight;
+	send_window_blocked(&rma->window, rma->bytes);
+	return false;
+}
+
+void native_link_created(struct path *path)
+{
+	send_window_init(&path->rma->window, path->rail->caps->max_bytes_in_flight,
+			 peer_may_be_slow(path->peer), GAIN_NORMAL);
 }
 
 /* ---- Completion and confirmation ---- */
@@ -84,6 +91,7 @@ static void on_completion(struct post *post, size_t received)
 	struct path *path = rma->path;
 	rma->bytes -= piece->len;
 	rma->posts--;
+	send_window_delivered(&rma->window, path, piece->len, rma->bytes);
 	path->rail->bytes_in_flight -= piece->len;
 	path->heard = path->peer->liveness.heard = true;
 	peer_schedule_send(path->peer);
@@ -234,7 +242,8 @@ static void queue_piece(struct transfer *transfer, struct import *import, struct
 	struct peer *peer = transfer->op.peer;
 	const struct span *span = transfer->cursor.span;
 	struct rail *rail = choice.path->path->rail;
-	struct piece *piece = piece_new(transfer, min_u64(stripe, rail->caps->max_piece));
+	size_t max_len = min_u64(rail->caps->max_piece, choice.path->window.piece);
+	struct piece *piece = piece_new(transfer, min_u64(stripe, max_len));
 	if (!piece)
 		return;
 	piece->request = (struct rma_request){

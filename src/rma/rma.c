@@ -1,6 +1,9 @@
 #include "rma/emulated.h"
 #include "rma/rkeys.h"
 
+/* The data of reads queues at the target ahead of later answers, and a cancel must wait for it. */
+#define BASE_READ_WINDOW MIB
+
 void rma_open(struct rma *rma, struct regions *regions)
 {
 	rma->regions = regions;
@@ -46,6 +49,8 @@ void rma_peer_up(struct peer *peer)
 	const struct rail_set *rails = peer->paths.rails;
 	for (unsigned i = 0; i < rails->count; i++)
 		peer->rma->always_emulates |= rails->at[i]->caps->max_piece == 0;
+	send_window_init(&peer->rma->read_window, BASE_READ_WINDOW, peer_may_be_slow(peer),
+			 GAIN_NORMAL);
 	struct list waiting;
 	list_take(&waiting, &peer->rma->native_queue);
 	while (!list_empty(&waiting))

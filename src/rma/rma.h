@@ -11,9 +11,9 @@
 #include "mem/regions.h"
 #include "mem/staging.h"
 
-/* While the peer's requests have more than this being copied to or from devices, its further
- * requests wait. An initiator's reads stay below this (MAX_READ_BYTES), so they delay no message.
- */
+/* While the peer's requests have more than this being copied to or from devices, its lane of
+ * transfers waits. In wire version 1 that lane has the messages too, but there an initiator's reads
+ * stay below this. */
 #define MAX_TARGET_COPY_BYTES (2 * STAGING_BUFFER_SIZE)
 
 /* rt->rma */
@@ -39,6 +39,7 @@ struct rma_peer {
 	struct list fetched; /* pieces that have been copied from a device, and not yet packed */
 	size_t fetch_bytes;  /* of those, and of the pieces that are being copied */
 	size_t read_bytes;   /* requested and not yet received */
+	struct send_window read_window;
 	unsigned next_queue; /* which of the three queues packs next */
 	/* As the target: */
 	int last_write_status;		/* for RECORD_NOTIFY_LAST */
@@ -64,8 +65,9 @@ struct rma_path {
 	unsigned posts_without_doorbell; /* in a row, each with FI_MORE */
 	bool was_refused;		 /* the link refused the last post */
 
-	struct list in_flight;	 /* pieces that are in the batch or posted */
-	size_t bytes, posts;	 /* of those */
+	struct list in_flight; /* pieces that are in the batch or posted */
+	size_t bytes, posts;   /* of those */
+	struct send_window window;
 	struct list unconfirmed; /* writes that have completed, and wait for an echo */
 	size_t unconfirmed_count;
 	size_t completions_until_probe; /* so that one probe confirms many writes; or 0 */

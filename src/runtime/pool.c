@@ -51,7 +51,7 @@ void buffers_destroy(struct buffers *buffers)
 		pool_destroy(&buffers->by_size[i]);
 }
 
-static struct pool *pool_for(struct buffers *buffers, size_t size)
+struct pool *buffers_pool(struct buffers *buffers, size_t size)
 {
 	size_t bits = 64 - (size_t)__builtin_clzll(max_u64(size, 1U << MIN_SIZE_BITS) - 1);
 	size_t index = bits - MIN_SIZE_BITS;
@@ -60,13 +60,13 @@ static struct pool *pool_for(struct buffers *buffers, size_t size)
 
 NOINLINE void *buffers_get(struct buffers *buffers, size_t size)
 {
-	struct pool *pool = pool_for(buffers, size);
+	struct pool *pool = buffers_pool(buffers, size);
 	return pool ? pool_get(pool) : heap_alloc(size);
 }
 
 NOINLINE void buffers_put(struct buffers *buffers, void *buffer, size_t size)
 {
-	struct pool *pool = pool_for(buffers, size);
+	struct pool *pool = buffers_pool(buffers, size);
 	if (pool)
 		pool_put(pool, buffer);
 	else

@@ -23,6 +23,8 @@ struct buffers {
 
 void buffers_init(struct buffers *buffers);
 void buffers_destroy(struct buffers *buffers);
+/* Returns the pool that serves @size, or NULL if the heap does. */
+struct pool *buffers_pool(struct buffers *buffers, size_t size);
 void *buffers_get(struct buffers *buffers, size_t size);
 void buffers_put(struct buffers *buffers, void *buffer, size_t size);
 

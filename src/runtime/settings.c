@@ -51,6 +51,7 @@ static const struct setting known[] = {
 	{FIELD(allow_anyone), .kind = SWITCH},
 	{FIELD(queue_ops), .kind = NUMBER, .min = 1, .max = 1 << 24},
 	{FIELD(queue_bytes), .kind = BYTES, .min = 1, .max = UINT64_C(1) << 40},
+	{FIELD(buffer_bytes), .kind = BYTES, .min = 1, .max = UINT64_C(1) << 40},
 	{FIELD(max_requests), .kind = NUMBER, .min = 1, .max = 1 << 24},
 	{FIELD(max_peers), .kind = NUMBER, .min = 1, .max = 1 << 24},
 	{FIELD(log), .kind = CHOICE, .choices = "off, warn, info, debug"},
@@ -62,6 +63,7 @@ static const struct settings defaults = {
 	.peer_timeout_ms = 10000,
 	.queue_ops = 65536,
 	.queue_bytes = 64 * MIB,
+	.buffer_bytes = 1024 * MIB,
 	.max_requests = 65536,
 	.max_peers = 4096,
 };

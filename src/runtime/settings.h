@@ -47,7 +47,7 @@ struct settings {
 	uint64_t rails, rail_port; /* 0: not set */
 	uint64_t reuse_port, allow_anyone;
 	uint64_t spin_us, peer_timeout_ms;
-	uint64_t queue_ops, queue_bytes, max_requests, max_peers;
+	uint64_t queue_ops, queue_bytes, buffer_bytes, max_requests, max_peers;
 
 	bool has_secret;
 	unsigned char secret_key[SECRET_KEY_SIZE];

@@ -5,9 +5,15 @@
 #include "runtime/settings.h"
 #include "wire/bytes.h"
 
+/* Swaps LANE_TRANSFER and LANE_NONE, in either direction: on the wire, 2 means no lane. */
+static uint8_t swap_lane(unsigned lane)
+{
+	return (uint8_t)(lane ^ lane >> 1);
+}
+
 void frame_header_encode(uint8_t *frame, const struct frame_header *header)
 {
-	put_u32(frame, (uint32_t)header->lane | (uint32_t)header->flags << 8);
+	put_u32(frame, swap_lane(header->lane) | (uint32_t)header->flags << 8);
 	put_u32(frame + 4, header->number);
 	put_u32(frame + 8, header->consumed[LANE_REQUEST]);
 	put_u32(frame + 12, header->consumed[LANE_ANSWER]);
@@ -18,12 +24,42 @@ bool frame_header_decode(const uint8_t *frame, size_t len, struct frame_header *
 	if (len < FRAME_HEADER_SIZE || len % 8 || frame[0] > LANE_NONE)
 		return false;
 	*header = (struct frame_header){
-		.lane = frame[0],
+		.lane = swap_lane(frame[0]),
 		.flags = frame[1],
 		.number = get_u32(frame + 4),
 		.consumed = {get_u32(frame + 8), get_u32(frame + 12)},
 	};
-	return (header->lane == LANE_NONE) == (len == FRAME_HEADER_SIZE);
+	if (header->lane != LANE_NONE)
+		return len > FRAME_HEADER_SIZE;
+	return len == FRAME_HEADER_SIZE || len == FRAME_HEADER_SIZE + CREDIT_UPDATE_SIZE;
+}
+
+void credit_update_encode(uint8_t *at, const struct credit_update *update)
+{
+	put_u32(at, update->serial);
+	put_u32(at + 16, update->answers_serial);
+	for (size_t i = 0; i < LANES; i++) {
+		put_u32(at + 4 + 4 * i, update->wanted[i]);
+		put_u32(at + 20 + 4 * i, update->granted[i]);
+	}
+}
+
+static bool is_credit(uint32_t blocks)
+{
+	return blocks >= INITIAL_CREDIT && blocks <= MAX_CREDIT;
+}
+
+bool credit_update_decode(const uint8_t *at, struct credit_update *update)
+{
+	update->serial = get_u32(at);
+	update->answers_serial = get_u32(at + 16);
+	for (size_t i = 0; i < LANES; i++) {
+		update->wanted[i] = get_u32(at + 4 + 4 * i);
+		update->granted[i] = get_u32(at + 20 + 4 * i);
+		if (!is_credit(update->wanted[i]) || !is_credit(update->granted[i]))
+			return false;
+	}
+	return true;
 }
 
 enum {
@@ -210,7 +246,7 @@ void record_encode(uint8_t *at, const struct record *record)
 	copy_bytes(data, record->data, record->len);
 }
 
-size_t record_decode(const uint8_t *at, size_t left, enum lane lane, struct record *record)
+size_t record_decode(const uint8_t *at, size_t left, struct record *record)
 {
 	if (left < COMMON || at[0] >= RECORD_TYPES || record_head_size[at[0]] == 0)
 		return 0;
@@ -219,7 +255,7 @@ size_t record_decode(const uint8_t *at, size_t left, enum lane lane, struct reco
 	record->len = get_u32(at + 4);
 	record->id = get_u64(at + 8);
 	size_t size = record_size(record->type, record->len);
-	if (record_lane(record->type) != lane || record->len > left || size > left)
+	if (record->len > left || size > left)
 		return 0;
 	record->data = at + record_head_size[record->type];
 	return get_fields(at + COMMON, record) ? size : 0;

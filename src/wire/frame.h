@@ -8,8 +8,9 @@
 #include "wire/key.h"
 
 enum lane {
-	LANE_REQUEST, /* dispatched only while the receiver has room for the answers */
-	LANE_ANSWER,  /* always consumed */
+	LANE_REQUEST,  /* dispatched only while the receiver has room for the answers */
+	LANE_ANSWER,   /* always consumed */
+	LANE_TRANSFER, /* from version 2: the requests of writes and reads, which pass messages */
 	LANES,
 	LANE_NONE = LANES, /* a header-only frame, which needs no credit */
 };
@@ -19,28 +20,59 @@ enum {
 	/* Every rail carries this size. With a datagram prefix, it fits efa-direct's 8 KiB. */
 	FRAME_SMALL = 8 * 1024 - 64,
 	FRAME_LARGE = 128 * 1024,
-	/* How many frames of a lane may be sent beyond the receiver's last ack. */
-	LANE_CREDITS = 4,
 	/* The most bytes that one RECORD_READ may request. */
 	MAX_READ_SIZE = 120 * 1024,
 };
+
+/* A lane's frame numbers, acks and credit are in units: frames in version 1, and blocks of bytes
+ * from version 2. A frame may be sent if it starts less than the credit beyond the last ack. */
+enum {
+	V1_CREDIT = 4,
+	CREDIT_BLOCK = 256,
+	INITIAL_CREDIT = 1024,
+	MAX_CREDIT = 256 * 1024,
+};
+
+/* The two extra blocks round up, and pay for the receiver's bookkeeping. */
+static inline uint32_t frame_blocks(uint32_t len)
+{
+	return len / CREDIT_BLOCK + 2;
+}
 
 enum {
 	FRAME_WANTS_LARGE = 1 << 0,   /* the small frame size is limiting the sender */
 	FRAME_ACCEPTS_LARGE = 1 << 1, /* every receive that the sender has posted is large */
 	FRAME_PROBE = 1 << 2,	      /* asks for an echo at once, on the same link */
 	FRAME_ECHO = 1 << 3,
+	/* From version 2: */
+	FRAME_ACK_NOW = 1 << 4,	       /* ack this frame as soon as it has been consumed */
+	FRAME_ACKS_TRANSFERS = 1 << 5, /* the first ack is for LANE_TRANSFER, not LANE_REQUEST */
 };
 
 struct frame_header {
 	enum lane lane;
 	uint8_t flags;
-	uint32_t number;	  /* within the lane, from 0 */
-	uint32_t consumed[LANES]; /* the ack: frames consumed so far; it returns credits */
+	uint32_t number;      /* the units of the lane that came before this frame */
+	uint32_t consumed[2]; /* the acks, of requests and of answers: units consumed so far */
 };
 
 void frame_header_encode(uint8_t *frame, const struct frame_header *header);
 bool frame_header_decode(const uint8_t *frame, size_t len, struct frame_header *header);
+
+/* From version 2, a header-only frame may go on with this. Credit is in blocks. */
+struct credit_update {
+	uint32_t serial; /* grows with each change of `wanted` */
+	uint32_t wanted[LANES];
+	uint32_t answers_serial; /* the peer's serial, as of `granted` */
+	uint32_t granted[LANES];
+};
+
+enum {
+	CREDIT_UPDATE_SIZE = 32
+};
+
+void credit_update_encode(uint8_t *at, const struct credit_update *update);
+bool credit_update_decode(const uint8_t *at, struct credit_update *update);
 
 enum record_type {
 	/* Requests. Each is answered under its own id; a message in several parts is answered once.
@@ -116,15 +148,18 @@ static inline size_t record_size(enum record_type type, size_t len)
 	return record_head_size[type] + (len + 7) / 8 * 8;
 }
 
-static inline enum lane record_lane(enum record_type type)
+/* @transfer_lane is the lane of writes and reads: LANE_REQUEST in version 1. */
+static inline enum lane record_lane(enum record_type type, enum lane transfer_lane)
 {
-	return type < RECORD_DONE ? LANE_REQUEST : LANE_ANSWER;
+	if (type >= RECORD_DONE)
+		return LANE_ANSWER;
+	return type >= RECORD_WRITE ? transfer_lane : LANE_REQUEST;
 }
 
 /* @at must have room for record_size bytes. */
 void record_encode(uint8_t *at, const struct record *record);
 /* Returns the size of the record that starts the @left bytes at @at, or 0 if it is malformed. */
-size_t record_decode(const uint8_t *at, size_t left, enum lane lane, struct record *record);
+size_t record_decode(const uint8_t *at, size_t left, struct record *record);
 
 /* An rkey: what a peer needs to reach a region or window through one of its owner's rails. */
 struct rail_key {

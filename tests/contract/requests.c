@@ -117,6 +117,31 @@ Scenario(requests, a_paused_peer_fills_its_own_queue_and_stays_up_while_others_a
 	assert_equal(server.taken, sent);
 }
 
+Scenario(requests, writes_and_reads_pass_the_messages_of_a_paused_peer)
+{
+	const size_t sizes[] = {SMALL, LARGE};
+	uint8_t *message = buffer_new(4 * KIB), *memory = buffer_new(LARGE);
+	fabrt_region_t region = {.addr = memory, .len = LARGE, .access = ALL_RIGHTS};
+	fabrt_mem_t mem;
+	fabrt_key_t key;
+
+	open_both("queue_bytes=4MiB");
+	assert_ok(fabrt_register(server.rt, &region, &mem));
+	assert_ok(fabrt_key(server.rt, mem, &key));
+	assert_ok(fabrt_peer_pause(server.rt, server.peer));
+	for (size_t i = 0; i < 512; i++)
+		assert_ok(fabrt_send(pair.rt, pair.peer, METHOD_HOLD, message, 4 * KIB, NULL));
+	for (size_t i = 0; i < LENGTH(sizes); i++) {
+		const uint8_t *data = pattern_new(sizes[i], i + 1);
+		uint8_t *fetched = buffer_new(sizes[i]);
+
+		assert_ok(write_now(data, sizes[i], &key, 0));
+		assert_ok(read_now(fetched, sizes[i], &key, 0));
+		assert_bytes(fetched, data, sizes[i]);
+	}
+	assert_equal(server.taken, 0);
+}
+
 Scenario(requests, a_paused_peer_that_leaves_is_reported_and_runs_no_handler)
 {
 	struct outcome *call;

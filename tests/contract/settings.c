@@ -70,7 +70,7 @@ Scenario(settings, none_are_needed_and_the_documented_ones_are_known)
 	assert_opens("provider=auto endpoint=auto rma=auto mem_kind=auto reactor=auto");
 	assert_opens("provider=tcp endpoint=msg rma=native reactor=epoll spin_us=0 reuse_port=1 "
 		     "peer_timeout_ms=500 secret=s allow_anyone=1 queue_ops=10 queue_bytes=4096 "
-		     "max_requests=10 max_peers=10 log=warn");
+		     "buffer_bytes=96MiB max_requests=10 max_peers=10 log=warn");
 }
 
 Scenario(settings, an_unknown_key_or_a_bad_value_is_refused_by_name)
@@ -78,6 +78,7 @@ Scenario(settings, an_unknown_key_or_a_bad_value_is_refused_by_name)
 	forget_the_variant();
 	assert_refused("colour=blue", -EINVAL, "colour");
 	assert_refused("spin_us=0 spin=0", -EINVAL, "spin");
+	assert_refused("buffer_bytes=0", -EINVAL, "buffer_bytes");
 	assert_refused("rma=sometimes", -EINVAL, "rma");
 	assert_refused("reactor=select", -EINVAL, "reactor");
 	assert_refused("endpoint=dgram", -EINVAL, "endpoint");

@@ -30,7 +30,7 @@ static struct impostor *start_greedy_peer(void)
 {
 	struct impostor *impostor = impostor_linked(pair.target->shared->port, "");
 
-	for (int i = 0; i < LANE_CREDITS; i++)
+	for (int i = 0; i < V1_CREDIT; i++)
 		send_frame_of_reads(impostor);
 	return impostor;
 }

@@ -227,7 +227,7 @@ struct impostor *impostor_linked(int port, const char *secret)
 
 size_t encode_frame(struct impostor *impostor, uint8_t *to, const struct record *record)
 {
-	struct frame_header header = {.lane = record_lane(record->type)};
+	struct frame_header header = {.lane = record_lane(record->type, LANE_REQUEST)};
 	size_t len = FRAME_HEADER_SIZE + record_size(record->type, record->len);
 
 	assert_at_most(len, MAX_HANDSHAKE_SIZE);
@@ -280,8 +280,7 @@ static void take_frame(void *arg, const uint8_t *frame, size_t len)
 	if (header.lane == LANE_NONE)
 		return;
 	first = header.lane == LANE_REQUEST ? &impostor->request : &impostor->answer;
-	cr_assert(record_decode(frame + FRAME_HEADER_SIZE, len - FRAME_HEADER_SIZE, header.lane,
-				first));
+	cr_assert(record_decode(frame + FRAME_HEADER_SIZE, len - FRAME_HEADER_SIZE, first));
 	if (first->type == RECORD_RKEY_REPLY && first->len >= RAIL_KEY_SIZE)
 		impostor->rkey = rail_key_decode(first->data);
 }

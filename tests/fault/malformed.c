@@ -62,8 +62,9 @@ Scenario(malformed, a_bad_field_drops_that_peer_alone)
 	} spoilt[] = {
 		{"an unknown lane", LANE_AT, 9},
 		{"a request in the lane of answers", LANE_AT, LANE_ANSWER},
-		{"records in a header-only frame", LANE_AT, LANE_NONE},
-		{"a frame out of turn", NUMBER_AT, frames_keep_order() ? 1 : LANE_CREDITS},
+		{"records in a header-only frame", LANE_AT, 2},
+		{"the lane of transfers, which version 1 lacks", LANE_AT, 3},
+		{"a frame out of turn", NUMBER_AT, frames_keep_order() ? 1 : V1_CREDIT},
 		{"an ack for frames that were never sent", CONSUMED_AT, 1},
 		{"an unknown record", TYPE_AT, 200},
 		{"a record longer than its frame", LEN_AT, 16},

@@ -58,6 +58,11 @@ size_t private_memory(pid_t pid)
 	return status_bytes(pid, "RssAnon:");
 }
 
+size_t peak_memory(pid_t pid)
+{
+	return status_bytes(pid, "VmHWM:");
+}
+
 static uint64_t cpu_ms(pid_t pid)
 {
 	struct timespec used;

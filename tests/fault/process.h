@@ -13,6 +13,8 @@ bool is_sanitized(void);
 size_t open_fds(pid_t pid);
 /* Resident bytes, less those of files and of the memory that a target shares with its test. */
 size_t private_memory(pid_t pid);
+/* The most resident bytes, of any kind, that the process has ever had. */
+size_t peak_memory(pid_t pid);
 /* Turns for a while, in which the process must use little of the CPU. */
 void assert_does_not_spin(pid_t pid);
 

@@ -13,7 +13,7 @@ static void check_limits(const struct settings *settings)
 	REQUIRE(settings->reuse_port <= 1 && settings->allow_anyone <= 1);
 	REQUIRE(settings->rail_port <= UINT16_MAX && settings->spin_us <= UINT32_MAX);
 	REQUIRE(settings->peer_timeout_ms > 0 && settings->peer_timeout_ms <= UINT32_MAX);
-	REQUIRE(settings->queue_ops && settings->queue_bytes);
+	REQUIRE(settings->queue_ops && settings->queue_bytes && settings->buffer_bytes);
 	REQUIRE(settings->max_requests && settings->max_peers);
 }
 

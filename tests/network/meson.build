@@ -1,8 +1,10 @@
 network = executable('network',
+  'incast.c',
   'liveness.c',
   'pairing.c',
   'reach.c',
   'shapes.c',
+  'windows.c',
   dependencies: fault_tools_dep,
 )
 

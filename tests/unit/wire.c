@@ -35,9 +35,8 @@ static void assert_record(struct record record, const char *hex)
 	assert_bytes(bytes, size, hex);
 
 	struct record decoded;
-	cr_assert_eq(record_decode(bytes, size - 8, record_lane(record.type), &decoded), 0);
-	cr_assert_eq(record_decode(bytes, size, !record_lane(record.type), &decoded), 0);
-	cr_assert_eq(record_decode(bytes, size, record_lane(record.type), &decoded), size);
+	cr_assert_eq(record_decode(bytes, size - 8, &decoded), 0);
+	cr_assert_eq(record_decode(bytes, size, &decoded), size);
 	record_encode(again, &decoded);
 	assert_bytes(again, size, hex);
 }
@@ -116,6 +115,20 @@ Test(wire, frame_headers_and_keys_keep_their_layout)
 	key_encode(&key, &(struct key)KEY);
 	assert_bytes(key.bytes, sizeof key.bytes,
 		     "666b657901000000 0000000000000000 0000000000000000 " KEY_HEX);
+}
+
+Test(wire, version_2_frames_keep_their_layout)
+{
+	uint8_t bytes[CREDIT_UPDATE_SIZE];
+	frame_header_encode(bytes, &(struct frame_header){LANE_TRANSFER, FRAME_ACK_NOW, 1, {2, 3}});
+	assert_bytes(bytes, FRAME_HEADER_SIZE, "0310000001000000 0200000003000000");
+	frame_header_encode(bytes,
+			    &(struct frame_header){LANE_NONE, FRAME_ACKS_TRANSFERS, 0, {2, 3}});
+	assert_bytes(bytes, FRAME_HEADER_SIZE, "0220000000000000 0200000003000000");
+	credit_update_encode(bytes, &(struct credit_update){1, {2, 3, 4}, 5, {6, 7, 8}});
+	assert_bytes(bytes, sizeof bytes,
+		     "0100000002000000 0300000004000000 0500000006000000 0700000008000000");
+	cr_assert_eq(frame_blocks(FRAME_LARGE), 514);
 }
 
 static void assert_handshake(struct handshake message, const char *hex)

@@ -37,6 +37,7 @@ void hosts_reset(void)
 		host->peer_timeout_ms *= config.time_scale;
 		host->queue_ops = small_or_default(30, 16);
 		host->queue_bytes = small_or_default(30, 4 * config.max_length);
+		host->buffer_bytes = small_or_default(40, 4 * config.max_length);
 		host->max_requests = small_or_default(30, 4);
 		host->max_peers = small_or_default(10, 6);
 	}
@@ -126,6 +127,7 @@ static void choose_options(const struct host *host, char options[OPTIONS_SIZE])
 	add_setting(options, "peer_timeout_ms", host->peer_timeout_ms);
 	add_setting(options, "queue_ops", host->queue_ops);
 	add_setting(options, "queue_bytes", host->queue_bytes);
+	add_setting(options, "buffer_bytes", host->buffer_bytes);
 	add_setting(options, "max_requests", host->max_requests);
 	add_setting(options, "max_peers", host->max_peers);
 }

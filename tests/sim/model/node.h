@@ -20,6 +20,7 @@ enum fault {
 struct host {
 	struct node *node; /* NULL between the end of one node and the start of the next */
 	unsigned secret, peer_timeout_ms, queue_ops, queue_bytes, max_requests, max_peers;
+	unsigned buffer_bytes;
 	unsigned sides; /* how many peers the host has ever had, or been asked to accept */
 	unsigned region_count;
 	struct region *regions[48];

@@ -1,4 +1,5 @@
 #include "system/posts.h"
+#include "channel/send_window.h"
 
 #include <string.h>
 
@@ -540,8 +541,7 @@ static void check_request(const struct endpoint *ep, const struct rma_request *r
 	const struct rail_caps *caps = ep->nic->rail.caps;
 	CHECK(request->len > 0 && request->len <= caps->max_piece, "an RMA request has %zu bytes",
 	      request->len);
-	CHECK(ep->rma_count < caps->max_posts_in_flight &&
-		      ep->rma_bytes < caps->max_bytes_in_flight,
+	CHECK(ep->rma_count < caps->max_posts_in_flight && ep->rma_bytes < MAX_SEND_WINDOW,
 	      LINK_FORMAT " gets an RMA request though it is full", LINK_ARGS(ep));
 	CHECK(!more || (request->is_write && ep->batched + 1 < MAX_POST_BATCH),
 	      LINK_FORMAT " gets the flag \"more\" on a read, or on the last post of a full batch",

@@ -1,0 +1,144 @@
+#include "channel/send_window.h"
+
+#include "channel/channel.h"
+
+#define MIN_SEND_WINDOW (64 * KIB)
+#define MIN_PIECE (16 * KIB)
+#define PAGE (4 * KIB)
+#define REACTION_TIME MILLISECOND
+#define MIN_SAMPLE_INTERVAL (200 * MILLISECOND)
+
+enum {
+	/* Draining leaves the link idle for half a round trip, once in this many round trips. */
+	ROUND_TRIPS_PER_SAMPLE = 32,
+	PIECES_PER_WINDOW = 16,
+};
+
+/* ---- The round trip ---- */
+
+void round_trip_sample(struct path *path)
+{
+	struct round_trip *rtt = &path->frames->round_trip;
+	if (!path_is_up(path) || rtt->clean_probe > path->probes.echoed)
+		return;
+	path_probe_after_posts(path);
+	rtt->clean_probe = path->probes.wanted;
+	peer_schedule_send(path->peer);
+}
+
+NOINLINE uint64_t round_trip_echoed(struct path *path)
+{
+	struct round_trip *rtt = &path->frames->round_trip;
+	uint64_t now = clock_now(), sample = max_u64(now - rtt->probe_sent_at, 1);
+	if (path->probes.echoed == rtt->clean_probe) {
+		memmove(rtt->samples + 1, rtt->samples, sizeof rtt->samples - sizeof sample);
+		rtt->samples[0] = sample;
+		rtt->clean_at = now;
+	} else if (sample < rtt->samples[0]) {
+		rtt->samples[0] = sample;
+	}
+	return sample;
+}
+
+/* One sample can be too high because either process was not running. 0 if there is none. */
+static uint64_t min_round_trip(const struct round_trip *rtt)
+{
+	uint64_t min = rtt->samples[0];
+	for (size_t i = 1; i < COUNT_OF(rtt->samples) && rtt->samples[i]; i++)
+		min = min_u64(min, rtt->samples[i]);
+	return min;
+}
+
+/* ---- The window ---- */
+
+void send_window_init(struct send_window *window, uint64_t base, bool may_shrink,
+		      enum send_window_gain gain)
+{
+	*window = (struct send_window){.limit = base,
+				       .piece = MAX_SEND_WINDOW,
+				       .size = base,
+				       .base = base,
+				       .min = may_shrink ? min_u64(MIN_SEND_WINDOW, base) : base,
+				       .gain_percent = gain};
+}
+
+NOINLINE void send_window_blocked(struct send_window *window, uint64_t in_flight)
+{
+	if (window->round_left > 0)
+		return;
+	window->round_start = clock_now();
+	window->round_left = window->round_bytes = in_flight;
+}
+
+static uint64_t max_rate(const struct send_window *window)
+{
+	uint64_t rate = 0;
+	for (size_t i = 0; i < COUNT_OF(window->rates); i++)
+		rate = max_u64(rate, window->rates[i]);
+	return rate;
+}
+
+/* The bytes that @rate delivers in @time, but no more than the largest window. */
+static uint64_t bytes_in(uint64_t rate, uint64_t time)
+{
+	double bytes = (double)rate * (double)time / (double)SECOND;
+	return bytes < (double)MAX_SEND_WINDOW ? (uint64_t)bytes : MAX_SEND_WINDOW;
+}
+
+static uint64_t size_for(const struct send_window *window, uint64_t rate, uint64_t round_trip)
+{
+	return bytes_in(rate, round_trip) * window->gain_percent / 100 +
+	       min_u64(bytes_in(rate, REACTION_TIME), window->base);
+}
+
+/* The rate also falls when the round trip rises, as when a peer starts to compute between its
+ * steps. A smaller window would then lower the rate further. So the window shrinks only if a sample
+ * from about the time of this round shows that the delay was its own queue. */
+static void resize(struct send_window *window, const struct round_trip *rtt, uint64_t elapsed)
+{
+	uint64_t rate = max_rate(window), size = window->size;
+	if (rtt->clean_at + elapsed >= window->round_start)
+		size = min_u64(size, size_for(window, rate, rtt->samples[0]));
+	size = max_u64(size, min_u64(size_for(window, rate, min_round_trip(rtt)), 2 * size));
+	window->size = min_u64(max_u64(size, window->min), MAX_SEND_WINDOW);
+	if (window->min == window->base)
+		return;
+	uint64_t piece =
+		max_u64(bytes_in(rate, REACTION_TIME / 2), window->size / PIECES_PER_WINDOW);
+	window->piece = max_u64(piece / PAGE * PAGE, MIN_PIECE);
+}
+
+static void end_round(struct send_window *window, struct path *path, uint64_t in_flight)
+{
+	const struct round_trip *rtt = &path->frames->round_trip;
+	uint64_t now = clock_now(), elapsed = max_u64(now - window->round_start, 1);
+	uint64_t round_trip = min_round_trip(rtt);
+	window->rates[window->rounds++ % COUNT_OF(window->rates)] =
+		window->round_bytes * SECOND / elapsed;
+	if (round_trip)
+		resize(window, rtt, elapsed);
+	window->limit = window->size;
+	uint64_t interval = max_u64(MIN_SAMPLE_INTERVAL, ROUND_TRIPS_PER_SAMPLE * round_trip);
+	if ((round_trip && now - rtt->clean_at < interval) ||
+	    rtt->clean_probe > path->probes.echoed)
+		return;
+	/* Half of what the link holds. Draining ends by the end of its own round at the latest. */
+	window->is_draining = true;
+	window->limit = min_u64(bytes_in(max_rate(window), round_trip) / 2 + 1, window->size);
+	send_window_blocked(window, in_flight);
+}
+
+NOINLINE void send_window_count_round(struct send_window *window, struct path *path, uint64_t bytes,
+				      uint64_t in_flight)
+{
+	window->round_left -= min_u64(bytes, window->round_left);
+	if (path && window->round_left == 0 && !window->is_draining)
+		end_round(window, path, in_flight);
+	if (!window->is_draining || (in_flight >= window->limit && window->round_left > 0))
+		return;
+	window->is_draining = false;
+	window->limit = window->size;
+	window->round_left = 0;
+	if (path)
+		round_trip_sample(path);
+}

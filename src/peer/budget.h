@@ -1,0 +1,39 @@
+/* The buffer budget: what all peers together may make a runtime buffer, the buffer_bytes setting.
+ *
+ * Each peer has a small share of its own, which the budget does not count. So small messages and
+ * small replies always go on, whatever other peers hold. Three things are charged to the budget:
+ *  - credit beyond a lane's initial credit, since the receiver may have to hold those frames;
+ *  - the buffer in which a large message or reply is joined;
+ *  - unsent answers beyond the peer's own share.
+ * A request that would add a large charge waits, in its frame, until the budget has room. Peers
+ * take turns for that room, so the charges exceed the limit by one message or reply at most.
+ * Replies that this side has asked for, or gives later than in the handler, are charged but never
+ * wait. */
+#ifndef FABRT_PEER_BUDGET_H
+#define FABRT_PEER_BUDGET_H
+
+#include "runtime/list.h"
+
+#define OWN_SHARE (256 * KIB)
+
+struct peer;
+
+struct budget {
+	bool is_short; /* the limit is reached, or peers wait for room */
+	uint64_t limit, used;
+	uint64_t credit;     /* the part of `used` that is credit; at most half of the limit */
+	struct list waiting; /* peers, through in_budget_queue */
+	struct peer *turn;   /* the peer that has been woken to use the room */
+};
+
+void budget_init(struct budget *budget, uint64_t limit);
+void budget_charge(struct budget *budget, uint64_t bytes);
+void budget_release(struct budget *budget, uint64_t bytes);
+
+/* Whether the peer may add a large charge now. If not, the peer is queued, and its receive task
+ * runs when its turn has come. */
+bool budget_admit(struct peer *peer);
+/* Call when the peer's receive task has run, and when the peer is torn down. */
+void budget_end_turn(struct peer *peer);
+
+#endif

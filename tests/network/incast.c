@@ -1,0 +1,120 @@
+/* Many peers that make one runtime buffer their data at once: the buffer_bytes setting. */
+#include "harness.h"
+#include "process.h"
+
+#define MESSAGE (4 * MIB)
+#define BUDGET "buffer_bytes=8MiB"
+
+enum {
+	CLIENTS = 24,
+};
+
+static size_t ended;
+
+static void count_success(void *arg, const fabrt_result_t *result)
+{
+	(void)arg;
+	assert_ok(result->status);
+	ended++;
+}
+
+static const fabrt_op_t counted = {.done = count_success};
+
+/* Without the budget, the target would hold about 96 MiB. */
+Scenario(incast, large_messages_take_turns)
+{
+	const uint8_t *data = pattern_new(MESSAGE, 1);
+	fabrt_peer_t peers[CLIENTS];
+	size_t before;
+
+	pair_open_with(NULL, BUDGET);
+	for (size_t i = 0; i < CLIENTS; i++)
+		peers[i] = connect_now(pair.rt, pair.target->address);
+	before = peak_memory(pair.target->pid);
+	for (size_t i = 0; i < CLIENTS; i++)
+		assert_ok(fabrt_send(pair.rt, peers[i], METHOD_ECHO, data, MESSAGE, &counted));
+	turn_until(ended == CLIENTS);
+	if (!is_sanitized())
+		assert_at_most(peak_memory(pair.target->pid), before + 48 * MIB);
+}
+
+/* In the scenarios below, pair.rt is the server. A client's loop turns only when the test says. */
+
+static size_t large_replies;
+
+static void reply_large(void *arg, const fabrt_message_t *message)
+{
+	large_replies++;
+	assert_ok(fabrt_reply(message->rt, message->request, 0, arg, MESSAGE));
+}
+
+struct client {
+	fabrt_t *rt;
+	fabrt_peer_t peer;
+};
+
+static const char *open_server(const char *settings)
+{
+	pair.rt = runtime_open(settings);
+	assert_ok(fabrt_serve(pair.rt, METHOD_HOLD, reply_large, buffer_new(MESSAGE)));
+	return text_new("127.0.0.1:%d", fabrt_listen(pair.rt, "127.0.0.1:0"));
+}
+
+/* Returns a client that has asked for large replies, and does not read them. */
+static struct client stall_client(const char *address, size_t calls)
+{
+	struct client client;
+	size_t before = ended;
+
+	assert_ok(fabrt_open(&client.rt, NULL));
+	assert_ok(fabrt_connect(client.rt, address, &client.peer, &counted));
+	turn_until(fabrt_step(client.rt, 0) >= 0 && ended > before);
+	for (size_t i = 0; i < calls; i++)
+		assert_ok(fabrt_call(client.rt, client.peer, METHOD_HOLD, NULL, 0, &counted));
+	cr_assert_geq(fabrt_step(client.rt, 0), 0);
+	ended = before;
+	return client;
+}
+
+Scenario(incast, stalled_peers_hold_the_budget_and_small_calls_go_on)
+{
+	const char *address = open_server(BUDGET " peer_timeout_ms=60000");
+	fabrt_t *other = runtime_open(NULL);
+	fabrt_peer_t peer = connect_now(other, address);
+	struct client clients[6];
+
+	for (size_t i = 0; i < LENGTH(clients); i++)
+		clients[i] = stall_client(address, 2);
+	turn_until(large_replies >= 2);
+	turn_for_ms(100);
+	assert_at_most(large_replies, 3);
+	assert_echoes(other, peer);
+
+	for (uint64_t deadline_ms = now_ms() + WAIT_TIMEOUT_MS; ended < 2 * LENGTH(clients);) {
+		for (size_t i = 0; i < LENGTH(clients); i++)
+			cr_assert_geq(fabrt_step(clients[i].rt, 0), 0);
+		turn_before(SOURCE_LINE(ended), deadline_ms, 0);
+	}
+	for (size_t i = 0; i < LENGTH(clients); i++)
+		assert_ok(fabrt_close(clients[i].rt));
+}
+
+Scenario(incast, one_stalled_peer_leaves_room_for_large_replies_to_others)
+{
+	const char *address = open_server("buffer_bytes=32MiB peer_timeout_ms=60000");
+	fabrt_t *other = runtime_open(NULL);
+	fabrt_peer_t peer = connect_now(other, address);
+	const size_t calls = 16;
+	struct client stalled = stall_client(address, calls);
+
+	turn_until(large_replies >= 2);
+	assert_ok(fabrt_call(other, peer, METHOD_HOLD, NULL, 0, &counted));
+	turn_until(ended == 1);
+	assert_at_most(large_replies, 4);
+
+	for (uint64_t deadline_ms = now_ms() + WAIT_TIMEOUT_MS; ended < 1 + calls;) {
+		cr_assert_geq(fabrt_step(stalled.rt, 0), 0);
+		turn_before(SOURCE_LINE(ended), deadline_ms, 0);
+	}
+	assert_ok(fabrt_close(stalled.rt));
+}

@@ -6,7 +6,7 @@ rails_tools = static_library('rails_tools',
 )
 
 rails = executable('rails', 'cables.c', 'discovery.c', 'lists.c', 'spread.c', 'tcp.c',
-  'stuck.c',
+  'stuck.c', 'queues.c',
   link_with: rails_tools,
   dependencies: harness_dep,
 )

@@ -40,6 +40,8 @@ struct strict_nic {
 	_Atomic uint64_t refused;     /* transmit posts that were not accepted, for any reason */
 	_Atomic uint64_t refused_rma; /* RMA that arrived for a closed key or from a removed peer */
 
+	_Atomic uint64_t receives; /* that were posted, less those that a send has used */
+
 	_Atomic uint64_t regions; /* MRs that are open now */
 	_Atomic uint64_t dmabufs; /* MRs that were made with FI_MR_DMABUF */
 };

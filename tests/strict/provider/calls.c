@@ -183,6 +183,7 @@ static void submit_receive(struct post *post)
 		return;
 	}
 	list_append(&endpoint->receives, &post->node);
+	endpoint->domain->nic->receives++;
 	if (endpoint->starved)
 		poller_wake_at(&endpoint->cq->poller, AT_ONCE);
 	endpoint->starved = false;

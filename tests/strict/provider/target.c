@@ -89,6 +89,7 @@ static void serve_send(struct connection *connection, const struct packet *send)
 	struct endpoint *endpoint = connection->endpoint;
 	struct post *receive = post_of(list_pop(&endpoint->receives));
 	size_t len = send->header.len;
+	endpoint->domain->nic->receives--;
 	receive->len = len < receive->local.len ? len : receive->local.len;
 	receive->excess = len - receive->len;
 	buffer_write(endpoint->domain, &receive->local, send->payload, receive->len);

@@ -85,9 +85,8 @@ void am_peer_init(struct peer *peer, struct am *am)
 	list_init(&peer->am->requests);
 }
 
-void am_peer_destroy(struct peer *peer)
+void am_discard_partial(struct peer *peer)
 {
-	serve_discard_requests(peer);
 	for (size_t i = 0; i < COUNT_OF(peer->am->partial); i++)
 		free_partial(peer, &peer->am->partial[i]);
 }

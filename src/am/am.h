@@ -43,7 +43,8 @@ struct am_peer {
 
 /* peer->am is zeroed. */
 void am_peer_init(struct peer *peer, struct am *am);
-void am_peer_destroy(struct peer *peer);
+/* Frees the message and the reply that a dropped peer had only begun to send. */
+void am_discard_partial(struct peer *peer);
 
 /* Whether the request, which has not been handled yet, may need room in the buffer budget. */
 static inline bool am_may_need_budget(const struct peer *peer, const struct record *record)

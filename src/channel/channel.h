@@ -180,7 +180,7 @@ void channels_destroy(struct channels *shared);
 void channel_init(struct channel *channel, struct peer *peer, struct channels *shared);
 /* The handshake has chosen the wire version and the rails, and no frame has been sent. */
 void channel_configure(struct channel *channel);
-/* Frees the frames that are unsent or retained. Every link has closed. */
+/* Frees the frames that are unsent or retained. The peer has been dropped. */
 void channel_discard_unsent(struct channel *channel);
 /* Takes back the frames of a link that has closed. */
 void channel_link_closed(struct path *path);

@@ -498,7 +498,9 @@ static bool send_header_only(struct channel *channel, struct path *path)
 	}
 	frame->number = 0;
 	frame->ack_now = frame->is_bulk = false;
-	if (channel->credits.update_due) {
+	bool has_update =
+		channel->credits.update_due && path == channel->peer->paths.frame_paths[0];
+	if (has_update) {
 		credit_write_update(channel, frame->bytes + frame->len);
 		frame->len += CREDIT_UPDATE_SIZE;
 	}
@@ -506,7 +508,7 @@ static bool send_header_only(struct channel *channel, struct path *path)
 		frame_release(frame);
 		return false;
 	}
-	channel->credits.update_due = false;
+	channel->credits.update_due &= !has_update;
 	return true;
 }
 

@@ -76,6 +76,15 @@ static const struct path_events path_events = {
 
 /* ---- Teardown ---- */
 
+/* A link can take seconds to close, and other peers may be waiting for the buffer budget. */
+static void release_budget(struct peer *peer)
+{
+	budget_end_turn(peer);
+	am_discard_partial(peer);
+	channel_discard_unsent(peer->channel);
+	credit_discard(peer->channel);
+}
+
 static void close_connections(struct peer *peer)
 {
 	if (peer->was_up && peer->status == -ECANCELED)
@@ -84,6 +93,7 @@ static void close_connections(struct peer *peer)
 	peer_set_state(peer, PEER_CLOSING);
 	paths_close(peer);
 	liveness_stop(peer);
+	release_budget(peer);
 	peer_continue_teardown(peer);
 }
 
@@ -93,11 +103,10 @@ static void end_operations(struct peer *peer)
 	peer_set_state(peer, PEER_ENDING);
 	dial_report(peer);
 	op_queue_abort(peer);
-	budget_end_turn(peer);
 	task_cancel(&peer->receive_task);
 	rma_peer_destroy(peer);
-	am_peer_destroy(peer);
-	channel_discard_unsent(peer->channel);
+	serve_discard_requests(peer);
+	channel_discard_unsent(peer->channel); /* answers of device copies that have ended since */
 	channel_discard_received(peer->channel);
 	paths_destroy(peer);
 	loop_defer(peer->loop, &peer->teardown); /* behind the operations' callbacks */

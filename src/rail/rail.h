@@ -149,10 +149,10 @@ struct rail_caps {
 	uint32_t max_frame_requests;
 	bool reorders; /* a link's sends may overtake each other */
 
-	size_t max_piece;	    /* the longest RMA request; 0 if the rail has no RMA */
-	size_t min_native;	    /* a shorter segment is faster in a frame than by RMA */
-	size_t max_bytes_in_flight; /* these two limit the RMA requests of one link */
-	size_t max_posts_in_flight;
+	size_t max_piece;   /* the longest RMA request; 0 if the rail has no RMA */
+	size_t min_native;  /* a shorter segment is faster in a frame than by RMA */
+	size_t base_window; /* the send window for a link's RMA requests, on a short round trip */
+	size_t max_posts_in_flight; /* the most RMA requests on one link */
 	enum delivery delivery;
 	/* Registration pins pages, so it is costly, and RMA needs an MR for local memory too. */
 	bool pins;

@@ -42,7 +42,7 @@ static bool has_room(struct rma_path *rma, size_t len, bool batches)
 
 void native_link_created(struct path *path)
 {
-	send_window_init(&path->rma->window, path->rail->caps->max_bytes_in_flight,
+	send_window_init(&path->rma->window, path->rail->caps->base_window,
 			 peer_may_be_slow(path->peer), GAIN_NORMAL);
 }
 

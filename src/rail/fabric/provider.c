@@ -19,7 +19,7 @@
 #define DATAGRAMS PACKETS_OF(16 * KIB - DATAGRAM_PREFIX_SIZE), .reorders = true
 /* The NIC moves the data, so native RMA beats a frame even for a small segment. */
 #define RDMA(confirmation)                                                                         \
-	.max_piece = MIB, .min_native = 4 * KIB, .max_bytes_in_flight = 4 * MIB,                   \
+	.max_piece = MIB, .min_native = 4 * KIB, .base_window = 4 * MIB,                           \
 	.max_posts_in_flight = 256, .delivery = (confirmation), .pins = true
 
 /* libfabric cannot cancel a post on an FI_EP_RDM endpoint. So a connectionless row has RMA only if
@@ -95,7 +95,7 @@ static const struct provider providers[] = {
 			 .min_native = 256 * KIB,
 			 /* Enough to fill the link. More would overflow the CPU's cache and delay
 			  * frames. */
-			 .max_bytes_in_flight = MIB,
+			 .base_window = MIB,
 			 .max_posts_in_flight = 128},
 		.uses_sockets = true,
 		.sends_in_place = true,

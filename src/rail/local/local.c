@@ -416,7 +416,7 @@ static const struct rail_caps caps = {
 	.max_piece = 256 * KIB,
 	/* The data of an RMA request is copied twice, and data in a frame four times. */
 	.min_native = 2 * KIB,
-	.max_bytes_in_flight = MIB,
+	.base_window = MIB,
 	.max_posts_in_flight = LOCAL_MAX_READS,
 	.delivery = CONFIRMED_BY_COMPLETION,
 };

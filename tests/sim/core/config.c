@@ -131,7 +131,7 @@ static struct rail_caps choose_caps(void)
 	caps.reorders = rng_percent(40);
 	caps.max_piece = config.max_length / rng_between(1, 24);
 	caps.min_native = 1 + rng_scaled(config.max_length / 2);
-	caps.max_bytes_in_flight = caps.max_piece * rng_between(1, is_deep ? 48 : 6);
+	caps.base_window = caps.max_piece * rng_between(1, is_deep ? 48 : 6);
 	caps.max_posts_in_flight = rng_between(1, is_deep ? 48 : 8);
 	caps.delivery = (enum delivery)rng_below(CONFIRMED_BY_SEND_AFTER_COMPLETION + 1);
 	caps.pins = rng_percent(50);

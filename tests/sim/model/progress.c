@@ -4,6 +4,7 @@
 
 #include "model/failover.h"
 #include "model/operation.h"
+#include "peer/budget.h"
 
 static char description[128];
 
@@ -21,11 +22,29 @@ static const char *describe_side(const struct side *side, const char *what)
 	return description;
 }
 
+static bool has_side_on(const struct connection *connection, unsigned host)
+{
+	return connection->dialler.host == host || connection->listener.host == host;
+}
+
+/* A delayed connection can hold all of a small buffer budget with one large message. */
+static bool may_wait_for_budget(const struct connection *connection)
+{
+	for (unsigned i = 0; config.max_length > OWN_SHARE && i < 2 * connection_count; i++) {
+		unsigned host = side_numbered(i)->host;
+		if (hosts[host].buffer_bytes && has_side_on(connection, host) &&
+		    connection_may_be_delayed(connections[i / 2]))
+			return true;
+	}
+	return false;
+}
+
 /* A deregister has no peer, but may wait for any peer of its node. */
 static bool may_be_delayed(const struct operation *op)
 {
 	if (op->side)
-		return connection_may_be_delayed(op->side->connection);
+		return connection_may_be_delayed(op->side->connection) ||
+		       may_wait_for_budget(op->side->connection);
 	for (unsigned i = 0; op->kind->is_uncancellable && i < 2 * connection_count; i++)
 		if (side_numbered(i)->node == op->node &&
 		    connection_may_be_delayed(connections[i / 2]))

@@ -1,6 +1,8 @@
 /* The receiving half of a channel: puts frames in order, and reads their records. */
 #include "channel/channel.h"
 
+#define ARRIVAL_REPORT_INTERVAL (20 * MILLISECOND)
+
 enum {
 	/* Version 1 acks after this many frames, even with no record to carry the ack. With half of
 	 * the credit, one call at a time never needs an extra frame. */
@@ -170,6 +172,18 @@ static bool handle_frame(struct channel *channel, struct frame *frame, struct fr
 	       (is_strict ? V1_MAX_HEADER_ONLY : MAX_HEADER_ONLY);
 }
 
+/* On a slow link the peer's probe waits behind its frames, and acks may take another link. Unless
+ * the peer's kernel can see that its bytes arrive, a header on this link must show that. */
+NOINLINE static void report_arrival(struct path *path)
+{
+	struct peer *peer = path->peer;
+	if (delivers_in_order(path) || link_ops(path->link)->progress ||
+	    peer->loop->now < path->probes.next_header_at)
+		return;
+	path->probes.next_header_at = peer->loop->now + ARRIVAL_REPORT_INTERVAL;
+	path->probes.owes_header = peer->paths.probes_due = true;
+}
+
 int channel_receive(struct frame *frame, size_t len)
 {
 	struct peer *peer = frame->path->peer;
@@ -177,6 +191,8 @@ int channel_receive(struct frame *frame, size_t len)
 	frame->len = (uint32_t)len;
 	peer->channel->shared->frames_received++;
 	peer->liveness.heard = frame->path->heard = true;
+	if (len > FRAME_SMALL / 2)
+		report_arrival(frame->path);
 	if (handle_frame(peer->channel, frame, &header))
 		return header.flags;
 	peer_drop_malformed(peer, "a frame's header");

@@ -357,7 +357,7 @@ static void note_header_sent(struct channel *channel, struct path *path, const s
 		path->probes.sent++;
 		path->frames->probe_was_bulk = frame->is_bulk;
 	}
-	path->probes.owes_echo = false;
+	path->probes.owes_echo = path->probes.owes_header = false;
 	channel->acks_due &= ~(BIT(acked) | BIT(LANE_ANSWER));
 	channel->header_only_received = 0;
 	channel->rx[acked].acked = channel->rx[acked].consumed;
@@ -519,7 +519,8 @@ void channel_send_headers(struct channel *channel)
 		paths->probes_due = false;
 		list_each (node, &paths->all) {
 			struct path *path = path_at(node);
-			if (path_is_up(path) && (path_owes_probe(path) || path->probes.owes_echo))
+			if (path_is_up(path) && (path_owes_probe(path) || path->probes.owes_echo ||
+						 path->probes.owes_header))
 				paths->probes_due |= !send_header_only(channel, path);
 		}
 	}

@@ -53,7 +53,9 @@ struct attempts {
  * the same link. */
 struct probes {
 	uint64_t wanted, sent, echoed;
-	bool owes_echo; /* the peer has probed this link */
+	bool owes_echo;	  /* the peer has probed this link */
+	bool owes_header; /* any frame on this link will show the peer that its frames arrive */
+	uint64_t next_header_at; /* the earliest time to set owes_header again */
 };
 
 struct path {

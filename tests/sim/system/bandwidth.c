@@ -50,8 +50,6 @@ bool bandwidth_progress(struct link *link, struct link_progress *progress)
 {
 	struct endpoint *ep = endpoint_of(link);
 	CHECK(ep->up, LINK_FORMAT " is asked for its progress before it is up", LINK_ARGS(ep));
-	if (!ep->nic->provider->counts_bytes)
-		return false;
 	if (!outages_affect(ep) && !ep->broken && ep->other->link) {
 		ep->progress.received = bytes_sent(ep->other);
 		ep->progress.acked = bytes_sent(ep);

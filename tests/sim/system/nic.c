@@ -151,14 +151,15 @@ static const struct rail_ops nic_ops = {
 	.receive = post_receive,
 	.send = post_send,
 	.post_rma = post_rma_request,
-	.progress = bandwidth_progress,
 };
 
 static struct nic *new_nic(const struct provider *provider)
 {
 	struct nic *nic = arena_new(sizeof *nic), **set = nics[running->host][provider->index];
 	const struct host_provider *installed = &hardware.installed[running->host][provider->index];
-	nic->rail = (struct rail){.ops = &nic_ops, .caps = &installed->caps};
+	nic->ops = nic_ops;
+	nic->ops.progress = provider->counts_bytes ? bandwidth_progress : NULL;
+	nic->rail = (struct rail){.ops = &nic->ops, .caps = &installed->caps};
 	nic->provider = provider;
 	nic->process = running;
 	nic->id.host = running->host;

@@ -14,6 +14,7 @@ struct rail_id {
 
 struct nic {
 	struct rail rail;
+	struct rail_ops ops;
 	const struct provider *provider;
 	struct rail_id id;
 	struct loop *loop;

@@ -22,10 +22,10 @@ struct host {
 	unsigned secret, peer_timeout_ms, queue_ops, queue_bytes, max_requests, max_peers;
 	unsigned buffer_bytes;
 	unsigned sides; /* how many peers the host has ever had, or been asked to accept */
+	unsigned faults;
 	unsigned region_count;
 	struct region *regions[48];
 	uint64_t faults_until; /* a connection that is made before this inherits the faults */
-	unsigned faults;
 	struct timer restart;
 };
 

@@ -202,10 +202,11 @@ static void on_departed(struct timer *event)
 
 /* Beside a local link, a NIC link carries only header-only frames: probes, echoes and the frames
  * that confirm its writes. */
-static void check_frame_link(const struct endpoint *ep, size_t len)
+static void check_frame_link(const struct endpoint *ep, const uint8_t *frame, size_t len)
 {
 	if (endpoint_is_beside_local(ep)) {
-		CHECK(len == FRAME_HEADER_SIZE,
+		struct frame_header header;
+		CHECK(frame_header_decode(frame, len, &header) && header.lane == LANE_NONE,
 		      LINK_FORMAT " carries records, although its peer has a local link",
 		      LINK_ARGS(ep));
 		tally("local+NICs", "header-only frames on a NIC");
@@ -223,7 +224,7 @@ int post_send(struct link *link, struct post *post, const void *from, size_t len
 		return rc;
 	CHECK(len <= link->rail->caps->max_frame && len <= ep->other->nic->rail.caps->max_frame,
 	      "a frame of %zu bytes is too large for " LINK_FORMAT, len, LINK_ARGS(ep));
-	check_frame_link(ep, len);
+	check_frame_link(ep, from, len);
 	posts_ring_doorbell(ep);
 	bool injected = len <= ep->nic->provider->inject_size;
 	struct send *send = arena_new(sizeof *send);

@@ -22,7 +22,6 @@ static const char *describe_side(const struct side *side, const char *what)
 	return description;
 }
 
-<<<<<<< HEAD
 static bool has_side_on(const struct connection *connection, unsigned host)
 {
 	return connection->dialler.host == host || connection->listener.host == host;
@@ -40,37 +39,15 @@ static bool may_wait_for_budget(const struct connection *connection)
 	return false;
 }
 
-=======
-/* A delayed connection may hold a host's whole buffer budget, for which large messages wait. */
-static bool budget_may_be_held(unsigned host)
-{
-	if (!hosts[host].buffer_bytes || config.max_length <= OWN_SHARE)
-		return false;
-	for (unsigned i = 0; i < 2 * connection_count; i++)
-		if (side_numbered(i)->host == host && connection_may_be_delayed(connections[i / 2]))
-			return true;
-	return false;
-}
-
-static bool side_may_be_delayed(const struct side *side)
-{
-	return connection_may_be_delayed(side->connection) ||
-	       budget_may_be_held(side->remote->host);
-}
-
->>>>>>> a3fda81 (Let the simulation expect credit updates and a held budget)
 /* A deregister has no peer, but may wait for any peer of its node. */
 static bool may_be_delayed(const struct operation *op)
 {
 	if (op->side)
-<<<<<<< HEAD
 		return connection_may_be_delayed(op->side->connection) ||
 		       may_wait_for_budget(op->side->connection);
-=======
-		return side_may_be_delayed(op->side);
->>>>>>> a3fda81 (Let the simulation expect credit updates and a held budget)
 	for (unsigned i = 0; op->kind->is_uncancellable && i < 2 * connection_count; i++)
-		if (side_numbered(i)->node == op->node && side_may_be_delayed(side_numbered(i)))
+		if (side_numbered(i)->node == op->node &&
+		    connection_may_be_delayed(connections[i / 2]))
 			return true;
 	return false;
 }
@@ -138,7 +115,7 @@ const char *progress_overdue(enum tolerance tolerance)
 		if (hosts[host].node)
 			overdue = overdue_operation(hosts[host].node, tolerance);
 	for (unsigned i = 0; i < 2 * connection_count && !overdue; i++)
-		if (tolerance == TOLERATE_NOTHING || !side_may_be_delayed(side_numbered(i)))
+		if (tolerance == TOLERATE_NOTHING || !connection_may_be_delayed(connections[i / 2]))
 			overdue = overdue_event(side_numbered(i));
 	return overdue;
 }

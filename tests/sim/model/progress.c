@@ -115,7 +115,9 @@ const char *progress_overdue(enum tolerance tolerance)
 		if (hosts[host].node)
 			overdue = overdue_operation(hosts[host].node, tolerance);
 	for (unsigned i = 0; i < 2 * connection_count && !overdue; i++)
-		if (tolerance == TOLERATE_NOTHING || !connection_may_be_delayed(connections[i / 2]))
+		if (tolerance == TOLERATE_NOTHING ||
+		    !(connection_may_be_delayed(connections[i / 2]) ||
+		      may_wait_for_budget(connections[i / 2])))
 			overdue = overdue_event(side_numbered(i));
 	return overdue;
 }

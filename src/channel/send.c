@@ -40,6 +40,7 @@ NOINLINE static void note_blocked(struct channel *channel, struct send_lane *lan
 		return;
 	send_window_blocked(&lane->window, (lane->sent - lane->acked) * CREDIT_BLOCK);
 	credit_request(channel, lane);
+	channel->wants_large = true; /* a window of small frames costs many system calls */
 }
 
 /* Call only when there is a frame to send. */

@@ -40,8 +40,8 @@ NOINLINE uint64_t round_trip_echoed(struct path *path)
 	return sample;
 }
 
-/* One sample can be too high because either process was not running. 0 if there is none. */
-static uint64_t min_round_trip(const struct round_trip *rtt)
+/* One sample can be too high because either process was not running. */
+uint64_t round_trip_min(const struct round_trip *rtt)
 {
 	uint64_t min = rtt->samples[0];
 	for (size_t i = 1; i < COUNT_OF(rtt->samples) && rtt->samples[i]; i++)
@@ -99,7 +99,7 @@ static void resize(struct send_window *window, const struct round_trip *rtt, uin
 	uint64_t rate = max_rate(window), size = window->size;
 	if (rtt->clean_at + elapsed >= window->round_start)
 		size = min_u64(size, size_for(window, rate, rtt->samples[0]));
-	size = max_u64(size, min_u64(size_for(window, rate, min_round_trip(rtt)), 2 * size));
+	size = max_u64(size, min_u64(size_for(window, rate, round_trip_min(rtt)), 2 * size));
 	window->size = min_u64(max_u64(size, window->min), MAX_SEND_WINDOW);
 	if (window->min == window->base)
 		return;
@@ -112,7 +112,7 @@ static void end_round(struct send_window *window, struct path *path, uint64_t in
 {
 	const struct round_trip *rtt = &path->frames->round_trip;
 	uint64_t now = clock_now(), elapsed = max_u64(now - window->round_start, 1);
-	uint64_t round_trip = min_round_trip(rtt);
+	uint64_t round_trip = round_trip_min(rtt);
 	window->rates[window->rounds++ % COUNT_OF(window->rates)] =
 		window->round_bytes * SECOND / elapsed;
 	if (round_trip)

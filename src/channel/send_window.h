@@ -70,6 +70,8 @@ static inline void send_window_delivered(struct send_window *window, struct path
 		send_window_count_round(window, path, bytes, in_flight);
 }
 
+/* 0 if there is no sample. */
+uint64_t round_trip_min(const struct round_trip *rtt);
 /* Requests a probe whose echo gives a clean sample. Nothing should be queued ahead of it. */
 void round_trip_sample(struct path *path);
 /* Call for each echo, after counting it. Returns the time since its probe. */

@@ -153,6 +153,8 @@ struct rail_caps {
 	size_t min_native;  /* a shorter segment is faster in a frame than by RMA */
 	size_t base_window; /* the send window for a link's RMA requests, on a short round trip */
 	size_t max_posts_in_flight; /* the most RMA requests on one link */
+	/* While a link's socket is full, the target sends the data of reads ahead of all frames. */
+	bool reads_delay_frames;
 	enum delivery delivery;
 	/* Registration pins pages, so it is costly, and RMA needs an MR for local memory too. */
 	bool pins;

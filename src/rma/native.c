@@ -6,6 +6,9 @@
 
 #define MIN_STRIPE (64 * KIB)
 #define PAGE (4 * KIB)
+/* The data that a TCP socket holds with the default limits of Linux, beside its bookkeeping. */
+#define SOCKET_BUFFER_DATA (2 * MIB)
+#define LONG_ROUND_TRIP MILLISECOND
 
 enum {
 	/* The most posts that share one doorbell. */
@@ -42,8 +45,11 @@ static bool has_room(struct rma_path *rma, size_t len, bool batches)
 
 void native_link_created(struct path *path)
 {
-	send_window_init(&path->rma->window, path->rail->caps->base_window,
-			 peer_may_be_slow(path->peer), GAIN_NORMAL);
+	/* A path's rate follows its window when the CPU is the limit, so smaller windows would make
+	 * the stripes uneven. */
+	bool may_shrink = peer_may_be_slow(path->peer) && !path->peer->paths.is_multipath;
+	send_window_init(&path->rma->window, path->rail->caps->base_window, may_shrink,
+			 GAIN_NORMAL);
 }
 
 /* ---- Completion and confirmation ---- */
@@ -275,6 +281,18 @@ static void queue_piece(struct transfer *transfer, struct import *import, struct
 	piece_posted(piece);
 }
 
+/* With a window larger than the target's socket buffer, the socket is always full, and some rails
+ * then send no frame for as long as reads continue. Emulated reads queue in order with the other
+ * answers, and on a long link their copies do not limit the rate. */
+static bool would_starve_frames(const struct transfer *transfer, const struct rma_path *rma)
+{
+	const struct path *path = rma->path;
+	return !transfer->is_write && rma->window.size > SOCKET_BUFFER_DATA &&
+	       path->rail->caps->reads_delay_frames && path->peer->version >= 2 &&
+	       round_trip_min(&path->frames->round_trip) >= LONG_ROUND_TRIP &&
+	       path->peer->loop->settings.rma != RMA_NATIVE;
+}
+
 static bool advance_imported(struct peer *peer, struct transfer *transfer, struct import *import)
 {
 	const struct span *span = transfer->cursor.span;
@@ -288,10 +306,10 @@ static bool advance_imported(struct peer *peer, struct transfer *transfer, struc
 	struct pairs pairs;
 	pairs_init(&pairs, &peer->paths, span, import);
 	struct choice choice = choose_path(peer, transfer, &pairs);
-	if (choice.path)
-		queue_piece(transfer, import, choice, stripe_size(span, pairs.chosen.count));
-	else if (!choice.any_usable)
+	if (!choice.any_usable || (choice.path && would_starve_frames(transfer, choice.path)))
 		emulate(transfer);
+	else if (choice.path)
+		queue_piece(transfer, import, choice, stripe_size(span, pairs.chosen.count));
 	return choice.path || !choice.any_usable;
 }
 

@@ -98,6 +98,18 @@ Scenario(long_cable, the_window_grows_for_sends)
 	assert_window_grows(submit_send, 16 * KIB);
 }
 
+/* The tcp provider would send the data of further native reads ahead of every reply. */
+Scenario(long_cable, reads_move_to_frames_before_they_fill_the_socket)
+{
+	pair_open_shaped(1, (struct cable_shape){.round_trip_ms = LONG_ROUND_TRIP_MS}, "");
+	start_stream(submit_read, MIB, 8 * MIB);
+	turn_until(stream.ended > 0);
+	assert_equal(counter(pair.rt, "ops.emulated"), 0);
+	turn_until(counter(pair.rt, "ops.emulated") > 0);
+	assert_echoes(pair.rt, pair.peer);
+	stop_stream();
+}
+
 Scenario(long_cable, short_frames_do_not_wait_for_acks)
 {
 	const uint64_t count = 200;

@@ -96,7 +96,8 @@ static const struct provider providers[] = {
 			 /* Enough to fill the link. More would overflow the CPU's cache and delay
 			  * frames. */
 			 .base_window = MIB,
-			 .max_posts_in_flight = 128},
+			 .max_posts_in_flight = 128,
+			 .reads_delay_frames = true},
 		.uses_sockets = true,
 		.sends_in_place = true,
 		.queues_are_elastic = true,

@@ -133,16 +133,21 @@ void impostor_prove(struct impostor *impostor)
 	tcp_send(impostor->control, bytes, len);
 }
 
-struct impostor *impostor_welcomed(int port, const char *secret)
+static struct impostor *welcomed_at_version(int port, const char *secret, uint16_t version)
 {
 	struct impostor *impostor = impostor_dial(port, secret);
 	uint8_t hello[MAX_HANDSHAKE_SIZE];
 
-	impostor_send_handshake(impostor, hello, encode_hello(hello, 1, 1));
+	impostor_send_handshake(impostor, hello, encode_hello(hello, 1, version));
 	assert_equal(impostor_receive_handshake(impostor).type, HANDSHAKE_HELLO);
 	impostor_prove(impostor);
 	assert_equal(impostor_receive_handshake(impostor).type, HANDSHAKE_WELCOME);
 	return impostor;
+}
+
+struct impostor *impostor_welcomed(int port, const char *secret)
+{
+	return welcomed_at_version(port, secret, 1);
 }
 
 struct entrance find_rail(int port, const char *secret, int rail_port)
@@ -225,13 +230,24 @@ struct impostor *impostor_linked(int port, const char *secret)
 	return impostor;
 }
 
+struct impostor *impostor_linked_v2(int port)
+{
+	struct impostor *impostor = welcomed_at_version(port, "", 2);
+
+	impostor->counts_blocks = true;
+	impostor_link(impostor, &impostor->token);
+	return impostor;
+}
+
 size_t encode_frame(struct impostor *impostor, uint8_t *to, const struct record *record)
 {
-	struct frame_header header = {.lane = record_lane(record->type, LANE_REQUEST)};
+	enum lane transfer_lane = impostor->counts_blocks ? LANE_TRANSFER : LANE_REQUEST;
+	struct frame_header header = {.lane = record_lane(record->type, transfer_lane)};
 	size_t len = FRAME_HEADER_SIZE + record_size(record->type, record->len);
 
 	assert_at_most(len, MAX_HANDSHAKE_SIZE);
-	header.number = impostor->frames_sent[header.lane]++;
+	header.number = impostor->frames_sent[header.lane];
+	impostor->frames_sent[header.lane] += impostor->counts_blocks ? frame_blocks(len) : 1;
 	frame_header_encode(to, &header);
 	record_encode(to + FRAME_HEADER_SIZE, record);
 	return len;

@@ -28,6 +28,7 @@ struct impostor {
 	 * accepted. */
 	uint64_t link, remote_link;
 	uint32_t datagrams; /* Counts the datagrams that carried a frame. */
+	bool counts_blocks; /* Wire version 2: the next two count blocks, not frames. */
 	uint32_t frames_sent[LANES];
 	/* The latest ack from the other side: how many of those frames it has consumed. */
 	uint32_t frames_acked[LANES];
@@ -43,6 +44,8 @@ struct impostor *impostor_dial(int port, const char *secret);
 struct impostor *impostor_welcomed(int port, const char *secret);
 /* Also brings the link up. */
 struct impostor *impostor_linked(int port, const char *secret);
+/* The functions above speak wire version 1. This one speaks version 2, without a secret. */
+struct impostor *impostor_linked_v2(int port);
 
 /* Returns where the rail of the runtime at `port` listens. The runtime's rail_port setting must be
  * `rail_port`. A local rail ignores the setting, so a handshake finds its name and leaves no fd on

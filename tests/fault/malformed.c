@@ -222,3 +222,70 @@ Scenario(malformed, more_header_only_frames_than_can_be_due_drop_that_peer_alone
 		impostor_send(impostor, header_only, sizeof(header_only));
 	assert_status(await_dropped_alone(impostor, 0), -EPROTO);
 }
+
+/* ---- Wire version 2 ---- */
+
+static struct impostor *new_v2_impostor(void)
+{
+	return impostor_linked_v2(pair.target->shared->port);
+}
+
+static void send_credit_update(struct impostor *impostor, uint32_t wanted, uint32_t granted)
+{
+	struct credit_update update = {.serial = 1,
+				       .wanted = {wanted, INITIAL_CREDIT, INITIAL_CREDIT},
+				       .granted = {INITIAL_CREDIT, granted, INITIAL_CREDIT}};
+	uint8_t frame[FRAME_HEADER_SIZE + CREDIT_UPDATE_SIZE];
+
+	frame_header_encode(frame, &(struct frame_header){.lane = LANE_NONE});
+	credit_update_encode(frame + FRAME_HEADER_SIZE, &update);
+	impostor_send(impostor, frame, sizeof(frame));
+}
+
+Scenario(malformed, a_bad_credit_update_or_lane_drops_that_peer_alone)
+{
+	struct impostor *impostor;
+	uint8_t frame[MAX_HANDSHAKE_SIZE];
+	size_t len;
+
+	pair_open();
+	impostor = new_v2_impostor();
+	send_credit_update(impostor, MAX_CREDIT + 1, INITIAL_CREDIT);
+	assert_status(await_dropped_alone(impostor, 0), -EPROTO);
+	impostor = new_v2_impostor();
+	send_credit_update(impostor, INITIAL_CREDIT, INITIAL_CREDIT - 1);
+	assert_status(await_dropped_alone(impostor, 1), -EPROTO);
+
+	in_case("an update from a peer of version 1");
+	impostor = new_impostor();
+	send_credit_update(impostor, INITIAL_CREDIT, INITIAL_CREDIT);
+	assert_status(await_dropped_alone(impostor, 2), -EPROTO);
+
+	in_case("a message in the lane of transfers");
+	impostor = new_v2_impostor();
+	len = encode_frame(impostor, frame, &note);
+	frame_header_encode(frame, &(struct frame_header){.lane = LANE_TRANSFER});
+	impostor_send(impostor, frame, len);
+	assert_status(await_dropped_alone(impostor, 3), -EPROTO);
+
+	in_case("the same frames with valid fields");
+	impostor = new_v2_impostor();
+	send_credit_update(impostor, MAX_CREDIT, MAX_CREDIT);
+	impostor_send_record(impostor, &note);
+	await_item(pair.target_journal, ITEM_MESSAGE, 0);
+	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_PEER_DOWN), 4);
+}
+
+Scenario(malformed, a_frame_beyond_the_credit_drops_that_peer_alone)
+{
+	struct impostor *impostor;
+	uint8_t frame[MAX_HANDSHAKE_SIZE];
+	size_t len;
+
+	pair_open();
+	impostor = new_v2_impostor();
+	impostor->frames_sent[LANE_REQUEST] = INITIAL_CREDIT;
+	len = encode_frame(impostor, frame, &note);
+	impostor_send(impostor, frame, len);
+	assert_status(await_dropped_alone(impostor, 0), -EPROTO);
+}

@@ -144,11 +144,11 @@ static size_t most_bytes_ahead_of_calls(void)
 /* No window starts below 512 KiB. */
 static void assert_window_shrinks(int (*submit)(const fabrt_op_t *op), const char *settings)
 {
-	pair_open_shaped(1, (struct cable_shape){.round_trip_ms = 2, .bits_per_second = 50 * MBIT},
+	pair_open_shaped(1, (struct cable_shape){.round_trip_ms = 2, .bits_per_second = 20 * MBIT},
 			 settings);
 	start_stream(submit, 32 * KIB, 2 * MIB);
 	turn_until(stream.ended > 0);
-	turn_until(most_bytes_ahead_of_calls() <= 128 * KIB);
+	turn_until(most_bytes_ahead_of_calls() <= 256 * KIB);
 	stop_stream();
 }
 

@@ -13,27 +13,44 @@ static struct partial_message *partial_for(struct peer *peer, const struct recor
 	return &peer->am->partial[record_lane(record->type, LANE_REQUEST)];
 }
 
+static void uncharge(struct peer *peer, struct partial_message *partial)
+{
+	if (partial->charged)
+		budget_release(&peer->peers->budget, partial->charged);
+	partial->charged = 0;
+}
+
+void am_uncharge_message(struct peer *peer)
+{
+	uncharge(peer, &peer->am->partial[LANE_REQUEST]);
+}
+
 /* The size of a reply is unknown until the handler has run, so the method's earlier replies decide.
- * A message that has been charged does not wait again: such messages could hold the whole budget.
- */
-NOINLINE bool am_needs_budget(struct peer *peer, const struct record *record)
+ * A large call that has arrived waits ahead of all others, so that no further message is admitted
+ * while the budget does not count it. */
+NOINLINE bool am_admit(struct peer *peer, const struct record *record)
 {
 	const struct partial_message *partial = partial_for(peer, record);
 	bool is_part = record->type == RECORD_MESSAGE_PART;
 	const struct record *first = is_part ? &partial->first : record;
-	if (first->message.total > OWN_SHARE)
-		return !is_part;
+	bool is_large = first->message.total > OWN_SHARE;
+	if (is_large && !is_part)
+		return budget_admit(peer, QUEUE_LAST);
 	size_t received = (is_part ? partial->parts.len : 0) + record->len;
-	return first->type == RECORD_CALL && received == first->message.total &&
-	       serve_replies_large(peer->am->shared, first->message.code);
+	if (first->type != RECORD_CALL || received != first->message.total ||
+	    !serve_replies_large(peer->am->shared, first->message.code))
+		return true;
+	if (budget_admit(peer, is_large ? QUEUE_FIRST : QUEUE_LAST))
+		return true;
+	am_uncharge_message(peer);
+	return false;
 }
 
 static void free_partial(struct peer *peer, struct partial_message *partial)
 {
 	if (partial->parts.buffer)
 		buffers_put(&peer->peers->buffers, partial->parts.buffer, partial->parts.size);
-	if (partial->parts.size > OWN_SHARE)
-		budget_release(&peer->peers->budget, partial->parts.size);
+	uncharge(peer, partial);
 	partial->parts = (struct reassembly){0};
 }
 
@@ -71,8 +88,10 @@ void am_handle_message(struct peer *peer, const struct record *record)
 		partial->first = *record;
 		partial->parts = (struct reassembly){
 			.buffer = buffers_get(&peer->peers->buffers, total), .size = total};
-		if (total > OWN_SHARE)
+		if (total > OWN_SHARE) {
+			partial->charged = total;
 			budget_charge(&peer->peers->budget, total);
+		}
 		am_handle_part(peer, record);
 	}
 }

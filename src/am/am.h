@@ -22,6 +22,7 @@ struct am {
 struct partial_message {
 	struct record first;
 	struct reassembly parts; /* its size is 0 while no message is partial */
+	size_t charged;		 /* to the buffer budget */
 };
 
 /* peer->am */
@@ -52,12 +53,15 @@ static inline bool am_may_need_budget(const struct peer *peer, const struct reco
 	return peer->peers->budget.is_short && record->type <= RECORD_MESSAGE_PART;
 }
 
-/* Whether it does. */
-bool am_needs_budget(struct peer *peer, const struct record *record);
+/* Whether that request may be handled now. If not, the peer waits for its turn at the budget. */
+bool am_admit(struct peer *peer, const struct record *record);
+/* The peer's partial message has to wait for something other than its parts. It must not keep
+ * other peers waiting meanwhile, so the budget stops counting it. */
+void am_uncharge_message(struct peer *peer);
 /* Whether the budget is charged for a message that the peer has yet to finish sending. */
 static inline bool am_awaits_parts(const struct am_peer *am)
 {
-	return am->partial[LANE_REQUEST].parts.size > OWN_SHARE;
+	return am->partial[LANE_REQUEST].charged > 0;
 }
 
 /* Handles a RECORD_SEND, RECORD_CALL or RECORD_REPLY. */

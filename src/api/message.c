@@ -63,9 +63,11 @@ static int set_paused(fabrt_t *rt, fabrt_peer_t peer, bool is_paused)
 	if (rc < 0)
 		return rc;
 	found->am->is_paused = is_paused;
-	if (!is_paused)
-		peer_schedule_send(
-			found); /* the send task schedules the requests that have waited */
+	/* On a resume, the send task schedules the requests that have waited. */
+	if (is_paused)
+		am_uncharge_message(found);
+	else
+		peer_schedule_send(found);
 	return 0;
 }
 

@@ -97,16 +97,24 @@ static struct frame *frame_at(struct list *node)
 	return container_of(node, struct frame, node);
 }
 
-/* Returns false if the lane already has this frame. */
-NOINLINE static bool add_early(struct receive_lane *lane, struct frame *frame)
+/* Returns -EEXIST if the lane already has this frame. Returns -EPROTO if the frame overlaps
+ * another, since overlapping frames could hold more memory than the credit allows. */
+NOINLINE static int add_early(const struct channel *channel, struct receive_lane *lane,
+			      struct frame *frame)
 {
 	struct list *later = &lane->early;
 	while (later->prev != &lane->early && frame_at(later->prev)->number > frame->number)
 		later = later->prev;
-	if (later->prev != &lane->early && frame_at(later->prev)->number == frame->number)
-		return false;
+	if (later->prev != &lane->early) {
+		const struct frame *earlier = frame_at(later->prev);
+		if (earlier->number + frame_units(channel, earlier) > frame->number)
+			return earlier->number == frame->number ? -EEXIST : -EPROTO;
+	}
+	if (later != &lane->early &&
+	    frame->number + frame_units(channel, frame) > frame_at(later)->number)
+		return -EPROTO;
 	list_move(later, &frame->node);
-	return true;
+	return 0;
 }
 
 /* Returns false if a frame starts inside the one before it. */
@@ -142,8 +150,9 @@ static bool handle_numbered(struct channel *channel, struct frame *frame,
 		frame = frame_compact(channel, frame);
 	if (ahead == 0)
 		return add_in_order(channel, lane, frame);
-	if (ahead > 0 && add_early(lane, frame))
-		return true;
+	int rc = ahead > 0 ? add_early(channel, lane, frame) : -EEXIST;
+	if (rc != -EEXIST)
+		return rc == 0;
 	/* A duplicate, sent after a failover. The peer has missed the ack. */
 	frame_release(frame);
 	channel->acks_due |= BIT(header->lane);

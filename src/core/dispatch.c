@@ -99,8 +99,8 @@ static bool is_ready(const struct peer *peer, enum lane lane)
 	return channel_has_unread(peer->channel, lane) && accepts(peer, lane);
 }
 
-/* Answers come first. Transfers come before messages, except in a time slice that follows one which
- * they have used up. Returns LANE_NONE if no lane may be read. */
+/* Answers come first. Transfers come before messages, except after they have used up a time slice
+ * or the room for answers. Returns LANE_NONE if no lane may be read. */
 static enum lane next_lane(const struct peer *peer)
 {
 	if (channel_has_unread(peer->channel, LANE_ANSWER))
@@ -125,11 +125,12 @@ static bool dispatch_next(struct peer *peer)
 			return false;
 		if (!channel_next_record(peer->channel, lane, &record))
 			continue;
-		if (am_may_need_budget(peer, &record) && am_needs_budget(peer, &record) &&
-		    !budget_admit(peer)) {
+		if (am_may_need_budget(peer, &record) && !am_admit(peer, &record)) {
 			channel_unread_record(peer->channel, lane, &record);
 			continue;
 		}
+		if (lane != LANE_ANSWER)
+			peer->last_request_lane = lane;
 		dispatch_record(peer, &record);
 		return true;
 	}
@@ -147,7 +148,8 @@ FAST_PATH NOINLINE void dispatch_received(struct peer *peer)
 			return;
 		}
 	}
-	peer->dispatches_requests_first = false;
+	peer->dispatches_requests_first = peer->last_request_lane == LANE_TRANSFER &&
+					  channel_has_unread(peer->channel, LANE_REQUEST);
 }
 
 void dispatch_receive_task(struct task *task)

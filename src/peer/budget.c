@@ -29,12 +29,14 @@ NOINLINE void budget_release(struct budget *budget, uint64_t bytes)
 	update(budget);
 }
 
-bool budget_admit(struct peer *peer)
+bool budget_admit(struct peer *peer, enum budget_position position)
 {
 	struct budget *budget = &peer->peers->budget;
 	if (!budget->is_short || (budget->turn == peer && budget->used < budget->limit))
 		return true;
-	list_move(&budget->waiting, &peer->in_budget_queue);
+	list_remove(&peer->in_budget_queue);
+	list_append(position == QUEUE_FIRST ? budget->waiting.next : &budget->waiting,
+		    &peer->in_budget_queue);
 	return false;
 }
 

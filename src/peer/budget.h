@@ -30,9 +30,14 @@ void budget_init(struct budget *budget, uint64_t limit);
 void budget_charge(struct budget *budget, uint64_t bytes);
 void budget_release(struct budget *budget, uint64_t bytes);
 
+enum budget_position {
+	QUEUE_LAST,
+	QUEUE_FIRST,
+};
+
 /* Whether the peer may add a large charge now. If not, the peer is queued, and its receive task
  * runs when its turn has come. */
-bool budget_admit(struct peer *peer);
+bool budget_admit(struct peer *peer, enum budget_position position);
 /* Call when the peer's receive task has run, and when the peer is torn down. */
 void budget_end_turn(struct peer *peer);
 

@@ -47,7 +47,8 @@ struct peer {
 				     */
 	struct task
 		receive_task; /* dispatches the records that could not be dispatched on arrival */
-	bool dispatches_requests_first; /* ahead of transfers, for one time slice */
+	bool dispatches_requests_first; /* ahead of transfers */
+	uint8_t last_request_lane;	/* of the latest request that was dispatched */
 	struct list in_budget_queue;	/* while the next request waits for the buffer budget */
 
 	struct control *control;

@@ -215,10 +215,25 @@ static void on_read_stored(struct staged_copy *staged, int status, const uint8_t
 	update_read(staged->peer, piece, status);
 }
 
+/* A large read must not raise SIGBUS because a long link has made it emulated. So its memory gets
+ * the check that a native read has. The two sides measure slightly different round trips. */
+NOINLINE static int check_mapped(const struct peer *peer, void *addr, size_t len, bool is_source)
+{
+	const struct path *path = peer->paths.frame_paths[0];
+	if (!path || !path->rail->ops->is_mapped || len == 0 ||
+	    round_trip_min(&path->frames->round_trip) < LONG_ROUND_TRIP / 2)
+		return 0;
+	struct rma_request request = {.local = addr, .len = len, .is_write = is_source};
+	return path->rail->ops->is_mapped(&request) ? 0 : -EFAULT;
+}
+
 static int store_read_data(struct peer *peer, struct piece *piece, const struct record *record)
 {
 	uint8_t *to = address_plus(piece_addr(piece), piece->received);
 	if (!span_is_on_device(piece->span)) {
+		if (piece->span->len > MAX_READ_SIZE &&
+		    check_mapped(peer, to, record->len, false) < 0)
+			return -EFAULT;
 		memcpy(to, record->data, record->len);
 		return 0;
 	}
@@ -348,6 +363,9 @@ void emulated_handle_read(struct peer *peer, const struct record *record)
 	struct mem *mem;
 	int status = mem_check_access(peer->rma->shared->regions, &access->key, FABRT_REMOTE_READ,
 				      access->offset, access->extent, &mem);
+	peer->rma->has_large_reads |= access->extent > access->wanted;
+	if (status == 0 && !mem->device && peer->rma->has_large_reads)
+		status = check_mapped(peer, mem->addr + access->offset, access->wanted, true);
 	if (status == 0 && !mem->device)
 		answer_read(peer, record->id, mem->addr + access->offset, access->wanted);
 	else if (status < 0 || access->wanted == 0 ||

@@ -8,7 +8,6 @@
 #define PAGE (4 * KIB)
 /* The data that a TCP socket holds with the default limits of Linux, beside its bookkeeping. */
 #define SOCKET_BUFFER_DATA (2 * MIB)
-#define LONG_ROUND_TRIP MILLISECOND
 
 enum {
 	/* The most posts that share one doorbell. */

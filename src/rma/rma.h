@@ -16,6 +16,9 @@
  * stay below this. */
 #define MAX_TARGET_COPY_BYTES (2 * STAGING_BUFFER_SIZE)
 
+/* From this round-trip time on, a large read may be emulated. See would_starve_frames. */
+#define LONG_ROUND_TRIP MILLISECOND
+
 /* rt->rma */
 struct rma {
 	struct regions *regions;
@@ -42,6 +45,7 @@ struct rma_peer {
 	struct send_window read_window;
 	unsigned next_queue; /* which of the three queues packs next */
 	/* As the target: */
+	bool has_large_reads;		/* a read has had several pieces */
 	int last_write_status;		/* for RECORD_NOTIFY_LAST */
 	struct staged_copy *last_write; /* set while that write is being copied to a device */
 	size_t target_copy_bytes;
@@ -78,7 +82,7 @@ void rma_open(struct rma *rma, struct regions *regions);
 void rma_close(struct rma *rma);
 
 /* peer->rma and path->rma are zeroed. */
-void rma_peer_init(struct peer *peer, struct rma *rma);
+void rma_peer_init(struct peer *peer, struct rma *shared);
 void rma_path_init(struct path *path);
 /* The peer's rails are now known: queues the transfers that were submitted before that. */
 void rma_peer_up(struct peer *peer);

@@ -265,7 +265,7 @@ size_t record_decode(const uint8_t *at, size_t left, struct record *record)
 static const int statuses[] = {
 	0,	 -EIO,	  -EACCES,    -ERANGE,	  -EINVAL,	    -ENOSYS,
 	-EBUSY,	 -ENOMEM, -ECANCELED, -ETIMEDOUT, -EPROTONOSUPPORT, -ENOTSUP,
-	-ENODEV, -EMFILE, -ENFILE,    -ENOBUFS,	  -ESHUTDOWN,
+	-ENODEV, -EMFILE, -ENFILE,    -ENOBUFS,	  -ESHUTDOWN,	    -EFAULT,
 };
 
 uint8_t status_to_wire(int status)

@@ -289,3 +289,18 @@ Scenario(malformed, a_frame_beyond_the_credit_drops_that_peer_alone)
 	impostor_send(impostor, frame, len);
 	assert_status(await_dropped_alone(impostor, 0), -EPROTO);
 }
+
+Scenario(malformed, early_frames_that_overlap_drop_that_peer_alone)
+{
+	struct impostor *impostor;
+
+	pair_open();
+	impostor = new_v2_impostor();
+	for (uint32_t number = 10; number <= 11; number++) {
+		impostor->frames_sent[LANE_REQUEST] = number;
+		impostor_send_record(impostor, &note);
+		if (frames_keep_order())
+			break; /* any early frame is malformed there */
+	}
+	assert_status(await_dropped_alone(impostor, 0), -EPROTO);
+}

@@ -99,6 +99,51 @@ Scenario(incast, stalled_peers_hold_the_budget_and_small_calls_go_on)
 		assert_ok(fabrt_close(clients[i].rt));
 }
 
+/* All calls are admitted before the first handler runs. The budget has room for two replies, and
+ * the kernel may hold a few more. */
+Scenario(incast, large_calls_wait_for_room_for_their_replies)
+{
+	const char *address = open_server(BUDGET " peer_timeout_ms=60000");
+	const uint8_t *data = buffer_new(MESSAGE);
+	struct client clients[8];
+
+	for (size_t i = 0; i < LENGTH(clients); i++)
+		clients[i] = stall_client(address, 0);
+	for (size_t i = 0; i < LENGTH(clients); i++)
+		assert_ok(fabrt_call(clients[i].rt, clients[i].peer, METHOD_HOLD, data, 300 * KIB,
+				     &counted));
+	for (uint64_t deadline_ms = now_ms() + WAIT_TIMEOUT_MS; ended < LENGTH(clients);) {
+		for (size_t i = 0; i < LENGTH(clients); i++)
+			cr_assert_geq(fabrt_step(clients[i].rt, 0), 0);
+		turn_before(SOURCE_LINE(ended), deadline_ms, 0);
+		assert_at_most(large_replies, ended + 5);
+	}
+	for (size_t i = 0; i < LENGTH(clients); i++)
+		assert_ok(fabrt_close(clients[i].rt));
+}
+
+Scenario(incast, a_peer_that_is_paused_in_mid_message_holds_back_no_other)
+{
+	const char *address = open_server("buffer_bytes=1MiB peer_timeout_ms=60000");
+	const uint8_t *data = buffer_new(MESSAGE);
+	struct client paused = stall_client(address, 0);
+	fabrt_peer_t accepted = await_item(events_of(pair.rt), FABRT_EVENT_PEER_UP, 0)->peer;
+	fabrt_t *other = runtime_open(NULL);
+	fabrt_peer_t peer = connect_now(other, address);
+	uint64_t frames = counter(pair.rt, "frames.received");
+
+	assert_ok(fabrt_send(paused.rt, paused.peer, METHOD_ECHO, data, MESSAGE, &counted));
+	cr_assert_geq(fabrt_step(paused.rt, 0), 0);
+	turn_until(counter(pair.rt, "frames.received") > frames + 1);
+	assert_ok(fabrt_peer_pause(pair.rt, accepted));
+	assert_ok(fabrt_send(other, peer, METHOD_ECHO, data, MESSAGE, &counted));
+	turn_until(ended == 1);
+
+	assert_ok(fabrt_peer_resume(pair.rt, accepted));
+	turn_until(fabrt_step(paused.rt, 0) >= 0 && ended == 2);
+	assert_ok(fabrt_close(paused.rt));
+}
+
 Scenario(incast, one_stalled_peer_leaves_room_for_large_replies_to_others)
 {
 	const char *address = open_server("buffer_bytes=32MiB peer_timeout_ms=60000");

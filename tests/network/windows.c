@@ -1,6 +1,9 @@
 /* Send windows. The scenarios count bytes in flight, not speed. Each waits until the window has
  * adapted, however long a busy machine takes for that. */
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "cables.h"
 #include "harness.h"
@@ -108,6 +111,26 @@ Scenario(long_cable, reads_move_to_frames_before_they_fill_the_socket)
 	turn_until(counter(pair.rt, "ops.emulated") > 0);
 	assert_echoes(pair.rt, pair.peer);
 	stop_stream();
+}
+
+Scenario(long_cable, an_emulated_read_of_a_truncated_file_fails)
+{
+	const char *path = temporary_file("");
+	const struct registration *region;
+	int fd = open(path, O_RDWR | O_CLOEXEC);
+	uint8_t *mapping = mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	cr_assert_neq(mapping, MAP_FAILED);
+	assert_ok(ftruncate(fd, MIB));
+	pair_open_shaped(1, (struct cable_shape){.round_trip_ms = 2}, "rma=emulated");
+	region = command(METHOD_REGISTER_FILE, path, strlen(path) + 1);
+	assert_ok(read_now(buffer_new(MIB), MIB, &region->key, 0));
+	assert_ok(ftruncate(fd, MIB / 2));
+	assert_status(read_now(buffer_new(MIB), MIB, &region->key, 0), -EFAULT);
+	assert_status(read_now(mapping, MIB, pair.key, 0), -EFAULT);
+	assert_echoes(pair.rt, pair.peer);
+	munmap(mapping, MIB);
+	close(fd);
 }
 
 Scenario(long_cable, short_frames_do_not_wait_for_acks)

@@ -13,6 +13,9 @@ enum {
 	MIN_FILL = 8 * 1024,
 	/* Records with no more data than this share small frames well, however many there are. */
 	SMALL_DATA = 256,
+	/* A lane that has filled its window this often carries a stream, not a burst. Large frames
+	 * then save enough system calls to be worth the receiver's memory. */
+	STREAM_ROUNDS = 32,
 	/* Credit does not bound a link's sends if the peer acks frames without reading them. */
 	V1_MAX_SENDS = 15,
 	MAX_SENDS = 64,
@@ -40,7 +43,7 @@ NOINLINE static void note_blocked(struct channel *channel, struct send_lane *lan
 		return;
 	send_window_blocked(&lane->window, (lane->sent - lane->acked) * CREDIT_BLOCK);
 	credit_request(channel, lane);
-	channel->wants_large = true; /* a window of small frames costs many system calls */
+	channel->wants_large |= lane->window.rounds >= STREAM_ROUNDS;
 }
 
 /* Call only when there is a frame to send. */

@@ -286,10 +286,15 @@ static void queue_piece(struct transfer *transfer, struct import *import, struct
 static bool would_starve_frames(const struct transfer *transfer, const struct rma_path *rma)
 {
 	const struct path *path = rma->path;
-	return !transfer->is_write && rma->window.size > SOCKET_BUFFER_DATA &&
-	       path->rail->caps->reads_delay_frames && path->peer->version >= 2 &&
-	       round_trip_min(&path->frames->round_trip) >= LONG_ROUND_TRIP &&
-	       path->peer->loop->settings.rma != RMA_NATIVE;
+	if (transfer->is_write || rma->window.size <= SOCKET_BUFFER_DATA ||
+	    !path->rail->caps->reads_delay_frames || path->peer->version < 2 ||
+	    path->peer->loop->settings.rma == RMA_NATIVE ||
+	    round_trip_min(&path->frames->round_trip) < LONG_ROUND_TRIP)
+		return false;
+	/* A probe's round trip is also long on a busy host, but the kernel's is not. */
+	struct link_progress progress;
+	return path->rail->ops->progress(path->link, &progress) &&
+	       progress.min_round_trip >= LONG_ROUND_TRIP;
 }
 
 static bool advance_imported(struct peer *peer, struct transfer *transfer, struct import *import)

@@ -32,6 +32,7 @@ bool tcp_count_bytes(int fd, struct link_progress *progress)
 					   .received_ago = info.tcpi_last_data_recv * MILLISECOND,
 					   .acked = info.tcpi_bytes_acked,
 					   .unacked = (uint64_t)unacked,
+					   .min_round_trip = info.tcpi_min_rtt * MICROSECOND,
 					   .has_unsent = info.tcpi_notsent_bytes > 0};
 	return true;
 }

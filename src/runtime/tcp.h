@@ -15,7 +15,8 @@ struct link_progress {
 	uint64_t received_ago; /* nanoseconds since the last of those */
 	uint64_t acked;	       /* bytes that the peer's host has acknowledged */
 	uint64_t unacked;      /* bytes that the kernel has taken and that are not in `acked` yet */
-	bool has_unsent;       /* some of those wait to be sent, so the provider may hold more */
+	uint64_t min_round_trip; /* in nanoseconds */
+	bool has_unsent;	 /* some of those wait to be sent, so the provider may hold more */
 };
 
 bool tcp_count_bytes(int fd, struct link_progress *progress);

@@ -224,6 +224,70 @@ Scenario(slow_callbacks, the_last_messages_of_one_peer_leave_no_other_unanswered
 	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_PEER_DOWN), 0);
 }
 
+/* The next two scenarios count callbacks instead of measuring time. */
+enum {
+	SOCKET_PEERS = 64,
+	OVERRUN_MS = 20, /* longer than a time slice, even on the coarse clock */
+};
+
+static size_t overruns;
+
+static void overrun_until_accepted(void *arg, const fabrt_message_t *message)
+{
+	(void)arg;
+	(void)message;
+	if (journal_count(pair.events, FABRT_EVENT_PEER_UP) > 1 + SOCKET_PEERS)
+		return;
+	overruns++;
+	usleep(OVERRUN_MS * 1000);
+}
+
+Scenario(slow_callbacks, a_new_socket_peer_does_not_wait_for_the_queued_handlers)
+{
+	fabrt_t *dialler;
+	int port;
+
+	use_provider("socket");
+	pair_open();
+	dialler = runtime_open(NULL);
+	port = fabrt_listen(pair.rt, "127.0.0.1:0");
+	assert_ok(fabrt_serve(pair.rt, METHOD_ECHO, overrun_until_accepted, NULL));
+	have_target_call(SOCKET_PEERS);
+	turn_until(overruns > 1);
+	connect_now(dialler, text_new("127.0.0.1:%d", port));
+	await_item(pair.events, FABRT_EVENT_PEER_UP, 1 + SOCKET_PEERS);
+	assert_at_most(overruns, SOCKET_PEERS - 1);
+}
+
+static void overrun_when_connected(void *arg, const fabrt_result_t *result)
+{
+	outcome_record(arg, result);
+	overruns++;
+	usleep(OVERRUN_MS * 1000);
+}
+
+/* Each poll of a step may run a callback, and a step has several polls. */
+Scenario(slow_callbacks, socket_connects_end_a_few_in_each_step)
+{
+	struct outcome *connected[SOCKET_PEERS];
+
+	use_provider("socket");
+	pair_prepare("peer_timeout_ms=60000", "peer_timeout_ms=60000");
+	for (size_t i = 0; i < SOCKET_PEERS; i++) {
+		connected[i] = outcome_new();
+		connected[i]->op.done = overrun_when_connected;
+		assert_ok(fabrt_connect(pair.rt, pair.target->address, NULL, &connected[i]->op));
+	}
+	while (overruns < SOCKET_PEERS) {
+		size_t before = overruns;
+
+		turn_until(overruns > before);
+		assert_at_most(overruns - before, 8);
+	}
+	for (size_t i = 0; i < SOCKET_PEERS; i++)
+		assert_ends(connected[i], 0);
+}
+
 /* ---- A firewall that forgets idle connections ---- */
 
 static void set_conntrack(const char *name, int value)

@@ -21,12 +21,14 @@ enum {
 struct socket_rail {
 	struct rail rail;
 	struct loop *loop;
+	struct poller poller;
+	struct list coming_up;	   /* the links that wait for the poller to report `up` */
 	uint8_t buffer[READ_SIZE]; /* shared by the links, and empty between reads */
 };
 
 enum socket_link_state {
 	SOCKET_CONNECTING, /* the dialler waits for the listener's token */
-	SOCKET_ACCEPTING,  /* the listener's `up` event is queued */
+	SOCKET_ACCEPTING,  /* the listener has yet to report `up` */
 	SOCKET_UP,
 	SOCKET_FAILED,	/* the `broken` event is queued, or has run */
 	SOCKET_CLOSING, /* the `closed` event is queued */
@@ -38,7 +40,8 @@ struct socket_link {
 	enum socket_link_state state;
 	int status; /* of the first failure */
 	struct watch watch;
-	struct task event; /* reports the current state to the owner */
+	struct list coming_up;
+	struct task event; /* reports `broken` or `closed` to the owner */
 	struct timer ack_check;
 
 	struct list sends; /* that the kernel has not taken completely */
@@ -63,11 +66,17 @@ static struct socket_link *socket_link_of(struct link *link)
 	return container_of(link, struct socket_link, link);
 }
 
+static struct socket_rail *rail_of(const struct socket_link *link)
+{
+	return container_of(link->link.rail, struct socket_rail, rail);
+}
+
 /* ---- Events ---- */
 
 static void stop_link(struct socket_link *link, enum socket_link_state state)
 {
 	link->state = state;
+	list_remove(&link->coming_up);
 	loop_unwatch(link->loop, &link->watch);
 	loop_timer_stop(link->loop, &link->ack_check);
 	loop_defer(link->loop, &link->event);
@@ -87,10 +96,7 @@ static void report_state(struct task *task)
 	struct socket_link *link = container_of(task, struct socket_link, event);
 	const struct link_events *events = link->link.events;
 	void *owner = link->link.owner;
-	if (link->state == SOCKET_ACCEPTING) {
-		link->state = SOCKET_UP;
-		events->up(owner, NULL, 0);
-	} else if (link->state == SOCKET_FAILED) {
+	if (link->state == SOCKET_FAILED) {
 		events->broken(owner, link->status);
 	} else {
 		heap_free(link);
@@ -250,7 +256,7 @@ static size_t handle_frame_part(struct socket_link *link, const uint8_t *bytes, 
 
 static void read_stream(struct socket_link *link)
 {
-	uint8_t *buffer = container_of(link->link.rail, struct socket_rail, rail)->buffer;
+	uint8_t *buffer = rail_of(link)->buffer;
 	ssize_t got = recv(link->watch.fd, buffer, READ_SIZE, 0);
 	if (got <= 0) {
 		if (got == 0 || errno != EAGAIN)
@@ -267,9 +273,55 @@ static void read_stream(struct socket_link *link)
 	}
 }
 
+/* ---- Coming up ---- */
+
+/* `up` runs application callbacks, so the time slice applies. A deferred task would wait behind
+ * every queued handler, and the peer's probes get no echo until `up` has run. */
+static void queue_up(struct socket_link *link)
+{
+	if (link->state < SOCKET_UP && !list_linked(&link->coming_up))
+		list_append(&rail_of(link)->coming_up, &link->coming_up);
+}
+
+static void bring_up(struct socket_link *link)
+{
+	if (link->state == SOCKET_ACCEPTING) {
+		link->state = SOCKET_UP;
+		link->link.events->up(link->link.owner, NULL, 0);
+		return;
+	}
+	watch_for(link, POLLIN);
+	if (link->state == SOCKET_CONNECTING)
+		read_stream(link);
+}
+
+static bool poll_coming_up(struct poller *poller)
+{
+	struct socket_rail *rail = container_of(poller, struct socket_rail, poller);
+	if (list_empty(&rail->coming_up))
+		return false;
+	do
+		bring_up(container_of(list_pop(&rail->coming_up), struct socket_link, coming_up));
+	while (!list_empty(&rail->coming_up) && loop_has_time(rail->loop));
+	return true;
+}
+
+static bool arm_coming_up(struct poller *poller)
+{
+	return list_empty(&container_of(poller, struct socket_rail, poller)->coming_up);
+}
+
+/* Once the time slice has ended, the dialler leaves the listener's token for the poller to read.
+ * The link watches for no input meanwhile, so that it does not crowd other fds out of a poll. */
 static void on_ready(struct watch *watch, short events)
 {
 	struct socket_link *link = container_of(watch, struct socket_link, watch);
+	if (link->state == SOCKET_CONNECTING &&
+	    (list_linked(&link->coming_up) || !loop_has_time(link->loop))) {
+		watch_for(link, 0);
+		queue_up(link);
+		return;
+	}
 	if (events & POLLOUT)
 		write_queued(link);
 	if (events & ~POLLOUT && link->state < SOCKET_FAILED)
@@ -289,6 +341,7 @@ static int new_link(struct rail *rail, struct conn_request *request, struct link
 				     .watch = {.events = POLLIN, .ready = on_ready}};
 	task_init(&link->event, report_state);
 	timer_init(&link->ack_check, on_ack_check);
+	list_init(&link->coming_up);
 	list_init(&link->sends);
 	*made = &link->link;
 	return 0;
@@ -311,7 +364,7 @@ static int start_link(struct link *base, const struct rail_name *to, const uint8
 	if (send(link->watch.fd, message, sizeof message, MSG_NOSIGNAL) < 0)
 		handle_send_error(link, -errno);
 	else if (link->state == SOCKET_ACCEPTING)
-		loop_defer(link->loop, &link->event);
+		queue_up(link);
 	return 0;
 }
 
@@ -322,9 +375,11 @@ static void close_link(struct link *link)
 
 /* ---- The rail and its transport ---- */
 
-static void close_rail(struct rail *rail)
+static void close_rail(struct rail *base)
 {
-	heap_free(container_of(rail, struct socket_rail, rail));
+	struct socket_rail *rail = container_of(base, struct socket_rail, rail);
+	list_remove(&rail->poller.node);
+	heap_free(rail);
 }
 
 /* The rail has no address of its own. */
@@ -354,6 +409,9 @@ static int open_rail(const struct transport *transport, struct loop *loop, unsig
 		return fail(-ENOMEM, "no memory for a rail");
 	rail->rail = (struct rail){.ops = &ops, .caps = &caps};
 	rail->loop = loop;
+	rail->poller = (struct poller){.poll = poll_coming_up, .arm = arm_coming_up};
+	list_init(&rail->coming_up);
+	list_append(&loop->pollers, &rail->poller.node);
 	*opened = &rail->rail;
 	return 0;
 }

@@ -445,7 +445,8 @@ static int add_network_transports(struct rails *rails)
 	struct transport last_resort;
 	bool has_socket = allows_socket(settings) && socket_discover(&last_resort);
 	int rc = allows_fabric(settings) ? add_fabric_transports(rails) : 0;
-	if (rc == -ENODEV && has_socket && !settings->nics[0]) {
+	bool no_nic_opens = rc < 0 && rails->transport_count > 0;
+	if ((rc == -ENODEV || no_nic_opens) && has_socket && !settings->nics[0]) {
 		snprintf(rails->why_no_fabric, sizeof rails->why_no_fabric, "%s", error_text());
 		log_line(settings, LOG_WARN, "peers on other hosts will use provider=socket: %s",
 			 error_text());

@@ -354,8 +354,12 @@ static void open_links(struct dial *dial, const struct handshake *message)
 	dial->next_transport = (unsigned)(transport - rails->transports) + 1;
 	bool has_fallback = welcome->has_fallback && dial->next_transport < rails->transport_count;
 	peer->paths.has_fallback = has_fallback;
-	struct rail_set *set;
-	int rc = pairing_get_rails(rails, transport, peer->control, message, NULL, &set);
+	struct rail_set *set = NULL;
+	int rc = peer->control->early_shortage;
+	if (rc < 0)
+		error_set("%s", remote_shortage_text(rc));
+	else
+		rc = pairing_get_rails(rails, transport, peer->control, message, NULL, &set);
 	if (rc == 0)
 		rc = paths_adopt_rails(peer, set, message);
 	if (rc == 0)
@@ -414,6 +418,9 @@ static void handle_refusal(struct dial *dial, int status)
 			  best->provider, best->connectionless ? "rdm" : "msg");
 	else if (status == -EBUSY)
 		peer_drop(peer, status, "it has reached its max_peers");
+	else if (status == -ENOBUFS)
+		peer_drop(peer, status,
+			  "it has reached its limit of open rails, or is out of network buffers");
 	else if (status_is_shortage(status))
 		peer_drop(peer, status, "%s", remote_shortage_text(status));
 	else

@@ -179,13 +179,11 @@ static void handle_handshake_bytes(struct control *control, size_t count)
 	if (rc == 0)
 		return;
 	/* The listener may run short before the dialler has read the welcome. */
-	int shortage =
+	control->early_shortage =
 		rc > 0 && message.type == HANDSHAKE_WELCOME && (size_t)rc + 1 == control->received
 			? control_shortage_decode(control->buffer[rc])
 			: 0;
-	if (shortage) {
-		message = (struct handshake){.type = HANDSHAKE_REFUSAL, .refusal = shortage};
-	} else if (rc < 0 || (size_t)rc != control->received) {
+	if (rc < 0 || ((size_t)rc != control->received && !control->early_shortage)) {
 		control->events->ended(control->owner, -EPROTO);
 		return;
 	}

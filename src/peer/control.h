@@ -49,6 +49,7 @@ struct control {
 	uint8_t transcript[32]; /* a running hash of the handshake */
 	bool is_dialler;	/* as passed to control_send_hello */
 	bool got_fin;		/* the connection has ended in order, not by a reset or timeout */
+	int early_shortage;	/* reported in the same read as the welcome; otherwise 0 */
 	size_t received;	/* bytes of an incomplete message in the buffer */
 	uint8_t buffer[MAX_HANDSHAKE_SIZE];
 };

@@ -108,6 +108,45 @@ Scenario(fallback, serves_a_process_whose_fi_provider_hides_every_provider)
 	assert_uses(pair.peer, "socket", "FI_PROVIDER=shm");
 }
 
+/* Passes one handshake message on. A `suffix` other than 0 follows in the same segment. */
+static void forward_message(int from, int to, uint8_t suffix)
+{
+	uint8_t bytes[MAX_HANDSHAKE_SIZE + 1];
+	struct handshake message;
+	size_t len = 0;
+
+	do
+		tcp_receive(from, bytes + len++, 1);
+	while (handshake_decode(bytes, len, &message) == 0);
+	bytes[len] = suffix;
+	tcp_send(to, bytes, len + (suffix != 0));
+}
+
+static void forward_handshake(int proxy, uint8_t after_welcome)
+{
+	int dialler = keep_fd(tcp_accept(proxy));
+	int listener = keep_fd(tcp_connect(pair.target->shared->port));
+
+	forward_message(dialler, listener, 0);
+	forward_message(listener, dialler, 0);
+	forward_message(dialler, listener, 0);
+	forward_message(listener, dialler, after_welcome);
+}
+
+Scenario(fallback, follows_a_shortage_that_arrives_with_the_welcome)
+{
+	int port, proxy = tcp_listen(&port);
+	struct outcome *connected;
+
+	use_provider("auto");
+	pair_prepare(LONG_TIMEOUT, LONG_TIMEOUT);
+	connected = start_connect(loopback_address(port));
+	forward_handshake(proxy, control_shortage_encode(-ENOMEM));
+	forward_handshake(proxy, 0);
+	assert_ends(connected, 0);
+	assert_uses(pair.peer, "tcp", "local: the listener is out of memory");
+}
+
 /* ---- The socket rail ---- */
 
 Scenario(socket_rail, drops_a_peer_that_sends_a_false_token_or_frame_length)
@@ -259,6 +298,32 @@ Scenario(shortage, of_a_listener_that_has_no_fd_for_the_link_is_reported_to_the_
 	limit_fds(pair.target->pid, 1);
 	assert_connect_fails(pair.target->address, -EMFILE, "the listener is out of file");
 	lift_limits(pair.target->pid);
+}
+
+Scenario(shortage, that_arrives_with_the_welcome_ends_a_connect_without_a_fallback)
+{
+	int port, proxy = tcp_listen(&port);
+	struct outcome *connected;
+
+	pair_prepare(LONG_TIMEOUT, LONG_TIMEOUT);
+	connected = start_connect(loopback_address(port));
+	forward_handshake(proxy, control_shortage_encode(-EMFILE));
+	assert_ends(connected, -EMFILE);
+	cr_assert(strstr(connected->result.detail, "the listener is out of file"));
+}
+
+Scenario(shortage, of_rails_is_not_called_a_lack_of_memory)
+{
+	const struct handshake refusal = {.type = HANDSHAKE_REFUSAL, .refusal = -ENOBUFS};
+	uint8_t bytes[MAX_HANDSHAKE_SIZE];
+	int port, listener = tcp_listen(&port);
+	struct outcome *connected;
+
+	pair.rt = runtime_open(LONG_TIMEOUT);
+	connected = start_connect(loopback_address(port));
+	tcp_send(keep_fd(tcp_accept(listener)), bytes, handshake_encode(bytes, &refusal));
+	assert_ends(connected, -ENOBUFS);
+	cr_assert(strstr(connected->result.detail, "limit of open rails"));
 }
 
 Scenario(shortage, of_a_name_lookup_is_not_an_unknown_name)

@@ -55,7 +55,7 @@ void socket_close_listen_epoll(int epoll)
  */
 static int keep_alive(int fd, uint64_t timeout_ms)
 {
-	int rounded_ms = tcp_keep_alive(fd, timeout_ms);
+	int rounded_ms = tcp_keep_alive(fd, timeout_ms, CONTROL_KEEPALIVE_PROBES);
 	if (rounded_ms < 0 || set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, rounded_ms) < 0)
 		return -1;
 	return set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);

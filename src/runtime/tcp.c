@@ -8,17 +8,17 @@
 
 #include "runtime/clock.h"
 
-/* Keepalive starts after half of the timeout, and sends three probes in the other half. The kernel
- * counts whole seconds. */
-int tcp_keep_alive(int fd, uint64_t timeout_ms)
+/* Keepalive starts after half of the timeout, and sends a probe in each further sixth. The
+ * kernel counts whole seconds. */
+int tcp_keep_alive(int fd, uint64_t timeout_ms, enum keepalive_probes probes)
 {
 	int sixth = (int)min_u64((timeout_ms + 5999) / 6000, 10000);
 	if (setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int)) < 0 ||
 	    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){3 * sixth}, sizeof(int)) < 0 ||
 	    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &sixth, sizeof sixth) < 0 ||
-	    setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){3}, sizeof(int)) < 0)
+	    setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){probes}, sizeof(int)) < 0)
 		return -1;
-	return 6000 * sixth;
+	return 1000 * (3 + (int)probes) * sixth;
 }
 
 bool tcp_count_bytes(int fd, struct link_progress *progress)

@@ -4,10 +4,16 @@
 
 #include "runtime/base.h"
 
-/* Turns on TCP keepalive, so that the kernel ends an idle connection that is cut off for about
- * @timeout_ms, and a firewall does not forget one. Returns the timeout as the kernel has rounded
- * it, in milliseconds, or -1 with errno set. */
-int tcp_keep_alive(int fd, uint64_t timeout_ms);
+enum keepalive_probes {
+	CONTROL_KEEPALIVE_PROBES = 3,
+	/* A link outlasts the control connection, whose end tells a silent peer from a dead one. */
+	LINK_KEEPALIVE_PROBES = 9,
+};
+
+/* Turns on TCP keepalive, so that a firewall does not forget an idle connection, and the kernel
+ * ends one that is cut off: a control connection after about @timeout_ms. Returns that time as the
+ * kernel has rounded it, in milliseconds, or -1 with errno set. */
+int tcp_keep_alive(int fd, uint64_t timeout_ms, enum keepalive_probes probes);
 
 /* Counts since the connection was made. */
 struct link_progress {

@@ -101,7 +101,7 @@ test('tcp provider',
   executable('tcp_provider', 'tcp_provider.c', 'truncation.c', dependencies: fault_tools_dep),
   suite: 'fault',
   args: ['--jobs', '6'],
-  env: connectionless_tcp_env + {'FABRT_ENDPOINT': 'msg'},
+  env: connectionless_tcp_env + {'FABRT_ENDPOINT': ''},
   depends: test_target,
   timeout: 600,
 )

@@ -251,7 +251,7 @@ Test(bench, pins_the_client_to_the_servers_core_on_request)
 	while (!CPU_ISSET(server_core, &allowed))
 		server_core++;
 	program_start(&bench, "TOOL bench call --one-core --json -w 1 --warmup 0 -d 20ms");
-	program_await_line(&bench);
+	await_printed(&bench, "\n");
 	/* This works until the process is reaped, even if it has exited. */
 	cr_assert_eq(sched_getaffinity(bench.pid, sizeof pinned, &pinned), 0);
 	cr_assert_eq(CPU_COUNT(&pinned), 1);

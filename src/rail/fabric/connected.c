@@ -87,7 +87,8 @@ static void adopt_socket(const struct fabric *fabric, struct msg_link *link)
 		return;
 	link->fd = find_socket(link);
 	if (link->fd >= 0)
-		tcp_keep_alive(link->fd, fabric->loop->settings.peer_timeout_ms);
+		tcp_keep_alive(link->fd, fabric->loop->settings.peer_timeout_ms,
+			       LINK_KEEPALIVE_PROBES);
 }
 
 static bool count_bytes(struct link *link, struct link_progress *progress)
@@ -194,7 +195,7 @@ static void expect_frames(struct link *base, size_t bytes)
 	link->wanted_receives =
 		(unsigned)min_u64(LINK_RECEIVES + frames, fabric->info->rx_attr->size);
 	while (link->receives < link->wanted_receives && !link->failure &&
-	       fabric->cq_reserved < fabric->cq_size / 2 &&
+	       fabric->cq_reserved < fabric->cq_size / 2 && packets_have_spare(fabric) &&
 	       packets_post_receives(fabric, link, 1) == 0)
 		continue;
 }

@@ -15,6 +15,7 @@
 enum {
 	PACKETS_PER_SLAB = 32,
 	ASSURED_SENDS = 32, /* that a link may have, however full the queues are */
+	KEPT_FOR_SENDS = 8,
 	ALIGNMENT = 64,
 };
 
@@ -94,6 +95,15 @@ struct packet *packet_new(struct fabric *fabric)
 	struct packet *packet = list_last(&fabric->packets.free, struct packet, node);
 	list_remove(&packet->node);
 	return packet;
+}
+
+bool packets_have_spare(struct fabric *fabric)
+{
+	size_t count = 0;
+	list_each (node, &fabric->packets.free)
+		if (++count > KEPT_FOR_SENDS)
+			return true;
+	return add_slab(fabric) == 0;
 }
 
 static void free_packet(struct fabric *fabric, struct packet *packet)
@@ -180,8 +190,8 @@ int packets_send_frame(struct link *link, struct post *post, const void *from, s
 		return -EAGAIN;
 	for (size_t done = 0; done < len;) {
 		struct packet *packet = packet_new(fabric);
-		if (!packet)
-			return -ENOMEM;
+		if (!packet) /* the link's earlier sends will free theirs */
+			return done == 0 && own->sends > 0 ? -EAGAIN : -ENOMEM;
 		done += fabric->endpoint_ops->fill_packet(own, packet, (const uint8_t *)from + done,
 							  len - done);
 		packet_send(own, packet);

@@ -21,6 +21,8 @@ void packets_destroy(struct fabric *fabric);
 
 /* Returns NULL, and sets the error text, if it cannot allocate or register memory. */
 struct packet *packet_new(struct fabric *fabric);
+/* Whether an optional receive may take a packet, and still leave some for sends. */
+bool packets_have_spare(struct fabric *fabric);
 /* Posts the packet now or, if the provider refuses it, later. A failure breaks the link. */
 void packet_send(struct fabric_link *link, struct packet *packet);
 /* The send operation of struct rail_ops. */

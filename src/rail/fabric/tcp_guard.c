@@ -314,7 +314,7 @@ int tcp_guard_start(struct tcp_guard *guard, struct watch *watch, int guess, int
 	    set_lowat(fd, lowat) < 0 || fcntl(fd, F_SETFD, FD_CLOEXEC) < 0)
 		return fail_errno("cannot set options on the socket on which libfabric listens");
 	/* A connectionless rail does not know its sockets, so they inherit keepalive too. */
-	if (guard->is_connectionless && tcp_keep_alive(fd, timeout_ms) < 0)
+	if (guard->is_connectionless && tcp_keep_alive(fd, timeout_ms, LINK_KEEPALIVE_PROBES) < 0)
 		return fail_errno("cannot set keepalive on the socket on which libfabric listens");
 	guard->listener = fd_own(fd);
 	guard->watch = watch;

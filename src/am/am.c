@@ -89,8 +89,10 @@ void am_handle_message(struct peer *peer, const struct record *record)
 		partial->parts = (struct reassembly){
 			.buffer = buffers_get(&peer->peers->buffers, total), .size = total};
 		if (total > OWN_SHARE) {
-			partial->charged = total;
-			budget_charge(&peer->peers->budget, total);
+			/* While memory is short, no peer should get more credit. */
+			struct budget *budget = &peer->peers->budget;
+			partial->charged = partial->parts.buffer ? total : budget->limit;
+			budget_charge(budget, partial->charged);
 		}
 		am_handle_part(peer, record);
 	}

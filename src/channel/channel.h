@@ -120,6 +120,10 @@ static inline struct frame *frame_new(struct channels *shared, size_t size)
 {
 	struct pool *pool = size > FRAME_SMALL ? &shared->large_frames : &shared->small_frames;
 	struct frame *frame = pool_get(pool);
+	if (!frame) { /* the other pool's cache may hold the memory */
+		pool_destroy(size > FRAME_SMALL ? &shared->small_frames : &shared->large_frames);
+		frame = pool_get(pool);
+	}
 	if (!frame)
 		return NULL;
 	list_init(&frame->node);

@@ -12,6 +12,7 @@ struct pool {
 };
 
 void pool_init(struct pool *pool, size_t size);
+/* Frees the cached buffers. The pool can still be used. */
 void pool_destroy(struct pool *pool);
 void *pool_get(struct pool *pool); /* NULL if memory is short */
 void pool_put(struct pool *pool, void *buffer);

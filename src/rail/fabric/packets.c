@@ -188,10 +188,13 @@ int packets_send_frame(struct link *link, struct post *post, const void *from, s
 	struct fabric_link *own = fabric_link_of(link);
 	if (own->failure || !may_send(fabric, own))
 		return -EAGAIN;
+	/* Without memory for more packets, a link waits for its earlier sends to free theirs. */
+	if (own->sends > 0 && !packets_have_spare(fabric))
+		return -EAGAIN;
 	for (size_t done = 0; done < len;) {
 		struct packet *packet = packet_new(fabric);
-		if (!packet) /* the link's earlier sends will free theirs */
-			return done == 0 && own->sends > 0 ? -EAGAIN : -ENOMEM;
+		if (!packet)
+			return -ENOMEM;
 		done += fabric->endpoint_ops->fill_packet(own, packet, (const uint8_t *)from + done,
 							  len - done);
 		packet_send(own, packet);

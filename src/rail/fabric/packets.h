@@ -21,7 +21,7 @@ void packets_destroy(struct fabric *fabric);
 
 /* Returns NULL, and sets the error text, if it cannot allocate or register memory. */
 struct packet *packet_new(struct fabric *fabric);
-/* Whether an optional receive may take a packet, and still leave some for sends. */
+/* Whether there are more packets than the few that are kept for links with no send in flight. */
 bool packets_have_spare(struct fabric *fabric);
 /* Posts the packet now or, if the provider refuses it, later. A failure breaks the link. */
 void packet_send(struct fabric_link *link, struct packet *packet);

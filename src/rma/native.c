@@ -25,6 +25,22 @@ enum {
 	MAX_LINKS_LOST = 8,
 };
 
+/* On short tcp links the CPU limits the rate, and the paths of a multipath peer would measure each
+ * other's delays. Their windows stay at the base, so that the stripes stay even. */
+static bool window_is_measured(struct rma_path *rma)
+{
+	const struct path *path = rma->path;
+	if (rma->window_kind == WINDOW_UNDECIDED) {
+		struct link_progress progress;
+		bool is_fixed = path->peer->paths.is_multipath &&
+				path->rail->caps->reads_delay_frames &&
+				path->rail->ops->progress(path->link, &progress) &&
+				progress.min_round_trip < LONG_ROUND_TRIP / 4;
+		rma->window_kind = is_fixed ? WINDOW_FIXED : WINDOW_MEASURED;
+	}
+	return rma->window_kind == WINDOW_MEASURED;
+}
+
 /* A batch starts only if all of it would fit. Otherwise each completion would make room for one
  * post, and every post would ring the doorbell. The path is up. */
 static bool has_room(struct rma_path *rma, size_t len, bool batches)
@@ -38,12 +54,14 @@ static bool has_room(struct rma_path *rma, size_t len, bool batches)
 		return false;
 	if (rma->bytes + max_u64(bytes, 1) <= rma->window.limit)
 		return true;
-	send_window_blocked(&rma->window, rma->bytes);
+	if (window_is_measured(rma))
+		send_window_blocked(&rma->window, rma->bytes);
 	return false;
 }
 
 void native_link_created(struct path *path)
 {
+	path->rma->window_kind = WINDOW_UNDECIDED;
 	/* A path's rate follows its window when the CPU is the limit, so smaller windows would make
 	 * the stripes uneven. */
 	bool may_shrink = peer_may_be_slow(path->peer) && !path->peer->paths.is_multipath;

@@ -72,6 +72,11 @@ struct rma_path {
 	struct list in_flight; /* pieces that are in the batch or posted */
 	size_t bytes, posts;   /* of those */
 	struct send_window window;
+	enum {
+		WINDOW_UNDECIDED,
+		WINDOW_MEASURED,
+		WINDOW_FIXED
+	} window_kind;
 	struct list unconfirmed; /* writes that have completed, and wait for an echo */
 	size_t unconfirmed_count;
 	size_t completions_until_probe; /* so that one probe confirms many writes; or 0 */

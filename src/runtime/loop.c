@@ -7,7 +7,7 @@
 #define TIME_SLICE MILLISECOND
 /* If application code keeps the loop from polling for this long, the loop catches up. */
 #define LONG_STALL (8 * MILLISECOND)
-#define MAX_CATCH_UP (10 * MILLISECOND)
+#define MAX_CATCH_UP (250 * MILLISECOND)
 
 enum {
 	/* A task often defers another one, which then runs in the same turn, up to this depth. */
@@ -18,7 +18,7 @@ enum {
 	MAX_SKIP_DOUBLINGS = 6,
 	/* Catching up takes at most this fraction of the stall, so callbacks keep most of the time.
 	 */
-	STALL_PER_CATCH_UP = 4,
+	STALL_PER_CATCH_UP = 2,
 	MAX_CATCH_UP_POLLS = 4096,
 };
 

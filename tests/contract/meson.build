@@ -81,7 +81,6 @@ contract_covering = [
   'provider=socket',
   'provider=shm',
   'strict efa',
-  'strict plain',
 ]
 
 foreach variant : contract_variants

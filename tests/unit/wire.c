@@ -220,7 +220,10 @@ Test(wire, the_largest_welcome_keeps_its_name_and_runtime_id)
 {
 	uint8_t bytes[MAX_HANDSHAKE_SIZE];
 	struct handshake sent = {HANDSHAKE_WELCOME,
-				 .welcome = {9, {"efa"}, .max_frame = 0x4000, .rails = MAX_RAILS},
+				 .welcome = {9,
+					     {"efa", false},
+					     .max_frame = 0x4000,
+					     .rails = MAX_RAILS},
 				 .extensions = some_extensions()},
 			 received;
 	memset(sent.extensions.name, 'n', MAX_RUNTIME_NAME_LEN);

@@ -63,9 +63,12 @@ Scenario(slow_cable, no_congested_link_fails)
 	assert_write_ends(2 * PIECE);
 }
 
+/* Such a link has no byte counts, so a process that a busy machine does not run looks like a silent
+ * link. A slower cable and a longer timeout keep the congestion, and leave room for that. */
 Scenario(slow_cable, no_congested_connectionless_link_fails)
 {
-	pair_open_shaped(2, slow_cable, "peer_timeout_ms=2000 nics=cable0+cable1 endpoint=rdm");
+	pair_open_shaped(2, (struct cable_shape){.bits_per_second = 2 * MBIT / 3},
+			 "peer_timeout_ms=6000 nics=cable0+cable1 endpoint=rdm");
 	assert_write_ends(2 * PIECE);
 }
 

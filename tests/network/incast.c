@@ -76,6 +76,18 @@ static struct client stall_client(const char *address, size_t calls)
 	return client;
 }
 
+/* Turns the clients' loops until `operations` have ended in all, and then closes the clients. */
+static void finish_clients(const struct client *clients, size_t count, size_t operations)
+{
+	for (uint64_t deadline_ms = now_ms() + WAIT_TIMEOUT_MS; ended < operations;) {
+		for (size_t i = 0; i < count; i++)
+			cr_assert_geq(fabrt_step(clients[i].rt, 0), 0);
+		turn_before(SOURCE_LINE(ended), deadline_ms, 0);
+	}
+	for (size_t i = 0; i < count; i++)
+		assert_ok(fabrt_close(clients[i].rt));
+}
+
 Scenario(incast, stalled_peers_hold_the_budget_and_small_calls_go_on)
 {
 	const char *address = open_server(BUDGET " peer_timeout_ms=60000");
@@ -90,36 +102,43 @@ Scenario(incast, stalled_peers_hold_the_budget_and_small_calls_go_on)
 	assert_at_most(large_replies, 3);
 	assert_echoes(other, peer);
 
-	for (uint64_t deadline_ms = now_ms() + WAIT_TIMEOUT_MS; ended < 2 * LENGTH(clients);) {
-		for (size_t i = 0; i < LENGTH(clients); i++)
-			cr_assert_geq(fabrt_step(clients[i].rt, 0), 0);
-		turn_before(SOURCE_LINE(ended), deadline_ms, 0);
-	}
-	for (size_t i = 0; i < LENGTH(clients); i++)
-		assert_ok(fabrt_close(clients[i].rt));
+	finish_clients(clients, LENGTH(clients), 2 * LENGTH(clients));
 }
 
-/* All calls are admitted before the first handler runs. The budget has room for two replies, and
- * the kernel may hold a few more. */
+static bool is_served[8];
+
+static void note_client_and_reply(void *arg, const fabrt_message_t *message)
+{
+	is_served[*(const uint8_t *)message->data] = true;
+	reply_large(arg, message);
+}
+
+/* All calls are admitted before the first handler runs. A client stops its loop as soon as its call
+ * has been handled, so the server keeps almost all of each reply. The budget has room for two. */
 Scenario(incast, large_calls_wait_for_room_for_their_replies)
 {
 	const char *address = open_server(BUDGET " peer_timeout_ms=60000");
-	const uint8_t *data = buffer_new(MESSAGE);
-	struct client clients[8];
+	struct client clients[LENGTH(is_served)];
+	uint64_t deadline_ms;
 
+	assert_ok(fabrt_serve(pair.rt, METHOD_HOLD, note_client_and_reply, buffer_new(MESSAGE)));
 	for (size_t i = 0; i < LENGTH(clients); i++)
 		clients[i] = stall_client(address, 0);
-	for (size_t i = 0; i < LENGTH(clients); i++)
+	for (size_t i = 0; i < LENGTH(clients); i++) {
+		uint8_t *data = buffer_new(300 * KIB);
+
+		data[0] = (uint8_t)i;
 		assert_ok(fabrt_call(clients[i].rt, clients[i].peer, METHOD_HOLD, data, 300 * KIB,
 				     &counted));
-	for (uint64_t deadline_ms = now_ms() + WAIT_TIMEOUT_MS; ended < LENGTH(clients);) {
-		for (size_t i = 0; i < LENGTH(clients); i++)
-			cr_assert_geq(fabrt_step(clients[i].rt, 0), 0);
-		turn_before(SOURCE_LINE(ended), deadline_ms, 0);
-		assert_at_most(large_replies, ended + 5);
 	}
-	for (size_t i = 0; i < LENGTH(clients); i++)
-		assert_ok(fabrt_close(clients[i].rt));
+	deadline_ms = now_ms() + WAIT_TIMEOUT_MS;
+	for (int turns = 0; turns < 200; turns += large_replies >= 2) {
+		for (size_t i = 0; i < LENGTH(clients); i++)
+			cr_assert(is_served[i] || fabrt_step(clients[i].rt, 0) >= 0);
+		turn_before(SOURCE_LINE(large_replies), deadline_ms, 0);
+	}
+	assert_at_most(large_replies, 3);
+	finish_clients(clients, LENGTH(clients), LENGTH(clients));
 }
 
 Scenario(incast, a_peer_that_is_paused_in_mid_message_holds_back_no_other)
@@ -157,9 +176,5 @@ Scenario(incast, one_stalled_peer_leaves_room_for_large_replies_to_others)
 	turn_until(ended == 1);
 	assert_at_most(large_replies, 4);
 
-	for (uint64_t deadline_ms = now_ms() + WAIT_TIMEOUT_MS; ended < 1 + calls;) {
-		cr_assert_geq(fabrt_step(stalled.rt, 0), 0);
-		turn_before(SOURCE_LINE(ended), deadline_ms, 0);
-	}
-	assert_ok(fabrt_close(stalled.rt));
+	finish_clients(&stalled, 1, 1 + calls);
 }

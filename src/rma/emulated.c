@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "rma/rkeys.h"
+
 /* The three sources of pieces take turns, so that none starves the others. */
 enum queue {
 	READS,
@@ -327,6 +329,10 @@ static int start_target_copy(struct peer *peer, struct mem *mem, const struct re
 {
 	bool is_write = record->type == RECORD_WRITE;
 	size_t len = is_write ? record->len : record->access.wanted;
+	/* The piece may repeat a native write that landed after this side had closed the link.
+	 * Without a sync, that write could reach the device after the piece has been answered. */
+	if (is_write && peer->rma->has_lost_link)
+		rkeys_sync_devices(peer);
 	struct staged_copy *staged;
 	int rc = start_copy(peer, mem, address_plus(mem->addr, record->access.offset), len,
 			    is_write ? record->data : NULL, &staged);

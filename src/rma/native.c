@@ -385,6 +385,7 @@ void native_post(struct peer *peer)
 void native_link_closed(struct path *path)
 {
 	struct rma_path *rma = path->rma;
+	path->peer->rma->has_lost_link = true;
 	path->rail->bytes_in_flight -= rma->bytes;
 	rma->bytes = rma->posts = rma->unconfirmed_count = rma->completions_until_probe = 0;
 	rma->batch_len = rma->posts_without_doorbell = 0;

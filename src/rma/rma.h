@@ -57,6 +57,7 @@ struct rma_peer {
 	struct list imports, imports_to_request;
 	struct list exports, revoked_exports;
 	bool has_exported_device; /* the peer holds, or has held, an rkey for device memory */
+	bool has_lost_link;
 };
 
 /* path->rma: the native pieces on one path. */

@@ -91,21 +91,29 @@ static void check_link(struct path *path, bool peer_is_alive)
 		path_fail(path, -ETIMEDOUT);
 }
 
+/* Since the last link check. */
+static bool any_link_was_heard(const struct peer *peer)
+{
+	list_each (node, &peer->paths.all)
+		if (path_at(node)->heard)
+			return true;
+	return false;
+}
+
 /* When no link answers, a keepalive on the control connection tells failed links from a peer that
  * has stopped. */
 static void on_link_check(struct timer *timer)
 {
 	struct peer *peer = container_of(timer, struct peer, liveness.link_check);
 	struct liveness *life = &peer->liveness;
-	bool any_heard = false;
+	bool any_heard = any_link_was_heard(peer);
 	life->link_checks++;
-	list_each (node, &peer->paths.all)
-		any_heard |= path_at(node)->heard;
 	list_each (node, &peer->paths.all)
 		check_link(path_at(node), any_heard || life->got_keepalive);
 	life->got_keepalive = false;
 	bool keeps_checking = peer_is_up(peer) && timer_running(&life->tick);
-	life->silent_checks = keeps_checking && !any_heard ? life->silent_checks + 1 : 0;
+	life->silent_checks =
+		keeps_checking && !any_heard ? life->silent_checks + !life->control_ended : 0;
 	if (!keeps_checking)
 		return;
 	if (!any_heard)
@@ -269,13 +277,20 @@ static bool has_busy_link(const struct peer *peer)
 		now.received_ago < peer_timeout(peer) / 2);
 }
 
+/* Whether this side has sent a keepalive, and no link has been heard since. */
+static bool awaits_keepalive(const struct peer *peer)
+{
+	return peer->liveness.silent_checks > 1 && !any_link_was_heard(peer);
+}
+
 /* The control connection uses one NIC, and the failure of that NIC need not end the other links. A
  * process that leaves closes the connection with FIN. A process that exits with a keepalive byte
- * unread sends RST instead, so RST after a keepalive also counts as its death. */
+ * unread sends RST instead, so RST after a keepalive also counts as its death, unless a link is
+ * heard before the grace period ends. */
 static bool survives_control_loss(const struct peer *peer, int status)
 {
-	bool has_left = peer->control->got_fin ||
-			(status == -ECONNRESET && peer->liveness.silent_checks > 1);
+	bool has_left =
+		peer->control->got_fin || (status == -ECONNRESET && awaits_keepalive(peer));
 	return peer_is_up(peer) && paths_have_open_link(peer) && !has_left && status != -EPROTO &&
 	       (peer->paths.is_multipath || has_busy_link(peer));
 }
@@ -301,8 +316,12 @@ static void on_leave_timer(struct timer *timer)
 {
 	struct peer *peer = container_of(timer, struct peer, liveness.leave_timer);
 	const struct path *path = peer->paths.frame_paths[0];
-	if (path && path->link->has_ended && !peer->liveness.end_status)
+	bool is_in_grace = path && !peer->liveness.end_status;
+	if (is_in_grace && path->link->has_ended)
 		loop_timer(peer->loop, timer, LAST_FRAMES_GRACE);
+	else if (is_in_grace && peer->paths.is_multipath &&
+		 survives_control_loss(peer, -ECONNRESET))
+		start_waiting(peer);
 	else
 		handle_disconnect(peer, -ECONNRESET);
 }

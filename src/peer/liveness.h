@@ -48,7 +48,7 @@ struct liveness {
 	struct timer link_check;
 	uint64_t slow_until;	  /* a link has lately proved to be slow, and not dead */
 	uint64_t silent_check_at; /* the last link check at which no link had been heard */
-	unsigned silent_checks;	  /* such checks in a row */
+	unsigned silent_checks;	  /* such checks in a row, until the control connection ends */
 	bool got_keepalive;	  /* since the last link check */
 
 	bool control_ended;

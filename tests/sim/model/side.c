@@ -166,6 +166,13 @@ static bool explains_failed_connect(const struct side *side, int status)
 	}
 }
 
+/* peer_timeout_ms limits a connect, and may run out just after the listener's side has come up. */
+static bool connect_has_timed_out(const struct side *side)
+{
+	return side->connect && !side->was_up && explains_failed_connect(side, -EHOSTDOWN) &&
+	       !side_is_open(side);
+}
+
 bool side_explains(const struct side *side, int status)
 {
 	if (faults_explain(side->connection->faults, status))
@@ -174,7 +181,8 @@ bool side_explains(const struct side *side, int status)
 		return true;
 	if (status == -ECANCELED && (side->has_left || side->node->state == NODE_CLOSING))
 		return true;
-	if (status == -ECONNRESET && has_closed(side->remote))
+	if (status == -ECONNRESET &&
+	    (has_closed(side->remote) || connect_has_timed_out(side->remote)))
 		return true;
 	if (status == -EHOSTDOWN && has_closed(side->remote) && side->connection->has_lost_control)
 		return true;

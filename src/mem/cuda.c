@@ -12,7 +12,8 @@ struct gpu {
 	int handle;
 	cuda_context context;
 	bool is_primary; /* the context is the primary one, which this struct retains */
-	bool nics_may_reach, exports;
+	bool exports;
+	const char *why_staged;
 	cuda_stream streams[DIRECTIONS];
 };
 
@@ -195,9 +196,11 @@ static void learn_caps(struct gpu *gpu)
 	bool is_ordered = attribute(gpu, CUDA_DEVICE_RDMA_WRITES_ORDERING) >= CUDA_SCOPE_OWNER;
 	bool can_sync = gpu->api.cuFlushGPUDirectRDMAWrites &&
 			attribute(gpu, CUDA_DEVICE_RDMA_FLUSH_OPTIONS) & CUDA_FLUSH_OPTION_HOST;
-	gpu->nics_may_reach =
-		attribute(gpu, CUDA_DEVICE_RDMA_SUPPORTED) && (is_ordered || can_sync);
-	gpu->device.needs_sync = gpu->nics_may_reach && !is_ordered;
+	if (!attribute(gpu, CUDA_DEVICE_RDMA_SUPPORTED))
+		gpu->why_staged = "the GPU does not support GPUDirect RDMA";
+	else if (!is_ordered && !can_sync)
+		gpu->why_staged = "the GPU neither orders nor flushes a NIC's writes";
+	gpu->device.needs_sync = !gpu->why_staged && !is_ordered;
 	gpu->exports = gpu->api.cuMemGetHandleForAddressRange &&
 		       attribute(gpu, CUDA_DEVICE_DMABUF_SUPPORTED);
 }
@@ -297,9 +300,10 @@ static int claim_on_gpu(const struct cuda_api *api, const struct list *known,
 		return fail_in(api, -ENODEV, result, "find the memory's device");
 	struct gpu *gpu = find_gpu(known, handle, attributes->context);
 	int rc = gpu ? 0 : open_gpu(api, handle, attributes->context, &gpu);
-	if (gpu) /* managed memory can migrate while a NIC accesses it */
-		*claim = (struct claim){&gpu->device,
-					gpu->nics_may_reach && !attributes->is_managed};
+	if (gpu)
+		*claim = (struct claim){&gpu->device, gpu->why_staged};
+	if (attributes->is_managed)
+		claim->why_staged = "managed memory can migrate while a NIC accesses it";
 	return rc;
 }
 

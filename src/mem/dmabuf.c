@@ -120,6 +120,6 @@ int dmabuf_claim(const fabrt_region_t *region, struct claim *claim)
 		.offset = region->dmabuf_offset,
 		.addr = (uintptr_t)region->addr};
 	map(dmabuf, region->len);
-	*claim = (struct claim){&dmabuf->device, true};
+	*claim = (struct claim){.device = &dmabuf->device};
 	return 0;
 }

@@ -51,8 +51,8 @@ struct device {
 
 /* A driver's answer to whether a region is in its memory. */
 struct claim {
-	struct device *device; /* NULL if the memory is not the driver's */
-	bool nics_may_reach;
+	struct device *device;	/* NULL if the memory is not the driver's */
+	const char *why_staged; /* NULL if NICs may access the memory */
 };
 
 struct driver {

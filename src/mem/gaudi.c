@@ -246,7 +246,8 @@ static int claim_region(void *library, const struct list *known, const fabrt_reg
 	if (!holds(&info, (uintptr_t)region->addr, region->len))
 		return fail(-EFAULT, "the %zu bytes at %p reach past the Gaudi's memory",
 			    region->len, region->addr);
-	claim->nics_may_reach = info.type == FIRST_GENERATION || info.hbm_base;
+	if (info.type != FIRST_GENERATION && !info.hbm_base)
+		claim->why_staged = "this SynapseAI does not report the base address for an export";
 	claim->device = find_gaudi(known);
 	return claim->device ? 0 : open_gaudi(&api, &info, &claim->device);
 }

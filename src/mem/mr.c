@@ -144,23 +144,49 @@ static int pin_on(struct mem *region, const struct rail_set *set)
 	return rc;
 }
 
-int region_pin(struct regions *regions, struct mem *region)
+/* verbs cannot register read-only memory, but frames can still carry it. -ENOMEM means that a limit
+ * was reached, which the user must raise. */
+static int pin_host(const struct settings *settings, struct mem *region, const struct rail_set *set)
 {
-	const struct rail_set *set = regions->rails->best;
-	const struct settings *settings = &regions->loop->settings;
-	int rc = set && settings->rma != RMA_EMULATED ? pin_on(region, set) : 0;
-	/* verbs cannot register read-only memory, but frames can still carry it. -ENOMEM means that
-	 * a limit was reached, which the user must raise. */
-	if (!region->device && rc < 0 && rc != -ENOMEM)
+	int rc = set ? pin_on(region, set) : 0;
+	if (rc < 0 && rc != -ENOMEM)
 		log_line(settings, LOG_WARN, "a region is not pinned: %s", error_text());
-	if (!region->device)
-		return rc == -ENOMEM ? rc : 0;
-	if (!region->device->can_copy && rc == 0 && list_empty(&region->mrs))
-		return fail(-ENOTSUP, "no rail reaches a dmabuf, and the CPU cannot map this one");
-	if (rc == 0 || !region->device->can_copy)
-		return rc;
-	log_line(settings, LOG_WARN, "staging a region through host memory: %s", error_text());
+	return rc == -ENOMEM ? rc : 0;
+}
+
+/* Staging deserves a warning only if the runtime has an RDMA NIC that could have avoided it. */
+static int pin_device(const struct settings *settings, struct mem *region,
+		      const struct rail_set *set, const char *why_staged)
+{
+	const struct rail_caps *caps = set ? set->at[0]->caps : NULL;
+	bool has_rdma = caps && caps->pins && caps->max_piece > 0;
+	region->is_staged = why_staged != NULL;
+	int rc = set ? pin_on(region, set) : 0;
+	if (rc == 0 && !list_empty(&region->mrs))
+		return 0;
+	if (!region->device->can_copy)
+		return rc < 0 ? rc
+			      : fail(-ENOTSUP,
+				     "no rail reaches a dmabuf, and the CPU cannot map this one");
+	if (rc < 0) {
+		why_staged = error_text();
+	} else if (!has_rdma) {
+		why_staged = settings->rma == RMA_EMULATED ? "the settings have rma=emulated"
+							   : "no rail does RDMA";
+	} else if (!why_staged) {
+		why_staged = caps->why_staged ? caps->why_staged : "none of its rails is usable";
+	}
+	log_line(settings, has_rdma ? LOG_WARN : LOG_INFO,
+		 "staging a region through host memory: %s", why_staged);
 	region_deregister_mrs(region);
-	region->is_staged = true;
+	region->is_staged |= rc < 0;
 	return 0;
+}
+
+int region_pin(struct regions *regions, struct mem *region, const char *why_staged)
+{
+	const struct settings *settings = &regions->loop->settings;
+	const struct rail_set *set = settings->rma != RMA_EMULATED ? regions->rails->best : NULL;
+	return region->device ? pin_device(settings, region, set, why_staged)
+			      : pin_host(settings, region, set);
 }

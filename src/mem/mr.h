@@ -8,8 +8,8 @@
 int region_choose_rails(struct regions *regions, struct mem *region, const uint32_t *rails,
 			size_t count);
 /* Registers the region now with each of its rails that pins memory. If a rail refuses device
- * memory, the region is staged instead. */
-int region_pin(struct regions *regions, struct mem *region);
+ * memory, or its driver has given a reason in @why_staged, the region is staged instead. */
+int region_pin(struct regions *regions, struct mem *region, const char *why_staged);
 void region_deregister_mrs(struct mem *region);
 /* Deregisters every MR on @rail, which no peer uses any more. */
 void regions_leave_rail(struct regions *regions, const struct rail *rail);

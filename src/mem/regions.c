@@ -89,12 +89,12 @@ static struct range_index *index_of(struct regions *regions, const struct mem *r
 	return region->device ? &regions->on_devices : &regions->in_host;
 }
 
-static int attach_to_rails(struct regions *regions, struct mem *region, const uint32_t *rails,
-			   size_t rail_count)
+static int attach_to_rails(struct regions *regions, struct mem *region, const struct claim *claim,
+			   const uint32_t *rails, size_t rail_count)
 {
 	int rc = region_choose_rails(regions, region, rails, rail_count);
 	if (rc == 0)
-		rc = region_pin(regions, region);
+		rc = region_pin(regions, region, claim->why_staged);
 	if (rc == 0)
 		return 0;
 	region_deregister_mrs(region);
@@ -108,10 +108,7 @@ static int new_region(struct regions *regions, const fabrt_region_t *region,
 		      struct mem **made)
 {
 	int rc = new_mem(regions, region->addr, region->len, claim->device, region->access, made);
-	if (rc < 0)
-		return rc;
-	(*made)->is_staged = claim->device && !claim->nics_may_reach;
-	return attach_to_rails(regions, *made, rails, rail_count);
+	return rc < 0 ? rc : attach_to_rails(regions, *made, claim, rails, rail_count);
 }
 
 int mem_register(struct regions *regions, const fabrt_region_t *region, const uint32_t *rails,

@@ -158,8 +158,9 @@ struct rail_caps {
 	enum delivery delivery;
 	/* Registration pins pages, so it is costly, and RMA needs an MR for local memory too. */
 	bool pins;
-	bool reaches_devices; /* the rail can register device memory */
-	bool is_polled;	      /* the rail has no fd that signals work */
+	bool reaches_devices;	/* the rail can register device memory */
+	bool is_polled;		/* the rail has no fd that signals work */
+	const char *why_staged; /* why a rail that pins does not reach devices, or NULL */
 };
 
 struct rail_ops {

@@ -1,4 +1,5 @@
 /* Devices and allocations of other sorts, on the direct path and the staged one. */
+#include "../rails/log.h"
 #include "rig/pairings.h"
 
 #define LEN (300 * KIB + 5)
@@ -79,4 +80,42 @@ Scenario(machines, the_first_gaudi_has_an_export_of_its_own)
 {
 	open_machine((struct standin_board){.gaudi_is_first_generation = true});
 	assert_kind_moves(GAUDI, goes_direct(GAUDI));
+}
+
+Scenario(machines, a_host_without_a_path_from_nic_to_gpu_stages)
+{
+	assert_ok(setenv("STRICT_NO_P2P", "1", 1));
+	sides_open();
+	assert_kind_moves(CUDA, false);
+}
+
+static void assert_logs_staging(const char *settings, enum kind kind, const char *reason)
+{
+	struct capture capture;
+
+	pair.rt = runtime_open(settings);
+	capture = capture_begin();
+	mr_new(LOCAL, kind, LEN);
+	assert_says(capture_end(capture),
+		    text_new("staging a region through host memory: %s", reason));
+	runtime_close(pair.rt);
+}
+
+Scenario(machines, the_log_says_why_a_region_is_staged)
+{
+	side_begin();
+	assert_logs_staging("log=info rma=emulated", CUDA, "the settings have rma=emulated");
+	if (!goes_direct(CUDA)) {
+		assert_logs_staging("log=info", CUDA, "no rail does RDMA");
+		return;
+	}
+	assert_logs_staging("log=warn", CUDA_MANAGED, "managed memory can migrate");
+	assert_ok(setenv("STRICT_REFUSE_DEVICES", "1", 1));
+	assert_logs_staging("log=warn", CUDA, "libfabric cannot register device memory");
+	assert_ok(setenv("STRICT_NO_P2P", "1", 1));
+	assert_logs_staging("log=warn", CUDA, "the provider has no peer-to-peer path");
+	assert_ok(setenv("STRICT_HMEM", "0", 1));
+	assert_logs_staging("log=warn", CUDA, "libfabric does not offer FI_HMEM");
+	boards[LOCAL]->cuda_lacks_rdma = true;
+	assert_logs_staging("log=warn", CUDA, "the GPU does not support GPUDirect RDMA");
 }

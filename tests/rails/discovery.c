@@ -3,11 +3,6 @@
 
 #include "rails.h"
 
-static void assert_says(const char *text, const char *part)
-{
-	cr_assert(strstr(text, part), "\"%s\" lacks \"%s\"", text, part);
-}
-
 static void assert_open_fails(const char *settings, int status, const char *part)
 {
 	fabrt_t *rt;

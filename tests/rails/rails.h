@@ -5,6 +5,7 @@
 #include "harness.h"
 
 #include "events.h"
+#include "log.h"
 #include "pages.h"
 #include "rig.h"
 #include "scatter.h"

@@ -37,7 +37,6 @@ static void set_caps(struct fabric *fabric, const struct query *query)
 	*caps = provider->caps;
 	if (!query->wants_rma)
 		caps->max_piece = 0;
-	caps->reaches_devices = query->wants_devices;
 	/* RMA gets 3/4 of a link's own transmit queue, and leaves the rest to frames. On a shared
 	 * endpoint it gets half, to leave room for other peers too. */
 	size_t share = fabric->info->tx_attr->size * 3 / (provider->connectionless ? 6 : 4);
@@ -119,7 +118,7 @@ int fabric_open(struct fabric *fabric, struct loop *loop, const struct query *qu
 	set_caps(fabric, query);
 	int rc = open_domain(fabric);
 	if (rc == 0)
-		memory_prepare(fabric);
+		memory_prepare(fabric, query);
 	return rc;
 }
 
@@ -181,5 +180,7 @@ int fabric_listen(struct fabric *fabric, uint16_t port,
 	fi_freeinfo(info);
 	if (rc < 0)
 		fabric->rail.name.len = 0;
+	else
+		memory_check_endpoint(fabric);
 	return rc < 0 && port ? fail(rc, "%s, on rail_port", error_text()) : rc;
 }

@@ -19,9 +19,12 @@ static bool has_mode(const struct fabric *fabric, int mode)
 	return fabric->info->domain_attr->mr_mode & mode;
 }
 
-void memory_prepare(struct fabric *fabric)
+void memory_prepare(struct fabric *fabric, const struct query *query)
 {
 	const struct provider *provider = fabric->provider;
+	fabric->caps.reaches_devices = query->wants_devices;
+	if (fabric->caps.pins && !fabric->caps.reaches_devices)
+		fabric->caps.why_staged = "libfabric does not offer FI_HMEM on the NIC";
 	for (size_t i = 0; i < COUNT_OF(provider->controls_to_disable); i++) {
 		int control = provider->controls_to_disable[i];
 		if (!control || fabric->caps.max_piece == 0 ||
@@ -31,6 +34,22 @@ void memory_prepare(struct fabric *fabric)
 			 "emulating transfers: %s cannot revoke an rkey", provider->name);
 		fabric->caps.max_piece = 0;
 	}
+}
+
+/* Without a peer-to-peer path, efa still grants FI_HMEM and registers CUDA memory, but with an rkey
+ * that the NIC does not know. The only sign is that the endpoint has refused FI_HMEM_P2P_REQUIRED.
+ */
+void memory_check_endpoint(struct fabric *fabric)
+{
+	int mode = FI_HMEM_P2P_REQUIRED; /* stays so if the provider lacks the option */
+	if (fabric->shared_ep && fabric->caps.reaches_devices)
+		fi_getopt(&fabric->shared_ep->fid, FI_OPT_ENDPOINT, FI_OPT_FI_HMEM_P2P, &mode,
+			  &(size_t){sizeof mode});
+	if (mode == FI_HMEM_P2P_REQUIRED)
+		return;
+	fabric->caps.reaches_devices = false;
+	fabric->caps.why_staged =
+		"the provider has no peer-to-peer path from the NIC to the device";
 }
 
 /* The rkey is random, so that a peer cannot guess one that was not exported to it. The top bit is

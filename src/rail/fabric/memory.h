@@ -11,8 +11,11 @@ struct registration {
 	uintptr_t bias; /* added to a local address to get the address that the provider knows */
 };
 
-/* Call before the first registration. Turns RMA off if a closed MR would stay reachable. */
-void memory_prepare(struct fabric *fabric);
+/* Call before the first registration. Decides whether the rail reaches devices, and turns RMA off
+ * if a closed MR would stay reachable. */
+void memory_prepare(struct fabric *fabric, const struct query *query);
+/* Call once the rail listens. Turns direct access to devices off if the endpoint cannot do it. */
+void memory_check_endpoint(struct fabric *fabric);
 
 int registration_open(struct fabric *fabric, void *addr, size_t len, uint64_t access,
 		      struct registration *registration);

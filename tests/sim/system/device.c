@@ -209,7 +209,7 @@ static int claim_region(void *library, const struct list *known, const fabrt_reg
 	if (!is_device_address(region->addr))
 		return 0;
 	claim->device = list_empty(known) ? open_device() : list_first(known, struct device, node);
-	claim->nics_may_reach = rng_percent(80);
+	claim->why_staged = rng_percent(80) ? NULL : "the seed says so";
 	return 0;
 }
 

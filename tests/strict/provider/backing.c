@@ -114,7 +114,9 @@ int backing_open(const struct domain *domain, const struct fi_mr_attr *attr, uin
 		return open_host(domain, attr->mr_iov, backing);
 	if (knows_dmabuf)
 		check_padding(attr);
-	if (domain->knobs->refuses_devices)
+	if (domain->knobs->refuses_devices ||
+	    (domain->knobs->lacks_p2p &&
+	     !(domain->profile->invents_cuda_keys && attr->iface == FI_HMEM_CUDA)))
 		return -FI_EOPNOTSUPP;
 	return flags ? open_dmabuf(attr, backing) : open_by_address(attr, backing);
 }

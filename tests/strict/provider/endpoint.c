@@ -57,7 +57,8 @@ int give_option(const struct fabric *fabric, int level, int name, void *value, s
 
 static bool is_p2p_option(const struct endpoint *endpoint, int level, int name)
 {
-	return level == FI_OPT_ENDPOINT && name == FI_OPT_FI_HMEM_P2P && endpoint->domain->has_hmem;
+	return level == FI_OPT_ENDPOINT && name == FI_OPT_FI_HMEM_P2P &&
+	       endpoint->domain->has_hmem && endpoint->domain->profile->has_efa_options;
 }
 
 static int get_option(struct fid *fid, int level, int name, void *value, size_t *size)
@@ -77,7 +78,7 @@ static int set_option(struct fid *fid, int level, int name, const void *value, s
 		violation("FI_OPT_FI_HMEM_P2P is set on an endpoint that is enabled already");
 	if (size != sizeof endpoint->p2p || *(const unsigned *)value > FI_HMEM_P2P_DISABLED)
 		return -FI_EINVAL;
-	if (*(const int *)value == FI_HMEM_P2P_REQUIRED && endpoint->domain->knobs->refuses_devices)
+	if (*(const int *)value == FI_HMEM_P2P_REQUIRED && endpoint->domain->knobs->lacks_p2p)
 		return -FI_EOPNOTSUPP;
 	endpoint->p2p = *(const int *)value;
 	return 0;
@@ -233,6 +234,7 @@ int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **
 			.atomic = &atomic_ops},
 		.domain = domain,
 		.caps = info->caps,
+		.p2p = domain->knobs->lacks_p2p ? FI_HMEM_P2P_DISABLED : FI_HMEM_P2P_PREFERRED,
 		.order = profile->order | (profile->order_if_asked & info->tx_attr->msg_order),
 	};
 	list_init(&endpoint->tx.held);

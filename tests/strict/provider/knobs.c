@@ -32,6 +32,7 @@ struct knobs knobs_read(void)
 		.emulated_rma = number("STRICT_EMULATED_RMA", 0, 1),
 		.hmem = number("STRICT_HMEM", 0, 1),
 		.refuses_devices = number("STRICT_REFUSE_DEVICES", 0, 1),
+		.lacks_p2p = number("STRICT_NO_P2P", 0, 1),
 		.obeys_memlock = number("STRICT_MEMLOCK", 0, 1),
 		.watches_mappings = number("STRICT_WATCH_MAPPINGS", 0, 1),
 		.board = getenv("STRICT_BOARD"),

@@ -16,6 +16,7 @@ struct knobs {
 	bool emulated_rma;
 	bool hmem;	       /* profiles with RMA offer FI_HMEM */
 	bool refuses_devices;  /* registering device memory or a dmabuf fails */
+	bool lacks_p2p;	       /* the host has no path from the NIC to a GPU */
 	bool obeys_memlock;    /* RLIMIT_MEMLOCK bounds what the process registers */
 	bool watches_mappings; /* using an MR whose pages were unmapped is a violation */
 	const char *board;     /* valid until the environment changes */

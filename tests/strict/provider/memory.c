@@ -166,7 +166,7 @@ static struct buffer part_of(const struct region *region, const struct endpoint 
 	if (backing->pages && pages_were_unmapped(backing->pages))
 		violation("%s on an MR whose memory has been unmapped since", use);
 	if (backing->on_device && endpoint->p2p == FI_HMEM_P2P_DISABLED)
-		violation("%s on device memory, though the endpoint has disabled P2P", use);
+		violation("%s on device memory, though the endpoint has no P2P", use);
 	return (struct buffer){backing->bytes + offset, len, region->key, backing->on_device};
 }
 

@@ -22,6 +22,7 @@ static const struct profile profiles[] = {
 		.mr_mode_if_offered = FI_MR_LOCAL,
 		.order_if_asked = FI_ORDER_SAS,
 		.has_efa_options = true,
+		.invents_cuda_keys = true,
 		.loses_batch_before_handshake = true,
 		.loses_batch_that_overflows = true,
 	},

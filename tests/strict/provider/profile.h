@@ -29,6 +29,8 @@ struct profile {
 	bool has_wait_fd;
 	bool has_efa_options; /* these include flag bit 60 */
 	bool has_cxi_controls;
+	/* Without peer-to-peer, CUDA memory still registers, but the NIC does not know the key. */
+	bool invents_cuda_keys;
 	bool confirms_delivery;
 	bool refuses_delivery_hint;
 	bool closed_keys_work;

@@ -111,6 +111,33 @@ Scenario(batches, segments_for_two_peers_on_one_rail_land)
 	assert_batches_were_sound();
 }
 
+/* Only the efa profile has the slots that the next two scenarios hide. */
+static void assert_two_peers_fill_a_queue(unsigned own_packets)
+{
+	struct scatter *first, *second;
+
+	set_knob("STRICT_EAGAIN", 0);
+	rig_open(1, 1, NATIVE);
+	first = scatter_on_first_rail();
+	rig_add_target(1, NATIVE);
+	second = scatter_on_first_rail();
+	assert_both_land(first, 5, second, 5); /* Imports every rkey. */
+	local_nic[0].own_packets = own_packets;
+	assert_both_land(first, 33, second, 33);
+	assert_batches_were_sound();
+}
+
+Scenario(batches, none_is_cut_by_the_providers_own_packets)
+{
+	assert_two_peers_fill_a_queue(12);
+}
+
+Scenario(batches, none_is_cut_by_a_queue_that_the_environment_has_shortened)
+{
+	set_knob("FI_EFA_TX_QUEUE_SIZE", 24);
+	assert_two_peers_fill_a_queue(0);
+}
+
 Scenario(batches, segments_land_through_small_queues_that_refuse_at_random)
 {
 	set_knob("STRICT_QUEUE", 24);

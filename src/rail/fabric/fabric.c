@@ -30,6 +30,14 @@ int fabric_set_limits(struct fabric *fabric, size_t max_send, size_t max_rma)
 	return 0;
 }
 
+static void set_queue_sizes(struct fabric *fabric)
+{
+	struct fi_info *info = fabric->info;
+	size_t tx_size = provider_variable(fabric->provider->tx_size_variable);
+	if (tx_size > 0)
+		info->tx_attr->size = min_u64(info->tx_attr->size, tx_size);
+}
+
 static void set_caps(struct fabric *fabric, const struct query *query)
 {
 	const struct provider *provider = fabric->provider;
@@ -115,6 +123,7 @@ int fabric_open(struct fabric *fabric, struct loop *loop, const struct query *qu
 	fabric->info = fi_dupinfo(info);
 	if (!fabric->info)
 		return fail(-ENOMEM, "no memory for a rail");
+	set_queue_sizes(fabric);
 	set_caps(fabric, query);
 	int rc = open_domain(fabric);
 	if (rc == 0)

@@ -45,6 +45,15 @@ static size_t room_for_posts(const struct fabric_link *link)
 		       fabric->cq_size - fabric->cq_reserved);
 }
 
+/* FI_MORE promises another post, which the provider must not refuse. On efa, an unfinished batch
+ * holds a spin lock that the next read of the completion queue would wait for. So a batch leaves a
+ * quarter of the queue to the provider's own packets. */
+static bool has_room_for_more(const struct fabric_link *link, size_t room)
+{
+	bool reserves = fabric_of(link->link.rail)->provider->sends_own_packets;
+	return room > 1 + (reserves ? link->queue->size / 4 : 0);
+}
+
 static void count_traffic(struct rail *rail, size_t tx_bytes, bool rang_doorbell)
 {
 	rail->tx_bytes += tx_bytes;
@@ -156,10 +165,9 @@ int post_rma(struct link *link, struct rma_request *request, bool more)
 	 * with the peer is done, and would replay a post batch without the post that ends it. */
 	if (own->failure || room == 0 || (!own->may_batch && own->rma_posts > 0))
 		return -EAGAIN;
-	/* FI_MORE promises another post, so that post must have room. Also avoid FI_MORE after a
-	 * refused post, which on a shared endpoint may have left another link's batch unfinished.
-	 */
-	more = more && request->is_write && own->may_batch && room > 1 &&
+	/* Avoid FI_MORE after a refused post, which on a shared endpoint may have left another
+	 * link's batch unfinished. */
+	more = more && request->is_write && own->may_batch && has_room_for_more(own, room) &&
 	       !own->queue->last_post_failed;
 	request->post.link = link;
 	request->post.role = ROLE_RMA;

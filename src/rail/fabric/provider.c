@@ -37,6 +37,8 @@ static const struct provider providers[] = {
 		/* RMA to a newly inserted address waits for efa's handshake, which a peer does not
 		 * repeat if its address is removed and inserted again. */
 		.addresses_kept = UINT_MAX,
+		.sends_own_packets = true,
+		.tx_size_variable = "FI_EFA_TX_QUEUE_SIZE",
 		.wait_fd_stays_ready = true,
 		.needs_event_queue = true,
 		/* FI_REMOTE_COMM without FI_LOCAL_COMM turns off efa's use of shm, which has no
@@ -142,6 +144,12 @@ int provider_min_request_size(const struct provider *provider)
 {
 	return fi_version() >= provider->leaks_header_only_from ? provider->request_header_size + 1
 								: 1;
+}
+
+size_t provider_variable(const char *name)
+{
+	const char *text = name ? getenv(name) : NULL;
+	return text ? strtoul(text, NULL, 0) : 0;
 }
 
 void provider_library_version(char *text, size_t size)

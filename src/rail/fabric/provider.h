@@ -28,6 +28,12 @@ struct provider {
 	/* Unless 0, a frame is split into sends of at most this size. They must arrive in order. */
 	size_t max_send;
 
+	/* The provider's own packets take slots of the transmit queue, so it may refuse a post for
+	 * which the rail has counted room. */
+	bool sends_own_packets;
+	/* An environment variable that shortens the transmit queue unreported, or NULL. */
+	const char *tx_size_variable;
+
 	/* Endpoint options that report whether the provider emulates RMA with the CPU, or 0. */
 	int emulates_read_option, emulates_write_option;
 	/* Domain controls to turn off, or 0. */
@@ -58,6 +64,8 @@ struct provider {
 const struct provider *provider_at(size_t index);
 /* How many bytes a new connection must have sent before the provider can safely read from it. */
 int provider_min_request_size(const struct provider *provider);
+/* Returns the number in a provider's environment variable, or 0 if it is unset or @name is NULL. */
+size_t provider_variable(const char *name);
 /* Writes the version of the loaded libfabric, such as "1.17". */
 void provider_library_version(char *text, size_t size);
 

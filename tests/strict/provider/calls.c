@@ -36,7 +36,11 @@ static struct post draft_of(struct fid_ep *fid, enum kind kind, const struct fi_
 
 static bool is_full(const struct endpoint *endpoint, const struct queue *queue)
 {
-	return queue->used >= endpoint->domain->knobs->queue;
+	const struct domain *domain = endpoint->domain;
+	if (queue != &endpoint->tx || !domain->profile->hides_slots)
+		return queue->used >= domain->knobs->queue;
+	size_t used = queue->used + domain->nic->own_packets;
+	return used >= domain->knobs->queue || used >= domain->knobs->efa_tx_queue;
 }
 
 static void check_transmit(const struct post *draft)

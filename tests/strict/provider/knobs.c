@@ -23,6 +23,7 @@ struct knobs knobs_read(void)
 	return (struct knobs){
 		.nics = (unsigned)number("STRICT_NICS", 2, STRICT_MAX_NICS),
 		.queue = number("STRICT_QUEUE", 64, 65536),
+		.efa_tx_queue = number("FI_EFA_TX_QUEUE_SIZE", SIZE_MAX, 65536),
 		.seed = number("STRICT_SEED", 1, UINT64_MAX),
 		.eagain_percent = number("STRICT_EAGAIN", 5, 100),
 		.errors_per_million = number("STRICT_ERRORS", 0, 1000000),

@@ -7,6 +7,7 @@
 struct knobs {
 	unsigned nics;
 	size_t queue;
+	size_t efa_tx_queue; /* FI_EFA_TX_QUEUE_SIZE */
 	uint64_t seed;
 	uint64_t eagain_percent;
 	uint64_t errors_per_million;

@@ -36,7 +36,10 @@ struct profile {
 	bool closed_keys_work;
 	bool target_must_know_initiator;
 	bool loses_batch_before_handshake;
+	/* The batch is lost, or keeps a spin lock that the next read of the CQ waits for. */
 	bool loses_batch_that_overflows;
+	/* The transmit queue is shorter than reported, by own_packets and FI_EFA_TX_QUEUE_SIZE. */
+	bool hides_slots;
 };
 
 /* Both return NULL if there is none. */

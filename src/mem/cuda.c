@@ -122,13 +122,11 @@ static int synchronise_copies(const struct cuda_api *api, cuda_pointer addr)
 	return result == CUDA_OK ? api->cuCtxSetFlags(flags | CUDA_CONTEXT_SYNC_MEMOPS) : result;
 }
 
-/* Exports the whole allocation, rounded out to host pages. */
-static void export_dmabuf(const struct cuda_api *api, struct device_range *range)
+/* Exports the range and all of its first mapping, at @base, rounded out to host pages. */
+static void export_dmabuf(const struct cuda_api *api, struct device_range *range, cuda_pointer base,
+			  size_t size)
 {
-	cuda_pointer addr = (uintptr_t)range->addr, base = 0;
-	size_t size = 0;
-	if (api->cuMemGetAddressRange_v2(&base, &size, addr) != CUDA_OK)
-		return;
+	cuda_pointer addr = (uintptr_t)range->addr;
 	uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), first = base / page * page;
 	uint64_t end = (max_u64(base + size, addr + range->len) + page - 1) / page * page;
 	int fd = -1;
@@ -141,18 +139,32 @@ static void export_dmabuf(const struct cuda_api *api, struct device_range *range
 	range->dmabuf_offset = addr - first;
 }
 
+static int enter_device(struct device *device)
+{
+	return enter(gpu_of(device));
+}
+
+static void leave_device(struct device *device)
+{
+	leave(gpu_of(device), CUDA_OK, "");
+}
+
 static int describe(struct device *device, struct device_range *range)
 {
 	const struct gpu *gpu = gpu_of(device);
-	int rc = enter(gpu);
-	if (rc < 0)
-		return rc;
+	cuda_pointer addr = (uintptr_t)range->addr, base = 0;
+	size_t size = 0;
+	int result = synchronise_copies(&gpu->api, addr);
+	if (result == CUDA_OK)
+		result = gpu->api.cuMemGetAddressRange_v2(&base, &size, addr);
+	if (result != CUDA_OK)
+		return check(gpu, result, "prepare memory for a NIC");
 	range->device = gpu->handle;
 	range->by_address = true;
-	int result = synchronise_copies(&gpu->api, (uintptr_t)range->addr);
-	if (result == CUDA_OK && gpu->exports)
-		export_dmabuf(&gpu->api, range);
-	return leave(gpu, result, "prepare memory for a NIC");
+	range->spans_mappings = !range_fits(addr - base, range->len, size);
+	if (gpu->exports)
+		export_dmabuf(&gpu->api, range, base, size);
+	return 0;
 }
 
 static int sync_writes(struct device *device)
@@ -245,8 +257,15 @@ static int open_streams(struct gpu *gpu)
 static int open_gpu(const struct cuda_api *api, int handle, cuda_context context,
 		    struct gpu **opened)
 {
-	static const struct device_ops ops = {close_gpu,   pin,	     unpin,	 copy,
-					      poll_copies, describe, sync_writes};
+	static const struct device_ops ops = {.close = close_gpu,
+					      .pin = pin,
+					      .unpin = unpin,
+					      .copy = copy,
+					      .poll = poll_copies,
+					      .enter = enter_device,
+					      .leave = leave_device,
+					      .describe = describe,
+					      .sync = sync_writes};
 	struct gpu *gpu = heap_alloc_zeroed(sizeof *gpu);
 	if (!gpu)
 		return fail(-ENOMEM, "no memory for a device");

@@ -25,6 +25,10 @@ struct device_ops {
 	 * copies_with_cpu, returns -EAGAIN until copies may begin. */
 	int (*poll)(struct device *device, enum direction direction);
 
+	/* Optional: make the device current on this thread, and undo that. They surround describe
+	 * and the registration, in which libfabric may call the driver too. */
+	int (*enter)(struct device *device);
+	void (*leave)(struct device *device);
 	/* Prepares range->addr and range->len for a NIC, and fills in the other fields. The caller
 	 * must close range->dmabuf_fd. */
 	int (*describe)(struct device *device, struct device_range *range);

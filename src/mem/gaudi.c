@@ -167,8 +167,12 @@ static void close_gaudi(struct device *device)
 static int open_gaudi(const struct synapse *api, const struct synapse_info *info,
 		      struct device **opened)
 {
-	static const struct device_ops ops = {close_gaudi, pin,	     unpin, copy,
-					      poll_copies, describe, NULL};
+	static const struct device_ops ops = {.close = close_gaudi,
+					      .pin = pin,
+					      .unpin = unpin,
+					      .copy = copy,
+					      .poll = poll_copies,
+					      .describe = describe};
 	struct gaudi *gaudi = heap_alloc_zeroed(sizeof *gaudi);
 	if (!gaudi)
 		return fail(-ENOMEM, "no memory for a device");

@@ -91,9 +91,14 @@ static int register_with_rail(const struct mem *region, struct rail *rail, uint3
 		return fail(-ENOTSUP, "the rail cannot access this device's memory");
 	struct device_range range = {
 		.kind = device->kind, .addr = region->addr, .len = region->len, .dmabuf_fd = -1};
-	int rc = device->ops->describe(device, &range);
+	int rc = device->ops->enter ? device->ops->enter(device) : 0;
+	if (rc < 0)
+		return rc;
+	rc = device->ops->describe(device, &range);
 	if (rc == 0)
 		rc = rail->ops->register_device(rail, &range, rights, mr);
+	if (device->ops->leave)
+		device->ops->leave(device);
 	if (range.dmabuf_fd >= 0)
 		close(range.dmabuf_fd);
 	return rc;

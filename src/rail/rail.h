@@ -53,6 +53,7 @@ struct device_range {
 	int dmabuf_fd;		/* -1 if there is none */
 	uint64_t dmabuf_offset; /* of the first byte */
 	bool by_address;	/* a provider can register the range without a dmabuf */
+	bool spans_mappings;	/* the driver has mapped the range in several parts */
 };
 
 /* ---- Posts ---- */

@@ -47,6 +47,13 @@ Scenario(machines, memory_from_the_virtual_memory_api_has_no_context)
 	assert_kind_moves(CUDA_SECOND_DEVICE, goes_direct(CUDA));
 }
 
+Scenario(machines, memory_of_several_mappings_is_staged_only_on_cxi)
+{
+	open_machine(
+		(struct standin_board){.cuda_allocates_vmm = true, .cuda_mapping_size = 256 * KIB});
+	assert_kind_moves(CUDA, goes_direct(CUDA) && !variant_is("STRICT_PROFILE", "cxi"));
+}
+
 Scenario(machines, a_gpu_that_orders_writes_and_exports_no_bar_is_not_synced)
 {
 	open_machine(
@@ -113,7 +120,8 @@ Scenario(machines, the_log_says_why_a_region_is_staged)
 	assert_ok(setenv("STRICT_REFUSE_DEVICES", "1", 1));
 	assert_logs_staging("log=warn", CUDA, "libfabric cannot register device memory");
 	assert_ok(setenv("STRICT_NO_P2P", "1", 1));
-	assert_logs_staging("log=warn", CUDA, "the provider has no peer-to-peer path");
+	if (variant_is("STRICT_PROFILE", "efa"))
+		assert_logs_staging("log=warn", CUDA, "the provider has no peer-to-peer path");
 	assert_ok(setenv("STRICT_HMEM", "0", 1));
 	assert_logs_staging("log=warn", CUDA, "libfabric does not offer FI_HMEM");
 	boards[LOCAL]->cuda_lacks_rdma = true;

@@ -82,7 +82,7 @@ foreach variant : [
   ['staged on local', '', staged + {'FABRT_PROVIDER': 'local'}, everywhere],
   ['direct on local+efa', 'efa', direct + {'FABRT_PROVIDER': 'auto'}, everywhere + '|syncs|local_rail'],
   ['direct on local+verbs', 'verbs', direct + {'FABRT_PROVIDER': 'auto'}, 'endings|local_rail'],
-  ['direct on cxi', 'cxi', direct, everywhere + '|nearness'],
+  ['direct on cxi', 'cxi', direct, everywhere + '|machines|nearness'],
 ]
   profile = variant[1]
   strict_env = {'FI_PROVIDER_PATH': strict_path, 'STRICT_PROFILE': profile, 'FABRT_PROVIDER': profile}

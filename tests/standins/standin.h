@@ -23,6 +23,7 @@ struct standin_board {
 	bool cuda_lacks_dmabuf;	    /* attribute 124 */
 	bool cuda_lacks_bar_export; /* flag 1 of an export */
 	bool cuda_allocates_vmm;    /* VMM memory has no context, and no settable attributes */
+	uint64_t cuda_mapping_size; /* unless 0, VMM memory consists of mappings of this size */
 	bool gaudi_is_first_generation;
 	bool gaudi_hides_hbm_base; /* offset 64 of the device's description */
 

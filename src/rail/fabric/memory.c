@@ -139,6 +139,9 @@ static int register_device_range(struct fabric *fabric, const struct device_rang
 	bool takes_dmabuf = fi_version() >= FI_VERSION(1, 20) && !fabric->provider->ignores_dmabuf;
 	if (!takes_dmabuf && !range->by_address)
 		return fail(-ENOTSUP, "a dmabuf needs libfabric 1.20 or later, and efa or verbs");
+	if (range->spans_mappings && fabric->provider->maps_one_mapping)
+		return fail(-ENOTSUP, "%s cannot register memory that consists of several mappings",
+			    fabric->provider->name);
 	int rc = -FI_EOPNOTSUPP;
 	struct abi_mr_dmabuf dmabuf = {range->dmabuf_fd, range->dmabuf_offset, range->len,
 				       (uintptr_t)range->addr + bias_of(range) -

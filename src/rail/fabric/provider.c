@@ -65,6 +65,7 @@ static const struct provider providers[] = {
 		.automatic = true,
 		.caps = {DATAGRAMS, RDMA(CONFIRMED_BY_COMPLETION)},
 		.ignores_dmabuf = true,
+		.maps_one_mapping = true,
 		/* With the key cache or optimised MRs, a closed MR can stay reachable. Match events
 		 * would prevent that too, but with them a few hundred writes abort a busy target.
 		 */

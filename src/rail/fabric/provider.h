@@ -44,6 +44,9 @@ struct provider {
 	bool needs_event_queue;
 	/* Given a dmabuf, the provider registers the accompanying address as host memory. */
 	bool ignores_dmabuf;
+	/* Given device memory of several mappings, the provider maps only the first, and succeeds.
+	 */
+	bool maps_one_mapping;
 	/* Registers past libfabric's MR cache, in which a closed MR stays pinned and reachable. */
 	uint64_t uncached_flag;
 	/* The flag for a high_pps write, and the libfabric version that introduced it. In other

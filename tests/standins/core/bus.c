@@ -45,6 +45,13 @@ static struct block *reached(uint64_t address, size_t len)
 	return block;
 }
 
+bool bus_find_mapping(uint64_t address, struct bus_range *mapping)
+{
+	LOCK();
+	*mapping = block_mapping(reached(address, 1), address);
+	return *contexts_pushed() > 0;
+}
+
 bool bus_attach(uint64_t address)
 {
 	LOCK();

@@ -23,6 +23,10 @@ struct bus_range bus_describe(uint64_t address, uint64_t len);
 /* Describes the memory that the fd exports. The kind is BUS_HOST if no stand-in made the fd. */
 struct bus_range bus_describe_export(int fd);
 
+/* As cuMemGetAddressRange, which a provider calls: describes the one mapping that has @address.
+ * Returns false if the calling thread has pushed no context. */
+bool bus_find_mapping(uint64_t address, struct bus_range *mapping);
+
 /* Returns false if the device cannot do RDMA. An attached allocation must not be freed. */
 bool bus_attach(uint64_t address);
 void bus_detach(uint64_t address);

@@ -108,6 +108,14 @@ struct block *block_holding(uint64_t address, uint64_t len)
 	return block;
 }
 
+struct bus_range block_mapping(const struct block *block, uint64_t address)
+{
+	uint64_t size = block->mapping_size ? block->mapping_size : block->len;
+	uint64_t offset = (address - block->address) / size * size, rest = block->len - offset;
+	return (struct bus_range){block->arena->kind, block->arena->device, block->address + offset,
+				  size < rest ? size : rest};
+}
+
 uint8_t *block_bytes(const struct block *block, uint64_t address)
 {
 	return block->arena->bytes + (address - block->arena->base);

@@ -23,6 +23,7 @@ struct block {
 	uint64_t id;
 	void *context;
 	bool is_vmm;
+	uint64_t mapping_size; /* 0 if the block is one mapping */
 	bool syncs_memops;
 	const bool *context_syncs_memops;
 	unsigned copies, registrations; /* how many use the block now */
@@ -42,6 +43,8 @@ struct block *block_paging(uint64_t address, uint64_t len);
 /* Returns the block that contains the whole range. It is a violation if there is none. */
 struct block *block_holding(uint64_t address, uint64_t len);
 
+/* Returns the part of the block that the driver has mapped together with @address. */
+struct bus_range block_mapping(const struct block *block, uint64_t address);
 uint8_t *block_bytes(const struct block *block, uint64_t address);
 bool is_page_aligned(uint64_t value);
 

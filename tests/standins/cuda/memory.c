@@ -56,6 +56,7 @@ static int allocate_in(struct arena *arena, uint64_t *address, size_t len)
 	block->context = context;
 	block->context_syncs_memops = &context->syncs_memops;
 	block->is_vmm = arena->kind == BUS_CUDA && standin_board()->cuda_allocates_vmm;
+	block->mapping_size = block->is_vmm ? standin_board()->cuda_mapping_size : 0;
 	*address = block->address;
 	return SUCCESS;
 }
@@ -235,11 +236,11 @@ EXPORT int cuMemGetAddressRange_v2(uint64_t *start, size_t *size, uint64_t addre
 	int error = cuda_block_at(address) ? early_error() : NOT_FOUND;
 	if (error)
 		return error;
-	const struct block *block = current_block(address, 1);
+	struct bus_range mapping = block_mapping(current_block(address, 1), address);
 	if (start)
-		*start = block->address;
+		*start = mapping.address;
 	if (size)
-		*size = block->len;
+		*size = mapping.len;
 	return SUCCESS;
 }
 

@@ -33,14 +33,27 @@ static int attach(uintptr_t name, uint64_t address, size_t len, struct backing *
 	return bus_attach(address) ? 0 : -FI_EFAULT;
 }
 
-static int open_by_address(const struct fi_mr_attr *attr, struct backing *backing)
+static int check_mapping(uint64_t address, size_t len)
+{
+	struct bus_range mapping;
+	if (!bus_find_mapping(address, &mapping))
+		return -FI_EIO;
+	if (address + len > mapping.address + mapping.len)
+		violation(
+			"the range has several CUDA mappings, and only the first would be mapped");
+	return 0;
+}
+
+static int open_by_address(const struct domain *domain, const struct fi_mr_attr *attr,
+			   struct backing *backing)
 {
 	uintptr_t address = (uintptr_t)attr->mr_iov->iov_base;
 	size_t len = attr->mr_iov->iov_len;
 	if (attr->iface == FI_HMEM_SYNAPSEAI)
 		violation("Gaudi memory is registered by address, which would give HCCL's buffer");
 	check_owner(attr, bus_describe(address, len));
-	return attach(address, address, len, backing);
+	int rc = domain->profile->maps_one_mapping ? check_mapping(address, len) : 0;
+	return rc < 0 ? rc : attach(address, address, len, backing);
 }
 
 static int map_dmabuf(const struct mr_dmabuf *dmabuf, uintptr_t name, struct backing *backing)
@@ -118,7 +131,7 @@ int backing_open(const struct domain *domain, const struct fi_mr_attr *attr, uin
 	    (domain->knobs->lacks_p2p &&
 	     !(domain->profile->invents_cuda_keys && attr->iface == FI_HMEM_CUDA)))
 		return -FI_EOPNOTSUPP;
-	return flags ? open_dmabuf(attr, backing) : open_by_address(attr, backing);
+	return flags ? open_dmabuf(attr, backing) : open_by_address(domain, attr, backing);
 }
 
 void backing_close(const struct backing *backing)

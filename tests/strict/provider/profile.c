@@ -79,6 +79,7 @@ static const struct profile profiles[] = {
 		.order_if_asked = FI_ORDER_SAS | FI_ORDER_WAW,
 		.has_wait_fd = true,
 		.has_cxi_controls = true,
+		.maps_one_mapping = true,
 		.confirms_delivery = true,
 		/* Unless the domain's controls turn that off. */
 		.closed_keys_work = true,

@@ -31,6 +31,9 @@ struct profile {
 	bool has_cxi_controls;
 	/* Without peer-to-peer, CUDA memory still registers, but the NIC does not know the key. */
 	bool invents_cuda_keys;
+	/* Registering CUDA memory asks the driver for the mapping at its address, and maps only
+	 * that. */
+	bool maps_one_mapping;
 	bool confirms_delivery;
 	bool refuses_delivery_hint;
 	bool closed_keys_work;

@@ -4,6 +4,9 @@
  * can see the data, and a read is done when the initiator can. For device memory, that means
  * that work launched on the device afterwards sees the data.
  *
+ * fabrt sends a peer's large writes in submit order, and its large reads too, so the first ones
+ * end early. Writes and reads of up to 256 KiB pass the large ones.
+ *
  * fabrt looks up each local address among the registered regions, and treats an address that is
  * in no region as host memory. Device memory must therefore be registered, and a dmabuf must be
  * identified by a mem field. fabrt_deregister waits for a segment only if the whole segment lies

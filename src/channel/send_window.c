@@ -4,7 +4,6 @@
 
 #define MIN_SEND_WINDOW (64 * KIB)
 #define MIN_PIECE (16 * KIB)
-#define PAGE (4 * KIB)
 #define REACTION_TIME MILLISECOND
 #define MIN_SAMPLE_INTERVAL (200 * MILLISECOND)
 
@@ -105,7 +104,7 @@ static void resize(struct send_window *window, const struct round_trip *rtt, uin
 		return;
 	uint64_t piece =
 		max_u64(bytes_in(rate, REACTION_TIME / 2), window->size / PIECES_PER_WINDOW);
-	window->piece = max_u64(piece / PAGE * PAGE, MIN_PIECE);
+	window->piece = max_u64(piece / PIECE_ALIGNMENT * PIECE_ALIGNMENT, MIN_PIECE);
 }
 
 static void end_round(struct send_window *window, struct path *path, uint64_t in_flight)

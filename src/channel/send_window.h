@@ -19,6 +19,8 @@
 #include "runtime/base.h"
 
 #define MAX_SEND_WINDOW (64 * MIB)
+/* Pieces are cut at multiples of the usual page size. */
+#define PIECE_ALIGNMENT (4 * KIB)
 
 struct path;
 

@@ -277,9 +277,9 @@ NOINLINE static void send_native(struct peer *peer)
 		native_post(peer);
 	if (!peer_is_up(peer))
 		return;
-	bool had_native = !list_empty(&peer->rma->native_queue);
+	bool had_native = !transfer_queue_is_empty(&peer->rma->native_queue);
 	send_frames(peer);
-	if (!had_native && !list_empty(&peer->rma->native_queue))
+	if (!had_native && !transfer_queue_is_empty(&peer->rma->native_queue))
 		peer_schedule_send(peer);
 }
 

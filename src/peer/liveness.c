@@ -289,8 +289,7 @@ static bool awaits_keepalive(const struct peer *peer)
  * heard before the grace period ends. */
 static bool survives_control_loss(const struct peer *peer, int status)
 {
-	bool has_left =
-		peer->control->got_fin || (status == -ECONNRESET && awaits_keepalive(peer));
+	bool has_left = peer->control->got_fin || (status == -ECONNRESET && awaits_keepalive(peer));
 	return peer_is_up(peer) && paths_have_open_link(peer) && !has_left && status != -EPROTO &&
 	       (peer->paths.is_multipath || has_busy_link(peer));
 }

@@ -97,7 +97,7 @@ static void fetch_piece(struct peer *peer, struct transfer *transfer)
 NOINLINE void emulated_start_fetches(struct peer *peer)
 {
 	while (rma_may_fetch(peer->rma) && peer_is_up(peer))
-		fetch_piece(peer, transfer_at(peer->rma->fetch_queue.next));
+		fetch_piece(peer, transfer_queue_next(&peer->rma->fetch_queue));
 }
 
 /* ---- The initiator: packing ---- */
@@ -126,9 +126,9 @@ static int put_piece(struct peer *peer, struct piece *piece, const void *data)
 	return rc;
 }
 
-static int pack_next_piece(struct peer *peer, struct list *queue)
+static int pack_next_piece(struct peer *peer, struct transfer_queue *queue)
 {
-	struct transfer *transfer = transfer_at(queue->next);
+	struct transfer *transfer = transfer_queue_next(queue);
 	size_t max_len = transfer->is_write ? min_u64(peer->channel->tx[LANE_TRANSFER].window.piece,
 						      FRAME_LARGE)
 					    : min_u64(peer->rma->read_window.piece, MAX_READ_SIZE);
@@ -169,8 +169,9 @@ static bool may_read(struct peer *peer)
 static bool is_ready(struct peer *peer, enum queue queue)
 {
 	if (queue == READS)
-		return !list_empty(&peer->rma->read_queue) && may_read(peer);
-	return !list_empty(queue == WRITES ? &peer->rma->write_queue : &peer->rma->fetched);
+		return !transfer_queue_is_empty(&peer->rma->read_queue) && may_read(peer);
+	return queue == WRITES ? !transfer_queue_is_empty(&peer->rma->write_queue)
+			       : !list_empty(&peer->rma->fetched);
 }
 
 FAST_PATH NOINLINE int emulated_pack(struct peer *peer)
@@ -182,7 +183,8 @@ FAST_PATH NOINLINE int emulated_pack(struct peer *peer)
 			skipped++;
 			continue;
 		}
-		struct list *transfers = queue == READS ? &rma->read_queue : &rma->write_queue;
+		struct transfer_queue *transfers =
+			queue == READS ? &rma->read_queue : &rma->write_queue;
 		int rc = queue == FETCHED ? pack_fetched(peer) : pack_next_piece(peer, transfers);
 		if (rc < 0)
 			return rc;

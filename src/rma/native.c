@@ -5,7 +5,6 @@
 #include "runtime/log.h"
 
 #define MIN_STRIPE (64 * KIB)
-#define PAGE (4 * KIB)
 /* The data that a TCP socket holds with the default limits of Linux, beside its bookkeeping. */
 #define SOCKET_BUFFER_DATA (2 * MIB)
 
@@ -239,7 +238,8 @@ static size_t stripe_size(const struct span *span, unsigned pairs)
 {
 	if (span->len < MIN_STRIPED)
 		return span->len;
-	return max_u64(((span->len - 1) / pairs / PAGE + 1) * PAGE, MIN_STRIPE);
+	return max_u64(((span->len - 1) / pairs / PIECE_ALIGNMENT + 1) * PIECE_ALIGNMENT,
+		       MIN_STRIPE);
 }
 
 /* Unregistered memory gets an MR for this piece alone, so that no MR outlives its mapping. */
@@ -298,9 +298,10 @@ static void queue_piece(struct transfer *transfer, struct import *import, struct
 	piece_posted(piece);
 }
 
-/* With a window larger than the target's socket buffer, the socket is always full, and some rails
- * then send no frame for as long as reads continue. Emulated reads queue in order with the other
- * answers, and on a long link their copies do not limit the rate. */
+/* Whether a native read should be emulated instead. If the send window is larger than the target's
+ * socket buffer, that socket is always full. The tcp provider then sends the data of reads first,
+ * and no frame for as long as reads continue. The data of an emulated read waits in one queue with
+ * the other answers. Emulation costs two copies, but a long link is slower than those. */
 static bool would_starve_frames(const struct transfer *transfer, const struct rma_path *rma)
 {
 	const struct path *path = rma->path;
@@ -344,8 +345,8 @@ static void await_import(struct peer *peer, struct transfer *transfer, struct im
 			import_get(peer, &transfer->spans[i].key);
 }
 
-/* Takes one step with a transfer of the native queue, which moves the transfer from its position.
- * Returns false, and leaves the transfer, if it must wait for room on one of its paths. */
+/* Cuts one piece from a transfer of the native queue, or moves the transfer to where it must wait.
+ * Returns false, and does nothing, if none of the transfer's paths has room. */
 static bool advance(struct peer *peer, struct transfer *transfer)
 {
 	const struct span *span = transfer->cursor.span;
@@ -361,16 +362,21 @@ static bool advance(struct peer *peer, struct transfer *transfer)
 
 static void fill_batches(struct peer *peer)
 {
-	struct list *queue = &peer->rma->native_queue, *last_skipped = queue;
-	unsigned may_skip = peer->paths.is_multipath ? MAX_SKIPPED : 0;
-	while (last_skipped->next != queue && peer_is_up(peer) &&
+	struct transfer_queue *queue = &peer->rma->native_queue;
+	struct transfer *skipped[MAX_SKIPPED];
+	unsigned count = 0, may_skip = peer->paths.is_multipath ? MAX_SKIPPED : 0;
+	while (!transfer_queue_is_empty(queue) && peer_is_up(peer) &&
 	       !channel_holds_requests(peer->channel)) {
-		if (advance(peer, transfer_at(last_skipped->next)))
+		struct transfer *transfer = transfer_queue_next(queue);
+		if (advance(peer, transfer))
 			continue;
-		if (may_skip-- == 0)
-			return;
-		last_skipped = last_skipped->next;
+		if (count == may_skip)
+			break;
+		list_remove(&transfer->node);
+		skipped[count++] = transfer;
 	}
+	while (count-- > 0)
+		list_append(queue->by_size[skipped[count]->size].next, &skipped[count]->node);
 }
 
 void native_post(struct peer *peer)

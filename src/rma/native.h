@@ -6,7 +6,7 @@
 #include "rma/rma.h"
 
 void native_link_created(struct path *path);
-/* Posts pieces, one from each transfer in turn, until the paths are full. */
+/* Posts pieces of the transfers in the native queue, until the paths are full. */
 void native_post(struct peer *peer);
 /* Finishes the writes that the path's echoes have confirmed. */
 void native_handle_echo(struct path *path);

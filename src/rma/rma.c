@@ -24,12 +24,13 @@ void rma_peer_init(struct peer *peer, struct rma *shared)
 	struct rma_peer *rma = peer->rma;
 	rma->shared = shared;
 	rma->always_emulates = peer->loop->settings.rma == RMA_EMULATED;
-	struct list *lists[] = {&rma->write_queue,  &rma->read_queue,
-				&rma->fetch_queue,  &rma->native_queue,
-				&rma->notify_queue, &rma->pieces,
-				&rma->fetched,	    &rma->paths_to_post,
-				&rma->imports,	    &rma->imports_to_request,
-				&rma->exports,	    &rma->revoked_exports};
+	transfer_queue_init(&rma->write_queue);
+	transfer_queue_init(&rma->read_queue);
+	transfer_queue_init(&rma->fetch_queue);
+	transfer_queue_init(&rma->native_queue);
+	struct list *lists[] = {&rma->notify_queue,  &rma->pieces,	   &rma->fetched,
+				&rma->paths_to_post, &rma->imports,	   &rma->imports_to_request,
+				&rma->exports,	     &rma->revoked_exports};
 	for (size_t i = 0; i < COUNT_OF(lists); i++)
 		list_init(lists[i]);
 }
@@ -51,10 +52,12 @@ void rma_peer_up(struct peer *peer)
 		peer->rma->always_emulates |= rails->at[i]->caps->max_piece == 0;
 	send_window_init(&peer->rma->read_window, BASE_READ_WINDOW, peer_may_be_slow(peer),
 			 GAIN_NORMAL);
-	struct list waiting;
-	list_take(&waiting, &peer->rma->native_queue);
-	while (!list_empty(&waiting))
-		transfer_schedule(transfer_at(waiting.next));
+	for (enum transfer_size size = SMALL_TRANSFER; size <= LARGE_TRANSFER; size++) {
+		struct list waiting;
+		list_take(&waiting, &peer->rma->native_queue.by_size[size]);
+		while (!list_empty(&waiting))
+			transfer_schedule(transfer_at(waiting.next));
+	}
 }
 
 void rma_peer_destroy(struct peer *peer)

@@ -26,15 +26,34 @@ struct rma {
 	uint64_t native_ops, emulated_ops, staged_bytes;
 };
 
+enum transfer_size {
+	SMALL_TRANSFER,
+	LARGE_TRANSFER,
+};
+
+/* Transfers that wait to post a piece. Large transfers are served in submit order, so that the
+ * first ends early and its caller can submit another before the link is idle. Small transfers take
+ * turns, and pass the large ones. While both kinds wait, each gets half of the bytes. */
+struct transfer_queue {
+	struct list by_size[2];
+	int64_t small_lead; /* how many more bytes the small transfers have posted than the large */
+};
+
+static inline bool transfer_queue_is_empty(const struct transfer_queue *queue)
+{
+	return list_empty(&queue->by_size[SMALL_TRANSFER]) &&
+	       list_empty(&queue->by_size[LARGE_TRANSFER]);
+}
+
 /* peer->rma */
 struct rma_peer {
 	struct rma *shared;
 	bool always_emulates; /* one side has rma=emulated, or the rails have no RMA */
 
-	/* Transfers, by what each needs next. The transfers of one queue take turns. */
-	struct list write_queue, read_queue; /* an emulated piece */
-	struct list fetch_queue;	     /* a copy from a device, for an emulated write */
-	struct list native_queue;
+	/* Transfers, by what each needs next. */
+	struct transfer_queue write_queue, read_queue; /* an emulated piece */
+	struct transfer_queue fetch_queue; /* a copy from a device, for an emulated write */
+	struct transfer_queue native_queue;
 	struct list notify_queue;
 	struct list pieces; /* all of them, for teardown */
 
@@ -98,19 +117,20 @@ void rma_peer_destroy(struct peer *peer);
 /* The send task asks these three, so that a peer with no transfers never calls into src/rma. */
 static inline bool rma_has_records(const struct rma_peer *rma)
 {
-	return !list_empty(&rma->write_queue) || !list_empty(&rma->read_queue) ||
-	       !list_empty(&rma->fetched) || !list_empty(&rma->notify_queue) ||
-	       !list_empty(&rma->imports_to_request);
+	return !transfer_queue_is_empty(&rma->write_queue) ||
+	       !transfer_queue_is_empty(&rma->read_queue) || !list_empty(&rma->fetched) ||
+	       !list_empty(&rma->notify_queue) || !list_empty(&rma->imports_to_request);
 }
 
 static inline bool rma_has_native_work(const struct rma_peer *rma)
 {
-	return !list_empty(&rma->native_queue) || !list_empty(&rma->paths_to_post);
+	return !transfer_queue_is_empty(&rma->native_queue) || !list_empty(&rma->paths_to_post);
 }
 
 static inline bool rma_may_fetch(const struct rma_peer *rma)
 {
-	return !list_empty(&rma->fetch_queue) && rma->fetch_bytes < STAGING_BUFFER_SIZE;
+	return !transfer_queue_is_empty(&rma->fetch_queue) &&
+	       rma->fetch_bytes < STAGING_BUFFER_SIZE;
 }
 
 #endif

@@ -6,8 +6,15 @@
 /* Unregistered memory below this size is faster to copy than to pin. */
 #define MIN_PINNED (128 * KIB)
 
+#define MAX_SMALL_TRANSFER (256 * KIB)
+
 enum {
-	PREFETCH_SPANS = 8
+	PREFETCH_SPANS = 8,
+	/* What a piece costs beside its data, in bytes, when a queue shares the link. */
+	PIECE_OVERHEAD = 64,
+	/* A large transfer that returns to a queue passes at most this many older ones in search
+	 * of its position. Otherwise it joins the back, so that the cost stays constant. */
+	MAX_POSITION_SEARCH = 64,
 };
 
 _Static_assert(sizeof(struct transfer) <= OP_SIZE,
@@ -140,7 +147,7 @@ static void advance_cursor(struct transfer *transfer)
 }
 
 /* Until the peer is up its rails are unknown, so every transfer waits in the native queue. */
-static struct list *queue_for(struct transfer *transfer)
+static struct transfer_queue *queue_for(struct transfer *transfer)
 {
 	struct peer *peer = transfer->op.peer;
 	const struct span *span = transfer->cursor.span;
@@ -151,13 +158,29 @@ static struct list *queue_for(struct transfer *transfer)
 	return span_is_on_device(span) ? &peer->rma->fetch_queue : &peer->rma->write_queue;
 }
 
+/* Returns the node of @list before which the transfer stands in submit order. */
+NOINLINE static struct list *position_by_serial(struct list *list, const struct transfer *transfer)
+{
+	if (list_empty(list) || transfer_at(list->prev)->op.serial < transfer->op.serial)
+		return list;
+	struct list *node = list->next;
+	for (unsigned i = 0; i < MAX_POSITION_SEARCH; i++, node = node->next)
+		if (transfer_at(node)->op.serial > transfer->op.serial)
+			return node;
+	return list;
+}
+
 void transfer_schedule(struct transfer *transfer)
 {
+	list_remove(&transfer->node);
 	if (transfer->cursor.span || !transfer->op.peer->was_up) {
-		list_move(queue_for(transfer), &transfer->node);
+		transfer->queue = queue_for(transfer);
+		struct list *list = &transfer->queue->by_size[transfer->size];
+		if (transfer->size == LARGE_TRANSFER)
+			list = position_by_serial(list, transfer);
+		list_append(list, &transfer->node);
 		return;
 	}
-	list_remove(&transfer->node);
 	/* If only the piece that was just packed is in flight, the target will know the write's
 	 * outcome. The notification can then follow that piece, which saves a round trip. */
 	if (transfer->notify == NOTIFY_WAITING && transfer->pieces == 1 &&
@@ -239,6 +262,8 @@ static void count_kind(struct transfer *transfer, bool is_native)
 void piece_posted(struct piece *piece)
 {
 	struct transfer *transfer = piece->transfer;
+	int64_t cost = (int64_t)piece->len + PIECE_OVERHEAD;
+	transfer->queue->small_lead += transfer->size == SMALL_TRANSFER ? cost : -cost;
 	transfer->pieces++;
 	count_effects(transfer, !piece->is_unsent);
 	count_kind(transfer, piece->import != NULL);
@@ -341,6 +366,17 @@ static int copy_vector(struct transfer *transfer, struct vector vector)
 	return rc < 0 ? fail(rc, "cannot %s %s", transfer->op.op.type->name, error_text()) : 0;
 }
 
+static enum transfer_size size_of(const struct transfer *transfer)
+{
+	uint64_t left = MAX_SMALL_TRANSFER;
+	for (uint32_t i = 0; i < transfer->span_count; i++) {
+		if (transfer->spans[i].len > left)
+			return LARGE_TRANSFER;
+		left -= transfer->spans[i].len;
+	}
+	return SMALL_TRANSFER;
+}
+
 static void init_transfer(struct transfer *transfer, bool is_write, const fabrt_op_t *options)
 {
 	list_init(&transfer->node);
@@ -380,6 +416,7 @@ int transfer_submit(struct peer *peer, bool is_write, struct vector vector,
 		op_free(&op->op);
 		return rc;
 	}
+	transfer->size = size_of(transfer);
 	advance_cursor(transfer);
 	peer_op_submit(op, options);
 	return 0;

@@ -23,17 +23,20 @@ enum notify_state {
 
 struct transfer {
 	struct peer_op op;
-	struct list node;   /* in one of the queues of peer->rma, or waiting for an import */
-	struct span *spans; /* NULL once they have been released */
+	struct list node; /* in one of the queues of peer->rma, or waiting for an import */
+	struct transfer_queue *queue; /* the queue that it has joined last */
+	struct span *spans;	      /* NULL once they have been released */
 	uint32_t span_count;
 	uint32_t next_span; /* the first that the cursor has not reached */
 	struct cursor cursor;
 	struct list lost;    /* pieces of a failed link, which the cursor takes next */
 	uint32_t pieces;     /* in flight */
+	uint32_t links_lost; /* links that broke under its pieces since a native piece last finished
+			      */
+	uint64_t lost_at;    /* when the last of those broke */
 	uint64_t effects;    /* records and pieces that have been posted and not refused */
-	uint32_t links_lost; /* with its native pieces, since such a piece last finished */
-	uint64_t lost_at;
 	uint64_t notify_value;
+	enum transfer_size size;
 	enum notify_state notify;
 	bool notifies_with_last; /* by RECORD_NOTIFY_LAST, right behind the last piece */
 	bool is_write, high_pps;
@@ -86,7 +89,7 @@ void transfer_handle_notified(struct peer *peer, const struct record *record);
 /* Creates a piece of at most @max_len bytes at the cursor. Call piece_posted or piece_free next.
  * Without memory, fails the transfer and returns NULL. */
 struct piece *piece_new(struct transfer *transfer, size_t max_len);
-/* Moves the cursor past the piece, and the transfer to the back of its next queue. */
+/* Moves the cursor past the piece, and schedules the transfer again. */
 void piece_posted(struct piece *piece);
 void piece_free(struct peer *peer, struct piece *piece);
 /* A piece that was posted with is_unsent has now been packed. */
@@ -99,6 +102,23 @@ void piece_finish(struct piece *piece, int status);
 static inline struct transfer *transfer_at(struct list *node)
 {
 	return container_of(node, struct transfer, node);
+}
+
+static inline void transfer_queue_init(struct transfer_queue *queue)
+{
+	list_init(&queue->by_size[SMALL_TRANSFER]);
+	list_init(&queue->by_size[LARGE_TRANSFER]);
+	queue->small_lead = 0;
+}
+
+/* The transfer that posts the next piece. The queue is not empty. */
+static inline struct transfer *transfer_queue_next(struct transfer_queue *queue)
+{
+	struct list *small = &queue->by_size[SMALL_TRANSFER];
+	struct list *large = &queue->by_size[LARGE_TRANSFER];
+	if (list_empty(large) || list_empty(small))
+		queue->small_lead = 0;
+	return transfer_at(list_empty(small) || queue->small_lead > 0 ? large->next : small->next);
 }
 
 static inline struct piece *piece_at(struct list *node)

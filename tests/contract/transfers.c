@@ -96,6 +96,27 @@ Scenario(transfers, go_in_both_directions)
 	}
 }
 
+/* If the writes shared the link piece by piece, the shorter `last` would end before `first`. */
+Scenario(transfers, large_ones_end_in_submit_order_and_small_ones_pass)
+{
+	uint8_t *data = pattern_new(4 * MIB, 1);
+	struct outcome *first = outcome_new(), *last = outcome_new(), *small = outcome_new();
+
+	pair_open();
+	assert_ok(write_now(data, 4 * MIB, pair.key, 0));
+	assert_ok(fabrt_write(pair.rt, pair.peer, data, 4 * MIB, pair.key, 0, &first->op));
+	for (int i = 0; i < 8; i++)
+		assert_ok(fabrt_write(pair.rt, pair.peer, data, 4 * MIB, pair.key, 0, NULL));
+	assert_ok(fabrt_write(pair.rt, pair.peer, data, MIB, pair.key, 0, &last->op));
+	assert_ok(fabrt_write(pair.rt, pair.peer, data, 256 * KIB, pair.key, 0, &small->op));
+	assert_ok(await(first));
+	assert_ok(await(last));
+	assert_ok(await(small));
+	cr_assert_lt(first->moment, last->moment);
+	cr_assert_lt(small->moment, last->moment);
+	assert_ok(flush_now());
+}
+
 static void assert_method(uint8_t *buffer, size_t len, bool native)
 {
 	uint64_t natives = counter(pair.rt, "ops.native");

@@ -107,13 +107,27 @@ static void resize(struct send_window *window, const struct round_trip *rtt, uin
 	window->piece = max_u64(piece / PIECE_ALIGNMENT * PIECE_ALIGNMENT, MIN_PIECE);
 }
 
+/* After a stall, the deliveries that were held up arrive together, and the next round is too short.
+ * So a round that has queued is averaged with the one before it. A round that has not queued was
+ * limited by the window alone, and its own rate lets the window grow at once. */
+static void record_rate(struct send_window *window, uint64_t elapsed, uint64_t round_trip)
+{
+	uint64_t bytes = window->round_bytes, time = elapsed;
+	if (elapsed + window->previous_round_time > round_trip * 5 / 2) {
+		bytes += window->previous_round_bytes;
+		time += window->previous_round_time;
+	}
+	window->rates[window->rounds++ % COUNT_OF(window->rates)] = bytes * SECOND / time;
+	window->previous_round_bytes = window->round_bytes;
+	window->previous_round_time = elapsed;
+}
+
 static void end_round(struct send_window *window, struct path *path, uint64_t in_flight)
 {
 	const struct round_trip *rtt = &path->frames->round_trip;
 	uint64_t now = clock_now(), elapsed = max_u64(now - window->round_start, 1);
 	uint64_t round_trip = round_trip_min(rtt);
-	window->rates[window->rounds++ % COUNT_OF(window->rates)] =
-		window->round_bytes * SECOND / elapsed;
+	record_rate(window, elapsed, round_trip);
 	if (round_trip)
 		resize(window, rtt, elapsed);
 	window->limit = window->size;
@@ -122,22 +136,44 @@ static void end_round(struct send_window *window, struct path *path, uint64_t in
 	    rtt->clean_probe > path->probes.echoed)
 		return;
 	/* Half of what the link holds. Draining ends by the end of its own round at the latest. */
-	window->is_draining = true;
+	window->phase = WINDOW_DRAINING;
 	window->limit = min_u64(bytes_in(max_rate(window), round_trip) / 2 + 1, window->size);
 	send_window_blocked(window, in_flight);
+}
+
+static void reopen(struct send_window *window)
+{
+	window->phase = WINDOW_OPEN;
+	window->limit = window->size;
+	window->round_left = 0;
+}
+
+/* The sender waits for one more delivery. If read requests travelled with the probe, the target
+ * would send their data ahead of the echo. */
+static void start_probing(struct send_window *window, struct path *path, uint64_t in_flight)
+{
+	if (path)
+		round_trip_sample(path);
+	if (in_flight == 0) {
+		reopen(window);
+		return;
+	}
+	window->phase = WINDOW_PROBING;
+	window->limit = 1;
+	window->round_left = in_flight;
 }
 
 NOINLINE void send_window_count_round(struct send_window *window, struct path *path, uint64_t bytes,
 				      uint64_t in_flight)
 {
 	window->round_left -= min_u64(bytes, window->round_left);
-	if (path && window->round_left == 0 && !window->is_draining)
-		end_round(window, path, in_flight);
-	if (!window->is_draining || (in_flight >= window->limit && window->round_left > 0))
+	if (window->phase == WINDOW_PROBING) {
+		reopen(window);
 		return;
-	window->is_draining = false;
-	window->limit = window->size;
-	window->round_left = 0;
-	if (path)
-		round_trip_sample(path);
+	}
+	if (path && window->round_left == 0 && window->phase == WINDOW_OPEN)
+		end_round(window, path, in_flight);
+	if (window->phase == WINDOW_DRAINING &&
+	    (in_flight < window->limit || window->round_left == 0))
+		start_probing(window, path, in_flight);
 }

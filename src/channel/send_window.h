@@ -4,7 +4,7 @@
  *   size = gain * rate * round trip + min(rate * 1 ms, base)
  *
  * The first term covers the network. The second covers the time that the two hosts need to react,
- * and is all that matters on loopback.
+ * and is all that matters on loopback. The base is the size with which the window starts.
  *
  * The rate is measured in rounds. A round begins when the window blocks the sender, and ends when
  * the bytes that were then in flight have been delivered. While the window is what limits the rate,
@@ -44,13 +44,19 @@ struct send_window {
 	unsigned rounds;
 	uint64_t round_start, round_bytes;
 	uint64_t round_left; /* bytes yet to be delivered; 0 outside a round */
-	bool is_draining;
+	uint64_t previous_round_bytes, previous_round_time;
+	enum {
+		WINDOW_OPEN,
+		WINDOW_DRAINING, /* the limit is low, until the queue is gone */
+		WINDOW_PROBING,	 /* the probe for a clean sample has just been requested */
+	} phase;
 };
 
 enum send_window_gain {
 	GAIN_NORMAL = 150,
-	/* For a flow that mostly carries what another window has let through, so that it does not
-	 * hold those bytes back a second time. */
+	/* For the answer lane. It mostly carries the data of reads, which the initiator's read
+	 * window has already limited. With the same gain, the answer lane would delay that data
+	 * again. */
 	GAIN_LOOSE = 250,
 };
 

@@ -1,4 +1,5 @@
-/* The buffer budget: what all peers together may make a runtime buffer, the buffer_bytes setting.
+/* The buffer budget limits the memory in which a runtime holds data for all of its peers together.
+ * The buffer_bytes setting is its limit.
  *
  * Each peer has a small share of its own, which the budget does not count. So small messages and
  * small replies always go on, whatever other peers hold. Three things are charged to the budget:
@@ -7,8 +8,9 @@
  *  - unsent answers beyond the peer's own share.
  * A request that would add a large charge waits, in its frame, until the budget has room. Peers
  * take turns for that room, so the charges exceed the limit by one message or reply at most.
- * Replies that this side has asked for, or gives later than in the handler, are charged but never
- * wait. */
+ *
+ * Two kinds of reply are charged but never wait: an incoming reply to one of this side's calls, and
+ * an outgoing reply that the application gives after its handler has returned. */
 #ifndef FABRT_PEER_BUDGET_H
 #define FABRT_PEER_BUDGET_H
 

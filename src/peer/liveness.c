@@ -264,9 +264,10 @@ static void on_keepalive(void *owner)
 	probe_all_links(peer);
 }
 
-/* Whether the peer's only link is busy, so that it may have starved the control connection's TCP
- * keepalive. Keepalive fails half a timeout after a cut at the earliest, so a cut link is not busy.
- */
+/* Whether the peer's only link is busy. A busy link can congest the network until the control
+ * connection loses its TCP keepalives, although the peer is alive. A link that has received within
+ * the last half timeout counts as busy: TCP keepalive needs longer than that to fail, so the
+ * network still worked after the keepalives began to be lost. */
 static bool has_busy_link(const struct peer *peer)
 {
 	const struct path *path = peer->paths.frame_paths[0];

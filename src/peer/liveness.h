@@ -3,7 +3,8 @@
  *  - Silence of the peer. While something waits on the peer, a timer ticks. A tick at which nothing
  *    has been heard probes every link, and silence for peer_timeout_ms drops the peer.
  *  - Silence of one link. With several paths, a faster timer checks the links. A link that misses
- *    its echo in three checks, while the peer is known to be alive, is failed.
+ *    its echo in three checks, while the peer is known to be alive, is failed. If a link of the
+ *    peer has lately been congested, eight checks are needed.
  *  - The end of the control connection, which normally means that the peer has left.
  *
  * Probes travel on the links, so an echo shows that both the peer's loop and the data path work.
@@ -34,7 +35,7 @@ struct path_liveness {
 struct liveness {
 	bool heard;	     /* a frame or completion has come since the last tick */
 	bool is_waiting;     /* something waits on the peer, as of the last tick or send task */
-	bool awaits_answers; /* the layers above wait on the peer, for something that is no op */
+	bool awaits_answers; /* a layer above waits for an answer that belongs to no peer op */
 	struct timer tick;
 	uint64_t tick_due, tick_period;
 	uint64_t ticks, link_checks; /* how often each timer has fired */

@@ -5,7 +5,8 @@
  *  - It retires: src/am or src/rma has finished with it, and it can have no further effect.
  * The op is freed once it is both reported and retired. For example, a message that is cancelled
  * after it was sent ends at once, but retires only when the peer answers. Fences and flushes wait
- * until an op is freed, so one that is submitted before a failure is reported sees that failure. */
+ * until an op is freed, so one that is submitted before a failure is reported sees that failure.
+ * A call is the exception: they stop waiting for it when it reaches its handler. */
 #ifndef FABRT_PEER_OP_QUEUE_H
 #define FABRT_PEER_OP_QUEUE_H
 

@@ -20,7 +20,8 @@ void pairing_fill_welcome(const struct rail_set *set, const struct control *cont
 int pairing_get_rails(struct rails *rails, const struct transport *transport,
 		      const struct control *control, const struct handshake *message,
 		      const union ip *bound, struct rail_set **set);
-/* Allocates the reach of each rail of @set. Sets *reach to NULL if all pairs are alike. */
+/* Allocates the reach of each rail of @set. Sets *reach to NULL if the addresses give no reason to
+ * prefer one pair of rails to another. */
 int pairing_get_reach(const struct rail_set *set, const struct control *control,
 		      const struct handshake *message, struct reach **reach);
 

@@ -79,7 +79,7 @@ static struct link_id link_id_of(const struct path *path, uint32_t attempt)
 	return (struct link_id){path->remote_index, path->local_index, attempt};
 }
 
-/* The latest attempt of which this side has no open end. */
+/* The number of the latest attempt whose link this side has closed, or has never opened. */
 static uint32_t closed_locally(const struct path *path)
 {
 	const struct attempts *attempts = &path->attempts;
@@ -156,10 +156,11 @@ static void open_pairs(struct peer *peer, const struct rail_indexes *local,
 	}
 }
 
-/* Keeps two links open, so that the listener can report the failure of one on the other. Each peer
- * starts at a different rail, which spreads the peers' frames over the NICs. Each next pair
- * advances both sides' rails by one. Starting again at pair 0 instead could, with unequal rail
- * counts, repeat a rail. */
+/* Keeps two links open, so that the listener can report the failure of one on the other.
+ *
+ * Both sides' lists of rails are rotated by an amount that differs from peer to peer, which spreads
+ * the peers' frames over the NICs. The lists are rotated before they are paired. So the first two
+ * pairs use different rails on each side, even if one side has more rails than the other. */
 static void open_frame_paths(struct peer *peer)
 {
 	const struct paths *paths = &peer->paths;
@@ -437,8 +438,9 @@ static int create_link(struct path *path, struct conn_request *request, struct l
 
 /* Starts the attempt that @token names: accepts @request or, if that is NULL, connects.
  *
- * The send task may be the caller, and must run no callback. So a failure only closes the link,
- * which must happen before the rail refuses @request, and the rest follows in a later turn. */
+ * The send task may be the caller, and must run no callback. So after a failure this function only
+ * starts to close the link, and a later turn reports the failure. The close cannot wait as well,
+ * because the link must release @request before the rail rejects the request. */
 static void start_attempt(struct path *path, struct conn_request *request, struct link_token *token)
 {
 	struct peer *peer = path->peer;

@@ -98,7 +98,7 @@ struct paths {
 
 	struct rail_set *rails; /* NULL until the handshake has chosen them */
 	unsigned remote_rails;	/* how many rails the peer has; 0 until known */
-	struct reach *reach;	/* by local index; NULL if all pairs of rails are alike */
+	struct reach *reach;	/* by local index; NULL if any rail is taken to reach any other */
 	struct path **by_rail;	/* by local index; chained through next_on_rail */
 	struct list all;
 	unsigned links; /* that have not finished closing */
@@ -155,7 +155,8 @@ void paths_handle_record(struct peer *peer, const struct record *record);
 struct path *path_use(struct peer *peer, unsigned local_index, unsigned remote_index);
 /* Closes the path's link and fails over; or drops the peer, if the path is essential. */
 void path_fail(struct path *path, int status);
-/* The link has refused a post. -EAGAIN schedules a retry; any other error fails the path. */
+/* The link has refused a post. -EAGAIN means that its queue is full, and schedules a retry. -ENOMEM
+ * drops the peer. After any other error the path drains what has arrived, and then fails. */
 void path_post_refused(struct path *path, int status);
 /* Whether this is the only path that can carry frames, so that its failure drops the peer. */
 bool path_is_essential(const struct path *path);

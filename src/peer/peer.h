@@ -60,9 +60,11 @@ struct peer {
 	struct task teardown;
 	unsigned device_copies; /* in progress for this peer; teardown waits for them */
 	bool was_up;
-	bool keeps_rkeys;	   /* the peer may reach this side's memory even after teardown */
-	int status;		   /* why the peer was dropped */
-	char why[ERROR_TEXT_SIZE]; /* that status as text; while up, why the dial fell back */
+	bool keeps_rkeys; /* the peer may reach this side's memory even after teardown */
+	int status;	  /* why the peer was dropped */
+	/* The reason for the drop, as text. Until the drop, it holds the reason why the dial did
+	 * not use the best transport, if there is one. */
+	char why[ERROR_TEXT_SIZE];
 	char address[ADDRESS_TEXT_SIZE];
 };
 

@@ -34,7 +34,7 @@ static bool window_is_measured(struct rma_path *rma)
 		bool is_fixed = path->peer->paths.is_multipath &&
 				path->rail->caps->reads_delay_frames &&
 				path->rail->ops->progress(path->link, &progress) &&
-				progress.min_round_trip < LONG_ROUND_TRIP / 4;
+				progress.min_round_trip < SHORT_ROUND_TRIP;
 		rma->window_kind = is_fixed ? WINDOW_FIXED : WINDOW_MEASURED;
 	}
 	return rma->window_kind == WINDOW_MEASURED;

@@ -16,8 +16,11 @@
  * stay below this. */
 #define MAX_TARGET_COPY_BYTES (2 * STAGING_BUFFER_SIZE)
 
-/* From this round-trip time on, a large read may be emulated. See would_starve_frames. */
+/* A link is long from this round-trip time on, and its large reads may then be emulated. See
+ * would_starve_frames. */
 #define LONG_ROUND_TRIP MILLISECOND
+/* Below this round-trip time a link is short: the CPU limits its rate, and not its send window. */
+#define SHORT_ROUND_TRIP (LONG_ROUND_TRIP / 4)
 
 /* rt->rma */
 struct rma {

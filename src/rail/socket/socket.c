@@ -275,8 +275,9 @@ static void read_stream(struct socket_link *link)
 
 /* ---- Coming up ---- */
 
-/* `up` runs application callbacks, so the time slice applies. A deferred task would wait behind
- * every queued handler, and the peer's probes get no echo until `up` has run. */
+/* Queues the link for the rail's poller, which reports the `up` event. That event runs application
+ * callbacks, so it must wait for a time slice. It is not a deferred task, because that would wait
+ * behind every queued handler, and this side echoes no probe until the link is up. */
 static void queue_up(struct socket_link *link)
 {
 	if (link->state < SOCKET_UP && !list_linked(&link->coming_up))

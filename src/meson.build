@@ -104,7 +104,7 @@ private_include = include_directories('.')
 hwloc_dep = dependency('hwloc', version: '>=2.5')
 sodium_dep = dependency('libsodium')
 fabric_dep = dependency('libfabric', version: '>=1.17')
-uring_dep = dependency('liburing', version: '>=2.2')
+uring_dep = dependency('liburing', version: '>=2.3')
 library_deps = [fabric_dep, uring_dep, hwloc_dep, sodium_dep, threads_dep]
 
 # A vendor's libfabric, as in /opt, must not give way to the system's once fabrt is installed.

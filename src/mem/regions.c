@@ -46,7 +46,6 @@ static int new_mem(struct regions *regions, uint8_t *addr, size_t len, struct de
 			table_remove(&regions->mems, mem);
 		return fail(-ENOMEM, "no memory for another region or window");
 	}
-	op_accept(op, &(fabrt_op_t){0});
 	*mem = (struct mem){.key.mem = table_id(mem),
 			    .addr = addr,
 			    .len = len,

@@ -33,6 +33,16 @@ void survey_unusable(const struct survey *survey, const struct offer *offer, int
 						.endpoint = endpoint_name(offer)});
 }
 
+void survey_unusable_nic(const struct survey *survey, const struct nic_label *nic, int status)
+{
+	struct pci_text address = pci_format(nic->pci);
+	survey_report(survey, (fabrt_finding_t){.kind = FABRT_FOUND_NIC,
+						.status = status,
+						.detail = error_text(),
+						.name = nic->name,
+						.pci = address.text});
+}
+
 /* A transport without NICs of its own is tried on loopback, which other hosts cannot reach. */
 static void try_rail(struct loop *loop, const struct transport *transport, unsigned nic,
 		     struct trial *trial)

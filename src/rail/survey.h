@@ -21,6 +21,8 @@ struct nic_label {
 void survey_report(const struct survey *survey, fabrt_finding_t finding);
 /* Reports a provider that cannot be used, with error_text() as the reason. */
 void survey_unusable(const struct survey *survey, const struct offer *offer, int status);
+/* Likewise for a NIC of the transport that was reported last. */
+void survey_unusable_nic(const struct survey *survey, const struct nic_label *nic, int status);
 /* Tries a transport, and reports it and then its @count NICs. @count may be 0. */
 void survey_transport(const struct survey *survey, const struct transport *transport,
 		      const struct nic_label *nics, unsigned count);

@@ -63,6 +63,8 @@ struct loop {
 	struct timers timers;
 	struct list pollers, tasks, send_tasks;
 	struct table ops;      /* every struct op, by ticket */
+	size_t op_count;       /* how many of them the application has submitted */
+	size_t wait_count;     /* how many of those wait for a timer or an fd */
 	struct list listeners; /* the application's event listeners */
 	struct spin spin;
 	uint64_t now;		  /* when this turn began, or last caught up */
@@ -116,6 +118,12 @@ static inline bool loop_inherited(const struct loop *loop)
 static inline bool loop_has_time(const struct loop *loop)
 {
 	return clock_coarse() < loop->slice_end;
+}
+
+/* Whether an operation is outstanding that may need an answer from a peer. */
+static inline bool loop_awaits_peers(const struct loop *loop)
+{
+	return loop->op_count > loop->wait_count;
 }
 
 /* Makes a host loop step soon. Call it after creating work outside a turn. */

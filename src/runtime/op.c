@@ -34,7 +34,10 @@ struct op *op_new(struct loop *loop, const struct op_type *type, void (*report)(
 	}
 	op->type = type;
 	op->loop = loop;
+	op->done = NULL;
+	op->arg = NULL;
 	op->status = 0;
+	op->accepted = false;
 	op->ended = false;
 	op->reported = false;
 	task_init(&op->report, report);
@@ -44,6 +47,8 @@ struct op *op_new(struct loop *loop, const struct op_type *type, void (*report)(
 
 void op_accept(struct op *op, const fabrt_op_t *options)
 {
+	op->accepted = true;
+	op->loop->op_count++;
 	op->done = options->done;
 	op->arg = options->arg;
 	if (options->ticket)
@@ -65,6 +70,7 @@ void op_end(struct op *op, int status)
 void op_free(struct op *op)
 {
 	loop_timer_stop(op->loop, &op->timeout);
+	op->loop->op_count -= op->accepted;
 	table_remove(&op->loop->ops, op);
 }
 

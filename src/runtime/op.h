@@ -34,6 +34,7 @@ struct op {
 	void *arg;
 	struct task report; /* runs the callback */
 	int status;
+	bool accepted; /* op_accept has counted the op in loop->op_count */
 	bool ended;    /* the status is final, and `report` is queued or has run */
 	bool reported; /* the ticket is stale, even if the op is not freed yet */
 	struct timer timeout;

@@ -44,9 +44,9 @@ struct settings {
 	char secret[SETTING_TEXT_SIZE + 8];
 	char secret_file[SETTING_TEXT_SIZE];
 	uint64_t endpoint, rma, mem_kind, reactor, log;
-	uint64_t rails, rail_port; /* 0: not set */
+	uint64_t rails, rail_port, vni; /* 0: not set */
 	uint64_t reuse_port, allow_anyone;
-	uint64_t spin_us, peer_timeout_ms;
+	uint64_t spin_us, max_poll_us, peer_timeout_ms;
 	uint64_t queue_ops, queue_bytes, buffer_bytes, max_requests, max_peers;
 
 	bool has_secret;

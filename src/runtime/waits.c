@@ -27,6 +27,7 @@ static void end_wait(struct op *op, int status)
 static void report_wait(struct task *task)
 {
 	struct wait *wait = container_of(task, struct wait, op.report);
+	wait->op.loop->wait_count--;
 	op_report_alone(&wait->op, (unsigned short)wait->events);
 }
 
@@ -57,6 +58,12 @@ static struct wait *new_wait(struct loop *loop, const struct op_type *type)
 	return wait;
 }
 
+static void accept_wait(struct wait *wait, const fabrt_op_t *options)
+{
+	wait->op.loop->wait_count++;
+	op_accept(&wait->op, options);
+}
+
 int wait_after(struct loop *loop, uint64_t microseconds, const fabrt_op_t *options)
 {
 	static const struct op_type type = {"timer", end_wait};
@@ -64,7 +71,7 @@ int wait_after(struct loop *loop, uint64_t microseconds, const fabrt_op_t *optio
 	if (!wait)
 		return -ENOMEM;
 	loop_timer(loop, &wait->delay, min_u64(microseconds, NEVER / MICROSECOND) * MICROSECOND);
-	op_accept(&wait->op, options);
+	accept_wait(wait, options);
 	return 0;
 }
 
@@ -86,7 +93,7 @@ int wait_ready(struct loop *loop, int fd, short events, const fabrt_op_t *option
 	if (rc < 0)
 		op_free(&wait->op);
 	else
-		op_accept(&wait->op, options);
+		accept_wait(wait, options);
 	return rc;
 }
 

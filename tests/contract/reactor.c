@@ -165,7 +165,8 @@ static void host_detect_death(void)
 
 	in_case("the peer's death");
 	assert_ok(host_await(start_flush()));
-	host_turn_until_quiet();
+	if (!rails_are_polled()) /* A polled rail is never quiet while a call is outstanding. */
+		host_turn_until_quiet();
 	target_kill(pair.target);
 	assert_status(host_await(held), -ECONNRESET);
 }
@@ -242,16 +243,6 @@ Scenario(reactor, falls_back_to_epoll_where_io_uring_is_forbidden)
 	assert_echoes(pair.rt, pair.peer);
 	assert_ok(write_now(data, LARGE, pair.key, 0));
 	assert_bytes(pair.target_memory, data, LARGE);
-}
-
-static uint64_t cpu_time_us(pid_t pid)
-{
-	struct timespec used;
-	clockid_t clock;
-
-	assert_ok(clock_getcpuclockid(pid, &clock));
-	assert_ok(clock_gettime(clock, &used));
-	return (uint64_t)used.tv_sec * 1000000 + (uint64_t)used.tv_nsec / 1000;
 }
 
 static uint64_t times_slept(pid_t pid)

@@ -50,7 +50,10 @@ static void assert_long_batches_save_doorbells(unsigned rails)
 	for (unsigned rail = 0; rail < rails; rail++) {
 		assert_equal(local_nic[rail].max_batch, 16);
 		assert_equal(rail_counter(rail, "posts"), local_nic[rail].posts);
-		assert_equal(rail_counter(rail, "doorbells"), local_nic[rail].doorbells);
+		/* The real verbs provider ignores FI_MORE, and the counter says so. */
+		assert_equal(rail_counter(rail, "doorbells"), profile_is("verbs")
+								      ? local_nic[rail].posts
+								      : local_nic[rail].doorbells);
 	}
 	runtime_close(pair.rt);
 }

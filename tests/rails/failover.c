@@ -136,3 +136,18 @@ Scenario(failover, a_stopped_peer_is_no_rails_failure)
 	open_with_traffic(3);
 	assert_stop_is_no_rails_failure();
 }
+
+Scenario(failover, the_log_has_the_providers_own_reason_for_a_failed_post)
+{
+	struct capture capture;
+
+	rig_prepare(2, "log=warn", 2, "");
+	pair.peer = connect_now(pair.rt, pair.target->address);
+	warm_up();
+	capture = capture_begin();
+	local_nic[0].failing = true;
+	assert_moves_data();
+	await_rail_down(0);
+	assert_says(capture_end(capture),
+		    text_new("the provider's error is %d: the NIC reports", 7000 + EIO));
+}

@@ -6,9 +6,9 @@ rails_tools = static_library('rails_tools',
 )
 
 rails = executable('rails', 'cables.c', 'discovery.c', 'lists.c', 'spread.c', 'tcp.c',
-  'stuck.c', 'queues.c',
+  'stuck.c', 'queues.c', 'nics.c', 'polling.c', 'providers.c',
   link_with: rails_tools,
-  dependencies: harness_dep,
+  dependencies: [harness_dep, bare_libfabric],
 )
 
 # These scenarios run under the profile that STRICT_PROFILE names.

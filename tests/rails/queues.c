@@ -1,10 +1,11 @@
-/* How much of a NIC's queues a link uses when its window of frames is wide. */
+/* How large a NIC's queues are, and how much of them a link uses. */
 #include "rails.h"
 
 enum {
 	QUEUE = 512,
 	IDLE_RECEIVES = 16,
 	ASSURED_SENDS = 32,
+	CQ_ENTRY_SIZE = 64,
 };
 
 /* The NIC's delay stands for a round trip, which widens the window. */
@@ -55,4 +56,52 @@ Scenario(queues, a_stopped_peer_gets_at_most_half_of_a_shared_queue)
 		target_resume(pair.target);
 		assert_ends(wrote, 0);
 	} while (posts <= ASSURED_SENDS);
+}
+
+Scenario(queues, finding_the_size_of_the_completion_queue_leaks_no_fd)
+{
+	size_t fds;
+
+	use_profile("verbs");
+	set_knob("STRICT_MAX_CQ", 32767);
+	local_nic = nics_new(2);
+	runtime_close(runtime_open(on_profile("")));
+	fds = count_fds("");
+	pair.rt = runtime_open(on_profile(""));
+	assert_equal(local_nic->cq_bytes, 32768 * CQ_ENTRY_SIZE);
+	runtime_close(pair.rt);
+	assert_equal(count_fds(""), fds);
+}
+
+Scenario(queues, the_completion_queue_leaves_most_of_scarce_pinned_memory_free)
+{
+	use_profile("verbs");
+	local_nic = nics_new(1);
+	runtime_open(on_profile(""));
+	assert_equal(local_nic->cq_bytes, 8 * MIB);
+
+	set_knob("STRICT_CQ_MEMORY", 7 * MIB);
+	local_nic = nics_new(1);
+	runtime_open(on_profile(""));
+	assert_equal(local_nic->cq_bytes, 256 * KIB);
+}
+
+/* Five receive queues of this size would take all of the completion queue's credits. */
+Scenario(queues, links_can_send_however_long_their_receive_queues_are)
+{
+	use_profile("verbs");
+	set_knob("STRICT_MAX_CQ", 255);
+	set_knob("STRICT_QUEUE", 51);
+	rig_open(1, 1, "");
+	for (int peers = 1; peers < 8; peers++)
+		assert_echoes(pair.rt, connect_now(pair.rt, pair.target->address));
+}
+
+Scenario(queues, efa_gets_far_fewer_slots_than_it_offers)
+{
+	use_profile("efa");
+	set_knob("STRICT_QUEUE", 8192);
+	rig_open(1, 1, "");
+	assert_equal(local_nic->queue_slots, 2 * 1024);
+	assert_moves_data();
 }

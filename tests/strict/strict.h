@@ -43,6 +43,10 @@ struct strict_nic {
 
 	_Atomic uint64_t receives; /* that were posted, less those that a send has used */
 
+	_Atomic uint64_t cq_reads;
+	_Atomic uint64_t cq_bytes;    /* of the memory that the open CQs have pinned */
+	_Atomic uint64_t queue_slots; /* in both queues of the endpoint that was opened last */
+
 	_Atomic uint64_t regions; /* MRs that are open now */
 	_Atomic uint64_t dmabufs; /* MRs that were made with FI_MR_DMABUF */
 };

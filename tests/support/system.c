@@ -14,6 +14,7 @@
 #include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -125,6 +126,16 @@ size_t count_fds(const char *text)
 	}
 	closedir(fds);
 	return count;
+}
+
+uint64_t cpu_time_us(pid_t pid)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	assert_ok(clock_getcpuclockid(pid, &clock));
+	assert_ok(clock_gettime(clock, &used));
+	return (uint64_t)used.tv_sec * 1000000 + (uint64_t)used.tv_nsec / 1000;
 }
 
 size_t remove_shm_files(pid_t pid)

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 bool io_uring_is_allowed(void);
@@ -27,6 +28,9 @@ int loopback_socket(int type, int *port);
 
 /* Counts this process's fds whose link in /proc/self/fd contains `text`. */
 size_t count_fds(const char *text);
+
+/* The CPU time that all threads of a process have used. */
+uint64_t cpu_time_us(pid_t pid);
 
 /* Removes the files that the shm provider has left for a process, and returns their number. */
 size_t remove_shm_files(pid_t pid);

@@ -33,6 +33,18 @@ struct abi_mr_dmabuf {
 	uintptr_t base_addr; /* the address of the dmabuf's first byte */
 };
 
+/* The start of struct cxip_nic_attr, 1.21, which is the prov_attr of a cxi NIC. */
+struct abi_cxi_nic_attr {
+	uint32_t version;
+	unsigned address, default_service, default_vni;
+};
+
+/* struct cxi_auth_key, 1.21 */
+struct abi_cxi_auth_key {
+	uint32_t service;
+	uint16_t vni;
+};
+
 /* With zeroed room for the fields that libfabric has added since 1.19, and may read. */
 struct abi_mr_attr {
 	struct fi_mr_attr attr;

@@ -9,6 +9,7 @@
 #include "rail/fabric/memory.h"
 #include "rail/fabric/packets.h"
 #include "rail/fabric/progress.h"
+#include "rail/fabric/rdma_cm.h"
 #include "rail/fabric/tcp_faults.h"
 #include "rail/fabric/tcp_guard.h"
 #include "rail/fabric/tcp_sockets.h"
@@ -104,6 +105,10 @@ static int open_endpoint(struct fabric *fabric, struct msg_link *link, struct fi
 	/* verbs copies a small write with the CPU, even from a dmabuf that has no address. */
 	if (fabric->caps.reaches_devices)
 		info->tx_attr->inject_size = 0;
+	/* The rail counts the queue's entries itself. The provider takes no credits for an endpoint
+	 * that claims several receive contexts, and ignores the number otherwise. */
+	if (fi_version() < fabric->provider->shares_cq_from)
+		info->ep_attr->rx_ctx_cnt = 2;
 	link->fd_guess = link->request ? link->request->fd_guess : fabric_next_fd(fabric);
 	struct fid_ep *ep;
 	errno = 0; /* see fabric_fail */
@@ -167,6 +172,7 @@ static int new_link(struct rail *rail, struct conn_request *request, struct link
 		return rc;
 	}
 	msg_rail_of(rail)->links++;
+	fabric->open_links++;
 	*made = &link->base.link;
 	return 0;
 }
@@ -217,12 +223,12 @@ static int accept_link(struct msg_rail *rail, struct msg_link *link, const uint8
 	return rc < 0 ? fabric_fail(rc, "start a link") : 0;
 }
 
-static int connect_link(struct msg_rail *rail, struct msg_link *link, const struct rail_name *to,
-			const uint8_t *token, size_t len)
+static int connect_link(struct link *base, const struct rail_name *to, const uint8_t *token,
+			size_t len)
 {
-	int rc = fabric_check_name(&rail->base, to);
-	if (rc == 0 && !link->base.ep)
-		rc = open_endpoint_to(&rail->base, link, to);
+	struct msg_rail *rail = msg_rail_of(base->rail);
+	struct msg_link *link = msg_link_of(base);
+	int rc = link->base.ep ? 0 : open_endpoint_to(&rail->base, link, to);
 	if (rc == 0)
 		rc = post_receives(&rail->base, link);
 	if (rc < 0 || !link->base.ep)
@@ -239,8 +245,10 @@ static int start_link(struct link *base, const struct rail_name *to, const uint8
 {
 	struct msg_rail *rail = msg_rail_of(base->rail);
 	struct msg_link *link = msg_link_of(base);
-	return link->request ? accept_link(rail, link, token, len)
-			     : connect_link(rail, link, to, token, len);
+	if (link->request)
+		return accept_link(rail, link, token, len);
+	int rc = fabric_check_name(&rail->base, to);
+	return rc < 0 ? rc : rdma_cm_connect(&link->base, to, token, len, connect_link);
 }
 
 /* ---- Closing a link ---- */
@@ -413,7 +421,8 @@ static bool poll_rail(struct poller *poller)
 static bool arm_rail(struct poller *poller)
 {
 	struct msg_rail *rail = container_of(poller, struct msg_rail, base.poller);
-	if (rail->eq_due != 0 && !rail->eq_armed && may_accept(rail)) {
+	if (rail->eq_due != 0 && !rail->eq_armed && !rail->base.caps.is_polled &&
+	    may_accept(rail)) {
 		errno = 0; /* see read_event */
 		rail->eq_armed = progress_may_wait(&rail->base, &rail->base.eq->fid);
 		tcp_guard_track(&rail->guard);
@@ -439,8 +448,8 @@ static int open_listener(struct fabric *fabric, struct fi_info *info)
 	rc = rc < 0 ? fabric_fail(rc, "listen for links")
 		    : fabric_read_name(fabric, &rail->listener->fid);
 	if (rc == 0 && fabric->provider->uses_sockets)
-		rc = tcp_guard_start(&rail->guard, &rail->eq_watch, fd_guess,
-				     provider_min_request_size(fabric->provider));
+		rc = tcp_guard_start(&rail->guard, fabric->caps.is_polled ? NULL : &rail->eq_watch,
+				     fd_guess, provider_min_request_size(fabric->provider));
 	if (rc < 0)
 		CLOSE_IF_OPEN(rail->listener);
 	return rc;
@@ -463,14 +472,16 @@ static void close_rail(struct rail *base)
 	heap_free(rail);
 }
 
+/* A polled rail polls its event queue too. */
 static int open_eq(struct msg_rail *rail)
 {
 	struct fabric *fabric = &rail->base;
-	struct fi_eq_attr attr = {.wait_obj = FI_WAIT_FD};
+	bool is_polled = fabric->caps.is_polled;
+	struct fi_eq_attr attr = {.wait_obj = is_polled ? FI_WAIT_NONE : FI_WAIT_FD};
 	rail->eq_watch.ready = on_eq_ready;
 	int rc = fi_eq_open(fabric->fabric, &attr, &fabric->eq, NULL);
 	if (rc == 0)
-		return progress_watch(fabric, &fabric->eq->fid, &rail->eq_watch);
+		return is_polled ? 0 : progress_watch(fabric, &fabric->eq->fid, &rail->eq_watch);
 	fabric->eq = NULL;
 	return fabric_fail(rc, "open an event queue");
 }

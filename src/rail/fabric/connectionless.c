@@ -10,6 +10,7 @@
 #include "rail/fabric/memory.h"
 #include "rail/fabric/packets.h"
 #include "rail/fabric/progress.h"
+#include "rail/fabric/rdma_cm.h"
 #include "rail/fabric/tcp_guard.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
@@ -126,13 +127,20 @@ static void require_peer_to_peer(struct fid *ep)
 	fi_setopt(ep, FI_OPT_ENDPOINT, ABI_OPT_CUDA_API_PERMITTED, &(bool){false}, sizeof(bool));
 }
 
+static int fail_endpoint(const struct fabric *fabric, int rc)
+{
+	const char *advice = fabric->provider->invalid_endpoint_advice;
+	rc = fabric_fail(rc, "open an endpoint");
+	return rc == -EINVAL && advice ? fail(rc, "%s: %s", error_text(), advice) : rc;
+}
+
 static int enable_endpoint(struct rdm_rail *rail, struct fi_info *info)
 {
 	struct fabric *fabric = &rail->base;
 	struct fid_ep *ep;
 	int rc = fi_endpoint(fabric->domain, info, &ep, NULL);
 	if (rc < 0)
-		return fabric_fail(rc, "open an endpoint");
+		return fail_endpoint(fabric, rc);
 	fabric->shared_ep = ep;
 	rc = fi_ep_bind(ep, &fabric->cq->fid, FI_TRANSMIT | FI_RECV);
 	if (rc == 0)
@@ -143,7 +151,7 @@ static int enable_endpoint(struct rdm_rail *rail, struct fi_info *info)
 		require_peer_to_peer(&ep->fid);
 	if (rc == 0)
 		rc = fi_enable(ep);
-	return rc < 0 ? fabric_fail(rc, "open an endpoint") : 0;
+	return rc < 0 ? fail_endpoint(fabric, rc) : 0;
 }
 
 /* Ends every post of every link. Does nothing if the endpoint is not open. */
@@ -226,6 +234,7 @@ static int new_link(struct rail *base, struct conn_request *request, struct link
 	entropy_take(&rail->base.loop->entropy, &id, sizeof id);
 	ranges_add(&rail->links, &link->id, id, id);
 	link->is_listed = true;
+	rail->base.open_links++;
 	*made = &link->base.link;
 	return 0;
 }
@@ -241,35 +250,51 @@ static int send_datagram(struct rdm_link *link, struct datagram *datagram)
 	return 0;
 }
 
+static int send_first(struct rdm_link *link, const struct rail_name *to, struct datagram *datagram)
+{
+	int rc = av_acquire(&rdm_rail_of(link->base.link.rail)->av, to, &link->address);
+	if (rc < 0)
+		return rc;
+	link->base.to = link->address->addr;
+	return send_datagram(link, datagram);
+}
+
+static int accept_link(struct rdm_rail *rail, struct rdm_link *link, const uint8_t *token,
+		       size_t len)
+{
+	struct rdm_request *request = link->request;
+	link->request = NULL;
+	link->remote_id = request->remote_id;
+	rail_scope_name(&rail->base.rail, &request->name);
+	tcp_guard_reset_lowat_soon(&rail->guard);
+	struct datagram datagram = {
+		.type = DATAGRAM_ACCEPT, .to = link->remote_id, .data = token, .len = len};
+	int rc = send_first(link, &request->name, &datagram);
+	if (rc == 0)
+		request->accepted = &link->base.link;
+	return rc;
+}
+
+static int connect_link(struct link *base, const struct rail_name *to, const uint8_t *token,
+			size_t len)
+{
+	struct datagram datagram = {.type = DATAGRAM_REQUEST,
+				    .name = base->rail->name.bytes,
+				    .name_len = base->rail->name.len,
+				    .data = token,
+				    .len = len};
+	return send_first(rdm_link_of(fabric_link_of(base)), to, &datagram);
+}
+
 static int start_link(struct link *base, const struct rail_name *to, const uint8_t *token,
 		      size_t len)
 {
 	struct rdm_rail *rail = rdm_rail_of(base->rail);
 	struct rdm_link *link = rdm_link_of(fabric_link_of(base));
-	struct rdm_request *request = link->request;
-	link->request = NULL;
-	struct datagram datagram = {.type = DATAGRAM_ACCEPT, .data = token, .len = len};
-	int rc = 0;
-	if (request) {
-		datagram.to = link->remote_id = request->remote_id;
-		rail_scope_name(base->rail, &request->name);
-		to = &request->name;
-		tcp_guard_reset_lowat_soon(&rail->guard);
-	} else {
-		datagram.type = DATAGRAM_REQUEST;
-		datagram.name = base->rail->name.bytes;
-		datagram.name_len = base->rail->name.len;
-		rc = fabric_check_name(&rail->base, to);
-	}
-	if (rc == 0)
-		rc = av_acquire(&rail->av, to, &link->address);
-	if (rc < 0)
-		return rc;
-	link->base.to = link->address->addr;
-	rc = send_datagram(link, &datagram);
-	if (rc == 0 && request)
-		request->accepted = base;
-	return rc;
+	if (link->request)
+		return accept_link(rail, link, token, len);
+	int rc = fabric_check_name(&rail->base, to);
+	return rc < 0 ? rc : rdma_cm_connect(&link->base, to, token, len, connect_link);
 }
 
 /* ---- Closing a link ---- */

@@ -5,22 +5,19 @@
 #include "rail/fabric/fabric.h"
 #include "rail/fabric/interfaces.h"
 #include "rail/fabric/location.h"
+#include "rail/fabric/nics.h"
 #include "rail/reach.h"
 #include "rail/survey.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
-
-struct nics {
-	unsigned count;
-	const struct fi_info *at[MAX_RAILS];
-};
+#include "wire/datagram.h"
 
 /* The private state of a transport. */
 struct found {
 	struct query query;
 	struct fi_info *list;
-	struct nics nics; /* these point into @list */
+	struct nics nics, left_out; /* these point into @list */
 	struct rail_addresses addresses;
 };
 
@@ -30,136 +27,6 @@ struct survey_state {
 	uint64_t rows_tried; /* one bit for each row of the provider table */
 };
 
-/* ---- Picking NICs from fi_getinfo's list, in which each appears many times ---- */
-
-/* A fabric that has its own row, such as efa-direct, belongs to that row only. */
-static bool belongs_to(const struct provider *provider, const struct fi_info *info)
-{
-	const struct provider *row;
-	for (size_t i = 0; (row = provider_at(i)); i++)
-		if (row->base_name && strcmp(row->name, info->fabric_attr->name) == 0)
-			return row == provider;
-	return !provider->base_name;
-}
-
-/* Whether endpoints opened from @info and from @model could communicate, given IP addresses of the
- * same family. */
-static bool is_compatible(const struct provider *provider, const struct fi_info *info,
-			  const struct fi_info *model)
-{
-	return belongs_to(provider, info) &&
-	       (info->addr_format == model->addr_format ||
-		(info_uses_ip(info) && info_uses_ip(model))) &&
-	       info->ep_attr->protocol == model->ep_attr->protocol &&
-	       strcmp(info->fabric_attr->prov_name, model->fabric_attr->prov_name) == 0;
-}
-
-static bool equals(const char *text, const char *word, size_t len)
-{
-	return text && strlen(text) == len && strncmp(text, word, len) == 0;
-}
-
-/* Matches the domain's name or the device's. They differ on efa, which adds a suffix. */
-static bool is_named(const struct fi_info *info, const char *name, size_t len)
-{
-	return equals(info->domain_attr->name, name, len) ||
-	       (info->nic && info->nic->device_attr &&
-		equals(info->nic->device_attr->name, name, len));
-}
-
-static bool has_nic(const struct nics *nics, const struct fi_info *info)
-{
-	for (unsigned i = 0; i < nics->count; i++)
-		if (strcmp(nics->at[i]->domain_attr->name, info->domain_attr->name) == 0)
-			return true;
-	return false;
-}
-
-static bool has_format(const struct fi_info *info, uint32_t format)
-{
-	return format == FI_FORMAT_UNSPEC || info->addr_format == format;
-}
-
-static void pick_all(const struct provider *provider, const struct fi_info *list,
-		     const struct fi_info *model, uint32_t format, struct nics *nics)
-{
-	nics->count = 0;
-	for (const struct fi_info *info = list; info && nics->count < MAX_RAILS; info = info->next)
-		if (is_compatible(provider, info, model) && has_format(info, format) &&
-		    !has_nic(nics, info))
-			nics->at[nics->count++] = info;
-}
-
-static int fail_unknown(const struct nics *all, const char *name, size_t len)
-{
-	char known[160] = "";
-	for (size_t i = 0, used = 0; i < all->count && used < sizeof known; i++)
-		used += (size_t)snprintf(known + used, sizeof known - used, "%s%s", i ? "+" : "",
-					 all->at[i]->domain_attr->name);
-	return fail(-ENODEV, "nics names '%.*s', which is down or does not exist: the NICs are %s",
-		    (int)min_u64(len, 64), name, known);
-}
-
-static int pick_named(const struct nics *all, const char *wanted, struct nics *nics)
-{
-	nics->count = 0;
-	for (const char *name = wanted;; name++) {
-		size_t len = strcspn(name, "+");
-		if (len == 0)
-			return fail(-EINVAL, "nics must be names joined by +, as in eth0+eth1");
-		unsigned i = 0;
-		while (i < all->count && !is_named(all->at[i], name, len))
-			i++;
-		if (i == all->count)
-			return fail_unknown(all, name, len);
-		if (has_nic(nics, all->at[i]))
-			return fail(
-				-EINVAL,
-				"nics names '%.*s' twice: for several rails on a NIC, set rails",
-				(int)len, name);
-		nics->at[nics->count++] = all->at[i];
-		name += len;
-		if (!*name)
-			return 0;
-	}
-}
-
-static int pick_compatible(const struct provider *provider, const struct fi_info *list,
-			   const struct fi_info *model, uint32_t format, const char *wanted,
-			   struct nics *nics)
-{
-	struct nics all;
-	pick_all(provider, list, model, format, *wanted ? &all : nics);
-	return *wanted ? pick_named(&all, wanted, nics) : 0;
-}
-
-/* Returns the first fi_info with addresses of @format, or of any for FI_FORMAT_UNSPEC. */
-static const struct fi_info *find_model(const struct provider *provider, const struct fi_info *list,
-					uint32_t format)
-{
-	while (list && !(belongs_to(provider, list) && has_format(list, format)))
-		list = list->next;
-	return list;
-}
-
-/* Picks one fi_info for each NIC that the nics setting, @wanted, names; or for every NIC if it is
- * empty. Returns -ENODEV if a NIC is missing. These give the NICs' default addresses. A peer of
- * wire version 1 uses no others, so the order of the families is fixed here and not left to the
- * provider. */
-static int pick_nics(const struct provider *provider, const struct fi_info *list,
-		     const char *wanted, struct nics *nics)
-{
-	static const uint32_t formats[] = {FI_SOCKADDR_IN, FI_SOCKADDR_IN6, FI_FORMAT_UNSPEC};
-	int rc = fail(-ENODEV, "libfabric has no NIC for provider '%s'",
-		      provider->name ? provider->name : list->fabric_attr->prov_name);
-	for (size_t i = 0; i < COUNT_OF(formats) && rc == -ENODEV; i++) {
-		const struct fi_info *model = find_model(provider, list, formats[i]);
-		if (model)
-			rc = pick_compatible(provider, list, model, formats[i], wanted, nics);
-	}
-	return rc;
-}
-
 /* ---- The NICs' addresses ---- */
 
 static union ip address_of(const struct fi_info *info)
@@ -167,15 +34,10 @@ static union ip address_of(const struct fi_info *info)
 	return ip_from_bytes(info->src_addr, info->src_addrlen);
 }
 
-static bool has_address(const struct fi_info *info)
-{
-	return info_uses_ip(info) && info->src_addr;
-}
-
 static bool is_on_nic(const struct found *found, const struct fi_info *info, unsigned nic)
 {
 	const struct fi_info *model = found->nics.at[nic];
-	return has_address(info) && is_compatible(found->query.provider, info, model) &&
+	return info_has_ip(info) && nics_are_compatible(found->query.provider, info, model) &&
 	       strcmp(info->domain_attr->name, model->domain_attr->name) == 0;
 }
 
@@ -208,7 +70,7 @@ static void add_address(struct rail_addresses *list, unsigned nic, const struct 
 static const struct rail_addresses *list_addresses(struct found *found)
 {
 	for (unsigned nic = 0; nic < found->nics.count; nic++) {
-		if (!has_address(found->nics.at[nic]))
+		if (!info_has_ip(found->nics.at[nic]))
 			return NULL;
 		add_address(&found->addresses, nic, found->nics.at[nic]);
 	}
@@ -246,6 +108,19 @@ static void warn_of_shared_routes(const struct found *found, const struct settin
 
 /* ---- The transport for one row of the provider table ---- */
 
+/* A send that is not eager completes only when the receiver has fetched it. */
+static void warn_of_small_eager_size(const struct provider *provider,
+				     const struct settings *settings)
+{
+	size_t needed = provider->caps.max_frame + DATAGRAM_PREFIX_SIZE;
+	if (fi_version() < provider->frames_are_eager_from &&
+	    provider_variable(provider->eager_size_variable) < needed)
+		log_line(settings, LOG_WARN,
+			 "with this libfabric, a peer that stalls and dies keeps slots of %s's "
+			 "transmit queue for good: set %s=%zu",
+			 provider->name, provider->eager_size_variable, needed);
+}
+
 static void forget(struct transport *transport)
 {
 	struct found *found = transport->found;
@@ -279,7 +154,7 @@ static int find_nics(struct found *found, const char *wanted)
 	int rc = provider_query(&found->query, NULL, &list);
 	found->list = list;
 	if (rc == 0)
-		rc = pick_nics(found->query.provider, list, wanted, &found->nics);
+		rc = nics_pick(found->query.provider, list, wanted, &found->nics);
 	if (rc != -ENODEV || !found->query.wants_rma)
 		return rc;
 	fi_freeinfo(list);
@@ -292,9 +167,18 @@ static int find_nics(struct found *found, const char *wanted)
  * a provider would use the external interface, whichever one the peer came through. */
 static bool follows_control(const struct found *found, const struct settings *settings)
 {
-	const struct provider *provider = found->query.provider;
-	return !settings->nics[0] && info_uses_ip(found->nics.at[0]) &&
-	       (provider->uses_sockets || !provider->name);
+	return found->query.provider->follows_control && !settings->nics[0] &&
+	       info_uses_ip(found->nics.at[0]);
+}
+
+static void note_left_out(struct found *found, const struct settings *settings)
+{
+	nics_list_left_out(found->query.provider, found->list, &found->nics, &found->left_out);
+	for (unsigned i = 0; i < found->left_out.count; i++) {
+		const struct fi_info *nic = found->left_out.at[i];
+		log_line(settings, LOG_WARN, "passing over %s, which %s", location_device_name(nic),
+			 nics_why_left_out(found->list, &found->nics, nic));
+	}
 }
 
 static int find_transport(const struct settings *settings, const struct query *query,
@@ -323,6 +207,9 @@ static int find_transport(const struct settings *settings, const struct query *q
 					 interfaces_ipv6_accepts_ipv4();
 	if (transport->addresses && provider->uses_sockets)
 		warn_of_shared_routes(found, settings);
+	if (!settings->nics[0])
+		note_left_out(found, settings);
+	warn_of_small_eager_size(provider, settings);
 	return 0;
 }
 
@@ -358,12 +245,20 @@ static void report_row(struct survey_state *state, const struct provider *provid
 		report_unusable(state->survey, provider, status);
 		return;
 	}
-	const struct nics *nics = &((const struct found *)transport->found)->nics;
+	const struct found *found = transport->found;
+	const struct nics *nics = &found->nics;
 	struct nic_label labels[MAX_RAILS];
 	for (unsigned i = 0; i < nics->count; i++)
 		labels[i] = (struct nic_label){location_device_name(nics->at[i]),
 					       location_of(nics->at[i], "/sys")};
 	survey_transport(state->survey, transport, labels, nics->count);
+	for (unsigned i = 0; i < found->left_out.count; i++) {
+		const struct fi_info *nic = found->left_out.at[i];
+		struct nic_label label = {location_device_name(nic), location_of(nic, "/sys")};
+		survey_unusable_nic(
+			state->survey, &label,
+			fail(-EADDRNOTAVAIL, "it %s", nics_why_left_out(found->list, nics, nic)));
+	}
 }
 
 static int try_row(const struct settings *settings, struct survey_state *state,

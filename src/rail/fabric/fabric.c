@@ -2,7 +2,9 @@
 
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
+#include <stdlib.h>
 
+#include "rail/fabric/abi.h"
 #include "rail/fabric/memory.h"
 #include "rail/fabric/packets.h"
 #include "rail/fabric/tcp_sockets.h"
@@ -11,9 +13,12 @@
 #include "wire/frame.h"
 
 enum {
-	/* Each connected link posts its own receives, and a rail may have thousands of links. */
-	MAX_CQ_SIZE = 1 << 17,
-	MIN_CQ_SIZE = 256,
+	/* Each connected link posts its own receives, and a rail may have thousands of links. A
+	 * driver adds one entry, and rounds up to a power of two. */
+	MAX_CQ_SIZE = (1 << 17) - 1,
+	MIN_CQ_SIZE = (1 << 8) - 1,
+	/* If pinned memory limits the size, the queue takes one part in this many of it. */
+	CQ_SHARE_OF_MEMORY = 16,
 };
 
 int fabric_set_limits(struct fabric *fabric, size_t max_send, size_t max_rma)
@@ -33,9 +38,36 @@ int fabric_set_limits(struct fabric *fabric, size_t max_send, size_t max_rma)
 static void set_queue_sizes(struct fabric *fabric)
 {
 	struct fi_info *info = fabric->info;
+	size_t max_size = fabric->provider->max_queue_size;
+	if (max_size > 0) {
+		info->tx_attr->size = min_u64(info->tx_attr->size, max_size);
+		info->rx_attr->size = min_u64(info->rx_attr->size, max_size);
+	}
 	size_t tx_size = provider_variable(fabric->provider->tx_size_variable);
 	if (tx_size > 0)
 		info->tx_attr->size = min_u64(info->tx_attr->size, tx_size);
+}
+
+/* Keeps the NIC's default service. Endpoints inherit the domain's key. */
+static int set_vni(struct fabric *fabric)
+{
+	struct fi_info *info = fabric->info;
+	uint64_t vni = fabric->loop->settings.vni;
+	if (!vni || !fabric->provider->has_vni)
+		return 0;
+	const struct abi_cxi_nic_attr *nic = info->nic ? info->nic->prov_attr : NULL;
+	if (!nic || !nic->default_service)
+		return fail(-ENODEV, "vni is set, but %s has no CXI service for this process",
+			    info->domain_attr->name);
+	struct abi_cxi_auth_key *key = calloc(1, sizeof *key); /* fi_freeinfo frees it */
+	if (!key)
+		return fail(-ENOMEM, "no memory for a rail");
+	key->service = nic->default_service;
+	key->vni = (uint16_t)vni;
+	free(info->domain_attr->auth_key);
+	info->domain_attr->auth_key = (uint8_t *)key;
+	info->domain_attr->auth_key_size = sizeof *key;
+	return 0;
 }
 
 static void set_caps(struct fabric *fabric, const struct query *query)
@@ -58,42 +90,56 @@ static void set_caps(struct fabric *fabric, const struct query *query)
 		fabric->high_pps_flag = provider->high_pps_flag;
 }
 
-static int open_cq_of_size(struct fabric *fabric, size_t size)
-{
-	struct fi_cq_attr attr = {.size = size, .format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
-	int rc = fabric->provider->wait_fd_stays_ready
-			 ? -FI_ENOSYS
-			 : fi_cq_open(fabric->domain, &attr, &fabric->cq, NULL);
-	fabric->caps.is_polled = rc != 0;
-	if (rc == -FI_ENOSYS || rc == -FI_EINVAL || rc == -FI_EOPNOTSUPP) {
-		attr = (struct fi_cq_attr){.size = size, .format = FI_CQ_FORMAT_MSG};
-		rc = fi_cq_open(fabric->domain, &attr, &fabric->cq, NULL);
-	}
-	fabric->cq_size = size ? size : SIZE_MAX;
-	return rc;
-}
-
-/* libfabric does not report the maximum size, so halve the size until the queue opens. */
-static int open_cq(struct fabric *fabric)
-{
-	const struct fi_info *info = fabric->info;
-	if (fabric->provider->queues_are_elastic)
-		return open_cq_of_size(fabric, 0);
-	size_t size = fabric->provider->connectionless
-			      ? min_u64(info->tx_attr->size, MAX_CQ_SIZE) + SHARED_RECEIVES
-			      : MAX_CQ_SIZE;
-	int rc;
-	while ((rc = open_cq_of_size(fabric, size)) < 0 && size / 2 >= MIN_CQ_SIZE)
-		size /= 2;
-	return rc;
-}
-
 /* A libfabric call that fails may leave its result pointing to freed memory. */
-int fabric_open_cq(struct fabric *fabric)
+static int open_cq(struct fabric *fabric, size_t size, enum fi_wait_obj wait_object)
 {
-	int rc = open_cq(fabric);
+	struct fi_cq_attr attr = {
+		.size = size, .format = FI_CQ_FORMAT_MSG, .wait_obj = wait_object};
+	int rc = fi_cq_open(fabric->domain, &attr, &fabric->cq, NULL);
 	if (rc < 0)
 		fabric->cq = NULL;
+	return rc;
+}
+
+/* libfabric does not report the maximum size, so halve the size until a queue opens. The trials
+ * have no wait object, whose fds verbs leaks when it fails. */
+static int find_cq_size(struct fabric *fabric, size_t *size)
+{
+	*size = fabric->provider->connectionless
+			? min_u64(fabric->info->tx_attr->size, MAX_CQ_SIZE) + SHARED_RECEIVES
+			: MAX_CQ_SIZE;
+	bool lacks_memory = false;
+	int rc;
+	for (; (rc = open_cq(fabric, *size, FI_WAIT_NONE)) < 0 && *size / 2 >= MIN_CQ_SIZE;
+	     *size /= 2)
+		lacks_memory = rc == -FI_ENOMEM;
+	CLOSE_IF_OPEN(fabric->cq);
+	if (lacks_memory)
+		*size = max_u64(*size / CQ_SHARE_OF_MEMORY, MIN_CQ_SIZE);
+	return rc;
+}
+
+/* Some providers accept FI_WAIT_FD, and then refuse to give the fd. */
+static int open_cq_with_fd(struct fabric *fabric, size_t size)
+{
+	int rc = fabric->provider->wait_fd_stays_ready ? -FI_ENOSYS
+						       : open_cq(fabric, size, FI_WAIT_FD);
+	if (rc < 0 || fi_control(&fabric->cq->fid, FI_GETWAIT, &(int){0}) == 0)
+		return rc;
+	CLOSE_IF_OPEN(fabric->cq);
+	return -FI_ENOSYS;
+}
+
+int fabric_open_cq(struct fabric *fabric)
+{
+	size_t size = 0; /* the provider's default */
+	int rc = fabric->provider->queues_are_elastic ? 0 : find_cq_size(fabric, &size);
+	if (rc == 0)
+		rc = open_cq_with_fd(fabric, size);
+	fabric->caps.is_polled = rc != 0;
+	if (rc == -FI_ENOSYS || rc == -FI_EINVAL || rc == -FI_EOPNOTSUPP)
+		rc = open_cq(fabric, size, FI_WAIT_NONE);
+	fabric->cq_size = size ? size : SIZE_MAX;
 	return rc < 0 ? fabric_fail(rc, "open a completion queue") : 0;
 }
 
@@ -125,7 +171,9 @@ int fabric_open(struct fabric *fabric, struct loop *loop, const struct query *qu
 		return fail(-ENOMEM, "no memory for a rail");
 	set_queue_sizes(fabric);
 	set_caps(fabric, query);
-	int rc = open_domain(fabric);
+	int rc = set_vni(fabric);
+	if (rc == 0)
+		rc = open_domain(fabric);
 	if (rc == 0)
 		memory_prepare(fabric, query);
 	return rc;

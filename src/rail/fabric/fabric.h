@@ -1,10 +1,12 @@
 /* A rail over libfabric. The files of this folder call only downward, in this order:
  *
- *   discovery.c                    chooses providers and NICs, and opens rails
+ *   discovery.c                    chooses providers, and opens rails
+ *   nics.c                         chooses a provider's NICs
  *   connected.c, connectionless.c  implement struct rail_ops for FI_EP_MSG and for FI_EP_RDM
  *   progress.c                     reads completions, and ends links
  *   fabric.c                       opens the domain and the completion queue
  *   packets.c, tcp_faults.c        copy frames through registered buffers; check reads on tcp
+ *   rdma_cm.c                      resolves the address of a peer's NIC
  *   link.c, memory.c               post on an endpoint; register memory
  *   av.c, tcp_guard.c, location.c  the address vector; the tcp provider's port; a NIC's PCI address
  *   provider.c, tcp_sockets.c      the table of providers; finding the tcp provider's sockets
@@ -66,7 +68,8 @@ struct fabric {
 
 	struct poller poller;
 	struct watch cq_watch;
-	uint64_t idle_polls; /* timed polls since the rail last had work */
+	unsigned open_links; /* that their owners have not closed */
+	uint64_t idle_polls; /* timed polls since the rail was last busy */
 	struct list broken;  /* links whose owners await the broken event */
 	struct list closing; /* links that may still use their owners' memory */
 	struct list closed;  /* links whose owners await the closed event */

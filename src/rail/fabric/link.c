@@ -63,13 +63,14 @@ static void count_traffic(struct rail *rail, size_t tx_bytes, bool rang_doorbell
 
 static int count_post(struct fabric_link *link, ssize_t rc, size_t tx_bytes, bool more)
 {
+	struct fabric *fabric = fabric_of(link->link.rail);
 	link->queue->last_post_failed = rc < 0;
 	if (rc < 0)
 		return fabric_status(rc);
 	link->queue->needs_doorbell = more;
 	link->queue->posts++;
-	fabric_of(link->link.rail)->cq_reserved++;
-	count_traffic(link->link.rail, tx_bytes, !more);
+	fabric->cq_reserved++;
+	count_traffic(link->link.rail, tx_bytes, !more || fabric->provider->ignores_more);
 	return 0;
 }
 

@@ -50,6 +50,7 @@ struct fabric_link {
 	bool is_corrupt;  /* later completions may come from a damaged stream, and are dropped */
 	uint64_t linger_until;
 
+	struct resolution *resolution; /* while rdma_cm.c resolves the destination; or NULL */
 	struct fid_ep *ep;
 	struct tx_queue *queue;
 	fi_addr_t to;

@@ -5,11 +5,12 @@
 
 #include "rail/fabric/abi.h"
 #include "rail/fabric/packets.h"
+#include "rail/fabric/rdma_cm.h"
 #include "rail/fabric/tcp_faults.h"
 #include "runtime/backoff.h"
+#include "runtime/log.h"
 
 #define MIN_POLL_INTERVAL (50 * MICROSECOND)
-#define MAX_POLL_INTERVAL (5 * MILLISECOND)
 /* How long a closed link may keep sending, so that a reply just before a disconnect arrives. */
 #define LINGER (100 * MILLISECOND)
 
@@ -49,11 +50,29 @@ static void complete(struct fabric *fabric, struct post *post, size_t len, int s
 		fabric->endpoint_ops->release(link);
 }
 
+/* On efa and cxi, only the provider's own code tells one cause from another. A link's further
+ * errors follow from its first. */
+static void log_error(struct fabric *fabric, const struct fi_cq_err_entry *error)
+{
+	const struct settings *settings = &fabric->loop->settings;
+	const struct post *post = error->op_context;
+	const struct fabric_link *link = post && post->link ? fabric_link_of(post->link) : NULL;
+	if (settings->log < LOG_WARN || !link || link->failure || link->state != LINK_OPEN ||
+	    error->err == FI_ECANCELED || !fabric->caps.pins)
+		return;
+	char buffer[256] = "";
+	const char *text = fi_cq_strerror(fabric->cq, error->prov_errno, error->err_data, buffer,
+					  sizeof buffer);
+	log_line(settings, LOG_WARN, "rail %u: a post failed: %s; the provider's error is %d: %s",
+		 fabric->rail.index, fi_strerror(error->err), error->prov_errno, text ? text : "");
+}
+
 static bool read_error(struct fabric *fabric)
 {
 	struct abi_cq_err_entry error = {0};
 	if (fi_cq_readerr(fabric->cq, &error.entry, 0) <= 0)
 		return false;
+	log_error(fabric, &error.entry);
 	complete(fabric, error.entry.op_context, 0,
 		 error.entry.err > 0 ? fabric_status(-error.entry.err) : -ECONNRESET);
 	return true;
@@ -96,6 +115,8 @@ void progress_close_link(struct link *link)
 	struct fabric *fabric = fabric_of(link->rail);
 	struct fabric_link *own = fabric_link_of(link);
 	loop_timer_stop(fabric->loop, &own->faults.timer);
+	rdma_cm_cancel(own);
+	fabric->open_links--;
 	own->state = LINK_LINGERING;
 	own->linger_until = fabric->loop->now + LINGER;
 	list_move(&fabric->closing, &own->node);
@@ -163,9 +184,13 @@ static uint64_t next_poll_at(struct fabric *fabric)
 			 !list_empty(&fabric->closing);
 	if (!must_poll && list_empty(&fabric->packets.unposted))
 		return retry_at;
-	uint64_t interval = backoff(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL, fabric->idle_polls);
+	const struct loop *loop = fabric->loop;
+	if (loop_awaits_peers(loop) && fabric->open_links > 0)
+		fabric->idle_polls = 0; /* an answer may arrive at any moment */
+	uint64_t interval = backoff(MIN_POLL_INTERVAL, loop->settings.max_poll_us * MICROSECOND,
+				    fabric->idle_polls);
 	fabric->idle_polls += must_poll;
-	return min_u64(retry_at, fabric->loop->now + interval);
+	return min_u64(retry_at, loop->now + interval);
 }
 
 bool progress_arm(struct fabric *fabric)

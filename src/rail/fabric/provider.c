@@ -21,6 +21,8 @@
 #define RDMA(confirmation)                                                                         \
 	.max_piece = MIB, .min_native = 4 * KIB, .base_window = 4 * MIB,                           \
 	.max_posts_in_flight = 256, .delivery = (confirmation), .pins = true
+#define ONLY_MESSAGES .caps = {PACKETS_OF(FRAME_SMALL), .reorders = true}, .follows_control = true
+#define ONLY_DATAGRAMS .connectionless = true, .caps = {DATAGRAMS}, .follows_control = true
 
 /* libfabric cannot cancel a post on an FI_EP_RDM endpoint. So a connectionless row has RMA only if
  * the NIC completes each post without the peer's process, and closing an MR ends the peer's access.
@@ -39,6 +41,8 @@ static const struct provider providers[] = {
 		.addresses_kept = UINT_MAX,
 		.sends_own_packets = true,
 		.tx_size_variable = "FI_EFA_TX_QUEUE_SIZE",
+		/* efa pins a buffer of about 9 KB for each slot, on each of up to 32 NICs. */
+		.max_queue_size = 1024,
 		.wait_fd_stays_ready = true,
 		.needs_event_queue = true,
 		/* FI_REMOTE_COMM without FI_LOCAL_COMM turns off efa's use of shm, which has no
@@ -64,6 +68,9 @@ static const struct provider providers[] = {
 		.connectionless = true,
 		.automatic = true,
 		.caps = {DATAGRAMS, RDMA(CONFIRMED_BY_COMPLETION)},
+		.has_vni = true,
+		.frames_are_eager_from = FI_VERSION(2, 2),
+		.eager_size_variable = "FI_CXI_RDZV_THRESHOLD",
 		.ignores_dmabuf = true,
 		.maps_one_mapping = true,
 		/* With the key cache or optimised MRs, a closed MR can stay reachable. Match events
@@ -77,7 +84,11 @@ static const struct provider providers[] = {
 		.automatic = true,
 		/* Each link posts its own receive buffers, so frames are small. */
 		.caps = {PACKETS_OF(FRAME_SMALL), RDMA(CONFIRMED_BY_SEND_AFTER_POST)},
+		.uses_rdma_cm = true,
+		.ignores_more = true,
 		.uncached_flag = ABI_MR_NOCACHE,
+		.resolves_in_background_from = FI_VERSION(1, 21),
+		.shares_cq_from = FI_VERSION(1, 19),
 	},
 	{
 		.name = "verbs",
@@ -85,6 +96,13 @@ static const struct provider providers[] = {
 		.automatic = true,
 		/* No RMA: under rxm, the MR cache keeps the rkey of a closed MR valid. */
 		.caps = {DATAGRAMS},
+		.uses_rdma_cm = true,
+		.invalid_endpoint_advice =
+			"rxm sizes its completion queue for FI_UNIVERSE_SIZE peers, 1024 by "
+			"default, "
+			"which may be too large for the NIC: set FI_UNIVERSE_SIZE=64, or "
+			"endpoint=msg",
+		.resolves_in_background_from = FI_VERSION(1, 21),
 	},
 	{
 		.name = "tcp",
@@ -101,6 +119,7 @@ static const struct provider providers[] = {
 			 .base_window = MIB,
 			 .max_posts_in_flight = 128,
 			 .reads_delay_frames = true},
+		.follows_control = true,
 		.uses_sockets = true,
 		.sends_in_place = true,
 		.queues_are_elastic = true,
@@ -113,6 +132,7 @@ static const struct provider providers[] = {
 		.connectionless = true,
 		.automatic = true,
 		.caps = {DATAGRAMS},
+		.follows_control = true,
 		.uses_sockets = true,
 		.queues_are_elastic = true,
 		.leaks_header_only_from = FI_VERSION(1, 18),
@@ -131,9 +151,24 @@ static const struct provider providers[] = {
 		.addresses_kept = 128,
 		.shares_mappings = true,
 	},
+	{
+		.name = "sm2",
+		.connectionless = true,
+		.refusal = "it can lose a peer that reconnects, and needs the right to ptrace its "
+			   "peers: use provider=local",
+	},
+	{.name = "sockets", ONLY_DATAGRAMS},
+	{
+		.name = "sockets",
+		.refusal = "with endpoint=msg it reads freed memory when a peer connects: use "
+			   "provider=tcp",
+	},
+	/* Only libfabric 1.17 has net, whose fi_trywait does nothing. */
+	{.name = "net", ONLY_MESSAGES, .wait_fd_stays_ready = true},
+	{.name = "net", ONLY_DATAGRAMS, .wait_fd_stays_ready = true},
 	/* Of any other provider, assume only that it delivers messages. */
-	{.caps = {PACKETS_OF(FRAME_SMALL), .reorders = true}},
-	{.connectionless = true, .caps = {DATAGRAMS}},
+	{ONLY_MESSAGES},
+	{ONLY_DATAGRAMS},
 };
 
 const struct provider *provider_at(size_t index)
@@ -274,6 +309,9 @@ static int fail_absent(const struct query *query)
 
 int provider_query(const struct query *query, const union ip *host, struct fi_info **list)
 {
+	if (query->provider->refusal)
+		return fail(-ENODEV, "fabrt cannot use provider '%.64s': %s", query->name,
+			    query->provider->refusal);
 	struct fi_info *hints = fi_allocinfo();
 	errno = 0; /* see fabric_fail */
 	int rc = hints && fill_hints(hints, query, host)

@@ -10,11 +10,21 @@
 struct provider {
 	const char *name;      /* as in the provider setting; NULL in the rows for unknown ones */
 	const char *base_name; /* if @name is really a fabric, the provider that has that fabric */
-	bool connectionless;   /* FI_EP_RDM, not FI_EP_MSG */
-	bool automatic;	       /* provider=auto may choose this row */
 	struct rail_caps caps; /* a rail lowers the sizes to what its NIC reports */
 	uint64_t fi_caps;      /* to ask for, besides FI_MSG and FI_RMA */
+	const char *refusal;   /* why fabrt cannot use the provider, or NULL */
+	/* What to add to the message if the provider calls an endpoint invalid, or NULL. */
+	const char *invalid_endpoint_advice;
 
+	bool connectionless; /* FI_EP_RDM, not FI_EP_MSG */
+	bool automatic;	     /* provider=auto may choose this row */
+	/* If the provider has IP addresses, it works on any interface, and so by default uses that
+	 * of a peer's control connection. */
+	bool follows_control;
+	/* The provider connects through librdmacm, which on Ethernet needs an IP address. */
+	bool uses_rdma_cm;
+	/* The provider takes a virtual network identifier in its domain's authorization key. */
+	bool has_vni;
 	/* The provider runs on kernel sockets and accepts any connection: see tcp_guard.h. */
 	bool uses_sockets;
 	/* Sends need no memory descriptor and there is no doorbell, so frames need no packets. */
@@ -23,22 +33,25 @@ struct provider {
 	bool queues_are_elastic;
 	/* Endpoints in one process use each other's memory, even after one of them has closed. */
 	bool shares_mappings;
+	/* The provider's own packets take slots of the transmit queue, so it may refuse a post for
+	 * which the rail has counted room. */
+	bool sends_own_packets;
+	/* The provider rings the doorbell for every post, even one with FI_MORE. */
+	bool ignores_more;
 	/* The address vector drops unused addresses only while it holds more than this many. */
 	unsigned addresses_kept;
 	/* Unless 0, a frame is split into sends of at most this size. They must arrive in order. */
 	size_t max_send;
-
-	/* The provider's own packets take slots of the transmit queue, so it may refuse a post for
-	 * which the rail has counted room. */
-	bool sends_own_packets;
 	/* An environment variable that shortens the transmit queue unreported, or NULL. */
 	const char *tx_size_variable;
+	/* Unless 0, the most slots to ask for in each of an endpoint's queues. */
+	size_t max_queue_size;
 
 	/* Endpoint options that report whether the provider emulates RMA with the CPU, or 0. */
 	int emulates_read_option, emulates_write_option;
 	/* Domain controls to turn off, or 0. */
 	int controls_to_disable[3];
-	/* Only a blocking read clears the completion queue's wait fd, so the loop cannot use it. */
+	/* Only a blocking read clears a queue's wait fd, so the loop cannot use it. */
 	bool wait_fd_stays_ready;
 	/* The provider aborts the process if it has no event queue for an internal error. */
 	bool needs_event_queue;
@@ -54,6 +67,11 @@ struct provider {
 	uint64_t high_pps_flag;
 	uint32_t high_pps_from;
 
+	/* Before this version, fi_endpoint blocks until it has resolved the destination. */
+	uint32_t resolves_in_background_from;
+	/* Before this version, each endpoint takes its whole receive queue's size from the credits
+	 * of the completion queue. Once those are gone, no endpoint can send. */
+	uint32_t shares_cq_from;
 	/* Before this version, closing an endpoint while a read's data is arriving frees the read
 	 * twice. That corrupts the completion queue, which the rail's other links share. */
 	uint32_t closes_mid_read_from;
@@ -61,6 +79,9 @@ struct provider {
 	 * of a connection request. */
 	uint32_t leaks_header_only_from;
 	int request_header_size;
+	/* Before this version, a full frame is not sent eagerly unless this variable says so. */
+	uint32_t frames_are_eager_from;
+	const char *eager_size_variable;
 };
 
 /* Returns the rows in order of preference, and NULL after the last. */
@@ -86,6 +107,11 @@ static inline bool info_uses_ip(const struct fi_info *info)
 {
 	return info->addr_format == FI_SOCKADDR_IN || info->addr_format == FI_SOCKADDR_IN6 ||
 	       info->addr_format == FI_SOCKADDR;
+}
+
+static inline bool info_has_ip(const struct fi_info *info)
+{
+	return info_uses_ip(info) && info->src_addr;
 }
 
 /* Translates the result of a libfabric call into 0 or a negative errno value. */

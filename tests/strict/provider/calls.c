@@ -38,9 +38,9 @@ static bool is_full(const struct endpoint *endpoint, const struct queue *queue)
 {
 	const struct domain *domain = endpoint->domain;
 	if (queue != &endpoint->tx || !domain->profile->hides_slots)
-		return queue->used >= domain->knobs->queue;
+		return queue->used >= queue->size;
 	size_t used = queue->used + domain->nic->own_packets;
-	return used >= domain->knobs->queue || used >= domain->knobs->efa_tx_queue;
+	return used >= queue->size || used >= domain->knobs->efa_tx_queue;
 }
 
 static void check_transmit(const struct post *draft)
@@ -75,7 +75,7 @@ static int choose_failure(struct post *draft)
 {
 	struct domain *domain = draft->endpoint->domain;
 	struct strict_nic *nic = domain->nic;
-	if (is_full(draft->endpoint, &draft->endpoint->tx))
+	if (is_full(draft->endpoint, &draft->endpoint->tx) || draft->endpoint->cq->credits == 0)
 		return FI_EAGAIN;
 	if (draft->kind == KIND_WRITE && counts_down_to_zero(&nic->refuse_write_in))
 		return nic->refuse_with ? nic->refuse_with : FI_EAGAIN;

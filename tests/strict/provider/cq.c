@@ -2,12 +2,24 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 
 #include "endpoint.h"
 
 enum {
 	DEFAULT_SIZE = 1024,
+	ENTRY_SIZE = 64,
+	OWN_ERRORS = 7000, /* added to an error to give the provider's own code for it */
 };
+
+/* As in mlx5's driver. */
+static size_t bytes_for(size_t entries)
+{
+	size_t rounded = 1;
+	while (rounded <= entries)
+		rounded *= 2;
+	return rounded * ENTRY_SIZE;
+}
 
 static bool may_jump_queue(const struct post *post)
 {
@@ -55,6 +67,7 @@ static ssize_t read_entries(struct fid_cq *fid, void *buffer, size_t max)
 	struct fi_cq_msg_entry *entries = buffer;
 	const struct post *first;
 	size_t count = 0;
+	cq->domain->nic->cq_reads++;
 	poller_run(&cq->poller);
 	while ((first = post_of(list_first(&cq->entries))) && !first->error && count < max)
 		entries[count++] = take_first(cq);
@@ -74,7 +87,8 @@ static ssize_t read_error(struct fid_cq *fid, struct fi_cq_err_entry *error, uin
 	const struct post *first = post_of(list_first(&cq->entries));
 	if (!first || !first->error)
 		return -FI_EAGAIN;
-	error->err = error->prov_errno = first->error;
+	error->err = first->error;
+	error->prov_errno = OWN_ERRORS + first->error;
 	error->olen = first->excess;
 	error->err_data_size = 0;
 	struct fi_cq_msg_entry entry = take_first(cq);
@@ -89,9 +103,10 @@ static const char *describe_error(struct fid_cq *fid, int error, const void *dat
 {
 	(void)fid;
 	(void)data;
-	if (text && size)
-		snprintf(text, size, "%s", fi_strerror(error));
-	return fi_strerror(error);
+	if (!text || !size)
+		return fi_strerror(error - OWN_ERRORS);
+	snprintf(text, size, "the NIC reports %s", fi_strerror(error - OWN_ERRORS));
+	return text;
 }
 
 static int control_cq(struct fid *fid, int command, void *argument)
@@ -107,6 +122,7 @@ static int close_cq(struct fid *fid)
 	while (cq->count > 0)
 		take_first(cq);
 	poller_close(&cq->poller);
+	cq->domain->nic->cq_bytes -= bytes_for(cq->size);
 	cq->domain->users--;
 	free(cq);
 	return 0;
@@ -121,11 +137,19 @@ int cq_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **mad
 	if (attr->format != FI_CQ_FORMAT_MSG ||
 	    (attr->wait_obj != FI_WAIT_NONE && !domain->profile->has_wait_fd))
 		return -FI_ENOSYS;
+	size_t size = attr->size ? attr->size : DEFAULT_SIZE;
+	bool is_too_long = size > domain->knobs->max_cq;
+	if (is_too_long || domain->nic->cq_bytes + bytes_for(size) > domain->knobs->cq_memory) {
+		if (domain->profile->has_verbs_cq && attr->wait_obj != FI_WAIT_NONE)
+			socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, (int[2]){0});
+		return is_too_long ? -FI_EINVAL : -FI_ENOMEM;
+	}
 	struct cq *cq = allocate(sizeof *cq);
 	*cq = (struct cq){
 		.fid = {.fid = {FI_CLASS_CQ, context, &fid_ops}, .ops = &cq_ops},
 		.domain = domain,
-		.size = attr->size ? attr->size : DEFAULT_SIZE,
+		.size = size,
+		.credits = size,
 	};
 	list_init(&cq->entries);
 	int rc = poller_open(&cq->poller, attr->wait_obj);
@@ -133,6 +157,7 @@ int cq_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **mad
 		free(cq);
 		return rc;
 	}
+	domain->nic->cq_bytes += bytes_for(size);
 	domain->users++;
 	*made = &cq->fid;
 	return 0;

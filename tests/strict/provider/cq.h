@@ -10,6 +10,7 @@ struct cq {
 	struct poller poller;
 	struct list entries;
 	size_t count, size;
+	size_t credits; /* that no endpoint has taken. At 0, nothing can be sent. */
 	unsigned users;
 };
 

@@ -66,12 +66,29 @@ static uint64_t choose_first_key(void)
 	return 1 + rng_below(&rng, UINT64_C(1) << 62);
 }
 
+/* Returns -FI_EINVAL unless the authorization key, if there is one, names the NIC's service. */
+static int choose_vni(const struct fabric *fabric, const struct fi_domain_attr *attr, int nic)
+{
+	const struct {
+		uint32_t service;
+		uint16_t vni;
+	} *key = (const void *)attr->auth_key;
+	if (!fabric->profile->has_cxi_controls)
+		return key ? -FI_EINVAL : 0;
+	if (!key)
+		return fabric->knobs.vni;
+	return attr->auth_key_size == sizeof *key && key->service == FIRST_SERVICE + (unsigned)nic
+		       ? key->vni
+		       : -FI_EINVAL;
+}
+
 int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_domain **made,
 		void *context)
 {
 	struct fabric *fabric = fabric_of(&fid->fid);
 	int nic = info_nic(fabric->profile, info);
-	if (nic < 0)
+	int vni = choose_vni(fabric, info->domain_attr, nic);
+	if (nic < 0 || vni < 0)
 		return -FI_EINVAL;
 	if (fabric->board->nics[nic].unopenable)
 		return -FI_ENODEV;
@@ -85,6 +102,7 @@ int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_domain 
 		.knobs = &fabric->knobs,
 		.nic = &fabric->board->nics[nic],
 		.rng = fabric->knobs.seed * STRICT_MAX_NICS + (unsigned)nic,
+		.vni = (uint16_t)vni,
 		.mr_mode = info->domain_attr->mr_mode | fabric->profile->mr_mode,
 		.has_hmem = fabric->knobs.hmem && info->caps & FI_HMEM,
 		.optimized_mrs = true,

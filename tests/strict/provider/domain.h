@@ -27,6 +27,7 @@ struct domain {
 	uint64_t busy_until; /* if the NIC has a delay_us */
 	struct list endpoints;
 
+	uint16_t vni; /* only domains with the same one reach each other */
 	int mr_mode;
 	bool has_hmem;
 	bool optimized_mrs, mr_match_events, key_cache;

@@ -149,6 +149,9 @@ static int bind_cq(struct endpoint *endpoint, struct cq *cq)
 	if (endpoint->cq)
 		return endpoint->cq == cq ? 0 : -FI_ENOSYS;
 	endpoint->cq = cq;
+	if (cq->credits < endpoint->cq_credits)
+		endpoint->cq_credits = 0;
+	cq->credits -= endpoint->cq_credits;
 	cq->users++;
 	return 0;
 }
@@ -195,6 +198,7 @@ static int close_endpoint(struct fid *fid)
 	stop_traffic(endpoint);
 	if (endpoint->cq) {
 		cq_outlive(endpoint->cq, endpoint);
+		endpoint->cq->credits += endpoint->cq_credits;
 		endpoint->cq->users--;
 	}
 	if (endpoint->av)
@@ -218,7 +222,9 @@ int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **
 {
 	struct domain *domain = domain_of(&fid->fid);
 	const struct profile *profile = domain->profile;
-	if (info->ep_attr->type != profile->endpoint)
+	if (info->ep_attr->type != profile->endpoint ||
+	    info->tx_attr->size > domain->knobs->queue ||
+	    info->rx_attr->size > domain->knobs->queue)
 		return -FI_EINVAL;
 	if (profile_is_connected(profile) && !info->handle && !info->dest_addr)
 		violation(
@@ -234,9 +240,15 @@ int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **
 			.atomic = &atomic_ops},
 		.domain = domain,
 		.caps = info->caps,
+		.tx.size = info->tx_attr->size,
+		.rx.size = info->rx_attr->size,
 		.p2p = domain->knobs->lacks_p2p ? FI_HMEM_P2P_DISABLED : FI_HMEM_P2P_PREFERRED,
 		.order = profile->order | (profile->order_if_asked & info->tx_attr->msg_order),
 	};
+	if (profile->has_verbs_cq && fi_version() < FI_VERSION(1, 19) &&
+	    info->ep_attr->rx_ctx_cnt <= 1)
+		endpoint->cq_credits = endpoint->rx.size;
+	domain->nic->queue_slots = endpoint->tx.size + endpoint->rx.size;
 	list_init(&endpoint->tx.held);
 	list_init(&endpoint->rx.held);
 	list_init(&endpoint->receives);

@@ -11,6 +11,7 @@ struct queue {
 	struct list held; /* posts that wait for the doorbell */
 	size_t held_count;
 	size_t used; /* posts whose completion has not been read */
+	size_t size;
 };
 
 enum link_state {
@@ -31,6 +32,7 @@ struct endpoint {
 	bool enabled;
 	unsigned regions; /* MRs that are bound to the endpoint */
 	struct queue tx, rx;
+	size_t cq_credits; /* that the endpoint takes, if its CQ has as many left */
 	struct list receives;
 	bool starved; /* a message has waited for a receive */
 	struct list connections;

@@ -14,6 +14,7 @@ enum {
 	NAME_SIZE = 32,
 	GROWTH = 128,
 	VARIANTS = 2,
+	SOCKADDR_IB_SIZE = 48,
 };
 
 /* The client's hints, with defaults for the parts that it has left out. */
@@ -126,7 +127,7 @@ struct fi_info *info_copy(const struct fi_info *info)
 	if (info->fabric_attr->prov_name)
 		copy->fabric_attr->prov_name = duplicate_text(info->fabric_attr->prov_name);
 	if (info->nic)
-		copy->nic = nic_describe(info->nic->device_attr->name, *info->nic->bus_attr);
+		copy->nic = nic_copy(info->nic);
 	return copy;
 }
 
@@ -155,6 +156,11 @@ static struct fi_info *describe(const struct profile *profile, const struct want
 	uint64_t caps = caps_for(profile, wanted), mode = mode_for(profile, wanted);
 	uint64_t order = profile->order | wanted->order;
 	struct fi_bus_attr bus = knobs_bus(nic);
+	bool is_ethernet = !profile_is_connected(profile) || knobs_port(nic).is_ethernet;
+	struct fi_link_attr link = {.state = FI_LINK_UP,
+				    .speed = UINT64_C(100000000000),
+				    .network_type = is_ethernet ? "Ethernet" : "InfiniBand"};
+	struct cxi_nic_attr cxi = {1, nic, FIRST_SERVICE + nic, knobs->vni};
 	size_t queue = knobs->queue;
 	return info_copy(&(struct fi_info){
 		.caps = caps,
@@ -185,14 +191,28 @@ static struct fi_info *describe(const struct profile *profile, const struct want
 			},
 		.fabric_attr = &(struct fi_fabric_attr){.name = (char *)profile->fabric},
 		.nic = &(struct fid_nic){.device_attr = &(struct fi_device_attr){.name = device},
-					 .bus_attr = &bus},
+					 .bus_attr = &bus,
+					 .link_attr = &link,
+					 .prov_attr = profile->has_cxi_controls ? &cxi : NULL},
 	});
+}
+
+/* The real provider lists a port by its GID too. No endpoint of this provider can use that. */
+static bool give_gid(struct fi_info *info, const struct wanted *wanted)
+{
+	info->addr_format = FI_SOCKADDR_IB;
+	info->src_addrlen = SOCKADDR_IB_SIZE;
+	info->src_addr = allocate_zeroed(info->src_addrlen);
+	*(sa_family_t *)info->src_addr = AF_IB;
+	return wanted->address_format == FI_FORMAT_UNSPEC;
 }
 
 /* Returns false if the hints rule this family out. */
 static bool give_address(struct fi_info *info, const struct wanted *wanted, unsigned nic,
 			 sa_family_t family)
 {
+	if (!knobs_port(nic).has_ip)
+		return give_gid(info, wanted);
 	union ip source = ip_loopback(family, 0);
 	if (family == AF_INET)
 		source.v4.sin_addr.s_addr = knobs_address(nic);

@@ -10,4 +10,14 @@ struct fi_info *info_copy(const struct fi_info *info);
 /* Returns the number of the NIC that an entry describes, or -1. */
 int info_nic(const struct profile *profile, const struct fi_info *info);
 
-struct fid_nic *nic_describe(const char *device, struct fi_bus_attr bus);
+enum {
+	FIRST_SERVICE = 40, /* the CXI service of NIC 0. Each NIC has its own. */
+};
+
+/* The prov_attr of a cxi NIC. */
+struct cxi_nic_attr {
+	uint32_t version;
+	unsigned address, default_service, default_vni;
+};
+
+struct fid_nic *nic_copy(const struct fid_nic *from);

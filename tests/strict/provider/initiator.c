@@ -51,6 +51,7 @@ static void plan(struct connection *connection, struct post *post)
 	request->due = choose_due(connection, request);
 	request->replies_seen = connection->replies_seen;
 	request->from = endpoint->address;
+	request->vni = endpoint->domain->vni;
 	if (endpoint->av)
 		request->to = av_peer(endpoint->av, post->peer)->address;
 }

@@ -20,10 +20,14 @@ static uint64_t number(const char *name, uint64_t otherwise, uint64_t max)
 
 struct knobs knobs_read(void)
 {
+	const char *vnis = getenv("SLINGSHOT_VNIS");
 	return (struct knobs){
 		.nics = (unsigned)number("STRICT_NICS", 2, STRICT_MAX_NICS),
 		.queue = number("STRICT_QUEUE", 64, 65536),
 		.efa_tx_queue = number("FI_EFA_TX_QUEUE_SIZE", SIZE_MAX, 65536),
+		.max_cq = number("STRICT_MAX_CQ", (1 << 22) - 1, UINT32_MAX),
+		.cq_memory = number("STRICT_CQ_MEMORY", SIZE_MAX, SIZE_MAX),
+		.vni = vnis ? (uint16_t)strtoul(vnis, NULL, 10) : 1,
 		.seed = number("STRICT_SEED", 1, UINT64_MAX),
 		.eagain_percent = number("STRICT_EAGAIN", 5, 100),
 		.errors_per_million = number("STRICT_ERRORS", 0, 1000000),
@@ -38,6 +42,16 @@ struct knobs knobs_read(void)
 		.watches_mappings = number("STRICT_WATCH_MAPPINGS", 0, 1),
 		.board = getenv("STRICT_BOARD"),
 	};
+}
+
+struct port knobs_port(unsigned nic)
+{
+	const char *ports = getenv("STRICT_PORTS");
+	const char *letter = ports && nic < strlen(ports) ? &ports[nic] : "i";
+	if (!strchr("ieIE", *letter))
+		fatal("STRICT_PORTS must have one of i, e, I and E for each NIC, not \"%s\"",
+		      ports);
+	return (struct port){.is_ethernet = strchr("eE", *letter), .has_ip = strchr("ie", *letter)};
 }
 
 in_addr_t knobs_address(unsigned nic)

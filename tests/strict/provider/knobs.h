@@ -8,6 +8,9 @@ struct knobs {
 	unsigned nics;
 	size_t queue;
 	size_t efa_tx_queue; /* FI_EFA_TX_QUEUE_SIZE */
+	size_t max_cq;	     /* entries */
+	size_t cq_memory;    /* the bytes that one NIC's CQs may pin */
+	uint16_t vni;	     /* the first of SLINGSHOT_VNIS */
 	uint64_t seed;
 	uint64_t eagain_percent;
 	uint64_t errors_per_million;
@@ -27,6 +30,12 @@ struct knobs knobs_read(void);
 /* Reads STRICT_PCI, such as "0000:10:00.0,0000:20:00.0". A NIC beyond that list is on no known
  * bus. */
 struct fi_bus_attr knobs_bus(unsigned nic);
+/* A connected NIC's port. STRICT_PORTS has a letter for each NIC: i for InfiniBand, which is the
+ * default, or e for Ethernet. A capital letter means that the port has no IP address. */
+struct port {
+	bool is_ethernet, has_ip;
+};
+struct port knobs_port(unsigned nic);
 /* A connected NIC's IPv4 address. With STRICT_NETWORKS=21, NIC 0 has 127.2.0.H and NIC 1 has
  * 127.1.0.H, where H is STRICT_HOST. Such a NIC has no IPv6 address, and reaches only the
  * addresses of its own network. */

@@ -8,6 +8,7 @@ struct nic {
 	struct fi_device_attr device;
 	struct fi_bus_attr bus;
 	struct fi_link_attr link;
+	struct cxi_nic_attr cxi;
 };
 
 static int close_nic(struct fid *fid)
@@ -22,15 +23,14 @@ static int control_nic(struct fid *fid, int command, void *argument)
 {
 	if (command != FI_DUP)
 		return -FI_ENOSYS;
-	const struct nic *nic = container_of(fid, struct nic, fid.fid);
-	*(struct fid_nic **)argument = nic_describe(nic->device.name, nic->bus);
+	*(struct fid_nic **)argument = nic_copy(container_of(fid, struct fid_nic, fid));
 	return 0;
 }
 
 /* Not defined with OPS, because libfabric calls each of these operations that is not NULL. */
 static struct fi_ops nic_ops = {.size = sizeof nic_ops, .close = close_nic, .control = control_nic};
 
-struct fid_nic *nic_describe(const char *device, struct fi_bus_attr bus)
+struct fid_nic *nic_copy(const struct fid_nic *from)
 {
 	struct nic *nic = allocate(sizeof *nic);
 	*nic = (struct nic){
@@ -38,9 +38,13 @@ struct fid_nic *nic_describe(const char *device, struct fi_bus_attr bus)
 			.device_attr = &nic->device,
 			.bus_attr = &nic->bus,
 			.link_attr = &nic->link},
-		.device = {.name = duplicate_text(device)},
-		.bus = bus,
-		.link = {.state = FI_LINK_UP, .speed = UINT64_C(100000000000)},
+		.device = {.name = duplicate_text(from->device_attr->name)},
+		.bus = *from->bus_attr,
+		.link = *from->link_attr, /* its strings are static */
 	};
+	if (from->prov_attr) {
+		nic->cxi = *(const struct cxi_nic_attr *)from->prov_attr;
+		nic->fid.prov_attr = &nic->cxi;
+	}
 	return &nic->fid;
 }

@@ -60,6 +60,7 @@ static const struct profile profiles[] = {
 		.order = FI_ORDER_RAR | FI_ORDER_RAW | FI_ORDER_RAS | FI_ORDER_WAW | FI_ORDER_WAS |
 			 FI_ORDER_SAW | FI_ORDER_SAS,
 		.has_wait_fd = true,
+		.has_verbs_cq = true,
 		.refuses_delivery_hint = true,
 		/* The real provider's registration cache keeps closed keys valid. */
 		.closed_keys_work = true,

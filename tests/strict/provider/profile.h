@@ -27,8 +27,11 @@ struct profile {
 
 	enum fi_ep_type endpoint;
 	bool has_wait_fd;
-	bool has_efa_options; /* these include flag bit 60 */
-	bool has_cxi_controls;
+	bool has_efa_options;  /* these include flag bit 60 */
+	bool has_cxi_controls; /* and VNIs */
+	/* A CQ that fails to open leaks the fds of its wait object. Before libfabric 1.19, each
+	 * endpoint also takes credits from its CQ. */
+	bool has_verbs_cq;
 	/* Without peer-to-peer, CUDA memory still registers, but the NIC does not know the key. */
 	bool invents_cuda_keys;
 	/* Registering CUDA memory asks the driver for the mapping at its address, and maps only

@@ -44,6 +44,7 @@ struct header {
 	uint64_t due, deadline;
 	uint64_t replies_seen;
 	struct address from, to;
+	uint64_t vni;
 };
 
 struct packet {

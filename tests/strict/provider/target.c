@@ -139,7 +139,7 @@ static int admit(const struct endpoint *endpoint, const struct header *request,
 		 struct buffer *buffer)
 {
 	struct strict_nic *nic = endpoint->domain->nic;
-	if (!address_equal(request->to, endpoint->address))
+	if (!address_equal(request->to, endpoint->address) || request->vni != endpoint->domain->vni)
 		return FI_EHOSTUNREACH;
 	if (request->fault == FAULT_NO_EFFECT || nic->failing)
 		return FI_EIO;

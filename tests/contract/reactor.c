@@ -263,7 +263,11 @@ static uint64_t times_slept(pid_t pid)
 Scenario(reactor, an_idle_server_sleeps)
 {
 	const unsigned idle_ms = 2000, max_poll_interval_ms = 5, max_us_per_poll = 100;
-	const unsigned polls = rails_are_polled() ? idle_ms / max_poll_interval_ms : 0;
+	/* After each wake-up for work, the poll interval doubles from 50 us to its maximum again.
+	 */
+	const unsigned wake_ups = 5, doublings = 7;
+	const unsigned polls =
+		rails_are_polled() ? idle_ms / max_poll_interval_ms + wake_ups * doublings : 0;
 	/* With multipath, links are probed until a liveness tick (an eighth of this timeout) finds
 	 * that no operation waits. */
 	const char *settings = rail_count() > 1 ? "peer_timeout_ms=3200" : NULL;
@@ -282,7 +286,7 @@ Scenario(reactor, an_idle_server_sleeps)
 	cpu_us = cpu_time_us(pid);
 	sleeps = times_slept(pid);
 	turn_for_ms(idle_ms);
-	assert_at_most(times_slept(pid) - sleeps, 5 + polls);
+	assert_at_most(times_slept(pid) - sleeps, wake_ups + polls);
 	/* A microsecond for each millisecond is 0.1% of a core. */
 	assert_at_most(cpu_time_us(pid) - cpu_us, idle_ms + polls * max_us_per_poll);
 	assert_echoes(pair.rt, pair.peer);

@@ -37,6 +37,10 @@ struct synapse {
 	int (*synStreamCreateGeneric)(void **stream, uint32_t id, uint32_t flags);
 	int (*synStreamQuery)(void *stream);
 	int (*synStreamDestroy)(void *stream);
+	int (*synEventCreate)(void **event, uint32_t id, uint32_t flags);
+	int (*synEventRecord)(void *event, void *stream);
+	int (*synEventQuery)(void *event);
+	int (*synEventDestroy)(void *event);
 	int (*synMemCopyAsync)(void *stream, uint64_t from, uint64_t len, uint64_t to,
 			       int direction);
 };
@@ -57,7 +61,10 @@ struct gaudi {
 	struct device device;
 	struct synapse api;
 	struct synapse_info info;
-	void *streams[DIRECTIONS];
+	struct copier {
+		void *stream, *event;
+		bool is_recorded; /* the event follows the stream's last copy */
+	} copiers[DIRECTIONS];
 };
 
 static struct gaudi *gaudi_of(struct device *device)
@@ -89,20 +96,29 @@ static void unpin(struct device *device, void *host)
 static int copy(struct device *device, enum direction direction, uintptr_t addr, void *host,
 		size_t len)
 {
-	const struct gaudi *gaudi = gaudi_of(device);
-	void *stream = gaudi->streams[direction];
+	struct gaudi *gaudi = gaudi_of(device);
+	void *stream = gaudi->copiers[direction].stream;
 	uint64_t staged = (uintptr_t)host;
 	int result =
 		direction == TO_DEVICE
 			? gaudi->api.synMemCopyAsync(stream, staged, len, addr, SYNAPSE_TO_DEVICE)
 			: gaudi->api.synMemCopyAsync(stream, addr, len, staged, SYNAPSE_TO_HOST);
+	gaudi->copiers[direction].is_recorded = false;
 	return check(result, "start a copy");
 }
 
+/* Polls an event, because synStreamQuery logs an error each time that it says busy, and also waits
+ * for other streams on the same hardware queue. If the event cannot be recorded, only the stream
+ * can tell when the buffers are free again. */
 static int poll_copies(struct device *device, enum direction direction)
 {
-	const struct gaudi *gaudi = gaudi_of(device);
-	int result = gaudi->api.synStreamQuery(gaudi->streams[direction]);
+	struct gaudi *gaudi = gaudi_of(device);
+	struct copier *copier = &gaudi->copiers[direction];
+	if (!copier->is_recorded)
+		copier->is_recorded =
+			gaudi->api.synEventRecord(copier->event, copier->stream) == SYNAPSE_OK;
+	int result = copier->is_recorded ? gaudi->api.synEventQuery(copier->event)
+					 : gaudi->api.synStreamQuery(copier->stream);
 	return result == SYNAPSE_BUSY ? -EAGAIN : check(result, "copy");
 }
 
@@ -158,9 +174,25 @@ static int describe(struct device *device, struct device_range *range)
 static void close_gaudi(struct device *device)
 {
 	struct gaudi *gaudi = gaudi_of(device);
-	for (enum direction i = 0; i < DIRECTIONS && gaudi->streams[i]; i++)
-		gaudi->api.synStreamDestroy(gaudi->streams[i]);
+	for (enum direction i = 0; i < DIRECTIONS; i++) {
+		if (gaudi->copiers[i].event)
+			gaudi->api.synEventDestroy(gaudi->copiers[i].event);
+		if (gaudi->copiers[i].stream)
+			gaudi->api.synStreamDestroy(gaudi->copiers[i].stream);
+	}
 	heap_free(gaudi);
+}
+
+static int open_copier(const struct gaudi *gaudi, struct copier *copier)
+{
+	void *stream, *event;
+	int rc = check(gaudi->api.synStreamCreateGeneric(&stream, gaudi->info.id, 0),
+		       "create a stream");
+	if (rc < 0)
+		return rc;
+	rc = check(gaudi->api.synEventCreate(&event, gaudi->info.id, 0), "create an event");
+	*copier = (struct copier){.stream = stream, .event = rc == 0 ? event : NULL};
+	return rc;
 }
 
 /* The device is not persistent: the framework may release it once its memory is deregistered. */
@@ -183,11 +215,8 @@ static int open_gaudi(const struct synapse *api, const struct synapse_info *info
 	gaudi->api = *api;
 	gaudi->info = *info;
 	int rc = 0;
-	for (enum direction i = 0; i < DIRECTIONS && rc == 0; i++) {
-		void *stream;
-		rc = check(api->synStreamCreateGeneric(&stream, info->id, 0), "create a stream");
-		gaudi->streams[i] = rc == 0 ? stream : NULL;
-	}
+	for (enum direction i = 0; i < DIRECTIONS && rc == 0; i++)
+		rc = open_copier(gaudi, &gaudi->copiers[i]);
 	if (rc < 0)
 		close_gaudi(&gaudi->device);
 	else
@@ -233,6 +262,10 @@ static int claim_region(void *library, const struct list *known, const fabrt_reg
 		SYMBOL(synapse, synStreamCreateGeneric, false),
 		SYMBOL(synapse, synStreamQuery, false),
 		SYMBOL(synapse, synStreamDestroy, false),
+		SYMBOL(synapse, synEventCreate, false),
+		SYMBOL(synapse, synEventRecord, false),
+		SYMBOL(synapse, synEventQuery, false),
+		SYMBOL(synapse, synEventDestroy, false),
 		SYMBOL(synapse, synMemCopyAsync, false),
 	};
 	struct synapse api;

@@ -293,3 +293,11 @@ Scenario(copies, of_neighbouring_regions_stay_apart)
 	assert_ok(writev_now(segments, LENGTH(segments)));
 	assert_equal(boards[LOCAL]->copies_started - before, 2);
 }
+
+Scenario(copies, that_are_slow_put_no_errors_in_the_log_of_synapse)
+{
+	sides_open();
+	pairings_make((enum kind[]){GAUDI}, 1, SMALL);
+	each_pairing(pairing) assert_moves_by(pairing, SMALL, false);
+	assert_equal(boards[LOCAL]->logged_errors + boards[REMOTE]->logged_errors, 0);
+}

@@ -41,6 +41,7 @@ struct standin_board {
 	_Atomic uint64_t copies_started, copies_ended, bytes_copied;
 	_Atomic uint64_t flushes;
 	_Atomic uint64_t exports;
+	_Atomic uint64_t logged_errors; /* by SynapseAI, which logs even that a stream is busy */
 };
 
 /* The board may be in memory that another process shares. NULL selects a private board again. */

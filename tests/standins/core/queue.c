@@ -17,6 +17,7 @@ struct queued {
 };
 
 static struct queue *all;
+static struct event *events;
 static uint64_t polls;
 
 static uint64_t now_ns(void)
@@ -38,6 +39,9 @@ struct queue *queue_new(void *context)
 void queue_free(struct queue *queue)
 {
 	REQUIRE(!queue->first, "nothing could tell any more when this stream's copies end");
+	for (struct event *event = events; event; event = event->next)
+		if (event->queue == queue)
+			event->queue = NULL;
 	struct queue **place = &all;
 	while (*place != queue)
 		place = &(*place)->next;
@@ -143,4 +147,45 @@ enum queue_state queue_wait(struct queue *queue, uint64_t count)
 	while (queue->first && queue->ended < count)
 		end_first(queue);
 	return state_of(queue, count);
+}
+
+struct event *event_new(const void *context)
+{
+	struct event *event = standin_allocate(sizeof *event);
+	*event = (struct event){events, .context = context};
+	events = event;
+	resource_count(RESOURCE_EVENT, 1);
+	return event;
+}
+
+static struct event **place_of(const void *handle)
+{
+	struct event **place = &events;
+	while (*place && *place != handle)
+		place = &(*place)->next;
+	REQUIRE(*place, "%p is no event", handle);
+	return place;
+}
+
+void event_free(struct event *event)
+{
+	*place_of(event) = event->next;
+	free(event);
+	resource_count(RESOURCE_EVENT, -1);
+}
+
+struct event *event_named(const void *handle)
+{
+	return *place_of(handle);
+}
+
+void event_record(struct event *event, struct queue *queue)
+{
+	event->queue = queue;
+	event->count = queue->started;
+}
+
+enum queue_state event_poll(const struct event *event)
+{
+	return event->queue ? queue_poll(event->queue, event->count) : QUEUE_DONE;
 }

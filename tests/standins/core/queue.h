@@ -28,6 +28,14 @@ struct queue {
 	uint64_t first_failure; /* the number of the first failed copy, or 0 */
 };
 
+/* A position in a queue. */
+struct event {
+	struct event *next;
+	const void *context;
+	struct queue *queue; /* NULL if the event waits for nothing */
+	uint64_t count;
+};
+
 struct queue *queue_new(void *context);
 void queue_free(struct queue *queue);
 /* A handle that names no queue is a violation. */
@@ -40,3 +48,10 @@ bool queue_start(struct queue *queue, struct copy copy);
 /* These two return the state of the first @count copies that the queue has ever started. */
 enum queue_state queue_poll(struct queue *queue, uint64_t count);
 enum queue_state queue_wait(struct queue *queue, uint64_t count);
+
+struct event *event_new(const void *context);
+void event_free(struct event *event);
+/* A handle that names no event is a violation. */
+struct event *event_named(const void *handle);
+void event_record(struct event *event, struct queue *queue);
+enum queue_state event_poll(const struct event *event);

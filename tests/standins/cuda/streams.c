@@ -1,5 +1,4 @@
 /* Streams, events and copies. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "driver.h"
@@ -7,15 +6,6 @@
 enum {
 	STREAM_NON_BLOCKING = 1,
 };
-
-struct event {
-	struct event *next;
-	const struct context *context;
-	struct queue *queue; /* NULL if the event waits for nothing */
-	uint64_t count;
-};
-
-static struct event *events;
 
 static int status_of(enum queue_state state)
 {
@@ -48,9 +38,6 @@ EXPORT int cuStreamCreate(void **stream, unsigned flags)
 EXPORT int cuStreamDestroy_v2(void *stream)
 {
 	ENTER();
-	for (struct event *event = events; event; event = event->next)
-		if (event->queue == stream)
-			event->queue = NULL;
 	queue_free(queue_named(stream));
 	return SUCCESS;
 }
@@ -80,15 +67,6 @@ EXPORT int cuStreamSynchronize(void *stream)
 	return status_of(queue_wait(queue, queue->started));
 }
 
-static struct event **place_of(const void *handle)
-{
-	struct event **place = &events;
-	while (*place && *place != handle)
-		place = &(*place)->next;
-	REQUIRE(*place, "%p is no event", handle);
-	return place;
-}
-
 EXPORT int cuEventCreate(void **made, unsigned flags)
 {
 	ENTER();
@@ -97,48 +75,40 @@ EXPORT int cuEventCreate(void **made, unsigned flags)
 	int error = early_error();
 	if (error)
 		return error;
-	struct event *event = standin_allocate(sizeof *event);
-	*event = (struct event){events, .context = context};
-	*made = events = event;
-	resource_count(RESOURCE_EVENT, 1);
+	*made = event_new(context);
 	return SUCCESS;
 }
 
 EXPORT int cuEventDestroy_v2(void *handle)
 {
 	ENTER();
-	struct event **place = place_of(handle);
-	*place = (*place)->next;
-	free(handle);
-	resource_count(RESOURCE_EVENT, -1);
+	event_free(event_named(handle));
 	return SUCCESS;
 }
 
 EXPORT int cuEventRecord(void *handle, void *stream)
 {
 	ENTER();
-	struct event *event = *place_of(handle);
+	struct event *event = event_named(handle);
 	struct queue *queue = current_stream(stream);
 	REQUIRE(event->context == queue->context, "the event and the stream differ in context");
 	int error = early_error();
 	if (error)
 		return error;
-	event->queue = queue;
-	event->count = queue->started;
+	event_record(event, queue);
 	return SUCCESS;
 }
 
 EXPORT int cuEventQuery(void *handle)
 {
 	ENTER();
-	const struct event *event = *place_of(handle);
-	return event->queue ? status_of(queue_poll(event->queue, event->count)) : SUCCESS;
+	return status_of(event_poll(event_named(handle)));
 }
 
 EXPORT int cuEventSynchronize(void *handle)
 {
 	ENTER();
-	const struct event *event = *place_of(handle);
+	const struct event *event = event_named(handle);
 	require_may_wait();
 	return event->queue ? status_of(queue_wait(event->queue, event->count)) : SUCCESS;
 }

@@ -221,7 +221,44 @@ EXPORT int synStreamQuery(void *stream)
 {
 	ENTER();
 	struct queue *queue = stream_named(stream);
-	return status_of(queue_poll(queue, queue->started));
+	int status = status_of(queue_poll(queue, queue->started));
+	standin_board()->logged_errors += status != SUCCESS;
+	return status;
+}
+
+EXPORT int synEventCreate(void **event, uint32_t id, uint32_t flags)
+{
+	ENTER();
+	require_device(id);
+	REQUIRE(!flags, "the flags are %#x, not 0", flags);
+	if (call_must_fail())
+		return FAILURE;
+	*event = event_new(gaudi_card());
+	return SUCCESS;
+}
+
+EXPORT int synEventDestroy(void *event)
+{
+	ENTER();
+	event_free(event_named(event));
+	return SUCCESS;
+}
+
+EXPORT int synEventRecord(void *event, void *stream)
+{
+	ENTER();
+	if (call_must_fail())
+		return FAILURE;
+	event_record(event_named(event), stream_named(stream));
+	return SUCCESS;
+}
+
+EXPORT int synEventQuery(void *handle)
+{
+	ENTER();
+	const struct event *event = event_named(handle);
+	REQUIRE(event->queue, "the event has not been recorded");
+	return status_of(event_poll(event));
 }
 
 EXPORT int synStreamSynchronize(void *stream)

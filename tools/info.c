@@ -398,7 +398,8 @@ static const char *memlock_remark(const struct findings *findings, struct rlimit
 		if (findings->at[i].pins)
 			return memlock.rlim_cur == RLIM_INFINITY
 				       ? "any region can be pinned"
-				       : "all regions must fit: raise it with 'ulimit -l'";
+				       : "a region counts once for each rail: raise it with "
+					 "'ulimit -l'";
 	return "no usable provider pins regions";
 }
 

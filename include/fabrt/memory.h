@@ -58,7 +58,9 @@ typedef struct {
  *                  not of the given kind.
  * @retval -EFAULT  Part of the region is not mapped, or is not allocated on its device.
  * @retval -ENODEV  The driver is missing or has no device. fabrt_error names its library.
- * @retval -ENOMEM  A NIC cannot pin the region. fabrt_error names the limit.
+ * @retval -ENOMEM  A NIC cannot pin the region, and the settings name a provider or have
+ *                  rma=native. fabrt_error names the limit. With other settings, the region is
+ *                  registered and its transfers are emulated.
  * @retval -ERANGE  The region extends past the end of its dmabuf.
  * @retval -ENOTSUP The region is a dmabuf that no rail can access and the CPU cannot map. */
 FABRT_API int fabrt_register(fabrt_t *rt, const fabrt_region_t *region, fabrt_mem_t *mem);

@@ -149,23 +149,35 @@ static int pin_on(struct mem *region, const struct rail_set *set)
 	return rc;
 }
 
+/* A user who has named a provider, or rma=native, would rather raise a limit than lose speed. */
+static bool insists_on_pins(const struct settings *settings)
+{
+	return settings->rma == RMA_NATIVE || strcmp(settings->provider, "auto") != 0;
+}
+
 /* verbs cannot register read-only memory, but frames can still carry it. -ENOMEM means that a limit
- * was reached, which the user must raise. */
+ * was reached. The region then gives back its pins, since peers need some too. */
 static int pin_host(const struct settings *settings, struct mem *region, const struct rail_set *set)
 {
 	int rc = set ? pin_on(region, set) : 0;
-	if (rc < 0 && rc != -ENOMEM)
-		log_line(settings, LOG_WARN, "a region is not pinned: %s", error_text());
-	return rc == -ENOMEM ? rc : 0;
+	if (rc == 0 || (rc == -ENOMEM && insists_on_pins(settings)))
+		return rc;
+	log_line(settings, LOG_WARN, "a region is not pinned, so its transfers are emulated: %s",
+		 error_text());
+	region->is_unpinned = rc == -ENOMEM;
+	if (region->is_unpinned)
+		region_deregister_mrs(region);
+	return 0;
 }
 
 /* Staging deserves a warning only if the runtime has an RDMA NIC that could have avoided it. */
 static int pin_device(const struct settings *settings, struct mem *region,
 		      const struct rail_set *set, const char *why_staged)
 {
-	const struct rail_caps *caps = set ? set->at[0]->caps : NULL;
-	bool has_rdma = caps && caps->pins && caps->max_piece > 0;
-	region->is_staged = why_staged != NULL;
+	static const struct rail_caps no_rail;
+	const struct rail_caps *caps = set ? set->at[0]->caps : &no_rail;
+	bool has_rdma = caps->pins && caps->max_piece > 0;
+	region->is_unpinned = why_staged != NULL;
 	int rc = set ? pin_on(region, set) : 0;
 	if (rc == 0 && !list_empty(&region->mrs))
 		return 0;
@@ -184,7 +196,7 @@ static int pin_device(const struct settings *settings, struct mem *region,
 	log_line(settings, has_rdma ? LOG_WARN : LOG_INFO,
 		 "staging a region through host memory: %s", why_staged);
 	region_deregister_mrs(region);
-	region->is_staged |= rc < 0;
+	region->is_unpinned |= rc < 0;
 	return 0;
 }
 

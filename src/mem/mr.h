@@ -17,10 +17,12 @@ void regions_leave_rail(struct regions *regions, const struct rail *rail);
 /* Finds or creates an MR of @mem's region on @rail that allows @rights. */
 int mem_get_mr(struct mem *mem, struct rail *rail, uint32_t rights, const struct mr **mr);
 
-/* Returns whether a rail with @caps can access the memory without staging. */
+/* Returns whether a rail with @caps can access the memory, so that no frame need carry it. */
 static inline bool mem_is_direct(const struct mem *mem, const struct rail_caps *caps)
 {
-	return !mem->device || (caps->reaches_devices && !mem->region->is_staged);
+	if (mem->device)
+		return caps->reaches_devices && !mem->region->is_unpinned;
+	return !caps->pins || !mem->region->is_unpinned;
 }
 
 /* Returns how many rails of @range @mem uses. Unregistered memory, a NULL @mem, uses them all. */

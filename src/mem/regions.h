@@ -27,7 +27,7 @@ struct mem {
 	struct list exports; /* exported rkeys; maintained by src/rma */
 	struct list mrs;     /* a region's MRs */
 	struct range range;  /* a region's node in a range index, until it is revoked */
-	bool is_staged;	     /* no NIC can access this region */
+	bool is_unpinned;    /* a region's: no rail that pins may register it */
 	uint8_t rail_count;  /* a region's; 0: the region uses all rails */
 	uint8_t rails[MAX_RAILS];
 };

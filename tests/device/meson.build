@@ -92,7 +92,7 @@ foreach variant : [
     suite: variant[0] in device_covering ? 'device' : ['device', 'exhaustive'],
     args: ['--jobs', '4', '--filter', '@(' + variant[3] + ')/*'],
     env: env,
-    depends: [device_target, standin_libraries, strict_provider],
+    depends: [device_target, test_target, standin_libraries, strict_provider],
     timeout: 300,
   )
 endforeach

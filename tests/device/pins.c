@@ -1,8 +1,12 @@
 /* Host memory on a provider that demands registration. */
+#include <linux/capability.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
+#include "../rails/log.h"
+#include "../strict/strict.h"
 #include "rig/mr.h"
 
 #define PINNED (300 * KIB)
@@ -39,6 +43,16 @@ Scenario(pins, for_unregistered_memory_never_outlive_its_mapping)
 	assert_equal(counter(pair.rt, "ops.emulated"), 0);
 }
 
+static void drop_right_to_lock(void)
+{
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3];
+
+	assert_ok((int)syscall(SYS_capget, &header, held));
+	held[CAP_TO_INDEX(CAP_IPC_LOCK)].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
+	assert_ok((int)syscall(SYS_capset, &header, held));
+}
+
 static void limit_locked_memory(rlim_t size)
 {
 	struct rlimit limit;
@@ -48,6 +62,8 @@ static void limit_locked_memory(rlim_t size)
 		cr_skip_test("RLIMIT_MEMLOCK is too low to open a runtime under");
 	limit.rlim_cur = size;
 	assert_ok(setrlimit(RLIMIT_MEMLOCK, &limit));
+	drop_right_to_lock();
+	assert_ok(setenv("STRICT_MEMLOCK", "1", 1));
 }
 
 Scenario(pins, that_are_refused_name_the_limit_and_stop_no_transfer)
@@ -56,7 +72,6 @@ Scenario(pins, that_are_refused_name_the_limit_and_stop_no_transfer)
 	const struct mr *remote;
 	fabrt_mem_t mem;
 
-	assert_ok(setenv("STRICT_MEMLOCK", "1", 1));
 	limit_locked_memory(8 * MIB);
 	sides_open();
 	remote = mr_new(REMOTE, HOST, PINNED);
@@ -66,6 +81,79 @@ Scenario(pins, that_are_refused_name_the_limit_and_stop_no_transfer)
 	assert_ok(write_now(region.addr, PINNED, &remote->key, 0));
 	assert_bytes(mr_load(remote, 0, PINNED), region.addr, PINNED);
 	assert_equal(counter(pair.rt, "ops.native"), 0);
+}
+
+static void open_under_usual_limit(const char *settings)
+{
+	limit_locked_memory(8 * MIB);
+	assert_ok(unsetenv("FABRT_PROVIDER")); /* The variable would override the settings. */
+	pair.rt = runtime_open(text_new("spin_us=0 %s", settings));
+}
+
+static void have_target(uint32_t method, const fabrt_key_t *key, size_t len)
+{
+	command(method, &(struct transfer){*key, len}, sizeof(struct transfer));
+}
+
+/* The region would fit under the limit on one rail, but not on both. The target names the provider,
+ * so that the two do not use the local rail. */
+Scenario(pins, beyond_the_limit_leave_a_region_in_frames_under_auto)
+{
+	const size_t len = 4 * MIB;
+	struct target *target = target_spawn("127.0.0.1:0", "spin_us=0");
+	const struct strict_board *strict = strict_board_new();
+	uint8_t *data = pattern_new(len, 1);
+	struct registration region;
+	struct capture capture;
+	uint64_t mrs;
+
+	open_under_usual_limit("provider=auto log=warn");
+	pair_form(pair.rt, target);
+	pair.peer = connect_now(pair.rt, target->address);
+	mrs = strict->nics[0].regions;
+	capture = capture_begin();
+	region = register_local(data, len, ALL_RIGHTS);
+	assert_says(capture_end(capture), "against which each rail counts");
+	assert_equal(strict->nics[0].regions, mrs);
+
+	assert_ok(write_now(data, PINNED, pair.key, 0));
+	assert_bytes(pair.target_memory, data, PINNED);
+	pattern_fill(pair.target_memory, PINNED, 2);
+	have_target(METHOD_WRITE_BACK, &region.key, PINNED);
+	assert_bytes(data, pair.target_memory, PINNED);
+	assert_equal(counter(pair.rt, "ops.native"), 0);
+
+	in_case("a smaller region is still pinned");
+	register_local(data = pattern_new(PINNED, 3), PINNED, 0);
+	assert_ok(write_now(data, PINNED, pair.key, 0));
+	assert_equal(counter(pair.rt, "ops.native"), 1);
+}
+
+Scenario(pins, beyond_the_limit_are_an_error_with_rma_native)
+{
+	fabrt_region_t region = {.addr = buffer_new(4 * MIB), .len = 4 * MIB};
+	fabrt_mem_t mem;
+
+	open_under_usual_limit("provider=auto rma=native");
+	assert_status(fabrt_register(pair.rt, &region, &mem), -ENOMEM);
+	assert_says(fabrt_error(), "RLIMIT_MEMLOCK");
+}
+
+/* With 16 receives on each of its two links, the limit would hold fewer than 32 peers. */
+Scenario(pins, for_frames_leave_room_for_many_peers)
+{
+	const uint8_t *data = pattern_new(PINNED, 1);
+	struct target *target = target_spawn("127.0.0.1:0", "spin_us=0");
+	fabrt_peer_t peers[80];
+
+	open_under_usual_limit(text_new("provider=%s rma=emulated", getenv("STRICT_PROFILE")));
+	pair_form(pair.rt, target);
+	for (size_t i = 0; i < LENGTH(peers); i++)
+		peers[i] = pair.peer = connect_now(pair.rt, target->address);
+	for (size_t i = 0; i < LENGTH(peers); i++)
+		assert_echoes(pair.rt, peers[i]);
+	assert_ok(write_now(data, PINNED, pair.key, 0));
+	assert_bytes(pair.target_memory, data, PINNED);
 }
 
 Scenario(pins, a_window_with_other_rights_pins_nothing)

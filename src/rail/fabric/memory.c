@@ -1,8 +1,11 @@
 #include "rail/fabric/memory.h"
 
 #include <inttypes.h>
+#include <linux/capability.h>
 #include <rdma/fi_errno.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "rail/fabric/abi.h"
 #include "runtime/error.h"
@@ -83,6 +86,18 @@ static int open_mr(struct fabric *fabric, struct fi_mr_attr *attr, uint64_t flag
 	return rc;
 }
 
+size_t memory_pin_limit(void)
+{
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {0};
+	struct rlimit limit;
+	syscall(SYS_capget, &header, held);
+	if (held[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK) ||
+	    getrlimit(RLIMIT_MEMLOCK, &limit) < 0)
+		return SIZE_MAX;
+	return min_u64(limit.rlim_cur, SIZE_MAX);
+}
+
 static int fail_to_register(const struct fabric *fabric, int rc, size_t len)
 {
 	struct rlimit limit;
@@ -90,7 +105,7 @@ static int fail_to_register(const struct fabric *fabric, int rc, size_t len)
 	    getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
 		return fail(-ENOMEM,
 			    "cannot pin %zu bytes, and RLIMIT_MEMLOCK is %" PRIu64
-			    " bytes: raise it with ulimit -l",
+			    " bytes, against which each rail counts: raise it with ulimit -l",
 			    len, (uint64_t)limit.rlim_cur);
 	return fabric_fail(rc, "register memory");
 }

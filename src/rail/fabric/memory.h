@@ -17,6 +17,9 @@ void memory_prepare(struct fabric *fabric, const struct query *query);
 /* Call once the rail listens. Turns direct access to devices off if the endpoint cannot do it. */
 void memory_check_endpoint(struct fabric *fabric);
 
+/* How many bytes the process may pin, or SIZE_MAX. */
+size_t memory_pin_limit(void);
+
 int registration_open(struct fabric *fabric, void *addr, size_t len, uint64_t access,
 		      struct registration *registration);
 /* Does nothing if the registration is already closed. */

@@ -14,7 +14,8 @@
 
 enum {
 	PACKETS_PER_SLAB = 32,
-	ASSURED_SENDS = 32, /* that a link may have, however full the queues are */
+	ASSURED_SENDS = 32,   /* that a link may have, however full the queues are */
+	ASSURED_RECEIVES = 2, /* that a link has, however scarce packets are */
 	KEPT_FOR_SENDS = 8,
 	ALIGNMENT = 64,
 };
@@ -24,13 +25,18 @@ enum {
 struct slab {
 	struct list node;
 	uint8_t *bytes;
-	size_t size;
+	size_t size, pinned;
 	struct registration registration;
 	struct packet packets[PACKETS_PER_SLAB];
 };
 
+/* The memlock limit is the process's, so these count for all of its runtimes. Packets that links
+ * could do without may take a quarter of it. The rest is left to further peers and to regions. */
+static atomic_size_t pinned_bytes, pin_limit;
+
 void packets_init(struct fabric *fabric)
 {
+	pin_limit = memory_pin_limit();
 	list_init(&fabric->packets.slabs);
 	list_init(&fabric->packets.free);
 	list_init(&fabric->packets.unposted);
@@ -39,6 +45,7 @@ void packets_init(struct fabric *fabric)
 
 static void free_slab(struct slab *slab)
 {
+	pinned_bytes -= slab->pinned;
 	registration_close(&slab->registration);
 	if (slab->bytes != MAP_FAILED)
 		munmap(slab->bytes, slab->size);
@@ -65,9 +72,21 @@ static int map_slab(struct fabric *fabric, struct slab *slab)
 				 &slab->registration);
 }
 
+static size_t stride_of(const struct fabric *fabric)
+{
+	return (fabric->packets.size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
+
+/* A limit that the packets alone have exceeded does not apply to this provider. */
+static bool is_within_share(const struct fabric *fabric, size_t more_slabs)
+{
+	return !fabric->caps.pins || pinned_bytes > pin_limit ||
+	       pinned_bytes + more_slabs * PACKETS_PER_SLAB * stride_of(fabric) <= pin_limit / 4;
+}
+
 static int add_slab(struct fabric *fabric)
 {
-	size_t stride = (fabric->packets.size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+	size_t stride = stride_of(fabric);
 	struct slab *slab = heap_alloc_zeroed(sizeof *slab);
 	if (!slab)
 		return fail(-ENOMEM, "no memory for packets");
@@ -77,6 +96,8 @@ static int add_slab(struct fabric *fabric)
 		free_slab(slab);
 		return rc;
 	}
+	slab->pinned = fabric->caps.pins ? slab->size : 0;
+	pinned_bytes += slab->pinned;
 	list_append(&fabric->packets.slabs, &slab->node);
 	for (size_t i = 0; i < PACKETS_PER_SLAB; i++) {
 		struct packet *packet = &slab->packets[i];
@@ -97,13 +118,25 @@ struct packet *packet_new(struct fabric *fabric)
 	return packet;
 }
 
-bool packets_have_spare(struct fabric *fabric)
+/* Whether there are more packets than the few that are kept for links with no send in flight. */
+static bool exceeds_reserve(const struct fabric *fabric)
 {
 	size_t count = 0;
 	list_each (node, &fabric->packets.free)
 		if (++count > KEPT_FOR_SENDS)
 			return true;
-	return add_slab(fabric) == 0;
+	return false;
+}
+
+static bool has_unreserved_packet(struct fabric *fabric)
+{
+	return exceeds_reserve(fabric) || (is_within_share(fabric, 1) && add_slab(fabric) == 0);
+}
+
+/* A send soon frees its packet, but a receive keeps it. */
+bool packets_have_spare(struct fabric *fabric)
+{
+	return is_within_share(fabric, 0) && has_unreserved_packet(fabric);
 }
 
 static void free_packet(struct fabric *fabric, struct packet *packet)
@@ -189,12 +222,12 @@ int packets_send_frame(struct link *link, struct post *post, const void *from, s
 	if (own->failure || !may_send(fabric, own))
 		return -EAGAIN;
 	/* Without memory for more packets, a link waits for its earlier sends to free theirs. */
-	if (own->sends > 0 && !packets_have_spare(fabric))
+	if (own->sends > 0 && !has_unreserved_packet(fabric))
 		return -EAGAIN;
 	for (size_t done = 0; done < len;) {
 		struct packet *packet = packet_new(fabric);
-		if (!packet)
-			return -ENOMEM;
+		if (!packet) /* at the memlock limit, the sends of other links will free some */
+			return fabric->caps.pins && done == 0 ? -EAGAIN : -ENOMEM;
 		done += fabric->endpoint_ops->fill_packet(own, packet, (const uint8_t *)from + done,
 							  len - done);
 		packet_send(own, packet);
@@ -226,7 +259,11 @@ static void repost(struct fabric *fabric, struct packet *packet)
 int packets_post_receives(struct fabric *fabric, struct fabric_link *link, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		struct packet *packet = packet_new(fabric);
+		if (link && link->receives >= ASSURED_RECEIVES && !packets_have_spare(fabric))
+			break;
+		/* A new link must not take the last packets, with which the others send. */
+		bool has_packet = !link || exceeds_reserve(fabric) || add_slab(fabric) == 0;
+		struct packet *packet = has_packet ? packet_new(fabric) : NULL;
 		if (!packet)
 			return -ENOMEM;
 		packet->post.role = ROLE_PACKET_IN;

@@ -21,7 +21,7 @@ void packets_destroy(struct fabric *fabric);
 
 /* Returns NULL, and sets the error text, if it cannot allocate or register memory. */
 struct packet *packet_new(struct fabric *fabric);
-/* Whether there are more packets than the few that are kept for links with no send in flight. */
+/* Whether there are packets for a receive that a link could do without. */
 bool packets_have_spare(struct fabric *fabric);
 /* Posts the packet now or, if the provider refuses it, later. A failure breaks the link. */
 void packet_send(struct fabric_link *link, struct packet *packet);
@@ -29,7 +29,7 @@ void packet_send(struct fabric_link *link, struct packet *packet);
 int packets_send_frame(struct link *link, struct post *post, const void *from, size_t len);
 
 /* Posts on @link's endpoint, or on the shared endpoint if @link is NULL. Each receive reserves an
- * entry in the completion queue. */
+ * entry in the completion queue. If packets are scarce, a link gets fewer than @count. */
 int packets_post_receives(struct fabric *fabric, struct fabric_link *link, size_t count);
 /* Passes the next part of a frame to the link's owner, unless the owner has closed the link. */
 void packets_deliver(struct fabric_link *link, const uint8_t *part, size_t len, bool is_last);

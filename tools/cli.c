@@ -1,11 +1,11 @@
 #include "cli.h"
 
-#include <ctype.h>
-#include <errno.h>
+#include "../src/runtime/values.h"
+
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 bool print_error(const char *format, ...)
 {
@@ -60,64 +60,36 @@ bool parse_arguments(const struct syntax *syntax, int argc, char **argv, void *r
 	return valid && !wants_help;
 }
 
-static bool parse_scaled(const char *text, uint64_t kilo, uint64_t *number)
-{
-	static const char suffixes[] = "KMG";
-	char *end;
-
-	/* strtoull would also accept white space and a minus sign. */
-	if (!isdigit((unsigned char)text[0]))
-		return false;
-	errno = 0;
-	*number = strtoull(text, &end, 10);
-	if (errno)
-		return false;
-	if (!*end)
-		return true;
-
-	const char *suffix = strchr(suffixes, toupper((unsigned char)*end));
-	if (!suffix || end[1])
-		return false;
-	for (const char *step = suffixes; step <= suffix; step++)
-		if (__builtin_mul_overflow(*number, kilo, number))
-			return false;
-	return true;
-}
-
 bool parse_bytes(const char *option, const char *text, uint64_t *bytes)
 {
-	if (!parse_scaled(text, 1024, bytes))
-		return print_error("%s takes bytes, such as 8, 4K, 1M or 2G, not '%s'", option,
-				   text);
-	return true;
+	return value_bytes(word_of(text), bytes) ||
+	       print_error("%s takes bytes, such as 8, 4K, 64KiB or 2GB, not '%s'", option, text);
 }
 
 bool parse_count(const char *option, const char *text, uint64_t *count)
 {
-	if (!parse_scaled(text, 1000, count) || *count == 0)
-		return print_error("%s takes a whole number above zero, not '%s'", option, text);
-	return true;
+	return (value_count(word_of(text), count) && *count > 0) ||
+	       print_error("%s takes a whole number above zero, not '%s'", option, text);
 }
 
-static double microseconds_in(const char *unit)
+bool parse_index(const char *option, const char *text, int *index)
 {
-	if (!*unit || !strcmp(unit, "s"))
-		return 1e6;
-	if (!strcmp(unit, "ms"))
-		return 1e3;
-	return strcmp(unit, "us") ? 0 : 1;
+	uint64_t number;
+
+	if (!value_integer(word_of(text), &number) || number > INT_MAX)
+		return print_error("%s takes a number, such as 0, not '%s'", option, text);
+	*index = (int)number;
+	return true;
 }
 
 bool parse_time(const char *option, const char *text, uint64_t *microseconds)
 {
-	const double year = 365 * 24 * 3600e6;
-	char *unit;
-	double number = strtod(text, &unit);
-	double scale = microseconds_in(unit);
+	const uint64_t second = 1000000000, year = second * 3600 * 24 * 365;
+	uint64_t ns;
 
-	if (unit == text || scale == 0 || !(number >= 0 && number * scale <= year))
+	if (!value_time(word_of(text), second, &ns) || ns > year)
 		return print_error("%s takes a time, such as 2, 0.5s or 100ms, not '%s'", option,
 				   text);
-	*microseconds = (uint64_t)(number * scale);
+	*microseconds = ns / 1000;
 	return true;
 }

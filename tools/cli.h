@@ -33,15 +33,17 @@ bool parse_arguments(const struct syntax *syntax, int argc, char **argv, void *r
 /* Prints one line to stderr. Returns false, so that a failing function can end with it. */
 bool print_error(const char *format, ...) PRINTF_LIKE(1);
 
-/* If the text is invalid, each of these prints an error that names @p option. */
+/* These take the same forms as the settings do. If the text is invalid, each prints an error that
+ * names @p option. */
 
-/* A whole number, where K, M and G are powers of 1024. */
 bool parse_bytes(const char *option, const char *text, uint64_t *bytes);
 
-/* A whole number above zero, where K, M and G are powers of 1000. */
+/* The count must be above zero. */
 bool parse_count(const char *option, const char *text, uint64_t *count);
 
-/* Seconds, or a number that ends in s, ms or us. */
+bool parse_index(const char *option, const char *text, int *index);
+
+/* A number without a unit is in seconds. */
 bool parse_time(const char *option, const char *text, uint64_t *microseconds);
 
 /* The subcommands. argv[0] is the subcommand's name, and the result is the exit status. */

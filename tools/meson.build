@@ -12,6 +12,7 @@ endif
 
 fabrt_tool = executable('fabrt',
   files(
+    '../src/runtime/values.c',
     'bench/bench.c',
     'bench/client.c',
     'bench/connection.c',

@@ -116,6 +116,42 @@ Test(bench, prints_json_for_exactly_what_was_asked)
 	}
 }
 
+Test(bench, names_the_provider_that_it_measured)
+{
+	program_run(&bench, BENCH "call -n 10");
+	assert_printed(&bench, "  tcp (msg)\n");
+	unsetenv("FABRT_PROVIDER");
+	program_run(&bench, BENCH "call --json --call-rate 100 -d 20ms");
+	assert_measured(2);
+	for (const char *line = bench.out; *line; line = json_check_line(line))
+		cr_assert(strstr(line, "\"provider\":\"local\",\"endpoint\":\"msg\""), "%s", line);
+}
+
+Test(bench, takes_the_forms_that_the_settings_take)
+{
+	static const struct {
+		const char *arguments, *field;
+		double value;
+	} cases[] = {
+		{"-n 1 -s 64KiB", "size", 65536},	{"-n 1 -s '64 Ki'", "size", 65536},
+		{"-n 1 -s 64k", "size", 65536},		{"-n 1 -s 64kB", "size", 64000},
+		{"-n 1 -s 1.5M", "size", 3 << 19},	{"-n 1.1k", "operations", 1100},
+		{"-n 1Ki", "operations", 1024},		{"-n 010", "operations", 10},
+		{"paced -d '20 ms'", "operations", 20}, {"paced -d 2e-2", "operations", 20},
+		{"paced -d .02s", "operations", 20},
+	};
+	static struct program runs[COUNT_OF(cases)];
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++)
+		program_start(&runs[i], BENCH "--json -w 1 %s call", cases[i].arguments);
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		program_wait(&runs[i]);
+		assert_succeeded(&runs[i]);
+		cr_assert_eq(json_number(runs[i].out, cases[i].field), cases[i].value, "%s: %s",
+			     cases[i].arguments, runs[i].out);
+	}
+}
+
 Test(bench, runs_for_the_duration_and_samples_small_operations)
 {
 	program_run(&bench, BENCH "call --json --duration 0.05");
@@ -325,6 +361,11 @@ Test(bench, says_what_is_wrong_with_its_arguments)
 		{"call --size", "--size needs a value"},
 		{"call --size -1", "--size takes bytes"},
 		{"write --size 17179869184G", "--size takes bytes"},
+		{"call --size 0.5", "--size takes bytes"},
+		{"call --size 1ms", "--size takes bytes"},
+		{"call --count 1.5", "--count takes a whole number"},
+		{"call --duration 1M", "--duration takes a time"},
+		{"call --duration nan", "--duration takes a time"},
 		{"call --size 17M", "at most 16M"},
 		{"atomic --size 16", "4 or 8"},
 		{"call --window 0", "--window takes a whole number above zero"},

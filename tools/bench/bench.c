@@ -53,8 +53,8 @@ static void format_size(char *text, size_t room, const struct plan *plan)
 
 static void report_heading(void)
 {
-	printf("%-8s %8s %7s %11s %9s %10s %10s %11s %11s\n", "workload", "size", "window", "ops/s",
-	       "MB/s", "p50 us", "p99 us", "client CPU", "server CPU");
+	printf("%-8s %8s %7s %11s %9s %10s %10s %11s %11s  %s\n", "workload", "size", "window",
+	       "ops/s", "MB/s", "p50 us", "p99 us", "client CPU", "server CPU", "provider");
 }
 
 static void report_row(const struct measurement *measured)
@@ -64,10 +64,11 @@ static void report_row(const struct measurement *measured)
 	char size[48];
 
 	format_size(size, sizeof size, plan);
-	printf("%-8s %8s %7" PRIu64 " %11.*f %9.1f %10.1f %10.1f %10.0f%% %10.0f%%\n",
+	printf("%-8s %8s %7" PRIu64 " %11.*f %9.1f %10.1f %10.1f %10.0f%% %10.0f%%  %s (%s)\n",
 	       workload_name(plan->workload), size, plan->window, rate < 100 ? 2 : 0, rate,
 	       megabytes_per_second(measured), measured->p50_us, measured->p99_us,
-	       measured->client_cpu_percent, measured->server_cpu_percent);
+	       measured->client_cpu_percent, measured->server_cpu_percent, measured->provider,
+	       measured->endpoint);
 }
 
 /* Prints one object, on one line. */
@@ -76,6 +77,8 @@ static void report_json(const struct measurement *measured)
 	const struct plan *plan = &measured->plan;
 
 	printf("{\"workload\":\"%s\"", workload_name(plan->workload));
+	printf(",\"provider\":\"%s\"", measured->provider);
+	printf(",\"endpoint\":\"%s\"", measured->endpoint);
 	printf(",\"memory\":\"%s\"", memory_kind_name(plan->memory));
 	printf(",\"size\":%" PRIu64, plan->size);
 	printf(",\"pages\":%" PRIu64, plan->pages);

@@ -4,6 +4,8 @@
 #include "paced.h"
 #include "window.h"
 
+#include <stdio.h>
+
 enum {
 	FIRST_SEED = 1,
 	TIMED_SEED = 2,
@@ -133,6 +135,16 @@ static bool run_timed(struct client *client, struct results *results)
 	return ran;
 }
 
+static void note_provider(void *arg, const fabrt_connection_t *used)
+{
+	struct results *results = arg;
+
+	for (struct measurement *row = results->rows; row < results->rows + results->count; row++) {
+		snprintf(row->provider, sizeof row->provider, "%s", used->provider);
+		snprintf(row->endpoint, sizeof row->endpoint, "%s", used->endpoint);
+	}
+}
+
 static bool measure(struct client *client, struct results *results)
 {
 	const struct plan *plan = &client->connection.plan;
@@ -146,6 +158,9 @@ static bool measure(struct client *client, struct results *results)
 	if (!check_stats(client, &before) || !run_timed(client, results) ||
 	    !check_stats(client, &after))
 		return false;
+	if (fabrt_peer_describe(client->connection.loop.rt, client->connection.peer, note_provider,
+				results) < 0)
+		return connection_fail(&client->connection, "%s", fabrt_error());
 	for (size_t i = 0; i < results->count; i++)
 		results->rows[i].server_cpu_percent =
 			percent(after.cpu_ns - before.cpu_ns, after.clock_ns - before.clock_ns);

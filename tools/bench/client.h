@@ -8,6 +8,7 @@
 /* One row of the output. */
 struct measurement {
 	struct plan plan;
+	char provider[64], endpoint[8];
 	uint64_t operations;
 	double seconds;
 	double p50_us;

@@ -1,11 +1,10 @@
 #include "options.h"
 
+#include "../../src/runtime/values.h"
 #include "../cli.h"
 #include "memory.h"
 
-#include <ctype.h>
 #include <getopt.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,7 +40,8 @@ static const char help[] =
 	"  paced     8-byte calls at --call-rate, with no window      8\n"
 	"\n"
 	"Options\n"
-	"  -s, --size BYTES        of an operation, or of a page; K, M, G are powers of 1024\n"
+	"  -s, --size BYTES        of an operation, or of a page; 4K and 4KiB are 4096, 4KB is "
+	"4000\n"
 	"  -w, --window N          operations in flight; the default shrinks to hold 256M\n"
 	"  -p, --pages N           pages in a vector (256)\n"
 	"      --pool N            pages that writev and readv cycle through (window x pages).\n"
@@ -175,20 +175,9 @@ static bool add_workload(struct options *options, const char *name)
 static bool parse_memory(const char *text, enum memory_kind *kind)
 {
 	for (*kind = 0; *kind < MEMORY_KIND_COUNT; (*kind)++)
-		if (!strcmp(text, memory_kind_name(*kind)))
+		if (word_is(word_of(text), word_of(memory_kind_name(*kind))))
 			return true;
 	return print_error("--memory takes host, cuda or gaudi, not '%s'", text);
-}
-
-static bool parse_device(const char *text, int *device)
-{
-	char *end;
-	unsigned long number = strtoul(text, &end, 10);
-
-	if (!isdigit((unsigned char)text[0]) || *end || number > INT_MAX)
-		return print_error("--device takes a number, such as 0, not '%s'", text);
-	*device = (int)number;
-	return true;
 }
 
 static bool handle_client_option(struct options *options, struct given *given, int option,
@@ -257,7 +246,7 @@ static bool handle_option(void *arg, int option, char *value)
 	case OPTION_MEMORY:
 		return parse_memory(value, &options->memory);
 	case OPTION_DEVICE:
-		return parse_device(value, &options->device);
+		return parse_index("--device", value, &options->device);
 	case OPTION_NO_PIN:
 		options->pin = false;
 		return true;

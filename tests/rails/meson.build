@@ -6,7 +6,7 @@ rails_tools = static_library('rails_tools',
 )
 
 rails = executable('rails', 'cables.c', 'discovery.c', 'lists.c', 'spread.c', 'tcp.c',
-  'stuck.c', 'queues.c', 'nics.c', 'polling.c', 'providers.c',
+  'stuck.c', 'queues.c', 'nics.c', 'polling.c', 'providers.c', 'round_trips.c',
   link_with: rails_tools,
   dependencies: [harness_dep, bare_libfabric],
 )

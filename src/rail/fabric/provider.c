@@ -33,9 +33,9 @@ static const struct provider providers[] = {
 		.connectionless = true,
 		.automatic = true,
 		/* A frame fits in one efa packet. If the sender of a longer message died, the
-		 * receive that the message had matched would never complete. */
-		.caps = {PACKETS_OF(FRAME_SMALL), .reorders = true,
-			 RDMA(CONFIRMED_BY_SEND_AFTER_COMPLETION)},
+		 * receive that the message had matched would never complete. Unlike efa-direct,
+		 * efa offers FI_DELIVERY_COMPLETE. */
+		.caps = {PACKETS_OF(FRAME_SMALL), .reorders = true, RDMA(CONFIRMED_BY_COMPLETION)},
 		/* RMA to a newly inserted address waits for efa's handshake, which a peer does not
 		 * repeat if its address is removed and inserted again. */
 		.addresses_kept = UINT_MAX,

@@ -23,6 +23,7 @@ static const struct profile profiles[] = {
 		.order_if_asked = FI_ORDER_SAS,
 		.has_efa_options = true,
 		.invents_cuda_keys = true,
+		.confirms_delivery = true,
 		.hides_slots = true,
 		.loses_batch_before_handshake = true,
 		.loses_batch_that_overflows = true,

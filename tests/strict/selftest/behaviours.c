@@ -110,7 +110,8 @@ static void completes_a_write_before_it_lands(void)
 {
 	setenv("STRICT_LINGER_US", LONG_LINGER, 1);
 	open_and_handshake();
-	post(&first, WRITE, 0, 1, profile_is("cxi") ? 0 : FI_DELIVERY_COMPLETE);
+	post(&first, WRITE, 0, 1,
+	     profile_is("cxi") || profile_is("efa") ? 0 : FI_DELIVERY_COMPLETE);
 	await_ends(&first, 1);
 	CHECK(second.memory[0] == 0);
 	post(&second, RECEIVE, 1, 1, 0);
@@ -243,7 +244,7 @@ const struct scenario behaviours[] = {
 	SCENARIO(holds_a_batch_until_the_doorbell, WITH_RMA),
 	SCENARIO(completes_a_write_before_it_lands, WITH_RMA),
 	SCENARIO(lands_a_write_unprompted, WITH_RMA),
-	SCENARIO(confirms_delivery_when_asked, CXI),
+	SCENARIO(confirms_delivery_when_asked, CXI | EFA),
 	SCENARIO(lets_a_send_pass_a_write_unless_connected, WITH_RMA),
 	SCENARIO(gives_up_on_a_stopped_peer_for_good, CONNECTIONLESS),
 	SCENARIO(fails_a_post_to_a_closed_peer, ALL),

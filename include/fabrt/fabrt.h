@@ -17,7 +17,13 @@
  *     which any thread may call until fabrt_close is called.
  *  6. Both sides must keep running their event loops, even a side that only offers memory to
  *     others. If a peer's loop does not run for peer_timeout_ms while something is waiting for
- *     that peer, fabrt drops the peer with -EHOSTDOWN. */
+ *     that peer, fabrt drops the peer with -EHOSTDOWN.
+ *
+ * The setting progress=thread lifts rules 5 and 6. A thread of fabrt's then does all work that
+ * needs no callback, whenever the application is outside fabrt_step or inside a slow callback. Any
+ * thread may call any function until fabrt_close is called. Callbacks still run only inside
+ * fabrt_step, fabrt_run and fabrt_close, and those fail with -EBUSY while another thread is in one
+ * of them. docs/embedding.md has the details. */
 #ifndef FABRT_H
 #define FABRT_H
 

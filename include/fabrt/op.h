@@ -88,8 +88,17 @@ typedef struct fabrt_op {
 	 * submitted. 0 means no timeout. */
 	uint32_t timeout_ms;
 	uint64_t notify;	/**< With FABRT_NOTIFY, the value of the target's event. */
-	fabrt_ticket_t *ticket; /**< If not NULL, receives a handle for fabrt_cancel. */
-	uint64_t reserved[3];
+	fabrt_ticket_t *ticket; /**< If not NULL, receives a handle for fabrt_cancel and `after`. */
+	uint64_t reserved[2];
+	/** Chains a send, call, atomic, write or read to another operation of this runtime, which
+	 * may be on another peer. Zero means no chain.
+	 *
+	 * The chained operation starts when the other one has succeeded, and only then takes its
+	 * place in the order. Until then no other operation, fence or flush waits for it. If the
+	 * other one fails, the chained operation ends with -ECANCELED and has no effect. Its
+	 * timeout and the queue limits apply from its submission. A stale ticket fails the
+	 * submission with -ENOENT. */
+	fabrt_ticket_t after;
 } fabrt_op_t;
 
 /** Cancels an operation. Its callback reports -ECANCELED, unless the operation finishes first.

@@ -45,11 +45,13 @@ FABRT_API int fabrt_step(fabrt_t *rt, int timeout_ms);
  * whenever the fd is readable. Nothing else is needed, whether the fd is watched level-triggered
  * or edge-triggered. The fd also signals timers, and operations submitted outside a callback.
  *
+ * With progress=thread, the fd is readable only when callbacks are due or fabrt_stop was called.
+ *
  * The runtime owns the fd. When fabrt uses io_uring, the host loop's own wait may fail with
  * EINTR. */
 FABRT_API int fabrt_fd(fabrt_t *rt);
 
-/** Schedules @p done to run on the runtime's thread. Safe to call from any thread. Functions
+/** Schedules @p done to run on the thread that steps. Safe to call from any thread. Functions
  * posted by the same thread run in the order in which they were posted. */
 FABRT_API int fabrt_post(fabrt_t *rt, fabrt_done_fn done, void *arg);
 
@@ -97,7 +99,8 @@ typedef void (*fabrt_event_fn)(void *arg, fabrt_event_t event, const fabrt_resul
  * added. */
 FABRT_API int fabrt_on_event(fabrt_t *rt, fabrt_event_fn fn, void *arg);
 
-/** Removes an event listener, with immediate effect.
+/** Removes an event listener, with immediate effect. This does not wait for a listener that is
+ * running on another thread.
  * @retval -ENOENT No listener has this @p fn and @p arg. */
 FABRT_API int fabrt_off_event(fabrt_t *rt, fabrt_event_fn fn, void *arg);
 

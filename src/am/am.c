@@ -46,6 +46,15 @@ NOINLINE bool am_admit(struct peer *peer, const struct record *record)
 	return false;
 }
 
+NOINLINE bool am_runs_handler(const struct peer *peer, const struct record *record)
+{
+	const struct reassembly *parts = &peer->am->partial[LANE_REQUEST].parts;
+	if (record->type == RECORD_MESSAGE_PART)
+		return parts->len + record->len == parts->size;
+	return (record->type == RECORD_SEND || record->type == RECORD_CALL) &&
+	       record->len == record->message.total;
+}
+
 static void free_partial(struct peer *peer, struct partial_message *partial)
 {
 	if (partial->parts.buffer)
@@ -79,7 +88,7 @@ void am_handle_message(struct peer *peer, const struct record *record)
 	struct partial_message *partial = partial_for(peer, record);
 	size_t total = record->message.total;
 	if (record->type != RECORD_REPLY && record->message.timeout_ms)
-		peer->am->message_arrived_at = channel_request_arrived_at(peer->channel);
+		peer->am->message_arrived_at = channel_request_frame(peer->channel)->arrived_at;
 	if (partial->parts.size > 0 || record->status < 0) {
 		peer_drop_malformed(peer, "the start of a message");
 	} else if (record->len == total) {

@@ -64,6 +64,8 @@ static inline bool am_awaits_parts(const struct am_peer *am)
 	return am->partial[LANE_REQUEST].charged > 0;
 }
 
+/* Whether the record, which has not been handled yet, completes a send or a call. */
+bool am_runs_handler(const struct peer *peer, const struct record *record);
 /* Handles a RECORD_SEND, RECORD_CALL or RECORD_REPLY. */
 void am_handle_message(struct peer *peer, const struct record *record);
 /* Handles a RECORD_MESSAGE_PART or RECORD_REPLY_PART. */

@@ -75,7 +75,13 @@ static void start(struct peer_op *op)
 	peer_schedule_send(op->peer);
 }
 
-#define OUTGOING(name) .op = {name, cancel}, .start = start, .discard = leave_outbox
+static void enqueue(struct peer_op *op)
+{
+	list_append(&op->peer->am->outbox, &outgoing_of(op)->node);
+}
+
+#define OUTGOING(name)                                                                             \
+	.op = {name, cancel}, .start = start, .discard = leave_outbox, .enqueue = enqueue
 static const struct peer_op_type send_type = {OUTGOING("send")};
 static const struct peer_op_type call_type = {OUTGOING("call"), .is_call = true};
 static const struct peer_op_type atomic_type = {OUTGOING("atomic")};
@@ -98,7 +104,7 @@ static int new_outgoing(struct peer *peer, const struct peer_op_type *type, size
 		op_free(&op->op);
 		return fail(-ENOMEM, "no memory to copy a message of %zu bytes", len);
 	}
-	list_append(&peer->am->outbox, &out->node);
+	list_init(&out->node);
 	*made = out;
 	return 0;
 }

@@ -18,7 +18,8 @@ struct request {
 	uint64_t call_id; /* the caller's id for the call */
 	void *arg;	  /* from fabrt_request_attach */
 	uint32_t method;
-	bool is_given_up;
+	int given_up_status;  /* why the caller has given up; or 0 */
+	struct task given_up; /* emits FABRT_EVENT_GIVEN_UP; set up with given_up_status */
 };
 
 /* ---- Handlers ---- */
@@ -100,7 +101,7 @@ static int open_request(struct peer *peer, const struct record *call, fabrt_requ
 	request->call_id = call->id;
 	request->method = call->message.code;
 	request->arg = NULL;
-	request->is_given_up = false;
+	request->given_up_status = 0;
 	list_append(&am->requests, &request->node);
 	am->request_count++;
 	handle->id = table_id(request);
@@ -109,6 +110,8 @@ static int open_request(struct peer *peer, const struct record *call, fabrt_requ
 
 static void close_request(struct am *am, struct request *request)
 {
+	if (request->given_up_status)
+		task_cancel(&request->given_up);
 	list_remove(&request->node);
 	request->peer->am->request_count--;
 	table_remove(&am->requests, request);
@@ -154,19 +157,27 @@ int serve_reply(struct am *am, fabrt_request_t handle, uint32_t code, const void
 	return 0;
 }
 
+static void emit_given_up(struct task *task)
+{
+	struct request *request = container_of(task, struct request, given_up);
+	peer_emit_now(request->peer, FABRT_EVENT_GIVEN_UP,
+		      (fabrt_result_t){.op_arg = request->arg, .request = {table_id(request)}},
+		      &(struct failure){request->given_up_status, false, "a call",
+					"the caller has given up"});
+}
+
 NOINLINE void serve_handle_given_up(struct peer *peer, const struct record *record)
 {
 	struct request *request = table_find(&peer->am->shared->requests, record->id);
 	if (!request)
 		return; /* the reply is already on its way */
-	if (request->peer != peer || request->is_given_up || record->status == 0) {
+	if (request->peer != peer || request->given_up_status || record->status == 0) {
 		peer_drop_malformed(peer, "the end of a call that it does not await");
 		return;
 	}
-	request->is_given_up = true;
-	peer_emit(peer, FABRT_EVENT_GIVEN_UP,
-		  (fabrt_result_t){.op_arg = request->arg, .request = {record->id}},
-		  &(struct failure){record->status, false, "a call", "the caller has given up"});
+	request->given_up_status = record->status;
+	task_init(&request->given_up, emit_given_up);
+	loop_deliver(peer->loop, &request->given_up);
 }
 
 /* ---- Messages and atomics ---- */
@@ -203,8 +214,11 @@ void serve_message(struct peer *peer, const struct record *record)
 	if (status == 0 && record->type == RECORD_CALL)
 		status = open_request(peer, record, &message.request);
 	if (status == 0) {
-		peer->loop->callbacks++;
-		handler->fn(handler->arg, &message);
+		fabrt_handler_fn fn = handler->fn;
+		void *arg = handler->arg;
+		loop_enter_callback(peer->loop);
+		fn(arg, &message);
+		loop_leave_callback(peer->loop);
 	}
 	if (status == 0 && record->type == RECORD_SEND)
 		channel_answer_handled(peer->channel, record->id);

@@ -139,6 +139,7 @@ static void describe(struct peer *peer, fabrt_connection_fn fn, void *arg)
 
 int fabrt_peer_describe(fabrt_t *rt, fabrt_peer_t peer, fabrt_connection_fn fn, void *arg)
 {
+	LOCK_RUNTIME(rt);
 	struct peer *found;
 	int rc = check_runtime(rt);
 	if (rc == 0 && !fn)
@@ -155,6 +156,7 @@ int fabrt_peer_describe(fabrt_t *rt, fabrt_peer_t peer, fabrt_connection_fn fn, 
 
 int fabrt_ping(fabrt_t *rt, fabrt_peer_t peer, const fabrt_op_t *op)
 {
+	LOCK_RUNTIME(rt);
 	struct peer *found;
 	int rc = check_peer_submit(rt, peer, &op, 0, &found);
 	return rc < 0 ? rc : outbox_ping(found, op);

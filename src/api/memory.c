@@ -18,6 +18,7 @@ int fabrt_register(fabrt_t *rt, const fabrt_region_t *region, fabrt_mem_t *mem)
 int fabrt_register_on(fabrt_t *rt, const fabrt_region_t *region, const uint32_t *rails,
 		      size_t count, fabrt_mem_t *mem)
 {
+	LOCK_RUNTIME(rt);
 	struct mem *made;
 	int rc = check_running(rt);
 	if (rc == 0)
@@ -36,6 +37,7 @@ int fabrt_register_on(fabrt_t *rt, const fabrt_region_t *region, const uint32_t 
 int fabrt_window(fabrt_t *rt, fabrt_mem_t of, uint64_t offset, size_t len, uint32_t access,
 		 fabrt_mem_t *window)
 {
+	LOCK_RUNTIME(rt);
 	struct mem *whole, *made;
 	int rc = check_running(rt);
 	if (rc == 0)
@@ -51,6 +53,7 @@ int fabrt_window(fabrt_t *rt, fabrt_mem_t of, uint64_t offset, size_t len, uint3
 
 int fabrt_key(fabrt_t *rt, fabrt_mem_t mem, fabrt_key_t *key)
 {
+	LOCK_RUNTIME(rt);
 	struct mem *found;
 	int rc = find_mem(rt, mem, &found);
 	if (rc == 0)
@@ -62,6 +65,7 @@ int fabrt_key(fabrt_t *rt, fabrt_mem_t mem, fabrt_key_t *key)
 
 int fabrt_deregister(fabrt_t *rt, fabrt_mem_t mem, const fabrt_op_t *op)
 {
+	LOCK_RUNTIME(rt);
 	struct mem *found;
 	int rc = find_mem(rt, mem, &found);
 	if (rc == 0)

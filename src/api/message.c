@@ -3,6 +3,7 @@
 
 int fabrt_serve(fabrt_t *rt, uint32_t method, fabrt_handler_fn fn, void *arg)
 {
+	LOCK_RUNTIME(rt);
 	int rc = check_runtime(rt);
 	return rc < 0 ? rc : serve_method(&rt->am, method, fn, arg);
 }
@@ -30,18 +31,21 @@ static int submit(fabrt_t *rt, fabrt_peer_t peer, enum record_type type, uint32_
 FAST_PATH int fabrt_send(fabrt_t *rt, fabrt_peer_t peer, uint32_t method, const void *data,
 			 size_t len, const fabrt_op_t *op)
 {
+	LOCK_RUNTIME(rt);
 	return submit(rt, peer, RECORD_SEND, method, data, len, op);
 }
 
 FAST_PATH int fabrt_call(fabrt_t *rt, fabrt_peer_t peer, uint32_t method, const void *data,
 			 size_t len, const fabrt_op_t *op)
 {
+	LOCK_RUNTIME(rt);
 	return submit(rt, peer, RECORD_CALL, method, data, len, op);
 }
 
 FAST_PATH int fabrt_reply(fabrt_t *rt, fabrt_request_t request, uint32_t code, const void *data,
 			  size_t len)
 {
+	LOCK_RUNTIME(rt);
 	int rc = check_running(rt);
 	if (rc == 0)
 		rc = check_payload(rt, data, len);
@@ -50,6 +54,7 @@ FAST_PATH int fabrt_reply(fabrt_t *rt, fabrt_request_t request, uint32_t code, c
 
 int fabrt_request_attach(fabrt_t *rt, fabrt_request_t request, void *arg)
 {
+	LOCK_RUNTIME(rt);
 	int rc = check_runtime(rt);
 	return rc < 0 ? rc : serve_attach(&rt->am, request, arg);
 }
@@ -73,10 +78,12 @@ static int set_paused(fabrt_t *rt, fabrt_peer_t peer, bool is_paused)
 
 int fabrt_peer_pause(fabrt_t *rt, fabrt_peer_t peer)
 {
+	LOCK_RUNTIME(rt);
 	return set_paused(rt, peer, true);
 }
 
 int fabrt_peer_resume(fabrt_t *rt, fabrt_peer_t peer)
 {
+	LOCK_RUNTIME(rt);
 	return set_paused(rt, peer, false);
 }

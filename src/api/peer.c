@@ -7,6 +7,7 @@
 
 int fabrt_listen(fabrt_t *rt, const char *address)
 {
+	LOCK_RUNTIME(rt);
 	int rc = check_running(rt);
 	if (rc == 0)
 		rc = check_given(address, "address");
@@ -15,12 +16,14 @@ int fabrt_listen(fabrt_t *rt, const char *address)
 
 int fabrt_unlisten(fabrt_t *rt, int port)
 {
+	LOCK_RUNTIME(rt);
 	int rc = check_runtime(rt);
 	return rc < 0 ? rc : listener_remove(rt, port);
 }
 
 int fabrt_connect(fabrt_t *rt, const char *address, fabrt_peer_t *peer, const fabrt_op_t *op)
 {
+	LOCK_RUNTIME(rt);
 	struct peer *made;
 	int rc = check_submit(rt, &op, 0);
 	if (rc == 0)
@@ -50,6 +53,7 @@ static int find_any_peer(fabrt_t *rt, fabrt_peer_t handle, struct peer **peer)
 
 int fabrt_disconnect(fabrt_t *rt, fabrt_peer_t peer)
 {
+	LOCK_RUNTIME(rt);
 	struct peer *found;
 	int rc = find_open_peer(rt, peer, &found);
 	if (rc == 0)
@@ -59,6 +63,7 @@ int fabrt_disconnect(fabrt_t *rt, fabrt_peer_t peer)
 
 int fabrt_peer_attach(fabrt_t *rt, fabrt_peer_t peer, void *peer_data)
 {
+	LOCK_RUNTIME(rt);
 	struct peer *found;
 	int rc = find_any_peer(rt, peer, &found);
 	if (rc == 0)
@@ -68,6 +73,7 @@ int fabrt_peer_attach(fabrt_t *rt, fabrt_peer_t peer, void *peer_data)
 
 int fabrt_peer_address(fabrt_t *rt, fabrt_peer_t peer, char *text, size_t size)
 {
+	LOCK_RUNTIME(rt);
 	struct peer *found;
 	int rc = find_any_peer(rt, peer, &found);
 	if (rc == 0)
@@ -83,6 +89,7 @@ int fabrt_peer_address(fabrt_t *rt, fabrt_peer_t peer, char *text, size_t size)
 
 int fabrt_peer_watch(fabrt_t *rt, fabrt_peer_t peer, uint32_t timeout_ms)
 {
+	LOCK_RUNTIME(rt);
 	struct peer *found;
 	int rc = find_open_peer(rt, peer, &found);
 	if (rc == 0)
@@ -92,7 +99,11 @@ int fabrt_peer_watch(fabrt_t *rt, fabrt_peer_t peer, uint32_t timeout_ms)
 
 int fabrt_flush(fabrt_t *rt, fabrt_peer_t peer, const fabrt_op_t *op)
 {
+	LOCK_RUNTIME(rt);
 	struct peer *found;
-	int rc = check_peer_submit(rt, peer, &op, 0, &found);
+	int rc = check_submit(rt, &op, FABRT_FENCE | FABRT_HIGH_PPS);
+	if (rc < 0)
+		return rc;
+	rc = find_peer(rt, peer, &found);
 	return rc < 0 ? rc : flush_submit(found, op);
 }

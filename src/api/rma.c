@@ -13,6 +13,7 @@ static int submit(fabrt_t *rt, fabrt_peer_t peer, bool is_write, struct vector v
 FAST_PATH int fabrt_write(fabrt_t *rt, fabrt_peer_t peer, const void *from, size_t len,
 			  const fabrt_key_t *key, uint64_t offset, const fabrt_op_t *op)
 {
+	LOCK_RUNTIME(rt);
 	fabrt_segment_t segment = {.addr = (void *)from, .len = len, .key = key, .offset = offset};
 	return submit(rt, peer, true, (struct vector){.segments = &segment, .count = 1}, op);
 }
@@ -20,6 +21,7 @@ FAST_PATH int fabrt_write(fabrt_t *rt, fabrt_peer_t peer, const void *from, size
 FAST_PATH int fabrt_read(fabrt_t *rt, fabrt_peer_t peer, void *to, size_t len,
 			 const fabrt_key_t *key, uint64_t offset, const fabrt_op_t *op)
 {
+	LOCK_RUNTIME(rt);
 	fabrt_segment_t segment = {.addr = to, .len = len, .key = key, .offset = offset};
 	return submit(rt, peer, false, (struct vector){.segments = &segment, .count = 1}, op);
 }
@@ -27,12 +29,14 @@ FAST_PATH int fabrt_read(fabrt_t *rt, fabrt_peer_t peer, void *to, size_t len,
 int fabrt_writev(fabrt_t *rt, fabrt_peer_t peer, const fabrt_segment_t *segments, size_t count,
 		 const fabrt_op_t *op)
 {
+	LOCK_RUNTIME(rt);
 	return submit(rt, peer, true, (struct vector){.segments = segments, .count = count}, op);
 }
 
 int fabrt_readv(fabrt_t *rt, fabrt_peer_t peer, const fabrt_segment_t *segments, size_t count,
 		const fabrt_op_t *op)
 {
+	LOCK_RUNTIME(rt);
 	return submit(rt, peer, false, (struct vector){.segments = segments, .count = count}, op);
 }
 
@@ -48,18 +52,21 @@ static int submit_pages(fabrt_t *rt, fabrt_peer_t peer, bool is_write, const fab
 int fabrt_write_pages(fabrt_t *rt, fabrt_peer_t peer, const fabrt_pages_t *pages,
 		      const fabrt_op_t *op)
 {
+	LOCK_RUNTIME(rt);
 	return submit_pages(rt, peer, true, pages, op);
 }
 
 int fabrt_read_pages(fabrt_t *rt, fabrt_peer_t peer, const fabrt_pages_t *pages,
 		     const fabrt_op_t *op)
 {
+	LOCK_RUNTIME(rt);
 	return submit_pages(rt, peer, false, pages, op);
 }
 
 FAST_PATH int fabrt_atomic(fabrt_t *rt, fabrt_peer_t peer, const fabrt_atomic_t *what,
 			   const fabrt_key_t *key, uint64_t offset, const fabrt_op_t *op)
 {
+	LOCK_RUNTIME(rt);
 	struct peer *found;
 	int rc = check_peer_submit(rt, peer, &op, 0, &found);
 	if (rc == 0)

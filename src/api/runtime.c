@@ -9,6 +9,7 @@
 #include "core/listener.h"
 #include "rma/rkeys.h"
 #include "runtime/heap.h"
+#include "runtime/progress_thread.h"
 #include "runtime/waits.h"
 
 static int open_parts(fabrt_t *rt, const char *options)
@@ -30,6 +31,28 @@ static int open_parts(fabrt_t *rt, const char *options)
 	return 0;
 }
 
+static bool has_no_peers(fabrt_t *rt)
+{
+	return rt->peers.allocated == 0;
+}
+
+static void close_parts(fabrt_t *rt)
+{
+	listeners_close(rt);
+	peers_drop_all(rt);
+	op_cancel_all(&rt->loop);
+	loop_drain(&rt->loop, has_no_peers);
+
+	regions_close(&rt->regions);
+	rails_close(&rt->rails);
+	rma_close(&rt->rma);
+	am_close(&rt->am);
+	channels_destroy(&rt->channels);
+	peers_close(rt);
+	events_clear(&rt->loop);
+	loop_close(&rt->loop);
+}
+
 static void free_runtime(fabrt_t *rt)
 {
 	sodium_memzero(rt, sizeof *rt); /* wipes the secret's key and the unused entropy */
@@ -46,6 +69,11 @@ int fabrt_open(fabrt_t **rt, const char *options)
 	if (!opened)
 		return fail(-ENOMEM, "no memory for a runtime");
 	rc = open_parts(opened, options);
+	if (rc == 0 && opened->loop.settings.progress == PROGRESS_THREAD) {
+		rc = progress_thread_start(&opened->loop);
+		if (rc < 0)
+			close_parts(opened);
+	}
 	if (rc < 0)
 		free_runtime(opened);
 	else
@@ -53,32 +81,34 @@ int fabrt_open(fabrt_t **rt, const char *options)
 	return rc;
 }
 
-static bool has_no_peers(fabrt_t *rt)
+static int check_may_turn(fabrt_t *rt, const char *call)
 {
-	return rt->peers.allocated == 0;
+	int rc = check_runtime(rt);
+	if (rc < 0)
+		return rc;
+	return rt->loop.progress_thread ? progress_thread_check_outside(&rt->loop, call)
+					: loop_check_outside(&rt->loop, call);
+}
+
+static int begin_closing(fabrt_t *rt)
+{
+	LOCK_RUNTIME(rt);
+	int rc = check_may_turn(rt, "fabrt_close");
+	if (rc == 0)
+		rt->loop.closing = true;
+	return rc;
 }
 
 int fabrt_close(fabrt_t *rt)
 {
 	if (!rt || loop_inherited(&rt->loop))
 		return 0;
-	int rc = loop_check_outside(&rt->loop, "fabrt_close");
+	int rc = begin_closing(rt);
 	if (rc < 0)
 		return rc;
-	rt->loop.closing = true;
-	listeners_close(rt);
-	peers_drop_all(rt);
-	op_cancel_all(&rt->loop);
-	loop_drain(&rt->loop, has_no_peers);
-
-	regions_close(&rt->regions);
-	rails_close(&rt->rails);
-	rma_close(&rt->rma);
-	am_close(&rt->am);
-	channels_destroy(&rt->channels);
-	peers_close(rt);
-	events_clear(&rt->loop);
-	loop_close(&rt->loop);
+	if (rt->loop.progress_thread)
+		progress_thread_stop(&rt->loop);
+	close_parts(rt);
 	free_runtime(rt);
 	return 0;
 }
@@ -88,17 +118,12 @@ const char *fabrt_error(void)
 	return error_text();
 }
 
-static int check_may_turn(fabrt_t *rt, const char *call)
-{
-	int rc = check_runtime(rt);
-	return rc < 0 ? rc : loop_check_outside(&rt->loop, call);
-}
-
 int fabrt_run(fabrt_t *rt)
 {
+	LOCK_RUNTIME(rt);
 	int rc = check_may_turn(rt, "fabrt_run");
 	if (rc == 0)
-		loop_run(&rt->loop);
+		(rt->loop.progress_thread ? progress_thread_run : loop_run)(&rt->loop);
 	return rc;
 }
 
@@ -110,14 +135,21 @@ void fabrt_stop(fabrt_t *rt)
 
 int fabrt_step(fabrt_t *rt, int timeout_ms)
 {
+	LOCK_RUNTIME(rt);
 	int rc = check_may_turn(rt, "fabrt_step");
-	return rc < 0 ? rc : loop_step(&rt->loop, timeout_ms);
+	if (rc < 0)
+		return rc;
+	return rt->loop.progress_thread ? progress_thread_step(&rt->loop, timeout_ms)
+					: loop_step(&rt->loop, timeout_ms);
 }
 
 int fabrt_fd(fabrt_t *rt)
 {
+	LOCK_RUNTIME(rt);
 	int rc = check_runtime(rt);
-	return rc < 0 ? rc : loop_fd(&rt->loop);
+	if (rc < 0)
+		return rc;
+	return rt->loop.progress_thread ? progress_thread_fd(&rt->loop) : loop_fd(&rt->loop);
 }
 
 int fabrt_post(fabrt_t *rt, fabrt_done_fn done, void *arg)
@@ -130,18 +162,21 @@ int fabrt_post(fabrt_t *rt, fabrt_done_fn done, void *arg)
 
 int fabrt_after(fabrt_t *rt, uint64_t microseconds, const fabrt_op_t *op)
 {
+	LOCK_RUNTIME(rt);
 	int rc = check_submit(rt, &op, 0);
 	return rc < 0 ? rc : wait_after(&rt->loop, microseconds, op);
 }
 
 int fabrt_ready(fabrt_t *rt, int fd, short poll_events, const fabrt_op_t *op)
 {
+	LOCK_RUNTIME(rt);
 	int rc = check_submit(rt, &op, 0);
 	return rc < 0 ? rc : wait_ready(&rt->loop, fd, poll_events, op);
 }
 
 int fabrt_cancel(fabrt_t *rt, fabrt_ticket_t ticket)
 {
+	LOCK_RUNTIME(rt);
 	int rc = check_runtime(rt);
 	return rc < 0 ? rc : op_cancel(&rt->loop, ticket.id);
 }
@@ -154,12 +189,14 @@ static int check_listener(const fabrt_t *rt, fabrt_event_fn fn)
 
 int fabrt_on_event(fabrt_t *rt, fabrt_event_fn fn, void *arg)
 {
+	LOCK_RUNTIME(rt);
 	int rc = check_listener(rt, fn);
 	return rc < 0 ? rc : events_listen(&rt->loop, fn, arg);
 }
 
 int fabrt_off_event(fabrt_t *rt, fabrt_event_fn fn, void *arg)
 {
+	LOCK_RUNTIME(rt);
 	int rc = check_listener(rt, fn);
 	return rc < 0 ? rc : events_unlisten(&rt->loop, fn, arg);
 }
@@ -185,6 +222,7 @@ static void count_rail(const struct rail *rail, counter_fn fn, void *arg)
 
 int fabrt_stats(fabrt_t *rt, counter_fn fn, void *arg)
 {
+	LOCK_RUNTIME(rt);
 	int rc = check_runtime(rt);
 	if (rc < 0)
 		return rc;

@@ -1,10 +1,31 @@
-/* The argument checks with which the public functions begin. */
+/* The locking and the argument checks with which the public functions begin. */
 #ifndef FABRT_API_RUNTIME_H
 #define FABRT_API_RUNTIME_H
 
 #include <fabrt/fabrt.h>
 
 #include "core/runtime.h"
+
+/* Returns the lock that it has acquired, or NULL. In a forked child, the lock may belong to a
+ * thread that does not exist there. */
+static inline struct lock *lock_runtime(fabrt_t *rt)
+{
+	if (!rt || !rt->loop.lock || loop_inherited(&rt->loop))
+		return NULL;
+	lock_acquire(rt->loop.lock);
+	return rt->loop.lock;
+}
+
+static inline void unlock_runtime(struct lock *const *held)
+{
+	if (*held)
+		lock_release(*held);
+}
+
+/* With progress=thread, holds the runtime's lock until the end of the enclosing block. */
+#define LOCK_RUNTIME(rt)                                                                           \
+	struct lock *const held_lock __attribute__((cleanup(unlock_runtime), unused)) =            \
+		lock_runtime(rt)
 
 static inline int check_runtime(const fabrt_t *rt)
 {
@@ -51,7 +72,9 @@ static inline int find_peer(fabrt_t *rt, fabrt_peer_t handle, struct peer **peer
 static inline int check_peer_submit(fabrt_t *rt, fabrt_peer_t handle, const fabrt_op_t **op,
 				    uint32_t more_flags, struct peer **peer)
 {
-	int rc = check_submit(rt, op, FABRT_FENCE | FABRT_HIGH_PPS | more_flags);
+	int rc = check_running(rt);
+	if (rc == 0)
+		rc = op_check_with_after(&rt->loop, op, FABRT_FENCE | FABRT_HIGH_PPS | more_flags);
 	return rc < 0 ? rc : find_peer(rt, handle, peer);
 }
 

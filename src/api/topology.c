@@ -51,6 +51,7 @@ static int check_function(fabrt_device_fn fn)
 
 int fabrt_topology(fabrt_t *rt, fabrt_device_fn fn, void *arg)
 {
+	LOCK_RUNTIME(rt);
 	int rc = check_runtime(rt);
 	if (rc == 0)
 		rc = check_function(fn);

@@ -6,7 +6,8 @@
  * the receiver's memory (credit.c), and the send window, which keeps the link's queue short. In
  * version 1 the credit is four frames, and there is no send window.
  *
- * send.c packs records into frames, sends the frames, and sends them again after a link has failed.
+ * pack.c packs records into frames. A lane's last unsent frame is its open frame, which takes the
+ * next record. send.c sends the frames, and sends them again after a link has failed.
  * receive.c puts frames back in order and reads their records.
  *
  * A peer with a single path starts with small receives, so that an idle peer is cheap. The receiver
@@ -45,10 +46,13 @@ struct channels {
 	uint64_t frames_sent, frames_received, frames_resent;
 };
 
-/* Positions are in the lane's units, and in 64 bits. The wire carries the low 32. */
+/* A position in a lane counts units from the lane's start. A unit is a block or, in wire version 1,
+ * a frame. Positions have 64 bits, of which the wire carries the low 32. */
 struct send_lane {
-	struct list unsent; /* the last frame may still take records */
-	uint64_t opened;    /* once `acked` reaches this, the latest frame has been acked */
+	struct list unsent; /* the last of these is the open frame */
+	/* One more than the position at which the newest frame starts. Acks cover whole frames, so
+	 * `acked` reaches this mark when every record that has been packed so far is acked. */
+	uint64_t packed_mark;
 	uint64_t sent, acked;
 	uint64_t ack_requested; /* the end of the latest frame with FRAME_ACK_NOW */
 	uint32_t credit;
@@ -85,7 +89,7 @@ struct channel {
 	size_t unsent_answer_bytes;
 	size_t charged_answer_bytes;  /* the part of those that the buffer budget counts */
 	size_t answer_share;	      /* with no more than this unsent, requests never wait */
-	uint64_t hold_requests_until; /* the peer has acked the answer lane this far */
+	uint64_t hold_requests_until; /* requests wait until the answer lane is acked this far */
 	size_t retained_count;
 	struct {
 		uint64_t frame;
@@ -100,8 +104,8 @@ struct channel {
 	bool accepts_large; /* every posted receive is large */
 	unsigned small_receives;
 	unsigned header_only_received; /* since this side last sent a frame */
-	unsigned acks_due; /* a bit for each lane whose ack is sent even with no record to carry it
-			    */
+	/* A bit for each lane whose ack must be sent now, if necessary in a header-only frame. */
+	unsigned acks_due;
 };
 
 /* path->frames */
@@ -155,7 +159,7 @@ static inline uint32_t frame_units(const struct channel *channel, const struct f
 }
 
 /* Whether a send window on the peer's rails may get smaller than its base. Shared memory and RDMA
- * NICs are never slow enough for that to shorten a queue that matters. */
+ * NICs deliver a whole base in under a millisecond, so they gain nothing from a smaller window. */
 static inline bool peer_may_be_slow(const struct peer *peer)
 {
 	const struct rail_set *rails = peer->paths.rails;
@@ -193,6 +197,29 @@ void channel_link_closed(struct path *path);
  * frame, which has taken the old one's place in its list. */
 struct frame *frame_compact(struct channel *channel, struct frame *frame);
 
+/* Whether the lane's credit and send window allow another frame. Call only when there is one to
+ * send, because a refusal starts a measurement of the window. */
+bool channel_may_send(struct channel *channel, struct send_lane *lane);
+/* Brings the buffer budget up to date with the unsent answers. */
+void channel_charge_answers(struct channel *channel);
+
+/* Sends the lane's frames, as far as its credit and window allow. Returns whether it sent any. */
+bool channel_send(struct channel *channel, enum lane lane);
+/* Sends again the frames that a failed link may have lost. The receiver discards duplicates. */
+void channel_resend(struct channel *channel);
+/* Sends a header-only frame for each ack, probe, echo or credit update that no other frame has
+ * carried. */
+void channel_send_headers(struct channel *channel);
+/* Applies the acks in a received header. False if the header acks a frame that was never sent. */
+bool channel_handle_acks(struct channel *channel, const struct frame_header *header);
+
+static inline bool channel_holds_requests(const struct channel *channel)
+{
+	return channel->hold_requests_until > channel->tx[LANE_ANSWER].acked;
+}
+
+/* ---- pack.c ---- */
+
 /* The most data that a record of this type can hold without being split. */
 size_t channel_max_data(const struct channel *channel, enum record_type type);
 /* Packs a record. If no frame could hold all of its data, packs the start and shortens record->len.
@@ -213,21 +240,6 @@ void channel_answer_handled(struct channel *channel, uint64_t id);
 /* Packs all parts of a reply, or none. */
 int channel_put_reply(struct channel *channel, uint64_t id, uint32_t code, const uint8_t *data,
 		      size_t len);
-
-/* Sends the lane's frames, as far as its credit and window allow. Returns whether it sent any. */
-bool channel_send(struct channel *channel, enum lane lane);
-/* Sends again the frames that a failed link may have lost. The receiver discards duplicates. */
-void channel_resend(struct channel *channel);
-/* Sends a header-only frame for each ack, probe, echo or credit update that no other frame has
- * carried. */
-void channel_send_headers(struct channel *channel);
-/* Applies the acks in a received header. False if the header acks a frame that was never sent. */
-bool channel_handle_acks(struct channel *channel, const struct frame_header *header);
-
-static inline bool channel_holds_requests(const struct channel *channel)
-{
-	return channel->hold_requests_until > channel->tx[LANE_ANSWER].acked;
-}
 
 /* ---- receive.c ---- */
 
@@ -251,10 +263,10 @@ static inline bool channel_has_unread(const struct channel *channel, enum lane l
 	return !list_empty(&channel->rx[lane].unread);
 }
 
-/* When the request that has just been read arrived. */
-static inline uint64_t channel_request_arrived_at(const struct channel *channel)
+/* The frame of the request that has just been read. */
+static inline const struct frame *channel_request_frame(const struct channel *channel)
 {
-	return list_first(&channel->rx[LANE_REQUEST].unread, struct frame, node)->arrived_at;
+	return list_first(&channel->rx[LANE_REQUEST].unread, struct frame, node);
 }
 
 #endif

@@ -181,8 +181,10 @@ static bool handle_frame(struct channel *channel, struct frame *frame, struct fr
 	       (is_strict ? V1_MAX_HEADER_ONLY : MAX_HEADER_ONLY);
 }
 
-/* On a slow link the peer's probe waits behind its frames, and acks may take another link. Unless
- * the peer's kernel can see that its bytes arrive, a header on this link must show that. */
+/* Sends a header back on the link from time to time, so that the peer does not take a slow link for
+ * a silent one. The peer may hear nothing else on that link: its probe waits behind its own frames,
+ * and this side's acks may use another link. A tcp link needs no such header, because the peer
+ * reads the link's progress from its kernel. */
 NOINLINE static void report_arrival(struct path *path)
 {
 	struct peer *peer = path->peer;

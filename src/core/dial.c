@@ -558,8 +558,9 @@ void dial_start(struct dial *dial, struct peer *peer, const fabrt_op_t *options)
 void dial_stop(struct peer *peer)
 {
 	struct dial *dial = peer->dial;
-	if (!dial)
+	if (!dial || dial->state == DIAL_STOPPED)
 		return;
+	op_settle(&dial->connect->op, !peer_is_dropped(peer));
 	dial->connect->op.ended = true;
 	loop_timer_stop(peer->loop, &dial->connect->op.timeout);
 	abort_step(dial);

@@ -88,7 +88,9 @@ static bool accepts(const struct peer *peer, enum lane lane)
 	const struct channel *channel = peer->channel;
 	if (lane == LANE_REQUEST && (peer->am->is_paused || list_linked(&peer->in_budget_queue)))
 		return false;
-	if (lane == channel->transfer_lane && peer->rma->target_copy_bytes > MAX_TARGET_COPY_BYTES)
+	if (lane == channel->transfer_lane &&
+	    (peer->rma->target_copy_bytes > MAX_TARGET_COPY_BYTES ||
+	     peer->queued_events >= MAX_QUEUED_EVENTS))
 		return false;
 	return channel->unsent_answer_bytes <= channel->answer_share ||
 	       may_exceed_answer_share(peer);
@@ -96,7 +98,8 @@ static bool accepts(const struct peer *peer, enum lane lane)
 
 static bool is_ready(const struct peer *peer, enum lane lane)
 {
-	return channel_has_unread(peer->channel, lane) && accepts(peer, lane);
+	return channel_has_unread(peer->channel, lane) && accepts(peer, lane) &&
+	       (lane != LANE_REQUEST || peer->handlers == HANDLERS_IDLE);
 }
 
 /* Answers come first. Transfers come before messages, except after they have used up a time slice
@@ -109,6 +112,15 @@ static enum lane next_lane(const struct peer *peer)
 	    !(peer->dispatches_requests_first && is_ready(peer, LANE_REQUEST)))
 		return LANE_TRANSFER;
 	return is_ready(peer, LANE_REQUEST) ? LANE_REQUEST : LANE_NONE;
+}
+
+/* Leaves the request lane to the handler task. That task handles only what has arrived by now, so
+ * that a later message does not overtake a callback which is queued behind the task. */
+NOINLINE static void queue_handlers(struct peer *peer)
+{
+	peer->handlers = HANDLERS_QUEUED;
+	peer->handlers_end = peer->channel->rx[LANE_REQUEST].arrived;
+	loop_defer_callback(peer->loop, &peer->handler_task);
 }
 
 /* Dispatches one record. Returns false if there is none that may be dispatched. */
@@ -125,6 +137,11 @@ static bool dispatch_next(struct peer *peer)
 			return false;
 		if (!channel_next_record(peer->channel, lane, &record))
 			continue;
+		if (peer->loop->progress_thread && am_runs_handler(peer, &record)) {
+			channel_unread_record(peer->channel, lane, &record);
+			queue_handlers(peer);
+			continue;
+		}
 		if (am_may_need_budget(peer, &record) && !am_admit(peer, &record)) {
 			channel_unread_record(peer->channel, lane, &record);
 			continue;
@@ -156,7 +173,43 @@ void dispatch_receive_task(struct task *task)
 {
 	struct peer *peer = container_of(task, struct peer, receive_task);
 	dispatch_received(peer);
+	if (peer->handlers == HANDLERS_IDLE)
+		budget_end_turn(peer);
+}
+
+static void run_handlers(struct peer *peer)
+{
+	struct channel *channel = peer->channel;
+	struct record record;
+	while (peer_is_up(peer) && accepts(peer, LANE_REQUEST) &&
+	       channel_next_record(channel, LANE_REQUEST, &record)) {
+		if (channel_request_frame(channel)->number >= peer->handlers_end ||
+		    (am_may_need_budget(peer, &record) && !am_admit(peer, &record))) {
+			channel_unread_record(channel, LANE_REQUEST, &record);
+			return;
+		}
+		peer->last_request_lane = LANE_REQUEST;
+		dispatch_record(peer, &record);
+		peer_schedule_send(peer); /* the next handler may be slow */
+		if (!loop_has_time(peer->loop))
+			return;
+	}
+}
+
+void dispatch_handler_task(struct task *task)
+{
+	struct peer *peer = container_of(task, struct peer, handler_task);
+	bool was_up = peer_is_up(peer);
+	peer->handlers = HANDLERS_RUNNING;
+	run_handlers(peer);
+	peer->handlers = HANDLERS_IDLE;
 	budget_end_turn(peer);
+	if (peer_is_up(peer))
+		loop_defer(peer->loop, &peer->receive_task);
+	else if (was_up)
+		loop_defer(peer->loop, &peer->teardown);
+	if (peer_is_up(peer) && peer->liveness.end_status)
+		loop_timer(peer->loop, &peer->liveness.leave_timer, 0);
 }
 
 bool dispatch_drain(struct peer *peer)
@@ -164,7 +217,7 @@ bool dispatch_drain(struct peer *peer)
 	while (dispatch_next(peer))
 		if (!loop_has_time(peer->loop))
 			return false;
-	return true;
+	return peer->handlers == HANDLERS_IDLE || !peer_is_up(peer);
 }
 
 void dispatch_on_frame(struct post *post, size_t len)

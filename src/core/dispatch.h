@@ -17,5 +17,6 @@ void dispatch_final_send(struct peer *peer);
 /* The functions of peer->send_task and peer->receive_task. */
 void dispatch_send_task(struct task *task);
 void dispatch_receive_task(struct task *task);
+void dispatch_handler_task(struct task *task);
 
 #endif

@@ -50,6 +50,16 @@ static void on_link_closed(struct path *path)
 	native_link_closed(path);
 }
 
+static void announce(struct task *task)
+{
+	struct peer *peer = container_of(task, struct peer, announce);
+	if (peer->was_up && !peer->is_announced) {
+		peer->is_announced = true;
+		peer_emit_now(peer, FABRT_EVENT_PEER_UP, (fabrt_result_t){0}, NULL);
+	}
+	dial_report(peer);
+}
+
 static void on_first_link_up(struct peer *peer)
 {
 	dial_stop(peer);
@@ -57,8 +67,7 @@ static void on_first_link_up(struct peer *peer)
 	peer->was_up = true;
 	liveness_restart(peer);
 	log_line(&peer->loop->settings, LOG_INFO, "peer %s is up", peer->address);
-	peer_emit(peer, FABRT_EVENT_PEER_UP, (fabrt_result_t){0}, NULL);
-	dial_report(peer);
+	loop_deliver(peer->loop, &peer->announce);
 	op_queue_advance(peer);
 	rma_peer_up(peer);
 	dispatch_received(peer); /* frames may arrive before the rail reports that the link is up */
@@ -101,23 +110,24 @@ static void close_connections(struct peer *peer)
 static void end_operations(struct peer *peer)
 {
 	peer_set_state(peer, PEER_ENDING);
-	dial_report(peer);
+	loop_deliver(peer->loop, &peer->announce);
 	op_queue_abort(peer);
 	task_cancel(&peer->receive_task);
+	task_cancel(&peer->handler_task);
 	rma_peer_destroy(peer);
 	serve_discard_requests(peer);
 	channel_discard_unsent(peer->channel); /* answers of device copies that have ended since */
 	channel_discard_received(peer->channel);
 	paths_destroy(peer);
-	loop_defer(peer->loop, &peer->teardown); /* behind the operations' callbacks */
+	loop_defer_callback(peer->loop, &peer->teardown); /* behind the operations' callbacks */
 }
 
 static void free_peer(struct peer *peer)
 {
 	if (peer->was_up)
-		peer_emit(peer, FABRT_EVENT_PEER_DOWN, (fabrt_result_t){0},
-			  &(struct failure){peer->status, peer->keeps_rkeys, "the connection",
-					    peer->why});
+		peer_emit_now(peer, FABRT_EVENT_PEER_DOWN, (fabrt_result_t){0},
+			      &(struct failure){peer->status, peer->keeps_rkeys, "the connection",
+						peer->why});
 	task_cancel(&peer->send_task);
 	task_cancel(&peer->op_queue.writable);
 	loop_timer_stop(peer->loop, &peer->send_retry);
@@ -128,6 +138,8 @@ static void free_peer(struct peer *peer)
 static void run_teardown(struct task *task)
 {
 	struct peer *peer = container_of(task, struct peer, teardown);
+	if (peer->handlers == HANDLERS_RUNNING)
+		return; /* a handler uses the peer's frames; its task resumes the teardown */
 	if (peer->state == PEER_DROPPED)
 		close_connections(peer);
 	else if (peer->state == PEER_CLOSING)
@@ -158,6 +170,8 @@ static int new_peer(fabrt_t *rt, enum peer_state state, struct peer **made)
 	list_init(&peer->in_budget_queue);
 	task_init(&peer->send_task, dispatch_send_task);
 	task_init(&peer->receive_task, dispatch_receive_task);
+	task_init(&peer->handler_task, dispatch_handler_task);
+	task_init(&peer->announce, announce);
 	task_init(&peer->teardown, run_teardown);
 	paths_init(peer);
 	op_queue_init(&peer->op_queue);

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "peer/peer.h"
 
 struct flush {
@@ -198,10 +200,11 @@ static void end_flush(struct flush *flush)
 {
 	struct op_queue *queue = &flush->peer->op_queue;
 	unlink_flush(flush);
+	struct failure failure = flush_outcome(flush);
+	op_settle(&flush->op, failure.status == 0);
 	op_end(&flush->op, 0);
 	if (flush->unreported.status && flush->cancel_status)
 		add_unreported_failure(queue, flush->serial, &flush->unreported);
-	struct failure failure = flush_outcome(flush);
 	if (failure.status < 0 && !flush->op.done) {
 		add_unreported_failure(queue, flush->serial, &failure);
 		cancel_fenced_after(queue, flush->serial);
@@ -343,7 +346,7 @@ static void emit_writable(struct task *task)
 		return;
 	queue->has_refused = false;
 	queue->refused_bytes = 0;
-	peer_emit(peer, FABRT_EVENT_WRITABLE, (fabrt_result_t){0}, NULL);
+	peer_emit(peer, FABRT_EVENT_WRITABLE, 0, NULL);
 }
 
 /* ---- Peer ops ---- */
@@ -389,10 +392,25 @@ static void report(struct peer_op *op, fabrt_result_t *result)
 	result->detail = NULL;
 }
 
+NOINLINE static void report_kept_answer(struct peer_op *op)
+{
+	struct buffers *buffers = &op->peer->peers->buffers;
+	struct kept_answer answer = op->answer;
+	report(op, &(fabrt_result_t){.status = op->op.status,
+				     .value = answer.value,
+				     .data = answer.data,
+				     .len = answer.len});
+	if (answer.data)
+		buffers_put(buffers, answer.data, answer.len);
+}
+
 FAST_PATH static void report_ended(struct task *task)
 {
 	struct peer_op *op = container_of(task, struct peer_op, op.report);
-	report(op, &(fabrt_result_t){.status = op->op.status});
+	if (op->has_answer)
+		report_kept_answer(op);
+	else
+		report(op, &(fabrt_result_t){.status = op->op.status});
 }
 
 int peer_op_new(struct peer *peer, const struct peer_op_type *type, size_t bytes,
@@ -411,32 +429,72 @@ int peer_op_new(struct peer *peer, const struct peer_op_type *type, size_t bytes
 	op->why = NULL;
 	op->pending_error = 0;
 	op->in_doubt = false;
-	op->is_retired = false;
+	op->is_retired = op->is_chained = op->has_answer = false;
 	list_init(&op->in_fenced);
 	list_init(&op->in_unreturned);
 	*made = op;
 	return 0;
 }
 
+static void take_place_in_order(struct peer_op *op, bool has_fence)
+{
+	struct op_queue *queue = &op->peer->op_queue;
+	const struct peer_op_type *type = peer_op_type(op);
+	op->serial = ++queue->last_serial;
+	list_append(&queue->outstanding, &op->in_outstanding);
+	if (!op->op.done && type->uses_caller_buffer)
+		list_append(&queue->unreturned, &op->in_unreturned);
+	if (type->enqueue)
+		type->enqueue(op);
+	if (has_fence)
+		submit_fenced(op);
+	else
+		type->start(op);
+}
+
+static void on_predecessor_settled(struct task *task)
+{
+	struct peer_op *op = container_of(task, struct peer_op, chain.successor.task);
+	op->is_chained = false;
+	if (peer_is_dropped(op->peer))
+		return;
+	if (op->chain.successor.may_start) {
+		take_place_in_order(op, op->chain.has_fence);
+		return;
+	}
+	op->why = "the operation that its `after` names has failed";
+	op->op.type->cancel(&op->op, -ECANCELED);
+}
+
+NOINLINE static void submit_chained(struct peer_op *op, const fabrt_op_t *options)
+{
+	op->serial = ++op->peer->op_queue.last_serial; /* for a failure before it starts */
+	list_init(&op->in_outstanding);
+	op->is_chained = true;
+	op->chain.has_fence = options->flags & FABRT_FENCE;
+	task_init(&op->chain.successor.task, on_predecessor_settled);
+	op_add_successor(op->op.loop, options->after.id, &op->chain.successor);
+}
+
 void peer_op_submit(struct peer_op *op, const fabrt_op_t *options)
 {
 	struct op_queue *queue = &op->peer->op_queue;
-	op_accept(&op->op, options);
-	op->serial = ++queue->last_serial;
 	queue->ops++;
 	queue->bytes += op->bytes;
 	list_append(&queue->all, &op->in_all);
-	list_append(&queue->outstanding, &op->in_outstanding);
-	if (!options->done && peer_op_type(op)->uses_caller_buffer)
-		list_append(&queue->unreturned, &op->in_unreturned);
-	if (options->flags & FABRT_FENCE)
-		submit_fenced(op);
-	else
-		peer_op_type(op)->start(op);
+	/* `ticket` may point at `after`, so `after` is read before the ticket is handed out. */
+	bool is_chained = options->after.id != 0;
+	if (is_chained)
+		submit_chained(op, options);
+	op_accept(&op->op, options);
+	if (!is_chained)
+		take_place_in_order(op, options->flags & FABRT_FENCE);
 }
 
 void peer_op_end(struct peer_op *op, int status)
 {
+	if (op->is_chained)
+		task_cancel(&op->chain.successor.task);
 	list_remove(&op->in_fenced);
 	op_end(&op->op, status);
 }
@@ -444,13 +502,34 @@ void peer_op_end(struct peer_op *op, int status)
 void peer_op_retire(struct peer_op *op)
 {
 	op->is_retired = true;
-	if (op->op.reported)
+	if (op->op.reported) {
 		free_op(op);
+	} else if (op->op.loop->progress_thread && op->op.ended && op->op.status == 0) {
+		/* Fences need not wait for a step, since there is no failure to pass on. */
+		list_remove(&op->in_unreturned);
+		remove_outstanding(op);
+	}
+}
+
+NOINLINE static void keep_answer(struct peer_op *op, const fabrt_result_t *result)
+{
+	void *copy = result->data ? buffers_get(&op->peer->peers->buffers, result->len) : NULL;
+	if (copy)
+		memcpy(copy, result->data, result->len);
+	op->has_answer = copy || !result->data;
+	op->answer = (struct kept_answer){result->value, copy, result->len};
+	peer_op_end(op, op->has_answer ? result->status : -ENOMEM);
+	peer_op_retire(op);
 }
 
 void peer_op_finish(struct peer_op *op, fabrt_result_t *result)
 {
+	if (!op->op.ended && op->op.loop->progress_thread) {
+		keep_answer(op, result);
+		return;
+	}
 	if (!op->op.ended) {
+		op_settle(&op->op, result->status == 0);
 		op->op.ended = true;
 		op->is_retired = true;
 		report(op, result);

@@ -21,6 +21,8 @@ struct peer_op_type {
 	void (*discard)(struct peer_op *op); /* the peer is gone: free what the op holds */
 	bool uses_caller_buffer;
 	bool is_call; /* a flush does not report the failure of a call */
+	/* Called when the op takes its place in the order, before `start`. May be NULL. */
+	void (*enqueue)(struct peer_op *op);
 };
 
 struct peer_op {
@@ -33,6 +35,20 @@ struct peer_op {
 	int pending_error; /* the status that the op ends with once its posts have drained; or 0 */
 	bool in_doubt;	   /* the op may have had an effect on the peer */
 	bool is_retired;
+	bool is_chained, has_answer; /* which member of the union is in use */
+	union {
+		/* An op with `after`, until it takes its place in the order. */
+		struct {
+			struct successor successor;
+			bool has_fence;
+		} chain;
+		/* With progress=thread, a copy of the answer, until the callback has run. */
+		struct kept_answer {
+			uint64_t value;
+			void *data;
+			size_t len;
+		} answer;
+	};
 };
 
 /* Formatted as "@what with peer P failed: @why". A NULL @why stands for the status's text. */
@@ -92,7 +108,7 @@ void peer_op_end(struct peer_op *op, int status);
 /* May free the op. */
 void peer_op_retire(struct peer_op *op);
 /* Ends and retires the op. Unless it had already ended, runs its callback now, with the status,
- * value and data of @result. */
+ * value and data of @result. With progress=thread, it copies those and queues the callback. */
 void peer_op_finish(struct peer_op *op, fabrt_result_t *result);
 /* A call has reached its handler, so fences and flushes no longer wait for it. */
 void peer_op_reached_handler(struct peer_op *op);

@@ -230,8 +230,8 @@ static void emit_rail_event(struct path *path, bool is_down)
 	char what[32];
 	snprintf(what, sizeof what, "rail %u", path->rail->index);
 	struct failure failure = {.status = path->status, .what = what};
-	peer_emit(peer, is_down ? FABRT_EVENT_RAIL_DOWN : FABRT_EVENT_RAIL_UP,
-		  (fabrt_result_t){.value = path->rail->index}, is_down ? &failure : NULL);
+	peer_emit(peer, is_down ? FABRT_EVENT_RAIL_DOWN : FABRT_EVENT_RAIL_UP, path->rail->index,
+		  is_down ? &failure : NULL);
 }
 
 /* FABRT_EVENT_RAIL_DOWN waits for the peer's confirmation, which shows that the peer is alive. The

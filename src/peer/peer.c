@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "runtime/backoff.h"
+#include "runtime/heap.h"
 #include "runtime/log.h"
 
 #define FIRST_SEND_RETRY (50 * MICROSECOND)
@@ -58,7 +59,9 @@ void peer_drop_disconnected(struct peer *peer, int status)
 		status = -ECONNRESET;
 	if (!peer->peers->events->drain_received(peer) && status != -EPROTO) {
 		life->end_status = status;
-		loop_timer(peer->loop, &life->leave_timer, 0);
+		/* The handler task shortens the wait when it has run. */
+		loop_timer(peer->loop, &life->leave_timer,
+			   peer->handlers == HANDLERS_IDLE ? 0 : peer_timeout(peer));
 		return;
 	}
 	if (status == -ECONNRESET || status == -EPIPE || status == -ENOTCONN)
@@ -104,8 +107,8 @@ NOINLINE const char *peer_format_failure(const struct peer *peer, const struct f
 	return text;
 }
 
-NOINLINE void peer_emit(struct peer *peer, fabrt_event_t event, fabrt_result_t result,
-			const struct failure *failure)
+NOINLINE void peer_emit_now(struct peer *peer, fabrt_event_t event, fabrt_result_t result,
+			    const struct failure *failure)
 {
 	char detail[DETAIL_SIZE];
 	if (failure) {
@@ -115,4 +118,58 @@ NOINLINE void peer_emit(struct peer *peer, fabrt_event_t event, fabrt_result_t r
 	}
 	peer_fill_result(peer, &result);
 	events_emit(peer->loop, event, &result);
+}
+
+/* The peer outlives this, because the task that frees the peer joins the callback queue later. */
+struct queued_event {
+	struct task task;
+	struct peer *peer;
+	fabrt_event_t event;
+	uint64_t value;
+	struct failure failure; /* its status is 0 if there is none */
+	char what[32];
+};
+
+static void emit_queued(struct task *task)
+{
+	struct queued_event *queued = container_of(task, struct queued_event, task);
+	struct peer *peer = queued->peer;
+	if (peer->queued_events-- == MAX_QUEUED_EVENTS)
+		peer_schedule_send(peer);
+	peer_emit_now(peer, queued->event, (fabrt_result_t){.value = queued->value},
+		      queued->failure.status ? &queued->failure : NULL);
+	heap_free(queued);
+}
+
+static void queue_event(struct peer *peer, fabrt_event_t event, uint64_t value,
+			const struct failure *failure)
+{
+	/* A target that only offers memory has no listener, and may never step. */
+	if (list_empty(&peer->loop->listeners) && peer->queued_events + 1 >= MAX_QUEUED_EVENTS)
+		return;
+	/* Events from the answer lane cannot wait, so they get some room beyond the limit. */
+	struct queued_event *queued =
+		peer->queued_events / 2 < MAX_QUEUED_EVENTS ? heap_alloc(sizeof *queued) : NULL;
+	if (!queued) {
+		peer_drop(peer, -ENOMEM, "there is no room to keep an event for the next step");
+		return;
+	}
+	*queued = (struct queued_event){.peer = peer, .event = event, .value = value};
+	if (failure) {
+		snprintf(queued->what, sizeof queued->what, "%s", failure->what);
+		queued->failure = *failure;
+		queued->failure.what = queued->what;
+	}
+	peer->queued_events++;
+	task_init(&queued->task, emit_queued);
+	loop_defer_callback(peer->loop, &queued->task);
+}
+
+NOINLINE void peer_emit(struct peer *peer, fabrt_event_t event, uint64_t value,
+			const struct failure *failure)
+{
+	if (peer->loop->progress_thread)
+		queue_event(peer, event, value, failure);
+	else
+		peer_emit_now(peer, event, (fabrt_result_t){.value = value}, failure);
 }

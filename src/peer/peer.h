@@ -13,7 +13,9 @@
 #include "runtime/pool.h"
 
 enum {
-	DETAIL_SIZE = ERROR_TEXT_SIZE + ADDRESS_TEXT_SIZE + 64
+	DETAIL_SIZE = ERROR_TEXT_SIZE + ADDRESS_TEXT_SIZE + 64,
+	/* With this many events waiting for a step, a peer's transfers in frames wait too. */
+	MAX_QUEUED_EVENTS = 65536,
 };
 
 enum peer_state {
@@ -56,6 +58,20 @@ struct peer {
 	bool is_dialler;       /* this side called fabrt_connect */
 	struct dial *dial;     /* until the callback of fabrt_connect has run; else NULL */
 	struct list accepting; /* in peers->accepting, until the first connection request */
+
+	struct task
+		announce; /* emits FABRT_EVENT_PEER_UP, and runs the callback of fabrt_connect */
+	bool is_announced;
+
+	/* Only with progress=thread: */
+	struct task handler_task; /* runs the handlers of messages that have arrived */
+	enum {
+		HANDLERS_IDLE,
+		HANDLERS_QUEUED,
+		HANDLERS_RUNNING,
+	} handlers;
+	uint64_t handlers_end; /* the position in the request lane at which handler_task stops */
+	size_t queued_events;
 
 	struct task teardown;
 	unsigned device_copies; /* in progress for this peer; teardown waits for them */
@@ -134,8 +150,12 @@ static inline void peer_fill_result(const struct peer *peer, fabrt_result_t *res
 const char *peer_format_failure(const struct peer *peer, const struct failure *failure,
 				char text[DETAIL_SIZE]);
 /* Emits an event about the peer. Unless @failure is NULL, it supplies status, in_doubt and detail.
- */
-void peer_emit(struct peer *peer, fabrt_event_t event, fabrt_result_t result,
+ * Call this only from a task of the callback queue. */
+void peer_emit_now(struct peer *peer, fabrt_event_t event, fabrt_result_t result,
+		   const struct failure *failure);
+/* Like peer_emit_now, for use in a turn. With progress=thread the event is queued, so
+ * @failure->why must be NULL or static. */
+void peer_emit(struct peer *peer, fabrt_event_t event, uint64_t value,
 	       const struct failure *failure);
 
 #endif

@@ -283,8 +283,7 @@ FAST_PATH NOINLINE void emulated_handle_piece_done(struct peer *peer, const stru
 static void emit_notification(struct peer *peer, uint64_t value, int status)
 {
 	struct failure failure = {.status = status, .in_doubt = true, .what = "an incoming write"};
-	peer_emit(peer, FABRT_EVENT_NOTIFY, (fabrt_result_t){.value = value},
-		  status < 0 ? &failure : NULL);
+	peer_emit(peer, FABRT_EVENT_NOTIFY, value, status < 0 ? &failure : NULL);
 }
 
 static void answer_read(struct peer *peer, uint64_t id, const uint8_t *from, size_t len)

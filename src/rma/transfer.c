@@ -395,8 +395,14 @@ static void init_transfer(struct transfer *transfer, bool is_write, const fabrt_
 int transfer_submit(struct peer *peer, bool is_write, struct vector vector,
 		    const fabrt_op_t *options)
 {
-	static const struct peer_op_type write = {{"write", cancel}, start, discard, true, false};
-	static const struct peer_op_type read = {{"read", cancel}, start, discard, true, false};
+	static const struct peer_op_type write = {.op = {"write", cancel},
+						  .start = start,
+						  .discard = discard,
+						  .uses_caller_buffer = true};
+	static const struct peer_op_type read = {.op = {"read", cancel},
+						 .start = start,
+						 .discard = discard,
+						 .uses_caller_buffer = true};
 	size_t count = vector.count;
 	if (count > MAX_SEGMENTS)
 		return fail(-E2BIG, "a vector holds up to %zu segments, not %zu", MAX_SEGMENTS,

@@ -22,12 +22,6 @@ enum {
 	MAX_CATCH_UP_POLLS = 4096,
 };
 
-enum poll_mode {
-	POLL_QUICK,
-	POLL_THOROUGH,
-	POLL_AFTER_SLEEP
-};
-
 int loop_open(struct loop *loop, fabrt_t *rt, const char *options, size_t op_size)
 {
 	int rc = entropy_init(&loop->entropy);
@@ -43,6 +37,7 @@ int loop_open(struct loop *loop, fabrt_t *rt, const char *options, size_t op_siz
 	loop->fork_generation = fork_generation;
 	list_init(&loop->pollers);
 	list_init(&loop->tasks);
+	loop->callback_queue = &loop->tasks;
 	list_init(&loop->send_tasks);
 	list_init(&loop->listeners);
 	table_init(&loop->ops, op_size);
@@ -95,7 +90,7 @@ static bool run_queue(struct loop *loop, struct list *queue, bool sliced)
 	return true;
 }
 
-static void run_send_tasks(struct loop *loop)
+void loop_run_send_tasks(struct loop *loop)
 {
 	if (!list_empty(&loop->send_tasks))
 		run_queue(loop, &loop->send_tasks, false);
@@ -134,9 +129,9 @@ NOINLINE static bool catch_up(struct loop *loop, uint64_t now)
 	unsigned polls = 0;
 	loop->now = now;
 	loop->slice_end = 0;
-	run_send_tasks(loop);
+	loop_run_send_tasks(loop);
 	while (polls < MAX_CATCH_UP_POLLS && loop->now < until && poll_all(loop, POLL_THOROUGH)) {
-		run_send_tasks(loop);
+		loop_run_send_tasks(loop);
 		loop->now = clock_now();
 		polls++;
 	}
@@ -193,6 +188,16 @@ static void run_tasks(struct loop *loop)
 			return;
 }
 
+void loop_run_callbacks(struct loop *loop)
+{
+	loop->slice_end = loop->callback_slice_end = clock_now() + TIME_SLICE;
+	if (has_posted(loop))
+		run_posted(loop);
+	for (int round = 0; round < TASK_ROUNDS && !list_empty(loop->callback_queue); round++)
+		if (!run_queue(loop, loop->callback_queue, true))
+			return;
+}
+
 static bool has_new_stop_request(struct loop *loop)
 {
 	unsigned seen = loop->stops_seen;
@@ -200,10 +205,9 @@ static bool has_new_stop_request(struct loop *loop)
 	return loop->stops_seen != seen;
 }
 
-/* Returns whether the turn found any work. */
-static bool turn(struct loop *loop, enum poll_mode mode)
+bool loop_turn(struct loop *loop, enum poll_mode mode)
 {
-	run_send_tasks(loop);
+	loop_run_send_tasks(loop);
 	uint64_t now = clock_now();
 	bool worked = false;
 	if (now - loop->now > LONG_STALL && mode != POLL_AFTER_SLEEP)
@@ -222,7 +226,14 @@ static bool turn(struct loop *loop, enum poll_mode mode)
 		run_tasks(loop);
 		worked = true;
 	}
-	run_send_tasks(loop);
+	loop_run_send_tasks(loop);
+	return worked;
+}
+
+/* A request to stop counts as work, so that it ends a step. */
+static bool turn(struct loop *loop, enum poll_mode mode)
+{
+	bool worked = loop_turn(loop, mode);
 	return has_new_stop_request(loop) || worked;
 }
 
@@ -231,8 +242,7 @@ static bool has_work(struct loop *loop)
 	return !list_empty(&loop->tasks) || !list_empty(&loop->send_tasks) || has_posted(loop);
 }
 
-/* Arms the pollers. Returns whether the loop may sleep, and if so sets *until to its deadline. */
-static bool may_sleep(struct loop *loop, uint64_t *until)
+bool loop_may_sleep(struct loop *loop, uint64_t *until)
 {
 	if (has_work(loop))
 		return false;
@@ -248,7 +258,7 @@ static bool may_sleep(struct loop *loop, uint64_t *until)
 	return !has_work(loop);
 }
 
-static bool spin_for_work(struct loop *loop, uint64_t deadline)
+bool loop_spin(struct loop *loop, uint64_t deadline, turn_fn turn_once)
 {
 	struct spin *spin = &loop->spin;
 	if (loop->settings.spin_us == 0)
@@ -259,7 +269,7 @@ static bool spin_for_work(struct loop *loop, uint64_t deadline)
 	}
 	uint64_t until = min_u64(deadline, loop->now + loop->settings.spin_us * MICROSECOND);
 	while (loop->now < until) {
-		if (turn(loop, POLL_QUICK)) {
+		if (turn_once(loop, POLL_QUICK)) {
 			spin->misses = 0;
 			return true;
 		}
@@ -276,7 +286,7 @@ static void sleep_for_work(struct loop *loop, uint64_t deadline)
 	while (loop->now < deadline) {
 		enum poll_mode mode = POLL_THOROUGH;
 		uint64_t until;
-		if (may_sleep(loop, &until)) {
+		if (loop_may_sleep(loop, &until)) {
 			if (!reactor_sleep(loop->reactor, min_u64(deadline, until)))
 				return;
 			mode = POLL_AFTER_SLEEP;
@@ -291,7 +301,7 @@ static void work_once(struct loop *loop, int timeout_ms)
 	if (turn(loop, timeout_ms == 0 ? POLL_THOROUGH : POLL_QUICK) || timeout_ms == 0)
 		return;
 	uint64_t deadline = timeout_ms < 0 ? NEVER : loop->now + (uint64_t)timeout_ms * MILLISECOND;
-	if (!spin_for_work(loop, deadline))
+	if (!loop_spin(loop, deadline, turn))
 		sleep_for_work(loop, deadline);
 }
 
@@ -308,7 +318,7 @@ static void begin_step(struct loop *loop)
 static void end_step(struct loop *loop)
 {
 	uint64_t until;
-	bool host_may_sleep = loop->embedded && may_sleep(loop, &until);
+	bool host_may_sleep = loop->embedded && loop_may_sleep(loop, &until);
 	if (host_may_sleep)
 		reactor_leave(loop->reactor, until);
 	loop->turning = false;

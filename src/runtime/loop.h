@@ -14,7 +14,7 @@
  *
  * A step, which is one call of loop_step, turns the loop until there has been work or a timeout.
  * A host loop is an application's own event loop, which waits on loop_fd and calls loop_step.
- * Only loop_stop and loop_post are thread-safe. */
+ * Only loop_stop and loop_post are thread-safe. progress_thread.h describes progress=thread. */
 #ifndef FABRT_RUNTIME_LOOP_H
 #define FABRT_RUNTIME_LOOP_H
 
@@ -24,6 +24,7 @@
 #include "runtime/entropy.h"
 #include "runtime/forks.h"
 #include "runtime/list.h"
+#include "runtime/lock.h"
 #include "runtime/reactor.h"
 #include "runtime/table.h"
 #include "runtime/timers.h"
@@ -62,10 +63,16 @@ struct loop {
 	struct reactor *reactor;
 	struct timers timers;
 	struct list pollers, tasks, send_tasks;
-	struct table ops;      /* every struct op, by ticket */
-	size_t op_count;       /* how many of them the application has submitted */
-	size_t wait_count;     /* how many of those wait for a timer or an fd */
-	struct list listeners; /* the application's event listeners */
+	/* The tasks that run callbacks. This points at `tasks`, unless there is a progress thread.
+	 */
+	struct list *callback_queue;
+	struct progress_thread *progress_thread; /* NULL with progress=caller, and so is `lock` */
+	struct lock *lock;
+	uint64_t callback_slice_end; /* see loop_leave_callback */
+	struct table ops;	     /* every struct op, by ticket */
+	size_t op_count;	     /* how many of them the application has submitted */
+	size_t wait_count;	     /* how many of those wait for a timer or an fd */
+	struct list listeners;	     /* the application's event listeners */
 	struct spin spin;
 	uint64_t now;		  /* when this turn began, or last caught up */
 	uint64_t slice_end;	  /* when the current time slice ends */
@@ -106,6 +113,46 @@ void loop_run(struct loop *loop);
 void loop_stop(struct loop *loop);
 /* Returns the fd for a host loop, which is readable whenever loop_step has work. */
 int loop_fd(struct loop *loop);
+
+/* ---- The parts of a step, for progress_thread.c ---- */
+
+enum poll_mode {
+	POLL_QUICK,
+	POLL_THOROUGH,
+	POLL_AFTER_SLEEP
+};
+
+/* Returns whether the turn found any work. */
+bool loop_turn(struct loop *loop, enum poll_mode mode);
+typedef bool (*turn_fn)(struct loop *loop, enum poll_mode mode);
+/* Calls @turn_once until it returns true, for as long as spin_us allows. Returns its last result.
+ */
+bool loop_spin(struct loop *loop, uint64_t deadline, turn_fn turn_once);
+/* Arms the pollers. Returns whether the loop may sleep, and if so sets *until to its deadline. */
+bool loop_may_sleep(struct loop *loop, uint64_t *until);
+void loop_run_send_tasks(struct loop *loop);
+/* Runs the callback queue for one time slice. */
+void loop_run_callbacks(struct loop *loop);
+
+/* ---- For the layers above ---- */
+
+/* These two enclose each call of application code. With progress=thread, other threads use the
+ * runtime in between. So the caller must be a task of the callback queue, and must not rely
+ * afterwards on anything that a turn can change. */
+static inline void loop_enter_callback(struct loop *loop)
+{
+	loop->callbacks++;
+	if (loop->lock)
+		lock_release(loop->lock);
+}
+
+static inline void loop_leave_callback(struct loop *loop)
+{
+	if (!loop->lock)
+		return;
+	lock_acquire(loop->lock);
+	loop->slice_end = loop->callback_slice_end; /* the progress thread may have begun another */
+}
 
 /* Returns true in a forked child, which must not use any part of its parent's loop. */
 static inline bool loop_inherited(const struct loop *loop)
@@ -161,6 +208,21 @@ static inline void loop_enqueue(struct loop *loop, struct list *queue, struct ta
 static inline void loop_defer(struct loop *loop, struct task *task)
 {
 	loop_enqueue(loop, &loop->tasks, task);
+}
+
+/* Like loop_defer, for a task that runs a callback. */
+static inline void loop_defer_callback(struct loop *loop, struct task *task)
+{
+	loop_enqueue(loop, loop->callback_queue, task);
+}
+
+/* Runs @task, which runs a callback, now. With progress=thread, queues it instead. */
+static inline void loop_deliver(struct loop *loop, struct task *task)
+{
+	if (loop->progress_thread)
+		loop_defer_callback(loop, task);
+	else
+		task->run(task);
 }
 
 /* Queues @task for the end of the turn. A send task must not run application callbacks. */

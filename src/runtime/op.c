@@ -5,7 +5,7 @@
 #include "runtime/error.h"
 #include "runtime/heap.h"
 
-int op_check(const fabrt_op_t **options, uint32_t allowed_flags)
+static int check_options(const fabrt_op_t **options, uint32_t allowed_flags)
 {
 	static const fabrt_op_t none;
 	if (!*options)
@@ -14,10 +14,64 @@ int op_check(const fabrt_op_t **options, uint32_t allowed_flags)
 	if (op->flags & ~allowed_flags)
 		return fail(-EINVAL, "op->flags has 0x%x, which this call does not take",
 			    op->flags & ~allowed_flags);
-	if (op->reserved[0] | op->reserved[1] | op->reserved[2])
+	if (op->reserved[0] | op->reserved[1])
 		return fail(-EINVAL, "op->reserved must be zero");
 	return 0;
 }
+
+int op_check(const fabrt_op_t **options, uint32_t allowed_flags)
+{
+	int rc = check_options(options, allowed_flags);
+	if (rc == 0 && (*options)->after.id)
+		return fail(-EINVAL, "only a send, call, atomic, write or read takes op->after");
+	return rc;
+}
+
+static struct op *find_unreported(struct loop *loop, uint64_t ticket)
+{
+	struct op *op = table_find(&loop->ops, ticket);
+	return op && !op->reported ? op : NULL;
+}
+
+int op_check_with_after(struct loop *loop, const fabrt_op_t **options, uint32_t allowed_flags)
+{
+	int rc = check_options(options, allowed_flags);
+	if (rc == 0 && (*options)->after.id && !find_unreported(loop, (*options)->after.id))
+		return fail(-ENOENT, "op->after names no operation that is under way");
+	return rc;
+}
+
+/* ---- Chains ---- */
+
+/* A successor acts in a task of its own, so a long chain of failures needs no recursion. */
+NOINLINE static void release_successors(struct op *op)
+{
+	list_each (node, &op->successors) {
+		struct successor *successor = container_of(node, struct successor, task.queued);
+		successor->may_start = op->outcome == OP_SUCCEEDED;
+		list_remove(node);
+		loop_defer(op->loop, &successor->task);
+	}
+}
+
+void op_settle(struct op *op, bool has_succeeded)
+{
+	if (op->outcome != OP_UNSETTLED)
+		return;
+	op->outcome = has_succeeded ? OP_SUCCEEDED : OP_FAILED;
+	if (!list_empty(&op->successors))
+		release_successors(op);
+}
+
+void op_add_successor(struct loop *loop, uint64_t ticket, struct successor *successor)
+{
+	struct op *op = find_unreported(loop, ticket);
+	list_append(&op->successors, &successor->task.queued);
+	if (op->outcome != OP_UNSETTLED)
+		release_successors(op);
+}
+
+/* ---- An operation's life ---- */
 
 static void on_timeout(struct timer *timer)
 {
@@ -40,6 +94,8 @@ struct op *op_new(struct loop *loop, const struct op_type *type, void (*report)(
 	op->accepted = false;
 	op->ended = false;
 	op->reported = false;
+	op->outcome = OP_UNSETTLED;
+	list_init(&op->successors);
 	task_init(&op->report, report);
 	timer_init(&op->timeout, on_timeout);
 	return op;
@@ -64,7 +120,8 @@ void op_end(struct op *op, int status)
 	op->ended = true;
 	op->status = status;
 	loop_timer_stop(op->loop, &op->timeout);
-	loop_defer(op->loop, &op->report);
+	op_settle(op, status == 0);
+	loop_defer_callback(op->loop, &op->report);
 }
 
 void op_free(struct op *op)
@@ -91,8 +148,8 @@ void op_report_alone(struct op *op, uint64_t value)
 
 int op_cancel(struct loop *loop, uint64_t ticket)
 {
-	struct op *op = table_find(&loop->ops, ticket);
-	if (!op || op->reported)
+	struct op *op = find_unreported(loop, ticket);
+	if (!op)
 		return fail(-ENOENT, "the ticket names no operation that is under way");
 	if (!op->type->cancel)
 		return fail(-EINVAL, "a %s cannot be cancelled", op->type->name);
@@ -164,9 +221,11 @@ NOINLINE void events_emit(struct loop *loop, fabrt_event_t event, fabrt_result_t
 	struct list *last = loop->listeners.prev; /* listeners added later miss this event */
 	list_each (node, &loop->listeners) {
 		struct listener *listener = container_of(node, struct listener, node);
-		if (listener->fn) {
-			loop->callbacks++;
-			listener->fn(listener->arg, event, result);
+		fabrt_event_fn fn = listener->fn;
+		if (fn) {
+			loop_enter_callback(loop);
+			fn(listener->arg, event, result);
+			loop_leave_callback(loop);
 		}
 		if (node == last)
 			break;

@@ -16,7 +16,7 @@ void events_emit(struct loop *loop, fabrt_event_t event, fabrt_result_t *result)
 
 /* The size of a slot in loop->ops. Every operation's struct begins with a struct op. */
 enum {
-	OP_SIZE = 400
+	OP_SIZE = 464
 };
 
 struct op;
@@ -25,6 +25,12 @@ struct op_type {
 	const char *name;
 	/* Ends the operation early, without running a callback. NULL if it cannot be cancelled. */
 	void (*cancel)(struct op *op, int status);
+};
+
+/* An operation that waits for another one, because of its `after`. */
+struct successor {
+	struct task task; /* is deferred once the other operation has settled */
+	bool may_start;	  /* the other operation has succeeded */
 };
 
 struct op {
@@ -37,6 +43,12 @@ struct op {
 	bool accepted; /* op_accept has counted the op in loop->op_count */
 	bool ended;    /* the status is final, and `report` is queued or has run */
 	bool reported; /* the ticket is stale, even if the op is not freed yet */
+	enum __attribute__((packed)) {
+		OP_UNSETTLED,
+		OP_SUCCEEDED,
+		OP_FAILED
+	} outcome;
+	struct list successors; /* through task.queued */
 	struct timer timeout;
 };
 
@@ -48,6 +60,8 @@ struct callback {
 
 /* Validates the application's options. Replaces NULL with a pointer to all-zero options. */
 int op_check(const fabrt_op_t **options, uint32_t allowed_flags);
+/* Like op_check, for the operations that take `after`. */
+int op_check_with_after(struct loop *loop, const fabrt_op_t **options, uint32_t allowed_flags);
 
 /* Returns NULL, and sets the error text, if memory is short. */
 struct op *op_new(struct loop *loop, const struct op_type *type, void (*report)(struct task *task));
@@ -55,6 +69,11 @@ struct op *op_new(struct loop *loop, const struct op_type *type, void (*report)(
 void op_accept(struct op *op, const fabrt_op_t *options);
 /* Sets the final status and queues the report task. Does nothing if the operation has ended. */
 void op_end(struct op *op, int status);
+/* Records whether the operation has succeeded, and releases its successors. Only the first call
+ * counts. op_end makes that call, unless the caller has. */
+void op_settle(struct op *op, bool has_succeeded);
+/* @ticket has passed op_check_with_after. */
+void op_add_successor(struct loop *loop, uint64_t ticket, struct successor *successor);
 void op_free(struct op *op);
 
 static inline struct callback op_callback(const struct op *op)
@@ -68,8 +87,9 @@ static inline void callback_run(struct loop *loop, struct callback callback, fab
 	result->rt = loop->rt;
 	result->op_arg = callback.arg;
 	if (callback.done) {
-		loop->callbacks++;
+		loop_enter_callback(loop);
 		callback.done(callback.arg, result);
+		loop_leave_callback(loop);
 	} else if (result->status < 0) {
 		events_emit(loop, FABRT_EVENT_ERROR, result);
 	}

@@ -63,9 +63,12 @@ static int open_backend(struct reactor **opened, const struct backend *backend)
 
 int reactor_open(struct reactor **reactor, const struct settings *settings)
 {
-	bool epoll = settings->reactor == REACTOR_EPOLL;
+	/* With a progress thread, two threads take turns with the loop. An io_uring would have to
+	 * arm all of its polls again at each change. */
+	bool epoll = settings->reactor == REACTOR_EPOLL ||
+		     (settings->reactor == REACTOR_AUTO && settings->progress == PROGRESS_THREAD);
 	int rc = open_backend(reactor, epoll ? &epoll_backend : &uring_backend);
-	if (rc < 0 && settings->reactor == REACTOR_AUTO) {
+	if (rc < 0 && !epoll && settings->reactor == REACTOR_AUTO) {
 		log_line(settings, LOG_INFO, "%s", error_text());
 		rc = open_backend(reactor, &epoll_backend);
 	}

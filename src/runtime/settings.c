@@ -45,6 +45,7 @@ static const struct setting known[] = {
 	{FIELD(rma), .kind = CHOICE, .choices = "auto, native, emulated"},
 	{FIELD(mem_kind), .kind = CHOICE, .choices = "auto, cuda, gaudi"},
 	{FIELD(reactor), .kind = CHOICE, .choices = "auto, io_uring, epoll"},
+	{FIELD(progress), .kind = CHOICE, .choices = "caller, thread"},
 	{FIELD(spin_us), .kind = NUMBER, .max = UINT32_MAX},
 	{FIELD(max_poll_us), .kind = NUMBER, .min = 1, .max = 1000000},
 	{FIELD(peer_timeout_ms), .kind = NUMBER, .min = 1, .max = UINT32_MAX},

@@ -24,6 +24,10 @@ enum {
 	REACTOR_IO_URING,
 	REACTOR_EPOLL
 };
+enum {
+	PROGRESS_CALLER,
+	PROGRESS_THREAD
+};
 enum log_level {
 	LOG_OFF,
 	LOG_WARN,
@@ -43,7 +47,7 @@ struct settings {
 	/* Has room for a file's line ending. settings_load wipes it and keeps only secret_key. */
 	char secret[SETTING_TEXT_SIZE + 8];
 	char secret_file[SETTING_TEXT_SIZE];
-	uint64_t endpoint, rma, mem_kind, reactor, log;
+	uint64_t endpoint, rma, mem_kind, reactor, progress, log;
 	uint64_t rails, rail_port, vni; /* 0: not set */
 	uint64_t reuse_port, allow_anyone;
 	uint64_t spin_us, max_poll_us, peer_timeout_ms;

@@ -99,19 +99,27 @@ int wait_ready(struct loop *loop, int fd, short events, const fabrt_op_t *option
 
 struct posted {
 	struct posted_task task;
+	struct task report;
 	struct loop *loop;
 	struct callback callback;
 };
 
-static void run_posted(struct posted_task *task)
+static void report_posted(struct task *task)
 {
-	struct posted posted = *container_of(task, struct posted, task);
-	heap_free(container_of(task, struct posted, task));
+	struct posted posted = *container_of(task, struct posted, report);
+	heap_free(container_of(task, struct posted, report));
 	fabrt_result_t result = {0};
 	if (posted.loop->closing)
 		result = (fabrt_result_t){.status = -ECANCELED,
 					  .detail = "post failed: the runtime is closing"};
 	callback_run(posted.loop, posted.callback, &result);
+}
+
+static void run_posted(struct posted_task *task)
+{
+	struct posted *posted = container_of(task, struct posted, task);
+	task_init(&posted->report, report_posted);
+	loop_deliver(posted->loop, &posted->report);
 }
 
 int wait_post(struct loop *loop, fabrt_done_fn done, void *arg)

@@ -84,13 +84,18 @@ Scenario(rules, reserved_fields_must_be_zero)
 
 	pair_open();
 	for (size_t i = 0; i < LENGTH(never()->reserved); i++) {
-		fabrt_region_t region = {.addr = segment.addr, .len = 1};
 		fabrt_op_t op = *never();
 
-		in_case("reserved[%zu]", i);
-		op.reserved[i] = region.reserved[i] = 1;
+		in_case("an op's reserved[%zu]", i);
+		op.reserved[i] = 1;
 		assert_peer_operations_refused(pair.peer, &op, -EINVAL);
 		assert_other_operations_invalid(&op);
+	}
+	for (size_t i = 0; i < LENGTH((fabrt_region_t){0}.reserved); i++) {
+		fabrt_region_t region = {.addr = segment.addr, .len = 1};
+
+		in_case("a region's reserved[%zu]", i);
+		region.reserved[i] = 1;
 		assert_status(fabrt_register(pair.rt, &region, &mem), -EINVAL);
 	}
 	segment.key = pair.key;

@@ -1,13 +1,17 @@
-/* fabrt_post and fabrt_stop from other threads, and a runtime that moves between threads. This is a
+/* fabrt_post and fabrt_stop from other threads, a runtime that moves between threads, and a runtime
+ * with a progress thread that many threads use at once. This is a
  * plain program, because Criterion's runner does not work under ThreadSanitizer. */
 #include <errno.h>
 #include <fabrt/fabrt.h>
 #include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define REQUIRE(condition) require(condition, __LINE__, #condition)
 
@@ -15,7 +19,8 @@ enum {
 	POSTERS = 4,
 	POSTS = 5000,
 	STOPS = 2000,
-	ROUNDS = 30
+	ROUNDS = 30,
+	BLOCKING_ROUNDS = 300,
 };
 
 static void require(bool holds, int line, const char *what)
@@ -212,6 +217,145 @@ static void names_resolve_and_may_be_abandoned(void)
 	}
 }
 
+/* ---- progress=thread ---- */
+
+static fabrt_t *open_with_thread(void)
+{
+	fabrt_t *rt;
+	REQUIRE(fabrt_open(&rt, "progress=thread") == 0);
+	return rt;
+}
+
+static struct {
+	fabrt_t *server, *client;
+	char address[32];
+	fabrt_key_t key;
+	uint64_t counter, slots[POSTERS];
+} shared;
+
+struct waiter {
+	sem_t ended;
+	int status;
+	uint64_t value;
+};
+
+static void end_wait(void *arg, const fabrt_result_t *result)
+{
+	struct waiter *waiter = arg;
+	waiter->status = result->status;
+	waiter->value = result->value;
+	sem_post(&waiter->ended);
+}
+
+static uint64_t wait_for(struct waiter *waiter, int rc)
+{
+	REQUIRE(rc == 0);
+	while (sem_wait(&waiter->ended) != 0)
+		REQUIRE(errno == EINTR);
+	REQUIRE(waiter->status == 0);
+	return waiter->value;
+}
+
+static void reply_with_length(void *arg, const fabrt_message_t *message)
+{
+	(void)arg;
+	/* A few handlers are slow enough for the progress thread to take over. */
+	if (message->len % 64 == 0)
+		usleep(2000);
+	REQUIRE(fabrt_reply(message->rt, message->request, (uint32_t)message->len, NULL, 0) == 0);
+}
+
+static void *use_client(void *slot)
+{
+	static const char payload[BLOCKING_ROUNDS];
+	const fabrt_atomic_t add = {.kind = FABRT_ATOMIC_ADD, .width = 8, .operand = 1};
+	const uint64_t offset = (uint64_t)((char *)slot - (char *)&shared.counter);
+	struct waiter waiter;
+	const fabrt_op_t op = {.done = end_wait, .arg = &waiter};
+	fabrt_t *rt = shared.client;
+	fabrt_peer_t peer;
+	sem_init(&waiter.ended, 0, 0);
+	REQUIRE(fabrt_connect(rt, shared.address, &peer, NULL) == 0);
+	for (uint64_t i = 0; i < BLOCKING_ROUNDS; i++) {
+		uint64_t copy = 0;
+		REQUIRE(wait_for(&waiter, fabrt_call(rt, peer, 1, payload, i, &op)) == i);
+		wait_for(&waiter, fabrt_write(rt, peer, &i, sizeof i, &shared.key, offset, &op));
+		wait_for(&waiter,
+			 fabrt_read(rt, peer, &copy, sizeof copy, &shared.key, offset, &op));
+		wait_for(&waiter, fabrt_atomic(rt, peer, &add, &shared.key, 0, &op));
+		REQUIRE(copy == i);
+	}
+	REQUIRE(fabrt_disconnect(rt, peer) == 0);
+	sem_destroy(&waiter.ended);
+	return NULL;
+}
+
+static atomic_bool stepping_ends;
+
+static void *step_in_host_loop(void *rt)
+{
+	struct pollfd host = {.fd = fabrt_fd(rt), .events = POLLIN};
+	while (!stepping_ends) {
+		int ready = poll(&host, 1, 60000);
+		REQUIRE(ready > 0 || (ready < 0 && errno == EINTR));
+		REQUIRE(fabrt_step(rt, 0) >= 0);
+	}
+	return NULL;
+}
+
+static void threads_share_a_client(void *(*step_client)(void *), void *(*step_server)(void *))
+{
+	fabrt_region_t region = {.addr = &shared.counter,
+				 .len = sizeof shared.counter + sizeof shared.slots,
+				 .access = FABRT_REMOTE_READ | FABRT_REMOTE_WRITE |
+					   FABRT_REMOTE_ATOMIC};
+	fabrt_mem_t mem;
+	shared.counter = 0;
+	shared.server = open_with_thread();
+	shared.client = open_with_thread();
+	REQUIRE(fabrt_register(shared.server, &region, &mem) == 0);
+	REQUIRE(fabrt_key(shared.server, mem, &shared.key) == 0);
+	REQUIRE(fabrt_serve(shared.server, 1, reply_with_length, NULL) == 0);
+	snprintf(shared.address, sizeof shared.address, "127.0.0.1:%d",
+		 fabrt_listen(shared.server, "127.0.0.1:0"));
+	stepping_ends = false;
+	pthread_t steppers[] = {start(step_client, shared.client),
+				start(step_server, shared.server)};
+	pthread_t users[POSTERS];
+	for (int i = 0; i < POSTERS; i++)
+		users[i] = start(use_client, &shared.slots[i]);
+	for (int i = 0; i < POSTERS; i++)
+		pthread_join(users[i], NULL);
+	stepping_ends = true;
+	fabrt_stop(shared.client);
+	fabrt_stop(shared.server);
+	pthread_join(steppers[0], NULL);
+	pthread_join(steppers[1], NULL);
+	REQUIRE(fabrt_close(shared.client) == 0 && fabrt_close(shared.server) == 0);
+	REQUIRE(shared.counter == (uint64_t)POSTERS * BLOCKING_ROUNDS);
+}
+
+static void any_thread_may_submit(void)
+{
+	threads_share_a_client(run_once, step_in_host_loop);
+	threads_share_a_client(step_in_host_loop, run_once);
+}
+
+static void only_one_thread_steps(void)
+{
+	struct waiter waiter;
+	fabrt_t *rt = open_with_thread();
+	pthread_t thread = start(run_once, rt);
+	sem_init(&waiter.ended, 0, 0);
+	wait_for(&waiter, fabrt_post(rt, end_wait, &waiter));
+	REQUIRE(fabrt_step(rt, 0) == -EBUSY && fabrt_run(rt) == -EBUSY &&
+		fabrt_close(rt) == -EBUSY);
+	fabrt_stop(rt);
+	pthread_join(thread, NULL);
+	REQUIRE(fabrt_close(rt) == 0);
+	sem_destroy(&waiter.ended);
+}
+
 int main(void)
 {
 	void (*const tests[])(void) = {
@@ -221,6 +365,8 @@ int main(void)
 		close_may_follow_a_stop_at_once,
 		a_signal_handler_may_stop_the_loop,
 		names_resolve_and_may_be_abandoned,
+		any_thread_may_submit,
+		only_one_thread_steps,
 	};
 	size_t passed = 0;
 	for (; passed < sizeof tests / sizeof *tests; passed++)

@@ -78,6 +78,7 @@ void am_open(struct am *am, struct regions *regions)
 {
 	*am = (struct am){.regions = regions};
 	table_init(&am->requests, sizeof(struct request));
+	table_enable_shrinking(&am->requests, &regions->loop->timers);
 }
 
 void am_close(struct am *am)

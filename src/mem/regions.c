@@ -13,6 +13,7 @@ void regions_open(struct regions *regions, struct loop *loop, struct rails *rail
 	*regions = (struct regions){.loop = loop, .rails = rails, .revoke_exports = revoke_exports};
 	regions->nearness.rails = rails;
 	table_init(&regions->mems, sizeof(struct mem));
+	table_enable_shrinking(&regions->mems, &loop->timers);
 	devices_init(&regions->devices, loop);
 }
 

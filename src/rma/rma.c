@@ -9,6 +9,7 @@ void rma_open(struct rma *rma, struct regions *regions)
 	rma->regions = regions;
 	table_init(&rma->pieces, sizeof(struct piece));
 	table_init(&rma->imports, sizeof(struct import));
+	table_enable_shrinking(&rma->imports, &regions->loop->timers);
 	table_init(&rma->staged_copies, sizeof(struct staged_copy));
 }
 

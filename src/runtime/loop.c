@@ -41,6 +41,7 @@ int loop_open(struct loop *loop, fabrt_t *rt, const char *options, size_t op_siz
 	list_init(&loop->send_tasks);
 	list_init(&loop->listeners);
 	table_init(&loop->ops, op_size);
+	table_enable_shrinking(&loop->ops, &loop->timers);
 	return 0;
 }
 

@@ -5,7 +5,7 @@
 #ifndef FABRT_RUNTIME_TABLE_H
 #define FABRT_RUNTIME_TABLE_H
 
-#include "runtime/base.h"
+#include "runtime/timers.h"
 
 enum {
 	TABLE_INDEX_BITS = 28,
@@ -17,25 +17,51 @@ struct table_slot {
 	struct table_slot *next_free; /* points to the slot itself while it is in use */
 };
 
+struct table_chunk {
+	unsigned char *slots; /* NULL while the chunk has no memory */
+	uint64_t generation;  /* where the generations of its slots start */
+	size_t retired;	      /* see table.c */
+};
+
 struct table {
-	unsigned char **chunks;
+	struct table_chunk *chunks;
 	size_t slot_size;
 	size_t slots;
 	struct table_slot *free;
 	uint64_t first_generation;
+	size_t allocated_chunks;
+	size_t first_retired; /* no earlier chunk has a retired slot */
+	struct timers *timers;
+	struct timer shrink;
 };
 
 void table_init(struct table *table, size_t object_size);
+/* Lets a table that has grown large free its unused memory a few seconds later. Call it first. */
+void table_enable_shrinking(struct table *table, struct timers *timers);
 void table_destroy(struct table *table);
 bool table_grow(struct table *table);
 
 /* Returns the first object in use at or after *index, or NULL. Moves *index past it. */
 void *table_next(const struct table *table, size_t *index);
 
+static inline size_t table_index(uint64_t id)
+{
+	return id & ((UINT64_C(1) << TABLE_INDEX_BITS) - 1);
+}
+
 static inline struct table_slot *table_slot_at(const struct table *table, size_t index)
 {
-	unsigned char *chunk = table->chunks[index / TABLE_CHUNK_SLOTS];
+	unsigned char *chunk = table->chunks[index / TABLE_CHUNK_SLOTS].slots;
 	return (struct table_slot *)(void *)(chunk + index % TABLE_CHUNK_SLOTS * table->slot_size);
+}
+
+/* Returns NULL unless the slot is in use. */
+static inline void *table_object_at(const struct table *table, size_t index)
+{
+	if (index >= table->slots || !table->chunks[index / TABLE_CHUNK_SLOTS].slots)
+		return NULL;
+	struct table_slot *slot = table_slot_at(table, index);
+	return slot->next_free == slot ? slot + 1 : NULL;
 }
 
 /* An id is never 0. */
@@ -74,11 +100,8 @@ static inline void table_remove(struct table *table, void *object)
 
 static inline void *table_find(const struct table *table, uint64_t id)
 {
-	size_t index = id & ((UINT64_C(1) << TABLE_INDEX_BITS) - 1);
-	if (index >= table->slots)
-		return NULL;
-	struct table_slot *slot = table_slot_at(table, index);
-	return slot->id == id && slot->next_free == slot ? slot + 1 : NULL;
+	void *object = table_object_at(table, table_index(id));
+	return object && table_id(object) == id ? object : NULL;
 }
 
 #endif

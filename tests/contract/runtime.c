@@ -1,5 +1,6 @@
 /* The loop and what it offers by itself: timers, fds, posts, stopping, events and closing. */
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -47,6 +48,60 @@ Scenario(runtime, timers_end_in_order_and_never_early)
 	for (size_t i = 1; i < LENGTH(timers); i++)
 		cr_assert(timers[i - 1]->calls && timers[i - 1]->moment < timers[i]->moment);
 	assert_equal(distant->calls + endless->calls, 0);
+}
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+size_t __sanitizer_get_current_allocated_bytes(void);
+#define heap_in_use __sanitizer_get_current_allocated_bytes
+#else
+static size_t heap_in_use(void)
+{
+	struct mallinfo2 heap = mallinfo2();
+
+	return heap.uordblks + heap.hblkhd;
+}
+#endif
+
+static void count_success(void *count, const fabrt_result_t *result)
+{
+	*(size_t *)count += result->status == 0;
+}
+
+Scenario(runtime, memory_returns_after_a_burst_and_its_tickets_stay_stale)
+{
+	enum {
+		BURST = 100000,
+		SURVIVORS = 10
+	};
+	static fabrt_ticket_t tickets[BURST];
+	static size_t ended;
+	fabrt_t *rt = runtime_open(NULL);
+	struct outcome *survivors[SURVIVORS];
+	size_t before = heap_in_use();
+
+	for (size_t i = 0; i < BURST; i++) {
+		fabrt_op_t op = {.done = count_success, .arg = &ended, .ticket = &tickets[i]};
+
+		assert_ok(fabrt_after(rt, 0, &op));
+		if (i % (BURST / SURVIVORS) == 0)
+			survivors[i / (BURST / SURVIVORS)] = start_timer(rt, HOUR_US);
+	}
+	assert_at_least(heap_in_use(), before + 16 * MIB);
+	turn_until(ended == BURST && heap_in_use() < before + 6 * MIB);
+
+	for (int round = 0; round < 2; round++) {
+		for (size_t i = 0; i < BURST; i++)
+			if (fabrt_cancel(rt, tickets[i]) != -ENOENT)
+				cr_assert_fail("ticket %zu is valid in round %d", i, round);
+		for (size_t i = 0; i < BURST && round == 0; i++)
+			assert_ok(fabrt_after(rt, 0,
+					      &(fabrt_op_t){.done = count_success, .arg = &ended}));
+	}
+	turn_until(ended == 2 * BURST);
+	for (size_t i = 0; i < SURVIVORS; i++) {
+		assert_ok(fabrt_cancel(rt, survivors[i]->ticket));
+		assert_ends(survivors[i], -ECANCELED);
+	}
 }
 
 Scenario(runtime, a_wait_can_be_cancelled_or_time_out)

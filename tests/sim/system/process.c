@@ -203,6 +203,12 @@ void heap_free(void *block)
 	free(whole);
 }
 
+void heap_release(void *block, size_t size)
+{
+	CHECK(size == container_of(block, struct block, bytes)->size, "a block has another size");
+	heap_free(block);
+}
+
 void heap_reclaim(struct process *process)
 {
 	list_each (node, &process->blocks)

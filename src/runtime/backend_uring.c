@@ -3,65 +3,68 @@
 #include <liburing.h>
 #include <poll.h>
 #include <pthread.h>
-#include <sys/eventfd.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "runtime/backend.h"
 #include "runtime/error.h"
 #include "runtime/forks.h"
-#include "runtime/list.h"
+#include "runtime/heap.h"
 
 enum {
 	RING_ENTRIES = 256
 };
 
 struct uring {
-	struct reactor reactor;
 	struct io_uring ring;
-	int host_fd; /* an eventfd that the ring signals with each completion */
 	pthread_t thread;
+	bool is_under_valgrind;
 	struct list unarmed;
 	struct list unarmed_until_sleep;
 };
 
-struct slot {
-	struct watch *watch;
-	struct list unarmed;
-};
-
-static struct uring *uring_of(struct reactor *reactor)
+/* No flags: with COOP_TASKRUN or DEFER_TASKRUN, a spinning loop would see no completions. */
+static int open_ring(struct io_uring *ring)
 {
-	return container_of(reactor, struct uring, reactor);
-}
-
-/* No flags: COOP_TASKRUN and DEFER_TASKRUN would hold events back while a host loop sleeps. */
-static int uring_open(struct reactor *reactor)
-{
-	struct uring *uring = uring_of(reactor);
-	int rc = io_uring_queue_init(RING_ENTRIES, &uring->ring, 0);
+	int rc = io_uring_queue_init(RING_ENTRIES, ring, 0);
 	if (rc < 0)
 		return fail(rc, "cannot create an io_uring (reactor=epoll needs none): %s",
 			    status_text(rc));
-	if (!(uring->ring.features & IORING_FEAT_NODROP)) {
-		io_uring_queue_exit(&uring->ring);
+	if (!(ring->features & IORING_FEAT_NODROP)) {
+		io_uring_queue_exit(ring);
 		return fail(-ENOSYS, "this kernel's io_uring can lose events: set reactor=epoll");
 	}
-	fd_own(uring->ring.ring_fd);
+	fd_own(ring->ring_fd);
 	/* A child's mapping would keep the ring, and the sockets that it polls, open. */
-	io_uring_ring_dontfork(&uring->ring);
-	uring->host_fd = -1;
+	io_uring_ring_dontfork(ring);
+	return 0;
+}
+
+static int uring_open(struct reactor *reactor)
+{
+	struct uring *uring = heap_alloc_zeroed(sizeof *uring);
+	int rc = uring ? open_ring(&uring->ring) : fail(-ENOMEM, "no memory for a reactor");
+	if (rc < 0) {
+		heap_free(uring);
+		return rc;
+	}
+	const char *preloaded = getenv("LD_PRELOAD");
+	uring->is_under_valgrind = preloaded && strstr(preloaded, "vgpreload_");
 	uring->thread = pthread_self();
 	list_init(&uring->unarmed);
 	list_init(&uring->unarmed_until_sleep);
-	table_init(&reactor->slots, sizeof(struct slot));
+	reactor->uring = uring;
 	return 0;
 }
 
 static void uring_close(struct reactor *reactor)
 {
-	struct uring *uring = uring_of(reactor);
-	fd_disown(uring->ring.ring_fd);
-	io_uring_queue_exit(&uring->ring);
-	fd_close(uring->host_fd);
+	if (!reactor->uring)
+		return;
+	fd_disown(reactor->uring->ring.ring_fd);
+	io_uring_queue_exit(&reactor->uring->ring);
+	heap_free(reactor->uring);
+	reactor->uring = NULL;
 }
 
 static struct io_uring_sqe *next_sqe(struct uring *uring)
@@ -77,7 +80,7 @@ static void submit_any(struct uring *uring)
 		io_uring_submit(&uring->ring);
 }
 
-static void mark_unarmed(struct uring *uring, struct slot *slot)
+static void mark_unarmed(struct uring *uring, struct watch_slot *slot)
 {
 	bool can_wait = slot->watch->kind == WATCH_ASLEEP;
 	list_move(can_wait ? &uring->unarmed_until_sleep : &uring->unarmed, &slot->unarmed);
@@ -87,7 +90,7 @@ static void mark_unarmed(struct uring *uring, struct slot *slot)
 static bool arm(struct uring *uring, struct list *unarmed)
 {
 	list_each (node, unarmed) {
-		struct slot *slot = container_of(node, struct slot, unarmed);
+		struct watch_slot *slot = container_of(node, struct watch_slot, unarmed);
 		struct io_uring_sqe *sqe = next_sqe(uring);
 		if (!sqe)
 			return false;
@@ -103,7 +106,7 @@ static bool arm_all(struct uring *uring)
 	return arm(uring, &uring->unarmed) && arm(uring, &uring->unarmed_until_sleep);
 }
 
-static void disarm(struct uring *uring, struct slot *slot)
+static void disarm(struct uring *uring, struct watch_slot *slot)
 {
 	struct io_uring_sqe *sqe = list_linked(&slot->unarmed) ? NULL : next_sqe(uring);
 	if (sqe) {
@@ -114,44 +117,43 @@ static void disarm(struct uring *uring, struct slot *slot)
 
 static int uring_watch(struct reactor *reactor, struct watch *watch)
 {
-	struct slot *slot = watch->slot;
-	slot->watch = watch;
-	list_init(&slot->unarmed);
-	mark_unarmed(uring_of(reactor), slot);
+	mark_unarmed(reactor->uring, watch->slot);
 	return 0;
 }
 
 static void uring_unwatch(struct reactor *reactor, struct watch *watch)
 {
-	struct slot *slot = watch->slot;
-	disarm(uring_of(reactor), slot);
+	struct watch_slot *slot = watch->slot;
+	disarm(reactor->uring, slot);
 	list_remove(&slot->unarmed);
 	/* Submit now, because a pending poll keeps its file open. */
-	submit_any(uring_of(reactor));
+	submit_any(reactor->uring);
 }
 
 /* Re-arms every poll if another thread now turns the loop. A poll completes on the thread that
- * armed it, which may be busy elsewhere. If that thread has exited, the poll ends with -ECANCELED,
- * which still wakes a host loop. */
-static void follow_thread(struct uring *uring)
+ * armed it, which may be busy elsewhere. If that thread has exited, the poll ends with -ECANCELED.
+ */
+static void follow_thread(struct reactor *reactor)
 {
+	struct uring *uring = reactor->uring;
 	if (pthread_equal(uring->thread, pthread_self()))
 		return;
 	uring->thread = pthread_self();
-	struct slot *slot;
-	for (size_t i = 0; (slot = table_next(&uring->reactor.slots, &i));) {
+	struct watch_slot *slot;
+	for (size_t i = 0; (slot = table_next(&reactor->slots, &i));) {
 		disarm(uring, slot);
 		table_renew(slot);
 		mark_unarmed(uring, slot);
 	}
 }
 
-static unsigned run_completion(struct uring *uring, uint64_t id, int result)
+static unsigned run_completion(struct reactor *reactor, uint64_t id, int result)
 {
-	struct slot *slot = table_find(&uring->reactor.slots, id);
-	if (!slot)
+	struct watch_slot *slot = table_find(&reactor->slots, id);
+	/* An earlier completion may have run a callback that has moved the watches to epoll. */
+	if (!slot || reactor->backend != &uring_backend)
 		return 0;
-	mark_unarmed(uring, slot);
+	mark_unarmed(reactor->uring, slot);
 	if (result == -ECANCELED)
 		return 0;
 	if (result < 0)
@@ -163,8 +165,8 @@ static unsigned uring_poll(struct reactor *reactor, uint64_t now, bool thorough)
 {
 	(void)now;
 	(void)thorough; /* reading the ring costs no system call */
-	struct uring *uring = uring_of(reactor);
-	follow_thread(uring);
+	struct uring *uring = reactor->uring;
+	follow_thread(reactor);
 	arm(uring, &uring->unarmed);
 	submit_any(uring);
 	/* Peeking at an empty ring takes liburing's slow path, on every turn of a spin. */
@@ -176,72 +178,34 @@ static unsigned uring_poll(struct reactor *reactor, uint64_t now, bool thorough)
 		uint64_t id = cqe->user_data;
 		int result = cqe->res;
 		io_uring_cqe_seen(&uring->ring, cqe);
-		kinds |= run_completion(uring, id, result);
+		kinds |= run_completion(reactor, id, result);
 	}
 	return kinds;
 }
 
 static bool uring_sleep(struct reactor *reactor)
 {
-	struct uring *uring = uring_of(reactor);
+	struct uring *uring = reactor->uring;
 	if (!arm_all(uring))
 		return true;
+	/* Valgrind 3.19 does not know that io_uring_enter may block. It would hold back all other
+	 * threads and all signals until that call returns. */
+	if (uring->is_under_valgrind) {
+		submit_any(uring);
+		return poll(&(struct pollfd){uring->ring.ring_fd, POLLIN, 0}, 1, -1) >= 0;
+	}
 	int rc = io_uring_submit_and_wait(&uring->ring, 1);
 	/* If the call submitted an entry, it returns the count even when a signal ended the wait.
 	 */
 	return rc != -EINTR && (rc < 0 || io_uring_cq_ready(&uring->ring) > 0);
 }
 
-static int uring_host_fd(struct reactor *reactor)
-{
-	struct uring *uring = uring_of(reactor);
-	if (uring->host_fd >= 0)
-		return uring->host_fd;
-	int fd = fd_own(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-	if (fd < 0)
-		return fail_errno("cannot create an eventfd");
-	int rc = io_uring_register_eventfd(&uring->ring, fd);
-	if (rc < 0) {
-		fd_close(fd);
-		return fail(rc, "cannot register an eventfd with the io_uring: %s",
-			    status_text(rc));
-	}
-	uring->host_fd = fd;
-	return fd;
-}
-
-static void uring_wake_host(struct reactor *reactor)
-{
-	eventfd_write(uring_of(reactor)->host_fd, 1);
-}
-
-/* Clears the eventfd before the ring is read, so that any later completion signals it again. */
-static void uring_enter(struct reactor *reactor)
-{
-	eventfd_read(uring_of(reactor)->host_fd, &(eventfd_t){0});
-}
-
-static void uring_leave(struct reactor *reactor)
-{
-	struct uring *uring = uring_of(reactor);
-	bool armed = arm_all(uring);
-	submit_any(uring);
-	if (!armed || io_uring_sq_ready(&uring->ring) > 0 || io_uring_cq_ready(&uring->ring) > 0 ||
-	    io_uring_cq_has_overflow(&uring->ring))
-		uring_wake_host(reactor);
-}
-
 const struct backend uring_backend = {
 	.name = "io_uring",
-	.size = sizeof(struct uring),
 	.open = uring_open,
 	.close = uring_close,
 	.watch = uring_watch,
 	.unwatch = uring_unwatch,
 	.poll = uring_poll,
 	.sleep = uring_sleep,
-	.host_fd = uring_host_fd,
-	.wake_host = uring_wake_host,
-	.enter = uring_enter,
-	.leave = uring_leave,
 };

@@ -33,7 +33,7 @@ static int watch_own(struct reactor *reactor, struct watch *watch, int fd, const
 
 static int open_backend(struct reactor **opened, const struct backend *backend)
 {
-	struct reactor *reactor = heap_alloc_zeroed(backend->size);
+	struct reactor *reactor = heap_alloc(sizeof *reactor);
 	if (!reactor)
 		return fail(-ENOMEM, "no memory for a reactor");
 	*reactor = (struct reactor){
@@ -42,6 +42,7 @@ static int open_backend(struct reactor **opened, const struct backend *backend)
 		.alarm = {.fd = -1, .ready = on_alarm},
 		.alarm_at = NEVER,
 	};
+	table_init(&reactor->slots, sizeof(struct watch_slot));
 	int rc = backend->open(reactor);
 	if (rc < 0) {
 		heap_free(reactor);
@@ -83,16 +84,19 @@ void reactor_close(struct reactor *reactor)
 	reactor_unwatch(reactor, &reactor->wake);
 	fd_close(reactor->alarm.fd);
 	fd_close(reactor->wake.fd);
-	reactor->backend->close(reactor);
+	uring_backend.close(reactor);
+	epoll_backend.close(reactor);
 	table_destroy(&reactor->slots);
 	heap_free(reactor);
 }
 
 int reactor_watch(struct reactor *reactor, struct watch *watch)
 {
-	watch->slot = table_add(&reactor->slots);
-	if (!watch->slot)
+	struct watch_slot *slot = watch->slot = table_add(&reactor->slots);
+	if (!slot)
 		return fail(-ENOMEM, "no memory to watch an fd");
+	*slot = (struct watch_slot){.watch = watch, .substitute = -1};
+	list_init(&slot->unarmed);
 	int rc = reactor->backend->watch(reactor, watch);
 	if (rc < 0) {
 		table_remove(&reactor->slots, watch->slot);
@@ -139,23 +143,55 @@ void reactor_wake(struct reactor *reactor)
 	errno = saved_errno;
 }
 
+static void unwatch_all(struct reactor *reactor, const struct backend *backend)
+{
+	struct watch_slot *slot;
+	for (size_t i = 0; (slot = table_next(&reactor->slots, &i));)
+		backend->unwatch(reactor, slot->watch);
+}
+
+/* The ring stays open, because the caller may be inside its poll. */
+static int move_to_epoll(struct reactor *reactor)
+{
+	int rc = epoll_backend.open(reactor);
+	if (rc < 0)
+		return rc;
+	struct watch_slot *slot;
+	for (size_t i = 0; rc == 0 && (slot = table_next(&reactor->slots, &i));)
+		rc = epoll_backend.watch(reactor, slot->watch);
+	if (rc < 0) {
+		unwatch_all(reactor, &epoll_backend);
+		epoll_backend.close(reactor);
+		return rc;
+	}
+	unwatch_all(reactor, reactor->backend);
+	reactor->backend = &epoll_backend;
+	return 0;
+}
+
+/* A host loop cannot wait for an io_uring. The kernel completes a poll on the thread that has armed
+ * it, so the host loop would hear nothing while that thread is blocked, as on a disk. */
 int reactor_host_fd(struct reactor *reactor)
 {
-	return reactor->backend->host_fd(reactor);
+	int rc = reactor->backend == &epoll_backend ? 0 : move_to_epoll(reactor);
+	return rc < 0 ? rc : epoll_backend_fd(reactor);
 }
 
 NOINLINE void reactor_wake_host(struct reactor *reactor)
 {
-	reactor->backend->wake_host(reactor);
+	eventfd_write(reactor->wake.fd, 1);
 }
 
+/* An epoll fd stops being readable by itself, once the step has served the watches. */
 void reactor_enter(struct reactor *reactor)
 {
-	reactor->backend->enter(reactor);
+	(void)reactor;
 }
 
+/* An edge-triggered host loop gets no new edge from an fd that is still ready, so create one. */
 void reactor_leave(struct reactor *reactor, uint64_t deadline)
 {
 	set_alarm(reactor, deadline);
-	reactor->backend->leave(reactor);
+	if (epoll_backend_is_ready(reactor))
+		reactor_wake_host(reactor);
 }

@@ -1,9 +1,13 @@
 /* Which reactor runs, that it sleeps, and that it works inside another event loop. */
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -212,6 +216,68 @@ Scenario(reactor, a_host_loop_accepts_peers_and_can_alternate_with_waiting_steps
 		assert_ok(host_await(called));
 		assert_echoes(pair.rt, self);
 	}
+}
+
+struct handoff {
+	int blocked[2], release[2];
+};
+
+/* While a thread waits for a child of CLONE_VFORK, it is as deaf as while it waits for a disk. */
+static void *step_and_block(void *arg)
+{
+	const struct handoff *handoff = arg;
+	char byte = 0;
+
+	host_turn_until_quiet();
+	long child = syscall(SYS_clone, CLONE_VFORK | SIGCHLD, 0, 0, 0, 0);
+	if (child == 0) {
+		syscall(SYS_close, handoff->release[1]);
+		syscall(SYS_write, handoff->blocked[1], &byte, 1);
+		syscall(SYS_read, handoff->release[0], &byte, 1);
+		syscall(SYS_exit, 0);
+	}
+	cr_assert_gt(child, 0);
+	assert_equal(waitpid((pid_t)child, NULL, 0), child);
+	return NULL;
+}
+
+Scenario(reactor, the_fd_signals_while_the_thread_that_last_stepped_is_blocked)
+{
+	struct outcome *readable = outcome_new();
+	struct handoff handoff;
+	pthread_t thread;
+	int ends[2];
+	char byte;
+
+	pair_open_with(NO_RESCUE, NO_RESCUE);
+	host_open(0);
+	assert_ok(pipe(ends) | pipe(handoff.blocked) | pipe(handoff.release));
+	assert_ok(fabrt_ready(pair.rt, ends[0], POLLIN, &readable->op));
+	assert_ok(pthread_create(&thread, NULL, step_and_block, &handoff));
+	assert_equal(read(handoff.blocked[0], &byte, 1), 1);
+	assert_equal(write(ends[1], "x", 1), 1);
+	assert_ok(host_await(readable));
+	assert_ok(host_await(start_call(METHOD_ECHO, NULL, 0)));
+	close(handoff.release[1]);
+	assert_ok(pthread_join(thread, NULL));
+}
+
+static void open_host_and_record(void *outcome, const fabrt_result_t *result)
+{
+	host_open(EPOLLET);
+	outcome_record(outcome, result);
+}
+
+Scenario(reactor, a_callback_may_be_the_first_to_ask_for_the_fd)
+{
+	struct outcome *first = outcome_new();
+
+	pair_open_with(NO_RESCUE, NO_RESCUE);
+	first->op.done = open_host_and_record;
+	assert_ok(fabrt_call(pair.rt, pair.peer, METHOD_ECHO, NULL, 0, &first->op));
+	assert_ends(first, 0);
+	host_wait_for_local_work();
+	host_detect_death();
 }
 
 Scenario(reactor, is_the_one_asked_for_and_io_uring_by_default)

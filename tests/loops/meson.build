@@ -8,7 +8,7 @@ loops = executable('loops',
   dependencies: [harness_dep, libuv_dep, libevent_dep, glib_dep, dependency('liburing')],
 )
 
-# fabrt_fd is an eventfd with reactor=io_uring, and an epoll fd with reactor=epoll.
+# With reactor=io_uring, fabrt_fd first moves the runtime to epoll.
 foreach reactor : ['io_uring', 'epoll']
   test('reactor=' + reactor, loops,
     suite: 'loops',

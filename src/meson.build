@@ -57,6 +57,7 @@ protocol_sources = files(
   'runtime/settings.c',
   'runtime/table.c',
   'runtime/timers.c',
+  'runtime/values.c',
   'runtime/waits.c',
   'topology/pages.c',
   'topology/pci.c',

@@ -9,6 +9,7 @@
 #include "core/listener.h"
 #include "rma/rkeys.h"
 #include "runtime/heap.h"
+#include "runtime/log.h"
 #include "runtime/progress_thread.h"
 #include "runtime/waits.h"
 
@@ -17,6 +18,10 @@ static int open_parts(fabrt_t *rt, const char *options)
 	int rc = loop_open(&rt->loop, rt, options, OP_SIZE);
 	if (rc < 0)
 		return rc;
+	if (rt->loop.settings.secret_overridden_by)
+		log_line(&rt->loop.settings, LOG_WARN,
+			 "%s overrides the secret in this runtime's options: env=0 prevents that",
+			 rt->loop.settings.secret_overridden_by);
 	rc = rails_open(&rt->rails, &rt->loop, &listener_rail_events, rt);
 	if (rc < 0) {
 		loop_close(&rt->loop);

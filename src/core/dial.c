@@ -408,7 +408,8 @@ static void handle_refusal(struct dial *dial, int status)
 	struct peer *peer = dial->peer;
 	const struct offer *best = &rails_best_transport(dial->rails)->offer;
 	if (status == -EACCES && peer->loop->settings.has_secret)
-		peer_drop(peer, status, "it has another secret, or none");
+		peer_drop(peer, status, "it has another secret, or none%s",
+			  peer->loop->settings.secret_hint);
 	else if (status == -EACCES)
 		peer_drop(peer, status, "it demands a secret: set secret or secret_file");
 	else if (status == -ENODEV)
@@ -433,7 +434,8 @@ static void handle_welcome(struct dial *dial, const struct handshake *message)
 	static const struct control_link_events link_events = {.keepalive = on_keepalive,
 							       .shortage = on_remote_shortage};
 	if (!control_verify(dial->control, PROVE_LISTENER, message->proof)) {
-		peer_drop(dial->peer, -EACCES, "it has not proved the secret");
+		peer_drop(dial->peer, -EACCES, "it has not proved the secret%s",
+			  dial->peer->loop->settings.secret_hint);
 		return;
 	}
 	liveness_adopt_control(dial->peer, dial->control);

@@ -167,7 +167,8 @@ static void handle_proof(struct pending *pending, const struct handshake *messag
 {
 	fabrt_t *rt = pending->rt;
 	if (!control_verify(pending->control, PROVE_DIALLER, message->proof)) {
-		send_refusal(pending, -EACCES, "it has another secret, or none");
+		error_set("it has another secret, or none%s", rt->loop.settings.secret_hint);
+		send_refusal(pending, -EACCES, error_text());
 		return;
 	}
 	struct rail_set *set = NULL;

@@ -7,12 +7,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
+#include "runtime/clock.h"
 #include "runtime/error.h"
+#include "runtime/values.h"
 
-#define SPACES " \t\r\n\v\f"
 #define SEPARATORS SPACES ","
 
 enum setting_kind {
@@ -20,16 +20,21 @@ enum setting_kind {
 	NAME,
 	CHOICE,
 	SWITCH,
+	INTEGER, /* names something, so it takes no unit */
 	NUMBER,
-	BYTES
+	BYTES,
+	TIME
 };
 
 struct setting {
 	const char *key;
 	size_t offset;
 	enum setting_kind kind;
-	const char *choices; /* in their enum's order; for a NUMBER, a word that means 0 */
+	const char *choices;  /* in their enum's order; for a numeric kind, words that mean 0 */
+	const char *synonyms; /* of the first choices */
 	uint64_t min, max;
+	uint64_t unit; /* of a TIME, in nanoseconds */
+	bool has_no_variable;
 };
 
 #define FIELD(name) .key = #name, .offset = offsetof(struct settings, name)
@@ -38,17 +43,17 @@ static const struct setting known[] = {
 	{FIELD(provider), .kind = NAME},
 	{FIELD(endpoint), .kind = CHOICE, .choices = "auto, msg, rdm"},
 	{FIELD(nics), .kind = TEXT},
-	{FIELD(rails), .kind = NUMBER, .min = 1, .max = MAX_RAILS},
-	{FIELD(rail_port), .kind = NUMBER, .choices = "any", .max = UINT16_MAX},
-	{FIELD(vni), .kind = NUMBER, .choices = "auto", .min = 1, .max = UINT16_MAX},
+	{FIELD(rails), .kind = NUMBER, .choices = "auto", .min = 1, .max = MAX_RAILS},
+	{FIELD(rail_port), .kind = INTEGER, .choices = "any, auto", .max = UINT16_MAX},
+	{FIELD(vni), .kind = INTEGER, .choices = "auto", .min = 1, .max = UINT16_MAX},
 	{FIELD(reuse_port), .kind = SWITCH},
 	{FIELD(rma), .kind = CHOICE, .choices = "auto, native, emulated"},
 	{FIELD(mem_kind), .kind = CHOICE, .choices = "auto, cuda, gaudi"},
 	{FIELD(reactor), .kind = CHOICE, .choices = "auto, io_uring, epoll"},
 	{FIELD(progress), .kind = CHOICE, .choices = "caller, thread"},
-	{FIELD(spin_us), .kind = NUMBER, .max = UINT32_MAX},
-	{FIELD(max_poll_us), .kind = NUMBER, .min = 1, .max = 1000000},
-	{FIELD(peer_timeout_ms), .kind = NUMBER, .min = 1, .max = UINT32_MAX},
+	{FIELD(spin_us), .kind = TIME, .unit = MICROSECOND, .max = UINT32_MAX},
+	{FIELD(max_poll_us), .kind = TIME, .unit = MICROSECOND, .min = 1, .max = 1000000},
+	{FIELD(peer_timeout_ms), .kind = TIME, .unit = MILLISECOND, .min = 1, .max = UINT32_MAX},
 	{FIELD(secret), .kind = TEXT},
 	{FIELD(secret_file), .kind = TEXT},
 	{FIELD(allow_anyone), .kind = SWITCH},
@@ -57,8 +62,13 @@ static const struct setting known[] = {
 	{FIELD(buffer_bytes), .kind = BYTES, .min = 1, .max = UINT64_C(1) << 40},
 	{FIELD(max_requests), .kind = NUMBER, .min = 1, .max = 1 << 24},
 	{FIELD(max_peers), .kind = NUMBER, .min = 1, .max = 1 << 24},
-	{FIELD(log), .kind = CHOICE, .choices = "off, warn, info, debug"},
+	{FIELD(log), .kind = CHOICE, .choices = "off, warn, info, debug",
+	 .synonyms = "none, warning"},
+	/* FABRT_ENV is too likely a name for something else. */
+	{FIELD(env), .kind = SWITCH, .has_no_variable = true},
 };
+
+_Static_assert(COUNT_OF(known) <= 64, "each setting needs a bit in from_options");
 
 static const struct settings defaults = {
 	.provider = "auto",
@@ -70,84 +80,70 @@ static const struct settings defaults = {
 	.buffer_bytes = 1024 * MIB,
 	.max_requests = 65536,
 	.max_peers = 4096,
-};
-
-/* Part of a string. */
-struct word {
-	const char *at;
-	size_t len;
+	.env = 1,
 };
 
 #define SHOWN(word) (int)min_u64((word).len, 64), (word).at
 
-static bool word_is(struct word word, const char *text, size_t len)
+static uint64_t bit_of(const struct setting *setting)
 {
-	return word.len == len && strncasecmp(word.at, text, len) == 0;
-}
-
-/* Returns the index of @word in a list such as "a, b, c", or -1. */
-static int index_in(const char *list, struct word word)
-{
-	for (int index = 0; *list; index++) {
-		size_t len = strcspn(list, ",");
-		if (word_is(word, list, len))
-			return index;
-		list += len + strspn(list + len, ", ");
-	}
-	return -1;
+	return UINT64_C(1) << (setting - known);
 }
 
 static int set_choice(const struct setting *setting, uint64_t *field, struct word value)
 {
-	int index = index_in(setting->choices, value);
-	if (index < 0)
-		return fail(-EINVAL, "%s is '%.*s', but must be one of %s", setting->key,
-			    SHOWN(value), setting->choices);
-	*field = (uint64_t)index;
-	return 0;
+	if (value_choice(value, setting->choices, field) ||
+	    (setting->synonyms && value_choice(value, setting->synonyms, field)))
+		return 0;
+	return fail(-EINVAL, "%s is '%.*s', but must be one of %s", setting->key, SHOWN(value),
+		    setting->choices);
 }
 
 static int set_switch(const struct setting *setting, uint64_t *field, struct word value)
 {
-	int index = index_in("0, 1, false, true, no, yes, off, on", value);
-	if (index < 0)
-		return fail(-EINVAL, "%s is '%.*s', but must be 0 or 1", setting->key,
-			    SHOWN(value));
-	*field = (uint64_t)index % 2;
-	return 0;
+	if (value_switch(value, field))
+		return 0;
+	return fail(-EINVAL, "%s is '%.*s', but must be 0 or 1", setting->key, SHOWN(value));
 }
 
-/* Applies a suffix such as K or MiB. */
-static bool scale(uint64_t *number, struct word suffix)
+/* Returns false for a kind that is not numeric. */
+static bool read_number(const struct setting *setting, struct word value, uint64_t *number)
 {
-	int index = index_in("K, KiB, M, MiB, G, GiB", suffix);
-	return index >= 0 &&
-	       !__builtin_mul_overflow(*number, UINT64_C(1) << 10 * (index / 2 + 1), number);
-}
-
-static bool read_number(struct word value, bool may_scale, uint64_t *number)
-{
-	size_t digits = 0;
-	for (*number = 0; digits < value.len && isdigit((unsigned char)value.at[digits]); digits++)
-		if (__builtin_mul_overflow(*number, 10, number) ||
-		    __builtin_add_overflow(*number, value.at[digits] - '0', number))
+	switch (setting->kind) {
+	case INTEGER:
+		return value_integer(value, number);
+	case NUMBER:
+		return value_count(value, number);
+	case BYTES:
+		return value_bytes(value, number);
+	case TIME:
+		if (!value_time(value, setting->unit, number) || *number % setting->unit != 0)
 			return false;
-	struct word suffix = {value.at + digits, value.len - digits};
-	return digits > 0 && (suffix.len == 0 || (may_scale && scale(number, suffix)));
+		*number /= setting->unit;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static const char *unit_advice(const struct setting *setting)
+{
+	if (setting->kind == TIME)
+		return setting->unit == MILLISECOND ? " milliseconds, such as 500, 500ms or 10s"
+						    : " microseconds, such as 50, 50us or 1ms";
+	return setting->kind == BYTES ? " bytes, such as 4096, 64KiB or 1GB" : "";
 }
 
 static int set_number(const struct setting *setting, uint64_t *field, struct word value)
 {
-	bool bytes = setting->kind == BYTES;
 	*field = 0;
-	if (setting->choices && index_in(setting->choices, value) == 0)
+	if (setting->choices && value_choice(value, setting->choices, &(uint64_t){0}))
 		return 0;
-	if (read_number(value, bytes, field) && *field >= setting->min && *field <= setting->max)
+	if (read_number(setting, value, field) && *field >= setting->min && *field <= setting->max)
 		return 0;
 	return fail(-EINVAL,
 		    "%s is '%.*s', but must be a whole number from %" PRIu64 " to %" PRIu64 "%s",
-		    setting->key, SHOWN(value), setting->min, setting->max,
-		    bytes ? ", which may end in KiB, MiB or GiB" : "");
+		    setting->key, SHOWN(value), setting->min, setting->max, unit_advice(setting));
 }
 
 /* Never quotes the value, which may be the secret. */
@@ -171,8 +167,10 @@ static int set(struct settings *settings, const struct setting *setting, struct 
 		return set_choice(setting, field, value);
 	case SWITCH:
 		return set_switch(setting, field, value);
+	case INTEGER:
 	case NUMBER:
 	case BYTES:
+	case TIME:
 		return set_number(setting, field, value);
 	default:
 		return set_text(setting, field, value);
@@ -186,11 +184,25 @@ static struct word read_until(const char **text, const char *stops)
 	return word;
 }
 
-static int parse_value(const char **text, const char *key, struct word *value)
+/* Extends @value over the next word if that is its unit, as in "64 MiB". */
+static void take_unit(const char **text, const struct setting *setting, struct word *value)
 {
+	const char *rest = *text + strspn(*text, SPACES);
+	read_until(&rest, SEPARATORS);
+	struct word longer = {value->at, (size_t)(rest - value->at)};
+	if (read_number(setting, longer, &(uint64_t){0})) {
+		*value = longer;
+		*text = rest;
+	}
+}
+
+static int parse_value(const char **text, const struct setting *setting, struct word *value)
+{
+	const char *key = setting->key;
 	const char quote[] = {**text, '\0'};
 	if (*quote != '"' && *quote != '\'') {
 		*value = read_until(text, SEPARATORS);
+		take_unit(text, setting, value);
 		return 0;
 	}
 	++*text;
@@ -206,7 +218,7 @@ static int parse_value(const char **text, const char *key, struct word *value)
 static const struct setting *find(struct word key)
 {
 	for (size_t i = 0; i < COUNT_OF(known); i++)
-		if (word_is(key, known[i].key, strlen(known[i].key)))
+		if (word_is(key, word_of(known[i].key)))
 			return &known[i];
 	return NULL;
 }
@@ -250,7 +262,8 @@ static int parse_pair(struct settings *settings, const char **text)
 	if (**text != '=' || (gap > 0 && starts_pair(*text + 1 + gap)))
 		return fail(-EINVAL, "%s needs a value, as in %s=...", setting->key, setting->key);
 	*text += 1 + gap;
-	int rc = parse_value(text, setting->key, &value);
+	settings->from_options |= bit_of(setting);
+	int rc = parse_value(text, setting, &value);
 	return rc < 0 ? rc : set(settings, setting, value);
 }
 
@@ -269,13 +282,10 @@ int settings_parse(struct settings *settings, const char *options)
  * secret is used unchanged. */
 static struct word unquoted(const struct setting *setting, const char *text)
 {
-	struct word value = {text, strlen(text)};
+	struct word value = word_of(text);
 	if (setting->offset == offsetof(struct settings, secret))
 		return value;
-	size_t lead = strspn(text, SPACES);
-	value = (struct word){text + lead, value.len - lead};
-	while (value.len > 0 && strchr(SPACES, value.at[value.len - 1]))
-		value.len--;
+	value = word_trimmed(value);
 	if (value.len >= 2 && strchr("'\"", *value.at) && value.at[value.len - 1] == *value.at)
 		value = (struct word){value.at + 1, value.len - 2};
 	return value;
@@ -288,19 +298,44 @@ static const char *variable(const char *name)
 	return text && *text ? text : NULL;
 }
 
+enum {
+	VARIABLE_SIZE = 32
+};
+
+static void name_variable(const struct setting *setting, char name[VARIABLE_SIZE])
+{
+	snprintf(name, VARIABLE_SIZE, VARIABLE_PREFIX "%s", setting->key);
+	for (char *at = name; *at; at++)
+		if (*at >= 'a' && *at <= 'z') /* not toupper, which follows the locale */
+			*at = (char)(*at - 'a' + 'A');
+}
+
+/* Either variable overrides both the secret and secret_file options. */
+static void drop_overridden_secret(struct settings *settings)
+{
+	const char *secret = variable("FABRT_SECRET"), *file = variable("FABRT_SECRET_FILE");
+	if (!secret && !file)
+		return;
+	bool is_same =
+		secret ? !strcmp(secret, settings->secret) : !strcmp(file, settings->secret_file);
+	if ((settings->secret[0] || settings->secret_file[0]) && !is_same)
+		settings->secret_overridden_by = secret ? "FABRT_SECRET" : "FABRT_SECRET_FILE";
+	settings->secret[0] = settings->secret_file[0] = '\0';
+	settings->from_environment |=
+		bit_of(find(word_of("secret"))) | bit_of(find(word_of("secret_file")));
+}
+
 static int apply_environment(struct settings *settings)
 {
-	/* Either of these variables overrides both the secret and secret_file options. */
-	if (variable("FABRT_SECRET") || variable("FABRT_SECRET_FILE"))
-		settings->secret[0] = settings->secret_file[0] = '\0';
-	for (size_t i = 0; i < COUNT_OF(known); i++) {
-		char name[32];
-		snprintf(name, sizeof name, "FABRT_%s", known[i].key);
-		for (char *at = name; *at; at++)
-			if (*at >= 'a' && *at <= 'z') /* not toupper, which follows the locale */
-				*at = (char)(*at - 'a' + 'A');
-		const char *text = variable(name);
-		if (text && set(settings, &known[i], unquoted(&known[i], text)) < 0)
+	drop_overridden_secret(settings);
+	for (const struct setting *setting = known; setting < known + COUNT_OF(known); setting++) {
+		char name[VARIABLE_SIZE];
+		name_variable(setting, name);
+		const char *text = setting->has_no_variable ? NULL : variable(name);
+		if (!text)
+			continue;
+		settings->from_environment |= bit_of(setting);
+		if (set(settings, setting, unquoted(setting, text)) < 0)
 			return fail(-EINVAL, "%s: %s", name, error_text());
 	}
 	return 0;
@@ -332,6 +367,22 @@ static int read_secret_file(struct settings *settings)
 	return (int)len;
 }
 
+static bool starts_with(struct word word, const char *start)
+{
+	return word.len >= strlen(start) && memcmp(word.at, start, strlen(start)) == 0;
+}
+
+/* An editor or a paste adds these bytes unseen. They count, like all others. */
+static const char *hint_for(struct word secret)
+{
+	if (starts_with(secret, "\xef\xbb\xbf") || starts_with(secret, "\xff\xfe") ||
+	    starts_with(secret, "\xfe\xff"))
+		return "; this side's secret starts with a byte-order mark";
+	if (word_trimmed(secret).len < secret.len)
+		return "; this side's secret starts or ends with white space";
+	return "";
+}
+
 /* Without a secret, the key is derived from the empty string, so the handshake is the same. */
 static int derive_key(struct settings *settings)
 {
@@ -342,6 +393,7 @@ static int derive_key(struct settings *settings)
 	if (len < 0)
 		return len;
 	settings->has_secret = len > 0;
+	settings->secret_hint = hint_for((struct word){settings->secret, (size_t)len});
 	crypto_generichash(settings->secret_key, sizeof settings->secret_key,
 			   (const unsigned char *)settings->secret, (size_t)len, NULL, 0);
 	return 0;
@@ -350,10 +402,56 @@ static int derive_key(struct settings *settings)
 int settings_load(struct settings *settings, const char *options)
 {
 	int rc = settings_parse(settings, options);
-	if (rc == 0)
+	if (rc == 0 && settings->env)
 		rc = apply_environment(settings);
 	if (rc == 0)
 		rc = derive_key(settings);
 	sodium_memzero(settings->secret, sizeof settings->secret);
 	return rc;
+}
+
+/* ---- Reporting ---- */
+
+static void format_number(const struct setting *setting, uint64_t number, char *text, size_t size)
+{
+	static const char *const units[] = {"", "KiB", "MiB", "GiB"};
+	size_t unit = 0;
+	for (; setting->kind == BYTES && number % KIB == 0 && unit + 1 < COUNT_OF(units); unit++)
+		number /= KIB;
+	if (setting->kind == CHOICE || (setting->choices && number == 0))
+		snprintf(text, size, "%.*s", SHOWN(choice_at(setting->choices, number)));
+	else
+		snprintf(text, size, "%" PRIu64 "%s", number, units[unit]);
+}
+
+void settings_each(const struct settings *settings, setting_fn fn, void *arg)
+{
+	for (const struct setting *setting = known; setting < known + COUNT_OF(known); setting++) {
+		const void *field = (const char *)settings + setting->offset;
+		char number[32];
+		const char *value = field;
+		if (field == settings->secret) {
+			value = settings->has_secret && !settings->secret_file[0] ? "(withheld)"
+										  : "";
+		} else if (setting->kind != TEXT && setting->kind != NAME) {
+			format_number(setting, *(const uint64_t *)field, number, sizeof number);
+			value = number;
+		}
+		fn(arg, setting->key, value,
+		   settings->from_environment & bit_of(setting) ? "environment"
+		   : settings->from_options & bit_of(setting)	? "options"
+								: "default");
+	}
+}
+
+int settings_check_variable(const struct settings *settings, const char *name)
+{
+	for (const struct setting *setting = known; setting < known + COUNT_OF(known); setting++) {
+		char own[VARIABLE_SIZE];
+		name_variable(setting, own);
+		if (setting->has_no_variable || strcmp(name, own) != 0)
+			continue;
+		return settings->env ? 0 : fail(-ECANCELED, "the settings have env=0");
+	}
+	return fail(-ENOENT, "fabrt reads no such variable");
 }

@@ -41,6 +41,8 @@ enum {
 	MAX_RAILS = 64,
 };
 
+#define VARIABLE_PREFIX "FABRT_"
+
 struct settings {
 	char provider[SETTING_TEXT_SIZE]; /* lower case */
 	char nics[SETTING_TEXT_SIZE];
@@ -49,11 +51,14 @@ struct settings {
 	char secret_file[SETTING_TEXT_SIZE];
 	uint64_t endpoint, rma, mem_kind, reactor, progress, log;
 	uint64_t rails, rail_port, vni; /* 0: not set */
-	uint64_t reuse_port, allow_anyone;
+	uint64_t reuse_port, allow_anyone, env;
 	uint64_t spin_us, max_poll_us, peer_timeout_ms;
 	uint64_t queue_ops, queue_bytes, buffer_bytes, max_requests, max_peers;
 
+	uint64_t from_options, from_environment; /* a bit for each setting */
 	bool has_secret;
+	const char *secret_hint;	  /* "", or a clause to append when a proof has failed */
+	const char *secret_overridden_by; /* the variable that has replaced the options' secret */
 	unsigned char secret_key[SECRET_KEY_SIZE];
 };
 
@@ -61,5 +66,11 @@ struct settings {
 int settings_parse(struct settings *settings, const char *options);
 /* Calls settings_parse, applies the environment, and derives secret_key. */
 int settings_load(struct settings *settings, const char *options);
+
+typedef void (*setting_fn)(void *arg, const char *key, const char *value, const char *source);
+/* Reports each setting of a successful settings_load, but not the text of the secret. */
+void settings_each(const struct settings *settings, setting_fn fn, void *arg);
+/* Fails, with the reason, unless settings_load reads the environment variable @name. */
+int settings_check_variable(const struct settings *settings, const char *name);
 
 #endif

@@ -8,17 +8,32 @@
 #include <strings.h>
 
 #include "runtime/error.h"
+#include "runtime/values.h"
 
 static bool parse_port(const char *at, const char *end, uint16_t *port)
 {
-	uint32_t number = 0;
-	for (const char *digit = at; digit < end; digit++) {
-		number = number * 10 + (uint32_t)(*digit - '0');
-		if (!isdigit((unsigned char)*digit) || number > UINT16_MAX)
-			return false;
-	}
+	uint64_t number;
+	if (!value_integer((struct word){at, (size_t)(end - at)}, &number) || number > UINT16_MAX)
+		return false;
 	*port = (uint16_t)number;
-	return at < end;
+	return true;
+}
+
+/* The resolver reads a part of an IPv4 address as octal if the part starts with 0, so 127.0.0.010
+ * would be 127.0.0.8. Up to 7, the two readings agree. */
+static bool has_octal_part(const char *host)
+{
+	bool found = false;
+	for (const char *at = host; *at; at += *at == '.') {
+		struct word part = {at, strcspn(at, ".")};
+		uint64_t number;
+		if (value_integer(part, &number))
+			found |= *at == '0' && number > 7;
+		else if (strncasecmp(at, "0x", 2) != 0)
+			return false; /* a name */
+		at += part.len;
+	}
+	return found;
 }
 
 static bool is_ipv6(const char *host)
@@ -47,6 +62,8 @@ static const char *parse_host(const char *at, const char *end, char host[HOST_SI
 		if (!isalnum((unsigned char)*c) && !strchr(bracketed ? ".-_:%" : ".-_", *c))
 			return "the host has an invalid character";
 	}
+	if (has_octal_part(host))
+		return "a number with a leading zero could be octal or decimal: leave the zero out";
 	return bracketed && !is_ipv6(host) ? "the brackets do not hold an IPv6 address" : NULL;
 }
 
@@ -56,6 +73,7 @@ static const char *parse(const char *at, const char *end, struct address *addres
 		at += 6;
 	else if (strstr(at, "://"))
 		return "the only scheme is tcp://";
+	end -= at < end && end[-1] == '/';
 	const char *colon = memrchr(at, ':', (size_t)(end - at));
 	if (!colon || !parse_port(colon + 1, end, &address->port))
 		return "it must end in a colon and a port from 0 to 65535";
@@ -64,12 +82,8 @@ static const char *parse(const char *at, const char *end, struct address *addres
 
 int address_parse(const char *text, struct address *address)
 {
-	const char *at = text, *end = text + strlen(text);
-	while (at < end && isspace((unsigned char)*at))
-		at++;
-	while (at < end && isspace((unsigned char)end[-1]))
-		end--;
-	const char *problem = parse(at, end, address);
+	struct word trimmed = word_trimmed(word_of(text));
+	const char *problem = parse(trimmed.at, trimmed.at + trimmed.len, address);
 	return problem ? fail(-EINVAL, "'%.100s' is not a host:port address: %s", text, problem)
 		       : 0;
 }

@@ -52,6 +52,26 @@ Scenario(addresses, ipv4_works_with_or_without_a_scheme)
 	assert_status(fabrt_peer_address(pair.rt, pair.peer, text, strlen(address)), -ENOSPC);
 }
 
+Scenario(addresses, every_spelling_reaches_the_same_listener)
+{
+	static const struct {
+		const char *before_port, *after_port;
+	} spellings[] = {
+		{"tcp://127.0.0.1:", "/"},     {"127.0.0.1:", "/"},
+		{" TCP://127.0.0.1:0", "/\n"}, {"127.1:", ""},
+		{"127.000.000.001:", ""},      {"0x7f.0.0.1:", ""},
+	};
+
+	pair_prepare(NULL, NULL);
+	for (size_t i = 0; i < LENGTH(spellings); i++) {
+		const char *address = text_new("%s%d%s", spellings[i].before_port,
+					       pair.target->shared->port, spellings[i].after_port);
+
+		in_case("%s", address);
+		assert_echoes(pair.rt, connect_now(pair.rt, address));
+	}
+}
+
 static void require_ipv6_loopback(void)
 {
 	struct sockaddr_in6 address = {.sin6_family = AF_INET6, .sin6_addr = in6addr_loopback};
@@ -145,6 +165,12 @@ Scenario(addresses, a_malformed_one_is_invalid)
 		"[::1]1",
 		"tcp://",
 		"udp://127.0.0.1:1",
+		"tcp://127.0.0.1:1/path",
+		"127.0.0.1:1k",
+		"127.0.0.010:1",
+		"127.0.0.08:1",
+		"0177.0.0.1:1",
+		"0x7f.0.0.010:1",
 	};
 	fabrt_peer_t peer;
 	fabrt_t *rt;

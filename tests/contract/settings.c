@@ -60,6 +60,14 @@ Scenario(settings, every_spelling_means_the_same)
 		assert_equal(queue_ops_of(spellings[i]), 7);
 }
 
+Scenario(settings, ordinary_forms_of_values_are_accepted)
+{
+	forget_the_variant();
+	assert_opens("peer_timeout_ms=10s spin_us=1ms max_poll_us=2 ms log=warning");
+	assert_opens("queue_bytes=64 MiB buffer_bytes=64MB rails=auto rail_port=auto");
+	assert_equal(queue_ops_of("queue_bytes=64 Mi queue_ops=0.02k peer_timeout_ms=1 min"), 20);
+}
+
 Scenario(settings, none_are_needed_and_the_documented_ones_are_known)
 {
 	forget_the_variant();
@@ -89,6 +97,14 @@ Scenario(settings, an_unknown_key_or_a_bad_value_is_refused_by_name)
 	assert_refused("spin_us=-1", -EINVAL, "spin_us");
 	assert_refused("spin_us=12x", -EINVAL, "spin_us");
 	assert_refused("spin_us=18446744073709551617", -EINVAL, "spin_us");
+	assert_refused("spin_us=1M", -EINVAL, "microseconds");
+	assert_refused("peer_timeout_ms=1500us", -EINVAL, "milliseconds");
+	assert_refused("peer_timeout_ms=50000h", -EINVAL, "peer_timeout_ms");
+	assert_refused("queue_bytes=64 apples", -EINVAL, "apples");
+	assert_refused("queue_bytes=10s", -EINVAL, "queue_bytes");
+	assert_refused("queue_bytes=inf", -EINVAL, "queue_bytes");
+	assert_refused("queue_ops=1.5", -EINVAL, "queue_ops");
+	assert_refused("rail_port=7k", -EINVAL, "rail_port");
 	assert_refused("spin_us=", -EINVAL, "spin_us");
 	assert_refused("spin_us", -EINVAL, "spin_us");
 	assert_refused("secret=\"unclosed", -EINVAL, "secret");
@@ -110,4 +126,14 @@ Scenario(settings, the_environment_overrides_the_options)
 
 	setenv("FABRT_QUEUE_OPS", "many", 1);
 	assert_refused("queue_ops=7", -EINVAL, "FABRT_QUEUE_OPS");
+}
+
+Scenario(settings, env_0_ignores_the_environment)
+{
+	setenv("FABRT_ENV", "production", 1);
+	setenv("FABRT_QUEUE_OPS", "5", 1);
+	assert_equal(queue_ops_of("queue_ops=7 env=1"), 5);
+	setenv("FABRT_RMA", "sometimes", 1);
+	setenv("FABRT_SECRET_FILE", "/nonexistent", 1);
+	assert_equal(queue_ops_of("queue_ops=7 env=0"), 7);
 }

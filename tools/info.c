@@ -26,7 +26,7 @@ struct finding {
 	bool pins;
 	uint32_t native;
 	size_t native_from;
-	char detail[LINE_SIZE];
+	char detail[LINE_SIZE], why_staged[LINE_SIZE];
 	char name[WORD_SIZE], version[WORD_SIZE], endpoint[WORD_SIZE], pci[WORD_SIZE];
 };
 
@@ -64,6 +64,7 @@ static void add_finding(void *arg, const fabrt_finding_t *found)
 				 .native = found->native,
 				 .native_from = found->native_from};
 	snprintf(kept->detail, sizeof kept->detail, "%s", found->detail);
+	snprintf(kept->why_staged, sizeof kept->why_staged, "%s", found->why_staged);
 	snprintf(kept->name, sizeof kept->name, "%s", found->name);
 	snprintf(kept->version, sizeof kept->version, "%s", found->version);
 	snprintf(kept->endpoint, sizeof kept->endpoint, "%s", found->endpoint);
@@ -170,6 +171,7 @@ static void put_capabilities(struct json *json, const struct finding *finding)
 	else
 		json_null(json, "native_from");
 	json_bool(json, "native_devices", finding->native & FABRT_NATIVE_DEVICES);
+	json_text(json, "why_staged", finding->why_staged);
 	json_bool(json, "native_wake", finding->native & FABRT_NATIVE_WAKE);
 	json_bool(json, "pins", finding->pins);
 }
@@ -332,9 +334,12 @@ static void print_capabilities(const struct finding *provider)
 	else
 		printf("native from %s; smaller ones are emulated\n",
 		       format_bytes(provider->native_from).text);
-	printf(FACT "%s\n", "device memory",
-	       provider->native & FABRT_NATIVE_DEVICES ? "native"
-						       : "emulated: staged through host memory");
+	printf(FACT, "device memory");
+	if (!(provider->native & FABRT_NATIVE_DEVICES))
+		printf("emulated: staged through host memory, because %s\n", provider->why_staged);
+	else
+		printf("native%s%s\n", provider->why_staged[0] ? ", but " : "",
+		       provider->why_staged);
 	printf(FACT "%s\n", "atomics", "emulated: the owner's CPU applies them");
 	printf(FACT "%s\n", "waking",
 	       provider->native & FABRT_NATIVE_WAKE ? "native" : "emulated: polled while idle");

@@ -54,6 +54,9 @@ typedef struct fabrt_finding {
 	/** With FABRT_NATIVE_RMA: the size of the smallest segment of a registered region that
 	 * is transferred natively. */
 	size_t native_from;
+	/** One line that says why device memory is staged. With FABRT_NATIVE_DEVICES, it says which
+	 * kinds are staged all the same, if any are. */
+	const char *why_staged;
 } fabrt_finding_t;
 
 typedef void (*fabrt_finding_fn)(void *arg, const fabrt_finding_t *finding);

@@ -185,14 +185,12 @@ static int pin_device(const struct settings *settings, struct mem *region,
 		return rc < 0 ? rc
 			      : fail(-ENOTSUP,
 				     "no rail reaches a dmabuf, and the CPU cannot map this one");
-	if (rc < 0) {
+	if (rc < 0)
 		why_staged = error_text();
-	} else if (!has_rdma) {
-		why_staged = settings->rma == RMA_EMULATED ? "the settings have rma=emulated"
-							   : "no rail does RDMA";
-	} else if (!why_staged) {
-		why_staged = caps->why_staged ? caps->why_staged : "none of its rails is usable";
-	}
+	else if (!has_rdma || (!why_staged && !caps->reaches_devices))
+		why_staged = rail_why_staged(caps, settings);
+	else if (!why_staged)
+		why_staged = "none of its rails is usable";
 	log_line(settings, has_rdma ? LOG_WARN : LOG_INFO,
 		 "staging a region through host memory: %s", why_staged);
 	region_deregister_mrs(region);

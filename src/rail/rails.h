@@ -102,6 +102,15 @@ static inline const struct rail_caps *rail_set_caps(const struct rail_set *set,
 	return set->at[rail_range_for(set, set->count, traffic).first]->caps;
 }
 
+/* Returns why a rail with @caps stages some or all kinds of device memory, or NULL. */
+static inline const char *rail_why_staged(const struct rail_caps *caps,
+					  const struct settings *settings)
+{
+	if (settings->rma == RMA_EMULATED)
+		return "the settings have rma=emulated";
+	return caps->pins && caps->max_piece > 0 ? caps->why_staged : "the provider does no RDMA";
+}
+
 /* The largest frame that every rail which carries frames can send. */
 size_t rail_set_max_frame(const struct rail_set *set);
 /* Returns a bit for the index of each rail that is on the transport's NIC number @nic. */

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "rail/rails.h"
 #include "runtime/error.h"
 
 /* The result of opening one rail. */
@@ -13,7 +14,8 @@ struct trial {
 
 void survey_report(const struct survey *survey, fabrt_finding_t finding)
 {
-	const char **texts[] = {&finding.detail, &finding.version, &finding.endpoint, &finding.pci};
+	const char **texts[] = {&finding.detail, &finding.version, &finding.endpoint, &finding.pci,
+				&finding.why_staged};
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
 		if (!*texts[i])
 			*texts[i] = "";
@@ -68,6 +70,8 @@ static fabrt_finding_t finding_of(const struct trial *trial, const struct settin
 	fabrt_finding_t finding = {.status = trial->status, .detail = trial->why};
 	if (trial->status == 0 && !caps->is_polled)
 		finding.native |= FABRT_NATIVE_WAKE;
+	if (trial->status == 0)
+		finding.why_staged = rail_why_staged(caps, settings);
 	if (caps->max_piece == 0 || settings->rma == RMA_EMULATED)
 		return finding;
 	finding.native |= FABRT_NATIVE_RMA | (caps->reaches_devices ? FABRT_NATIVE_DEVICES : 0);

@@ -113,7 +113,7 @@ Scenario(machines, the_log_says_why_a_region_is_staged)
 	side_begin();
 	assert_logs_staging("log=info rma=emulated", CUDA, "the settings have rma=emulated");
 	if (!goes_direct(CUDA)) {
-		assert_logs_staging("log=info", CUDA, "no rail does RDMA");
+		assert_logs_staging("log=info", CUDA, "the provider does no RDMA");
 		return;
 	}
 	assert_logs_staging("log=warn", CUDA_MANAGED, "managed memory can migrate");

@@ -64,6 +64,7 @@ device_covering = [
   'staged once refused',
   'staged on local',
   'direct on efa',
+  'direct on verbs without FI_HMEM',
   'direct on local+verbs',
 ]
 
@@ -79,6 +80,8 @@ foreach variant : [
   ['staged once refused', 'efa', staged + refused, everywhere],
   ['direct on efa', 'efa', direct, everywhere + '|syncs|machines|nearness|pins|regions'],
   ['direct on verbs', 'verbs', direct, everywhere + '|nearness|pins'],
+  ['direct on verbs without FI_HMEM', 'verbs', {'DEVICE_PATH': 'direct', 'STRICT_DMABUF': '1'}, 'transfers'],
+  ['direct on verbs without SDKs', 'verbs', direct + {'STRICT_NO_SDKS': '1'}, 'transfers'],
   ['staged on local', '', staged + {'FABRT_PROVIDER': 'local'}, everywhere],
   ['direct on local+efa', 'efa', direct + {'FABRT_PROVIDER': 'auto'}, everywhere + '|syncs|local_rail'],
   ['direct on local+verbs', 'verbs', direct + {'FABRT_PROVIDER': 'auto'}, 'endings|local_rail'],

@@ -88,7 +88,7 @@ Test(info, gives_the_limits_of_its_process)
 	setenv("STRICT_PROFILE", "verbs", 1);
 	program_run(&info, "TOOL info");
 	assert_printed(&info, "200 (hard limit: 300)");
-	assert_printed(&info, "32 KiB (hard limit: 64 KiB); all regions must fit");
+	assert_printed(&info, "32 KiB (hard limit: 64 KiB); a region counts once for each rail");
 	run_json("");
 	assert_field(&info, "limits.open_files.soft=200\n");
 	assert_field(&info, "limits.memlock.hard=65536\n");
@@ -117,6 +117,9 @@ Test(info, knows_each_profile)
 		assert_field(&info, "%s.pins=%s", path, cases[i].rma);
 		assert_field(&info, "%s.native_wake=%s", path, cases[i].wake);
 		assert_field(&info, "%s.native_devices=false", path);
+		assert_field(&info, "%s.why_staged=\"%s", path,
+			     strcmp(cases[i].rma, "true") == 0 ? "libfabric does not offer FI_HMEM"
+							       : "the provider does no RDMA");
 	}
 }
 

@@ -63,6 +63,7 @@ struct fabric {
 	 */
 	size_t cq_size, cq_reserved;
 	uint64_t write_flags, high_pps_flag;
+	bool has_hmem; /* the domain has FI_HMEM */
 	struct list registrations;
 	struct fid_mr *trailer_mr; /* only on a connected tcp rail: see tcp_faults.h */
 

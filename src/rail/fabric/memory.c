@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <linux/capability.h>
 #include <rdma/fi_errno.h>
+#include <stdlib.h>
+#include <strings.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,6 +13,9 @@
 #include "runtime/error.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
+
+#define NO_HMEM "libfabric does not offer FI_HMEM on the NIC"
+#define DMABUF_NEEDS "Gaudi memory and dmabufs need libfabric 1.20 or later, and efa or verbs"
 
 /* With a small mr_key_size, a random rkey may already be in use. */
 enum {
@@ -22,12 +27,55 @@ static bool has_mode(const struct fabric *fabric, int mode)
 	return fabric->info->domain_attr->mr_mode & mode;
 }
 
+static bool takes_dmabuf(const struct fabric *fabric)
+{
+	return fi_version() >= FI_VERSION(1, 20) && !fabric->provider->ignores_dmabuf;
+}
+
+/* A NIC whose driver can import a dmabuf gets as far as looking up the fd. */
+static bool nic_imports_dmabuf(const struct fabric *fabric)
+{
+	struct abi_mr_dmabuf none = {.fd = -1, .len = 1};
+	struct abi_mr_attr padded = {
+		.attr = {.mr_iov = (const void *)&none, .iov_count = 1, .access = FI_WRITE}};
+	struct fid_mr *mr;
+	return fi_mr_regattr(fabric->domain, &padded.attr, ABI_MR_DMABUF, &mr) == -FI_EBADF;
+}
+
+static bool p2p_is_disabled(void)
+{
+	const char *value = getenv("FI_HMEM_DISABLE_P2P");
+	return value && *value && (strchr("1tTyY", *value) || strcasecmp(value, "on") == 0);
+}
+
+/* Returns why a rail without FI_HMEM reaches no device, or NULL if a plain dmabuf will do. verbs
+ * offers FI_HMEM only if it knows the NIC by name, and udev may have renamed the NIC. */
+static const char *why_unreachable(const struct fabric *fabric)
+{
+	if (p2p_is_disabled())
+		return "FI_HMEM_DISABLE_P2P is set";
+	if (!fabric->provider->takes_plain_dmabuf)
+		return NO_HMEM;
+	if (!takes_dmabuf(fabric))
+		return NO_HMEM ", and a dmabuf needs libfabric 1.20 or later";
+	return nic_imports_dmabuf(fabric) ? NULL : NO_HMEM ", and the NIC cannot import a dmabuf";
+}
+
+static void learn_reach(struct fabric *fabric, bool has_hmem)
+{
+	struct rail_caps *caps = &fabric->caps;
+	fabric->has_hmem = has_hmem;
+	caps->why_staged = has_hmem ? NULL : why_unreachable(fabric);
+	caps->reaches_devices = !caps->why_staged;
+	if (caps->reaches_devices && !takes_dmabuf(fabric))
+		caps->why_staged = DMABUF_NEEDS;
+}
+
 void memory_prepare(struct fabric *fabric, const struct query *query)
 {
 	const struct provider *provider = fabric->provider;
-	fabric->caps.reaches_devices = query->wants_devices;
-	if (fabric->caps.pins && !fabric->caps.reaches_devices)
-		fabric->caps.why_staged = "libfabric does not offer FI_HMEM on the NIC";
+	if (fabric->caps.pins)
+		learn_reach(fabric, query->wants_devices);
 	for (size_t i = 0; i < COUNT_OF(provider->controls_to_disable); i++) {
 		int control = provider->controls_to_disable[i];
 		if (!control || fabric->caps.max_piece == 0 ||
@@ -142,34 +190,49 @@ static uintptr_t bias_of(const struct device_range *range)
 		       : 0;
 }
 
+/* A libfabric that was built without the device's SDK does not know its iface. */
+static int register_dmabuf(struct fabric *fabric, const struct device_range *range,
+			   struct abi_mr_attr padded, struct registration *registration)
+{
+	struct abi_mr_dmabuf dmabuf = {range->dmabuf_fd, range->dmabuf_offset, range->len,
+				       (uintptr_t)range->addr + bias_of(range) -
+					       range->dmabuf_offset};
+	padded.attr.mr_iov = (const void *)&dmabuf; /* from 1.20, in a union with dmabuf */
+	int rc = add_registration(fabric, &padded.attr, ABI_MR_DMABUF, registration);
+	if (rc != -FI_ENOSYS || !fabric->provider->takes_plain_dmabuf)
+		return rc;
+	padded.attr.iface = FI_HMEM_SYSTEM;
+	padded.attr.device.cuda = 0;
+	return add_registration(fabric, &padded.attr, ABI_MR_DMABUF, registration);
+}
+
 static int register_device_range(struct fabric *fabric, const struct device_range *range,
 				 uint64_t access, struct registration *registration)
 {
 	struct abi_mr_attr padded = {.attr = {.iov_count = 1, .access = access}};
-	if (range->kind != FABRT_MEM_DMABUF) {
+	if (range->kind != FABRT_MEM_DMABUF && fabric->has_hmem) {
 		padded.attr.iface =
 			range->kind == FABRT_MEM_CUDA ? FI_HMEM_CUDA : FI_HMEM_SYNAPSEAI;
 		padded.attr.device.cuda = range->device; /* the same int for every iface */
 	}
-	bool takes_dmabuf = fi_version() >= FI_VERSION(1, 20) && !fabric->provider->ignores_dmabuf;
-	if (!takes_dmabuf && !range->by_address)
-		return fail(-ENOTSUP, "a dmabuf needs libfabric 1.20 or later, and efa or verbs");
+	bool by_dmabuf = range->dmabuf_fd >= 0 && takes_dmabuf(fabric);
+	bool by_address = range->by_address && fabric->has_hmem;
+	if (!by_dmabuf && !by_address)
+		return fail(-ENOTSUP, "%s",
+			    takes_dmabuf(fabric) ? NO_HMEM ", and the driver exports no dmabuf"
+						 : DMABUF_NEEDS);
 	if (range->spans_mappings && fabric->provider->maps_one_mapping)
 		return fail(-ENOTSUP, "%s cannot register memory that consists of several mappings",
 			    fabric->provider->name);
-	int rc = -FI_EOPNOTSUPP;
-	struct abi_mr_dmabuf dmabuf = {range->dmabuf_fd, range->dmabuf_offset, range->len,
-				       (uintptr_t)range->addr + bias_of(range) -
-					       range->dmabuf_offset};
-	if (range->dmabuf_fd >= 0 && takes_dmabuf) {
-		padded.attr.mr_iov = (const void *)&dmabuf; /* from 1.20, in a union with dmabuf */
-		rc = add_registration(fabric, &padded.attr, ABI_MR_DMABUF, registration);
-	}
-	struct iovec by_address = {range->addr, range->len};
-	if (rc < 0 && range->by_address) {
-		padded.attr.mr_iov = &by_address;
+	int rc = by_dmabuf ? register_dmabuf(fabric, range, padded, registration) : -FI_EOPNOTSUPP;
+	struct iovec addresses = {range->addr, range->len};
+	if (rc < 0 && by_address) {
+		padded.attr.mr_iov = &addresses;
 		rc = add_registration(fabric, &padded.attr, 0, registration);
 	}
+	if (rc == -FI_ENOSYS)
+		return fail(-ENOTSUP, "libfabric was built without this device's SDK, or has it "
+				      "turned off by FI_HMEM");
 	return rc < 0 ? fabric_fail(rc, "register device memory") : 0;
 }
 

@@ -86,6 +86,7 @@ static const struct provider providers[] = {
 		.caps = {PACKETS_OF(FRAME_SMALL), RDMA(CONFIRMED_BY_SEND_AFTER_POST)},
 		.uses_rdma_cm = true,
 		.ignores_more = true,
+		.takes_plain_dmabuf = true,
 		.uncached_flag = ABI_MR_NOCACHE,
 		.resolves_in_background_from = FI_VERSION(1, 21),
 		.shares_cq_from = FI_VERSION(1, 19),

@@ -33,6 +33,8 @@ struct provider {
 	bool queues_are_elastic;
 	/* Endpoints in one process use each other's memory, even after one of them has closed. */
 	bool shares_mappings;
+	/* Only a blocking read clears a queue's wait fd, so the loop cannot use it. */
+	bool wait_fd_stays_ready;
 	/* The provider's own packets take slots of the transmit queue, so it may refuse a post for
 	 * which the rail has counted room. */
 	bool sends_own_packets;
@@ -51,12 +53,12 @@ struct provider {
 	int emulates_read_option, emulates_write_option;
 	/* Domain controls to turn off, or 0. */
 	int controls_to_disable[3];
-	/* Only a blocking read clears a queue's wait fd, so the loop cannot use it. */
-	bool wait_fd_stays_ready;
 	/* The provider aborts the process if it has no event queue for an internal error. */
 	bool needs_event_queue;
 	/* Given a dmabuf, the provider registers the accompanying address as host memory. */
 	bool ignores_dmabuf;
+	/* Even without FI_HMEM, the provider registers a dmabuf as FI_HMEM_SYSTEM. */
+	bool takes_plain_dmabuf;
 	/* Given device memory of several mappings, the provider maps only the first, and succeeds.
 	 */
 	bool maps_one_mapping;

@@ -128,7 +128,8 @@ bool is_on_standins(void)
 
 bool goes_direct(enum kind kind)
 {
-	bool needs_dmabuf = kind == GAUDI || kind == DMABUF;
+	bool needs_dmabuf = kind == GAUDI || kind == DMABUF || variant_is("STRICT_NO_SDKS", "1") ||
+			    !variant_is("STRICT_HMEM", "1");
 
 	return variant_is("DEVICE_PATH", "direct") && kind != CUDA_MANAGED &&
 	       (!needs_dmabuf ||

@@ -85,6 +85,8 @@ static int open_dmabuf(const struct fi_mr_attr *attr, struct backing *backing)
 	/* The kernel requires the address and the offset to have the same offset within a page. */
 	if (!dmabuf->len || base % (size_t)getpagesize())
 		return -FI_EINVAL;
+	if (dmabuf->fd == -1)
+		return -FI_EBADF;
 	check_extent(dmabuf);
 	struct bus_range exported = bus_describe_export(dmabuf->fd);
 	if (attr->iface != FI_HMEM_SYSTEM) {
@@ -109,8 +111,8 @@ static void check_padding(const struct fi_mr_attr *attr)
 
 static bool knows_iface(const struct domain *domain, enum fi_hmem_iface iface)
 {
-	return iface == FI_HMEM_SYSTEM ||
-	       (domain->has_hmem && (iface == FI_HMEM_CUDA || iface == FI_HMEM_SYNAPSEAI));
+	return iface == FI_HMEM_SYSTEM || (domain->has_hmem && !domain->knobs->lacks_sdks &&
+					   (iface == FI_HMEM_CUDA || iface == FI_HMEM_SYNAPSEAI));
 }
 
 int backing_open(const struct domain *domain, const struct fi_mr_attr *attr, uint64_t flags,
@@ -128,10 +130,13 @@ int backing_open(const struct domain *domain, const struct fi_mr_attr *attr, uin
 	if (knows_dmabuf)
 		check_padding(attr);
 	if (domain->knobs->refuses_devices ||
+	    (!domain->has_hmem && !domain->knobs->imports_dmabuf) ||
 	    (domain->knobs->lacks_p2p &&
 	     !(domain->profile->invents_cuda_keys && attr->iface == FI_HMEM_CUDA)))
 		return -FI_EOPNOTSUPP;
-	return flags ? open_dmabuf(attr, backing) : open_by_address(domain, attr, backing);
+	int rc = flags ? open_dmabuf(attr, backing) : open_by_address(domain, attr, backing);
+	backing->passes_for_host = attr->iface == FI_HMEM_SYSTEM;
+	return rc;
 }
 
 void backing_close(const struct backing *backing)

@@ -18,7 +18,8 @@ struct backing {
 	size_t len;
 	uint8_t *bytes; /* for device memory, only the bus_ functions can use this */
 	bool on_device;
-	void *mapping; /* of a dmabuf, and NULL otherwise */
+	bool passes_for_host; /* a dmabuf that was registered as FI_HMEM_SYSTEM */
+	void *mapping;	      /* of a dmabuf, and NULL otherwise */
 	size_t mapped;
 	struct pages *pages; /* of host memory, and NULL otherwise */
 };

@@ -240,6 +240,7 @@ int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **
 			.atomic = &atomic_ops},
 		.domain = domain,
 		.caps = info->caps,
+		.inline_size = info->tx_attr->inject_size,
 		.tx.size = info->tx_attr->size,
 		.rx.size = info->rx_attr->size,
 		.p2p = domain->knobs->lacks_p2p ? FI_HMEM_P2P_DISABLED : FI_HMEM_P2P_PREFERRED,

@@ -28,6 +28,7 @@ struct endpoint {
 	struct domain *domain;
 	struct cq *cq;
 	uint64_t caps, order;
+	size_t inline_size;
 	int p2p; /* FI_OPT_FI_HMEM_P2P */
 	bool enabled;
 	unsigned regions; /* MRs that are bound to the endpoint */

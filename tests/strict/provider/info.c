@@ -170,6 +170,7 @@ static struct fi_info *describe(const struct profile *profile, const struct want
 						.msg_order = order,
 						.size = queue,
 						.iov_limit = 1,
+						.inject_size = profile->inline_size,
 						.rma_iov_limit = 1},
 		.rx_attr = &(struct fi_rx_attr){.caps = caps,
 						.mode = mode,

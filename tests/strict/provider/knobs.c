@@ -36,6 +36,8 @@ struct knobs knobs_read(void)
 		.linger = number("STRICT_LINGER_US", 2000, UINT32_MAX) * MICROSECOND,
 		.emulated_rma = number("STRICT_EMULATED_RMA", 0, 1),
 		.hmem = number("STRICT_HMEM", 0, 1),
+		.imports_dmabuf = number("STRICT_DMABUF", 0, 1),
+		.lacks_sdks = number("STRICT_NO_SDKS", 0, 1),
 		.refuses_devices = number("STRICT_REFUSE_DEVICES", 0, 1),
 		.lacks_p2p = number("STRICT_NO_P2P", 0, 1),
 		.obeys_memlock = number("STRICT_MEMLOCK", 0, 1),

@@ -19,6 +19,8 @@ struct knobs {
 	uint64_t linger;
 	bool emulated_rma;
 	bool hmem;	       /* profiles with RMA offer FI_HMEM */
+	bool imports_dmabuf;   /* without FI_HMEM, the NIC's driver can still import a dmabuf */
+	bool lacks_sdks;       /* libfabric was built without CUDA and SynapseAI */
 	bool refuses_devices;  /* registering device memory or a dmabuf fails */
 	bool lacks_p2p;	       /* the host has no path from the NIC to a GPU */
 	bool obeys_memlock;    /* RLIMIT_MEMLOCK bounds what the process registers */

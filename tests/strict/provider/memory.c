@@ -167,6 +167,8 @@ static struct buffer part_of(const struct region *region, const struct endpoint 
 		violation("%s on an MR whose memory has been unmapped since", use);
 	if (backing->on_device && endpoint->p2p == FI_HMEM_P2P_DISABLED)
 		violation("%s on device memory, though the endpoint has no P2P", use);
+	if (backing->passes_for_host && access == FI_WRITE && len <= endpoint->inline_size)
+		violation("a write of %zu bytes from a dmabuf would be copied with the CPU", len);
 	return (struct buffer){backing->bytes + offset, len, region->key, backing->on_device};
 }
 

@@ -62,6 +62,7 @@ static const struct profile profiles[] = {
 			 FI_ORDER_SAW | FI_ORDER_SAS,
 		.has_wait_fd = true,
 		.has_verbs_cq = true,
+		.inline_size = 256,
 		.refuses_delivery_hint = true,
 		/* The real provider's registration cache keeps closed keys valid. */
 		.closed_keys_work = true,

@@ -16,7 +16,8 @@ struct profile {
 	const char *sibling; /* the provider's other fabric, which is listed first */
 	size_t address_size;
 	size_t max_send;
-	size_t max_rma; /* 0: no RMA */
+	size_t inline_size; /* the CPU copies a write from host memory up to this size */
+	size_t max_rma;	    /* 0: no RMA */
 
 	uint64_t mode;
 	uint64_t mode_for_rma;

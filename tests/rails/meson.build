@@ -6,7 +6,7 @@ rails_tools = static_library('rails_tools',
 )
 
 rails = executable('rails', 'cables.c', 'discovery.c', 'lists.c', 'spread.c', 'tcp.c',
-  'stuck.c', 'queues.c', 'nics.c', 'polling.c', 'providers.c', 'round_trips.c',
+  'stuck.c', 'queues.c', 'nics.c', 'polling.c', 'round_trips.c',
   link_with: rails_tools,
   dependencies: [harness_dep, bare_libfabric],
 )
@@ -25,6 +25,15 @@ rails_options = {
 }
 
 test('rails', rails, suite: 'rails', env: {'IPATH_NO_BACKTRACE': '1'}, kwargs: rails_options)
+# The net provider of libfabric 1.17 leaks a little memory for each endpoint.
+test('every provider',
+  executable('providers', 'providers.c', link_with: rails_tools,
+    dependencies: [harness_dep, bare_libfabric],
+  ),
+  suite: 'rails',
+  env: {'IPATH_NO_BACKTRACE': '1', 'ASAN_OPTIONS': 'detect_leaks=0'},
+  kwargs: rails_options,
+)
 foreach profile : ['efa', 'efa-direct', 'verbs', 'cxi']
   test('rails on ' + profile, rails_by_profile,
     suite: profile in ['efa-direct', 'verbs'] ? 'rails' : ['rails', 'exhaustive'],

@@ -62,7 +62,7 @@ int epoll_loop_iterate(struct epoll_loop *loop)
 	uint64_t expirations;
 	int count = epoll_wait(loop->epoll_fd, events, 2, -1);
 
-	/* fabrt's io_uring can make epoll_wait fail with EINTR even when no signal has arrived. */
+	/* A signal makes epoll_wait fail with EINTR, even if its handler has SA_RESTART. */
 	if (count < 0)
 		return errno == EINTR ? 0 : -errno;
 	for (int i = 0; i < count; i++) {

@@ -72,8 +72,7 @@ static inline int fabrt_uv_attach(fabrt_t *rt, uv_loop_t *loop, uv_handle_t **ha
 	adapter->rt = rt;
 
 	/* On Linux, libuv's error codes are negative errno values too. uv_poll_init makes the fd
-	 * non-blocking, which is harmless: fabrt's eventfd is non-blocking already, and
-	 * epoll_wait ignores the flag. */
+	 * non-blocking, which is harmless: epoll_wait ignores the flag. */
 	int rc = uv_poll_init(loop, &adapter->poll, fd);
 	if (rc < 0) {
 		free(adapter);

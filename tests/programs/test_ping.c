@@ -26,6 +26,17 @@ static double number(const char *name)
 	return strtod(assert_field(&ping, "%s=", name), NULL);
 }
 
+/* Valgrind holds signals back during a system call that it does not expect to block. */
+Test(ping, reaches_a_server_under_valgrind_that_a_signal_then_stops)
+{
+	program_start(&server, "valgrind -q --tool=none %s bench --listen 127.0.0.1:0 -o spin_us=0",
+		      getenv("PROGRAM_TOOL"));
+	program_run(&ping, "TOOL ping 127.0.0.1:%d -n 1", program_port(&server));
+	assert_succeeded(&ping);
+	usleep(300000); /* for the server to fall asleep */
+	program_stop(&server, SIGTERM);
+}
+
 Test(ping, is_listed_and_has_help)
 {
 	program_run(&ping, "TOOL --help");

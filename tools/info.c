@@ -17,6 +17,7 @@
 enum {
 	LINE_SIZE = 512,
 	WORD_SIZE = 128,
+	VALUE_SIZE = 1024,
 };
 
 /* A copy of a fabrt_finding_t. */
@@ -28,6 +29,7 @@ struct finding {
 	size_t native_from;
 	char detail[LINE_SIZE], why_staged[LINE_SIZE];
 	char name[WORD_SIZE], version[WORD_SIZE], endpoint[WORD_SIZE], pci[WORD_SIZE];
+	char value[VALUE_SIZE], source[WORD_SIZE];
 };
 
 struct findings {
@@ -69,6 +71,8 @@ static void add_finding(void *arg, const fabrt_finding_t *found)
 	snprintf(kept->version, sizeof kept->version, "%s", found->version);
 	snprintf(kept->endpoint, sizeof kept->endpoint, "%s", found->endpoint);
 	snprintf(kept->pci, sizeof kept->pci, "%s", found->pci);
+	snprintf(kept->value, sizeof kept->value, "%s", found->value);
+	snprintf(kept->source, sizeof kept->source, "%s", found->source);
 }
 
 static void findings_free(struct findings *findings)
@@ -200,6 +204,34 @@ static void put_reactors(struct json *json, const struct findings *findings)
 	json_close(json, ']');
 }
 
+static void put_settings(struct json *json, const struct findings *findings)
+{
+	json_open(json, "settings", '{');
+	for (size_t i = 0; i < findings->count; i++) {
+		if (findings->at[i].kind != FABRT_FOUND_SETTING)
+			continue;
+		json_open(json, findings->at[i].name, '{');
+		json_text(json, "value", findings->at[i].value);
+		json_text(json, "source", findings->at[i].source);
+		json_close(json, '}');
+	}
+	json_close(json, '}');
+}
+
+static bool finding_is_ignored_variable(const struct finding *finding)
+{
+	return finding->kind == FABRT_FOUND_VARIABLE && !finding->usable;
+}
+
+static void put_ignored_variables(struct json *json, const struct findings *findings)
+{
+	json_open(json, "ignored_variables", '{');
+	for (size_t i = 0; i < findings->count; i++)
+		if (finding_is_ignored_variable(&findings->at[i]))
+			json_text(json, findings->at[i].name, findings->at[i].detail);
+	json_close(json, '}');
+}
+
 static void put_provider(struct json *json, const struct finding *provider, size_t nic_count)
 {
 	json_open(json, NULL, '{');
@@ -266,6 +298,8 @@ static void print_json(const struct findings *findings, const struct host *host)
 	json_open(&json, "environment", '{');
 	host_each_variable(put_variable, &json);
 	json_close(&json, '}');
+	put_ignored_variables(&json, findings);
+	put_settings(&json, findings);
 	json_close(&json, '}');
 }
 
@@ -408,11 +442,33 @@ static const char *memlock_remark(const struct findings *findings, struct rlimit
 	return "no usable provider pins regions";
 }
 
-static void print_variable(void *printed, const char *name, const char *value)
+static void print_setting(const struct findings *findings, const struct finding *setting)
 {
-	if ((*(size_t *)printed)++ == 0)
+	(void)findings;
+	printf(LABEL "%s", setting->name, setting->value[0] ? setting->value : "(not set)");
+	if (strcmp(setting->source, "default") != 0)
+		printf(", from the %s", setting->source);
+	putchar('\n');
+}
+
+struct variables {
+	const struct findings *findings;
+	size_t printed;
+};
+
+static void print_variable(void *arg, const char *name, const char *value)
+{
+	struct variables *variables = arg;
+	const struct findings *findings = variables->findings;
+
+	if (variables->printed++ == 0)
 		puts("Environment");
-	printf("  %s=%s\n", name, value);
+	printf("  %s=%s", name, value);
+	for (size_t i = 0; i < findings->count; i++)
+		if (finding_is_ignored_variable(&findings->at[i]) &&
+		    !strcmp(findings->at[i].name, name))
+			printf("  (ignored: %s)", findings->at[i].detail);
+	putchar('\n');
 }
 
 static void print_text(const struct findings *findings, const struct host *host)
@@ -426,14 +482,16 @@ static void print_text(const struct findings *findings, const struct host *host)
 		    memlock_remark(findings, host->memlock));
 	print_limit("open files", host->fds, format_count,
 		    "a peer takes two on tcp, and four on the local rail");
-	host_each_variable(print_variable, &(size_t){0});
+	print_section(findings, "Settings", FABRT_FOUND_SETTING, print_setting);
+	host_each_variable(print_variable, &(struct variables){.findings = findings});
 }
 
 static const char help[] =
 	"Usage: fabrt info [-o SETTINGS] [--json]\n"
 	"\n"
 	"Shows what a runtime would find on this host: versions, io_uring, providers and their\n"
-	"NICs, what is native on each, why any is not used, and the limits on memory and fds.\n"
+	"NICs, what is native on each, why any is not used, the limits on memory and fds, the\n"
+	"settings in effect, and the FABRT_ variables that have no effect.\n"
 	"Run it as the user of your program, in its container and with its environment.\n"
 	"\n"
 	"Options\n"

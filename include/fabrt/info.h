@@ -23,6 +23,11 @@ enum {
 	FABRT_FOUND_PROVIDER,
 	/** A NIC of the provider that was reported most recently. */
 	FABRT_FOUND_NIC,
+	/** A setting, with the value that a runtime would use. */
+	FABRT_FOUND_SETTING,
+	/** A FABRT_ environment variable that is set. Its status is -ENOENT if fabrt knows no such
+	 * variable, and -ECANCELED if env=0 leaves it out. */
+	FABRT_FOUND_VARIABLE,
 };
 
 /** What a provider or NIC does natively. fabrt emulates the rest, with the same semantics. */
@@ -57,13 +62,17 @@ typedef struct fabrt_finding {
 	/** One line that says why device memory is staged. With FABRT_NATIVE_DEVICES, it says which
 	 * kinds are staged all the same, if any are. */
 	const char *why_staged;
+	/** For a setting: its value, which is empty if the setting has none, and "(withheld)" for a
+	 * secret. */
+	const char *value;
+	const char *source; /**< For a setting: "default", "options" or "environment". */
 } fabrt_finding_t;
 
 typedef void (*fabrt_finding_fn)(void *arg, const fabrt_finding_t *finding);
 
 /** Reports what fabrt_open would find with these @p options and the current environment. Before
- * returning, calls @p fn for each library, reactor, provider and NIC. Within a kind, usable
- * items are reported in order of preference.
+ * returning, calls @p fn for each library, variable, setting, reactor, provider and NIC. Within a
+ * kind, usable items are reported in order of preference.
  *
  * fabrt_survey needs no runtime, and succeeds even if no provider is usable. It may block,
  * because it opens each NIC to learn the NIC's capabilities. On failure, @p fn has been called

@@ -2,6 +2,8 @@
 #include <hwloc.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "api/runtime.h"
 #include "rail/fabric/provider.h"
@@ -57,17 +59,46 @@ static void report_reactor(const struct survey *survey, const struct settings *s
 						.name = name});
 }
 
+static void report_variables(const struct survey *survey, const struct settings *settings)
+{
+	for (char **entry = environ; entry && *entry; entry++) {
+		const char *equals = strchr(*entry, '=');
+		if (!equals || !equals[1] ||
+		    strncmp(*entry, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) != 0)
+			continue;
+		char name[128];
+		snprintf(name, sizeof name, "%.*s", (int)(equals - *entry), *entry);
+		int rc = settings_check_variable(settings, name);
+		survey_report(survey, (fabrt_finding_t){.kind = FABRT_FOUND_VARIABLE,
+							.status = rc,
+							.detail = rc < 0 ? error_text() : NULL,
+							.name = name});
+	}
+}
+
+static void report_setting(void *survey, const char *key, const char *value, const char *source)
+{
+	survey_report(survey, (fabrt_finding_t){.kind = FABRT_FOUND_SETTING,
+						.name = key,
+						.value = value,
+						.source = source});
+}
+
 /* This needs no loop, since a loop does not open if the reactor in the settings is forbidden. */
-static int report_reactors(const struct survey *survey, const char *options)
+static int report_settings_and_reactors(struct survey *survey, const char *options)
 {
 	struct settings settings;
 	int rc = settings_load(&settings, options);
+	char why[ERROR_TEXT_SIZE];
+	snprintf(why, sizeof why, "%s", error_text());
+	report_variables(survey, &settings);
 	if (rc == 0) {
+		settings_each(&settings, report_setting, survey);
 		report_reactor(survey, &settings, REACTOR_IO_URING, uring_backend.name);
 		report_reactor(survey, &settings, REACTOR_EPOLL, epoll_backend.name);
 	}
 	sodium_memzero(&settings, sizeof settings);
-	return rc;
+	return rc < 0 ? fail(rc, "%s", why) : 0;
 }
 
 static void report_excluded(const struct survey *survey, const struct transport *transport)
@@ -114,7 +145,7 @@ int fabrt_survey(const char *options, fabrt_finding_fn fn, void *arg)
 		return fail(-EINVAL, "a survey needs a function to report to");
 	struct survey survey = {.fn = fn, .arg = arg};
 	report_libraries(&survey);
-	int rc = report_reactors(&survey, options);
+	int rc = report_settings_and_reactors(&survey, options);
 	return rc < 0 ? rc : report_providers(&survey, options);
 }
 

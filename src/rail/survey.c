@@ -14,8 +14,9 @@ struct trial {
 
 void survey_report(const struct survey *survey, fabrt_finding_t finding)
 {
-	const char **texts[] = {&finding.detail, &finding.version, &finding.endpoint, &finding.pci,
-				&finding.why_staged};
+	const char **texts[] = {&finding.detail, &finding.version,    &finding.endpoint,
+				&finding.pci,	 &finding.why_staged, &finding.value,
+				&finding.source};
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
 		if (!*texts[i])
 			*texts[i] = "";

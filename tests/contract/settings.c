@@ -68,6 +68,59 @@ Scenario(settings, ordinary_forms_of_values_are_accepted)
 	assert_equal(queue_ops_of("queue_bytes=64 Mi queue_ops=0.02k peer_timeout_ms=1 min"), 20);
 }
 
+struct lookup {
+	const char *key, *value;
+};
+
+static void find_setting(void *arg, const fabrt_finding_t *finding)
+{
+	struct lookup *lookup = arg;
+
+	if (finding->kind == FABRT_FOUND_SETTING && !strcmp(finding->name, lookup->key))
+		lookup->value = text_new("%s", finding->value);
+}
+
+Scenario(settings, a_survey_tells_what_each_form_of_a_value_means)
+{
+	static const struct {
+		const char *key, *written, *meant;
+	} cases[] = {
+		{"queue_bytes", "64k", "64KiB"},
+		{"queue_bytes", "64Mi", "64MiB"},
+		{"queue_bytes", "64 MiB", "64MiB"},
+		{"queue_bytes", "'1.5 gib'", "1536MiB"},
+		{"queue_bytes", "64MB", "62500KiB"},
+		{"queue_bytes", "1.1kB", "1100"},
+		{"queue_bytes", "010B", "10"},
+		{"buffer_bytes", "1T", "1024GiB"},
+		{"peer_timeout_ms", "250", "250"},
+		{"peer_timeout_ms", "500ms", "500"},
+		{"peer_timeout_ms", "10s", "10000"},
+		{"peer_timeout_ms", "0.29 S", "290"},
+		{"peer_timeout_ms", "2m", "120000"},
+		{"peer_timeout_ms", "1h", "3600000"},
+		{"spin_us", "1ms", "1000"},
+		{"spin_us", "50\u00b5s", "50"},
+		{"spin_us", "4294967295", "4294967295"},
+		{"queue_ops", "64k", "64000"},
+		{"queue_ops", "64Ki", "65536"},
+		{"log", "WARNING", "warn"},
+		{"log", "none", "off"},
+		{"rails", "auto", "auto"},
+		{"rail_port", "auto", "any"},
+		{"reuse_port", "Yes", "1"},
+	};
+
+	for (size_t i = 0; i < LENGTH(cases); i++) {
+		struct lookup lookup = {cases[i].key, "not reported"};
+		const char *options =
+			text_new("%s=%s env=0 provider=local", cases[i].key, cases[i].written);
+
+		assert_ok(fabrt_survey(options, find_setting, &lookup));
+		cr_assert_str_eq(lookup.value, cases[i].meant, "%s: %s", options, lookup.value);
+	}
+}
+
 Scenario(settings, none_are_needed_and_the_documented_ones_are_known)
 {
 	forget_the_variant();

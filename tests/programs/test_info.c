@@ -197,6 +197,34 @@ Test(info, quotes_any_bad_setting_as_valid_json)
 	assert_field(&info, "versions.fabrt=\"");
 }
 
+Test(info, shows_the_settings_in_effect_and_where_each_comes_from)
+{
+	setenv("FABRT_PEER_TIMEOUT_MS", "3s", 1);
+	program_run(&info, "TOOL info -o 'provider=tcp peer_timeout_ms=7 queue_bytes=0.5G'");
+	assert_printed(&info, "peer_timeout_ms    3000, from the environment\n");
+	assert_printed(&info, "queue_bytes        512MiB, from the options\n");
+	assert_printed(&info, "rails              auto\n");
+	assert_printed(&info, "secret             (not set)\n");
+	run_json("provider=tcp secret=hush env=0");
+	assert_field(&info, "settings.peer_timeout_ms.value=\"10000\"");
+	assert_field(&info, "settings.peer_timeout_ms.source=\"default\"");
+	assert_field(&info, "settings.secret.value=\"(withheld)\"");
+	assert_field(&info, "ignored_variables.FABRT_PEER_TIMEOUT_MS=\"the settings have env=0\"");
+}
+
+Test(info, flags_a_variable_that_is_no_setting)
+{
+	setenv("FABRT_SPIN", "0", 1);
+	setenv("FABRT_SPIN_US", "0", 1);
+	program_run(&info, "TOOL info -o provider=tcp");
+	assert_succeeded(&info);
+	assert_printed(&info, "FABRT_SPIN=0  (ignored: fabrt reads no such variable)\n");
+	assert_printed(&info, "FABRT_SPIN_US=0\n");
+	run_json("rma=sometimes");
+	assert_failed(&info, 1, "rma is 'sometimes'");
+	assert_field(&info, "ignored_variables.FABRT_SPIN=");
+}
+
 Test(info, never_shows_a_secret)
 {
 	setenv("FABRT_SECRET", "hush-hush", 1);

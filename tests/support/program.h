@@ -26,7 +26,7 @@ struct program {
 
 	/* Complete once the program has ended. */
 	int status; /* The exit status, or 128 plus the number of the fatal signal. */
-	char out[8192];
+	char out[16384];
 	char err[8192];
 };
 

@@ -42,6 +42,7 @@ protocol_sources = files(
   'rma/rkeys.c',
   'rma/rma.c',
   'rma/spans.c',
+  'rma/strided.c',
   'rma/transfer.c',
   'runtime/acceptor.c',
   'runtime/entropy.c',

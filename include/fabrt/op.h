@@ -51,6 +51,10 @@ typedef struct fabrt_result {
 	const void *data; /**< For a call, the reply's data, 8-byte aligned. */
 	size_t len;
 	fabrt_request_t request; /**< For FABRT_EVENT_GIVEN_UP, the request concerned. */
+	uint64_t bytes;		 /**< For a write or read that has succeeded, its total length. */
+	/** For a write or read of 64 KiB or more, whatever its status: the time from its submission
+	 * to its end. That includes any wait in a queue, but not the wait for the callback. */
+	uint64_t elapsed_ns;
 } fabrt_result_t;
 
 typedef void (*fabrt_done_fn)(void *arg, const fabrt_result_t *result);
@@ -74,6 +78,11 @@ enum {
 	/** For writes: a hint to favour packet rate. Providers that do not support the hint
 	 * ignore it, and so do other operations. */
 	FABRT_HIGH_PPS = 1 << 2,
+	/** The operation does not wait for the peer beyond its timeout_ms. If a write, read or
+	 * flush cannot return its buffers then (see fabrt_cancel), fabrt drops the peer to get them
+	 * back, even a peer that is merely slow. The status is -ETIMEDOUT either way. The peer's
+	 * other operations and its FABRT_EVENT_PEER_DOWN get -ECONNABORTED. */
+	FABRT_HARD_TIMEOUT = 1 << 3,
 };
 
 /** The options of one operation. Passing NULL is the same as passing a zeroed struct. */
@@ -107,9 +116,11 @@ typedef struct fabrt_op {
  * result has in_doubt set, and the operation may still take effect at its position in the submit
  * order. Flushes and fences still wait for that.
  *
- * A write or read posts no more pieces. It ends when the pieces already posted have completed,
- * or when the peer is dropped. If the peer is still up at the callback, no more of the
- * operation's bytes arrive afterwards.
+ * A write or read posts no more pieces. A read that travels in frames or on the local rail ends in
+ * the next turn, and fabrt discards the data that is still on its way. Flushes and fences wait for
+ * that data. Any other write or read ends when the pieces already posted have completed, or when
+ * the peer is dropped. If the peer is still up at the callback, no more of the operation's bytes
+ * arrive afterwards.
  *
  * A flush likewise ends only when the earlier writes and reads that have no callback have
  * stopped using their buffers. Cancelling a connect drops the peer.

@@ -83,6 +83,55 @@ FABRT_API int fabrt_write_pages(fabrt_t *rt, fabrt_peer_t peer, const fabrt_page
 FABRT_API int fabrt_read_pages(fabrt_t *rt, fabrt_peer_t peer, const fabrt_pages_t *pages,
 			       const fabrt_op_t *op);
 
+/** One of the pools of pages that a strided request covers, such as a layer of a KV cache. */
+typedef struct fabrt_layer {
+	/** The region that contains the layer's local pages, or zero to have fabrt look it up. */
+	fabrt_mem_t mem;
+	void *addr; /**< The local address of page 0. */
+	const fabrt_key_t *key;
+	uint64_t offset; /**< The offset of page 0 within the key's region or window. */
+	uint64_t reserved;
+} fabrt_layer_t;
+
+/** Where one side of a strided request keeps its slices. In each layer, slice s of the request's
+ * page p lies pages[p] * page_stride + s * slice_stride bytes after page 0. */
+typedef struct fabrt_layout {
+	const uint32_t *pages; /**< page_count indexes. NULL means 0, 1, 2... */
+	size_t page_stride;    /**< 0 means slice_count times the slice stride. */
+	size_t slice_stride;   /**< 0 means slice_size. */
+} fabrt_layout_t;
+
+/** The same list of pages in each of several layers, and the same slices of each page. In a KV
+ * cache, a page holds some tokens, and a slice is the heads of one token that the peer needs. */
+typedef struct fabrt_strided {
+	const fabrt_layer_t *layers;
+	size_t layer_count;
+	size_t page_count;  /**< In each layer. */
+	size_t slice_count; /**< In each page. 0 means 1. */
+	size_t slice_size;
+	fabrt_layout_t local, remote;
+	uint64_t reserved[3];
+} fabrt_strided_t;
+
+/** Like fabrt_writev, with one segment for each slice of each page of each layer. fabrt computes
+ * the slices as it sends them. So the time and memory that the submit takes depend on layer_count
+ * plus page_count, and not on the number of slices. The request, its arrays and its keys are not
+ * needed after the function returns. layer_count and page_count may be 0.
+ *
+ * A layer's local slices, with the gaps between them, must lie within one region, or else contain
+ * no device memory. In the second case, fabrt_deregister does not wait for the layer.
+ * @retval -EINVAL slice_size is 0, a stride is less than slice_size, or a layer has no key or addr.
+ * @retval -E2BIG  There are more than 2^20 layers or pages, or 2^64 bytes or more in all.
+ * @retval -ENOENT A layer's mem is stale.
+ * @retval -ERANGE A position overflows, or a layer's local slices lie outside its mem or only
+ *                 partly in device memory. */
+FABRT_API int fabrt_write_strided(fabrt_t *rt, fabrt_peer_t peer, const fabrt_strided_t *request,
+				  const fabrt_op_t *op);
+
+/** Like fabrt_write_strided, but reads the slices. */
+FABRT_API int fabrt_read_strided(fabrt_t *rt, fabrt_peer_t peer, const fabrt_strided_t *request,
+				 const fabrt_op_t *op);
+
 enum {
 	FABRT_ATOMIC_LOAD,
 	FABRT_ATOMIC_SWAP,

@@ -74,7 +74,9 @@ typedef enum {
 	 * means that the peer held a NIC's rkeys on a connectionless rail. Only fabrt_deregister
 	 * of the whole region then ends the peer's access. */
 	FABRT_EVENT_PEER_DOWN,
-	/** The peer's queue now has room for an operation that was refused with -EAGAIN. */
+	/** The peer's queue now has room for an operation that was refused with -EAGAIN. A full
+	 * queue still takes one write or read at a time. If the event comes for that reason, a
+	 * refused message or atomic may be refused again, and gets a later event. */
 	FABRT_EVENT_WRITABLE,
 	/** A peer's write with FABRT_NOTIFY has ended. value is the writer's op->notify. The
 	 * status is non-zero if the write failed. */

@@ -63,6 +63,30 @@ int fabrt_read_pages(fabrt_t *rt, fabrt_peer_t peer, const fabrt_pages_t *pages,
 	return submit_pages(rt, peer, false, pages, op);
 }
 
+static int submit_strided(fabrt_t *rt, fabrt_peer_t peer, bool is_write,
+			  const fabrt_strided_t *request, const fabrt_op_t *op)
+{
+	struct peer *found;
+	int rc = check_peer_submit(rt, peer, &op, is_write ? FABRT_NOTIFY : 0, &found);
+	if (rc == 0)
+		rc = check_given(request, "request");
+	return rc < 0 ? rc : transfer_submit_strided(found, is_write, request, op);
+}
+
+int fabrt_write_strided(fabrt_t *rt, fabrt_peer_t peer, const fabrt_strided_t *request,
+			const fabrt_op_t *op)
+{
+	LOCK_RUNTIME(rt);
+	return submit_strided(rt, peer, true, request, op);
+}
+
+int fabrt_read_strided(fabrt_t *rt, fabrt_peer_t peer, const fabrt_strided_t *request,
+		       const fabrt_op_t *op)
+{
+	LOCK_RUNTIME(rt);
+	return submit_strided(rt, peer, false, request, op);
+}
+
 FAST_PATH int fabrt_atomic(fabrt_t *rt, fabrt_peer_t peer, const fabrt_atomic_t *what,
 			   const fabrt_key_t *key, uint64_t offset, const fabrt_op_t *op)
 {

@@ -74,7 +74,9 @@ static inline int check_peer_submit(fabrt_t *rt, fabrt_peer_t handle, const fabr
 {
 	int rc = check_running(rt);
 	if (rc == 0)
-		rc = op_check_with_after(&rt->loop, op, FABRT_FENCE | FABRT_HIGH_PPS | more_flags);
+		rc = op_check_with_after(&rt->loop, op,
+					 FABRT_FENCE | FABRT_HIGH_PPS | FABRT_HARD_TIMEOUT |
+						 more_flags);
 	return rc < 0 ? rc : find_peer(rt, handle, peer);
 }
 

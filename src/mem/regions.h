@@ -61,13 +61,12 @@ struct mem *mem_find_key(const struct regions *regions, const struct key *key);
 /* Returns any region that contains all @len bytes at @addr, or NULL. */
 struct mem *mem_find_address(struct regions *regions, const void *addr, size_t len);
 
-/* Returns whether the first or last byte is in device memory, where a CPU access would fault. */
+/* Returns whether any byte is in device memory, where a CPU access would fault. */
 static inline bool mem_touches_device(const struct regions *regions, const void *addr, size_t len)
 {
 	uintptr_t first = (uintptr_t)addr, last = first + len - 1;
 	const struct ranges *ranges = &regions->on_devices.ranges;
-	return ranges->root && len > 0 &&
-	       (ranges_find(ranges, first, first) || ranges_find(ranges, last, last));
+	return ranges->root && len > 0 && ranges_find_overlap(ranges, first, last);
 }
 
 /* Checks an access to memory that has @rights and @len. Returns 0, -EACCES or -ERANGE. */

@@ -260,11 +260,15 @@ uint64_t op_queue_awaited_answers(const struct op_queue *queue)
 	return list_empty(&queue->flushes) ? 0 : flush_at(queue->flushes.prev)->last_reply;
 }
 
-static void cancel_flush(struct op *op, int status)
+void peer_enforce_timeout(struct peer *peer, const struct op *op, int status)
 {
-	struct flush *flush = container_of(op, struct flush, op);
-	if (flush->cancel_status)
-		return;
+	if (status == -ETIMEDOUT && op->has_hard_timeout && !op->ended)
+		peer_drop(peer, -ECONNABORTED, "a %s with FABRT_HARD_TIMEOUT has timed out",
+			  op->type->name);
+}
+
+static void start_cancelling(struct flush *flush, int status)
+{
 	flush->cancel_status = status;
 	/* The list stays in submit order. */
 	struct list *cancelled = &flush->peer->op_queue.cancelled_flushes, *later = cancelled;
@@ -273,6 +277,14 @@ static void cancel_flush(struct op *op, int status)
 		later = later->prev;
 	list_append(later, &flush->in_cancelled);
 	op_queue_advance(flush->peer);
+}
+
+static void cancel_flush(struct op *op, int status)
+{
+	struct flush *flush = container_of(op, struct flush, op);
+	if (!flush->cancel_status)
+		start_cancelling(flush, status);
+	peer_enforce_timeout(flush->peer, op, status);
 }
 
 static void report_flush(struct task *task)
@@ -329,10 +341,27 @@ static bool has_room(const struct peer *peer, size_t bytes)
 	       (queue->bytes == 0 || bytes == 0 || queue->bytes + bytes <= settings->queue_bytes);
 }
 
-NOINLINE static void note_refusal(struct peer *peer, size_t bytes)
+/* Messages stay queued for as long as the peer pauses this side. They must not keep out the write
+ * or read that would end the pause, so a full queue still takes one transfer at a time. */
+static bool admits(const struct peer *peer, const struct peer_op_type *type, size_t bytes)
+{
+	return has_room(peer, bytes) || (type->uses_caller_buffer && peer->op_queue.transfers == 0);
+}
+
+static bool is_writable(const struct peer *peer)
+{
+	const struct op_queue *queue = &peer->op_queue;
+	if (!queue->refused_transfer && !queue->refused_other)
+		return false;
+	return has_room(peer, queue->refused_bytes) ||
+	       (queue->refused_transfer && queue->transfers == 0);
+}
+
+NOINLINE static void note_refusal(struct peer *peer, const struct peer_op_type *type, size_t bytes)
 {
 	struct op_queue *queue = &peer->op_queue;
-	queue->has_refused = true;
+	queue->refused_transfer |= type->uses_caller_buffer;
+	queue->refused_other |= !type->uses_caller_buffer;
 	queue->refused_bytes = max_u64(queue->refused_bytes, bytes);
 	error_set("the queue of peer %s is at its %s: wait for FABRT_EVENT_WRITABLE", peer->address,
 		  queue->ops < peer->loop->settings.queue_ops ? "queue_bytes" : "queue_ops");
@@ -342,10 +371,12 @@ static void emit_writable(struct task *task)
 {
 	struct peer *peer = container_of(task, struct peer, op_queue.writable);
 	struct op_queue *queue = &peer->op_queue;
-	if (peer_is_dropped(peer) || !has_room(peer, queue->refused_bytes))
+	if (peer_is_dropped(peer) || !is_writable(peer))
 		return;
-	queue->has_refused = false;
-	queue->refused_bytes = 0;
+	queue->refused_transfer = false;
+	queue->refused_other &= !has_room(peer, queue->refused_bytes);
+	if (!queue->refused_other)
+		queue->refused_bytes = 0;
 	peer_emit(peer, FABRT_EVENT_WRITABLE, 0, NULL);
 }
 
@@ -360,13 +391,14 @@ static void remove_outstanding(struct peer_op *op)
 	list_remove(&op->in_outstanding);
 	if (op_queue_has_waiters(queue))
 		op_queue_advance(peer);
-	if (queue->has_refused && has_room(peer, queue->refused_bytes))
+	if (is_writable(peer))
 		loop_defer(peer->loop, &queue->writable);
 }
 
 static void free_op(struct peer_op *op)
 {
 	op->peer->op_queue.ops--;
+	op->peer->op_queue.transfers -= peer_op_type(op)->uses_caller_buffer;
 	list_remove(&op->in_all);
 	remove_outstanding(op);
 	op_free(&op->op);
@@ -407,17 +439,21 @@ NOINLINE static void report_kept_answer(struct peer_op *op)
 FAST_PATH static void report_ended(struct task *task)
 {
 	struct peer_op *op = container_of(task, struct peer_op, op.report);
-	if (op->has_answer)
+	if (op->has_answer) {
 		report_kept_answer(op);
-	else
-		report(op, &(fabrt_result_t){.status = op->op.status});
+		return;
+	}
+	fabrt_result_t result = {.status = op->op.status};
+	if (peer_op_type(op)->fill_result)
+		peer_op_type(op)->fill_result(op, &result);
+	report(op, &result);
 }
 
 int peer_op_new(struct peer *peer, const struct peer_op_type *type, size_t bytes,
 		struct peer_op **made)
 {
-	if (!has_room(peer, bytes)) {
-		note_refusal(peer, bytes);
+	if (!admits(peer, type, bytes)) {
+		note_refusal(peer, type, bytes);
 		return -EAGAIN;
 	}
 	struct op *base = op_new(peer->loop, &type->op, report_ended);
@@ -480,6 +516,7 @@ void peer_op_submit(struct peer_op *op, const fabrt_op_t *options)
 {
 	struct op_queue *queue = &op->peer->op_queue;
 	queue->ops++;
+	queue->transfers += peer_op_type(op)->uses_caller_buffer;
 	queue->bytes += op->bytes;
 	list_append(&queue->all, &op->in_all);
 	/* `ticket` may point at `after`, so `after` is read before the ticket is handed out. */

@@ -23,6 +23,8 @@ struct peer_op_type {
 	bool is_call; /* a flush does not report the failure of a call */
 	/* Called when the op takes its place in the order, before `start`. May be NULL. */
 	void (*enqueue)(struct peer_op *op);
+	/* Adds this type's fields to a result that peer_op_end has queued. May be NULL. */
+	void (*fill_result)(struct peer_op *op, fabrt_result_t *result);
 };
 
 struct peer_op {
@@ -66,6 +68,7 @@ struct op_queue {
 	struct list flushes, cancelled_flushes;
 	uint64_t last_serial;
 	size_t ops, bytes; /* compared with queue_ops and queue_bytes */
+	size_t transfers;  /* how many of those ops are writes and reads */
 
 	/* A failure is "unreported" if its op has no callback. The next flush must report it. */
 	struct failure unflushed; /* the first unreported failure that has no later flush yet */
@@ -74,7 +77,9 @@ struct op_queue {
 	/* Positions in the answer lane. A flush waits until the peer has acked the last reply. */
 	uint64_t last_reply, acked_answers;
 
-	bool has_refused; /* FABRT_EVENT_WRITABLE is due once refused_bytes fit */
+	/* What has got -EAGAIN since its last FABRT_EVENT_WRITABLE, and the most bytes among that.
+	 */
+	bool refused_transfer, refused_other;
 	size_t refused_bytes;
 	struct task writable;
 };
@@ -96,6 +101,9 @@ void op_queue_move_replies(struct op_queue *queue, uint64_t position);
 /* How far the peer must ack the answer lane for the waiting flushes to end; 0 if none is waiting.
  */
 uint64_t op_queue_awaited_answers(const struct op_queue *queue);
+/* Call after @op was cancelled with @status. If its hard timeout has expired and it has still not
+ * ended, drops the peer. */
+void peer_enforce_timeout(struct peer *peer, const struct op *op, int status);
 int flush_submit(struct peer *peer, const fabrt_op_t *options);
 
 /* Allocates an op that copies @bytes; -EAGAIN if the queue is full. Fill in the rest of the op,

@@ -85,6 +85,9 @@ struct rma_request {
 	bool high_pps;	 /* FABRT_HIGH_PPS */
 	bool batches;	 /* the request may share the doorbell of the next one */
 	bool is_checked; /* the peer has wire version 2, so the rail may check a read's trailer */
+	/* If caps->abandons_reads: once this is true, the rail discards the read's further data.
+	 * The request still completes. */
+	const bool *is_abandoned;
 	/* Set by the rail: the link has broken because this request's memory, on either side, is
 	 * gone. Posting the request again would break the next link too. */
 	bool has_faulted;
@@ -156,6 +159,7 @@ struct rail_caps {
 	size_t max_posts_in_flight; /* the most RMA requests on one link */
 	/* While a link's socket is full, the target sends the data of reads ahead of all frames. */
 	bool reads_delay_frames;
+	bool abandons_reads; /* this side's CPU stores a read's data, and can discard it instead */
 	enum delivery delivery;
 	/* Registration pins pages, so it is costly, and RMA needs an MR for local memory too. */
 	bool pins;

@@ -216,6 +216,7 @@ static void on_read_stored(struct staged_copy *staged, int status, const uint8_t
 	(void)fetched;
 	struct piece *piece = table_find(&staged->peer->rma->shared->pieces, staged->piece_id);
 	piece->copies--;
+	transfer_stored(piece->transfer);
 	update_read(staged->peer, piece, status);
 }
 
@@ -233,6 +234,8 @@ NOINLINE static int check_mapped(const struct peer *peer, void *addr, size_t len
 
 static int store_read_data(struct peer *peer, struct piece *piece, const struct record *record)
 {
+	if (piece->transfer->is_abandoned)
+		return 0;
 	uint8_t *to = address_plus(piece_addr(piece), piece->received);
 	if (!span_is_on_device(piece->span)) {
 		if (piece->span->len > MAX_READ_SIZE &&
@@ -248,6 +251,7 @@ static int store_read_data(struct peer *peer, struct piece *piece, const struct 
 	staged->done = on_read_stored;
 	staged->piece_id = table_id(piece);
 	piece->copies++;
+	piece->transfer->stores++;
 	return 0;
 }
 

@@ -70,9 +70,15 @@ void native_link_created(struct path *path)
 
 /* ---- Completion and confirmation ---- */
 
+static bool is_nic_read(const struct piece *piece)
+{
+	return !piece->request.is_write && !piece->path->path->rail->caps->abandons_reads;
+}
+
 static void finish(struct piece *piece)
 {
 	piece->transfer->links_lost = 0;
+	piece->transfer->nic_reads -= is_nic_read(piece);
 	import_piece_done(piece->import);
 	piece_finish(piece, 0);
 }
@@ -278,6 +284,7 @@ static void queue_piece(struct transfer *transfer, struct import *import, struct
 		.high_pps = transfer->high_pps,
 		.batches = is_batched(transfer),
 		.is_checked = peer->version >= 2,
+		.is_abandoned = &transfer->is_abandoned,
 	};
 	if (rail->ops->is_mapped && !rail->ops->is_mapped(&piece->request)) {
 		piece_free(peer, piece);
@@ -295,6 +302,7 @@ static void queue_piece(struct transfer *transfer, struct import *import, struct
 	import->pieces++;
 	peer->rma->next_pair++;
 	add_to_batch(choice.path, piece);
+	transfer->nic_reads += is_nic_read(piece);
 	piece_posted(piece);
 }
 
@@ -423,6 +431,7 @@ void native_repost(struct path *path)
 		import_piece_done(piece->import);
 		piece->import = NULL;
 		count_loss(piece);
+		piece->transfer->nic_reads -= is_nic_read(piece);
 		piece_lost(piece);
 	}
 	peer_schedule_send(path->peer);

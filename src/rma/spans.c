@@ -58,6 +58,11 @@ static int copy_segment(struct regions *regions, const fabrt_segment_t *segment,
 	return rc < 0 ? rc : find_local(regions, segment, recent, &span->local);
 }
 
+int span_from_segment(struct regions *regions, const fabrt_segment_t *segment, struct span *span)
+{
+	return copy_segment(regions, segment, &(struct recent){0}, span);
+}
+
 static bool continues(const struct span *span, const struct span *before)
 {
 	return span->len > 0 && span->offset == before->offset + before->len &&
@@ -76,7 +81,7 @@ static struct span *append(const struct span *first, struct span *end)
 }
 
 /* This is a separate pass, so that the cache misses on many regions overlap. */
-static uint32_t hold_regions(const struct span *first, const struct span *end)
+uint32_t spans_hold(const struct span *first, const struct span *end)
 {
 	for (const struct span *span = first; span < end; span++)
 		if (span->local)
@@ -97,7 +102,7 @@ FAST_PATH static int copy_segments(struct regions *regions, const fabrt_segment_
 			return fail(rc, "segment %zu: %s", i, error_text());
 		end = append(spans, end);
 	}
-	*copied = hold_regions(spans, end);
+	*copied = spans_hold(spans, end);
 	return 0;
 }
 
@@ -156,7 +161,7 @@ FAST_PATH NOINLINE static int copy_pages(struct regions *regions, const fabrt_pa
 			return fail(rc, "page %zu: %s", i, error_text());
 		end = append(spans, end);
 	}
-	*copied = hold_regions(spans, end);
+	*copied = spans_hold(spans, end);
 	return 0;
 }
 

@@ -6,6 +6,8 @@
 
 #include "mem/regions.h"
 
+#define MAX_SEGMENTS ((size_t)1 << 20)
+
 /* One segment, or several that are adjacent in both local and remote memory. */
 struct span {
 	uint8_t *addr;
@@ -36,6 +38,10 @@ struct vector {
 
 /* Fills in @spans and sets *copied to their count. On success, holds their regions. */
 int spans_copy(struct regions *regions, struct vector vector, struct span *spans, uint32_t *copied);
+/* Checks one segment and fills in @span, which does not hold its region yet. */
+int span_from_segment(struct regions *regions, const fabrt_segment_t *segment, struct span *span);
+/* Holds the regions of the spans, and returns the number of spans. */
+uint32_t spans_hold(const struct span *first, const struct span *end);
 void spans_release(struct regions *regions, const struct span *spans, uint32_t count);
 
 #endif

@@ -2,11 +2,12 @@
 
 #include "mem/mr.h"
 
-#define MAX_SEGMENTS ((size_t)1 << 20)
 /* Unregistered memory below this size is faster to copy than to pin. */
 #define MIN_PINNED (128 * KIB)
 
 #define MAX_SMALL_TRANSFER (256 * KIB)
+/* Reading the clock twice would be a noticeable part of a smaller transfer. */
+#define MIN_TIMED (64 * KIB)
 
 enum {
 	PREFETCH_SPANS = 8,
@@ -27,8 +28,30 @@ static struct transfer *transfer_of(struct peer_op *op)
 
 /* ---- Ending ---- */
 
-/* Call when no piece is in flight, and after peer_op_end: a deregister that waits for these regions
- * must run its callback after the transfer's. */
+/* Call after peer_op_end: a deregister that waits for these regions must run its callback after the
+ * transfer's. A second call does nothing. */
+static void release_regions(struct transfer *transfer)
+{
+	spans_release(transfer->op.peer->rma->shared->regions, transfer->spans,
+		      transfer->span_count);
+	transfer->span_count = 0;
+}
+
+/* With progress=thread the callback may run much later, so the time is taken at the end. */
+static void stop_clock(struct transfer *transfer)
+{
+	if (transfer->submitted_at)
+		transfer->elapsed = clock_now() - transfer->submitted_at;
+	transfer->submitted_at = 0;
+}
+
+static void fill_result(struct peer_op *op, fabrt_result_t *result)
+{
+	result->bytes = result->status == 0 ? transfer_of(op)->bytes : 0;
+	result->elapsed_ns = transfer_of(op)->elapsed;
+}
+
+/* Call when no piece is in flight. */
 static void release_spans(struct transfer *transfer)
 {
 	struct peer *peer = transfer->op.peer;
@@ -36,7 +59,7 @@ static void release_spans(struct transfer *transfer)
 		return;
 	list_each (node, &transfer->lost)
 		piece_free(peer, piece_at(node));
-	spans_release(peer->rma->shared->regions, transfer->spans, transfer->span_count);
+	release_regions(transfer);
 	if (transfer->spans != &transfer->single_span)
 		buffers_put(&peer->peers->buffers, transfer->spans, transfer->op.bytes);
 	transfer->spans = NULL;
@@ -59,21 +82,40 @@ NOINLINE static void notify_failure(struct transfer *transfer)
 	channel_answer_before_requests(transfer->op.peer->channel, &record);
 }
 
+static bool uses_buffer(const struct transfer *transfer)
+{
+	if (transfer->is_abandoned)
+		return transfer->nic_reads > 0 || transfer->stores > 0;
+	return transfer->pieces > 0 || (!transfer->op.pending_error && transfer->cursor.span);
+}
+
 static void end_if_drained(struct transfer *transfer)
 {
 	struct peer_op *op = &transfer->op;
-	if (transfer->pieces > 0 || (!op->pending_error && transfer->cursor.span))
+	if (uses_buffer(transfer))
 		return;
 	if (transfer->must_sync && devices_sync(&op->peer->rma->shared->regions->devices) < 0 &&
 	    !op->pending_error)
 		op->pending_error = -EIO;
+	transfer->must_sync = false;
 	if (transfer->notify == NOTIFY_WAITING)
 		(op->pending_error ? notify_failure : queue_notification)(transfer);
 	if (transfer->notify != NOTIFY_NONE)
 		return;
+	stop_clock(transfer);
 	peer_op_end(op, op->pending_error);
+	if (transfer->pieces > 0) {
+		release_regions(transfer);
+		return;
+	}
 	release_spans(transfer);
 	peer_op_retire(op);
+}
+
+void transfer_stored(struct transfer *transfer)
+{
+	transfer->stores--;
+	end_if_drained(transfer);
 }
 
 /* These pieces have not been sent, so there is no answer to wait for. */
@@ -93,6 +135,7 @@ NOINLINE void transfer_fail(struct transfer *transfer, int status)
 {
 	if (!transfer->op.pending_error)
 		transfer->op.pending_error = status;
+	transfer->is_abandoned = !transfer->is_write;
 	if (transfer->notify == NOTIFY_QUEUED)
 		transfer->notify = NOTIFY_WAITING;
 	list_remove(&transfer->node);
@@ -102,11 +145,16 @@ NOINLINE void transfer_fail(struct transfer *transfer, int status)
 
 static void cancel(struct op *op, int status)
 {
-	transfer_fail(container_of(op, struct transfer, op.op), status);
+	struct transfer *transfer = container_of(op, struct transfer, op.op);
+	transfer_fail(transfer, status);
+	/* Dropping the peer would not end a copy to or from a local device any sooner. */
+	if (transfer->is_write ? transfer->effects > 0 : transfer->nic_reads > 0)
+		peer_enforce_timeout(transfer->op.peer, op, status);
 }
 
 static void discard(struct peer_op *op)
 {
+	stop_clock(transfer_of(op));
 	list_remove(&transfer_of(op)->node);
 	release_spans(transfer_of(op));
 }
@@ -135,14 +183,23 @@ static void advance_cursor(struct transfer *transfer)
 	if (!list_empty(&transfer->lost)) {
 		struct piece *lost = piece_at(transfer->lost.next);
 		transfer->cursor = (struct cursor){lost->span, lost->at, lost->at + lost->len};
+		if (transfer->strided) {
+			transfer->single_span = lost->slice;
+			transfer->cursor.span = &transfer->single_span;
+		}
 		piece_free(transfer->op.peer, lost);
-	} else if (transfer->next_span < transfer->span_count) {
+	} else if (transfer->next_span >= transfer->span_count) {
+		transfer->cursor.span = NULL;
+	} else if (transfer->strided) {
+		struct span *slice = &transfer->single_span;
+		transfer->next_span += strided_next(transfer->strided,
+						    &transfer->spans[transfer->next_span], slice);
+		transfer->cursor = (struct cursor){slice, 0, slice->len};
+	} else {
 		const struct span *span = &transfer->spans[transfer->next_span++];
 		if (transfer->next_span + PREFETCH_SPANS < transfer->span_count)
 			__builtin_prefetch(span[PREFETCH_SPANS].local);
 		transfer->cursor = (struct cursor){span, 0, span->len};
-	} else {
-		transfer->cursor.span = NULL;
 	}
 }
 
@@ -205,6 +262,10 @@ struct piece *piece_new(struct transfer *transfer, size_t max_len)
 	list_init(&piece->node);
 	piece->transfer = transfer;
 	piece->span = transfer->cursor.span;
+	if (transfer->strided) {
+		piece->slice = *piece->span;
+		piece->span = &piece->slice;
+	}
 	piece->at = transfer->cursor.at;
 	piece->len = min_u64(max_len, transfer->cursor.end - piece->at);
 	piece->import = NULL;
@@ -352,78 +413,106 @@ static void start(struct peer_op *op)
 	transfer_schedule(transfer_of(op));
 }
 
-static int copy_vector(struct transfer *transfer, struct vector vector)
-{
-	struct peer *peer = transfer->op.peer;
-	transfer->span_count = 0;
-	transfer->spans = vector.count <= 1
-				  ? &transfer->single_span
-				  : buffers_get(&peer->peers->buffers, transfer->op.bytes);
-	if (!transfer->spans)
-		return fail(-ENOMEM, "no memory to copy %zu segments", vector.count);
-	int rc = spans_copy(peer->rma->shared->regions, vector, transfer->spans,
-			    &transfer->span_count);
-	return rc < 0 ? fail(rc, "cannot %s %s", transfer->op.op.type->name, error_text()) : 0;
-}
-
-static enum transfer_size size_of(const struct transfer *transfer)
-{
-	uint64_t left = MAX_SMALL_TRANSFER;
-	for (uint32_t i = 0; i < transfer->span_count; i++) {
-		if (transfer->spans[i].len > left)
-			return LARGE_TRANSFER;
-		left -= transfer->spans[i].len;
-	}
-	return SMALL_TRANSFER;
-}
-
 static void init_transfer(struct transfer *transfer, bool is_write, const fabrt_op_t *options)
 {
 	list_init(&transfer->node);
 	list_init(&transfer->lost);
-	transfer->next_span = transfer->pieces = transfer->links_lost = 0;
-	transfer->effects = transfer->lost_at = 0;
+	transfer->strided = NULL;
+	transfer->span_count = transfer->next_span = transfer->pieces = transfer->links_lost = 0;
+	transfer->nic_reads = transfer->stores = 0;
+	transfer->effects = transfer->lost_at = transfer->elapsed = 0;
 	transfer->notify_value = options->notify;
 	transfer->notify = options->flags & FABRT_NOTIFY ? NOTIFY_WAITING : NOTIFY_NONE;
 	transfer->notifies_with_last = false;
 	transfer->is_write = is_write;
 	transfer->high_pps = options->flags & FABRT_HIGH_PPS;
-	transfer->last_was_packed = transfer->must_sync = false;
+	transfer->is_abandoned = transfer->last_was_packed = transfer->must_sync = false;
 	transfer->was_native = transfer->was_emulated = false;
+}
+
+static int new_transfer(struct peer *peer, bool is_write, size_t copied, const fabrt_op_t *options,
+			struct transfer **made)
+{
+	static const struct peer_op_type write = {.op = {"write", cancel},
+						  .start = start,
+						  .discard = discard,
+						  .uses_caller_buffer = true,
+						  .fill_result = fill_result};
+	static const struct peer_op_type read = {.op = {"read", cancel},
+						 .start = start,
+						 .discard = discard,
+						 .uses_caller_buffer = true,
+						 .fill_result = fill_result};
+	struct peer_op *op;
+	int rc = peer_op_new(peer, is_write ? &write : &read, copied, &op);
+	if (rc < 0)
+		return rc;
+	struct transfer *transfer = *made = transfer_of(op);
+	transfer->spans =
+		copied == 0 ? &transfer->single_span : buffers_get(&peer->peers->buffers, copied);
+	if (!transfer->spans) {
+		op_free(&op->op);
+		return fail(-ENOMEM, "no memory to copy the segments of a %s",
+			    is_write ? "write" : "read");
+	}
+	init_transfer(transfer, is_write, options);
+	return 0;
+}
+
+/* Frees a transfer whose spans could not be copied. */
+NOINLINE static int refuse(struct transfer *transfer, int rc)
+{
+	error_set("cannot %s %s", transfer->op.op.type->name, error_text());
+	release_spans(transfer);
+	op_free(&transfer->op.op);
+	return rc;
+}
+
+static void submit(struct transfer *transfer, uint64_t bytes, const fabrt_op_t *options)
+{
+	transfer->bytes = bytes;
+	transfer->size = bytes > MAX_SMALL_TRANSFER ? LARGE_TRANSFER : SMALL_TRANSFER;
+	transfer->submitted_at = bytes >= MIN_TIMED ? clock_now() : 0;
+	advance_cursor(transfer);
+	peer_op_submit(&transfer->op, options);
 }
 
 int transfer_submit(struct peer *peer, bool is_write, struct vector vector,
 		    const fabrt_op_t *options)
 {
-	static const struct peer_op_type write = {.op = {"write", cancel},
-						  .start = start,
-						  .discard = discard,
-						  .uses_caller_buffer = true};
-	static const struct peer_op_type read = {.op = {"read", cancel},
-						 .start = start,
-						 .discard = discard,
-						 .uses_caller_buffer = true};
 	size_t count = vector.count;
 	if (count > MAX_SEGMENTS)
 		return fail(-E2BIG, "a vector holds up to %zu segments, not %zu", MAX_SEGMENTS,
 			    count);
 	if (count > 0 && !vector.segments && !vector.pages)
 		return fail(-EINVAL, "segments is NULL");
-	struct peer_op *op;
-	size_t bytes = count > 1 ? count * sizeof(struct span) : 0;
-	int rc = peer_op_new(peer, is_write ? &write : &read, bytes, &op);
+	struct transfer *transfer;
+	int rc = new_transfer(peer, is_write, count > 1 ? count * sizeof(struct span) : 0, options,
+			      &transfer);
 	if (rc < 0)
 		return rc;
-	struct transfer *transfer = transfer_of(op);
-	init_transfer(transfer, is_write, options);
-	rc = copy_vector(transfer, vector);
-	if (rc < 0) {
-		release_spans(transfer);
-		op_free(&op->op);
+	rc = spans_copy(peer->rma->shared->regions, vector, transfer->spans, &transfer->span_count);
+	if (rc < 0)
+		return refuse(transfer, rc);
+	uint64_t bytes = 0;
+	for (uint32_t i = 0; i < transfer->span_count; i++)
+		bytes += transfer->spans[i].len;
+	submit(transfer, bytes, options);
+	return 0;
+}
+
+int transfer_submit_strided(struct peer *peer, bool is_write, const fabrt_strided_t *request,
+			    const fabrt_op_t *options)
+{
+	struct transfer *transfer;
+	size_t size;
+	int rc = strided_size(request, &size);
+	if (rc < 0 || (rc = new_transfer(peer, is_write, size, options, &transfer)) < 0)
 		return rc;
-	}
-	transfer->size = size_of(transfer);
-	advance_cursor(transfer);
-	peer_op_submit(op, options);
+	rc = strided_copy(peer->rma->shared->regions, request, transfer->spans,
+			  &transfer->span_count, &transfer->strided);
+	if (rc < 0)
+		return refuse(transfer, rc);
+	submit(transfer, transfer->strided->bytes, options);
 	return 0;
 }

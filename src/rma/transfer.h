@@ -1,9 +1,14 @@
-/* A transfer is one write or read: its spans, its pieces in flight, and its notification. */
+/* A transfer is one write or read: its spans, its pieces in flight, and its notification.
+ *
+ * A transfer normally ends and retires together, when its last piece is done. But a read that has
+ * failed is abandoned: it ends as soon as neither a NIC nor a device copy can store into its
+ * buffer. The data of its other pieces is discarded, and it retires when those have been answered.
+ */
 #ifndef FABRT_RMA_TRANSFER_H
 #define FABRT_RMA_TRANSFER_H
 
 #include "rma/rma.h"
-#include "rma/spans.h"
+#include "rma/strided.h"
 
 /* A native span of at least this size is striped over the rails. */
 #define MIN_STRIPED (128 * KIB)
@@ -26,20 +31,28 @@ struct transfer {
 	struct list node; /* in one of the queues of peer->rma, or waiting for an import */
 	struct transfer_queue *queue; /* the queue that it has joined last */
 	struct span *spans;	      /* NULL once they have been released */
+	/* If not NULL, `spans` are the layers of this request, and single_span is the cursor's. */
+	struct strided *strided;
 	uint32_t span_count;
 	uint32_t next_span; /* the first that the cursor has not reached */
 	struct cursor cursor;
 	struct list lost;    /* pieces of a failed link, which the cursor takes next */
 	uint32_t pieces;     /* in flight */
+	uint32_t nic_reads;  /* of those, the native pieces of a read that cannot be abandoned */
+	uint32_t stores;     /* copies of a read's data to a local device, in progress */
 	uint32_t links_lost; /* links that broke under its pieces since a native piece last finished
 			      */
 	uint64_t lost_at;    /* when the last of those broke */
 	uint64_t effects;    /* records and pieces that have been posted and not refused */
 	uint64_t notify_value;
+	uint64_t bytes;
+	uint64_t submitted_at; /* 0 if the transfer is too small to be timed, or has ended */
+	uint64_t elapsed;
 	enum transfer_size size;
 	enum notify_state notify;
 	bool notifies_with_last; /* by RECORD_NOTIFY_LAST, right behind the last piece */
 	bool is_write, high_pps;
+	bool is_abandoned;
 	bool must_emulate; /* applies to the cursor's span */
 	bool was_native, was_emulated;
 	bool last_was_packed; /* the last piece is in the frame that is open now */
@@ -71,14 +84,20 @@ struct piece {
 	uint64_t confirming_echo; /* the number of the echo that confirms the write; or 0 */
 	struct mr temporary_mr;	  /* of unregistered local memory; its rail is NULL if unused */
 	struct rma_request request;
+
+	struct span slice; /* what `span` points to, if the transfer is strided */
 };
 
 int transfer_submit(struct peer *peer, bool is_write, struct vector vector,
 		    const fabrt_op_t *options);
+int transfer_submit_strided(struct peer *peer, bool is_write, const fabrt_strided_t *request,
+			    const fabrt_op_t *options);
 /* Puts the transfer in the queue for what it needs next, or ends it. */
 void transfer_schedule(struct transfer *transfer);
-/* Stops posting. The transfer ends once its pieces have drained, with the first such status. */
+/* Stops posting. The transfer ends with the first such status, once its buffer is out of use. */
 void transfer_fail(struct transfer *transfer, int status);
+/* One of the transfer's `stores` has ended. Its piece is still in flight. */
+void transfer_stored(struct transfer *transfer);
 /* Whether the span should use native pieces. The peer is up. */
 bool span_goes_native(const struct peer *peer, const struct span *span);
 

@@ -109,8 +109,10 @@ void op_accept(struct op *op, const fabrt_op_t *options)
 	op->arg = options->arg;
 	if (options->ticket)
 		options->ticket->id = table_id(op);
-	if (options->timeout_ms && op->type->cancel)
+	if (options->timeout_ms && op->type->cancel) {
+		op->has_hard_timeout = options->flags & FABRT_HARD_TIMEOUT;
 		loop_timer(op->loop, &op->timeout, options->timeout_ms * MILLISECOND);
+	}
 }
 
 void op_end(struct op *op, int status)

@@ -16,7 +16,7 @@ void events_emit(struct loop *loop, fabrt_event_t event, fabrt_result_t *result)
 
 /* The size of a slot in loop->ops. Every operation's struct begins with a struct op. */
 enum {
-	OP_SIZE = 464
+	OP_SIZE = 512
 };
 
 struct op;
@@ -40,9 +40,10 @@ struct op {
 	void *arg;
 	struct task report; /* runs the callback */
 	int status;
-	bool accepted; /* op_accept has counted the op in loop->op_count */
-	bool ended;    /* the status is final, and `report` is queued or has run */
-	bool reported; /* the ticket is stale, even if the op is not freed yet */
+	bool accepted;	       /* op_accept has counted the op in loop->op_count */
+	bool ended;	       /* the status is final, and `report` is queued or has run */
+	bool reported;	       /* the ticket is stale, even if the op is not freed yet */
+	bool has_hard_timeout; /* valid once the timeout has been started */
 	enum __attribute__((packed)) {
 		OP_UNSETTLED,
 		OP_SUCCEEDED,

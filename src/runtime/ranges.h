@@ -22,6 +22,14 @@ void ranges_remove(struct ranges *ranges, struct range *range);
 /* Returns any range that covers all of [first, last], or NULL. */
 struct range *ranges_find(const struct ranges *ranges, uint64_t first, uint64_t last);
 
+/* Returns any range that shares a value with [first, last], or NULL. */
+static inline struct range *ranges_find_overlap(const struct ranges *ranges, uint64_t first,
+						uint64_t last)
+{
+	/* ranges_find looks for a range that starts by its first value and reaches its second. */
+	return ranges_find(ranges, last, first); /* NOLINT(readability-suspicious-call-argument) */
+}
+
 /* For ranges that are looked up far more often than they change. Each step of a search in a large
  * tree misses the cache, so after enough searches the index also copies the tree to sorted arrays.
  * All zero is empty. */

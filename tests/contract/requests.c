@@ -142,6 +142,103 @@ Scenario(requests, writes_and_reads_pass_the_messages_of_a_paused_peer)
 	assert_equal(server.taken, 0);
 }
 
+/* One of two runtimes that have paused each other. */
+struct end {
+	fabrt_t *rt;
+	fabrt_peer_t peer;
+	uint8_t *memory;
+	fabrt_key_t key;
+};
+
+static void pause_and_fill_queue(struct end *end, size_t message_len)
+{
+	fabrt_region_t region = {.addr = end->memory, .len = LARGE, .access = ALL_RIGHTS};
+	uint8_t *message = buffer_new(message_len);
+	fabrt_mem_t mem;
+	int rc;
+
+	assert_ok(fabrt_register(end->rt, &region, &mem));
+	assert_ok(fabrt_key(end->rt, mem, &end->key));
+	assert_ok(fabrt_peer_pause(end->rt, end->peer));
+	do
+		rc = fabrt_send(end->rt, end->peer, METHOD_HOLD, message, message_len, NULL);
+	while (rc == 0);
+	assert_status(rc, -EAGAIN);
+}
+
+/* A vector has bytes that count against queue_bytes. */
+static int submit_vector(const struct end *from, const struct end *to, bool is_write,
+			 uint8_t *buffer, size_t len, const fabrt_op_t *op)
+{
+	fabrt_segment_t segments[] = {
+		{.addr = buffer + 1, .len = len - 1, .key = &to->key, .offset = 1},
+		{.addr = buffer, .len = 1, .key = &to->key},
+	};
+
+	return (is_write ? fabrt_writev : fabrt_readv)(from->rt, from->peer, segments, 2, op);
+}
+
+static void assert_both_transfer(const struct end ends[2], bool is_write, size_t len)
+{
+	struct outcome *outcomes[2];
+	uint8_t *buffers[2];
+
+	in_case("%s of %zu bytes", is_write ? "writes" : "reads", len);
+	for (size_t i = 0; i < 2; i++) {
+		buffers[i] = pattern_new(len, next_moment());
+		outcomes[i] = outcome_with(is_write ? FABRT_NOTIFY : 0);
+		assert_ok(submit_vector(&ends[i], &ends[!i], is_write, buffers[i], len,
+					&outcomes[i]->op));
+	}
+	for (size_t i = 0; i < 2; i++) {
+		assert_ends(outcomes[i], 0);
+		assert_bytes(buffers[i], ends[!i].memory, len);
+	}
+}
+
+static void assert_transfers_pass_mutual_pauses(const char *settings, size_t message_len)
+{
+	struct outcome *first = outcome_new();
+	uint8_t *buffer = buffer_new(SMALL);
+	struct end ends[2];
+
+	open_both(settings);
+	ends[0] = (struct end){pair.rt, pair.peer, .memory = pattern_new(LARGE, 1)};
+	ends[1] = (struct end){server.rt, server.peer, .memory = pattern_new(LARGE, 2)};
+	pause_and_fill_queue(&ends[0], message_len);
+	pause_and_fill_queue(&ends[1], message_len);
+	turn_for_ms(20); /* so that the messages use up their credit first */
+	for (int is_write = 0; is_write < 2; is_write++) {
+		assert_both_transfer(ends, is_write, SMALL);
+		assert_both_transfer(ends, is_write, LARGE);
+	}
+	assert_equal(journal_count(pair.events, FABRT_EVENT_NOTIFY), 2);
+	assert_equal(journal_count(pair.events, FABRT_EVENT_WRITABLE), 0);
+
+	in_case("a second transfer waits only for the first");
+	assert_ok(submit_vector(&ends[0], &ends[1], false, buffer, SMALL, &first->op));
+	assert_status(submit_vector(&ends[0], &ends[1], false, buffer, SMALL, never()), -EAGAIN);
+	await_item(pair.events, FABRT_EVENT_WRITABLE, 0);
+	assert_ends(first, 0);
+	assert_both_transfer(ends, false, SMALL);
+	assert_equal(server.taken, 0);
+
+	in_case("the refused message gets its own event");
+	assert_ok(fabrt_peer_resume(server.rt, server.peer));
+	await_item(pair.events, FABRT_EVENT_WRITABLE, 1);
+	assert_ok(flush_now());
+}
+
+Scenario(requests, two_sides_that_pause_each_other_can_transfer_at_queue_bytes)
+{
+	assert_transfers_pass_mutual_pauses("queue_bytes=4MiB", 2 * MIB);
+}
+
+Scenario(requests, two_sides_that_pause_each_other_can_transfer_at_queue_ops)
+{
+	assert_transfers_pass_mutual_pauses("queue_ops=512", 4 * KIB);
+}
+
 Scenario(requests, a_paused_peer_that_leaves_is_reported_and_runs_no_handler)
 {
 	struct outcome *call;

@@ -54,7 +54,8 @@ static void assert_target_untouched(void)
 
 Scenario(rules, unknown_and_unsuitable_flags_are_invalid)
 {
-	static const uint32_t for_peers_only[] = {FABRT_FENCE, FABRT_NOTIFY, FABRT_HIGH_PPS};
+	static const uint32_t for_peers_only[] = {FABRT_FENCE, FABRT_NOTIFY, FABRT_HIGH_PPS,
+						  FABRT_HARD_TIMEOUT};
 	struct outcome *hinted = outcome_with(FABRT_HIGH_PPS);
 	fabrt_op_t op = *never();
 

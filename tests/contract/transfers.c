@@ -78,6 +78,58 @@ Scenario(transfers, move_exactly_their_bytes_with_registered_memory)
 	move_every_size(from, to);
 }
 
+static struct outcome *start_two_segments(bool is_write, size_t len, const fabrt_key_t *key)
+{
+	uint8_t *buffer = buffer_new(len);
+	fabrt_segment_t segments[] = {
+		{.addr = buffer, .len = 1, .key = key, .offset = len},
+		{.addr = buffer + 1, .len = len - 1, .key = key},
+	};
+	struct outcome *outcome = outcome_new();
+
+	assert_ok((is_write ? fabrt_writev : fabrt_readv)(pair.rt, pair.peer, segments, 2,
+							  &outcome->op));
+	return outcome;
+}
+
+/* The target is stopped for a while, which gives the time a lower bound. */
+static void assert_result_of(bool is_write, size_t len, const fabrt_key_t *key, int status)
+{
+	const uint64_t stopped_ms = 5;
+	uint64_t start_us = now_us();
+	struct outcome *outcome;
+
+	in_case("a %s of %zu bytes", is_write ? "write" : "read", len);
+	target_stop(pair.target);
+	outcome = start_two_segments(is_write, len, key);
+	usleep(stopped_ms * 1000);
+	target_resume(pair.target);
+	assert_ends(outcome, status);
+	assert_equal(outcome->result.bytes, status == 0 ? len : 0);
+	if (len < 64 * KIB) {
+		assert_equal(outcome->result.elapsed_ns, 0);
+		return;
+	}
+	assert_at_least(outcome->result.elapsed_ns, stopped_ms * 1000000);
+	assert_at_most(outcome->result.elapsed_ns, (now_us() + 1 - start_us) * 1000);
+}
+
+Scenario(transfers, report_their_bytes_and_large_ones_their_time)
+{
+	struct outcome *called;
+
+	pair_open();
+	for (int is_write = 0; is_write < 2; is_write++) {
+		assert_result_of(is_write, 64 * KIB - 1, pair.key, 0);
+		assert_result_of(is_write, 64 * KIB, pair.key, 0);
+		assert_result_of(is_write, LARGE, pair.key, 0);
+		assert_result_of(is_write, LARGE, revoked_key(), -EACCES);
+	}
+	called = start_call(METHOD_ECHO, buffer_new(64 * KIB), 64 * KIB);
+	assert_ends(called, 0);
+	assert_equal(called->result.bytes + called->result.elapsed_ns, 0);
+}
+
 Scenario(transfers, go_in_both_directions)
 {
 	uint8_t *local = buffer_new(LARGE);

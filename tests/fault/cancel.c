@@ -1,4 +1,6 @@
 /* Timeouts and cancel: when each operation ends, and whether in_doubt is correct. */
+#include <sys/mman.h>
+
 #include "fault.h"
 
 enum kind {
@@ -259,7 +261,13 @@ static void assert_fails_midway(struct bulk *bulk, int status)
 		assert_filled(bulk->remote + bulk->landed, BULK - bulk->landed, 0);
 }
 
-Scenario(cancel, a_transfer_ends_once_its_pieces_have_drained_and_no_more_lands)
+/* Whether a bulk transfer ends without an answer from the target. */
+static bool is_abandoned(enum direction direction)
+{
+	return direction == WE_READ && (rails_are_local() || !transfer_is_native(BULK, false));
+}
+
+Scenario(cancel, a_transfer_ends_once_its_buffer_is_out_of_use_and_no_more_lands)
 {
 	pair_open_with(LONG_TIMEOUT, NULL);
 	for (enum direction direction = WE_WRITE; direction <= WE_READ; direction++) {
@@ -268,14 +276,16 @@ Scenario(cancel, a_transfer_ends_once_its_pieces_have_drained_and_no_more_lands)
 		turn_for_ms(QUIET_MS); /* The transfer then has pieces in flight to the stopped
 					  target. */
 		cancel(bulk->outcome);
+		if (is_abandoned(direction))
+			await(bulk->outcome);
 		turn_for_ms(QUIET_MS);
-		assert_equal(bulk->outcome->calls, 0);
+		assert_equal(bulk->outcome->calls, is_abandoned(direction));
 		target_resume(pair.target);
 		assert_fails_midway(bulk, -ECANCELED);
 	}
 }
 
-Scenario(timeout, a_transfer_ends_once_its_pieces_have_drained_and_no_more_lands)
+Scenario(timeout, a_transfer_ends_once_its_buffer_is_out_of_use_and_no_more_lands)
 {
 	pair_open_with(LONG_TIMEOUT, NULL);
 	for (enum direction direction = WE_WRITE; direction <= WE_READ; direction++) {
@@ -283,11 +293,133 @@ Scenario(timeout, a_transfer_ends_once_its_pieces_have_drained_and_no_more_lands
 
 		bulk->outcome->op.timeout_ms = 1000;
 		bulk_start_and_freeze(bulk);
-		turn_for_ms(1000 + QUIET_MS);
-		assert_equal(bulk->outcome->calls, 0);
+		if (is_abandoned(direction))
+			await(bulk->outcome);
+		else
+			turn_for_ms(1000 + QUIET_MS);
+		assert_equal(bulk->outcome->calls, is_abandoned(direction));
 		target_resume(pair.target);
 		assert_fails_midway(bulk, -ETIMEDOUT);
 	}
+}
+
+/* The memory is unmapped before the data arrives, so a late store would be a fault. */
+Scenario(cancel, an_abandoned_read_frees_its_region_and_a_flush_waits_for_its_data)
+{
+	uint8_t *buffer =
+		mmap(NULL, SMALL, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct outcome *read, *flushed, *deregistered = outcome_new();
+	fabrt_mem_t mem;
+
+	pair_open_with(LONG_TIMEOUT, NULL);
+	mem = register_local(buffer, SMALL, 0).mem;
+	target_stop(pair.target);
+	read = start(SMALL_READ, buffer, 0);
+	turn_for_ms(QUIET_MS);
+	assert_ok(fabrt_deregister(pair.rt, mem, &deregistered->op));
+	cancel(read);
+	assert_ends_surely(read, -ECANCELED);
+	assert_ends(deregistered, 0);
+	assert_at_least(deregistered->moment, read->moment);
+	assert_ok(munmap(buffer, SMALL));
+	flushed = start_flush();
+	turn_for_ms(QUIET_MS);
+	assert_equal(flushed->calls, 0);
+
+	target_resume(pair.target);
+	assert_ends(flushed, 0);
+	assert_carries_data(pair.peer, pair.key);
+}
+
+Scenario(cancel, an_abandoned_read_is_not_reported_again_when_its_peer_dies)
+{
+	struct outcome *read;
+
+	pair_open_with(LONG_TIMEOUT, NULL);
+	target_stop(pair.target);
+	read = start(SMALL_READ, buffer_new(SMALL), QUIET_MS);
+	assert_ends_surely(read, -ETIMEDOUT);
+	target_kill(pair.target);
+	await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0);
+	assert_equal(read->calls, 1);
+}
+
+static void assert_dropped_for_a_timeout(void)
+{
+	assert_status(await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0)->status, -ECONNABORTED);
+	target_resume(pair.target);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
+}
+
+/* The first transfers import the key, so that this one posts its pieces in its first turn. */
+static void assert_hard_timeout_ends(enum direction direction)
+{
+	struct bulk *bulk;
+
+	pair_open_with(LONG_TIMEOUT, NULL);
+	await_every_link();
+	assert_carries_data(pair.peer, pair.key);
+	bulk = bulk_new(direction);
+	bulk->outcome->op.flags = FABRT_HARD_TIMEOUT;
+	bulk->outcome->op.timeout_ms = QUIET_MS;
+	target_stop(pair.target);
+	bulk_start(bulk);
+	assert_ends(bulk->outcome, -ETIMEDOUT);
+	assert_equal(bulk->outcome->result.in_doubt, direction == WE_WRITE);
+	if (is_abandoned(direction)) {
+		target_resume(pair.target);
+		assert_carries_data(pair.peer, pair.key);
+	} else {
+		assert_dropped_for_a_timeout();
+	}
+	assert_left_alone(bulk);
+}
+
+Scenario(timeout, a_hard_one_drops_the_peer_to_end_a_write)
+{
+	assert_hard_timeout_ends(WE_WRITE);
+}
+
+Scenario(timeout, a_hard_one_drops_the_peer_only_if_a_read_cannot_be_abandoned)
+{
+	assert_hard_timeout_ends(WE_READ);
+}
+
+Scenario(timeout, a_hard_one_drops_the_peer_to_return_the_buffers_of_a_flush)
+{
+	struct outcome *flushed = outcome_with(FABRT_HARD_TIMEOUT);
+	struct outcome *called;
+
+	pair_open_with(LONG_TIMEOUT, NULL);
+	target_stop(pair.target);
+	called = start_call(METHOD_ECHO, NULL, 0);
+	assert_ok(submit(SMALL_WRITE, buffer_new(SMALL), NULL));
+	flushed->op.timeout_ms = 20;
+	assert_ok(fabrt_flush(pair.rt, pair.peer, &flushed->op));
+	assert_ends(flushed, -ETIMEDOUT);
+	assert_ends(called, -ECONNABORTED);
+	assert_dropped_for_a_timeout();
+}
+
+Scenario(timeout, a_hard_one_keeps_the_peer_if_no_buffer_is_in_use)
+{
+	static const enum kind kinds[] = {SEND, CALL, ATOMIC, SMALL_READ, SMALL_WRITE};
+	uint8_t *buffer = buffer_new(SMALL);
+
+	pair_open_with(LONG_TIMEOUT, NULL);
+	target_stop(pair.target);
+	for (size_t i = 0; i < LENGTH(kinds); i++) {
+		/* The fence keeps the write from starting. */
+		struct outcome *outcome = outcome_with(FABRT_HARD_TIMEOUT |
+						       (kinds[i] == SMALL_WRITE ? FABRT_FENCE : 0));
+
+		in_case("kind %d", kinds[i]);
+		outcome->op.timeout_ms = 20;
+		assert_ok(submit(kinds[i], buffer, &outcome->op));
+		assert_ends(outcome, -ETIMEDOUT);
+	}
+	target_resume(pair.target);
+	assert_carries_data(pair.peer, pair.key);
 }
 
 Scenario(cancel, a_transfer_that_cannot_drain_ends_when_its_peer_is_dropped)

@@ -81,6 +81,7 @@ Test(bench, has_help_for_every_workload)
 		assert_printed(&bench, workloads[i]);
 	assert_printed(&bench, "\n  writev ");
 	assert_printed(&bench, "\n  readv ");
+	assert_printed(&bench, "\n  strided ");
 	assert_printed(&bench, "\n  paced ");
 }
 
@@ -198,6 +199,15 @@ Test(bench, transfers_whole_passes_of_a_pool_in_many_regions)
 		cr_assert_gt(json_number(line, "submit_p50_us"), 0);
 		cr_assert_leq(json_number(line, "submit_p50_us"), json_number(line, "p50_us"));
 	}
+}
+
+Test(bench, writes_a_strided_request_in_many_regions)
+{
+	program_run(&bench, BENCH "strided --json -s 100 -p 960 --regions 20 -n 3");
+	assert_measured(1);
+	cr_assert_eq(json_number(bench.out, "pool"), 960);
+	cr_assert_eq(json_number(bench.out, "regions"), 20);
+	cr_assert_gt(json_number(bench.out, "submit_p50_us"), 0);
 }
 
 Test(bench, compares_a_pool_whose_pages_straddle_slices)
@@ -382,7 +392,8 @@ Test(bench, says_what_is_wrong_with_its_arguments)
 		{"readv --pages 5 --pool 10 --regions 3", "must both divide --pool"},
 		{"writev -s 1 -p 1K --pool 1M --regions 1M", "--regions must be from 1 to 262144"},
 		{"writev --memory cuda", "writev: it works on host memory only"},
-		{"pages --regions 2", "are for writev and readv"},
+		{"pages --regions 2", "are for writev, readv and strided"},
+		{"strided --pages 48 --regions 2", "a multiple of 16 times --regions"},
 		{"write --call-rate 100 --count 5", "needs --duration"},
 		{"paced --call-rate 2M", "--call-rate is at most 1M"},
 		{"call --one-core --no-pin", "--one-core does not go with"},

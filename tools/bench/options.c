@@ -37,16 +37,17 @@ static const char help[] =
 	"  pages     a vector of scattered pages, written            4K       4\n"
 	"  writev    a vector of pages from a pool, written          4K       4\n"
 	"  readv     a vector of pages from a pool, read             4K       4\n"
+	"  strided   one request of --pages slices, written         256       1\n"
 	"  paced     8-byte calls at --call-rate, with no window      8\n"
 	"\n"
 	"Options\n"
 	"  -s, --size BYTES        of an operation, or of a page; 4K and 4KiB are 4096, 4KB is "
 	"4000\n"
 	"  -w, --window N          operations in flight; the default shrinks to hold 256M\n"
-	"  -p, --pages N           pages in a vector (256)\n"
+	"  -p, --pages N           pages in a vector (256), or slices in strided (65536)\n"
 	"      --pool N            pages that writev and readv cycle through (window x pages).\n"
 	"                          No two are adjacent, and fabrt looks up each page's region\n"
-	"      --regions N         split the pool into N regions at each end (1)\n"
+	"      --regions N         split the pool into N regions at each end (1; strided: 128)\n"
 	"      --call-rate N       calls per second of paced (1000). With another workload, make\n"
 	"                          these calls to the same peer meanwhile, and add a paced row\n"
 	"      --idle-peers N      first open N more connections, which make one call each\n"
@@ -78,7 +79,7 @@ static const char help[] =
 	"  Every byte of one window is compared before the timed part, and again after it. While\n"
 	"  timing, each operation is checked by its first and last 8 bytes. A server does not see\n"
 	"  plain writes arrive, so write and pages compare the two ends' memory afterwards. So do\n"
-	"  writev, readv and all workloads on a device, after making the memory differ first.\n"
+	"  writev, readv, strided and all workloads on a device, after making the memory differ.\n"
 	"\n"
 	"Exit status: 0 if all was measured and correct, 1 if a run failed, 2 for bad arguments.\n";
 
@@ -94,6 +95,7 @@ const struct plan default_plans[WORKLOAD_COUNT] = {
 	{.workload = WORKLOAD_WRITEV, .size = 4096, .pages = DEFAULT_PAGES, .window = 4},
 	{.workload = WORKLOAD_READV, .size = 4096, .pages = DEFAULT_PAGES, .window = 4},
 	{.workload = WORKLOAD_PACED, .size = 8, .pages = 1, .window = 1},
+	{.workload = WORKLOAD_STRIDED, .size = 256, .pages = 1 << 16, .window = 1, .regions = 128},
 };
 
 enum {
@@ -268,8 +270,9 @@ static void apply_shape(struct plan *plan, const struct given *given)
 		while (plan->window > 1 &&
 		       plan->size > DEFAULT_WINDOW_BYTES / plan->window / plan->pages)
 			plan->window /= 2;
+	uint64_t vectors = plan->workload == WORKLOAD_STRIDED ? 1 : plan->window;
 	if (plan_uses_pool(plan))
-		plan->pool = given->pool ? given->pool : plan->window * plan->pages;
+		plan->pool = given->pool ? given->pool : vectors * plan->pages;
 }
 
 static bool complete_plan(struct plan *plan, const struct given *given)
@@ -277,7 +280,10 @@ static bool complete_plan(struct plan *plan, const struct given *given)
 	const struct options *options = given->options;
 
 	plan->memory = options->memory;
-	plan->regions = plan_uses_pool(plan) && given->regions ? given->regions : 1;
+	if (plan_uses_pool(plan) && given->regions)
+		plan->regions = given->regions;
+	else if (plan->regions == 0)
+		plan->regions = 1;
 	if (plan->workload != WORKLOAD_PACED) {
 		if (options->call_rate && options->count)
 			return print_error("--call-rate beside %s needs --duration, not --count",
@@ -310,9 +316,9 @@ static bool complete_plans(struct options *options, const struct given *given)
 		has_pool |= plan_uses_pool(&options->plans[i]);
 	}
 	if (given->pages && !has_vectors)
-		return print_error("--pages is for the pages workload, writev and readv");
+		return print_error("--pages is for the pages workload, writev, readv and strided");
 	if ((given->pool || given->regions) && !has_pool)
-		return print_error("--pool and --regions are for writev and readv");
+		return print_error("--pool and --regions are for writev, readv and strided");
 	return true;
 }
 

@@ -5,11 +5,12 @@
 const char *workload_name(enum workload workload)
 {
 	static const char *const names[WORKLOAD_COUNT] = {
-		[WORKLOAD_CALL] = "call",     [WORKLOAD_SEND] = "send",
-		[WORKLOAD_ATOMIC] = "atomic", [WORKLOAD_WRITE] = "write",
-		[WORKLOAD_NOTIFY] = "notify", [WORKLOAD_READ] = "read",
-		[WORKLOAD_PAGES] = "pages",   [WORKLOAD_WRITEV] = "writev",
-		[WORKLOAD_READV] = "readv",   [WORKLOAD_PACED] = "paced",
+		[WORKLOAD_CALL] = "call",	[WORKLOAD_SEND] = "send",
+		[WORKLOAD_ATOMIC] = "atomic",	[WORKLOAD_WRITE] = "write",
+		[WORKLOAD_NOTIFY] = "notify",	[WORKLOAD_READ] = "read",
+		[WORKLOAD_PAGES] = "pages",	[WORKLOAD_WRITEV] = "writev",
+		[WORKLOAD_READV] = "readv",	[WORKLOAD_PACED] = "paced",
+		[WORKLOAD_STRIDED] = "strided",
 	};
 
 	return names[workload];
@@ -40,6 +41,9 @@ static const char *check_pool(const struct plan *plan)
 		return "--regions must be from 1 to 262144";
 	if (plan->pool < 1 || plan->pool % plan->pages || plan->pool % plan->regions)
 		return "--pages and --regions must both divide --pool";
+	if (plan->workload == WORKLOAD_STRIDED &&
+	    (plan->pool != plan->pages || plan->pages % (plan->regions * PLAN_SLICES)))
+		return "--pages must be the whole pool, and a multiple of 16 times --regions";
 	return NULL;
 }
 
@@ -49,10 +53,12 @@ const char *plan_check(const struct plan *plan, uint64_t max_memory)
 
 	if (plan->window < 1 || plan->window > PLAN_WINDOW_MAX)
 		return "the window must be from 1 to 1048576";
-	if (plan->pages < 1 || plan->pages > PLAN_PAGES_MAX)
+	if (plan->workload == WORKLOAD_STRIDED && plan->pages / PLAN_SLICES > PLAN_PAGES_MAX)
+		return "--pages is at most 16777216";
+	if (plan->pages < 1 || (plan->workload != WORKLOAD_STRIDED && plan->pages > PLAN_PAGES_MAX))
 		return "a vector holds from 1 to 1048576 pages";
 	if (!plan_uses_vectors(plan) && plan->pages != 1)
-		return "only pages, writev and readv have pages";
+		return "only pages, writev, readv and strided have pages";
 	if (plan_uses_vectors(plan) && plan->size == 0)
 		return "a page cannot be empty";
 	if (plan->workload == WORKLOAD_ATOMIC && plan->size != 4 && plan->size != 8)

@@ -17,6 +17,7 @@ enum workload {
 	WORKLOAD_WRITEV,
 	WORKLOAD_READV,
 	WORKLOAD_PACED,
+	WORKLOAD_STRIDED,
 	WORKLOAD_COUNT,
 };
 
@@ -32,6 +33,9 @@ enum {
 	PLAN_PAGES_MAX = 1 << 20,
 	/* The keys of all regions must fit in one reply. */
 	PLAN_REGIONS_MAX = 1 << 18,
+	/* In WORKLOAD_STRIDED, what the plan calls a page is a slice, and a page of the request has
+	 * this many. The request has a layer for each region, and covers the whole pool. */
+	PLAN_SLICES = 16,
 };
 
 struct plan {
@@ -75,7 +79,8 @@ static inline bool plan_copies_memory(const struct plan *plan)
  * each slot of the window has memory of its own. */
 static inline bool plan_uses_pool(const struct plan *plan)
 {
-	return plan->workload == WORKLOAD_WRITEV || plan->workload == WORKLOAD_READV;
+	return plan->workload == WORKLOAD_WRITEV || plan->workload == WORKLOAD_READV ||
+	       plan->workload == WORKLOAD_STRIDED;
 }
 
 static inline bool plan_uses_vectors(const struct plan *plan)

@@ -15,6 +15,7 @@ struct operation {
 	bool compared;		   /* Not timed: check every byte. */
 	struct ends expected;	   /* The stamp bytes that a read must return. */
 	fabrt_segment_t *segments; /* Of all vectors; see shuffle_pages. */
+	const fabrt_strided_t *strided;
 };
 
 struct workload_steps {
@@ -168,6 +169,12 @@ static int submit_readv(struct connection *connection, const struct operation *o
 			   op);
 }
 
+static int submit_strided(struct connection *connection, const struct operation *operation,
+			  fabrt_op_t *op)
+{
+	return fabrt_write_strided(connection->loop.rt, connection->peer, operation->strided, op);
+}
+
 /* WORKLOAD_PACED has no window. */
 static const struct workload_steps workload_steps[WORKLOAD_COUNT] = {
 	[WORKLOAD_CALL] = {submit_call, check_call},
@@ -179,6 +186,7 @@ static const struct workload_steps workload_steps[WORKLOAD_COUNT] = {
 	[WORKLOAD_PAGES] = {submit_pages, NULL},
 	[WORKLOAD_WRITEV] = {submit_writev, NULL},
 	[WORKLOAD_READV] = {submit_readv, NULL},
+	[WORKLOAD_STRIDED] = {submit_strided, NULL},
 };
 
 /* Returns a segment for each page of the connection's memory, in random order, or NULL if out of
@@ -206,6 +214,42 @@ static fabrt_segment_t *shuffle_pages(const struct connection *connection)
 		};
 	}
 	return segments;
+}
+
+/* Returns a request for all of the connection's memory, with its pages in random order, or NULL if
+ * out of memory. The same allocation holds the request's arrays. */
+static fabrt_strided_t *shuffle_strided(const struct connection *connection)
+{
+	const struct plan *plan = &connection->plan;
+	uint64_t count = plan->pages / plan->regions / PLAN_SLICES;
+	uint64_t stride = plan->size + plan_gap(plan);
+	fabrt_strided_t *request =
+		calloc(1, sizeof *request + plan->regions * sizeof(fabrt_layer_t) +
+				  count * sizeof(uint32_t));
+	uint64_t random = 0;
+
+	if (!request)
+		return NULL;
+	fabrt_layer_t *layers = (fabrt_layer_t *)(request + 1);
+	uint32_t *pages = (uint32_t *)(layers + plan->regions);
+	for (uint64_t i = 0; i < plan->regions; i++)
+		layers[i] = (fabrt_layer_t){.addr = connection->memory.base +
+						    i * count * PLAN_SLICES * stride,
+					    .key = &connection->keys[i]};
+	for (uint32_t page = 0; page < count; page++) {
+		uint64_t index = random_next(&random) % (page + 1);
+
+		pages[page] = pages[index];
+		pages[index] = page;
+	}
+	*request = (fabrt_strided_t){.layers = layers,
+				     .layer_count = plan->regions,
+				     .page_count = count,
+				     .slice_count = PLAN_SLICES,
+				     .slice_size = plan->size,
+				     .local = {.pages = pages, .slice_stride = stride},
+				     .remote = {.pages = pages, .slice_stride = stride}};
+	return request;
 }
 
 enum {
@@ -243,6 +287,7 @@ struct window {
 	uint64_t random;
 
 	fabrt_segment_t *segments;
+	fabrt_strided_t *strided;
 	struct slot slots[];
 };
 
@@ -449,6 +494,7 @@ static void set_up_slots(struct window *window)
 			.done = on_done, .arg = slot, .flags = plan->high_pps ? FABRT_HIGH_PPS : 0};
 		slot->operation.slot = i;
 		slot->operation.segments = window->segments;
+		slot->operation.strided = window->strided;
 		add_idle(window, slot);
 	}
 }
@@ -459,9 +505,11 @@ struct window *window_open(struct connection *connection)
 	struct window *window = calloc(1, sizeof *window + plan->window * sizeof(struct slot));
 	bool paged = plan_uses_vectors(plan);
 
-	if (window && paged)
+	if (window && plan->workload == WORKLOAD_STRIDED)
+		window->strided = shuffle_strided(connection);
+	else if (window && paged)
 		window->segments = shuffle_pages(connection);
-	if (!window || (paged && !window->segments) ||
+	if (!window || (paged && !window->segments && !window->strided) ||
 	    fabrt_on_event(connection->loop.rt, on_event, window) < 0) {
 		window_close(window);
 		connection_fail(connection, "out of memory");
@@ -476,7 +524,9 @@ struct window *window_open(struct connection *connection)
 
 void window_close(struct window *window)
 {
-	if (window)
-		free(window->segments);
+	if (!window)
+		return;
+	free(window->segments);
+	free(window->strided);
 	free(window);
 }

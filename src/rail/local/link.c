@@ -399,7 +399,8 @@ static int handle_read_data(struct local_link *link, struct entry_head head, con
 	struct local_post *state = state_of(&request->post);
 	if (head.len > request->len - state->copied)
 		return -EPROTO;
-	memcpy((uint8_t *)request->local + state->copied, data, head.len);
+	if (!*request->is_abandoned)
+		memcpy((uint8_t *)request->local + state->copied, data, head.len);
 	state->copied += head.len;
 	if (state->copied == request->len) {
 		list_remove(&state->node);

@@ -418,6 +418,7 @@ static const struct rail_caps caps = {
 	.min_native = 2 * KIB,
 	.base_window = MIB,
 	.max_posts_in_flight = LOCAL_MAX_READS,
+	.abandons_reads = true,
 	.delivery = CONFIRMED_BY_COMPLETION,
 };
 

@@ -193,6 +193,7 @@ static struct rail_caps choose_local_caps(void)
 	caps.max_frame_requests = 1 + (uint32_t)rng_scaled(63);
 	caps.delivery = CONFIRMED_BY_COMPLETION;
 	caps.reorders = caps.pins = caps.reaches_devices = false;
+	caps.abandons_reads = true;
 	return caps;
 }
 

@@ -69,12 +69,15 @@ static void check_down(struct side *side, const fabrt_result_t *result)
 
 static void check_writable(struct side *side)
 {
-	CHECK(side->awaits_writable, "peer %u is writable, but has refused nothing", side->number);
+	CHECK(side->refused_transfer || side->refused_other,
+	      "peer %u is writable, but has refused nothing", side->number);
 	size_t len = side->max_refused;
-	side->awaits_writable = false;
+	bool is_for_messages = !side->refused_transfer;
+	side->refused_other &= !is_for_messages;
+	side->awaits_writable = side->refused_transfer = false;
 	side->max_refused = 0;
 	tally("events", "writable");
-	if (rng_percent(50))
+	if (is_for_messages && rng_percent(50))
 		messages_send_what_fits(side, len);
 }
 

@@ -138,6 +138,8 @@ static void choose_options(struct operation *op)
 	}
 	if (!kind->is_uncancellable && rng_percent(config.timeout_chance))
 		options->timeout_ms = 1 + (uint32_t)rng_scaled(30);
+	if (options->timeout_ms && (kind->is_queued || kind->is_flush) && rng_percent(3))
+		options->flags |= FABRT_HARD_TIMEOUT;
 	op->deadline =
 		options->timeout_ms ? clock_now() + options->timeout_ms * MILLISECOND : NEVER;
 }
@@ -164,9 +166,19 @@ static unsigned count_queued(struct side *side)
 	return count;
 }
 
+static bool has_had_transfer(const struct side *side)
+{
+	list_each (node, &side->ops)
+		if (operation_is_transfer(operation_in_side(node)))
+			return true;
+	return false;
+}
+
 static bool explains_full_queue(const struct operation *op)
 {
 	const struct host *host = op->node->host;
+	if (operation_is_transfer(op) && !has_had_transfer(op->side))
+		return false;
 	return op->kind->is_queued && !list_empty(&op->side->ops) &&
 	       (host->queue_ops || host->queue_bytes);
 }
@@ -185,6 +197,8 @@ static void check_refusal(struct operation *op, int rc)
 	      OP_FORMAT " is refused with %s for no cause: %s", OP_ARGS(op), status_name(rc),
 	      fabrt_error());
 	op->side->awaits_writable = true;
+	op->side->refused_transfer |= operation_is_transfer(op);
+	op->side->refused_other |= !operation_is_transfer(op);
 }
 
 static void refuse(struct operation *op, int rc)
@@ -204,8 +218,9 @@ static void join_side(struct operation *op)
 	unsigned queue_ops = op->node->host->queue_ops;
 	side_note_result(side, 0);
 	list_append(&side->ops, &op->in_side);
-	CHECK(!queue_ops || count_queued(side) <= queue_ops, "peer %u takes more than queue_ops",
-	      side->number);
+	/* A full queue still takes one transfer. */
+	CHECK(!queue_ops || count_queued(side) <= queue_ops + !op->kind->is_ordered,
+	      "peer %u takes more than queue_ops", side->number);
 }
 
 bool operation_submitted(struct operation *op, int rc)

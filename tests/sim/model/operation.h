@@ -80,6 +80,11 @@ static inline bool operation_is_given_up(const struct operation *op)
 	return op->cancelled || op->deadline <= clock_now();
 }
 
+static inline bool operation_is_transfer(const struct operation *op)
+{
+	return op->kind->is_queued && !op->kind->is_ordered;
+}
+
 static inline bool operation_is_silent(const struct operation *op)
 {
 	return !op->options.done;

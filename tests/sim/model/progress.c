@@ -52,11 +52,20 @@ static bool may_be_delayed(const struct operation *op)
 	return false;
 }
 
+/* Whether the operation is a read in frames or on the local rail. */
+static bool can_be_abandoned(const struct operation *op)
+{
+	const struct provider *provider = op->side->connection->provider;
+	return op->kind->has_local_effect &&
+	       (hardware.emulates[op->side->host] ||
+		(provider && provider->is_local && !provider->beside));
+}
+
 static bool is_late(const struct operation *op, enum tolerance tolerance)
 {
 	const struct operation_kind *kind = op->kind;
 	bool given_up = operation_is_given_up(op);
-	bool ends_at_once = given_up && (kind->is_ordered || !op->side);
+	bool ends_at_once = given_up && (kind->is_ordered || !op->side || can_be_abandoned(op));
 	if (op->ended || (tolerance == TOLERATE_FAULTS && may_be_delayed(op) && !ends_at_once))
 		return false;
 	if (operation_is_silent(op) && (kind->is_flush || kind->is_complete(op)))

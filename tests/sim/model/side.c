@@ -98,10 +98,23 @@ static bool gave_up_connecting(const struct side *side, int status)
 	       operation_explains_giving_up(side->connect, status);
 }
 
+/* A message or atomic ends at its timeout in any case, and so never drops its peer. */
+static bool may_have_hit_hard_timeout(const struct side *side)
+{
+	list_each (node, &side->ops) {
+		const struct operation *op = operation_in_side(node);
+		if (op->options.flags & FABRT_HARD_TIMEOUT && !op->kind->is_ordered &&
+		    op->deadline <= clock_now() && (!op->ended || op->status < 0))
+			return true;
+	}
+	return false;
+}
+
 static bool has_closed(const struct side *side)
 {
 	return side->has_left || (side->node && side->node->state != NODE_OPEN) ||
-	       gave_up_connecting(side, -ECANCELED) || gave_up_connecting(side, -ETIMEDOUT);
+	       may_have_hit_hard_timeout(side) || gave_up_connecting(side, -ECANCELED) ||
+	       gave_up_connecting(side, -ETIMEDOUT);
 }
 
 static bool meets_defect(const struct connection *connection)
@@ -178,6 +191,8 @@ bool side_explains(const struct side *side, int status)
 	if (faults_explain(side->connection->faults, status))
 		return true;
 	if (failover_could_not_reopen(side->connection) && faults_explain(FAULT_LOSS, status))
+		return true;
+	if (status == -ECONNABORTED && may_have_hit_hard_timeout(side))
 		return true;
 	if (status == -ECANCELED && (side->has_left || side->node->state == NODE_CLOSING))
 		return true;

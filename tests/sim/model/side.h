@@ -32,6 +32,8 @@ struct side {
 	unsigned requests; /* the remote side's calls that have no reply yet */
 	bool had_max_requests;
 	bool awaits_writable;
+	/* What has got -EAGAIN. An event for a transfer may or may not be for the others too. */
+	bool refused_transfer, refused_other;
 	size_t max_refused; /* the longest message that got -EAGAIN */
 };
 

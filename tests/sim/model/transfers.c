@@ -11,7 +11,8 @@
 #include "system/device.h"
 
 enum {
-	MAX_SEGMENTS = 40
+	MAX_SEGMENTS = 40,
+	MAX_PAGES = 4,
 };
 
 struct segment {
@@ -24,6 +25,7 @@ struct transfer {
 	struct operation op;
 	bool is_write;
 	int notification_status;
+	uint64_t submitted_at;
 	size_t count;
 	struct segment segments[];
 };
@@ -102,13 +104,27 @@ static void check_notification_agrees(const struct transfer *transfer)
 	      OP_ARGS(op));
 }
 
-/* After the peer is dropped, pieces in flight may still land until the target's PEER_DOWN. */
+static void check_measures(const struct transfer *transfer, const fabrt_result_t *result)
+{
+	uint64_t bytes = 0;
+	for (size_t i = 0; i < transfer->count; i++)
+		bytes += transfer->segments[i].local.len;
+	CHECK(result->bytes == (result->status == 0 ? bytes : 0), OP_FORMAT " reports %zu bytes",
+	      OP_ARGS(&transfer->op), (size_t)result->bytes);
+	CHECK(result->elapsed_ns <= (bytes >= 64 * KIB ? clock_now() - transfer->submitted_at : 0),
+	      OP_FORMAT " reports too long a time", OP_ARGS(&transfer->op));
+}
+
+/* After the peer is dropped, pieces in flight may still land until the target's PEER_DOWN. And the
+ * target may still fetch the source of a read that has been abandoned. */
 static void check_end(struct operation *op, const fabrt_result_t *result)
 {
 	struct transfer *transfer = transfer_of(op);
-	if (result->status == 0 || (transfer->is_write && !result->in_doubt) ||
-	    side_is_open(op->side))
+	if (result->status == 0 ||
+	    (transfer->is_write && (!result->in_doubt || side_is_open(op->side))))
 		reclaim_remote(transfer);
+	if (!operation_is_silent(op))
+		check_measures(transfer, result);
 	check_notification_agrees(transfer);
 }
 
@@ -164,13 +180,13 @@ static void prepare_local(struct transfer *transfer, struct segment *segment,
 	region->local_ops++;
 }
 
-static void add_segment(struct transfer *transfer, fabrt_segment_t *described, fabrt_key_t *key)
+static void add_segment(struct transfer *transfer, size_t len, fabrt_segment_t *described,
+			fabrt_key_t *key)
 {
 	struct segment *segment = &transfer->segments[transfer->count];
 	struct remote_range *range = &segment->range;
 	const uint8_t *pattern = pattern_pick();
-	buffer_init(&range->buffer, transfer->is_write ? BUFFER_SINK : BUFFER_SOURCE,
-		    choose_length(), pattern);
+	buffer_init(&range->buffer, transfer->is_write ? BUFFER_SINK : BUFFER_SOURCE, len, pattern);
 	if (!remote_range_choose(range, transfer->op.side,
 				 transfer->is_write ? FABRT_REMOTE_WRITE : FABRT_REMOTE_READ))
 		return;
@@ -199,6 +215,55 @@ static int call_library(const struct transfer *transfer, const fabrt_segment_t *
 			  options);
 }
 
+static size_t layer_length(const fabrt_strided_t *shape)
+{
+	return shape->page_count * shape->slice_count * shape->slice_size;
+}
+
+/* The pages of a layer interleave, so its slices are mostly not adjacent but fill one segment. */
+static fabrt_strided_t choose_shape(void)
+{
+	fabrt_strided_t shape = {.page_count = rng_between(1, MAX_PAGES),
+				 .slice_count = rng_between(1, 3)};
+	shape.slice_size = max_u64(choose_length() / shape.page_count / shape.slice_count, 1);
+	shape.local = (fabrt_layout_t){.page_stride = shape.slice_size,
+				       .slice_stride = shape.page_count * shape.slice_size};
+	return shape;
+}
+
+/* A range that is partly valid must change no byte, which only a single segment promises. */
+static bool fits_shape(const struct transfer *transfer, const fabrt_strided_t *shape)
+{
+	for (size_t i = 0; i < transfer->count; i++)
+		if (transfer->segments[i].local.len != layer_length(shape) ||
+		    transfer->segments[i].range.has_bad_range)
+			return false;
+	return true;
+}
+
+static int call_strided(const struct transfer *transfer, const fabrt_segment_t *segments,
+			fabrt_strided_t request)
+{
+	static fabrt_layer_t layers[MAX_SEGMENTS];
+	static uint32_t pages[MAX_PAGES];
+	const struct operation *op = &transfer->op;
+	for (size_t i = 0; i < transfer->count; i++)
+		layers[i] = (fabrt_layer_t){segments[i].mem, segments[i].addr, segments[i].key,
+					    .offset = segments[i].offset};
+	for (uint64_t i = 0, first = rng_below(request.page_count); i < request.page_count; i++)
+		pages[i] = (uint32_t)((first + i) % request.page_count);
+	request.layers = layers;
+	request.layer_count = transfer->count;
+	request.local.pages = pages;
+	request.remote = request.local;
+	tally("events", "strided request");
+	int rc = (transfer->is_write ? fabrt_write_strided : fabrt_read_strided)(
+		op->node->rt, op->side->peer, &request, &op->options);
+	memset(layers, 0, sizeof layers);
+	memset(pages, 0, sizeof pages);
+	return rc;
+}
+
 static void submit(struct side *side, const struct operation_kind *kind)
 {
 	/* These are static and are wiped after the call, which shows whether the library has copied
@@ -209,11 +274,18 @@ static void submit(struct side *side, const struct operation_kind *kind)
 	struct transfer *transfer = operation_new(
 		sizeof *transfer + wanted * sizeof *transfer->segments, kind, side->node, side);
 	transfer->is_write = kind->may_notify;
+	transfer->submitted_at = clock_now();
+	bool is_strided = rng_percent(15);
+	fabrt_strided_t shape = choose_shape();
 	for (size_t i = 0; i < wanted; i++)
-		add_segment(transfer, &segments[transfer->count], &keys[transfer->count]);
+		add_segment(transfer, is_strided ? layer_length(&shape) : choose_length(),
+			    &segments[transfer->count], &keys[transfer->count]);
 	if (transfer->count == 0 && wanted > 0)
 		return;
-	if (!operation_submitted(&transfer->op, call_library(transfer, segments))) {
+	int rc = is_strided && fits_shape(transfer, &shape)
+			 ? call_strided(transfer, segments, shape)
+			 : call_library(transfer, segments);
+	if (!operation_submitted(&transfer->op, rc)) {
 		reclaim_remote(transfer);
 		CHECK(!shows_effect(&transfer->op), "a transfer that is refused has had an effect");
 	}

@@ -375,12 +375,17 @@ static void land_part(struct rma_op *rma, uint8_t *whole)
 	uint8_t *to = bytes_behind(whole) + rma->part_at;
 	TRACE("%zu bytes of a %s on " LINK_FORMAT " land", rma->part_len, rma_name(rma),
 	      LINK_ARGS(ep));
-	CHECK(!memchr(to, POISON, rma->part_len),
+	bool is_discarded = !rma->request.is_write && ep->nic->rail.caps->abandons_reads &&
+			    *rma->request.is_abandoned;
+	CHECK(is_discarded || !memchr(to, POISON, rma->part_len),
 	      "a %s on " LINK_FORMAT " lands in memory that no operation is using", rma_name(rma),
 	      LINK_ARGS(ep));
 	if (!ep->link)
 		tally("rail", "writes that land after their close");
-	memcpy(to, rma->part, rma->part_len);
+	if (is_discarded)
+		tally("rail", "data of abandoned reads");
+	else
+		memcpy(to, rma->part, rma->part_len);
 	if (is_device_address(whole))
 		device_note_nic_write((rma->request.is_write ? ep->other : ep)->nic->process, to,
 				      rma->part_len);

@@ -23,6 +23,7 @@ protocol_sources = files(
   'mem/devices.c',
   'mem/dmabuf.c',
   'mem/driver.c',
+  'mem/mapping.c',
   'mem/mr.c',
   'mem/nearness.c',
   'mem/regions.c',

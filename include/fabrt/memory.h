@@ -54,6 +54,11 @@ typedef struct {
  *
  * With FABRT_MEM_AUTO, fabrt finds out the kind of memory by asking the drivers that the process
  * has loaded, or only the driver that the mem_kind setting names.
+ *
+ * The mapping of host memory may allow less than the rights of the region or its windows, as a
+ * read-only file does. The registration then logs a warning, and a peer's access that the mapping
+ * does not allow fails with -EACCES. Other pieces of such a write may have landed in writable
+ * pages. fabrt does not notice if mprotect takes a permission away after the registration.
  * @retval -EINVAL  The region is empty, starts at NULL, wraps around the address space, or is
  *                  not of the given kind.
  * @retval -EFAULT  Part of the region is not mapped, or is not allocated on its device.

@@ -235,7 +235,8 @@ void serve_atomic(struct peer *peer, const struct record *record)
 	struct record done = {.type = RECORD_DONE, .id = record->id};
 	struct mem *mem;
 	done.status = mem_check_access(peer->am->shared->regions, &atomic->key, FABRT_REMOTE_ATOMIC,
-				       atomic->offset, atomic->width, &mem);
+				       atomic->kind != FABRT_ATOMIC_LOAD, atomic->offset,
+				       atomic->width, &mem);
 	if (done.status == 0 && mem->device)
 		done.status = -ENOTSUP;
 	if (done.status == 0 && (uintptr_t)(mem->addr + atomic->offset) % atomic->width != 0)

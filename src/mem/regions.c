@@ -1,9 +1,12 @@
 #include "mem/regions.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 
+#include "mem/mapping.h"
 #include "mem/mr.h"
 #include "runtime/error.h"
+#include "runtime/log.h"
 
 #define ALL_RIGHTS (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE | FABRT_REMOTE_ATOMIC)
 
@@ -78,6 +81,39 @@ static int check_region(const fabrt_region_t *region)
 	return 0;
 }
 
+/* The application may change the protection later, so a right that the mapping lacks is no error.
+ * If the kernel cannot be asked, the application is trusted. */
+static void find_unsure_rights(const struct regions *regions, struct mem *mem)
+{
+	struct mem *region = mem->region;
+	if (mem->device || !mem->rights)
+		return;
+	if (!region->knows_protection) {
+		int protection = mapping_protection(region->addr, region->len);
+		region->knows_protection = protection >= 0;
+		region->protection =
+			(uint8_t)(protection < 0 ? PROT_READ | PROT_WRITE : protection);
+	}
+	if (region->protection & PROT_WRITE)
+		return;
+	bool is_readable = region->protection & PROT_READ;
+	mem->unsure_rights =
+		mem->rights & (is_readable ? ~(uint32_t)FABRT_REMOTE_READ : ALL_RIGHTS);
+	if (!mem->unsure_rights || region->has_warned)
+		return;
+	region->has_warned = true;
+	log_line(&regions->loop->settings, LOG_WARN,
+		 "the region of %zu bytes at %p has %s pages: a peer's %s there fails with -EACCES",
+		 region->len, (void *)region->addr, is_readable ? "read-only" : "inaccessible",
+		 is_readable ? "write or atomic" : "access");
+}
+
+NOINLINE int mem_check_mapping(const struct mem *mem, bool stores, uint64_t offset, uint64_t extent)
+{
+	int protection = mapping_protection(mem->addr + offset, extent);
+	return protection > 0 && protection & (stores ? PROT_WRITE : PROT_READ) ? 0 : -EACCES;
+}
+
 /* The application picks a dmabuf region's addresses, so they may collide with other memory. */
 static bool is_found_by_address(const struct mem *mem)
 {
@@ -108,7 +144,10 @@ static int new_region(struct regions *regions, const fabrt_region_t *region,
 		      struct mem **made)
 {
 	int rc = new_mem(regions, region->addr, region->len, claim->device, region->access, made);
-	return rc < 0 ? rc : attach_to_rails(regions, *made, claim, rails, rail_count);
+	if (rc < 0)
+		return rc;
+	find_unsure_rights(regions, *made);
+	return attach_to_rails(regions, *made, claim, rails, rail_count);
 }
 
 int mem_register(struct regions *regions, const fabrt_region_t *region, const uint32_t *rails,
@@ -141,6 +180,7 @@ int mem_window(struct regions *regions, struct mem *of, uint64_t offset, size_t 
 		return rc;
 	(*made)->parent = of;
 	(*made)->region = of->region;
+	find_unsure_rights(regions, *made);
 	list_append(&of->windows, &(*made)->sibling);
 	mem_hold(of);
 	return 0;

@@ -15,6 +15,9 @@ struct mem {
 	uint8_t *addr;
 	size_t len;
 	uint32_t rights;
+	/* Of those, the rights that the region's mapping did not allow everywhere. This side's CPU
+	 * serves each access that uses one, and first asks the kernel about the bytes concerned. */
+	uint32_t unsure_rights;
 	bool revoked;
 	/* References: the handle until it is revoked, windows, local segments and exported rkeys.
 	 * Releasing the last one frees the mem and completes its deregistration. */
@@ -28,7 +31,10 @@ struct mem {
 	struct list mrs;     /* a region's MRs */
 	struct range range;  /* a region's node in a range index, until it is revoked */
 	bool is_unpinned;    /* a region's: no rail that pins may register it */
-	uint8_t rail_count;  /* a region's; 0: the region uses all rails */
+	/* A region's. Its mapping is looked at when the region or a window first gets a right. */
+	bool knows_protection, has_warned;
+	uint8_t protection; /* the PROT_* bits that all of the region had then */
+	uint8_t rail_count; /* a region's; 0: the region uses all rails */
 	uint8_t rails[MAX_RAILS];
 };
 
@@ -78,14 +84,19 @@ static inline int access_check(uint32_t rights, uint64_t len, uint32_t right, ui
 	return range_fits(offset, extent, len) ? 0 : -ERANGE;
 }
 
+/* Returns -EACCES unless the mapping allows loads from these bytes now and, if @stores, stores. */
+int mem_check_mapping(const struct mem *mem, bool stores, uint64_t offset, uint64_t extent);
+
 /* Checks a peer's access through @key, and sets *found if the access is allowed. */
 static inline int mem_check_access(const struct regions *regions, const struct key *key,
-				   uint32_t right, uint64_t offset, uint64_t extent,
+				   uint32_t right, bool stores, uint64_t offset, uint64_t extent,
 				   struct mem **found)
 {
-	*found = mem_find_key(regions, key);
-	return *found ? access_check((*found)->rights, (*found)->len, right, offset, extent)
-		      : -EACCES;
+	struct mem *mem = *found = mem_find_key(regions, key);
+	int rc = mem ? access_check(mem->rights, mem->len, right, offset, extent) : -EACCES;
+	if (rc == 0 && mem->unsure_rights & right)
+		return mem_check_mapping(mem, stores, offset, extent);
+	return rc;
 }
 
 static inline void mem_hold(struct mem *mem)

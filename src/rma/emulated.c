@@ -356,7 +356,7 @@ void emulated_handle_write(struct peer *peer, const struct record *record)
 	const struct record_access *access = &record->access;
 	struct mem *mem;
 	int status = mem_check_access(peer->rma->shared->regions, &access->key, FABRT_REMOTE_WRITE,
-				      access->offset, access->extent, &mem);
+				      true, access->offset, access->extent, &mem);
 	peer->rma->last_write = NULL;
 	if (status == 0 && !mem->device)
 		memcpy(mem->addr + access->offset, record->data, record->len);
@@ -373,7 +373,7 @@ void emulated_handle_read(struct peer *peer, const struct record *record)
 	const struct record_access *access = &record->access;
 	struct mem *mem;
 	int status = mem_check_access(peer->rma->shared->regions, &access->key, FABRT_REMOTE_READ,
-				      access->offset, access->extent, &mem);
+				      false, access->offset, access->extent, &mem);
 	peer->rma->has_large_reads |= access->extent > access->wanted;
 	if (status == 0 && !mem->device && peer->rma->has_large_reads)
 		status = check_mapped(peer, mem->addr + access->offset, access->wanted, true);

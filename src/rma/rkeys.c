@@ -175,12 +175,20 @@ static bool is_exported_to(const struct mem *mem, const struct peer *peer)
 	return false;
 }
 
+/* An rkey cannot have a right for which each access must be checked. The importer emulates such
+ * accesses. But in wire version 1 it would refuse them, so there the mem gets no rkeys at all. */
+static uint32_t rkey_rights(const struct peer *peer, const struct mem *mem)
+{
+	uint32_t rights = mem->rights & (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE);
+	return peer->version < 2 && rights & mem->unsure_rights ? 0 : rights & ~mem->unsure_rights;
+}
+
 /* Encodes an rkey for each rail in @range that the region uses and that can register it. Returns
  * the length. */
 static size_t encode_rkeys(const struct peer *peer, struct mem *mem, struct rail_range range,
 			   uint8_t *to)
 {
-	uint32_t rights = mem->rights & (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE);
+	uint32_t rights = rkey_rights(peer, mem);
 	uint64_t offset = (uintptr_t)mem->addr - (uintptr_t)mem->region->addr;
 	size_t len = 0;
 	for (unsigned i = 0; i < mem_rail_count(mem, range); i++) {
@@ -221,14 +229,16 @@ static int add_export(struct peer *peer, struct mem *mem, struct record *reply, 
 	if (!export)
 		return -ENOMEM;
 	/* Staged memory is exported with no rkeys, so that the peer does not ask again. */
-	bool is_direct = mem_is_direct(mem, rail_set_caps(peer->paths.rails, TRAFFIC_DEVICE));
+	bool is_direct = rkey_rights(peer, mem) &&
+			 mem_is_direct(mem, rail_set_caps(peer->paths.rails, TRAFFIC_DEVICE));
 	reply->len = is_direct ? encode_all_rkeys(peer, mem, rkeys) : 0;
 	peer->rma->has_exported_device |= mem->device && reply->len > 0;
 	if (is_direct && reply->len == 0) {
 		heap_free(export);
 		return -EIO;
 	}
-	reply->rkey_reply = (struct record_rkey_reply){mem->len, mem->rights};
+	reply->rkey_reply = (struct record_rkey_reply){
+		mem->len, is_direct ? mem->rights & ~mem->unsure_rights : mem->rights};
 	*export = (struct export){
 		.peer = peer, .mem = mem, .import_id = reply->id, .has_rkeys = is_direct};
 	list_append(&mem->exports, &export->in_mem);

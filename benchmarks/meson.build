@@ -2,3 +2,4 @@ executable('baseline', 'baseline/connection.c', 'baseline/harness.c', 'baseline/
   dependencies: dependency('libfabric'),
 )
 executable('plain-tcp', 'baseline/harness.c', 'baseline/plain_tcp.c')
+executable('busy-read', 'baseline/harness.c', 'busy_read.c', dependencies: fabrt_dep)

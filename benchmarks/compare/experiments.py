@@ -17,7 +17,7 @@ from .model import (
     at_least,
     at_most,
 )
-from .runners import Baseline, Bench, Callgrind, Ucx
+from .runners import Baseline, Bench, BusyRead, Callgrind, Ucx
 
 SWEEP_SIZES = [8, 64, 512, *(n * KIB for n in (4, 16, 32, 64, 128, 255, 256, 512))]
 SWEEP_SIZES += [n * MIB for n in (1, 4, 16, 64)]
@@ -153,6 +153,22 @@ def waiting() -> Iterator[Experiment]:
     )
 
 
+def progress_thread() -> Iterator[Experiment]:
+    mode = "progress=thread"
+    for name, title, workload, size, ratio in (
+        ("call", "8-byte calls", "call", 8, 0.5),
+        ("big-write", "1 MiB writes", "write", MIB, 0.9),
+        ("big-read", "1 MiB reads", "read", MIB, 0.9),
+    ):
+        subject = Figure(Bench(workload, size, 64, mode))
+        reference = Figure(Bench(workload, size, 64), label="the default mode")
+        row = rate(f"`{mode}`: {title}, 64 in flight", subject, reference, ratio)
+        yield Experiment(f"thread-{name}", [row])
+    pair = (Figure(BusyRead(50, mode), "ms"), Figure(BusyRead(0), "ms", "both loops turning"))
+    title = f"`{mode}`: a 64 MiB read between busy applications"
+    yield Experiment("thread-busy", [Row(title, " ms", [pair], at_most(1.2))])
+
+
 def p99_beside(transfers: str, workload: str) -> Row:
     runner = Bench(f"{workload} -p 1 --call-rate 1000", MIB, 64, run_ms=1000)
     p99 = Figure(runner, "paced.p99_us", scale=1e-3)
@@ -211,6 +227,7 @@ LOOPBACK_TOPICS = (
     one_host,
     sweep,
     waiting,
+    progress_thread,
     responsiveness,
     scale,
     instructions,

@@ -16,6 +16,7 @@ BUILD = ROOT / (os.environ.get("FABRT_BUILD_DIR") or "build")
 OUTPUT = BUILD / "compare"
 FABRT = BUILD / "tools/fabrt"
 BASELINE = BUILD / "benchmarks/baseline"
+BUSY_READ = BUILD / "benchmarks/busy-read"
 PLAIN_TCP = BUILD / "benchmarks/plain-tcp"
 RELAY = BUILD / "tests/support/relay"
 

@@ -11,7 +11,7 @@ from typing import Protocol
 from . import links
 from .links import Link
 from .processes import Failure, Process, await_output, is_listening, run, started
-from .programs import BASELINE, Libfabric, Setup, clean_environment, two_cores
+from .programs import BASELINE, BUSY_READ, Libfabric, Setup, clean_environment, two_cores
 
 RUN_MS = 250
 WARMUP_DIVISOR = 4
@@ -56,6 +56,20 @@ class Bench:
         settings = f"{setup.settings} {self.settings}"
         command = [str(setup.fabrt), *self.arguments.split(), *timing, "-o", settings, "--json"]
         return _bench_figures(run(command, libfabric.environment))
+
+
+class BusyRead:
+    """Runs benchmarks/busy-read."""
+
+    def __init__(self, step_ms: int, settings: str = "") -> None:
+        self.step_ms = step_ms
+        self.settings = settings
+        self.name = f"busy-read {step_ms} {settings}".strip()
+
+    def measure(self, setup: Setup, libfabric: Libfabric) -> Figures:
+        settings = f"{setup.settings} {self.settings}"
+        output = run([BUSY_READ, self.step_ms, settings], libfabric.environment)
+        return {"ms": json.loads(output)["ms"]}
 
 
 def _link_times_ms(setup: Setup) -> tuple[int, int]:

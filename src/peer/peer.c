@@ -128,6 +128,7 @@ struct queued_event {
 	uint64_t value;
 	struct failure failure; /* its status is 0 if there is none */
 	char what[32];
+	struct event_sequel sequel;
 };
 
 static void emit_queued(struct task *task)
@@ -138,15 +139,16 @@ static void emit_queued(struct task *task)
 		peer_schedule_send(peer);
 	peer_emit_now(peer, queued->event, (fabrt_result_t){.value = queued->value},
 		      queued->failure.status ? &queued->failure : NULL);
+	if (queued->sequel.run && peer_is_up(peer)) {
+		queued->sequel.run(peer, queued->sequel.arg);
+		peer_schedule_send(peer);
+	}
 	heap_free(queued);
 }
 
 static void queue_event(struct peer *peer, fabrt_event_t event, uint64_t value,
-			const struct failure *failure)
+			const struct failure *failure, struct event_sequel sequel)
 {
-	/* A target that only offers memory has no listener, and may never step. */
-	if (list_empty(&peer->loop->listeners) && peer->queued_events + 1 >= MAX_QUEUED_EVENTS)
-		return;
 	/* Events from the answer lane cannot wait, so they get some room beyond the limit. */
 	struct queued_event *queued =
 		peer->queued_events / 2 < MAX_QUEUED_EVENTS ? heap_alloc(sizeof *queued) : NULL;
@@ -154,7 +156,8 @@ static void queue_event(struct peer *peer, fabrt_event_t event, uint64_t value,
 		peer_drop(peer, -ENOMEM, "there is no room to keep an event for the next step");
 		return;
 	}
-	*queued = (struct queued_event){.peer = peer, .event = event, .value = value};
+	*queued = (struct queued_event){
+		.peer = peer, .event = event, .value = value, .sequel = sequel};
 	if (failure) {
 		snprintf(queued->what, sizeof queued->what, "%s", failure->what);
 		queued->failure = *failure;
@@ -165,11 +168,23 @@ static void queue_event(struct peer *peer, fabrt_event_t event, uint64_t value,
 	loop_defer_callback(peer->loop, &queued->task);
 }
 
-NOINLINE void peer_emit(struct peer *peer, fabrt_event_t event, uint64_t value,
-			const struct failure *failure)
+/* An event that has no listener is not queued, since a target that only offers memory may never
+ * step. */
+NOINLINE void peer_emit_with_sequel(struct peer *peer, fabrt_event_t event, uint64_t value,
+				    const struct failure *failure, struct event_sequel sequel)
 {
-	if (peer->loop->progress_thread)
-		queue_event(peer, event, value, failure);
-	else
+	if (peer->loop->progress_thread && !list_empty(&peer->loop->listeners)) {
+		queue_event(peer, event, value, failure, sequel);
+		return;
+	}
+	if (!peer->loop->progress_thread)
 		peer_emit_now(peer, event, (fabrt_result_t){.value = value}, failure);
+	if (sequel.run)
+		sequel.run(peer, sequel.arg);
+}
+
+void peer_emit(struct peer *peer, fabrt_event_t event, uint64_t value,
+	       const struct failure *failure)
+{
+	peer_emit_with_sequel(peer, event, value, failure, (struct event_sequel){0});
 }

@@ -158,4 +158,13 @@ void peer_emit_now(struct peer *peer, fabrt_event_t event, fabrt_result_t result
 void peer_emit(struct peer *peer, fabrt_event_t event, uint64_t value,
 	       const struct failure *failure);
 
+/* What must happen once the listeners have seen an event, if the peer is still up by then. */
+struct event_sequel {
+	void (*run)(struct peer *peer, uint64_t arg); /* may be NULL */
+	uint64_t arg;
+};
+
+void peer_emit_with_sequel(struct peer *peer, fabrt_event_t event, uint64_t value,
+			   const struct failure *failure, struct event_sequel sequel);
+
 #endif

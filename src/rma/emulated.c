@@ -284,10 +284,22 @@ FAST_PATH NOINLINE void emulated_handle_piece_done(struct peer *peer, const stru
 
 /* ---- The target ---- */
 
-static void emit_notification(struct peer *peer, uint64_t value, int status)
+static void answer_notified(struct peer *peer, uint64_t id)
+{
+	channel_answer_status(peer->channel, RECORD_NOTIFIED, id, 0);
+}
+
+static struct event_sequel then_answer(uint64_t id)
+{
+	return (struct event_sequel){answer_notified, id};
+}
+
+static void emit_notification(struct peer *peer, uint64_t value, int status,
+			      struct event_sequel sequel)
 {
 	struct failure failure = {.status = status, .in_doubt = true, .what = "an incoming write"};
-	peer_emit(peer, FABRT_EVENT_NOTIFY, value, status < 0 ? &failure : NULL);
+	peer_emit_with_sequel(peer, FABRT_EVENT_NOTIFY, value, status < 0 ? &failure : NULL,
+			      sequel);
 }
 
 static void answer_read(struct peer *peer, uint64_t id, const uint8_t *from, size_t len)
@@ -312,10 +324,9 @@ static void on_target_stored(struct staged_copy *staged, int status, const uint8
 	if (!peer_is_up(peer))
 		return;
 	channel_answer_status(peer->channel, RECORD_PIECE_DONE, staged->piece_id, status);
-	if (!staged->has_notification)
-		return;
-	emit_notification(peer, staged->notify_value, status);
-	channel_answer_status(peer->channel, RECORD_NOTIFIED, staged->notify_id, 0);
+	if (staged->has_notification)
+		emit_notification(peer, staged->notify_value, status,
+				  then_answer(staged->notify_id));
 }
 
 static void on_target_fetched(struct staged_copy *staged, int status, const uint8_t *fetched)
@@ -388,7 +399,8 @@ NOINLINE void emulated_handle_notify(struct peer *peer, const struct record *rec
 {
 	struct rma_peer *rma = peer->rma;
 	if (record->type == RECORD_NOTIFY_FAILED) {
-		emit_notification(peer, record->value, record->status < 0 ? record->status : -EIO);
+		emit_notification(peer, record->value, record->status < 0 ? record->status : -EIO,
+				  (struct event_sequel){0});
 		return;
 	}
 	bool follows_write = record->type == RECORD_NOTIFY_LAST;
@@ -398,6 +410,6 @@ NOINLINE void emulated_handle_notify(struct peer *peer, const struct record *rec
 		rma->last_write->notify_value = record->value;
 		return;
 	}
-	emit_notification(peer, record->value, follows_write ? rma->last_write_status : 0);
-	channel_answer_status(peer->channel, RECORD_NOTIFIED, record->id, 0);
+	emit_notification(peer, record->value, follows_write ? rma->last_write_status : 0,
+			  then_answer(record->id));
 }

@@ -163,26 +163,18 @@ Scenario(background, the_fd_is_readable_only_while_callbacks_are_due)
 	cr_assert_not(is_readable(fd));
 }
 
-static void assert_notified_before(void *arg, const fabrt_message_t *message)
+Scenario(background, a_write_with_a_notification_ends_only_after_the_event)
 {
-	(void)arg;
-	assert_at_least(journal_count(events_of(message->rt), FABRT_EVENT_NOTIFY), server.handled);
-	server.handled++;
-}
-
-Scenario(background, a_message_does_not_overtake_an_earlier_notification)
-{
-	struct outcome *write = outcome_with(FABRT_NOTIFY), *second;
+	static const uint64_t one = 1;
+	struct outcome *write = outcome_with(FABRT_NOTIFY);
 
 	open_both(NULL);
-	assert_ok(fabrt_serve(server.rt, METHOD_NOTE, assert_notified_before, NULL));
-	start_send(METHOD_NOTE, NULL, 0);
-	assert_ok(fabrt_write(pair.rt, pair.peer, buffer_new(8), 8, pair.key, 0, &write->op));
-	await_on_client_alone(write);
-	second = start_send(METHOD_NOTE, NULL, 0);
-	await_on_client_alone(start_write(buffer_new(8), 8, pair.key, 0));
-	assert_ends(second, 0);
-	assert_equal(server.handled, 2);
+	assert_ok(fabrt_write(pair.rt, pair.peer, &one, 8, pair.key, 0, &write->op));
+	sleep_until(server_word(0) == 1);
+	await_on_client_alone(start_write(&one, 8, pair.key, 8));
+	assert_equal(write->calls, 0);
+	assert_ends(write, 0);
+	assert_equal(journal_count(events_of(server.rt), FABRT_EVENT_NOTIFY), 1);
 }
 
 Scenario(background, the_messages_of_a_peer_that_has_left_are_still_handled)

@@ -45,6 +45,7 @@ Scenario(backpressure, queue_bytes_counts_copies_and_an_empty_queue_takes_any)
 {
 	uint8_t *data = pattern_new(LARGE, 1);
 
+	progress_only_in_steps();
 	pair_open_with("queue_bytes=65536", NULL);
 	assert_ok(send_silently(data, LARGE));
 	assert_status(send_silently(data, 1), -EAGAIN);

@@ -47,6 +47,7 @@ endforeach
 contract_variants += [
   ['rails=3', tcp_env + {'FABRT_RAILS': '3'}, '*'],
   ['endpoint=rdm', connectionless_tcp_env, but_vast],
+  ['progress=thread', tcp_env + {'FABRT_PROGRESS': 'thread'}, but_vast],
   ['provider=local reactor=io_uring', local_env + {'FABRT_REACTOR': 'io_uring'}, '*'],
   [
     'provider=local rma=native reactor=epoll',
@@ -82,6 +83,7 @@ contract_covering = [
   'rma=native reactor=epoll',
   'endpoint=rdm',
   'provider=local rma=native reactor=epoll',
+  'progress=thread',
   'provider=socket',
   'provider=shm',
   'strict efa',

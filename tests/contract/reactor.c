@@ -282,6 +282,7 @@ Scenario(reactor, a_callback_may_be_the_first_to_ask_for_the_fd)
 
 Scenario(reactor, is_the_one_asked_for_and_io_uring_by_default)
 {
+	progress_only_in_steps();
 	fabrt_t *rt;
 
 	unsetenv("FABRT_REACTOR");

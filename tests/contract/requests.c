@@ -321,6 +321,7 @@ Scenario(requests, nothing_is_heard_of_a_call_that_was_answered_or_never_left)
 {
 	struct outcome *crossed, *unsent;
 
+	progress_only_in_steps();
 	open_both(NULL);
 	crossed = start_hold(1);
 	assert_ok(flush_now());

@@ -180,8 +180,12 @@ static void restart_timer(void *runs, const fabrt_result_t *result)
 	fabrt_op_t op = {.done = restart_timer, .arg = runs};
 
 	++*(size_t *)runs;
-	if (result->status == 0)
-		assert_ok(fabrt_after(result->rt, 0, &op));
+	if (result->status < 0)
+		return;
+	/* The timer may have fired before fabrt_close, which then runs this callback. */
+	int rc = fabrt_after(result->rt, 0, &op);
+	if (rc != -ESHUTDOWN)
+		assert_ok(rc);
 }
 
 Scenario(runtime, a_step_is_bounded_and_counts_its_callbacks)

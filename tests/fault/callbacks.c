@@ -64,6 +64,7 @@ Scenario(callbacks, a_reply_may_disconnect_with_more_in_its_frame)
 {
 	struct batch *batch;
 
+	progress_only_in_steps();
 	pair_open();
 	batch = start_calls(disconnect);
 	assert_the_rest_are_cancelled(batch);
@@ -82,6 +83,7 @@ static void cancel_all(struct batch *batch)
 
 Scenario(callbacks, a_reply_may_cancel_the_calls_whose_replies_follow_it)
 {
+	progress_only_in_steps();
 	pair_open();
 	assert_the_rest_are_cancelled(start_calls(cancel_all));
 	assert_echoes(pair.rt, pair.peer);

@@ -79,6 +79,7 @@ Scenario(cancel, before_it_leaves_any_operation_surely_has_no_effect)
 {
 	uint8_t *buffer = pattern_new(LARGE, 1);
 
+	progress_only_in_steps();
 	pair_open();
 	for (enum kind kind = 0; kind < KINDS; kind++) {
 		struct outcome *outcome = start(kind, buffer, 0);

@@ -144,6 +144,7 @@ Scenario(restart, on_the_same_port_makes_a_new_peer_and_leaves_the_old_keys_dead
 	struct target *second;
 	fabrt_peer_t old;
 
+	progress_only_in_steps();
 	pair.rt = runtime_open(LONG_TIMEOUT);
 	target_await_ready(first);
 	old = pair.peer = connect_now(pair.rt, address);
@@ -197,6 +198,7 @@ Scenario(kill, raises_no_sigpipe_in_those_who_go_on_sending)
 	struct outcome *flushes[8];
 	fabrt_peer_t peers[LENGTH(flushes)];
 
+	progress_only_in_steps();
 	assert_ok(sigaction(SIGPIPE, &counting, NULL));
 	pair_prepare(LONG_TIMEOUT, NULL);
 	for (size_t i = 0; i < LENGTH(peers); i++) {

@@ -77,6 +77,7 @@ foreach name, variant : {
     tcp_env + {'FABRT_RMA': 'emulated', 'FABRT_REACTOR': 'epoll'},
     '!(scale/*)',
   ],
+  'progress=thread': [tcp_env + {'FABRT_PROGRESS': 'thread'}, '!(scale/*)'],
   'rails=2': [tcp_env + {'FABRT_RAILS': '2'}, '!(scale/*)'],
   'endpoint=rdm': [connectionless_tcp_env, '!(scale/*_ten_thousand_*)'],
   'provider=local': [{'FABRT_PROVIDER': 'local', 'IPATH_NO_BACKTRACE': '1'}, '*'],

@@ -9,12 +9,16 @@ loops = executable('loops',
 )
 
 # With reactor=io_uring, fabrt_fd first moves the runtime to epoll.
-foreach reactor : ['io_uring', 'epoll']
-  test('reactor=' + reactor, loops,
+foreach name, env : {
+  'reactor=io_uring': {'FABRT_REACTOR': 'io_uring'},
+  'reactor=epoll': {'FABRT_REACTOR': 'epoll'},
+  'progress=thread': {'FABRT_PROGRESS': 'thread'},
+}
+  test(name, loops,
     suite: 'loops',
     args: ['--jobs', '4'],
     # GLib's own allocator would hide a source from the sanitizers.
-    env: tcp_env + {'FABRT_REACTOR': reactor, 'G_SLICE': 'always-malloc'},
+    env: tcp_env + env + {'G_SLICE': 'always-malloc'},
     depends: test_target,
     timeout: 300,
   )

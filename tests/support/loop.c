@@ -25,6 +25,7 @@ struct counter_search {
 
 static struct runtime runtimes[MAX_RUNTIMES];
 static size_t runtime_count;
+static bool progresses_only_in_steps;
 
 static void record_event(void *journal, fabrt_event_t event, const fabrt_result_t *result)
 {
@@ -41,12 +42,22 @@ static void echo(void *arg, const fabrt_message_t *message)
 				      message->len));
 }
 
+void progress_only_in_steps(void)
+{
+	progresses_only_in_steps = true;
+}
+
 static fabrt_t *open_with_journal(const char *settings, struct journal *events)
 {
 	struct runtime runtime = {.events = events};
+	bool overrides = progresses_only_in_steps && variant_is("FABRT_PROGRESS", "thread");
 
 	assert_at_most(runtime_count, MAX_RUNTIMES - 1);
+	if (overrides)
+		unsetenv("FABRT_PROGRESS");
 	assert_ok(fabrt_open(&runtime.rt, settings));
+	if (overrides)
+		setenv("FABRT_PROGRESS", "thread", 1);
 	runtimes[runtime_count++] = runtime;
 	if (events)
 		assert_ok(fabrt_on_event(runtime.rt, record_event, runtime.events));

@@ -18,6 +18,9 @@ enum {
 fabrt_t *runtime_open(const char *settings);
 /* For a runtime that gets more events than a journal holds. */
 fabrt_t *runtime_open_without_journal(const char *settings);
+/* Call this first in a scenario that needs its own runtimes to do nothing between steps. They then
+ * ignore a variant's progress=thread, which still applies to the targets. */
+void progress_only_in_steps(void);
 void runtime_close(fabrt_t *rt);
 void runtimes_close_all(void);
 

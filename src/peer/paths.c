@@ -501,12 +501,16 @@ static void on_connect_timeout(struct path *path)
 	paths_changed(peer);
 }
 
-/* Unproven paths retry one at a time. An attempt from the wrong NIC can spoil that from the right
+/* No link opens while the peer seems to be leaving, but the peer may turn out to be alive.
+ *
+ * Unproven paths retry one at a time. An attempt from the wrong NIC can spoil that from the right
  * NIC: the kernel asks for the peer's hardware address with the wrong source, and gets no answer.
  */
 static bool must_wait_to_retry(const struct path *path)
 {
 	const struct paths *paths = &path->peer->paths;
+	if (peer_is_leaving(path->peer))
+		return true;
 	if (!path->is_unproven || !paths->frame_paths[0])
 		return false;
 	list_each (node, &paths->all)

@@ -30,11 +30,11 @@ struct setting {
 	const char *key;
 	size_t offset;
 	enum setting_kind kind;
+	bool has_no_variable;
 	const char *choices;  /* in their enum's order; for a numeric kind, words that mean 0 */
 	const char *synonyms; /* of the first choices */
 	uint64_t min, max;
 	uint64_t unit; /* of a TIME, in nanoseconds */
-	bool has_no_variable;
 };
 
 #define FIELD(name) .key = #name, .offset = offsetof(struct settings, name)

@@ -13,6 +13,7 @@ struct gpu {
 	cuda_context context;
 	bool is_primary; /* the context is the primary one, which this struct retains */
 	bool exports;
+	bool is_coherent; /* the CPU reaches the GPU by a link other than PCIe, as on Grace */
 	const char *why_staged;
 	cuda_stream streams[DIRECTIONS];
 };
@@ -122,16 +123,21 @@ static int synchronise_copies(const struct cuda_api *api, cuda_pointer addr)
 	return result == CUDA_OK ? api->cuCtxSetFlags(flags | CUDA_CONTEXT_SYNC_MEMOPS) : result;
 }
 
-/* Exports the range and all of its first mapping, at @base, rounded out to host pages. */
-static void export_dmabuf(const struct cuda_api *api, struct device_range *range, cuda_pointer base,
+/* Exports the range and all of its first mapping, at @base, rounded out to host pages.
+ *
+ * A coherent GPU reports that it orders a NIC's writes, and its flush does nothing. But writes
+ * through PCIe are not ordered with the CPU's accesses. */
+static void export_dmabuf(const struct gpu *gpu, struct device_range *range, cuda_pointer base,
 			  size_t size)
 {
+	const struct cuda_api *api = &gpu->api;
 	cuda_pointer addr = (uintptr_t)range->addr;
 	uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), first = base / page * page;
 	uint64_t end = (max_u64(base + size, addr + range->len) + page - 1) / page * page;
 	int fd = -1;
 	int result = api->cuMemGetHandleForAddressRange(&fd, first, end - first, CUDA_HANDLE_DMABUF,
 							CUDA_RANGE_PCIE);
+	range->dmabuf_needs_flush = result == CUDA_OK && gpu->is_coherent;
 	if (result == CUDA_INVALID_VALUE || result == CUDA_NOT_SUPPORTED)
 		result = api->cuMemGetHandleForAddressRange(&fd, first, end - first,
 							    CUDA_HANDLE_DMABUF, 0);
@@ -163,7 +169,7 @@ static int describe(struct device *device, struct device_range *range)
 	range->by_address = true;
 	range->spans_mappings = !range_fits(addr - base, range->len, size);
 	if (gpu->exports)
-		export_dmabuf(&gpu->api, range, base, size);
+		export_dmabuf(gpu, range, base, size);
 	return 0;
 }
 
@@ -213,6 +219,7 @@ static void learn_caps(struct gpu *gpu)
 	else if (!is_ordered && !can_sync)
 		gpu->why_staged = "the GPU neither orders nor flushes a NIC's writes";
 	gpu->device.needs_sync = !gpu->why_staged && !is_ordered;
+	gpu->is_coherent = attribute(gpu, CUDA_DEVICE_USES_HOST_PAGE_TABLES);
 	gpu->exports = gpu->api.cuMemGetHandleForAddressRange &&
 		       attribute(gpu, CUDA_DEVICE_DMABUF_SUPPORTED);
 }

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "mem/flushes.h"
 #include "mem/staging.h"
 #include "runtime/error.h"
 
@@ -59,6 +60,7 @@ void device_release_now(struct device *device)
 static int add_device(struct devices *devices, struct device *device)
 {
 	device->devices = devices;
+	list_init(&device->flush_targets);
 	task_init(&device->close_task, close_if_unused);
 	list_append(&devices->all, &device->node);
 	int rc = device->can_copy ? staging_open(devices->loop, device, &device->staging) : 0;
@@ -155,6 +157,7 @@ NOINLINE int devices_sync(struct devices *devices)
 	int rc = 0;
 	list_each (node, &devices->all) {
 		struct device *device = container_of(node, struct device, node);
+		flush_all(&device->flush_targets, &devices->loop->settings);
 		if (rc == 0 && device->needs_sync && device->regions > 0)
 			rc = device->ops->sync(device);
 	}

@@ -49,6 +49,7 @@ struct device {
 	struct list node;
 	struct devices *devices;
 	struct staging *staging;
+	struct list flush_targets; /* see flushes.h */
 	size_t regions;
 	struct task close_task;
 };

@@ -165,6 +165,7 @@ static int describe(struct device *device, struct device_range *range)
 		return fail(-EIO, "libhl-thunk.so cannot export a dmabuf: error %d", fd);
 	range->device = (int)gaudi->info.id;
 	range->dmabuf_fd = fd;
+	range->dmabuf_needs_flush = true;
 	range->dmabuf_offset = addr - first;
 	return 0;
 }

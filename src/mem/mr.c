@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "mem/flushes.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
@@ -12,6 +13,7 @@ struct region_mr {
 	struct list node;
 	uint32_t rights;
 	struct mr mr;
+	struct flush_target flush_target; /* only for device memory */
 };
 
 int region_choose_rails(struct regions *regions, struct mem *region, const uint32_t *rails,
@@ -48,6 +50,8 @@ static void deregister_mrs_on(struct mem *region, const struct rail *rail)
 		if (rail && item->mr.rail != rail)
 			continue;
 		list_remove(node);
+		if (region->device)
+			flush_target_remove(&item->flush_target);
 		item->mr.rail->ops->deregister(&item->mr);
 		heap_free(item);
 	}
@@ -110,6 +114,12 @@ static int add_mr(struct mem *region, struct rail *rail, uint32_t rights, const 
 	if (!item)
 		return fail(-ENOMEM, "no memory to register a region with a rail");
 	int rc = register_with_rail(region, rail, rights, &item->mr);
+	if (rc == 0 && region->device) {
+		rc = flush_target_add(&region->device->flush_targets, &item->flush_target,
+				      &item->mr);
+		if (rc < 0)
+			rail->ops->deregister(&item->mr);
+	}
 	if (rc < 0) {
 		heap_free(item);
 		return rc;

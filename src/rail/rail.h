@@ -42,6 +42,7 @@ struct mr {
 	void *registration; /* private to the rail */
 	uint64_t key;	    /* the rkey */
 	uint64_t address;   /* what a peer's RMA request calls the first byte */
+	bool needs_flush;   /* the device sees the NIC's writes only after rail_ops.flush */
 };
 
 /* Device memory to be registered. The CPU may be unable to access it. */
@@ -50,10 +51,11 @@ struct device_range {
 	int device;    /* the driver's number for the device */
 	uint8_t *addr;
 	size_t len;
-	int dmabuf_fd;		/* -1 if there is none */
-	uint64_t dmabuf_offset; /* of the first byte */
-	bool by_address;	/* a provider can register the range without a dmabuf */
-	bool spans_mappings;	/* the driver has mapped the range in several parts */
+	int dmabuf_fd;		 /* -1 if there is none */
+	uint64_t dmabuf_offset;	 /* of the first byte */
+	bool dmabuf_needs_flush; /* see mr.needs_flush */
+	bool by_address;	 /* a provider can register the range without a dmabuf */
+	bool spans_mappings;	 /* the driver has mapped the range in several parts */
 };
 
 /* ---- Posts ---- */
@@ -179,6 +181,9 @@ struct rail_ops {
 	int (*register_device)(struct rail *rail, const struct device_range *range, uint32_t rights,
 			       struct mr *mr);
 	void (*deregister)(struct mr *mr);
+	/* Only if mr->needs_flush: makes the NIC read the memory, and waits up to @timeout for
+	 * that. */
+	int (*flush)(const struct mr *mr, uint64_t timeout);
 
 	/* To open a link: call new_link, set the link's events and owner, post its first receives,
 	 * and call start. With a @request the link accepts, and all four steps must happen inside
@@ -235,6 +240,7 @@ struct rail {
 	bool is_disabled;	/* the rail has failed for good, and takes no links or MRs */
 	struct pci_id pci;	/* of the NIC */
 	size_t bytes_in_flight; /* of RMA requests on all of its links; maintained by src/rma */
+	uint64_t completions;	/* on a rail that can flush, grows before each batch of callbacks */
 	uint64_t tx_bytes, posts, doorbells; /* statistics */
 };
 

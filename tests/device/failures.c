@@ -128,3 +128,22 @@ Scenario(syncs, that_fail_are_never_taken_for_success)
 	assert_sync_fails(write, -ECONNRESET);
 	assert_equal(write->outcome->result.in_doubt, 1);
 }
+
+Scenario(syncs, by_a_flushing_read_outlive_the_region_that_they_used_and_a_failed_nic)
+{
+	struct strict_board *strict = strict_board_new();
+	struct mr *first;
+	uint64_t reads;
+
+	sides_open();
+	first = mr_new(REMOTE, GAUDI, LEN);
+	pairings_make((enum kind[]){GAUDI}, 1, LEN);
+	mr_start_deregister(first);
+	turn_until(shared->deregistered == 1);
+	each_pairing(pairing) assert_moves_by(pairing, LEN, goes_direct(GAUDI));
+	reads = strict->nics[0].reads + strict->nics[1].reads;
+	assert_moves(&pairings[0], SMALL);
+	assert_equal(strict->nics[0].reads + strict->nics[1].reads > reads, goes_direct(GAUDI));
+	strict->nics[1].failing = true;
+	each_pairing(pairing) assert_moves(pairing, LEN);
+}

@@ -64,6 +64,12 @@ Scenario(machines, a_gpu_that_orders_writes_and_exports_no_bar_is_not_synced)
 		assert_at_least(boards[LOCAL]->exports, 1);
 }
 
+Scenario(machines, a_coherent_gpu_is_flushed_by_a_read_if_it_is_exported_through_pcie)
+{
+	open_machine((struct standin_board){.cuda_write_ordering = 200, .cuda_is_coherent = true});
+	assert_kind_moves(CUDA, goes_direct(CUDA));
+}
+
 Scenario(machines, a_gpu_without_dmabuf_goes_by_address)
 {
 	open_machine((struct standin_board){.cuda_lacks_dmabuf = true});

@@ -14,7 +14,8 @@ enum {
 
 struct usage {
 	uint64_t posts[RAILS]; /* with frames, which may go on any rail */
-	uint64_t moves[RAILS]; /* writes and reads alone */
+	uint64_t moves[RAILS]; /* writes and reads alone, with both sides' flushing reads */
+	uint64_t writes[RAILS];
 };
 
 static struct usage usage_now(const struct strict_board *strict)
@@ -23,6 +24,7 @@ static struct usage usage_now(const struct strict_board *strict)
 
 	for (unsigned i = 0; i < RAILS; i++) {
 		usage.posts[i] = counter(pair.rt, text_new("rail.%u.posts", i));
+		usage.writes[i] = strict->nics[i].writes;
 		usage.moves[i] = strict->nics[i].writes + strict->nics[i].reads;
 	}
 	return usage;
@@ -37,7 +39,7 @@ static unsigned move_and_list_rails(const struct strict_board *strict, const str
 	each_pairing(pairing) assert_moves_by(pairing, LARGE, true);
 	now = usage_now(strict);
 	for (unsigned i = 0; i < RAILS; i++) {
-		assert_at_least(now.posts[i] - start->posts[i], now.moves[i] - start->moves[i]);
+		assert_at_least(now.posts[i] - start->posts[i], now.writes[i] - start->writes[i]);
 		rails |= (unsigned)(now.moves[i] > start->moves[i]) << i;
 	}
 	return rails;

@@ -22,6 +22,7 @@ struct standin_board {
 	int cuda_write_ordering;    /* attribute 118 */
 	bool cuda_lacks_dmabuf;	    /* attribute 124 */
 	bool cuda_lacks_bar_export; /* flag 1 of an export */
+	bool cuda_is_coherent;	    /* attribute 100, as on Grace */
 	bool cuda_allocates_vmm;    /* VMM memory has no context, and no settable attributes */
 	uint64_t cuda_mapping_size; /* unless 0, VMM memory consists of mappings of this size */
 	bool gaudi_is_first_generation;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "rail/fabric/abi.h"
+#include "rail/fabric/loopback.h"
 #include "rail/fabric/memory.h"
 #include "rail/fabric/packets.h"
 #include "rail/fabric/progress.h"
@@ -506,6 +507,7 @@ static const struct rail_ops packet_ops = {
 	.listen = listen_on,
 	.register_host = memory_register_host,
 	.register_device = memory_register,
+	.flush = loopback_flush,
 	.deregister = memory_deregister,
 	.new_link = new_link,
 	.start = start_link,

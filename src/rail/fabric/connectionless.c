@@ -7,6 +7,7 @@
 
 #include "rail/fabric/abi.h"
 #include "rail/fabric/av.h"
+#include "rail/fabric/loopback.h"
 #include "rail/fabric/memory.h"
 #include "rail/fabric/packets.h"
 #include "rail/fabric/progress.h"
@@ -551,6 +552,7 @@ static const struct rail_ops rail_ops = {
 	.listen = listen_on,
 	.register_host = memory_register_host,
 	.register_device = memory_register,
+	.flush = loopback_flush,
 	.deregister = memory_deregister,
 	.new_link = new_link,
 	.start = start_link,

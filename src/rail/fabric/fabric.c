@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "rail/fabric/abi.h"
+#include "rail/fabric/loopback.h"
 #include "rail/fabric/memory.h"
 #include "rail/fabric/packets.h"
 #include "rail/fabric/tcp_sockets.h"
@@ -181,6 +182,7 @@ int fabric_open(struct fabric *fabric, struct loop *loop, const struct query *qu
 
 void fabric_close(struct fabric *fabric)
 {
+	loopback_close(fabric);
 	packets_destroy(fabric);
 	CLOSE_IF_OPEN(fabric->trailer_mr);
 	CLOSE_IF_OPEN(fabric->cq);

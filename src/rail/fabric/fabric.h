@@ -6,6 +6,7 @@
  *   progress.c                     reads completions, and ends links
  *   fabric.c                       opens the domain and the completion queue
  *   packets.c, tcp_faults.c        copy frames through registered buffers; check reads on tcp
+ *   loopback.c                     flushes the NIC's writes to a device
  *   rdma_cm.c                      resolves the address of a peer's NIC
  *   link.c, memory.c               post on an endpoint; register memory
  *   av.c, tcp_guard.c, location.c  the address vector; the tcp provider's port; a NIC's PCI address
@@ -23,6 +24,7 @@
 
 struct fabric;
 struct fabric_link;
+struct loopback;
 struct packet;
 
 enum {
@@ -65,6 +67,7 @@ struct fabric {
 	uint64_t write_flags, high_pps_flag;
 	bool has_hmem; /* the domain has FI_HMEM */
 	struct list registrations;
+	struct loopback *loopback; /* NULL until device memory needs a flush */
 	struct fid_mr *trailer_mr; /* only on a connected tcp rail: see tcp_faults.h */
 
 	struct poller poller;

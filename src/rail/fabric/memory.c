@@ -209,6 +209,7 @@ static int register_dmabuf(struct fabric *fabric, const struct device_range *ran
 static int register_device_range(struct fabric *fabric, const struct device_range *range,
 				 uint64_t access, struct registration *registration)
 {
+	access |= range->dmabuf_needs_flush ? FI_REMOTE_READ : 0;
 	struct abi_mr_attr padded = {.attr = {.iov_count = 1, .access = access}};
 	if (range->kind != FABRT_MEM_DMABUF && fabric->has_hmem) {
 		padded.attr.iface =
@@ -225,6 +226,7 @@ static int register_device_range(struct fabric *fabric, const struct device_rang
 		return fail(-ENOTSUP, "%s cannot register memory that consists of several mappings",
 			    fabric->provider->name);
 	int rc = by_dmabuf ? register_dmabuf(fabric, range, padded, registration) : -FI_EOPNOTSUPP;
+	registration->needs_flush = rc == 0 && range->dmabuf_needs_flush;
 	struct iovec addresses = {range->addr, range->len};
 	if (rc < 0 && by_address) {
 		padded.attr.mr_iov = &addresses;
@@ -263,7 +265,7 @@ int memory_register(struct rail *rail, const struct device_range *range, uint32_
 {
 	struct fabric *fabric = fabric_of(rail);
 	uint64_t access = access_for(rights);
-	struct registration *registration = heap_alloc(sizeof *registration);
+	struct registration *registration = heap_alloc_zeroed(sizeof *registration);
 	if (!registration)
 		return fail(-ENOMEM, "no memory to register a region with a rail");
 	int rc = range->kind == FABRT_MEM_HOST
@@ -277,6 +279,7 @@ int memory_register(struct rail *rail, const struct device_range *range, uint32_
 	*mr = (struct mr){
 		.rail = rail,
 		.registration = registration,
+		.needs_flush = registration->needs_flush,
 		.key = fi_mr_key(registration->mr),
 		.address = has_mode(fabric, FI_MR_VIRT_ADDR)
 				   ? (uintptr_t)range->addr + bias_of(range)

@@ -8,6 +8,7 @@ struct registration {
 	struct list node;
 	struct fid_mr *mr; /* NULL once closed */
 	void *descriptor;
+	bool needs_flush;
 	uintptr_t bias; /* added to a local address to get the address that the provider knows */
 };
 

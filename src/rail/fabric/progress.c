@@ -85,6 +85,7 @@ static ssize_t read_completions(struct fabric *fabric)
 	if (lacks_endpoint(fabric))
 		return 0; /* entries left by the closed endpoint may point to freed memory */
 	ssize_t count = fi_cq_read(fabric->cq, entries, COMPLETIONS_PER_READ);
+	fabric->rail.completions += count > 0;
 	for (ssize_t i = 0; i < count; i++)
 		complete(fabric, entries[i].op_context, entries[i].len, 0);
 	if (count != -FI_EAVAIL)

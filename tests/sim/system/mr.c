@@ -62,7 +62,8 @@ static int add_registration(struct rail *rail, void *addr, size_t len, uint32_t 
 	made->key = rng_next();
 	made->address = rng_percent(50) ? 0 : rng_next() / 2;
 	list_append(&nic->mrs, &made->node);
-	*mr = (struct mr){rail, made, made->key, made->address};
+	*mr = (struct mr){
+		.rail = rail, .registration = made, .key = made->key, .address = made->address};
 	return 0;
 }
 

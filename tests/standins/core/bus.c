@@ -6,11 +6,14 @@
 #include "exports.h"
 #include "memory.h"
 
+#define TIME_ON_BUS_NS UINT64_C(45000000)
+
 struct posted_write {
 	struct posted_write *next;
 	const struct arena *arena;
 	uint8_t *to;
 	size_t len;
+	uint64_t lands_at; /* even without a flush */
 	uint8_t data[];
 };
 
@@ -30,12 +33,16 @@ struct bus_range bus_describe(uint64_t address, uint64_t len)
 	return describe(address, len);
 }
 
-struct bus_range bus_describe_export(int fd)
+struct bus_range bus_import(int fd)
 {
 	LOCK();
 	uint64_t address, len;
-	return export_find(fd, &address, &len) ? describe(address, len)
-					       : (struct bus_range){.kind = BUS_HOST};
+	if (!export_find(fd, &address, &len))
+		return (struct bus_range){.kind = BUS_HOST};
+	struct block *block = block_paging(address, len);
+	if (block)
+		block->needs_read = block->export_needs_read;
+	return describe(address, len);
 }
 
 static struct block *reached(uint64_t address, size_t len)
@@ -81,13 +88,15 @@ void bus_write(uint64_t address, const void *from, size_t len)
 {
 	LOCK();
 	const struct block *block = accessed(address, len);
-	if (block->arena->kind != BUS_CUDA || standin_board()->cuda_write_ordering) {
+	if (!block->needs_read &&
+	    (block->arena->kind != BUS_CUDA || standin_board()->cuda_write_ordering)) {
 		memcpy(block_bytes(block, address), from, len);
 		return;
 	}
 	struct posted_write *write = malloc(sizeof *write + len);
 	REQUIRE(write, "no memory for a write of %zu bytes", len);
-	*write = (struct posted_write){NULL, block->arena, block_bytes(block, address), len};
+	*write = (struct posted_write){NULL, block->arena, block_bytes(block, address), len,
+				       block->needs_read ? now_ns() + TIME_ON_BUS_NS : UINT64_MAX};
 	memcpy(write->data, from, len);
 	*posted_end = write;
 	posted_end = &write->next;
@@ -101,11 +110,11 @@ void bus_read(uint64_t address, void *to, size_t len)
 	memcpy(to, block_bytes(block, address), len);
 }
 
-void bus_land_writes(const struct arena *arena)
+static void land_writes(const struct arena *arena, uint64_t due_by)
 {
 	for (posted_end = &posted; *posted_end;) {
 		struct posted_write *write = *posted_end;
-		if (write->arena != arena) {
+		if (write->arena != arena || write->lands_at > due_by) {
 			posted_end = &write->next;
 			continue;
 		}
@@ -113,4 +122,14 @@ void bus_land_writes(const struct arena *arena)
 		*posted_end = write->next;
 		free(write);
 	}
+}
+
+void bus_land_writes(const struct arena *arena)
+{
+	land_writes(arena, UINT64_MAX);
+}
+
+void bus_land_old_writes(const struct arena *arena)
+{
+	land_writes(arena, now_ns());
 }

@@ -23,7 +23,9 @@ struct block {
 	uint64_t id;
 	void *context;
 	bool is_vmm;
-	uint64_t mapping_size; /* 0 if the block is one mapping */
+	bool needs_read;	/* only a read by the NIC flushes its writes */
+	bool export_needs_read; /* that will be so once a NIC imports the export */
+	uint64_t mapping_size;	/* 0 if the block is one mapping */
 	bool syncs_memops;
 	const bool *context_syncs_memops;
 	unsigned copies, registrations; /* how many use the block now */

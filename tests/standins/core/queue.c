@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum {
 	POLLS = 3,
@@ -19,13 +18,6 @@ struct queued {
 static struct queue *all;
 static struct event *events;
 static uint64_t polls;
-
-static uint64_t now_ns(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 struct queue *queue_new(void *context)
 {
@@ -87,6 +79,7 @@ bool queue_start(struct queue *queue, struct copy copy)
 
 static void move_bytes(const struct copy *copy)
 {
+	bus_land_old_writes(copy->block->arena);
 	uint8_t *device = block_bytes(copy->block, copy->address);
 	if (copy->to_device)
 		memcpy(device, copy->host, copy->len);

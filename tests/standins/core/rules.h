@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <time.h>
 
 #include "../standin.h"
 
@@ -42,6 +43,13 @@ unsigned *contexts_pushed(void);
 
 /* Aborts if there is no memory. */
 void *standin_allocate(size_t size);
+
+static inline uint64_t now_ns(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
 
 static inline void *pointer_to(uint64_t address)
 {

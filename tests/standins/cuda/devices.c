@@ -4,6 +4,7 @@
 #include "driver.h"
 
 enum {
+	USES_HOST_PAGE_TABLES = 100,
 	RDMA_SUPPORTED = 116,
 	RDMA_FLUSH_OPTIONS = 117,
 	RDMA_WRITES_ORDERING = 118,
@@ -94,6 +95,8 @@ static int attribute_value(int attribute)
 {
 	const struct standin_board *board = standin_board();
 	switch (attribute) {
+	case USES_HOST_PAGE_TABLES:
+		return board->cuda_is_coherent;
 	case RDMA_SUPPORTED:
 		return !board->cuda_lacks_rdma;
 	case RDMA_FLUSH_OPTIONS:
@@ -135,7 +138,8 @@ EXPORT int cuFlushGPUDirectRDMAWrites(int target, int scope)
 	int error = standin_board()->cuda_lacks_flush ? NOT_SUPPORTED : early_error();
 	if (error)
 		return error;
-	bus_land_writes(device_memory(context->device));
+	if (!standin_board()->cuda_is_coherent)
+		bus_land_writes(device_memory(context->device));
 	standin_board()->flushes++;
 	return SUCCESS;
 }

@@ -249,7 +249,7 @@ EXPORT int cuMemGetHandleForAddressRange(void *handle, uint64_t address, size_t 
 {
 	ENTER();
 	const struct standin_board *board = standin_board();
-	const struct block *block = block_paging(address, size);
+	struct block *block = block_paging(address, size);
 	REQUIRE(type == HANDLE_DMA_BUF && flags <= EXPORT_THROUGH_BAR, "unknown type or flags");
 	REQUIRE(size > 0 && is_page_aligned(address) && is_page_aligned(size),
 		"the address and size must be multiples of the host's page size");
@@ -260,6 +260,7 @@ EXPORT int cuMemGetHandleForAddressRange(void *handle, uint64_t address, size_t 
 	int fd = call_must_fail() ? -1 : export_new(address, size);
 	if (fd < 0)
 		return UNKNOWN;
+	block->export_needs_read = flags && board->cuda_is_coherent;
 	memcpy(handle, &fd, sizeof fd);
 	return SUCCESS;
 }

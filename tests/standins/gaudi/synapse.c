@@ -144,6 +144,7 @@ EXPORT int synDeviceMalloc(uint32_t id, uint64_t size, uint64_t wanted_address, 
 	if (!block)
 		return FAILURE;
 	block->context = gaudi_card();
+	block->export_needs_read = true;
 	*address = block->address;
 	return SUCCESS;
 }

@@ -88,7 +88,7 @@ static int open_dmabuf(const struct fi_mr_attr *attr, struct backing *backing)
 	if (dmabuf->fd == -1)
 		return -FI_EBADF;
 	check_extent(dmabuf);
-	struct bus_range exported = bus_describe_export(dmabuf->fd);
+	struct bus_range exported = bus_import(dmabuf->fd);
 	if (attr->iface != FI_HMEM_SYSTEM) {
 		check_owner(attr, exported);
 		if (base != exported.address)

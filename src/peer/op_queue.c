@@ -5,13 +5,12 @@
 struct flush {
 	struct op op;
 	struct peer *peer;
-	struct list in_flushes, in_cancelled;
+	struct list in_flushes, in_unfailed, in_undoubted; /* see struct op_queue */
+	struct range by_serial, in_cancelled;
 	uint64_t serial;
 	uint64_t last_reply;	   /* the queue's, when the flush was submitted */
 	struct failure first;	   /* the first failure among the ops that the flush waits for */
 	struct failure unreported; /* the first unreported failure that the flush must report */
-	/* The lowest serial whose failure, and whose failure in doubt, the flush has recorded. */
-	uint64_t failed_from, in_doubt_from;
 	int cancel_status;
 };
 
@@ -71,18 +70,11 @@ static void merge_failure(struct failure *first, const struct failure *failure)
 	first->in_doubt = in_doubt;
 }
 
-/* Returns the first flush submitted after @serial, or NULL. Ops mostly fail in order, so the search
- * starts from its previous result. */
+/* Returns the first flush submitted after @serial, or NULL. */
 static struct flush *flush_after(struct op_queue *queue, uint64_t serial)
 {
-	struct list *end = &queue->flushes;
-	struct list *node = queue->flush_hint ? queue->flush_hint : end->next;
-	while (node->prev != end && flush_at(node->prev)->serial > serial)
-		node = node->prev;
-	while (node != end && flush_at(node)->serial <= serial)
-		node = node->next;
-	queue->flush_hint = node != end ? node : list_empty(end) ? NULL : end->prev;
-	return node != end ? flush_at(node) : NULL;
+	struct range *next = ranges_next(&queue->flushes_by_serial, serial);
+	return next ? container_of(next, struct flush, by_serial) : NULL;
 }
 
 /* Gives an unreported failure to the first flush after @serial, or keeps it for the next flush. */
@@ -99,21 +91,23 @@ static void add_unreported_failure(struct op_queue *queue, uint64_t serial,
 	merge_failure(&flush->first, failure);
 }
 
-/* Records a failure in every flush after @serial. The walk starts at the newest flush and stops at
- * one that already has an earlier failure, so N failures before N flushes cost O(N). */
+/* Records a failure in every flush after @serial. Only a flush's first failure, and its first in
+ * doubt, change its outcome. So N failures before N flushes cost O(N), in any order. */
 static void fail_flushes_after(struct op_queue *queue, uint64_t serial,
 			       const struct failure *failure)
 {
-	for (struct list *node = queue->flushes.prev; node != &queue->flushes; node = node->prev) {
-		struct flush *flush = flush_at(node);
-		bool is_new = flush->failed_from > serial ||
-			      (failure->in_doubt && flush->in_doubt_from > serial);
-		if (flush->serial < serial || !is_new)
+	struct list *flushes =
+		failure->in_doubt ? &queue->undoubted_flushes : &queue->unfailed_flushes;
+	while (!list_empty(flushes)) {
+		struct flush *flush =
+			failure->in_doubt ? container_of(flushes->prev, struct flush, in_undoubted)
+					  : container_of(flushes->prev, struct flush, in_unfailed);
+		if (flush->serial < serial)
 			return;
 		merge_failure(&flush->first, failure);
-		flush->failed_from = min_u64(flush->failed_from, serial);
+		list_remove(&flush->in_unfailed);
 		if (failure->in_doubt)
-			flush->in_doubt_from = min_u64(flush->in_doubt_from, serial);
+			list_remove(&flush->in_undoubted);
 	}
 }
 
@@ -174,10 +168,14 @@ NOINLINE static void submit_fenced(struct peer_op *op)
 static void unlink_flush(struct flush *flush)
 {
 	struct op_queue *queue = &flush->peer->op_queue;
-	if (queue->flush_hint == &flush->in_flushes)
-		queue->flush_hint = NULL;
+	if (!list_linked(&flush->in_flushes))
+		return;
 	list_remove(&flush->in_flushes);
-	list_remove(&flush->in_cancelled);
+	list_remove(&flush->in_unfailed);
+	list_remove(&flush->in_undoubted);
+	ranges_remove(&queue->flushes_by_serial, &flush->by_serial);
+	if (flush->cancel_status)
+		ranges_remove(&queue->cancelled_flushes, &flush->in_cancelled);
 }
 
 static struct failure flush_outcome(const struct flush *flush)
@@ -214,7 +212,8 @@ static void end_flush(struct flush *flush)
 /* A cancelled flush still waits for the buffers that no other callback would return. */
 static void end_cancelled_flushes(struct op_queue *queue)
 {
-	list_each (node, &queue->cancelled_flushes) {
+	struct range *node;
+	while ((node = ranges_next(&queue->cancelled_flushes, 0))) {
 		struct flush *flush = container_of(node, struct flush, in_cancelled);
 		if (!list_empty(&queue->unreturned) &&
 		    list_first(&queue->unreturned, struct peer_op, in_unreturned)->serial <
@@ -270,12 +269,8 @@ void peer_enforce_timeout(struct peer *peer, const struct op *op, int status)
 static void start_cancelling(struct flush *flush, int status)
 {
 	flush->cancel_status = status;
-	/* The list stays in submit order. */
-	struct list *cancelled = &flush->peer->op_queue.cancelled_flushes, *later = cancelled;
-	while (later->prev != cancelled &&
-	       container_of(later->prev, struct flush, in_cancelled)->serial > flush->serial)
-		later = later->prev;
-	list_append(later, &flush->in_cancelled);
+	ranges_add(&flush->peer->op_queue.cancelled_flushes, &flush->in_cancelled, flush->serial,
+		   flush->serial);
 	op_queue_advance(flush->peer);
 }
 
@@ -317,12 +312,13 @@ int flush_submit(struct peer *peer, const fabrt_op_t *options)
 	flush->serial = ++queue->last_serial;
 	flush->last_reply = queue->last_reply;
 	flush->first = flush->unreported = queue->unflushed;
-	flush->failed_from = flush->in_doubt_from = UINT64_MAX;
 	flush->cancel_status = 0;
-	list_init(&flush->in_cancelled);
 	queue->flushes_with_unreported += flush->unreported.status != 0;
 	queue->unflushed = (struct failure){0};
 	list_append(&queue->flushes, &flush->in_flushes);
+	list_append(&queue->unfailed_flushes, &flush->in_unfailed);
+	list_append(&queue->undoubted_flushes, &flush->in_undoubted);
+	ranges_add(&queue->flushes_by_serial, &flush->by_serial, flush->serial, flush->serial);
 	op_accept(op, options);
 	peer_schedule_send(peer);
 	op_queue_advance(peer);
@@ -602,7 +598,8 @@ void op_queue_init(struct op_queue *queue)
 	list_init(&queue->fenced);
 	list_init(&queue->unreturned);
 	list_init(&queue->flushes);
-	list_init(&queue->cancelled_flushes);
+	list_init(&queue->unfailed_flushes);
+	list_init(&queue->undoubted_flushes);
 	task_init(&queue->writable, emit_writable);
 }
 

@@ -11,6 +11,7 @@
 #define FABRT_PEER_OP_QUEUE_H
 
 #include "runtime/op.h"
+#include "runtime/ranges.h"
 
 struct peer;
 struct peer_op;
@@ -65,7 +66,10 @@ struct op_queue {
 	struct list outstanding; /* the ops that fences and flushes must wait for */
 	struct list fenced;	 /* the ops that have FABRT_FENCE and have not started */
 	struct list unreturned;	 /* the ops without a callback whose buffer is still in use */
-	struct list flushes, cancelled_flushes;
+	struct list flushes;
+	/* The flushes that no op's failure has reached yet, and no failure in doubt. */
+	struct list unfailed_flushes, undoubted_flushes;
+	struct ranges flushes_by_serial, cancelled_flushes;
 	uint64_t last_serial;
 	size_t ops, bytes; /* compared with queue_ops and queue_bytes */
 	size_t transfers;  /* how many of those ops are writes and reads */
@@ -73,7 +77,6 @@ struct op_queue {
 	/* A failure is "unreported" if its op has no callback. The next flush must report it. */
 	struct failure unflushed; /* the first unreported failure that has no later flush yet */
 	unsigned flushes_with_unreported; /* how many flushes hold an unreported failure */
-	struct list *flush_hint;	  /* where flush_after starts its search, or NULL */
 	/* Positions in the answer lane. A flush waits until the peer has acked the last reply. */
 	uint64_t last_reply, acked_answers;
 

@@ -85,6 +85,17 @@ struct range *ranges_find(const struct ranges *ranges, uint64_t first, uint64_t 
 	return NULL;
 }
 
+struct range *ranges_next(const struct ranges *ranges, uint64_t value)
+{
+	struct range *next = NULL;
+	for (struct range *node = ranges->root; node;) {
+		if (node->first > value)
+			next = node;
+		node = node->first > value ? node->left : node->right;
+	}
+	return next;
+}
+
 /* ---- Range index ---- */
 
 enum {

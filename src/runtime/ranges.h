@@ -21,6 +21,8 @@ void ranges_add(struct ranges *ranges, struct range *range, uint64_t first, uint
 void ranges_remove(struct ranges *ranges, struct range *range);
 /* Returns any range that covers all of [first, last], or NULL. */
 struct range *ranges_find(const struct ranges *ranges, uint64_t first, uint64_t last);
+/* Returns the range with the lowest `first` above @value, or NULL. */
+struct range *ranges_next(const struct ranges *ranges, uint64_t value);
 
 /* Returns any range that shares a value with [first, last], or NULL. */
 static inline struct range *ranges_find_overlap(const struct ranges *ranges, uint64_t first,

@@ -81,6 +81,53 @@ Scenario(flushes, a_cancelled_one_does_not_slow_a_long_queue_down)
 	assert_was_not_quadratic(start);
 }
 
+static fabrt_ticket_t write_tickets[MANY], flush_tickets[MANY];
+
+/* Nothing is sent until the loop turns. */
+static void submit_many_pairs(size_t *flushes_ended)
+{
+	for (int i = 0; i < MANY; i++) {
+		fabrt_op_t flush = {
+			.done = count_end, .arg = flushes_ended, .ticket = &flush_tickets[i]};
+
+		assert_ok(fabrt_write(pair.rt, pair.peer, "x", 1, pair.key, 0,
+				      &(fabrt_op_t){.ticket = &write_tickets[i]}));
+		assert_ok(fabrt_flush(pair.rt, pair.peer, &flush));
+	}
+}
+
+static void cancel_many(const fabrt_ticket_t *tickets, size_t stride)
+{
+	static size_t ended;
+
+	struct target *target = target_spawn("127.0.0.1:0", NULL);
+
+	pair_form(runtime_open_without_journal(NULL), target);
+	pair.peer = connect_now(pair.rt, pair.target->address);
+	clock_t start = clock();
+	submit_many_pairs(&ended);
+	for (size_t i = 1; i <= MANY; i++)
+		assert_ok(fabrt_cancel(pair.rt, tickets[i * stride % MANY]));
+	runtime_close(pair.rt);
+	assert_equal(ended, MANY);
+	assert_was_not_quadratic(start);
+}
+
+Scenario(flushes, very_many_may_be_cancelled_newest_first)
+{
+	cancel_many(flush_tickets, MANY - 1);
+}
+
+Scenario(flushes, the_writes_before_very_many_may_fail_newest_first)
+{
+	cancel_many(write_tickets, MANY - 1);
+}
+
+Scenario(flushes, the_writes_before_very_many_may_fail_in_any_order)
+{
+	cancel_many(write_tickets, MANY / 2 + 1);
+}
+
 Scenario(flushes, very_many_end_promptly_with_their_peer)
 {
 	static size_t ended;

@@ -7,7 +7,6 @@
 #include <err.h>
 #include <fabrt/glib.h>
 #include <stdlib.h>
-#include <string.h>
 
 static struct traffic traffic;
 
@@ -26,7 +25,7 @@ int main(int argc, char **argv)
 	traffic_start(&traffic, argc, argv);
 	int rc = fabrt_glib_attach(traffic.rt, NULL, &attached);
 	if (rc < 0)
-		errx(EXIT_FAILURE, "cannot attach to GLib: %s", strerror(-rc));
+		errx(EXIT_FAILURE, "cannot attach to GLib: %s", fabrt_error());
 	GMainLoop *loop = g_main_loop_new(NULL, FALSE);
 	g_timeout_add(TICK_MS, on_tick, loop);
 

@@ -7,7 +7,6 @@
 #include <err.h>
 #include <fabrt/libevent.h>
 #include <stdlib.h>
-#include <string.h>
 
 static struct traffic traffic;
 
@@ -27,7 +26,7 @@ int main(int argc, char **argv)
 	struct event_base *base = event_base_new();
 	int rc = fabrt_libevent_attach(traffic.rt, base, &attached);
 	if (rc < 0)
-		errx(EXIT_FAILURE, "cannot attach to libevent: %s", strerror(-rc));
+		errx(EXIT_FAILURE, "cannot attach to libevent: %s", fabrt_error());
 	struct event *timer = event_new(base, -1, EV_PERSIST, on_tick, base);
 	if (!timer || event_add(timer, &(struct timeval){.tv_usec = TICK_MS * 1000L}) < 0)
 		errx(EXIT_FAILURE, "no memory for a timer");

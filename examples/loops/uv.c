@@ -7,7 +7,6 @@
 #include <err.h>
 #include <fabrt/uv.h>
 #include <stdlib.h>
-#include <string.h>
 
 static struct traffic traffic;
 static uv_handle_t *attached;
@@ -29,7 +28,7 @@ int main(int argc, char **argv)
 	uv_loop_t *loop = uv_default_loop();
 	int rc = fabrt_uv_attach(traffic.rt, loop, &attached);
 	if (rc < 0)
-		errx(EXIT_FAILURE, "cannot attach to libuv: %s", strerror(-rc));
+		errx(EXIT_FAILURE, "cannot attach to libuv: %s", fabrt_error());
 	uv_timer_init(loop, &timer);
 	uv_timer_start(&timer, on_tick, TICK_MS, TICK_MS);
 

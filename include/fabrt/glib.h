@@ -20,7 +20,7 @@ extern "C" {
  * source skips the iteration after each step, so that a busy runtime does not starve idle
  * sources and redraws. Do not destroy the source yourself.
  *
- * On failure, *source is NULL. Use strerror(-rc) for the reason, not fabrt_error.
+ * On failure, *source is NULL, and fabrt_error says why.
  * @retval -EINVAL @p rt or @p source is NULL.
  * @retval -EMFILE The process is out of fds. */
 static inline int fabrt_glib_attach(fabrt_t *rt, GMainContext *context, GSource **source);
@@ -87,8 +87,10 @@ static inline int fabrt_glib_attach(fabrt_t *rt, GMainContext *context, GSource 
 		NULL,
 	};
 
-	if (!source)
+	if (!source) {
+		fabrt_set_error("the GLib source is NULL");
 		return -EINVAL;
+	}
 	*source = NULL;
 	int fd = fabrt_fd(rt);
 	if (fd < 0)

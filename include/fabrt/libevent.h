@@ -19,7 +19,7 @@ extern "C" {
  * events of lower priority, as a busy socket would. Use event_priority_set to change the
  * priority. Do not delete or free the event yourself.
  *
- * On failure, *event is NULL. Use strerror(-rc) for the reason, not fabrt_error.
+ * On failure, *event is NULL, and fabrt_error says why.
  * @retval -EINVAL An argument is NULL.
  * @retval -ENOMEM, -EMFILE The process is out of memory or fds.
  * @retval -EIO    The base could not watch the fd. libevent's log says why. */
@@ -46,16 +46,21 @@ static inline int fabrt_libevent_attach(fabrt_t *rt, struct event_base *base, st
 {
 	if (event)
 		*event = NULL;
-	if (!base || !event)
+	if (!base || !event) {
+		fabrt_set_error("the libevent base or the event is NULL");
 		return -EINVAL;
+	}
 	int fd = fabrt_fd(rt);
 	if (fd < 0)
 		return fd;
 	struct event *readable =
 		event_new(base, fd, EV_READ | EV_PERSIST, fabrt_libevent_private_step, rt);
-	if (!readable)
+	if (!readable) {
+		fabrt_set_error("no memory for a libevent event");
 		return -ENOMEM;
+	}
 	if (event_add(readable, NULL) < 0) {
+		fabrt_set_error("libevent cannot watch the runtime's fd: its log says why");
 		event_free(readable);
 		return -EIO;
 	}

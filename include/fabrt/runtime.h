@@ -25,8 +25,13 @@ FABRT_API int fabrt_open(fabrt_t **rt, const char *options);
  * there with -ESHUTDOWN, and fabrt_close does nothing. */
 FABRT_API int fabrt_close(fabrt_t *rt);
 
-/** Returns one line that explains the most recent failure of a fabrt function on this thread. */
+/** Returns one line that explains the most recent failure of a fabrt function on this thread. A
+ * function that succeeds leaves the line as it is, and so does an operation that fails later. */
 FABRT_API const char *fabrt_error(void);
+
+/** Makes a copy of @p why this thread's fabrt_error. This is for adapters and language bindings,
+ * which report their own failures as fabrt does. */
+FABRT_API void fabrt_set_error(const char *why);
 
 /** Runs the event loop until fabrt_stop is called, and then returns 0. Each fabrt_stop ends one
  * fabrt_run, even if fabrt_stop was called before fabrt_run. */
@@ -47,8 +52,7 @@ FABRT_API int fabrt_step(fabrt_t *rt, int timeout_ms);
  *
  * With progress=thread, the fd is readable only when callbacks are due or fabrt_stop was called.
  *
- * The runtime owns the fd. When fabrt uses io_uring, the host loop's own wait may fail with
- * EINTR. */
+ * The runtime owns the fd. From the first call on, the runtime waits through epoll. */
 FABRT_API int fabrt_fd(fabrt_t *rt);
 
 /** Schedules @p done to run on the thread that steps. Safe to call from any thread. Functions

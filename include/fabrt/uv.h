@@ -21,7 +21,7 @@ extern "C" {
  * does not end uv_run. The handle's data field is for your use, and is initially NULL. Do not
  * uv_close the handle, not even from uv_walk.
  *
- * On failure, *handle is NULL. Use strerror(-rc) for the reason, not fabrt_error.
+ * On failure, *handle is NULL, and fabrt_error says why.
  * @retval -EINVAL An argument is NULL.
  * @retval -EEXIST The runtime is already attached to this loop.
  * @retval -ENOMEM, -EMFILE The process is out of memory or fds. */
@@ -61,29 +61,38 @@ static inline int fabrt_uv_attach(fabrt_t *rt, uv_loop_t *loop, uv_handle_t **ha
 {
 	if (handle)
 		*handle = NULL;
-	if (!loop || !handle)
+	if (!loop || !handle) {
+		fabrt_set_error("the libuv loop or the handle is NULL");
 		return -EINVAL;
+	}
 	int fd = fabrt_fd(rt);
 	if (fd < 0)
 		return fd;
 	struct fabrt_uv_private *adapter = (struct fabrt_uv_private *)calloc(1, sizeof *adapter);
-	if (!adapter)
+	if (!adapter) {
+		fabrt_set_error("no memory for a libuv handle");
 		return -ENOMEM;
+	}
 	adapter->rt = rt;
 
 	/* On Linux, libuv's error codes are negative errno values too. uv_poll_init makes the fd
 	 * non-blocking, which is harmless: epoll_wait ignores the flag. */
 	int rc = uv_poll_init(loop, &adapter->poll, fd);
 	if (rc < 0) {
+		fabrt_set_error(rc == UV_EEXIST
+					? "the runtime is already attached to this libuv loop"
+					: uv_strerror(rc));
 		free(adapter);
 		return rc;
 	}
 	rc = uv_poll_start(&adapter->poll, UV_READABLE, fabrt_uv_private_step);
-	if (rc < 0)
+	if (rc < 0) {
+		fabrt_set_error(uv_strerror(rc));
 		fabrt_uv_detach((uv_handle_t *)&adapter->poll);
-	else
-		*handle = (uv_handle_t *)&adapter->poll;
-	return rc;
+		return rc;
+	}
+	*handle = (uv_handle_t *)&adapter->poll;
+	return 0;
 }
 
 /* uv_close stops watching the fd before it returns. Only freeing the memory has to wait. */

@@ -142,11 +142,11 @@ static int report_providers(struct survey *survey, const char *options)
 int fabrt_survey(const char *options, fabrt_finding_fn fn, void *arg)
 {
 	if (!fn)
-		return fail(-EINVAL, "a survey needs a function to report to");
+		return finish_call(fail(-EINVAL, "a survey needs a function to report to"));
 	struct survey survey = {.fn = fn, .arg = arg};
 	report_libraries(&survey);
 	int rc = report_settings_and_reactors(&survey, options);
-	return rc < 0 ? rc : report_providers(&survey, options);
+	return finish_call(rc < 0 ? rc : report_providers(&survey, options));
 }
 
 static void describe(struct peer *peer, fabrt_connection_fn fn, void *arg)
@@ -182,7 +182,7 @@ int fabrt_peer_describe(fabrt_t *rt, fabrt_peer_t peer, fabrt_connection_fn fn, 
 			  found->address);
 	if (rc == 0)
 		describe(found, fn, arg);
-	return rc;
+	return finish_call(rc);
 }
 
 int fabrt_ping(fabrt_t *rt, fabrt_peer_t peer, const fabrt_op_t *op)
@@ -190,5 +190,5 @@ int fabrt_ping(fabrt_t *rt, fabrt_peer_t peer, const fabrt_op_t *op)
 	LOCK_RUNTIME(rt);
 	struct peer *found;
 	int rc = check_peer_submit(rt, peer, &op, 0, &found);
-	return rc < 0 ? rc : outbox_ping(found, op);
+	return finish_call(rc < 0 ? rc : outbox_ping(found, op));
 }

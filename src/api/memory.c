@@ -31,7 +31,7 @@ int fabrt_register_on(fabrt_t *rt, const fabrt_region_t *region, const uint32_t 
 		rc = mem_register(&rt->regions, region, rails, count, &made);
 	if (mem)
 		mem->id = rc == 0 ? table_id(made) : 0;
-	return rc;
+	return finish_call(rc);
 }
 
 int fabrt_window(fabrt_t *rt, fabrt_mem_t of, uint64_t offset, size_t len, uint32_t access,
@@ -48,7 +48,7 @@ int fabrt_window(fabrt_t *rt, fabrt_mem_t of, uint64_t offset, size_t len, uint3
 		rc = mem_window(&rt->regions, whole, offset, len, access, &made);
 	if (window)
 		window->id = rc == 0 ? table_id(made) : 0;
-	return rc;
+	return finish_call(rc);
 }
 
 int fabrt_key(fabrt_t *rt, fabrt_mem_t mem, fabrt_key_t *key)
@@ -60,7 +60,7 @@ int fabrt_key(fabrt_t *rt, fabrt_mem_t mem, fabrt_key_t *key)
 		rc = check_given(key, "key");
 	if (rc == 0)
 		key_encode(key, &found->key);
-	return rc;
+	return finish_call(rc);
 }
 
 int fabrt_deregister(fabrt_t *rt, fabrt_mem_t mem, const fabrt_op_t *op)
@@ -72,5 +72,5 @@ int fabrt_deregister(fabrt_t *rt, fabrt_mem_t mem, const fabrt_op_t *op)
 		rc = op_check(&op, 0);
 	if (rc == 0)
 		mem_deregister(&rt->regions, found, op);
-	return rc;
+	return finish_call(rc);
 }

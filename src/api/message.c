@@ -5,7 +5,7 @@ int fabrt_serve(fabrt_t *rt, uint32_t method, fabrt_handler_fn fn, void *arg)
 {
 	LOCK_RUNTIME(rt);
 	int rc = check_runtime(rt);
-	return rc < 0 ? rc : serve_method(&rt->am, method, fn, arg);
+	return finish_call(rc < 0 ? rc : serve_method(&rt->am, method, fn, arg));
 }
 
 static int check_payload(const fabrt_t *rt, const void *data, size_t len)
@@ -32,14 +32,14 @@ FAST_PATH int fabrt_send(fabrt_t *rt, fabrt_peer_t peer, uint32_t method, const 
 			 size_t len, const fabrt_op_t *op)
 {
 	LOCK_RUNTIME(rt);
-	return submit(rt, peer, RECORD_SEND, method, data, len, op);
+	return finish_call(submit(rt, peer, RECORD_SEND, method, data, len, op));
 }
 
 FAST_PATH int fabrt_call(fabrt_t *rt, fabrt_peer_t peer, uint32_t method, const void *data,
 			 size_t len, const fabrt_op_t *op)
 {
 	LOCK_RUNTIME(rt);
-	return submit(rt, peer, RECORD_CALL, method, data, len, op);
+	return finish_call(submit(rt, peer, RECORD_CALL, method, data, len, op));
 }
 
 FAST_PATH int fabrt_reply(fabrt_t *rt, fabrt_request_t request, uint32_t code, const void *data,
@@ -49,14 +49,14 @@ FAST_PATH int fabrt_reply(fabrt_t *rt, fabrt_request_t request, uint32_t code, c
 	int rc = check_running(rt);
 	if (rc == 0)
 		rc = check_payload(rt, data, len);
-	return rc < 0 ? rc : serve_reply(&rt->am, request, code, data, len);
+	return finish_call(rc < 0 ? rc : serve_reply(&rt->am, request, code, data, len));
 }
 
 int fabrt_request_attach(fabrt_t *rt, fabrt_request_t request, void *arg)
 {
 	LOCK_RUNTIME(rt);
 	int rc = check_runtime(rt);
-	return rc < 0 ? rc : serve_attach(&rt->am, request, arg);
+	return finish_call(rc < 0 ? rc : serve_attach(&rt->am, request, arg));
 }
 
 static int set_paused(fabrt_t *rt, fabrt_peer_t peer, bool is_paused)
@@ -79,11 +79,11 @@ static int set_paused(fabrt_t *rt, fabrt_peer_t peer, bool is_paused)
 int fabrt_peer_pause(fabrt_t *rt, fabrt_peer_t peer)
 {
 	LOCK_RUNTIME(rt);
-	return set_paused(rt, peer, true);
+	return finish_call(set_paused(rt, peer, true));
 }
 
 int fabrt_peer_resume(fabrt_t *rt, fabrt_peer_t peer)
 {
 	LOCK_RUNTIME(rt);
-	return set_paused(rt, peer, false);
+	return finish_call(set_paused(rt, peer, false));
 }

@@ -11,14 +11,14 @@ int fabrt_listen(fabrt_t *rt, const char *address)
 	int rc = check_running(rt);
 	if (rc == 0)
 		rc = check_given(address, "address");
-	return rc < 0 ? rc : listener_add(rt, address);
+	return finish_call(rc < 0 ? rc : listener_add(rt, address));
 }
 
 int fabrt_unlisten(fabrt_t *rt, int port)
 {
 	LOCK_RUNTIME(rt);
 	int rc = check_runtime(rt);
-	return rc < 0 ? rc : listener_remove(rt, port);
+	return finish_call(rc < 0 ? rc : listener_remove(rt, port));
 }
 
 int fabrt_connect(fabrt_t *rt, const char *address, fabrt_peer_t *peer, const fabrt_op_t *op)
@@ -32,7 +32,7 @@ int fabrt_connect(fabrt_t *rt, const char *address, fabrt_peer_t *peer, const fa
 		rc = peer_connect(rt, address, op, &made);
 	if (peer)
 		peer->id = rc == 0 ? table_id(made) : 0;
-	return rc;
+	return finish_call(rc);
 }
 
 static int find_open_peer(fabrt_t *rt, fabrt_peer_t handle, struct peer **peer)
@@ -58,7 +58,7 @@ int fabrt_disconnect(fabrt_t *rt, fabrt_peer_t peer)
 	int rc = find_open_peer(rt, peer, &found);
 	if (rc == 0)
 		peer_drop(found, -ECANCELED, "this side has disconnected");
-	return rc;
+	return finish_call(rc);
 }
 
 int fabrt_peer_attach(fabrt_t *rt, fabrt_peer_t peer, void *peer_data)
@@ -68,7 +68,7 @@ int fabrt_peer_attach(fabrt_t *rt, fabrt_peer_t peer, void *peer_data)
 	int rc = find_any_peer(rt, peer, &found);
 	if (rc == 0)
 		found->data = peer_data;
-	return rc;
+	return finish_call(rc);
 }
 
 int fabrt_peer_address(fabrt_t *rt, fabrt_peer_t peer, char *text, size_t size)
@@ -79,10 +79,11 @@ int fabrt_peer_address(fabrt_t *rt, fabrt_peer_t peer, char *text, size_t size)
 	if (rc == 0)
 		rc = check_given(text, "text");
 	if (rc < 0)
-		return rc;
+		return finish_call(rc);
 	size_t needed = strlen(found->address) + 1;
 	if (size < needed)
-		return fail(-ENOSPC, "the address needs %zu bytes, not %zu", needed, size);
+		return finish_call(
+			fail(-ENOSPC, "the address needs %zu bytes, not %zu", needed, size));
 	memcpy(text, found->address, needed);
 	return 0;
 }
@@ -94,7 +95,7 @@ int fabrt_peer_watch(fabrt_t *rt, fabrt_peer_t peer, uint32_t timeout_ms)
 	int rc = find_open_peer(rt, peer, &found);
 	if (rc == 0)
 		liveness_watch(found, timeout_ms);
-	return rc;
+	return finish_call(rc);
 }
 
 int fabrt_flush(fabrt_t *rt, fabrt_peer_t peer, const fabrt_op_t *op)
@@ -103,7 +104,7 @@ int fabrt_flush(fabrt_t *rt, fabrt_peer_t peer, const fabrt_op_t *op)
 	struct peer *found;
 	int rc = check_submit(rt, &op, FABRT_FENCE | FABRT_HIGH_PPS | FABRT_HARD_TIMEOUT);
 	if (rc < 0)
-		return rc;
+		return finish_call(rc);
 	rc = find_peer(rt, peer, &found);
-	return rc < 0 ? rc : flush_submit(found, op);
+	return finish_call(rc < 0 ? rc : flush_submit(found, op));
 }

@@ -15,7 +15,8 @@ FAST_PATH int fabrt_write(fabrt_t *rt, fabrt_peer_t peer, const void *from, size
 {
 	LOCK_RUNTIME(rt);
 	fabrt_segment_t segment = {.addr = (void *)from, .len = len, .key = key, .offset = offset};
-	return submit(rt, peer, true, (struct vector){.segments = &segment, .count = 1}, op);
+	return finish_call(
+		submit(rt, peer, true, (struct vector){.segments = &segment, .count = 1}, op));
 }
 
 FAST_PATH int fabrt_read(fabrt_t *rt, fabrt_peer_t peer, void *to, size_t len,
@@ -23,21 +24,24 @@ FAST_PATH int fabrt_read(fabrt_t *rt, fabrt_peer_t peer, void *to, size_t len,
 {
 	LOCK_RUNTIME(rt);
 	fabrt_segment_t segment = {.addr = to, .len = len, .key = key, .offset = offset};
-	return submit(rt, peer, false, (struct vector){.segments = &segment, .count = 1}, op);
+	return finish_call(
+		submit(rt, peer, false, (struct vector){.segments = &segment, .count = 1}, op));
 }
 
 int fabrt_writev(fabrt_t *rt, fabrt_peer_t peer, const fabrt_segment_t *segments, size_t count,
 		 const fabrt_op_t *op)
 {
 	LOCK_RUNTIME(rt);
-	return submit(rt, peer, true, (struct vector){.segments = segments, .count = count}, op);
+	return finish_call(
+		submit(rt, peer, true, (struct vector){.segments = segments, .count = count}, op));
 }
 
 int fabrt_readv(fabrt_t *rt, fabrt_peer_t peer, const fabrt_segment_t *segments, size_t count,
 		const fabrt_op_t *op)
 {
 	LOCK_RUNTIME(rt);
-	return submit(rt, peer, false, (struct vector){.segments = segments, .count = count}, op);
+	return finish_call(
+		submit(rt, peer, false, (struct vector){.segments = segments, .count = count}, op));
 }
 
 static int submit_pages(fabrt_t *rt, fabrt_peer_t peer, bool is_write, const fabrt_pages_t *pages,
@@ -53,14 +57,14 @@ int fabrt_write_pages(fabrt_t *rt, fabrt_peer_t peer, const fabrt_pages_t *pages
 		      const fabrt_op_t *op)
 {
 	LOCK_RUNTIME(rt);
-	return submit_pages(rt, peer, true, pages, op);
+	return finish_call(submit_pages(rt, peer, true, pages, op));
 }
 
 int fabrt_read_pages(fabrt_t *rt, fabrt_peer_t peer, const fabrt_pages_t *pages,
 		     const fabrt_op_t *op)
 {
 	LOCK_RUNTIME(rt);
-	return submit_pages(rt, peer, false, pages, op);
+	return finish_call(submit_pages(rt, peer, false, pages, op));
 }
 
 static int submit_strided(fabrt_t *rt, fabrt_peer_t peer, bool is_write,
@@ -77,14 +81,14 @@ int fabrt_write_strided(fabrt_t *rt, fabrt_peer_t peer, const fabrt_strided_t *r
 			const fabrt_op_t *op)
 {
 	LOCK_RUNTIME(rt);
-	return submit_strided(rt, peer, true, request, op);
+	return finish_call(submit_strided(rt, peer, true, request, op));
 }
 
 int fabrt_read_strided(fabrt_t *rt, fabrt_peer_t peer, const fabrt_strided_t *request,
 		       const fabrt_op_t *op)
 {
 	LOCK_RUNTIME(rt);
-	return submit_strided(rt, peer, false, request, op);
+	return finish_call(submit_strided(rt, peer, false, request, op));
 }
 
 FAST_PATH int fabrt_atomic(fabrt_t *rt, fabrt_peer_t peer, const fabrt_atomic_t *what,
@@ -97,5 +101,5 @@ FAST_PATH int fabrt_atomic(fabrt_t *rt, fabrt_peer_t peer, const fabrt_atomic_t 
 		rc = check_given(what, "the atomic");
 	if (rc == 0)
 		rc = check_given(key, "key");
-	return rc < 0 ? rc : outbox_atomic(found, what, key, offset, op);
+	return finish_call(rc < 0 ? rc : outbox_atomic(found, what, key, offset, op));
 }

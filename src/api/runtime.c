@@ -68,11 +68,11 @@ int fabrt_open(fabrt_t **rt, const char *options)
 {
 	int rc = check_given(rt, "rt");
 	if (rc < 0)
-		return rc;
+		return finish_call(rc);
 	*rt = NULL;
 	fabrt_t *opened = heap_alloc_zeroed(sizeof *opened);
 	if (!opened)
-		return fail(-ENOMEM, "no memory for a runtime");
+		return finish_call(fail(-ENOMEM, "no memory for a runtime"));
 	rc = open_parts(opened, options);
 	if (rc == 0 && opened->loop.settings.progress == PROGRESS_THREAD) {
 		rc = progress_thread_start(&opened->loop);
@@ -83,7 +83,7 @@ int fabrt_open(fabrt_t **rt, const char *options)
 		free_runtime(opened);
 	else
 		*rt = opened;
-	return rc;
+	return finish_call(rc);
 }
 
 static int check_may_turn(fabrt_t *rt, const char *call)
@@ -110,7 +110,7 @@ int fabrt_close(fabrt_t *rt)
 		return 0;
 	int rc = begin_closing(rt);
 	if (rc < 0)
-		return rc;
+		return finish_call(rc);
 	if (rt->loop.progress_thread)
 		progress_thread_stop(&rt->loop);
 	close_parts(rt);
@@ -120,7 +120,13 @@ int fabrt_close(fabrt_t *rt)
 
 const char *fabrt_error(void)
 {
-	return error_text();
+	return error_published();
+}
+
+void fabrt_set_error(const char *why)
+{
+	error_set("%s", why ? why : "");
+	error_publish();
 }
 
 int fabrt_run(fabrt_t *rt)
@@ -129,7 +135,7 @@ int fabrt_run(fabrt_t *rt)
 	int rc = check_may_turn(rt, "fabrt_run");
 	if (rc == 0)
 		(rt->loop.progress_thread ? progress_thread_run : loop_run)(&rt->loop);
-	return rc;
+	return finish_call(rc);
 }
 
 void fabrt_stop(fabrt_t *rt)
@@ -143,9 +149,9 @@ int fabrt_step(fabrt_t *rt, int timeout_ms)
 	LOCK_RUNTIME(rt);
 	int rc = check_may_turn(rt, "fabrt_step");
 	if (rc < 0)
-		return rc;
-	return rt->loop.progress_thread ? progress_thread_step(&rt->loop, timeout_ms)
-					: loop_step(&rt->loop, timeout_ms);
+		return finish_call(rc);
+	return finish_call(rt->loop.progress_thread ? progress_thread_step(&rt->loop, timeout_ms)
+						    : loop_step(&rt->loop, timeout_ms));
 }
 
 int fabrt_fd(fabrt_t *rt)
@@ -153,8 +159,9 @@ int fabrt_fd(fabrt_t *rt)
 	LOCK_RUNTIME(rt);
 	int rc = check_runtime(rt);
 	if (rc < 0)
-		return rc;
-	return rt->loop.progress_thread ? progress_thread_fd(&rt->loop) : loop_fd(&rt->loop);
+		return finish_call(rc);
+	return finish_call(rt->loop.progress_thread ? progress_thread_fd(&rt->loop)
+						    : loop_fd(&rt->loop));
 }
 
 int fabrt_post(fabrt_t *rt, fabrt_done_fn done, void *arg)
@@ -162,28 +169,28 @@ int fabrt_post(fabrt_t *rt, fabrt_done_fn done, void *arg)
 	int rc = check_running(rt);
 	if (rc == 0 && !done)
 		rc = fail(-EINVAL, "a post needs a function");
-	return rc < 0 ? rc : wait_post(&rt->loop, done, arg);
+	return finish_call(rc < 0 ? rc : wait_post(&rt->loop, done, arg));
 }
 
 int fabrt_after(fabrt_t *rt, uint64_t microseconds, const fabrt_op_t *op)
 {
 	LOCK_RUNTIME(rt);
 	int rc = check_submit(rt, &op, 0);
-	return rc < 0 ? rc : wait_after(&rt->loop, microseconds, op);
+	return finish_call(rc < 0 ? rc : wait_after(&rt->loop, microseconds, op));
 }
 
 int fabrt_ready(fabrt_t *rt, int fd, short poll_events, const fabrt_op_t *op)
 {
 	LOCK_RUNTIME(rt);
 	int rc = check_submit(rt, &op, 0);
-	return rc < 0 ? rc : wait_ready(&rt->loop, fd, poll_events, op);
+	return finish_call(rc < 0 ? rc : wait_ready(&rt->loop, fd, poll_events, op));
 }
 
 int fabrt_cancel(fabrt_t *rt, fabrt_ticket_t ticket)
 {
 	LOCK_RUNTIME(rt);
 	int rc = check_runtime(rt);
-	return rc < 0 ? rc : op_cancel(&rt->loop, ticket.id);
+	return finish_call(rc < 0 ? rc : op_cancel(&rt->loop, ticket.id));
 }
 
 static int check_listener(const fabrt_t *rt, fabrt_event_fn fn)
@@ -196,14 +203,14 @@ int fabrt_on_event(fabrt_t *rt, fabrt_event_fn fn, void *arg)
 {
 	LOCK_RUNTIME(rt);
 	int rc = check_listener(rt, fn);
-	return rc < 0 ? rc : events_listen(&rt->loop, fn, arg);
+	return finish_call(rc < 0 ? rc : events_listen(&rt->loop, fn, arg));
 }
 
 int fabrt_off_event(fabrt_t *rt, fabrt_event_fn fn, void *arg)
 {
 	LOCK_RUNTIME(rt);
 	int rc = check_listener(rt, fn);
-	return rc < 0 ? rc : events_unlisten(&rt->loop, fn, arg);
+	return finish_call(rc < 0 ? rc : events_unlisten(&rt->loop, fn, arg));
 }
 
 typedef void (*counter_fn)(void *arg, const char *name, uint64_t value);
@@ -230,9 +237,9 @@ int fabrt_stats(fabrt_t *rt, counter_fn fn, void *arg)
 	LOCK_RUNTIME(rt);
 	int rc = check_runtime(rt);
 	if (rc < 0)
-		return rc;
+		return finish_call(rc);
 	if (!fn)
-		return fail(-EINVAL, "fabrt_stats needs a function");
+		return finish_call(fail(-EINVAL, "fabrt_stats needs a function"));
 	fn(arg, "ops.native", rt->rma.native_ops);
 	fn(arg, "ops.emulated", rt->rma.emulated_ops);
 	fn(arg, "bytes.staged", rt->rma.staged_bytes);

@@ -27,6 +27,14 @@ static inline void unlock_runtime(struct lock *const *held)
 	struct lock *const held_lock __attribute__((cleanup(unlock_runtime), unused)) =            \
 		lock_runtime(rt)
 
+/* Every public function returns through this, so that fabrt_error explains its failure. */
+static inline int finish_call(int rc)
+{
+	if (rc < 0)
+		error_publish();
+	return rc;
+}
+
 static inline int check_runtime(const fabrt_t *rt)
 {
 	if (!rt)

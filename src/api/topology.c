@@ -58,7 +58,7 @@ int fabrt_topology(fabrt_t *rt, fabrt_device_fn fn, void *arg)
 	if (rc == 0)
 		rc = nearness_load_topology(&rt->regions.nearness);
 	if (rc < 0)
-		return rc;
+		return finish_call(rc);
 	const struct report report = {rt->regions.nearness.topology, fn, arg};
 	if (rt->rails.best)
 		report_nics_of(&report, rt->rails.best);
@@ -128,5 +128,5 @@ int fabrt_topology_of(const char *xml_file, const char *const *nics, size_t coun
 	if (rc == 0)
 		report_dump(&(struct report){topology, fn, arg}, ids, count);
 	topology_free(topology);
-	return rc;
+	return finish_call(rc);
 }

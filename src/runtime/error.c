@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static _Thread_local char last_error[ERROR_TEXT_SIZE];
+static _Thread_local char last_error[ERROR_TEXT_SIZE], published_error[ERROR_TEXT_SIZE];
 
 __attribute__((format(printf, 1, 0))) static void record(const char *format, va_list arguments)
 {
@@ -38,6 +38,16 @@ int fail_errno(const char *format, ...)
 const char *error_text(void)
 {
 	return last_error;
+}
+
+NOINLINE void error_publish(void)
+{
+	memcpy(published_error, last_error, strlen(last_error) + 1);
+}
+
+const char *error_published(void)
+{
+	return published_error;
 }
 
 const char *status_text(int status)

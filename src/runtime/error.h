@@ -1,4 +1,5 @@
-/* The thread's error text, which fabrt_error returns. */
+/* The thread's error text. Many failures are handled inside the library, so the text reaches
+ * fabrt_error only when a public function fails and publishes it. */
 #ifndef FABRT_RUNTIME_ERROR_H
 #define FABRT_RUNTIME_ERROR_H
 
@@ -11,6 +12,8 @@ enum {
 /* Records one line that says why the current call fails. An argument may be error_text(). */
 PRINTF_LIKE(1) __attribute__((cold)) void error_set(const char *format, ...);
 const char *error_text(void);
+__attribute__((cold)) void error_publish(void);
+const char *error_published(void);
 
 /* Records the reason and yields @status: return fail(-EINVAL, "..."). */
 #define fail(status, ...) (error_set(__VA_ARGS__), (status))

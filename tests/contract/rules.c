@@ -368,6 +368,33 @@ Scenario(rules, each_thread_has_its_own_last_error)
 	cr_assert(strstr(fabrt_error(), "nearby"));
 }
 
+static void ignore_finding(void *arg, const fabrt_finding_t *finding)
+{
+	(void)arg;
+	(void)finding;
+}
+
+Scenario(rules, only_a_function_that_fails_changes_the_last_error)
+{
+	fabrt_t *rt;
+
+	assert_status(fabrt_open(&rt, "first=1"), -EINVAL);
+	const char *error = text_new("%s", fabrt_error());
+
+	assert_ok(fabrt_survey(NULL, ignore_finding, NULL));
+	pair_open();
+	assert_echoes(pair.rt,
+		      connect_now(pair.rt,
+				  text_new("127.0.0.1:%d", fabrt_listen(pair.rt, "127.0.0.1:0"))));
+	assert_ok(write_now(buffer_new(LARGE), LARGE, pair.key, 0));
+	assert_status(write_now("x", 1, revoked_key(), 0), -EACCES);
+	runtime_close(pair.rt);
+	cr_assert_str_eq(fabrt_error(), error);
+
+	assert_status(fabrt_step(NULL, 0), -EINVAL);
+	cr_assert_str_eq(fabrt_error(), "the runtime is NULL");
+}
+
 static void *run_loop(void *rt)
 {
 	return fabrt_run(rt) == 0 ? rt : NULL;

@@ -112,6 +112,7 @@ Scenario(glib, attach_refuses_null_except_for_the_default_context)
 	assert_status(fabrt_glib_attach(NULL, NULL, &refused), -EINVAL);
 	cr_assert_null(refused);
 	assert_status(fabrt_glib_attach(rt, NULL, NULL), -EINVAL);
+	cr_assert(strstr(fabrt_error(), "GLib source"), "%s", fabrt_error());
 	fabrt_glib_detach(refused);
 	detach();
 }

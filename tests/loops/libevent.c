@@ -84,6 +84,7 @@ Scenario(libevent, attach_refuses_null)
 	assert_status(fabrt_libevent_attach(NULL, base, &refused), -EINVAL);
 	cr_assert_null(refused);
 	assert_status(fabrt_libevent_attach(rt, NULL, &refused), -EINVAL);
+	cr_assert(strstr(fabrt_error(), "libevent base"), "%s", fabrt_error());
 	assert_status(fabrt_libevent_attach(rt, base, NULL), -EINVAL);
 	fabrt_libevent_detach(refused);
 	close_loop();

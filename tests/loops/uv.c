@@ -90,9 +90,11 @@ Scenario(uv, attach_refuses_null_and_a_second_time)
 	assert_status(fabrt_uv_attach(NULL, &loop, &refused), -EINVAL);
 	cr_assert_null(refused);
 	assert_status(fabrt_uv_attach(rt, NULL, &refused), -EINVAL);
+	cr_assert(strstr(fabrt_error(), "libuv loop"), "%s", fabrt_error());
 	assert_status(fabrt_uv_attach(rt, &loop, NULL), -EINVAL);
 	attach(rt);
 	assert_status(fabrt_uv_attach(rt, &loop, &refused), -EEXIST);
+	cr_assert(strstr(fabrt_error(), "already attached"), "%s", fabrt_error());
 	fabrt_uv_detach(refused);
 	detach();
 	close_loop();

@@ -52,6 +52,7 @@ static const struct setting known[] = {
 	{FIELD(reactor), .kind = CHOICE, .choices = "auto, io_uring, epoll"},
 	{FIELD(progress), .kind = CHOICE, .choices = "caller, thread"},
 	{FIELD(spin_us), .kind = TIME, .unit = MICROSECOND, .max = UINT32_MAX},
+	{FIELD(min_poll_us), .kind = TIME, .unit = MICROSECOND, .min = 1, .max = 1000000},
 	{FIELD(max_poll_us), .kind = TIME, .unit = MICROSECOND, .min = 1, .max = 1000000},
 	{FIELD(peer_timeout_ms), .kind = TIME, .unit = MILLISECOND, .min = 1, .max = UINT32_MAX},
 	{FIELD(secret), .kind = TEXT},
@@ -73,6 +74,7 @@ _Static_assert(COUNT_OF(known) <= 64, "each setting needs a bit in from_options"
 static const struct settings defaults = {
 	.provider = "auto",
 	.spin_us = 100,
+	.min_poll_us = 50,
 	.max_poll_us = 5000,
 	.peer_timeout_ms = 10000,
 	.queue_ops = 65536,

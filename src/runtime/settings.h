@@ -52,7 +52,7 @@ struct settings {
 	uint64_t endpoint, rma, mem_kind, reactor, progress, log;
 	uint64_t rails, rail_port, vni; /* 0: not set */
 	uint64_t reuse_port, allow_anyone, env;
-	uint64_t spin_us, max_poll_us, peer_timeout_ms;
+	uint64_t spin_us, min_poll_us, max_poll_us, peer_timeout_ms;
 	uint64_t queue_ops, queue_bytes, buffer_bytes, max_requests, max_peers;
 
 	uint64_t from_options, from_environment; /* a bit for each setting */

@@ -10,7 +10,6 @@
 #include "runtime/backoff.h"
 #include "runtime/log.h"
 
-#define MIN_POLL_INTERVAL (50 * MICROSECOND)
 /* How long a closed link may keep sending, so that a reply just before a disconnect arrives. */
 #define LINGER (100 * MILLISECOND)
 
@@ -188,8 +187,8 @@ static uint64_t next_poll_at(struct fabric *fabric)
 	const struct loop *loop = fabric->loop;
 	if (loop_awaits_peers(loop) && fabric->open_links > 0)
 		fabric->idle_polls = 0; /* an answer may arrive at any moment */
-	uint64_t interval = backoff(MIN_POLL_INTERVAL, loop->settings.max_poll_us * MICROSECOND,
-				    fabric->idle_polls);
+	uint64_t interval = backoff(loop->settings.min_poll_us * MICROSECOND,
+				    loop->settings.max_poll_us * MICROSECOND, fabric->idle_polls);
 	fabric->idle_polls += must_poll;
 	return min_u64(retry_at, loop->now + interval);
 }

@@ -92,6 +92,14 @@ typedef struct fabrt_connection {
 	/** On the side that connected: one line that says which preferred providers are not used,
 	 * and why. Empty if there are none, and on the side that listened. */
 	const char *fallback;
+	/** The other side's `name` setting, which its proof of the secret covers. The name may hold
+	 * any byte but NUL. It is empty if the other side has none, or has wire version 1. */
+	const char *name;
+	/** A random number that the other side chose in fabrt_open. Two connections with the same
+	 * id lead to the same runtime, and a new id at an old address means a restart. 0 if the
+	 * other side has wire version 1. */
+	uint64_t runtime_id;
+	int outgoing; /**< 1 if this side connected, and 0 if it listened. */
 } fabrt_connection_t;
 
 typedef void (*fabrt_connection_fn)(void *arg, const fabrt_connection_t *connection);

@@ -83,6 +83,14 @@ enum {
 	 * back, even a peer that is merely slow. The status is -ETIMEDOUT either way. The peer's
 	 * other operations and its FABRT_EVENT_PEER_DOWN get -ECONNABORTED. */
 	FABRT_HARD_TIMEOUT = 1 << 3,
+	/** For fabrt_connect: waits for a server that is not there yet. After a refusal, an unknown
+	 * host name or peer_timeout_ms of silence, fabrt tries again, with backoff and jitter.
+	 * Operations on the peer are queued meanwhile. The connect ends with -ETIMEDOUT at the
+	 * operation's timeout, and without a timeout it goes on for ever.
+	 *
+	 * A failure that needs other settings, such as a wrong secret, still ends the connect at
+	 * once. A peer that has been up is never connected again. */
+	FABRT_WAIT_FOR_READY = 1 << 4,
 };
 
 /** The options of one operation. Passing NULL is the same as passing a zeroed struct. */

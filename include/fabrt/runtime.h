@@ -110,6 +110,23 @@ FABRT_API int fabrt_on_event(fabrt_t *rt, fabrt_event_fn fn, void *arg);
  * @retval -ENOENT No listener has this @p fn and @p arg. */
 FABRT_API int fabrt_off_event(fabrt_t *rt, fabrt_event_fn fn, void *arg);
 
+/** The levels of fabrt_on_log, which match log=warn, log=info and log=debug. */
+enum {
+	FABRT_LOG_WARN = 1,
+	FABRT_LOG_INFO,
+	FABRT_LOG_DEBUG,
+};
+
+/** Sends this runtime's log to @p fn instead of stderr. A NULL @p fn restores stderr. The `log`
+ * setting still chooses the level, and its default logs nothing. What fabrt_open itself logs goes
+ * to stderr.
+ *
+ * @p line has no prefix and no newline, and is valid only during the call. @p fn may run inside any
+ * function of this runtime, including fabrt_close, and on the progress thread. It must not call
+ * fabrt, and should not block. */
+FABRT_API int fabrt_on_log(fabrt_t *rt, void (*fn)(void *arg, int level, const char *line),
+			   void *arg);
+
 /** Calls @p fn for each counter, such as "ops.emulated" or "rail.0.tx_bytes", before returning. */
 FABRT_API int fabrt_stats(fabrt_t *rt, void (*fn)(void *arg, const char *name, uint64_t value),
 			  void *arg);

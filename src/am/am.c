@@ -49,6 +49,8 @@ NOINLINE bool am_admit(struct peer *peer, const struct record *record)
 NOINLINE bool am_runs_handler(const struct peer *peer, const struct record *record)
 {
 	const struct reassembly *parts = &peer->am->partial[LANE_REQUEST].parts;
+	if (peer->peers->drain_stage)
+		return false;
 	if (record->type == RECORD_MESSAGE_PART)
 		return parts->len + record->len == parts->size;
 	return (record->type == RECORD_SEND || record->type == RECORD_CALL) &&

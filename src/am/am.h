@@ -64,7 +64,7 @@ static inline bool am_awaits_parts(const struct am_peer *am)
 	return am->partial[LANE_REQUEST].charged > 0;
 }
 
-/* Whether the record, which has not been handled yet, completes a send or a call. */
+/* Whether the record, which has not been handled yet, would run a handler. */
 bool am_runs_handler(const struct peer *peer, const struct record *record);
 /* Handles a RECORD_SEND, RECORD_CALL or RECORD_REPLY. */
 void am_handle_message(struct peer *peer, const struct record *record);
@@ -80,6 +80,9 @@ int outbox_atomic(struct peer *peer, const fabrt_atomic_t *what, const fabrt_key
 		  uint64_t offset, const fabrt_op_t *options);
 int outbox_ping(struct peer *peer, const fabrt_op_t *options);
 
+/* The peer has begun to drain: ends every op that it has not answered, and none of them in doubt.
+ */
+void outbox_refuse_unhandled(struct peer *peer);
 /* Packs ops until none is ready, and returns 0; or returns the error of channel_put. */
 int outbox_pack(struct peer *peer);
 /* Handles a RECORD_DONE, a RECORD_CALL_PENDING or a whole reply. */

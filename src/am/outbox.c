@@ -68,11 +68,27 @@ static void cancel(struct op *op, int status)
 		peer_op_retire(&out->op);
 }
 
+/* An op that has not ended has not been reported either, so the walk frees none. */
+void outbox_refuse_unhandled(struct peer *peer)
+{
+	list_each (node, &peer->op_queue.all) {
+		struct peer_op *op = container_of(node, struct peer_op, in_all);
+		if (op->op.type->cancel != cancel || op->op.ended ||
+		    outgoing_of(op)->state == CALL_PENDING)
+			continue;
+		op->in_doubt = false;
+		cancel(&op->op, -ESHUTDOWN);
+	}
+}
+
 /* ---- Submitting ---- */
 
 static void start(struct peer_op *op)
 {
-	peer_schedule_send(op->peer);
+	if (op->peer->drain.remote)
+		cancel(&op->op, -ESHUTDOWN);
+	else
+		peer_schedule_send(op->peer);
 }
 
 static void enqueue(struct peer_op *op)
@@ -194,7 +210,7 @@ static int pack_part(struct peer *peer, struct outgoing *out)
 	int rc = channel_put(peer->channel, &record);
 	if (rc < 0)
 		return rc;
-	out->op.in_doubt = true;
+	out->op.in_doubt |= out->state == QUEUED;
 	out->packed += (uint32_t)record.len;
 	out->state = out->packed < out->len ? PARTLY_SENT : SENT;
 	if (out->packed < out->len)

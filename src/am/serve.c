@@ -197,6 +197,12 @@ NOINLINE static uint32_t time_left(const struct peer *peer, uint32_t timeout_ms)
 	return waited_ms < timeout_ms ? timeout_ms - (uint32_t)waited_ms : 1;
 }
 
+/* Wire version 1 has no code for -ESHUTDOWN. */
+static int drain_refusal(const struct peer *peer)
+{
+	return peer->version >= 2 ? -ESHUTDOWN : -ECANCELED;
+}
+
 void serve_message(struct peer *peer, const struct record *record)
 {
 	struct am *am = peer->am->shared;
@@ -212,6 +218,8 @@ void serve_message(struct peer *peer, const struct record *record)
 		.len = record->len,
 	};
 	int status = handler ? record->status : -ENOSYS;
+	if (peer->peers->drain_stage)
+		status = drain_refusal(peer);
 	if (status == 0 && record->type == RECORD_CALL)
 		status = open_request(peer, record, &message.request);
 	if (status == 0) {
@@ -237,6 +245,8 @@ void serve_atomic(struct peer *peer, const struct record *record)
 	done.status = mem_check_access(peer->am->shared->regions, &atomic->key, FABRT_REMOTE_ATOMIC,
 				       atomic->kind != FABRT_ATOMIC_LOAD, atomic->offset,
 				       atomic->width, &mem);
+	if (peer->peers->drain_stage)
+		done.status = drain_refusal(peer);
 	if (done.status == 0 && mem->device)
 		done.status = -ENOTSUP;
 	if (done.status == 0 && (uintptr_t)(mem->addr + atomic->offset) % atomic->width != 0)

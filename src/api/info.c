@@ -160,6 +160,9 @@ static void describe(struct peer *peer, fabrt_connection_fn fn, void *arg)
 		.rail_count = min_u64(set->count, MAX_RAILS),
 		.far_rail_count = peer->paths.remote_rails,
 		.fallback = peer->why,
+		.name = peer->control->remote_name,
+		.runtime_id = peer->control->remote_runtime_id,
+		.outgoing = peer->is_dialler,
 	};
 	for (size_t i = 0; i < connection.rail_count; i++)
 		rails[i] = set->at[i]->index;

@@ -213,6 +213,17 @@ int fabrt_off_event(fabrt_t *rt, fabrt_event_fn fn, void *arg)
 	return finish_call(rc < 0 ? rc : events_unlisten(&rt->loop, fn, arg));
 }
 
+int fabrt_on_log(fabrt_t *rt, void (*fn)(void *arg, int level, const char *line), void *arg)
+{
+	LOCK_RUNTIME(rt);
+	int rc = check_runtime(rt);
+	if (rc < 0)
+		return finish_call(rc);
+	rt->loop.settings.log_fn = fn;
+	rt->loop.settings.log_arg = arg;
+	return 0;
+}
+
 typedef void (*counter_fn)(void *arg, const char *name, uint64_t value);
 
 static void count_rail(const struct rail *rail, counter_fn fn, void *arg)
@@ -222,6 +233,7 @@ static void count_rail(const struct rail *rail, counter_fn fn, void *arg)
 		uint64_t value;
 	} counters[] = {
 		{"tx_bytes", rail->tx_bytes},
+		{"rx_bytes", rail->rx_bytes},
 		{"posts", rail->posts},
 		{"doorbells", rail->doorbells},
 	};

@@ -201,6 +201,8 @@ int channel_receive(struct frame *frame, size_t len)
 	struct frame_header header;
 	frame->len = (uint32_t)len;
 	peer->channel->shared->frames_received++;
+	peer->rx_bytes += len;
+	frame->path->rail->rx_bytes += len;
 	peer->liveness.heard = frame->path->heard = true;
 	if (len > FRAME_SMALL / 2)
 		report_arrival(frame->path);

@@ -147,6 +147,7 @@ static void note_header_sent(struct channel *channel, struct path *path, const s
 	channel->rx[acked].acked = channel->rx[acked].consumed;
 	channel->rx[LANE_ANSWER].acked = channel->rx[LANE_ANSWER].consumed;
 	channel->shared->frames_sent++;
+	channel->peer->tx_bytes += frame->len;
 }
 
 /* Returns false, and leaves the frame where it was, if the link does not take it. */

@@ -1,13 +1,16 @@
 #include "core/dial.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <poll.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "channel/channel.h"
 #include "core/resolver.h"
 #include "peer/pairing.h"
 #include "peer/socket.h"
+#include "runtime/backoff.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
 
@@ -16,6 +19,9 @@
 /* How long all of libfabric's transports together may stay silent. TCP repeats a lost SYN after one
  * second, which is just within this time. */
 #define FALLBACK_TIME (1100 * MILLISECOND)
+/* With FABRT_WAIT_FOR_READY, the limits of the time between two rounds. */
+#define FIRST_BACKOFF (20 * MILLISECOND)
+#define MAX_BACKOFF SECOND
 
 enum {
 	/* A listener with many pending connections evicts the slowest, which may be a real peer's.
@@ -33,6 +39,7 @@ enum dial_state {
 	DIAL_SENT_PROOF, /* holds `control` */
 	DIAL_LINKING,	 /* the peer has the control connection, and is opening its first links */
 	DIAL_CONFIRMING, /* the same, but the links are overdue; see on_keepalive */
+	DIAL_WAITING,	 /* holds `timer`, which starts the next round */
 	DIAL_STOPPED,
 };
 
@@ -42,6 +49,8 @@ struct attempt {
 	struct dial *dial;
 };
 
+/* A round is one try at the whole connect: the lookup, every address and every transport. Only
+ * FABRT_WAIT_FOR_READY allows more than one round. */
 struct dial {
 	enum dial_state state;
 	struct peer *peer;
@@ -67,6 +76,11 @@ struct dial {
 	unsigned keepalives;	     /* that the listener has answered in DIAL_CONFIRMING */
 	int remote_shortage;	     /* what the listener has reported on this connection; or 0 */
 	char why_fallback[ERROR_TEXT_SIZE]; /* why better transports are not used */
+
+	bool waits_for_ready;
+	unsigned failed_rounds;
+	struct timer round_timeout;	  /* replaces the peer's own limit on silence */
+	char why_failed[ERROR_TEXT_SIZE]; /* of the latest round that has failed */
 };
 
 /* The operation of fabrt_connect. */
@@ -78,13 +92,15 @@ struct connect {
 static void set_state(struct dial *dial, enum dial_state next)
 {
 	static const unsigned may_become[] = {
-		[DIAL_IDLE] = BIT(DIAL_RESOLVING) | BIT(DIAL_CONNECTING) | BIT(DIAL_STOPPED),
+		[DIAL_IDLE] = BIT(DIAL_RESOLVING) | BIT(DIAL_CONNECTING) | BIT(DIAL_WAITING) |
+			      BIT(DIAL_STOPPED),
 		[DIAL_RESOLVING] = BIT(DIAL_IDLE),
 		[DIAL_CONNECTING] = BIT(DIAL_SENT_HELLO) | BIT(DIAL_IDLE),
 		[DIAL_SENT_HELLO] = BIT(DIAL_SENT_PROOF) | BIT(DIAL_IDLE),
 		[DIAL_SENT_PROOF] = BIT(DIAL_LINKING) | BIT(DIAL_IDLE),
 		[DIAL_LINKING] = BIT(DIAL_CONFIRMING) | BIT(DIAL_IDLE),
 		[DIAL_CONFIRMING] = BIT(DIAL_IDLE),
+		[DIAL_WAITING] = BIT(DIAL_IDLE),
 		[DIAL_STOPPED] = 0,
 	};
 	assert(may_become[dial->state] & BIT(next));
@@ -126,10 +142,82 @@ static void abort_step(struct dial *dial)
 		loop_timer_stop(loop, &dial->timer);
 		dial->control->link_events = NULL;
 		break;
+	case DIAL_WAITING:
+		loop_timer_stop(loop, &dial->timer);
+		break;
 	default:
 		return;
 	}
 	set_state(dial, DIAL_IDLE);
+}
+
+/* Like abort_step, and also undoes the handshake. The peer has no links. */
+static void abort_handshake(struct dial *dial)
+{
+	abort_step(dial);
+	liveness_close_control(dial->peer);
+	paths_destroy(dial->peer);
+	channel_discard_received(dial->peer->channel);
+}
+
+/* ---- Failure ---- */
+
+/* Whether the failure may pass without a change to either side's settings. */
+static bool is_transient(int status)
+{
+	switch (status) {
+	case -ECONNREFUSED:
+	case -ECONNRESET:
+	case -EHOSTDOWN:
+	case -EHOSTUNREACH:
+	case -ENETDOWN:
+	case -ENETUNREACH:
+	case -EADDRNOTAVAIL:
+	case -EBUSY:
+		return true;
+	default:
+		return status_is_shortage(status);
+	}
+}
+
+/* The jitter keeps the clients of a server that restarts from returning all at once. */
+static uint64_t next_backoff(struct dial *dial)
+{
+	uint64_t most = backoff(FIRST_BACKOFF, MAX_BACKOFF, dial->failed_rounds++), random;
+	entropy_take(&dial->peer->loop->entropy, &random, sizeof random);
+	return most - random % (most / 2);
+}
+
+/* Drops the peer, or waits for the next round. The peer has no links. */
+PRINTF_LIKE(3) static void fail_round(struct dial *dial, int status, const char *format, ...)
+{
+	struct peer *peer = dial->peer;
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(dial->why_failed, sizeof dial->why_failed, format, arguments);
+	va_end(arguments);
+	if (!dial->waits_for_ready || !is_transient(status) || peer_is_dropped(peer)) {
+		peer_drop(peer, status, "%s", dial->why_failed);
+		return;
+	}
+	log_line(&peer->loop->settings, dial->failed_rounds ? LOG_DEBUG : LOG_INFO,
+		 "waiting for peer %s: %s", peer->address, dial->why_failed);
+	abort_handshake(dial);
+	set_state(dial, DIAL_WAITING);
+	loop_timer_stop(peer->loop, &dial->round_timeout);
+	loop_timer(peer->loop, &dial->timer, next_backoff(dial));
+}
+
+static void on_round_timeout(struct timer *timer)
+{
+	struct dial *dial = container_of(timer, struct dial, round_timeout);
+	struct peer *peer = dial->peer;
+	peer->paths.has_fallback = false;
+	if (peer->paths.links > 0)
+		paths_abandon(peer);
+	else
+		fail_round(dial, -EHOSTDOWN, "it has not come up within %" PRIu64 " ms",
+			   peer->loop->settings.peer_timeout_ms);
 }
 
 /* ---- The control connection ---- */
@@ -175,13 +263,15 @@ static void connect_next(struct dial *dial)
 		if (dial->attempts[i].watch.slot)
 			return;
 	int status = dial->connect_status;
-	peer_drop(dial->peer, status == -EAGAIN ? -EADDRNOTAVAIL : status, "%s",
-		  status == -ECONNREFUSED ? "nobody listens there" : status_text(status));
+	fail_round(dial, status == -EAGAIN ? -EADDRNOTAVAIL : status, "%s",
+		   status == -ECONNREFUSED ? "nobody listens there" : status_text(status));
 }
 
 static void start_connecting(struct dial *dial)
 {
 	set_state(dial, DIAL_CONNECTING);
+	if (dial->waits_for_ready && !timer_running(&dial->round_timeout))
+		loop_timer(dial->peer->loop, &dial->round_timeout, peer_timeout(dial->peer));
 	dial->next_ip = dial->first_ip;
 	dial->connect_status = dial->remote_shortage = 0;
 	connect_next(dial);
@@ -196,8 +286,39 @@ static void on_control_ended(void *owner, int status)
 	else if (status == -EPROTO)
 		peer_drop(dial->peer, status, "what listens there does not speak fabrt's protocol");
 	else
-		peer_drop(dial->peer, status == -ETIMEDOUT ? -EHOSTDOWN : status,
-			  "the handshake was cut short: %s", status_text(status));
+		fail_round(dial, status == -ETIMEDOUT ? -EHOSTDOWN : status,
+			   "the handshake was cut short: %s", status_text(status));
+}
+
+static void on_resolved(void *arg, int status, const struct ips *ips)
+{
+	struct dial *dial = arg;
+	set_state(dial, DIAL_IDLE);
+	dial->ips = *ips;
+	if (status < 0)
+		fail_round(dial, status, "%s", error_text());
+	else
+		start_connecting(dial);
+}
+
+/* Each round looks the name up again, since a server may return at another address. */
+static void start_round(struct dial *dial)
+{
+	abort_step(dial);
+	if (peer_is_dropped(dial->peer))
+		return;
+	dial->first_ip = dial->retries = dial->next_transport = 0;
+	dial->fallback_time_left = FALLBACK_TIME;
+	dial->why_fallback[0] = '\0';
+	if (resolve_number(&dial->address, &dial->ips)) {
+		start_connecting(dial);
+		return;
+	}
+	int rc = lookup_start(dial->peer->loop, &dial->address, on_resolved, dial, &dial->lookup);
+	if (rc < 0)
+		fail_round(dial, rc, "%s", error_text());
+	else
+		set_state(dial, DIAL_RESOLVING);
 }
 
 /* ---- The first links ---- */
@@ -226,12 +347,8 @@ static void note_fallback(struct dial *dial, const char *provider, const char *w
 /* Repeats the handshake on a new control connection, and offers only the remaining transports. */
 static void try_next_transport(struct dial *dial, const char *why)
 {
-	struct peer *peer = dial->peer;
 	note_fallback(dial, current_transport(dial)->offer.provider, why);
-	abort_step(dial);
-	liveness_close_control(peer);
-	paths_destroy(peer);
-	channel_discard_received(peer->channel);
+	abort_handshake(dial);
 	start_connecting(dial);
 }
 
@@ -255,13 +372,14 @@ void dial_no_link(struct peer *peer, int status)
 	if (peer->paths.has_fallback) {
 		try_next_transport(dial, why_no_link(dial, status));
 	} else if (dial->remote_shortage) {
-		peer_drop(peer, dial->remote_shortage, "%s", why_no_link(dial, status));
+		fail_round(dial, dial->remote_shortage, "%s", why_no_link(dial, status));
 	} else if (peer->paths.start_error) {
-		error_set("%s", peer->why); /* peer_drop overwrites peer->why */
-		peer_drop(peer, peer->paths.start_error, "%s", error_text());
+		fail_round(dial, peer->paths.start_error, "%s", peer->why);
 	} else if (status_is_shortage(status)) {
-		peer_drop(peer, status, "this process cannot set up the link: %s",
-			  status_text(status));
+		fail_round(dial, status, "this process cannot set up the link: %s",
+			   status_text(status));
+	} else if (dial->waits_for_ready && status != -EPROTO) {
+		fail_round(dial, -ECONNRESET, "%s", why_no_link(dial, status));
 	} else {
 		peer_drop_disconnected(peer, status);
 	}
@@ -271,7 +389,7 @@ static void on_remote_shortage(void *owner, int status)
 {
 	struct peer *peer = owner;
 	peer->dial->remote_shortage = status;
-	if (peer->paths.has_fallback)
+	if (peer->paths.has_fallback || peer->dial->waits_for_ready)
 		paths_abandon(peer);
 	else
 		peer_drop(peer, status, "%s", remote_shortage_text(status));
@@ -308,6 +426,8 @@ static void on_timer(struct timer *timer)
 	struct dial *dial = container_of(timer, struct dial, timer);
 	if (dial->state == DIAL_CONNECTING)
 		connect_next(dial);
+	else if (dial->state == DIAL_WAITING)
+		start_round(dial);
 	else if (!peer_is_dropped(dial->peer))
 		handle_links_overdue(dial);
 }
@@ -367,7 +487,7 @@ static void open_links(struct dial *dial, const struct handshake *message)
 	if (rc < 0 && has_fallback)
 		try_next_transport(dial, error_text());
 	else if (rc < 0)
-		peer_drop(peer, rc, "%s", error_text());
+		fail_round(dial, rc, "%s", error_text());
 	else if (has_fallback)
 		start_link_timer(dial);
 }
@@ -418,12 +538,12 @@ static void handle_refusal(struct dial *dial, int status)
 			  "endpoint=%s: compare the settings",
 			  best->provider, best->connectionless ? "rdm" : "msg");
 	else if (status == -EBUSY)
-		peer_drop(peer, status, "it has reached its max_peers");
+		fail_round(dial, status, "it has reached its max_peers");
 	else if (status == -ENOBUFS)
-		peer_drop(peer, status,
-			  "it has reached its limit of open rails, or is out of network buffers");
+		fail_round(dial, status,
+			   "it has reached its limit of open rails, or is out of network buffers");
 	else if (status_is_shortage(status))
-		peer_drop(peer, status, "%s", remote_shortage_text(status));
+		fail_round(dial, status, "%s", remote_shortage_text(status));
 	else
 		peer_drop(peer, status, "it cannot take a peer (its log=warn says why): %s",
 			  status_text(status));
@@ -487,23 +607,15 @@ static void on_connected(struct watch *watch, short events)
 		on_control_ended(dial, rc);
 }
 
-static void on_resolved(void *arg, int status, const struct ips *ips)
-{
-	struct dial *dial = arg;
-	set_state(dial, DIAL_IDLE);
-	dial->ips = *ips;
-	if (status < 0)
-		peer_drop(dial->peer, status, "%s", error_text());
-	else
-		start_connecting(dial);
-}
-
 /* ---- The operation ---- */
 
 static void cancel_connect(struct op *op, int status)
 {
-	peer_drop(container_of(op, struct connect, op)->peer, status, "the connect %s",
-		  status == -ETIMEDOUT ? "has timed out" : "has been cancelled");
+	struct peer *peer = container_of(op, struct connect, op)->peer;
+	const char *why = peer->dial->why_failed;
+	peer_drop(peer, status, "the connect %s%s%s",
+		  status == -ETIMEDOUT ? "has timed out" : "has been cancelled",
+		  why[0] ? "; its last try failed: " : "", why);
 }
 
 int dial_new(struct rails *rails, const char *text, struct dial **made)
@@ -524,12 +636,12 @@ int dial_new(struct rails *rails, const char *text, struct dial **made)
 	}
 	*dial = (struct dial){.rails = rails,
 			      .connect = container_of(op, struct connect, op),
-			      .address = address,
-			      .fallback_time_left = FALLBACK_TIME};
+			      .address = address};
 	for (unsigned i = 0; i < MAX_IPS; i++)
 		dial->attempts[i] =
 			(struct attempt){{.events = POLLOUT, .ready = on_connected}, dial};
 	timer_init(&dial->timer, on_timer);
+	timer_init(&dial->round_timeout, on_round_timeout);
 	*made = dial;
 	return 0;
 }
@@ -546,15 +658,10 @@ void dial_start(struct dial *dial, struct peer *peer, const fabrt_op_t *options)
 	peer->dial = dial;
 	address_format(&dial->address, peer->address);
 	op_accept(&dial->connect->op, options);
-	if (resolve_number(&dial->address, &dial->ips)) {
-		start_connecting(dial);
-		return;
-	}
-	int rc = lookup_start(peer->loop, &dial->address, on_resolved, dial, &dial->lookup);
-	if (rc < 0)
-		peer_drop(peer, rc, "%s", error_text());
-	else
-		set_state(dial, DIAL_RESOLVING);
+	dial->waits_for_ready = options->flags & FABRT_WAIT_FOR_READY;
+	if (dial->waits_for_ready)
+		liveness_leave_to_dial(peer);
+	start_round(dial);
 }
 
 void dial_stop(struct peer *peer)
@@ -565,6 +672,7 @@ void dial_stop(struct peer *peer)
 	op_settle(&dial->connect->op, !peer_is_dropped(peer));
 	dial->connect->op.ended = true;
 	loop_timer_stop(peer->loop, &dial->connect->op.timeout);
+	loop_timer_stop(peer->loop, &dial->round_timeout);
 	abort_step(dial);
 	set_state(dial, DIAL_STOPPED);
 	if (!peer_is_dropped(peer))

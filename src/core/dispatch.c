@@ -1,9 +1,11 @@
 #include "core/dispatch.h"
 
 #include "am/am.h"
+#include "core/drain.h"
 #include "rma/emulated.h"
 #include "rma/native.h"
 #include "rma/rkeys.h"
+#include "rma/traffic.h"
 
 /* ---- Receiving ---- */
 
@@ -65,6 +67,13 @@ static void dispatch_record(struct peer *peer, const struct record *record)
 	case RECORD_LINK_CLOSED:
 		paths_handle_record(peer, record);
 		break;
+	case RECORD_TRAFFIC:
+		traffic_handle_report(peer, record);
+		break;
+	case RECORD_DRAINING:
+	case RECORD_DRAINED:
+		drain_handle_record(peer, record);
+		break;
 	case RECORD_TYPES: /* record_decode accepts no other type */
 		break;
 	}
@@ -86,7 +95,8 @@ NOINLINE static bool may_exceed_answer_share(const struct peer *peer)
 static bool accepts(const struct peer *peer, enum lane lane)
 {
 	const struct channel *channel = peer->channel;
-	if (lane == LANE_REQUEST && (peer->am->is_paused || list_linked(&peer->in_budget_queue)))
+	bool is_paused = peer->am->is_paused && !peer->peers->drain_stage;
+	if (lane == LANE_REQUEST && (is_paused || list_linked(&peer->in_budget_queue)))
 		return false;
 	if (lane == channel->transfer_lane &&
 	    (peer->rma->target_copy_bytes > MAX_TARGET_COPY_BYTES ||
@@ -342,6 +352,8 @@ static void send_all(struct peer *peer)
 	struct rma_peer *rma = peer->rma;
 	if (rma_may_fetch(rma))
 		emulated_start_fetches(peer);
+	if (traffic_is_unreported(rma))
+		traffic_report_if_due(peer);
 	send_frames(peer);
 	if (rma_has_native_work(rma))
 		send_native(peer);
@@ -353,6 +365,8 @@ void dispatch_send_task(struct task *task)
 {
 	struct peer *peer = container_of(task, struct peer, send_task);
 	const struct channel *channel = peer->channel;
+	if (peer_is_draining(peer))
+		drain_advance(peer);
 	if (peer_is_up(peer))
 		send_all(peer);
 	if (!timer_running(&peer->send_retry))
@@ -361,6 +375,7 @@ void dispatch_send_task(struct task *task)
 		liveness_update(peer, channel->unsent_answer_bytes > 0 ||
 					      channel_holds_requests(channel) ||
 					      am_awaits_parts(peer->am) ||
+					      peer->drain.told == DRAIN_PARTING ||
 					      !list_empty(&peer->rma->revoked_exports));
 }
 
@@ -368,6 +383,8 @@ void dispatch_send_task(struct task *task)
  * has arrived. */
 void dispatch_final_send(struct peer *peer)
 {
+	traffic_report(peer);
+	drain_tell(peer);
 	channel_ack_final(peer->channel);
 	channel_send(peer->channel, LANE_ANSWER);
 	channel_send_headers(peer->channel);

@@ -2,6 +2,7 @@
 
 #include "core/dial.h"
 #include "core/dispatch.h"
+#include "core/drain.h"
 #include "rma/native.h"
 #include "rma/rkeys.h"
 #include "runtime/heap.h"
@@ -96,7 +97,7 @@ static void release_budget(struct peer *peer)
 
 static void close_connections(struct peer *peer)
 {
-	if (peer->was_up && peer->status == -ECANCELED)
+	if (peer->was_up && (peer->status == -ECANCELED || peer->status == -ESHUTDOWN))
 		dispatch_final_send(peer);
 	dial_stop(peer);
 	peer_set_state(peer, PEER_CLOSING);
@@ -132,6 +133,7 @@ static void free_peer(struct peer *peer)
 	task_cancel(&peer->op_queue.writable);
 	loop_timer_stop(peer->loop, &peer->send_retry);
 	peer->peers->allocated--;
+	drain_check_soon(peer->peers);
 	table_remove(&peer->peers->table, peer);
 }
 

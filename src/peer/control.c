@@ -78,6 +78,11 @@ bool control_verify_link(const struct control *control, enum proof_purpose purpo
 int control_send(struct control *control, struct handshake *message)
 {
 	uint8_t bytes[MAX_HANDSHAKE_SIZE];
+	if (has_proof(message) && control->version >= 2) {
+		struct extensions *extensions = &message->extensions;
+		memcpy(extensions->name, control->loop->settings.name, sizeof extensions->name);
+		extensions->runtime_id = control->loop->runtime_id;
+	}
 	size_t size = handshake_encode(bytes, message);
 	add_to_transcript(control, message, bytes, size);
 	if (has_proof(message)) {
@@ -191,6 +196,10 @@ static void handle_handshake_bytes(struct control *control, size_t count)
 	control->received = 0;
 	if (message.type == HANDSHAKE_HELLO)
 		control->version = handshake_common_version(&message);
+	if (has_proof(&message)) {
+		memcpy(control->remote_name, message.extensions.name, sizeof control->remote_name);
+		control->remote_runtime_id = message.extensions.runtime_id;
+	}
 	control->events->message(control->owner, &message);
 }
 

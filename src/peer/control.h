@@ -47,10 +47,13 @@ struct control {
 	unsigned version;	/* the wire version, once the peer's hello has arrived; 0 if none is
 				   common */
 	uint8_t transcript[32]; /* a running hash of the handshake */
-	bool is_dialler;	/* as passed to control_send_hello */
-	bool got_fin;		/* the connection has ended in order, not by a reset or timeout */
-	int early_shortage;	/* reported in the same read as the welcome; otherwise 0 */
-	size_t received;	/* bytes of an incomplete message in the buffer */
+	/* From the peer's proof or welcome. A peer of wire version 1 sends neither. */
+	char remote_name[MAX_RUNTIME_NAME_LEN + 1];
+	uint64_t remote_runtime_id;
+	bool is_dialler;    /* as passed to control_send_hello */
+	bool got_fin;	    /* the connection has ended in order, not by a reset or timeout */
+	int early_shortage; /* reported in the same read as the welcome; otherwise 0 */
+	size_t received;    /* bytes of an incomplete message in the buffer */
 	uint8_t buffer[MAX_HANDSHAKE_SIZE];
 };
 
@@ -65,7 +68,7 @@ void control_read(struct control *control);
  * control_close still closes the socket. */
 int control_stop_reading(struct control *control);
 
-/* Sends a message, and first fills in its proof if it has one. */
+/* Sends a message. If it has a proof, first fills in that, and this runtime's name and id. */
 int control_send(struct control *control, struct handshake *message);
 int control_send_hello(struct control *control, bool is_dialler);
 /* Sends one zero byte. A failure is reported through the `ended` event. */

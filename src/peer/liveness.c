@@ -10,10 +10,12 @@ enum {
 	MAX_MISSED_CHECKS_IF_SLOW = LINK_CHECKS_PER_TIMEOUT / 2,
 };
 
-/* A peer that is still dialling tries its next transport instead, if it has one. */
+/* A peer that is still dialling tries its next transport or its next round instead, if it has one.
+ */
 static void handle_disconnect(struct peer *peer, int status)
 {
-	if (peer->state == PEER_DIALLING && peer->paths.has_fallback && status != -EPROTO)
+	if (peer->state == PEER_DIALLING && status != -EPROTO &&
+	    (peer->paths.has_fallback || peer->liveness.dial_retries))
 		paths_abandon(peer);
 	else
 		peer_drop_disconnected(peer, status);
@@ -354,6 +356,12 @@ void liveness_init(struct peer *peer)
 	timer_init(&life->link_check, on_link_check);
 	timer_init(&life->leave_timer, on_leave_timer);
 	schedule_tick(peer);
+}
+
+void liveness_leave_to_dial(struct peer *peer)
+{
+	peer->liveness.dial_retries = true;
+	loop_timer_stop(peer->loop, &peer->liveness.tick);
 }
 
 void liveness_restart(struct peer *peer)

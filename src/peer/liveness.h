@@ -52,6 +52,7 @@ struct liveness {
 	unsigned silent_checks;	  /* such checks in a row, until the control connection ends */
 	bool got_keepalive;	  /* since the last link check */
 
+	bool dial_retries; /* see liveness_leave_to_dial */
 	bool control_ended;
 	struct timer leave_timer; /* runs from the first sign that the peer has left */
 	int end_status; /* why the connection has ended, while its last records are dispatched */
@@ -59,6 +60,9 @@ struct liveness {
 
 /* Gives the peer peer_timeout_ms to come up. */
 void liveness_init(struct peer *peer);
+/* The dial tries again after a failure. So until the peer is up, neither silence nor the end of the
+ * control connection drops it. */
+void liveness_leave_to_dial(struct peer *peer);
 /* The peer has come up: counts its silence from now. */
 void liveness_restart(struct peer *peer);
 void liveness_stop(struct peer *peer);

@@ -48,6 +48,8 @@ static const char *explain_status(int status)
 		return "it holds its max_requests of unanswered calls";
 	case -ETIMEDOUT:
 		return "its timeout_ms has passed";
+	case -ESHUTDOWN:
+		return "one side is shutting down, and takes no new work";
 	case -ECANCELED:
 		return "it has been cancelled";
 	default:
@@ -246,6 +248,21 @@ NOINLINE void op_queue_advance(struct peer *peer)
 	}
 }
 
+bool op_queue_has_finished(const struct op_queue *queue, uint64_t serial)
+{
+	list_each (node, &queue->all)
+		if (!container_of(node, struct peer_op, in_all)->is_retired)
+			return false;
+	return list_empty(&queue->flushes) || flush_at(queue->flushes.next)->serial > serial;
+}
+
+/* Call when an op or flush is gone. A drain, which the send task advances, may wait for that. */
+static void wake_drain(struct peer *peer)
+{
+	if (peer_is_draining(peer))
+		peer_schedule_send(peer);
+}
+
 void op_queue_move_replies(struct op_queue *queue, uint64_t position)
 {
 	queue->last_reply = position;
@@ -291,6 +308,8 @@ static void report_flush(struct task *task)
 	peer->op_queue.flushes_with_unreported -= flush->unreported.status != 0;
 	unlink_flush(flush);
 	op_free(&flush->op);
+	peer->op_queue.flush_count--;
+	wake_drain(peer);
 
 	char detail[DETAIL_SIZE];
 	fabrt_result_t result = {.status = failure.status, .in_doubt = failure.in_doubt};
@@ -319,6 +338,7 @@ int flush_submit(struct peer *peer, const fabrt_op_t *options)
 	list_append(&queue->unfailed_flushes, &flush->in_unfailed);
 	list_append(&queue->undoubted_flushes, &flush->in_undoubted);
 	ranges_add(&queue->flushes_by_serial, &flush->by_serial, flush->serial, flush->serial);
+	queue->flush_count++;
 	op_accept(op, options);
 	peer_schedule_send(peer);
 	op_queue_advance(peer);
@@ -395,6 +415,7 @@ static void free_op(struct peer_op *op)
 {
 	op->peer->op_queue.ops--;
 	op->peer->op_queue.transfers -= peer_op_type(op)->uses_caller_buffer;
+	wake_drain(op->peer);
 	list_remove(&op->in_all);
 	remove_outstanding(op);
 	op_free(&op->op);
@@ -409,6 +430,7 @@ static void report(struct peer_op *op, fabrt_result_t *result)
 	list_remove(&op->in_unreturned);
 	if (result->status < 0) {
 		struct failure failure = failure_of(op, result->status);
+		peer->op_queue.failed_ops++;
 		result->in_doubt = failure.in_doubt;
 		result->detail = peer_format_failure(peer, &failure, detail);
 		propagate_failure(op, result->status, !callback.done);
@@ -478,7 +500,9 @@ static void take_place_in_order(struct peer_op *op, bool has_fence)
 		list_append(&queue->unreturned, &op->in_unreturned);
 	if (type->enqueue)
 		type->enqueue(op);
-	if (has_fence)
+	if (peer_is_parting(op->peer))
+		type->op.cancel(&op->op, -ESHUTDOWN);
+	else if (has_fence)
 		submit_fenced(op);
 	else
 		type->start(op);

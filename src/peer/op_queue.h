@@ -71,8 +71,10 @@ struct op_queue {
 	struct list unfailed_flushes, undoubted_flushes;
 	struct ranges flushes_by_serial, cancelled_flushes;
 	uint64_t last_serial;
-	size_t ops, bytes; /* compared with queue_ops and queue_bytes */
-	size_t transfers;  /* how many of those ops are writes and reads */
+	size_t ops, bytes;   /* compared with queue_ops and queue_bytes */
+	size_t transfers;    /* how many of those ops are writes and reads */
+	size_t flush_count;  /* the flushes whose callbacks have not run */
+	uint64_t failed_ops; /* a statistic */
 
 	/* A failure is "unreported" if its op has no callback. The next flush must report it. */
 	struct failure unflushed; /* the first unreported failure that has no later flush yet */
@@ -92,6 +94,9 @@ void op_queue_init(struct op_queue *queue);
 void op_queue_abort(struct peer *peer);
 /* Starts the fenced op, and ends the flushes, that no longer have anything to wait for. */
 void op_queue_advance(struct peer *peer);
+
+/* Whether every op has retired, and every flush up to @serial has ended. Callbacks may be due. */
+bool op_queue_has_finished(const struct op_queue *queue, uint64_t serial);
 
 /* Whether a fence or flush is waiting. */
 static inline bool op_queue_has_waiters(const struct op_queue *queue)

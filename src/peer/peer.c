@@ -34,7 +34,8 @@ void peer_drop(struct peer *peer, int status, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(peer->why, sizeof peer->why, format, arguments);
 	va_end(arguments);
-	log_line(&peer->loop->settings, status == -ECANCELED ? LOG_INFO : LOG_WARN,
+	log_line(&peer->loop->settings,
+		 status == -ECANCELED || status == -ESHUTDOWN ? LOG_INFO : LOG_WARN,
 		 "dropping peer %s: %s", peer->address, peer->why);
 	/* Sent at once, or the dialler could use up its tries for a link before it learns why. */
 	if (peer->state == PEER_ACCEPTING && status_is_shortage(status))
@@ -64,7 +65,12 @@ void peer_drop_disconnected(struct peer *peer, int status)
 			   peer->handlers == HANDLERS_IDLE ? 0 : peer_timeout(peer));
 		return;
 	}
-	if (status == -ECONNRESET || status == -EPIPE || status == -ENOTCONN)
+	bool has_closed = status == -ECONNRESET || status == -EPIPE || status == -ENOTCONN;
+	if (has_closed && peer->drain.remote == DRAIN_PARTING)
+		peer_drop(peer, -ESHUTDOWN, "it has shut down");
+	else if (has_closed && peer->drain.told == DRAIN_PARTING)
+		peer_drop(peer, -ESHUTDOWN, "this side has shut down");
+	else if (has_closed)
 		peer_drop(peer, -ECONNRESET, "it has closed the connection, or died");
 	else if (status == -ETIMEDOUT || status == -EHOSTUNREACH || status == -ENETUNREACH)
 		peer_drop(peer, -EHOSTDOWN, "it has been cut off: %s", status_text(status));

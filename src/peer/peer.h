@@ -28,6 +28,22 @@ enum peer_state {
 	PEER_ENDING,  /* the operations have ended, and their callbacks are queued */
 };
 
+/* The stages of fabrt_drain. core/drain.h describes how the two sides pass through them. */
+enum drain_stage {
+	DRAIN_NONE,
+	DRAIN_FINISHING, /* messages to the draining side are refused, and other work goes on */
+	DRAIN_PARTING,	 /* neither side starts any operation */
+};
+
+struct peer_drain {
+	enum drain_stage told;	 /* what the peer has been told of this side's drain */
+	enum drain_stage remote; /* what it has told of its own */
+	uint64_t last_serial;	 /* of the op queue, when `remote` last changed */
+	/* Only for a peer of wire version 1: */
+	uint64_t awaited_answers;
+	unsigned rounds;
+};
+
 struct peer {
 	struct peers *peers;
 	struct loop *loop;
@@ -41,6 +57,8 @@ struct peer {
 	struct op_queue op_queue;
 	struct paths paths;
 	struct liveness liveness;
+	struct peer_drain drain;
+	uint64_t tx_bytes, rx_bytes; /* of frames and native transfers, whichever side began them */
 
 	struct task send_task;	    /* packs and posts what is queued; runs no callback */
 	struct timer send_retry;    /* runs while a rail refuses posts with -EAGAIN */
@@ -89,6 +107,8 @@ struct peers {
 	struct loop *loop;
 	const struct path_events *events;
 	struct table table;
+	struct drain *drain; /* the operation of fabrt_drain, until its callback; or NULL */
+	enum drain_stage drain_stage;
 	struct budget budget;
 	struct buffers buffers; /* for copies of messages and of segment lists */
 	size_t open;		/* peers that have not been dropped */
@@ -123,6 +143,17 @@ static inline bool peer_is_dropped(const struct peer *peer)
 static inline bool peer_is_leaving(const struct peer *peer)
 {
 	return timer_running(&peer->liveness.leave_timer);
+}
+
+/* These two ask about the drain of either side. */
+static inline bool peer_is_draining(const struct peer *peer)
+{
+	return peer->peers->drain_stage | peer->drain.remote;
+}
+
+static inline bool peer_is_parting(const struct peer *peer)
+{
+	return peer->peers->drain_stage == DRAIN_PARTING || peer->drain.remote == DRAIN_PARTING;
 }
 
 static inline uint64_t peer_timeout(const struct peer *peer)

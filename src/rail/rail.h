@@ -241,7 +241,8 @@ struct rail {
 	struct pci_id pci;	/* of the NIC */
 	size_t bytes_in_flight; /* of RMA requests on all of its links; maintained by src/rma */
 	uint64_t completions;	/* on a rail that can flush, grows before each batch of callbacks */
-	uint64_t tx_bytes, posts, doorbells; /* statistics */
+	/* Statistics. The rail counts what it posts, and the layers above add the other bytes. */
+	uint64_t tx_bytes, rx_bytes, posts, doorbells;
 };
 
 static inline const struct rail_ops *link_ops(const struct link *link)

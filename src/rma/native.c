@@ -2,6 +2,7 @@
 
 #include "mem/mr.h"
 #include "rma/pairs.h"
+#include "rma/traffic.h"
 #include "runtime/log.h"
 
 #define MIN_STRIPE (64 * KIB)
@@ -121,6 +122,7 @@ static void on_completion(struct post *post, size_t received)
 	rma->posts--;
 	send_window_delivered(&rma->window, path, piece->len, rma->bytes);
 	path->rail->bytes_in_flight -= piece->len;
+	traffic_count(path, piece->len, piece->request.is_write);
 	path->heard = path->peer->liveness.heard = true;
 	peer_schedule_send(path->peer);
 	if (needs_probe_after_completion(piece))

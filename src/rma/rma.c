@@ -63,6 +63,7 @@ void rma_peer_up(struct peer *peer)
 
 void rma_peer_destroy(struct peer *peer)
 {
+	loop_timer_stop(peer->loop, &peer->rma->traffic.timer);
 	list_each (node, &peer->rma->pieces)
 		piece_free(peer, container_of(node, struct piece, in_peer));
 	/* Closing a connectionless link does not stop the peer from using its rkeys. */

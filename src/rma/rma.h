@@ -48,6 +48,15 @@ static inline bool transfer_queue_is_empty(const struct transfer_queue *queue)
 	       list_empty(&queue->by_size[LARGE_TRANSFER]);
 }
 
+/* The state of traffic.c for one peer. */
+struct reporting {
+	bool is_unreported;   /* some path has bytes of which the peer has not been told */
+	uint64_t burst_bytes; /* since the peer last had no native piece to post or in flight */
+	uint64_t next_report_at;
+	struct timer timer; /* runs while a report waits for next_report_at */
+	struct peer *peer;
+};
+
 /* peer->rma */
 struct rma_peer {
 	struct rma *shared;
@@ -74,6 +83,8 @@ struct rma_peer {
 
 	struct list paths_to_post; /* the paths that have queued native pieces */
 	unsigned next_pair;	   /* rotates among equally busy pairs of rails */
+
+	struct reporting traffic;
 
 	struct ranges imports_by_key;
 	struct list imports, imports_to_request;
@@ -103,6 +114,7 @@ struct rma_path {
 	struct list unconfirmed; /* writes that have completed, and wait for an echo */
 	size_t unconfirmed_count;
 	size_t completions_until_probe; /* so that one probe confirms many writes; or 0 */
+	uint64_t unreported_written, unreported_read; /* see traffic.h */
 };
 
 void rma_open(struct rma *rma, struct regions *regions);

@@ -1,4 +1,5 @@
-/* Writes a line to stderr if the `log` setting includes its level. */
+/* Logs a line if the `log` setting includes its level: to the function of fabrt_on_log, or stderr.
+ */
 #ifndef FABRT_RUNTIME_LOG_H
 #define FABRT_RUNTIME_LOG_H
 

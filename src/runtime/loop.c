@@ -34,6 +34,8 @@ int loop_open(struct loop *loop, fabrt_t *rt, const char *options, size_t op_siz
 	if (rc < 0)
 		return rc;
 	loop->rt = rt;
+	while (!loop->runtime_id)
+		entropy_take(&loop->entropy, &loop->runtime_id, sizeof loop->runtime_id);
 	loop->fork_generation = fork_generation;
 	list_init(&loop->pollers);
 	list_init(&loop->tasks);

@@ -91,6 +91,7 @@ struct loop {
 	unsigned stops_handled;		      /* how many have made loop_run return */
 	atomic_uint threads_inside;	      /* threads that are in loop_post or loop_stop */
 
+	uint64_t runtime_id; /* random, and not 0 */
 	struct entropy entropy;
 	struct settings settings;
 };

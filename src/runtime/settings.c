@@ -58,6 +58,7 @@ static const struct setting known[] = {
 	{FIELD(secret), .kind = TEXT},
 	{FIELD(secret_file), .kind = TEXT},
 	{FIELD(allow_anyone), .kind = SWITCH},
+	{FIELD(name), .kind = TEXT, .max = MAX_RUNTIME_NAME_LEN},
 	{FIELD(queue_ops), .kind = NUMBER, .min = 1, .max = 1 << 24},
 	{FIELD(queue_bytes), .kind = BYTES, .min = 1, .max = UINT64_C(1) << 40},
 	{FIELD(buffer_bytes), .kind = BYTES, .min = 1, .max = UINT64_C(1) << 40},
@@ -151,7 +152,10 @@ static int set_number(const struct setting *setting, uint64_t *field, struct wor
 /* Never quotes the value, which may be the secret. */
 static int set_text(const struct setting *setting, char *field, struct word value)
 {
-	if (value.len == 0 || value.len >= SETTING_TEXT_SIZE)
+	if (setting->max && value.len > setting->max)
+		return fail(-EINVAL, "%s must hold at most %" PRIu64 " bytes", setting->key,
+			    setting->max);
+	if (!setting->max && (value.len == 0 || value.len >= SETTING_TEXT_SIZE))
 		return fail(-EINVAL, "%s must hold 1 to %d bytes", setting->key,
 			    SETTING_TEXT_SIZE - 1);
 	memcpy(field, value.at, value.len);

@@ -39,6 +39,7 @@ enum {
 	SETTING_TEXT_SIZE = 1024,
 	SECRET_KEY_SIZE = 32,
 	MAX_RAILS = 64,
+	MAX_RUNTIME_NAME_LEN = 63,
 };
 
 #define VARIABLE_PREFIX "FABRT_"
@@ -46,6 +47,7 @@ enum {
 struct settings {
 	char provider[SETTING_TEXT_SIZE]; /* lower case */
 	char nics[SETTING_TEXT_SIZE];
+	char name[MAX_RUNTIME_NAME_LEN + 1];
 	/* Has room for a file's line ending. settings_load wipes it and keeps only secret_key. */
 	char secret[SETTING_TEXT_SIZE + 8];
 	char secret_file[SETTING_TEXT_SIZE];
@@ -56,6 +58,11 @@ struct settings {
 	uint64_t queue_ops, queue_bytes, buffer_bytes, max_requests, max_peers;
 
 	uint64_t from_options, from_environment; /* a bit for each setting */
+
+	/* From fabrt_on_log; NULL for stderr. */
+	void (*log_fn)(void *arg, int level, const char *line);
+	void *log_arg;
+
 	bool has_secret;
 	const char *secret_hint;	  /* "", or a clause to append when a proof has failed */
 	const char *secret_overridden_by; /* the variable that has replaced the options' secret */

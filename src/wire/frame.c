@@ -79,7 +79,8 @@ const uint8_t record_head_size[RECORD_TYPES] = {
 	[RECORD_RKEY_REVOKE] = COMMON,	      [RECORD_RKEY_RELEASE] = COMMON,
 	[RECORD_NOTIFY_FAILED] = COMMON + 8,  [RECORD_LINK_REQUEST] = COMMON,
 	[RECORD_LINK_CLOSED] = COMMON,	      [RECORD_GIVEN_UP] = COMMON,
-	[RECORD_HANDLED] = COMMON + 8,
+	[RECORD_HANDLED] = COMMON + 8,	      [RECORD_TRAFFIC] = COMMON + 16,
+	[RECORD_DRAINING] = COMMON,	      [RECORD_DRAINED] = COMMON,
 };
 
 static void put_key(uint8_t *at, const struct key *key)
@@ -176,6 +177,10 @@ static void put_fields(uint8_t *at, const struct record *record)
 		put_u64(at, record->rkey_reply.len);
 		put_u64(at + 8, record->rkey_reply.rights);
 		break;
+	case RECORD_TRAFFIC:
+		put_u64(at, record->traffic.written);
+		put_u64(at + 8, record->traffic.read);
+		break;
 	default:
 		break;
 	}
@@ -225,6 +230,10 @@ static bool get_fields(const uint8_t *at, struct record *record)
 		return record->len % RAIL_KEY_SIZE == 0 &&
 		       record->len <= MAX_RAILS * RAIL_KEY_SIZE &&
 		       (record->len == 0 || record->status == 0);
+	case RECORD_TRAFFIC:
+		record->traffic.written = get_u64(at);
+		record->traffic.read = get_u64(at + 8);
+		break;
 	default:
 		break;
 	}

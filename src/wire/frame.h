@@ -104,6 +104,10 @@ enum record_type {
 	RECORD_LINK_CLOSED,
 	RECORD_GIVEN_UP, /* the id is a CALL_PENDING's value; the status says why */
 	RECORD_HANDLED,	 /* answers the oldest `value` unanswered SENDs; has the first's id */
+	/* From version 2: */
+	RECORD_TRAFFIC,	 /* traffic; the id is the index of the receiver's rail */
+	RECORD_DRAINING, /* the sender handles no more messages */
+	RECORD_DRAINED,	 /* the sender has finished, and asks the receiver to disconnect */
 	RECORD_TYPES,
 };
 
@@ -137,6 +141,9 @@ struct record {
 			uint64_t len;
 			uint32_t rights;
 		} rkey_reply;
+		struct {
+			uint64_t written, read; /* natively by the sender, since its last report */
+		} traffic;
 	};
 };
 

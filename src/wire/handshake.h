@@ -14,7 +14,6 @@ enum {
 	PROVIDER_NAME_SIZE = 32,
 	MAX_OFFERS = 8,
 	MAX_RAIL_NAME_SIZE = 60,
-	MAX_RUNTIME_NAME_LEN = 63,
 	MAX_RAIL_ADDRESSES = 128,
 	/* The limit for every wire version. A decoder skips what a later version appends. */
 	MAX_HANDSHAKE_SIZE = 4096,

@@ -102,6 +102,11 @@ Test(wire, answers_keep_their_layout)
 		      "2c09000000000000 0900000000000000");
 	assert_record((struct record){RECORD_HANDLED, .value = 7},
 		      "2d00000000000000 0900000000000000 0700000000000000");
+	assert_record((struct record){RECORD_TRAFFIC, .traffic = {7, 8}},
+		      "2e00000000000000 0900000000000000 0700000000000000 0800000000000000");
+	assert_record((struct record){.type = RECORD_DRAINING},
+		      "2f00000000000000 0900000000000000");
+	assert_record((struct record){.type = RECORD_DRAINED}, "3000000000000000 0900000000000000");
 	cr_assert_eq(link_id_encode((struct link_id){1, 2, 3}), 0x300000201);
 }
 

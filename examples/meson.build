@@ -3,6 +3,7 @@ example_support = files('support.c')
 hello = executable('hello', 'hello.c', dependencies: fabrt_dep)
 
 subdir('loops')
+subdir('asio')
 
 microhttpd_dep = dependency('libmicrohttpd', version: '>=0.9.71', required: needed_by_tests)
 rpc_server = executable('rpc-server', 'rpc/server.c', 'rpc/store.c',

@@ -29,6 +29,11 @@ if with_examples and libuv_dep.found() and libevent_dep.found() and glib_dep.fou
   endforeach
 endif
 
+if with_examples and asio_client.length() > 0
+  program_tests += files('test_asio.c')
+  programs += {'ASIO_CLIENT': asio_client[0]}
+endif
+
 if get_option('tools')
   sabotaged_calls = []
   foreach call : ['call', 'send', 'atomic', 'write', 'read', 'writev', 'readv']

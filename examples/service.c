@@ -7,43 +7,16 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-
-struct connection {
-	LIST_ENTRY(connection) link;
-	fabrt_peer_t peer;
-	bool closing;
-};
 
 /* For the signal handler. */
 static fabrt_t *running;
 
-static void on_flushed(void *arg, const fabrt_result_t *result)
+static void on_drained(void *arg, const fabrt_result_t *result)
 {
-	(void)arg;
-	fabrt_disconnect(result->rt, result->peer);
-}
+	struct service *service = arg;
 
-static void flush_and_disconnect(fabrt_t *rt, struct connection *connection)
-{
-	if (connection->closing)
-		return;
-	connection->closing = true;
-	if (fabrt_flush(rt, connection->peer, &(fabrt_op_t){.done = on_flushed}) < 0)
-		fabrt_disconnect(rt, connection->peer);
-}
-
-static void advance_drain(struct service *service)
-{
-	struct connection *connection;
-
-	if (!service->draining || service->drained || service->jobs > 0)
-		return;
-	LIST_FOREACH (connection, &service->connections, link)
-		flush_and_disconnect(service->rt, connection);
-	if (!LIST_EMPTY(&service->connections))
-		return;
+	(void)result;
 	service->drained = true;
 	fabrt_cancel(service->rt, service->deadline);
 	puts("drained");
@@ -51,14 +24,23 @@ static void advance_drain(struct service *service)
 		service->on_drained();
 }
 
+/* No handler runs after fabrt_drain, so no further job can begin. */
+static void advance_drain(struct service *service)
+{
+	if (service->draining && service->jobs == 0)
+		check(fabrt_drain(service->rt, &(fabrt_op_t){.done = on_drained, .arg = service}));
+}
+
+static void disconnect(void *rt, fabrt_peer_t peer, void *peer_data)
+{
+	(void)peer_data;
+	fabrt_disconnect(rt, peer);
+}
+
 static void drop_clients(struct service *service)
 {
-	struct connection *connection;
-
-	if (!LIST_EMPTY(&service->connections))
-		puts("dropping the clients that remain");
-	LIST_FOREACH (connection, &service->connections, link)
-		fabrt_disconnect(service->rt, connection->peer);
+	puts("dropping the clients that remain");
+	fabrt_peers(service->rt, disconnect, service->rt);
 }
 
 static void on_deadline(void *service, const fabrt_result_t *result)
@@ -85,10 +67,10 @@ void service_drain(struct service *service)
 	service->draining = true;
 	check(fabrt_unlisten(service->rt, service->port));
 	check(fabrt_after(service->rt, service->drain_seconds * 1000000, &deadline));
+	advance_drain(service);
 	puts("draining");
 	if (service->on_draining)
 		service->on_draining();
-	advance_drain(service);
 }
 
 void service_begin_job(struct service *service)
@@ -102,46 +84,9 @@ void service_end_job(struct service *service)
 	advance_drain(service);
 }
 
-static void add_connection(struct service *service, fabrt_peer_t peer)
-{
-	struct connection *connection = calloc(1, sizeof *connection);
-
-	if (!connection) {
-		fabrt_disconnect(service->rt, peer);
-		return;
-	}
-	connection->peer = peer;
-	LIST_INSERT_HEAD(&service->connections, connection, link);
-}
-
-static void remove_connection(struct service *service, fabrt_peer_t peer)
-{
-	struct connection *connection;
-
-	LIST_FOREACH (connection, &service->connections, link) {
-		if (connection->peer.id == peer.id) {
-			LIST_REMOVE(connection, link);
-			free(connection);
-			return;
-		}
-	}
-}
-
-static void on_event(void *service, fabrt_event_t event, const fabrt_result_t *result)
-{
-	if (event == FABRT_EVENT_PEER_UP)
-		add_connection(service, result->peer);
-	else if (event == FABRT_EVENT_PEER_DOWN)
-		remove_connection(service, result->peer);
-	else
-		return;
-	advance_drain(service);
-}
-
 void service_listen(struct service *service, const char *address)
 {
 	setlinebuf(stdout);
-	check(fabrt_on_event(service->rt, on_event, service));
 	service->port = check(fabrt_listen(service->rt, address));
 	printf("listening on port %d\n", service->port);
 }

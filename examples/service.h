@@ -1,7 +1,8 @@
 /* The life cycle that the example servers share: listen, answer calls, and drain on a signal.
  *
- * A drain stops accepting connections and waits for the jobs in progress. It then flushes each
- * client, so that the client's last reply arrives, and only then disconnects the client. */
+ * fabrt_drain finishes the calls that are open, and refuses all others. That is enough for work
+ * which is a single call. Work that spans several calls or atomics is a job: the service stops
+ * listening, waits for its jobs, and only then calls fabrt_drain. */
 #ifndef EXAMPLES_SERVICE_H
 #define EXAMPLES_SERVICE_H
 
@@ -32,7 +33,6 @@ struct service {
 	bool drained;
 	int port;
 	size_t jobs;
-	LIST_HEAD(, connection) connections;
 	fabrt_ticket_t deadline;
 };
 

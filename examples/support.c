@@ -61,6 +61,22 @@ static void on_stop_signals(void (*handler)(int))
 	sigaction(SIGTERM, &action, NULL);
 }
 
+static void on_drained(void *drained, const fabrt_result_t *result)
+{
+	(void)result;
+	*(bool *)drained = true;
+}
+
+void drain(fabrt_t *rt)
+{
+	bool drained = false;
+
+	check(fabrt_drain(rt,
+			  &(fabrt_op_t){.done = on_drained, .arg = &drained, .timeout_ms = 5000}));
+	while (!drained)
+		check(fabrt_step(rt, -1));
+}
+
 void serve_until_stopped(fabrt_t *rt, const char *address)
 {
 	serving = rt;
@@ -71,6 +87,7 @@ void serve_until_stopped(fabrt_t *rt, const char *address)
 	/* The runtime is about to be closed, and the handler must not call fabrt_stop after
 	 * that. */
 	on_stop_signals(SIG_IGN);
+	drain(rt);
 }
 
 static void on_connected(void *arg, const fabrt_result_t *result)

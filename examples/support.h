@@ -17,7 +17,10 @@ int check(int rc);
 /* If the operation failed, prints the error and exits. */
 void check_result(const fabrt_result_t *result);
 
-/* Listens, prints the port, and runs the loop until SIGINT or SIGTERM. */
+/* Runs the loop until every client has its answers and has left, for at most five seconds. */
+void drain(fabrt_t *rt);
+
+/* Listens, prints the port, runs the loop until SIGINT or SIGTERM, and drains. */
 void serve_until_stopped(fabrt_t *rt, const char *address);
 
 /* Returns once the connection is up. Exits if the connection fails. */

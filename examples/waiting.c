@@ -71,6 +71,7 @@ static const char *advice_for(int status)
 		return "\nIs that the port of another service?";
 	case -ECANCELED: /* A fenced operation, after an earlier operation has failed. */
 	case -ENOTCONN:
+	case -ESHUTDOWN:
 	case -ECONNRESET:
 	case -EHOSTDOWN:
 		return "\nThe server has stopped or has dropped this client: see its output.";

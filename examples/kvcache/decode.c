@@ -57,7 +57,6 @@ static void release(struct request *request)
 	       request->failure ? request->failure : "verified", pool.free_count);
 	TAILQ_REMOVE(&requests, request, link);
 	free(request);
-	service_end_job(&service);
 }
 
 static void release_if_revoked(struct prefill *prefill)
@@ -212,7 +211,6 @@ static void enqueue(const fabrt_message_t *call, struct prefill *prefill, uint32
 	};
 	fabrt_request_attach(call->rt, call->request, request);
 	TAILQ_INSERT_TAIL(&requests, request, link);
-	service_begin_job(&service);
 	printf("request %" PRIu32 ": wants %" PRIu32 " pages, and %" PRIu32 " are free\n",
 	       request->id, page_count, pool.free_count);
 	admit_waiting();
@@ -224,16 +222,13 @@ static void on_transfer(void *arg, const fabrt_message_t *call)
 	uint32_t page_count = call->len == sizeof *asked ? le32toh(asked->page_count) : 0;
 
 	(void)arg;
-	if (service.draining) {
-		refuse(caller_of(call), SHUTTING_DOWN);
-	} else if (page_count == 0 || page_count > pool.shape.pages || !call->request.id) {
+	if (page_count == 0 || page_count > pool.shape.pages || !call->request.id) {
 		refuse(caller_of(call), "ask for 1 to %" PRIu32 " pages", pool.shape.pages);
-	} else {
-		struct prefill *prefill = prefill_of(call);
-
-		if (prefill)
-			enqueue(call, prefill, page_count);
+		return;
 	}
+	struct prefill *prefill = prefill_of(call);
+	if (prefill)
+		enqueue(call, prefill, page_count);
 }
 
 static void on_describe(void *arg, const fabrt_message_t *call)

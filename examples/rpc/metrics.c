@@ -23,7 +23,8 @@ static const struct family {
 	{"peers_open", "gauge", "Peers that are up or connecting."},
 	{"rail_doorbells", "counter", "Times that the provider was told to start posts."},
 	{"rail_posts", "counter", "Sends, writes and reads posted."},
-	{"rail_tx_bytes", "counter", "Bytes of frames and native writes posted."},
+	{"rail_rx_bytes", "counter", "Bytes of frames, writes and reads that have arrived."},
+	{"rail_tx_bytes", "counter", "Bytes of frames, writes and reads that have left."},
 };
 
 /* A newer libfabrt may have counters that are not listed above. */

@@ -149,6 +149,7 @@ static int listen_together(const struct server *server)
 static void *run(void *rt)
 {
 	check(fabrt_run(rt));
+	drain(rt);
 	return NULL;
 }
 

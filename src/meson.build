@@ -163,7 +163,18 @@ sealed_object = custom_target('sealed',
 fabrt_static = static_library('fabrt', sealed_object, link_language: 'c', install: true)
 
 fabrt_dep = declare_dependency(link_with: fabrt_shared, include_directories: public_include)
-meson.override_dependency('fabrt', fabrt_dep)
+links_of_static = []
+foreach dep : library_deps
+  links_of_static += dep.partial_dependency(link_args: true, links: true)
+endforeach
+fabrt_static_dep = declare_dependency(link_with: fabrt_static, include_directories: public_include,
+  dependencies: links_of_static,
+)
+
+# For a parent project. The first override also serves a dependency() that has no `static` argument.
+foreach static : get_option('default_library') == 'static' ? [true, false] : [false, true]
+  meson.override_dependency('fabrt', static ? fabrt_static_dep : fabrt_dep, static: static)
+endforeach
 
 import('pkgconfig').generate(fabrt_shared,
   description: 'Calls, remote memory and atomics over libfabric, with completion callbacks',

@@ -2,3 +2,5 @@
 project('hello', 'c')
 
 executable('hello', 'hello.c', dependencies: dependency('fabrt'))
+executable('hello-static', 'hello.c', dependencies: dependency('fabrt', static: true))
+executable('hello-shared', 'hello.c', dependencies: dependency('fabrt', static: false))

@@ -116,6 +116,26 @@ static bool writes_to_its_like(const struct pairing *pairing)
 	return pairing->is_write && pairing->local->kind == pairing->remote->kind;
 }
 
+Scenario(endings, a_staged_read_ends_at_its_cancel_and_stores_nothing_later)
+{
+	open_warm_pairings();
+	each_pairing(pairing)
+	{
+		if (pairing->is_write || pairing->local->kind == HOST ||
+		    goes_direct(pairing->local->kind))
+			continue;
+		target_stop(pair.target);
+		pairing_start(pairing, LEN, 0);
+		turn(0);
+		assert_ok(fabrt_cancel(pair.rt, pairing->outcome->ticket));
+		assert_ends(pairing->outcome, -ECANCELED);
+		target_resume(pair.target);
+		assert_ok(flush_now());
+		assert_untouched(pairing, LEN);
+	}
+	assert_calls_are_answered();
+}
+
 Scenario(endings, a_local_deregister_waits_for_its_transfers)
 {
 	open_warm_pairings();

@@ -43,6 +43,8 @@ static void assert_refuses_overruns(const struct mr *mr, const fabrt_key_t *key)
 	assert_segment_refused(segment_of(mr, LEN - 1, 2, key, 0), -ERANGE);
 	assert_segment_refused(segment_of(mr, 0, LEN + 1, key, 0), -ERANGE);
 	assert_segment_refused(early, -ERANGE);
+	early.len = LEN + 2; /* so that only its middle is on the device */
+	assert_segment_refused(early, -ERANGE);
 	assert_segment_refused(named, -ERANGE);
 }
 

@@ -88,6 +88,39 @@ Scenario(transfers, vectors_mix_kinds_and_scatter_pages)
 	each_pairing(pairing) assert_vector_scatters_pages(pairing);
 }
 
+/* Two pages interleave, so that their slices fill the pairing's segment but are not adjacent. */
+Scenario(transfers, strided_requests_move_slices_of_every_kind)
+{
+	enum {
+		SLICE = 1000,
+		SLICES = 8,
+		SPAN = 2 * SLICES * SLICE,
+	};
+
+	pairings_open(SPAN);
+	each_pairing(pairing)
+	{
+		const fabrt_layout_t layout = {.page_stride = SLICE,
+					       .slice_stride = 2 * (size_t)SLICE};
+		fabrt_segment_t whole = pairing_segment(pairing, SPAN);
+		fabrt_layer_t layer = {whole.mem, whole.addr, whole.key, .offset = whole.offset};
+		fabrt_strided_t request = {.layers = &layer,
+					   .layer_count = 1,
+					   .page_count = 2,
+					   .slice_count = SLICES,
+					   .slice_size = SLICE,
+					   .local = layout,
+					   .remote = layout};
+		struct outcome *outcome = outcome_new();
+
+		pairing_clear(pairing, SPAN);
+		assert_ok(settle(outcome,
+				 (pairing->is_write ? fabrt_write_strided : fabrt_read_strided)(
+					 pair.rt, pair.peer, &request, &outcome->op)));
+		assert_moved(pairing, SPAN);
+	}
+}
+
 static int move_with(const struct pairing *pairing, size_t len, const fabrt_key_t *key,
 		     uint64_t offset)
 {

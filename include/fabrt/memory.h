@@ -50,7 +50,8 @@ typedef struct {
 	uint8_t bytes[48];
 } fabrt_key_t;
 
-/** Registers a region. Regions may overlap. May block while the memory is pinned.
+/** Registers a region. Regions may overlap. May block while the memory is pinned. If that
+ * takes long, the event loop pins it on the remaining rails, and its transfers wait until then.
  *
  * With FABRT_MEM_AUTO, fabrt finds out the kind of memory by asking the drivers that the process
  * has loaded, or only the driver that the mem_kind setting names.

@@ -9,6 +9,9 @@
 
 #define REMOTE_RIGHTS ((uint32_t)(MR_REMOTE_READ | MR_REMOTE_WRITE))
 
+/* How long the loop goes on pinning before it attends to its peers again. */
+#define PIN_SLICE (4 * MILLISECOND)
+
 struct region_mr {
 	struct list node;
 	uint32_t rights;
@@ -42,32 +45,43 @@ int region_choose_rails(struct regions *regions, struct mem *region, const uint3
 	return 0;
 }
 
-/* Deregisters the region's MRs on @rail, or on every rail if @rail is NULL. */
-static void deregister_mrs_on(struct mem *region, const struct rail *rail)
+static void deregister_mr(const struct mem *region, struct region_mr *item)
 {
-	list_each (node, &region->mrs) {
-		struct region_mr *item = container_of(node, struct region_mr, node);
-		if (rail && item->mr.rail != rail)
-			continue;
-		list_remove(node);
-		if (region->device)
-			flush_target_remove(&item->flush_target);
-		item->mr.rail->ops->deregister(&item->mr);
-		heap_free(item);
-	}
+	list_remove(&item->node);
+	if (region->device)
+		flush_target_remove(&item->flush_target);
+	item->mr.rail->ops->deregister(&item->mr);
+	heap_free(item);
+}
+
+static struct region_mr *mr_at(struct list *node)
+{
+	return container_of(node, struct region_mr, node);
 }
 
 void region_deregister_mrs(struct mem *region)
 {
-	deregister_mrs_on(region, NULL);
+	list_remove(&region->in_pinning);
+	list_each (node, &region->mrs)
+		deregister_mr(region, mr_at(node));
+}
+
+/* No transfer has used the pins yet. */
+static void unpin(struct mem *region)
+{
+	region->is_unpinned = true;
+	list_each (node, &region->mrs)
+		if (mr_at(node)->mr.rail->caps->pins)
+			deregister_mr(region, mr_at(node));
 }
 
 void regions_leave_rail(struct regions *regions, const struct rail *rail)
 {
 	struct mem *mem;
 	for (size_t i = 0; (mem = table_next(&regions->mems, &i));)
-		if (mem == mem->region)
-			deregister_mrs_on(mem, rail);
+		list_each (node, &mem->mrs)
+			if (mr_at(node)->mr.rail == rail)
+				deregister_mr(mem, mr_at(node));
 }
 
 /* MRs are cheap on a rail that does not pin, so there an rkey gets only its window's rights. */
@@ -133,7 +147,7 @@ static int add_mr(struct mem *region, struct rail *rail, uint32_t rights, const 
 int mem_get_mr(struct mem *mem, struct rail *rail, uint32_t rights, const struct mr **mr)
 {
 	list_each (node, &mem->region->mrs) {
-		struct region_mr *item = container_of(node, struct region_mr, node);
+		struct region_mr *item = mr_at(node);
 		*mr = &item->mr;
 		if (item->mr.rail == rail && is_usable_for(item, rights))
 			return 0;
@@ -141,77 +155,144 @@ int mem_get_mr(struct mem *mem, struct rail *rail, uint32_t rights, const struct
 	return add_mr(mem->region, rail, with_local_use(rights), mr);
 }
 
+/* ---- Pinning ---- */
+
 /* Registers with every right that a window could have, so that no window pins the region again. */
-static int pin_on(struct mem *region, const struct rail_set *set)
+static int pin_on(struct mem *region, struct rail *rail)
 {
-	int rc = 0;
-	struct rail_range all = {0, set->count};
-	for (unsigned i = 0; i < mem_rail_count(region, all) && rc == 0; i++) {
-		struct rail *rail = set->at[mem_rail(region, all, i)];
-		const struct mr *mr;
-		if (rail->is_disabled || !rail->caps->pins || rail->caps->max_piece == 0 ||
-		    !mem_is_direct(region, rail->caps))
-			continue;
-		rc = add_mr(region, rail, with_local_use(REMOTE_RIGHTS), &mr);
-		if (rc < 0 && !(region->rights & FABRT_REMOTE_WRITE)) /* it may be read-only */
-			rc = add_mr(region, rail, with_local_use(MR_REMOTE_READ), &mr);
-	}
+	const struct mr *mr;
+	if (rail->is_disabled || !rail->caps->pins || rail->caps->max_piece == 0 ||
+	    !mem_is_direct(region, rail->caps))
+		return 0;
+	int rc = add_mr(region, rail, with_local_use(REMOTE_RIGHTS), &mr);
+	if (rc < 0 && !(region->rights & FABRT_REMOTE_WRITE)) /* it may be read-only */
+		rc = add_mr(region, rail, with_local_use(MR_REMOTE_READ), &mr);
 	return rc;
 }
 
-/* A user who has named a provider, or rma=native, would rather raise a limit than lose speed. */
-static bool insists_on_pins(const struct settings *settings)
+/* Pins on the region's next rail, and on further ones until @deadline. Returns -EINPROGRESS if
+ * rails are left. */
+static int pin_until(const struct rail_set *set, struct mem *region, uint64_t deadline)
 {
-	return settings->rma == RMA_NATIVE || strcmp(settings->provider, "auto") != 0;
-}
-
-/* verbs cannot register read-only memory, but frames can still carry it. -ENOMEM means that a limit
- * was reached. The region then gives back its pins, since peers need some too. */
-static int pin_host(const struct settings *settings, struct mem *region, const struct rail_set *set)
-{
-	int rc = set ? pin_on(region, set) : 0;
-	if (rc == 0 || (rc == -ENOMEM && insists_on_pins(settings)))
-		return rc;
-	log_line(settings, LOG_WARN, "a region is not pinned, so its transfers are emulated: %s",
-		 error_text());
-	region->is_unpinned = rc == -ENOMEM;
-	if (region->is_unpinned)
-		region_deregister_mrs(region);
-	return 0;
+	struct rail_range all = {0, set->count};
+	for (;;) {
+		int rc = pin_on(region, set->at[mem_rail(region, all, region->rails_tried++)]);
+		if (rc < 0 || region->rails_tried == mem_rail_count(region, all))
+			return rc;
+		if (!list_empty(&region->mrs) && clock_now() >= deadline)
+			return -EINPROGRESS;
+	}
 }
 
 /* Staging deserves a warning only if the runtime has an RDMA NIC that could have avoided it. */
-static int pin_device(const struct settings *settings, struct mem *region,
-		      const struct rail_set *set, const char *why_staged)
+static void log_staging(const struct settings *settings, bool has_rdma, const char *why)
+{
+	log_line(settings, has_rdma ? LOG_WARN : LOG_INFO,
+		 "staging a region through host memory: %s", why);
+}
+
+/* A rail has refused the region with @status. verbs cannot register read-only memory for writing,
+ * but other uses may still get an MR. After any other refusal the region gives back its pins, since
+ * peers need some too. */
+static void do_without_pins(const struct settings *settings, struct mem *region, int status)
+{
+	if (region->device)
+		log_staging(settings, true, error_text());
+	else
+		log_line(settings, LOG_WARN,
+			 "a region is not pinned, so its transfers are emulated: %s", error_text());
+	if (region->device || status == -ENOMEM)
+		unpin(region);
+}
+
+/* The pause lets a handshake make several round trips between two slices. */
+static void continue_pinning(struct timer *timer)
+{
+	struct regions *regions = container_of(timer, struct regions, pinning.timer);
+	struct pinning *pinning = &regions->pinning;
+	uint64_t start = clock_now();
+	bool any_done = false;
+	list_each (node, &pinning->regions) {
+		struct mem *region = container_of(node, struct mem, in_pinning);
+		int rc = pin_until(regions->rails->best, region, start + PIN_SLICE);
+		if (rc == -EINPROGRESS)
+			break;
+		if (rc < 0)
+			do_without_pins(&regions->loop->settings, region, rc);
+		list_remove(node);
+		any_done = true;
+		if (clock_now() >= start + PIN_SLICE)
+			break;
+	}
+	if (!list_empty(&pinning->regions))
+		loop_timer(regions->loop, timer, (clock_now() - start) / 8);
+	if (any_done)
+		pinning->done(pinning->owner);
+}
+
+void regions_init_pinning(struct regions *regions)
+{
+	list_init(&regions->pinning.regions);
+	regions->pinning.turn = NEVER;
+	timer_init(&regions->pinning.timer, continue_pinning);
+}
+
+/* The calls between two turns of the loop share an eighth of the peer timeout. The loop pins what
+ * is left after that. */
+static int start_pinning(struct regions *regions, struct mem *region)
+{
+	struct pinning *pinning = &regions->pinning;
+	struct loop *loop = regions->loop;
+	uint64_t start = clock_now();
+	if (pinning->turn != loop->now)
+		pinning->time_left = loop->settings.peer_timeout_ms * MILLISECOND / 8;
+	pinning->turn = loop->now;
+	int rc = pin_until(regions->rails->best, region, start + pinning->time_left);
+	pinning->time_left -= min_u64(clock_now() - start, pinning->time_left);
+	if (rc != -EINPROGRESS)
+		return rc;
+	list_append(&pinning->regions, &region->in_pinning);
+	loop_timer(loop, &pinning->timer, PIN_SLICE);
+	return 0;
+}
+
+/* A user who has named a provider, or rma=native, would rather raise a limit than lose speed. */
+static bool insists_on_pins(const struct settings *settings, const struct mem *region, int status)
+{
+	if (region->device)
+		return !region->device->can_copy;
+	return status == -ENOMEM &&
+	       (settings->rma == RMA_NATIVE || strcmp(settings->provider, "auto") != 0);
+}
+
+/* No rail has been asked to register the device's memory. @why is its driver's reason, or NULL. */
+static int stage(const struct regions *regions, const struct mem *region, const char *why)
 {
 	static const struct rail_caps no_rail;
+	const struct settings *settings = &regions->loop->settings;
+	const struct rail_set *set = regions->rails->best;
 	const struct rail_caps *caps = set ? set->at[0]->caps : &no_rail;
-	bool has_rdma = caps->pins && caps->max_piece > 0;
-	region->is_unpinned = why_staged != NULL;
-	int rc = set ? pin_on(region, set) : 0;
-	if (rc == 0 && !list_empty(&region->mrs))
-		return 0;
+	bool has_rdma = caps->pins && caps->max_piece > 0 && settings->rma != RMA_EMULATED;
 	if (!region->device->can_copy)
-		return rc < 0 ? rc
-			      : fail(-ENOTSUP,
-				     "no rail reaches a dmabuf, and the CPU cannot map this one");
-	if (rc < 0)
-		why_staged = error_text();
-	else if (!has_rdma || (!why_staged && !caps->reaches_devices))
-		why_staged = rail_why_staged(caps, settings);
-	else if (!why_staged)
-		why_staged = "none of its rails is usable";
-	log_line(settings, has_rdma ? LOG_WARN : LOG_INFO,
-		 "staging a region through host memory: %s", why_staged);
-	region_deregister_mrs(region);
-	region->is_unpinned |= rc < 0;
+		return fail(-ENOTSUP, "no rail reaches a dmabuf, and the CPU cannot map this one");
+	if (!has_rdma || (!why && !caps->reaches_devices))
+		why = rail_why_staged(caps, settings);
+	log_staging(settings, has_rdma, why ? why : "none of its rails is usable");
 	return 0;
 }
 
 int region_pin(struct regions *regions, struct mem *region, const char *why_staged)
 {
 	const struct settings *settings = &regions->loop->settings;
-	const struct rail_set *set = settings->rma != RMA_EMULATED ? regions->rails->best : NULL;
-	return region->device ? pin_device(settings, region, set, why_staged)
-			      : pin_host(settings, region, set);
+	region->is_unpinned = why_staged != NULL;
+	int rc = regions->rails->best && settings->rma != RMA_EMULATED
+			 ? start_pinning(regions, region)
+			 : 0;
+	if (rc < 0 && insists_on_pins(settings, region, rc))
+		return rc;
+	if (rc < 0)
+		do_without_pins(settings, region, rc);
+	else if (region->device && list_empty(&region->mrs))
+		return stage(regions, region, why_staged);
+	return 0;
 }

@@ -7,8 +7,10 @@
 /* Sets the region's list of rails. If @count is 0, chooses the nearest rails. */
 int region_choose_rails(struct regions *regions, struct mem *region, const uint32_t *rails,
 			size_t count);
-/* Registers the region now with each of its rails that pins memory. If a rail refuses device
- * memory, or its driver has given a reason in @why_staged, the region is staged instead. */
+void regions_init_pinning(struct regions *regions);
+/* Registers the region with each of its rails that pins memory: now or, if that takes long, in
+ * later turns of the loop. If a rail refuses device memory, or its driver has given a reason in
+ * @why_staged, the region is staged instead. */
 int region_pin(struct regions *regions, struct mem *region, const char *why_staged);
 void region_deregister_mrs(struct mem *region);
 /* Deregisters every MR on @rail, which no peer uses any more. */
@@ -23,6 +25,12 @@ static inline bool mem_is_direct(const struct mem *mem, const struct rail_caps *
 	if (mem->device)
 		return caps->reaches_devices && !mem->region->is_unpinned;
 	return !caps->pins || !mem->region->is_unpinned;
+}
+
+/* Whether a use of @mem on a rail with @caps must wait for pinning.done. */
+static inline bool mem_awaits_pins(const struct mem *mem, const struct rail_caps *caps)
+{
+	return caps->pins && list_linked(&mem->region->in_pinning);
 }
 
 /* Returns how many rails of @range @mem uses. Unregistered memory, a NULL @mem, uses them all. */

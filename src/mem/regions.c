@@ -17,6 +17,7 @@ void regions_open(struct regions *regions, struct loop *loop, struct rails *rail
 	regions->nearness.rails = rails;
 	table_init(&regions->mems, sizeof(struct mem));
 	table_enable_shrinking(&regions->mems, &loop->timers);
+	regions_init_pinning(regions);
 	devices_init(&regions->devices, loop);
 }
 
@@ -25,6 +26,7 @@ void regions_close(struct regions *regions)
 	struct mem *mem;
 	for (size_t i = 0; (mem = table_next(&regions->mems, &i));)
 		region_deregister_mrs(mem);
+	loop_timer_stop(regions->loop, &regions->pinning.timer);
 	table_destroy(&regions->mems);
 	range_index_destroy(&regions->in_host);
 	range_index_destroy(&regions->on_devices);
@@ -64,6 +66,7 @@ static int new_mem(struct regions *regions, uint8_t *addr, size_t len, struct de
 	list_init(&mem->sibling);
 	list_init(&mem->exports);
 	list_init(&mem->mrs);
+	list_init(&mem->in_pinning);
 	*made = mem;
 	return 0;
 }

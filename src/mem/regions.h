@@ -36,6 +36,17 @@ struct mem {
 	uint8_t protection; /* the PROT_* bits that all of the region had then */
 	uint8_t rail_count; /* a region's; 0: the region uses all rails */
 	uint8_t rails[MAX_RAILS];
+	uint8_t rails_tried;	/* a region's: how far pinning has got in its list of rails */
+	struct list in_pinning; /* a region's; linked while rails are left to pin it */
+};
+
+/* Pinning that goes on in later turns of the loop, so that the loop can answer its peers. */
+struct pinning {
+	struct list regions;
+	struct timer timer;
+	uint64_t turn, time_left;  /* for pinning at once, while loop->now is @turn */
+	void (*done)(void *owner); /* some region has left the list */
+	void *owner;
 };
 
 struct regions {
@@ -45,6 +56,7 @@ struct regions {
 	struct range_index in_host, on_devices; /* by address; a dmabuf is in neither */
 	struct devices devices;
 	struct nearness nearness;
+	struct pinning pinning;
 	/* Asks the peers that have imported an rkey of @mem to release it. */
 	void (*revoke_exports)(struct mem *mem);
 };

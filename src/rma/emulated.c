@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "rma/rkeys.h"
+#include "runtime/log.h"
 
 /* The three sources of pieces take turns, so that none starves the others. */
 enum queue {
@@ -25,6 +26,23 @@ static void on_copied(struct copy *copy, int status, const uint8_t *fetched)
 	peer_schedule_send(peer);
 	peer->device_copies--;
 	peer_continue_teardown(peer);
+}
+
+/* fabrt_register has logged the reason for a region that is staged for every peer. */
+static void log_staging(struct peer *peer, const struct mem *mem)
+{
+	const struct rail_set *rails = peer->paths.rails;
+	if (peer->rma->has_logged_staging || list_empty(&mem->region->mrs))
+		return;
+	peer->rma->has_logged_staging = true;
+	const char *why =
+		"the peer's memory is not pinned, or no link joins the two regions' rails";
+	if (!rail_set_caps(rails, TRAFFIC_DEVICE)->reaches_devices)
+		why = "that provider cannot access a device";
+	else if (peer->rma->always_emulates)
+		why = "the peer emulates all transfers";
+	log_line(&peer->loop->settings, LOG_WARN, "staging transfers with peer %s on %s: %s",
+		 peer->address, rails->transport->offer.provider, why);
 }
 
 /* Stores @data at @addr or, if @data is NULL, fetches from @addr. @len is not 0. The caller sets
@@ -51,6 +69,7 @@ NOINLINE static int start_copy(struct peer *peer, struct mem *mem, const uint8_t
 	mem_hold(mem);
 	peer->device_copies++;
 	rma->staged_bytes += len;
+	log_staging(peer, mem);
 	*started = staged;
 	return 0;
 }

@@ -242,9 +242,10 @@ static struct choice choose_path(struct peer *peer, const struct transfer *trans
 
 /* ---- Cutting pieces ---- */
 
-static size_t stripe_size(const struct span *span, unsigned pairs)
+/* Each piece of unregistered memory needs an MR, which costs more time than a stripe saves. */
+static size_t stripe_size(const struct span *span, const struct rail *rail, unsigned pairs)
 {
-	if (span->len < MIN_STRIPED)
+	if (span->len < MIN_STRIPED || (!span->local && rail->caps->pins))
 		return span->len;
 	return max_u64(((span->len - 1) / pairs / PIECE_ALIGNMENT + 1) * PIECE_ALIGNMENT,
 		       MIN_STRIPE);
@@ -346,7 +347,8 @@ static bool advance_imported(struct peer *peer, struct transfer *transfer, struc
 	if (!choice.any_usable || (choice.path && would_starve_frames(transfer, choice.path)))
 		emulate(transfer);
 	else if (choice.path)
-		queue_piece(transfer, import, choice, stripe_size(span, pairs.chosen.count));
+		queue_piece(transfer, import, choice,
+			    stripe_size(span, choice.path->path->rail, pairs.chosen.count));
 	return choice.path || !choice.any_usable;
 }
 
@@ -369,6 +371,9 @@ static bool advance(struct peer *peer, struct transfer *transfer)
 		emulate(transfer);
 	else if (import->state != IMPORT_VALID)
 		await_import(peer, transfer, import);
+	else if (span->local &&
+		 mem_awaits_pins(span->local, rail_set_caps(peer->paths.rails, span_traffic(span))))
+		list_move(&peer->rma->shared->transfers_awaiting_pins, &transfer->node);
 	else
 		return advance_imported(peer, transfer, import);
 	return true;

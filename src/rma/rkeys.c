@@ -9,6 +9,7 @@
 struct export
 {
 	struct list in_mem, in_peer;
+	struct list awaiting_pins; /* linked until the peer's request is answered */
 	struct peer *peer;
 	struct mem *mem;
 	uint64_t import_id; /* the peer's */
@@ -163,6 +164,7 @@ static void free_export(struct export *export)
 {
 	list_remove(&export->in_mem);
 	list_remove(&export->in_peer);
+	list_remove(&export->awaiting_pins);
 	mem_release(export->peer->rma->shared->regions, export->mem);
 	heap_free(export);
 }
@@ -219,7 +221,48 @@ static size_t encode_all_rkeys(const struct peer *peer, struct mem *mem, uint8_t
 }
 
 /* Fills in @reply, whose data is @rkeys. Returns the reply's status. */
-static int add_export(struct peer *peer, struct mem *mem, struct record *reply, uint8_t *rkeys)
+static int fill_reply(struct export *export, struct record *reply, uint8_t *rkeys)
+{
+	struct peer *peer = export->peer;
+	struct mem *mem = export->mem;
+	if (mem->revoked)
+		return -EACCES;
+	/* Staged memory is exported with no rkeys, so that the peer does not ask again. */
+	bool is_direct = rkey_rights(peer, mem) &&
+			 mem_is_direct(mem, rail_set_caps(peer->paths.rails, TRAFFIC_DEVICE));
+	reply->len = is_direct ? encode_all_rkeys(peer, mem, rkeys) : 0;
+	peer->rma->has_exported_device |= mem->device && reply->len > 0;
+	if (is_direct && reply->len == 0)
+		return -EIO;
+	reply->rkey_reply = (struct record_rkey_reply){
+		mem->len, is_direct ? mem->rights & ~mem->unsure_rights : mem->rights};
+	export->has_rkeys = is_direct;
+	return 0;
+}
+
+static void answer(struct export *export)
+{
+	uint8_t rkeys[MAX_RAILS * RAIL_KEY_SIZE];
+	struct record reply = {.type = RECORD_RKEY_REPLY,
+			       .id = export->import_id,
+			       .data = rkeys,
+			       .rkey_reply = {0}};
+	list_remove(&export->awaiting_pins);
+	reply.status = fill_reply(export, &reply, rkeys);
+	channel_answer(export->peer->channel, &reply);
+	peer_schedule_send(export->peer);
+	if (reply.status < 0)
+		free_export(export);
+}
+
+static bool awaits_pins(const struct export *export)
+{
+	return mem_awaits_pins(export->mem,
+			       rail_set_caps(export->peer->paths.rails, TRAFFIC_DEVICE));
+}
+
+/* Unless it fails, this answers the request, now or once the region is pinned. */
+static int add_export(struct peer *peer, struct mem *mem, uint64_t import_id)
 {
 	if (peer->rma->always_emulates)
 		return -ENOTSUP;
@@ -228,22 +271,13 @@ static int add_export(struct peer *peer, struct mem *mem, struct record *reply, 
 	struct export *export = heap_alloc(sizeof *export);
 	if (!export)
 		return -ENOMEM;
-	/* Staged memory is exported with no rkeys, so that the peer does not ask again. */
-	bool is_direct = rkey_rights(peer, mem) &&
-			 mem_is_direct(mem, rail_set_caps(peer->paths.rails, TRAFFIC_DEVICE));
-	reply->len = is_direct ? encode_all_rkeys(peer, mem, rkeys) : 0;
-	peer->rma->has_exported_device |= mem->device && reply->len > 0;
-	if (is_direct && reply->len == 0) {
-		heap_free(export);
-		return -EIO;
-	}
-	reply->rkey_reply = (struct record_rkey_reply){
-		mem->len, is_direct ? mem->rights & ~mem->unsure_rights : mem->rights};
-	*export = (struct export){
-		.peer = peer, .mem = mem, .import_id = reply->id, .has_rkeys = is_direct};
+	*export = (struct export){.peer = peer, .mem = mem, .import_id = import_id};
 	list_append(&mem->exports, &export->in_mem);
 	list_append(&peer->rma->exports, &export->in_peer);
+	list_append(&peer->rma->shared->exports_awaiting_pins, &export->awaiting_pins);
 	mem_hold(mem);
+	if (!awaits_pins(export))
+		answer(export);
 	return 0;
 }
 
@@ -254,11 +288,19 @@ NOINLINE void rkeys_handle_request(struct peer *peer, const struct record *recor
 		peer_drop_malformed(peer, "a request for a key that it holds");
 		return;
 	}
-	uint8_t rkeys[MAX_RAILS * RAIL_KEY_SIZE];
-	struct record reply = {
-		.type = RECORD_RKEY_REPLY, .id = record->id, .data = rkeys, .rkey_reply = {0}};
-	reply.status = add_export(peer, mem, &reply, rkeys);
-	channel_answer(peer->channel, &reply);
+	struct record refusal = {.type = RECORD_RKEY_REPLY, .id = record->id, .rkey_reply = {0}};
+	refusal.status = add_export(peer, mem, record->id);
+	if (refusal.status < 0)
+		channel_answer(peer->channel, &refusal);
+}
+
+void rkeys_answer_pinned(struct rma *rma)
+{
+	list_each (node, &rma->exports_awaiting_pins) {
+		struct export *export = container_of(node, struct export, awaiting_pins);
+		if (peer_is_up(export->peer) && !awaits_pins(export))
+			answer(export);
+	}
 }
 
 void rkeys_revoke(struct mem *mem)
@@ -268,6 +310,10 @@ void rkeys_revoke(struct mem *mem)
 		struct peer *peer = export->peer;
 		if (!peer_is_up(peer))
 			continue;
+		if (list_linked(&export->awaiting_pins)) {
+			answer(export);
+			continue;
+		}
 		list_move(&peer->rma->revoked_exports, &export->in_peer);
 		channel_answer_status(peer->channel, RECORD_RKEY_REVOKE, export->import_id, 0);
 		peer_schedule_send(peer);

@@ -44,6 +44,8 @@ void rkeys_handle_revoke(struct peer *peer, const struct record *record);
 
 /* The exporter. */
 void rkeys_handle_request(struct peer *peer, const struct record *record);
+/* Answers the requests that have waited for a region which is now pinned. */
+void rkeys_answer_pinned(struct rma *rma);
 void rkeys_handle_release(struct peer *peer, const struct record *record);
 /* Asks each peer that has imported @mem to release it. */
 void rkeys_revoke(struct mem *mem);

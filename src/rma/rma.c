@@ -4,9 +4,24 @@
 /* The data of reads queues at the target ahead of later answers, and a cancel must wait for it. */
 #define BASE_READ_WINDOW MIB
 
+static void on_pinned(void *owner)
+{
+	struct rma *rma = owner;
+	while (!list_empty(&rma->transfers_awaiting_pins)) {
+		struct transfer *transfer = transfer_at(rma->transfers_awaiting_pins.next);
+		peer_schedule_send(transfer->op.peer);
+		transfer_schedule(transfer);
+	}
+	rkeys_answer_pinned(rma);
+}
+
 void rma_open(struct rma *rma, struct regions *regions)
 {
 	rma->regions = regions;
+	regions->pinning.done = on_pinned;
+	regions->pinning.owner = rma;
+	list_init(&rma->transfers_awaiting_pins);
+	list_init(&rma->exports_awaiting_pins);
 	table_init(&rma->pieces, sizeof(struct piece));
 	table_init(&rma->imports, sizeof(struct import));
 	table_enable_shrinking(&rma->imports, &regions->loop->timers);

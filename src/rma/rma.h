@@ -26,6 +26,7 @@
 struct rma {
 	struct regions *regions;
 	struct table pieces, imports, staged_copies;
+	struct list transfers_awaiting_pins, exports_awaiting_pins;
 	uint64_t native_ops, emulated_ops, staged_bytes;
 };
 
@@ -91,6 +92,7 @@ struct rma_peer {
 	struct list exports, revoked_exports;
 	bool has_exported_device; /* the peer holds, or has held, an rkey for device memory */
 	bool has_lost_link;
+	bool has_logged_staging;
 };
 
 /* path->rma: the native pieces on one path. */

@@ -133,3 +133,25 @@ Scenario(machines, the_log_says_why_a_region_is_staged)
 	boards[LOCAL]->cuda_lacks_rdma = true;
 	assert_logs_staging("log=warn", CUDA, "the GPU does not support GPUDirect RDMA");
 }
+
+Scenario(machines, the_log_says_once_why_a_pinned_region_is_staged_for_a_peer)
+{
+	const struct mr *local, *remote;
+	struct capture capture;
+	const char *log;
+	int status;
+
+	assert_ok(setenv("FABRT_LOG", "warn", 1));
+	sides_open();
+	local = mr_new(LOCAL, CUDA, LEN);
+	remote = mr_new(REMOTE, CUDA_MANAGED, LEN);
+	capture = capture_begin();
+	status = segment_now(true, segment_of(local, 0, LEN, &remote->key, 0));
+	log = strstr(capture_end(capture), "staging transfers with peer");
+	assert_ok(status);
+	assert_equal(log != NULL, goes_direct(CUDA));
+	if (log) {
+		assert_says(log, "the peer's memory is not pinned");
+		cr_assert_null(strstr(log + 1, "staging transfers"));
+	}
+}

@@ -171,3 +171,107 @@ Scenario(pins, a_window_with_other_rights_pins_nothing)
 	assert_equal(counter(pair.rt, "ops.native"), 1);
 	assert_equal(boards[REMOTE]->exports, exports);
 }
+
+enum {
+	SLOW_NICS = 5
+};
+
+static uint64_t rma_mrs(const struct strict_board *strict)
+{
+	uint64_t count = 0;
+
+	for (size_t i = 0; i < SLOW_NICS; i++)
+		count += strict->nics[i].rma_mrs;
+	return count;
+}
+
+/* With a peer timeout of 16 s, a call may pin for 2 s. The first NIC takes all of that. */
+static const struct strict_board *open_with_slow_pins(bool has_usual_limit)
+{
+	struct target *target;
+	struct strict_board *strict;
+
+	assert_ok(setenv("STRICT_NICS", text_new("%d", SLOW_NICS), 1));
+	target = target_spawn("127.0.0.1:0", "spin_us=0");
+	assert_ok(setenv("FABRT_PEER_TIMEOUT_MS", "16000", 1));
+	if (has_usual_limit)
+		limit_locked_memory(8 * MIB);
+	strict = strict_board_new();
+	pair_form(runtime_open("spin_us=0"), target);
+	pair.peer = connect_now(pair.rt, target->address);
+	for (size_t i = 0; i < SLOW_NICS; i++)
+		strict->nics[i].pin_ms = i == 0 ? 2000 : 100;
+	return strict;
+}
+
+static struct outcome *start_write_back(const fabrt_key_t *key)
+{
+	return start_call(METHOD_WRITE_BACK, &(struct transfer){*key, PINNED},
+			  sizeof(struct transfer));
+}
+
+Scenario(pins, that_take_long_are_made_between_turns_while_transfers_wait)
+{
+	const struct strict_board *strict = open_with_slow_pins(false);
+	uint8_t *data = pattern_new(2 * PINNED, 1);
+	struct registration region = register_local(data, 2 * PINNED, ALL_RIGHTS);
+	struct outcome *wrote, *written_back;
+
+	assert_equal(rma_mrs(strict), 1);
+	pattern_fill(pair.target_memory, PINNED, 2);
+	wrote = start_write(data + PINNED, PINNED, pair.key, PINNED);
+	written_back = start_write_back(&region.key);
+	for (uint64_t made = 1; made < SLOW_NICS; made = rma_mrs(strict)) {
+		turn(1);
+		assert_at_most(rma_mrs(strict), made + 1);
+	}
+	assert_ends(wrote, 0);
+	assert_ends(written_back, 0);
+	assert_bytes(data, pair.target_memory, 2 * PINNED);
+	assert_equal(counter(pair.rt, "ops.native"), 1);
+	assert_equal(rma_mrs(strict), SLOW_NICS);
+}
+
+Scenario(pins, that_a_later_rail_refuses_leave_the_waiting_transfers_to_frames)
+{
+	uint8_t *data = pattern_new(2 * MIB, 1);
+	struct registration region;
+	struct outcome *wrote, *written_back;
+
+	open_with_slow_pins(true);
+	region = register_local(data, 2 * MIB, ALL_RIGHTS);
+	pattern_fill(pair.target_memory, PINNED, 2);
+	wrote = start_write(data + PINNED, PINNED, pair.key, PINNED);
+	written_back = start_write_back(&region.key);
+	assert_ends(wrote, 0);
+	assert_ends(written_back, 0);
+	assert_bytes(data, pair.target_memory, 2 * PINNED);
+	assert_equal(counter(pair.rt, "ops.native"), 0);
+}
+
+Scenario(pins, that_are_unfinished_do_not_outlive_their_region)
+{
+	const struct strict_board *strict = open_with_slow_pins(false);
+	struct outcome *deregistered = outcome_new(), *written_back;
+	struct registration region = register_local(buffer_new(PINNED), PINNED, ALL_RIGHTS);
+	uint64_t made;
+
+	written_back = start_write_back(&region.key);
+	turn_until(rma_mrs(strict) >= 3);
+	assert_ok(fabrt_deregister(pair.rt, region.mem, &deregistered->op));
+	assert_ends(deregistered, 0);
+	made = rma_mrs(strict);
+	await(written_back);
+	assert_echoes(pair.rt, pair.peer);
+	assert_equal(rma_mrs(strict), made);
+}
+
+Scenario(pins, for_unregistered_memory_are_not_made_for_each_stripe)
+{
+	const uint8_t *data = pattern_new(256 * KIB, 1);
+	const struct strict_board *strict = open_with_slow_pins(false);
+
+	assert_ok(write_now(data, 256 * KIB, pair.key, 0));
+	assert_bytes(pair.target_memory, data, 256 * KIB);
+	assert_equal(rma_mrs(strict), 1);
+}

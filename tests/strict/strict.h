@@ -21,6 +21,7 @@ struct strict_nic {
 	atomic_bool failing;	     /* posts from or to this NIC end in FI_EIO, without effect */
 	atomic_bool unopenable;	     /* fi_getinfo lists the NIC, but fi_domain fails */
 	atomic_uint delay_us;	     /* each transmit post occupies the NIC for this long */
+	atomic_uint pin_ms;	     /* each MR with a remote right takes this long to make */
 	atomic_uint own_packets;     /* transmit slots that efa's own protocol has taken */
 	atomic_int refuse_with;	     /* a positive errno; 0 means FI_EAGAIN */
 	atomic_uint refuse_write_in; /* counts down: 1 refuses the next write, 0 none */
@@ -48,6 +49,7 @@ struct strict_nic {
 	_Atomic uint64_t queue_slots; /* in both queues of the endpoint that was opened last */
 
 	_Atomic uint64_t regions; /* MRs that are open now */
+	_Atomic uint64_t rma_mrs; /* MRs that were made for RMA */
 	_Atomic uint64_t dmabufs; /* MRs that were made with FI_MR_DMABUF */
 };
 

@@ -98,6 +98,9 @@ int region_register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_
 	int rc = backing_open(domain, attr, flags, &backing);
 	if (rc < 0)
 		return rc;
+	if (attr->access & FI_REMOTE_READ && domain->nic->pin_ms)
+		usleep(domain->nic->pin_ms * 1000);
+	domain->nic->rma_mrs += !(attr->access & FI_SEND);
 	struct region *region = allocate(sizeof *region);
 	*region = (struct region){
 		.fid = {.fid = {FI_CLASS_MR, attr->context, &fid_ops},

@@ -114,7 +114,13 @@ typedef struct fabrt_op {
 	 * place in the order. Until then no other operation, fence or flush waits for it. If the
 	 * other one fails, the chained operation ends with -ECANCELED and has no effect. Its
 	 * timeout and the queue limits apply from its submission. A stale ticket fails the
-	 * submission with -ENOENT. */
+	 * submission with -ENOENT.
+	 *
+	 * So a flush returns the buffer of a chained write or read only if that had started before
+	 * the flush was submitted. Give such an operation a callback.
+	 *
+	 * While another thread steps, a ticket can become stale at any moment. -ENOENT then means
+	 * that the other operation's callback has run or is running, and that has the outcome. */
 	fabrt_ticket_t after;
 } fabrt_op_t;
 

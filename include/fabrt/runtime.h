@@ -50,7 +50,8 @@ FABRT_API int fabrt_step(fabrt_t *rt, int timeout_ms);
  * whenever the fd is readable. Nothing else is needed, whether the fd is watched level-triggered
  * or edge-triggered. The fd also signals timers, and operations submitted outside a callback.
  *
- * With progress=thread, the fd is readable only when callbacks are due or fabrt_stop was called.
+ * With progress=thread, the fd signals only what needs a step: operations that have ended,
+ * messages, events and fabrt_stop.
  *
  * The runtime owns the fd. From the first call on, the runtime waits through epoll. */
 FABRT_API int fabrt_fd(fabrt_t *rt);

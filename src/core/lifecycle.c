@@ -107,6 +107,13 @@ static void close_connections(struct peer *peer)
 	peer_continue_teardown(peer);
 }
 
+/* If not, the peer is freed without a step, which a target that only offers memory never makes. */
+static bool may_have_callbacks(const struct peer *peer)
+{
+	return !peer->loop->progress_thread || peer->is_dialler || peer->op_queue.last_serial > 0 ||
+	       peer->queued_events > 0 || !list_empty(&peer->loop->listeners);
+}
+
 /* No link or device copy touches memory for this peer any more, so buffers can be returned. */
 static void end_operations(struct peer *peer)
 {
@@ -120,12 +127,18 @@ static void end_operations(struct peer *peer)
 	channel_discard_unsent(peer->channel); /* answers of device copies that have ended since */
 	channel_discard_received(peer->channel);
 	paths_destroy(peer);
-	loop_defer_callback(peer->loop, &peer->teardown); /* behind the operations' callbacks */
+	if (may_have_callbacks(peer)) {
+		loop_defer_callback(peer->loop, &peer->teardown); /* behind those callbacks */
+	} else {
+		peer->is_announced = false;
+		task_cancel(&peer->announce);
+		loop_defer(peer->loop, &peer->teardown);
+	}
 }
 
 static void free_peer(struct peer *peer)
 {
-	if (peer->was_up)
+	if (peer->is_announced)
 		peer_emit_now(peer, FABRT_EVENT_PEER_DOWN, (fabrt_result_t){0},
 			      &(struct failure){peer->status, peer->keeps_rkeys, "the connection",
 						peer->why});

@@ -353,13 +353,24 @@ static int listen_at(fabrt_t *rt, union ip *at)
 	return watch_listener(rt, fd, at);
 }
 
+/* A slow name server must not stop the progress thread. */
+static int resolve_unlocked(struct loop *loop, const struct address *address, struct ips *ips)
+{
+	if (loop->lock)
+		lock_release(loop->lock);
+	int rc = resolve_blocking(address, ips);
+	if (loop->lock)
+		lock_acquire(loop->lock);
+	return rc;
+}
+
 int listener_add(fabrt_t *rt, const char *text)
 {
 	struct address address;
 	struct ips ips;
 	int rc = address_parse(text, &address);
 	if (rc == 0)
-		rc = resolve_blocking(&address, &ips);
+		rc = resolve_unlocked(&rt->loop, &address, &ips);
 	if (rc < 0)
 		return rc;
 	/* A name may have addresses that this host lacks. */

@@ -193,7 +193,7 @@ static void count_silence(struct peer *peer)
 static bool is_waited_on(const struct peer *peer)
 {
 	const struct op_queue *queue = &peer->op_queue;
-	return !list_empty(&queue->all) || !list_empty(&queue->flushes) ||
+	return queue->ops > queue->idle_ops || !list_empty(&queue->flushes) ||
 	       peer->liveness.awaits_answers || !peer->paths.frame_paths[0] ||
 	       peer->liveness.control_ended;
 }

@@ -411,8 +411,19 @@ static void remove_outstanding(struct peer_op *op)
 		loop_defer(peer->loop, &queue->writable);
 }
 
+static void set_idle(struct peer_op *op, bool is_idle)
+{
+	if (op->is_idle == is_idle)
+		return;
+	size_t change = is_idle ? 1 : SIZE_MAX;
+	op->is_idle = is_idle;
+	op->peer->op_queue.idle_ops += change;
+	op->op.loop->wait_count += change;
+}
+
 static void free_op(struct peer_op *op)
 {
+	set_idle(op, false);
 	op->peer->op_queue.ops--;
 	op->peer->op_queue.transfers -= peer_op_type(op)->uses_caller_buffer;
 	wake_drain(op->peer);
@@ -444,14 +455,16 @@ static void report(struct peer_op *op, fabrt_result_t *result)
 
 NOINLINE static void report_kept_answer(struct peer_op *op)
 {
-	struct buffers *buffers = &op->peer->peers->buffers;
+	struct peers *peers = op->peer->peers;
 	struct kept_answer answer = op->answer;
 	report(op, &(fabrt_result_t){.status = op->op.status,
 				     .value = answer.value,
 				     .data = answer.data,
 				     .len = answer.len});
-	if (answer.data)
-		buffers_put(buffers, answer.data, answer.len);
+	if (!answer.data)
+		return;
+	buffers_put(&peers->buffers, answer.data, answer.len);
+	budget_release(&peers->budget, answer.len);
 }
 
 FAST_PATH static void report_ended(struct task *task)
@@ -483,7 +496,7 @@ int peer_op_new(struct peer *peer, const struct peer_op_type *type, size_t bytes
 	op->why = NULL;
 	op->pending_error = 0;
 	op->in_doubt = false;
-	op->is_retired = op->is_chained = op->has_answer = false;
+	op->is_retired = op->is_idle = op->is_chained = op->has_answer = false;
 	list_init(&op->in_fenced);
 	list_init(&op->in_unreturned);
 	*made = op;
@@ -515,6 +528,7 @@ static void on_predecessor_settled(struct task *task)
 	if (peer_is_dropped(op->peer))
 		return;
 	if (op->chain.successor.may_start) {
+		set_idle(op, false);
 		take_place_in_order(op, op->chain.has_fence);
 		return;
 	}
@@ -526,6 +540,7 @@ NOINLINE static void submit_chained(struct peer_op *op, const fabrt_op_t *option
 {
 	op->serial = ++op->peer->op_queue.last_serial; /* for a failure before it starts */
 	list_init(&op->in_outstanding);
+	set_idle(op, true);
 	op->is_chained = true;
 	op->chain.has_fence = options->flags & FABRT_FENCE;
 	task_init(&op->chain.successor.task, on_predecessor_settled);
@@ -556,23 +571,33 @@ void peer_op_end(struct peer_op *op, int status)
 	op_end(&op->op, status);
 }
 
+/* After a success, fences need not wait for the step, since there is no failure to pass on. */
+NOINLINE static void await_step(struct peer_op *op)
+{
+	set_idle(op, true);
+	if (!op->op.ended || op->op.status < 0)
+		return;
+	list_remove(&op->in_unreturned);
+	remove_outstanding(op);
+}
+
 void peer_op_retire(struct peer_op *op)
 {
 	op->is_retired = true;
 	if (op->op.reported) {
 		free_op(op);
-	} else if (op->op.loop->progress_thread && op->op.ended && op->op.status == 0) {
-		/* Fences need not wait for a step, since there is no failure to pass on. */
-		list_remove(&op->in_unreturned);
-		remove_outstanding(op);
+	} else if (op->op.loop->progress_thread) {
+		await_step(op);
 	}
 }
 
 NOINLINE static void keep_answer(struct peer_op *op, const fabrt_result_t *result)
 {
 	void *copy = result->data ? buffers_get(&op->peer->peers->buffers, result->len) : NULL;
-	if (copy)
+	if (copy) {
 		memcpy(copy, result->data, result->len);
+		budget_charge(&op->peer->peers->budget, result->len);
+	}
 	op->has_answer = copy || !result->data;
 	op->answer = (struct kept_answer){result->value, copy, result->len};
 	peer_op_end(op, op->has_answer ? result->status : -ENOMEM);

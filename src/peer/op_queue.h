@@ -38,6 +38,7 @@ struct peer_op {
 	int pending_error; /* the status that the op ends with once its posts have drained; or 0 */
 	bool in_doubt;	   /* the op may have had an effect on the peer */
 	bool is_retired;
+	bool is_idle; /* it waits for its predecessor or for its callback, and not for the peer */
 	bool is_chained, has_answer; /* which member of the union is in use */
 	union {
 		/* An op with `after`, until it takes its place in the order. */
@@ -71,6 +72,7 @@ struct op_queue {
 	struct list unfailed_flushes, undoubted_flushes;
 	struct ranges flushes_by_serial, cancelled_flushes;
 	uint64_t last_serial;
+	size_t idle_ops;
 	size_t ops, bytes;   /* compared with queue_ops and queue_bytes */
 	size_t transfers;    /* how many of those ops are writes and reads */
 	size_t flush_count;  /* the flushes whose callbacks have not run */

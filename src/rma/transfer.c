@@ -179,7 +179,7 @@ bool span_goes_native(const struct peer *peer, const struct span *span)
 /* Moves the cursor to the next lost piece or, if there is none, to the next span. */
 static void advance_cursor(struct transfer *transfer)
 {
-	transfer->must_emulate = false;
+	transfer->must_emulate = transfer->stays_emulated;
 	if (!list_empty(&transfer->lost)) {
 		struct piece *lost = piece_at(transfer->lost.next);
 		transfer->cursor = (struct cursor){lost->span, lost->at, lost->at + lost->len};
@@ -320,11 +320,22 @@ static void count_kind(struct transfer *transfer, bool is_native)
 	transfer->was_emulated |= !is_native;
 }
 
+/* A kind of transfer runs up no debt while the other kind does not wait. */
+static void count_share(const struct transfer *transfer, size_t len)
+{
+	struct transfer_queue *queue = transfer->queue;
+	bool is_small = transfer->size == SMALL_TRANSFER;
+	int64_t cost = (int64_t)len + PIECE_OVERHEAD;
+	if (list_empty(&queue->by_size[is_small ? LARGE_TRANSFER : SMALL_TRANSFER]))
+		queue->small_lead = 0;
+	else
+		queue->small_lead += is_small ? cost : -cost;
+}
+
 void piece_posted(struct piece *piece)
 {
 	struct transfer *transfer = piece->transfer;
-	int64_t cost = (int64_t)piece->len + PIECE_OVERHEAD;
-	transfer->queue->small_lead += transfer->size == SMALL_TRANSFER ? cost : -cost;
+	count_share(transfer, piece->len);
 	transfer->pieces++;
 	count_effects(transfer, !piece->is_unsent);
 	count_kind(transfer, piece->import != NULL);
@@ -427,7 +438,7 @@ static void init_transfer(struct transfer *transfer, bool is_write, const fabrt_
 	transfer->is_write = is_write;
 	transfer->high_pps = options->flags & FABRT_HIGH_PPS;
 	transfer->is_abandoned = transfer->last_was_packed = transfer->must_sync = false;
-	transfer->was_native = transfer->was_emulated = false;
+	transfer->was_native = transfer->was_emulated = transfer->stays_emulated = false;
 }
 
 static int new_transfer(struct peer *peer, bool is_write, size_t copied, const fabrt_op_t *options,

@@ -53,7 +53,8 @@ struct transfer {
 	bool notifies_with_last; /* by RECORD_NOTIFY_LAST, right behind the last piece */
 	bool is_write, high_pps;
 	bool is_abandoned;
-	bool must_emulate; /* applies to the cursor's span */
+	bool must_emulate;   /* applies to the cursor's span */
+	bool stays_emulated; /* must_emulate applies to the later spans too */
 	bool was_native, was_emulated;
 	bool last_was_packed; /* the last piece is in the frame that is open now */
 	bool must_sync;	      /* a NIC has written to a local device */
@@ -135,9 +136,8 @@ static inline struct transfer *transfer_queue_next(struct transfer_queue *queue)
 {
 	struct list *small = &queue->by_size[SMALL_TRANSFER];
 	struct list *large = &queue->by_size[LARGE_TRANSFER];
-	if (list_empty(large) || list_empty(small))
-		queue->small_lead = 0;
-	return transfer_at(list_empty(small) || queue->small_lead > 0 ? large->next : small->next);
+	bool takes_large = list_empty(small) || (!list_empty(large) && queue->small_lead > 0);
+	return transfer_at(takes_large ? large->next : small->next);
 }
 
 static inline struct piece *piece_at(struct list *node)

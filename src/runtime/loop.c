@@ -41,6 +41,8 @@ int loop_open(struct loop *loop, fabrt_t *rt, const char *options, size_t op_siz
 	list_init(&loop->tasks);
 	loop->callback_queue = &loop->tasks;
 	list_init(&loop->send_tasks);
+	list_init(&loop->successors);
+	list_init(&loop->successors_task.queued);
 	list_init(&loop->listeners);
 	table_init(&loop->ops, op_size);
 	table_enable_shrinking(&loop->ops, &loop->timers);

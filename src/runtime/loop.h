@@ -71,8 +71,10 @@ struct loop {
 	uint64_t callback_slice_end; /* see loop_leave_callback */
 	struct table ops;	     /* every struct op, by ticket */
 	size_t op_count;	     /* how many of them the application has submitted */
-	size_t wait_count;	     /* how many of those wait for a timer or an fd */
-	struct list listeners;	     /* the application's event listeners */
+	size_t wait_count;	     /* how many of those do not wait for a peer */
+	struct list successors;	     /* whose predecessors have settled; see op_run_successors */
+	struct task successors_task;
+	struct list listeners; /* the application's event listeners */
 	struct spin spin;
 	uint64_t now;		  /* when this turn began, or last caught up */
 	uint64_t slice_end;	  /* when the current time slice ends */

@@ -43,15 +43,30 @@ int op_check_with_after(struct loop *loop, const fabrt_op_t **options, uint32_t 
 
 /* ---- Chains ---- */
 
-/* A successor acts in a task of its own, so a long chain of failures needs no recursion. */
+NOINLINE void op_run_successors(struct loop *loop)
+{
+	struct list *node;
+	while ((node = list_pop(&loop->successors))) {
+		struct task *task = container_of(node, struct task, queued);
+		task->run(task);
+	}
+}
+
+static void run_successors_task(struct task *task)
+{
+	op_run_successors(container_of(task, struct loop, successors_task));
+}
+
+/* The successors only join a list here, so a long chain of failures needs no recursion. */
 NOINLINE static void release_successors(struct op *op)
 {
 	list_each (node, &op->successors) {
 		struct successor *successor = container_of(node, struct successor, task.queued);
 		successor->may_start = op->outcome == OP_SUCCEEDED;
-		list_remove(node);
-		loop_defer(op->loop, &successor->task);
+		list_move(&op->loop->successors, node);
 	}
+	op->loop->successors_task.run = run_successors_task;
+	loop_defer(op->loop, &op->loop->successors_task);
 }
 
 void op_settle(struct op *op, bool has_succeeded)

@@ -29,7 +29,7 @@ struct op_type {
 
 /* An operation that waits for another one, because of its `after`. */
 struct successor {
-	struct task task; /* is deferred once the other operation has settled */
+	struct task task; /* runs soon after the other operation has settled */
 	bool may_start;	  /* the other operation has succeeded */
 };
 
@@ -75,6 +75,9 @@ void op_end(struct op *op, int status);
 void op_settle(struct op *op, bool has_succeeded);
 /* @ticket has passed op_check_with_after. */
 void op_add_successor(struct loop *loop, uint64_t ticket, struct successor *successor);
+/* Starts or cancels the successors that have been released. This happens in a deferred task, and
+ * before any callback, so that a successor is ahead of what its predecessor's callback submits. */
+void op_run_successors(struct loop *loop);
 void op_free(struct op *op);
 
 static inline struct callback op_callback(const struct op *op)
@@ -87,6 +90,8 @@ static inline void callback_run(struct loop *loop, struct callback callback, fab
 {
 	result->rt = loop->rt;
 	result->op_arg = callback.arg;
+	if (!list_empty(&loop->successors))
+		op_run_successors(loop);
 	if (callback.done) {
 		loop_enter_callback(loop);
 		callback.done(callback.arg, result);

@@ -177,6 +177,25 @@ Scenario(background, a_write_with_a_notification_ends_only_after_the_event)
 	assert_equal(journal_count(events_of(server.rt), FABRT_EVENT_NOTIFY), 1);
 }
 
+Scenario(background, operations_that_only_await_their_callbacks_do_not_wait_for_the_peer)
+{
+	struct outcome *send, *timer = outcome_new(), *chained = outcome_new();
+
+	setenv("FABRT_PROGRESS", "thread", 1);
+	inject_no_errors();
+	pair_open_with(text_new("peer_timeout_ms=%d", SHORT_TIMEOUT_MS), NULL);
+	send = start_send(METHOD_ECHO, NULL, 0);
+	sleep_until(is_readable(fabrt_fd(pair.rt)));
+	target_stop(pair.target);
+	assert_ok(fabrt_after(pair.rt, UINT32_MAX, &timer->op));
+	chained->op.after = timer->ticket;
+	assert_ok(fabrt_send(pair.rt, pair.peer, METHOD_ECHO, NULL, 0, &chained->op));
+	usleep(SHORT_TIMEOUT_MS * 1500);
+	target_resume(pair.target);
+	assert_ends(send, 0);
+	assert_echoes(pair.rt, pair.peer);
+}
+
 Scenario(background, the_messages_of_a_peer_that_has_left_are_still_handled)
 {
 	inject_no_errors();

@@ -77,6 +77,27 @@ Scenario(chains, a_waiting_operation_holds_nothing_back)
 	assert_equal(await_item(pair.target_journal, ITEM_MESSAGE, 2)->value, 1);
 }
 
+static void send_and_flush(void *flush, const fabrt_result_t *result)
+{
+	assert_ok(result->status);
+	assert_ok(fabrt_send(pair.rt, pair.peer, METHOD_NOTE, &(uint64_t){2}, 8, NULL));
+	assert_ok(fabrt_flush(pair.rt, pair.peer, &((struct outcome *)flush)->op));
+}
+
+Scenario(chains, an_operation_is_ahead_of_what_its_predecessors_callback_submits)
+{
+	struct outcome *flush = outcome_new(), *chained;
+	fabrt_ticket_t call;
+
+	pair_open();
+	assert_ok(fabrt_call(pair.rt, pair.peer, METHOD_ECHO, NULL, 0,
+			     &(fabrt_op_t){.done = send_and_flush, .arg = flush, .ticket = &call}));
+	chained = start_note_after(1, call);
+	assert_ends(flush, 0);
+	assert_equal(chained->calls, 1);
+	assert_equal(await_item(pair.target_journal, ITEM_MESSAGE, 0)->value, 1);
+}
+
 Scenario(chains, a_failure_cancels_only_its_own_chain)
 {
 	uint8_t *data = pattern_new(SMALL, 1);

@@ -344,7 +344,9 @@ static bool advance_imported(struct peer *peer, struct transfer *transfer, struc
 	struct pairs pairs;
 	pairs_init(&pairs, &peer->paths, span, import);
 	struct choice choice = choose_path(peer, transfer, &pairs);
-	if (!choice.any_usable || (choice.path && would_starve_frames(transfer, choice.path)))
+	/* A read that came back here after each span would lose its turn to later reads. */
+	transfer->stays_emulated = choice.path && would_starve_frames(transfer, choice.path);
+	if (!choice.any_usable || transfer->stays_emulated)
 		emulate(transfer);
 	else if (choice.path)
 		queue_piece(transfer, import, choice,
@@ -410,7 +412,7 @@ void native_post(struct peer *peer)
 void native_link_closed(struct path *path)
 {
 	struct rma_path *rma = path->rma;
-	path->peer->rma->has_lost_link = true;
+	path->peer->rma->has_lost_link |= path->peer->paths.rails->transport->offer.connectionless;
 	path->rail->bytes_in_flight -= rma->bytes;
 	rma->bytes = rma->posts = rma->unconfirmed_count = rma->completions_until_probe = 0;
 	rma->batch_len = rma->posts_without_doorbell = 0;

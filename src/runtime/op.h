@@ -16,7 +16,7 @@ void events_emit(struct loop *loop, fabrt_event_t event, fabrt_result_t *result)
 
 /* The size of a slot in loop->ops. Every operation's struct begins with a struct op. */
 enum {
-	OP_SIZE = 512
+	OP_SIZE = 528
 };
 
 struct op;

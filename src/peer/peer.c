@@ -51,6 +51,21 @@ NOINLINE void peer_drop_malformed(struct peer *peer, const char *what)
 	peer_drop(peer, -EPROTO, "it broke the protocol with %s", what);
 }
 
+/* In the last stage of a drain, the end of the connection is expected, however the rail reports it.
+ */
+static void drop_as_closed(struct peer *peer, int status)
+{
+	if (peer->drain.remote == DRAIN_PARTING)
+		peer_drop(peer, -ESHUTDOWN, "it has shut down");
+	else if (peer->drain.told == DRAIN_PARTING)
+		peer_drop(peer, -ESHUTDOWN, "this side has shut down");
+	else if (status == -ECONNRESET || status == -EPIPE || status == -ENOTCONN)
+		peer_drop(peer, -ECONNRESET, "it has closed the connection, or died");
+	else
+		peer_drop(peer, -ECONNRESET, "the link to its rail failed: %s",
+			  status_text(status));
+}
+
 void peer_drop_disconnected(struct peer *peer, int status)
 {
 	struct liveness *life = &peer->liveness;
@@ -65,22 +80,14 @@ void peer_drop_disconnected(struct peer *peer, int status)
 			   peer->handlers == HANDLERS_IDLE ? 0 : peer_timeout(peer));
 		return;
 	}
-	bool has_closed = status == -ECONNRESET || status == -EPIPE || status == -ENOTCONN;
-	if (has_closed && peer->drain.remote == DRAIN_PARTING)
-		peer_drop(peer, -ESHUTDOWN, "it has shut down");
-	else if (has_closed && peer->drain.told == DRAIN_PARTING)
-		peer_drop(peer, -ESHUTDOWN, "this side has shut down");
-	else if (has_closed)
-		peer_drop(peer, -ECONNRESET, "it has closed the connection, or died");
-	else if (status == -ETIMEDOUT || status == -EHOSTUNREACH || status == -ENETUNREACH)
+	if (status == -ETIMEDOUT || status == -EHOSTUNREACH || status == -ENETUNREACH)
 		peer_drop(peer, -EHOSTDOWN, "it has been cut off: %s", status_text(status));
 	else if (status == -EPROTO)
 		peer_drop_malformed(peer, "what it sent on the control connection or a local link");
 	else if (status == -EMFILE || status == -ENFILE || status == -ENOMEM)
 		peer_drop(peer, status, "its link lacks a resource here: %s", status_text(status));
 	else
-		peer_drop(peer, -ECONNRESET, "the link to its rail failed: %s",
-			  status_text(status));
+		drop_as_closed(peer, status);
 }
 
 void peer_continue_teardown(struct peer *peer)

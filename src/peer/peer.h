@@ -79,7 +79,6 @@ struct peer {
 
 	struct task
 		announce; /* emits FABRT_EVENT_PEER_UP, and runs the callback of fabrt_connect */
-	bool is_announced;
 
 	/* Only with progress=thread: */
 	struct task handler_task; /* runs the handlers of messages that have arrived */
@@ -94,8 +93,9 @@ struct peer {
 	struct task teardown;
 	unsigned device_copies; /* in progress for this peer; teardown waits for them */
 	bool was_up;
-	bool keeps_rkeys; /* the peer may reach this side's memory even after teardown */
-	int status;	  /* why the peer was dropped */
+	bool is_announced; /* FABRT_EVENT_PEER_UP has been emitted */
+	bool keeps_rkeys;  /* the peer may reach this side's memory even after teardown */
+	int status;	   /* why the peer was dropped */
 	/* The reason for the drop, as text. Until the drop, it holds the reason why the dial did
 	 * not use the best transport, if there is one. */
 	char why[ERROR_TEXT_SIZE];

@@ -43,11 +43,12 @@ static void assert_moves_all_on(const char *memory)
 	program_run(&bench, BENCH "--memory %s --json -s 100003 -p 3 -w 3 -n 10", memory);
 	assert_succeeded(&bench);
 	for (size_t i = 0; i < COUNT_OF(workloads); i++, line = json_check_line(line)) {
-		char start[64];
+		char start[64], kind[64];
 
-		snprintf(start, sizeof start, "{\"workload\":\"%s\",\"memory\":\"%s\",",
-			 workloads[i], memory);
+		snprintf(start, sizeof start, "{\"workload\":\"%s\",", workloads[i]);
+		snprintf(kind, sizeof kind, ",\"memory\":\"%s\",", memory);
 		cr_assert(!strncmp(line, start, strlen(start)), "%s", line);
+		cr_assert(memmem(line, strcspn(line, "\n"), kind, strlen(kind)), "%s", line);
 		cr_assert_eq(json_number(line, "operations"), 10);
 	}
 	cr_assert_str_empty(line);

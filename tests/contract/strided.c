@@ -183,6 +183,7 @@ Scenario(strided, sixteen_requests_of_two_million_slices_fit_in_a_mebibyte)
 		layers[i] = (fabrt_layer_t){.addr = buffer, .key = pair.key};
 	for (uint32_t i = 0; i < LENGTH(pages); i++)
 		pages[i] = i * 7 % LENGTH(pages);
+	target_stop(pair.target);
 	for (size_t i = 0; i < LENGTH(outcomes); i++) {
 		outcomes[i] = outcome_new();
 		assert_ok(submit(i % 2, &request, &outcomes[i]->op));
@@ -190,6 +191,7 @@ Scenario(strided, sixteen_requests_of_two_million_slices_fit_in_a_mebibyte)
 	turn(0);
 	for (size_t i = 0; i < LENGTH(outcomes); i++)
 		assert_ok(fabrt_cancel(pair.rt, outcomes[i]->ticket));
+	target_resume(pair.target);
 	for (size_t i = 0; i < LENGTH(outcomes); i++)
 		assert_ends(outcomes[i], -ECANCELED);
 	assert_ok(flush_now());

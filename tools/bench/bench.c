@@ -77,9 +77,9 @@ static void report_json(const struct measurement *measured)
 	const struct plan *plan = &measured->plan;
 
 	printf("{\"workload\":\"%s\"", workload_name(plan->workload));
+	printf(",\"memory\":\"%s\"", memory_kind_name(plan->memory));
 	printf(",\"provider\":\"%s\"", measured->provider);
 	printf(",\"endpoint\":\"%s\"", measured->endpoint);
-	printf(",\"memory\":\"%s\"", memory_kind_name(plan->memory));
 	printf(",\"size\":%" PRIu64, plan->size);
 	printf(",\"pages\":%" PRIu64, plan->pages);
 	printf(",\"window\":%" PRIu64, plan->window);

@@ -114,7 +114,7 @@ Scenario(batching, small_operations_allocate_nothing_in_steady_state)
 	allocations_count_in(&allocations);
 	pair_open();
 	/* Otherwise each native transfer would have to register its memory. */
-	if (rails_are_strict())
+	if (rails_are_on_nics())
 		register_local(words, sizeof(words), 0);
 	run_rounds(KINDS);
 	assert_at_least(allocations, 1);

@@ -48,7 +48,9 @@ static struct tally survey(const char *options, int status)
 /* libfabric's layers may follow the name. */
 static void assert_is_the_variant(const char *provider, const char *endpoint)
 {
-	cr_assert(provider_is(text_new("%.*s", (int)strcspn(provider, ";"), provider)), "%s",
+	const char *name = text_new("%.*s", (int)strcspn(provider, ";"), provider);
+
+	cr_assert(rails_are_local() ? strstr(name, "local") == name : provider_is(name), "%s",
 		  provider);
 	cr_assert_str_eq(endpoint, rails_are_connectionless() ? "rdm" : "msg");
 }
@@ -68,10 +70,10 @@ Scenario(info, a_survey_tells_what_is_native)
 	assert_is_the_variant(tally.provider.name, tally.provider.endpoint);
 	assert_equal(!!(tally.provider.native & FABRT_NATIVE_RMA), has_rma);
 	assert_equal(!(tally.provider.native & FABRT_NATIVE_WAKE), rails_are_polled());
-	assert_equal(tally.provider.pins, has_rma && rails_are_strict());
+	assert_equal(tally.provider.pins, has_rma && rails_are_on_nics());
 	if (has_rma)
 		cr_assert(transfer_is_native(tally.provider.native_from, true));
-	if (rails_are_strict())
+	if (rails_are_on_nics())
 		assert_equal(tally.usable_nics, rail_count());
 }
 

@@ -109,7 +109,8 @@ Scenario(peers, a_killed_one_fails_its_operations_at_once)
 	uint64_t start_ms;
 
 	pair_open();
-	assert_ok(write_now(buffer_new(LARGE), LARGE, pair.key, 0));
+	if (!stopped_peer_serves(LARGE)) /* This write imports the rkey. */
+		assert_ok(write_now(buffer_new(LARGE), LARGE, pair.key, 0));
 	held = start_call(METHOD_HOLD, NULL, 0);
 	await_item(pair.target_journal, ITEM_MESSAGE, 0);
 	target_stop(pair.target);

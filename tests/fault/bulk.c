@@ -52,6 +52,12 @@ static struct outcome *outcome_that_hands_back(struct bulk *bulk)
 	return awaited->outcome;
 }
 
+void need_stalled_transfers(void)
+{
+	if (stopped_peer_serves(BULK))
+		cr_skip_test("a stopped peer's NIC goes on serving native transfers");
+}
+
 struct bulk *bulk_new(enum direction direction)
 {
 	struct bulk *bulk = buffer_new(sizeof(*bulk));

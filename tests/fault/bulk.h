@@ -31,6 +31,9 @@ struct bulk {
 	size_t landed;
 };
 
+/* Skips a scenario in which this side's transfer must stay halfway while the loop turns. */
+void need_stalled_transfers(void);
+
 /* Fills the source and clears the destination. Change outcome->op before bulk_start, if need be. */
 struct bulk *bulk_new(enum direction direction);
 void bulk_start(struct bulk *bulk);

@@ -268,19 +268,26 @@ static bool is_abandoned(enum direction direction)
 	return direction == WE_READ && (rails_are_local() || !transfer_is_native(BULK, false));
 }
 
+static void cancel_stalled(struct bulk *bulk)
+{
+	turn_for_ms(QUIET_MS); /* The transfer then has pieces in flight to the stopped target. */
+	cancel(bulk->outcome);
+	if (is_abandoned(bulk->direction))
+		await(bulk->outcome);
+	turn_for_ms(QUIET_MS);
+	assert_equal(bulk->outcome->calls, is_abandoned(bulk->direction));
+}
+
 Scenario(cancel, a_transfer_ends_once_its_buffer_is_out_of_use_and_no_more_lands)
 {
 	pair_open_with(LONG_TIMEOUT, NULL);
 	for (enum direction direction = WE_WRITE; direction <= WE_READ; direction++) {
 		struct bulk *bulk = bulk_frozen(direction);
 
-		turn_for_ms(QUIET_MS); /* The transfer then has pieces in flight to the stopped
-					  target. */
-		cancel(bulk->outcome);
-		if (is_abandoned(direction))
-			await(bulk->outcome);
-		turn_for_ms(QUIET_MS);
-		assert_equal(bulk->outcome->calls, is_abandoned(direction));
+		if (stopped_peer_serves(BULK))
+			cancel(bulk->outcome);
+		else
+			cancel_stalled(bulk);
 		target_resume(pair.target);
 		assert_fails_midway(bulk, -ECANCELED);
 	}
@@ -288,6 +295,7 @@ Scenario(cancel, a_transfer_ends_once_its_buffer_is_out_of_use_and_no_more_lands
 
 Scenario(timeout, a_transfer_ends_once_its_buffer_is_out_of_use_and_no_more_lands)
 {
+	need_stalled_transfers();
 	pair_open_with(LONG_TIMEOUT, NULL);
 	for (enum direction direction = WE_WRITE; direction <= WE_READ; direction++) {
 		struct bulk *bulk = bulk_new(direction);
@@ -357,6 +365,8 @@ static void assert_hard_timeout_ends(enum direction direction)
 {
 	struct bulk *bulk;
 
+	if (direction == WE_READ)
+		need_stalled_transfers();
 	pair_open_with(LONG_TIMEOUT, NULL);
 	await_every_link();
 	assert_carries_data(pair.peer, pair.key);

@@ -33,6 +33,8 @@ Scenario(exec, closes_the_fds_of_a_runtime_its_listener_and_its_connects)
 	fabrt_t *rt;
 	int mute_port;
 
+	if (rails_are_rdma() || (provider_is("auto") && is_in_rdma_guest()))
+		cr_skip_test("RDMA rails open before the first peer");
 	runtime_close(runtime_open(NULL));
 	tcp_listen(&mute_port);
 	for (int fd = 0; fd < FDS; fd++)

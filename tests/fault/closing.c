@@ -79,9 +79,11 @@ Scenario(close, with_pending_connections_at_both_ports_is_prompt_and_leaks_no_fd
 	connect_now(pair.rt, loopback_address(port));
 	rail = find_rail(port, "", rail_port);
 	for (size_t i = 0; i < LENGTH(pending_fds); i++) {
-		pending_fds[i] = i % 2 ? tcp_connect(port) : entrance_connect(&rail);
+		bool is_at_rail = i % 2 == 0 && !rails_are_rdma();
+
+		pending_fds[i] = is_at_rail ? entrance_connect(&rail) : tcp_connect(port);
 		/* A local rail would close a connection that has sent anything. */
-		if (i % 2 || !rails_are_local())
+		if (!is_at_rail || !rails_are_local())
 			tcp_send(pending_fds[i], "fab", 3);
 		turn(0);
 	}

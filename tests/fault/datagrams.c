@@ -100,6 +100,7 @@ Scenario(datagrams, forged_requests_get_no_answer)
 	int port;
 	int third_party = tcp_listen(&port);
 
+	need_rail_sockets();
 	send_forged_requests(pending, port);
 	assert_nothing_came_of_it(pending);
 	assert_equal(is_readable(third_party), false);

@@ -69,6 +69,7 @@ Scenario(deregister, waits_for_a_local_read_from_a_stopped_peer_until_that_is_dr
 	struct registration local;
 	struct bulk *bulk;
 
+	need_stalled_transfers();
 	pair_open_with(SHORT_TIMEOUT, LONG_TIMEOUT);
 	bulk = bulk_new(WE_READ);
 	local = register_local(bulk->local, BULK, 0);

@@ -1,6 +1,6 @@
 #include "endpoint.h"
 
-#include <netinet/in.h>
+#include <arpa/inet.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
@@ -17,11 +17,13 @@ enum {
 };
 
 struct endpoint {
+	struct fid_domain *domain;
 	struct fid_ep *ep;
 	struct fid_cq *sends, *arrivals;
 	struct fid_eq *eq;
 	struct fid_av *av;
 	fi_addr_t to;
+	void *receives_descriptor;
 	uint8_t receives[RECEIVES][RECEIVE_SIZE];
 };
 
@@ -35,7 +37,16 @@ static void close_fid(void *fid)
 	assert_ok(fi_close(fid));
 }
 
-static struct fi_info *tcp_info(void)
+static struct sockaddr_in rail_sockaddr(int port)
+{
+	struct sockaddr_in address = loopback_sockaddr(port);
+
+	address.sin_addr.s_addr = inet_addr(rail_host());
+	return address;
+}
+
+/* If `port` is not 0, the endpoint will connect to it. Older verbs must know that in advance. */
+static struct fi_info *provider_info(int port)
 {
 	/* The version chooses the sizes of structs, so it must suit the headers and the library. */
 	uint32_t version =
@@ -51,15 +62,23 @@ static struct fi_info *tcp_info(void)
 	hints->ep_attr->type = rails_are_connectionless() ? FI_EP_RDM : FI_EP_MSG;
 	hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
 	hints->domain_attr->control_progress = FI_PROGRESS_MANUAL;
-	hints->fabric_attr->prov_name = strdup("tcp");
-	assert_ok(fi_getinfo(version, "127.0.0.1", NULL, FI_SOURCE, hints, &info));
+	hints->fabric_attr->prov_name = strdup(rails_are_rdma() ? "verbs" : "tcp");
+	if (rails_are_rdma()) {
+		hints->mode = FI_RX_CQ_DATA;
+		hints->domain_attr->mr_mode =
+			FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
+	}
+	if (rails_are_rdma() && port != 0)
+		assert_ok(fi_getinfo(version, rail_host(), text_new("%d", port), 0, hints, &info));
+	else
+		assert_ok(fi_getinfo(version, rail_host(), NULL, FI_SOURCE, hints, &info));
 	defer(free_info, info);
 	return info;
 }
 
 const char *endpoint_provider(void)
 {
-	return tcp_info()->fabric_attr->prov_name;
+	return provider_info(0)->fabric_attr->prov_name;
 }
 
 static struct fid_cq *open_cq(struct fid_domain *domain)
@@ -95,17 +114,36 @@ static struct fid_domain *open_domain(struct endpoint *endpoint, struct fi_info 
 	return domain;
 }
 
-static ssize_t post_receive(struct endpoint *endpoint, void *to)
+/* Returns NULL if the provider needs no MR for local memory. */
+static struct fid_mr *register_buffer(struct endpoint *endpoint, const void *data, size_t len,
+				      uint64_t access)
 {
-	return fi_recv(endpoint->ep, to, RECEIVE_SIZE, NULL, FI_ADDR_UNSPEC, to);
+	struct fid_mr *mr = NULL;
+
+	if (rails_are_rdma() && len > 0)
+		assert_ok(fi_mr_reg(endpoint->domain, data, len, access, 0, 0, 0, &mr, NULL));
+	return mr;
 }
 
-static struct endpoint *endpoint_new(void)
+static ssize_t post_receive(struct endpoint *endpoint, void *to)
+{
+	return fi_recv(endpoint->ep, to, RECEIVE_SIZE, endpoint->receives_descriptor,
+		       FI_ADDR_UNSPEC, to);
+}
+
+static struct endpoint *endpoint_new(int port)
 {
 	struct endpoint *endpoint = buffer_new(sizeof(*endpoint));
-	struct fi_info *info = tcp_info();
+	struct fi_info *info = provider_info(port);
+	struct fid_mr *mr;
 
-	assert_ok(fi_endpoint(open_domain(endpoint, info), info, &endpoint->ep, NULL));
+	endpoint->domain = open_domain(endpoint, info);
+	mr = register_buffer(endpoint, endpoint->receives, sizeof(endpoint->receives), FI_RECV);
+	if (mr) {
+		defer(close_fid, mr);
+		endpoint->receives_descriptor = fi_mr_desc(mr);
+	}
+	assert_ok(fi_endpoint(endpoint->domain, info, &endpoint->ep, NULL));
 	defer(close_fid, endpoint->ep);
 	assert_ok(fi_ep_bind(endpoint->ep, &endpoint->sends->fid, FI_TRANSMIT));
 	assert_ok(fi_ep_bind(endpoint->ep, &endpoint->arrivals->fid, FI_RECV));
@@ -136,8 +174,8 @@ static bool await_connected(struct endpoint *endpoint)
 
 struct endpoint *endpoint_connect(int port, const void *data, size_t len)
 {
-	struct sockaddr_in address = loopback_sockaddr(port);
-	struct endpoint *endpoint = endpoint_new();
+	struct sockaddr_in address = rail_sockaddr(port);
+	struct endpoint *endpoint = endpoint_new(port);
 
 	assert_ok(fi_connect(endpoint->ep, &address, data, len));
 	return await_connected(endpoint) ? endpoint : NULL;
@@ -145,8 +183,8 @@ struct endpoint *endpoint_connect(int port, const void *data, size_t len)
 
 struct endpoint *endpoint_connectionless(int port)
 {
-	struct sockaddr_in address = loopback_sockaddr(port);
-	struct endpoint *endpoint = endpoint_new();
+	struct sockaddr_in address = rail_sockaddr(port);
+	struct endpoint *endpoint = endpoint_new(0);
 
 	assert_equal(fi_av_insert(endpoint->av, &address, 1, &endpoint->to, 0, NULL), 1);
 	return endpoint;
@@ -173,9 +211,11 @@ static bool has_send_ended(struct endpoint *endpoint)
 
 /* A connectionless endpoint refuses sends while it connects. Reading a completion queue drives the
  * connect. */
-static ssize_t try_to_send(struct endpoint *endpoint, const void *data, size_t len)
+static ssize_t try_to_send(struct endpoint *endpoint, const void *data, size_t len,
+			   struct fid_mr *mr)
 {
-	ssize_t rc = fi_send(endpoint->ep, data, len, NULL, endpoint->to, endpoint);
+	ssize_t rc = fi_send(endpoint->ep, data, len, mr ? fi_mr_desc(mr) : NULL, endpoint->to,
+			     endpoint);
 
 	if (rc == -FI_EAGAIN)
 		has_send_ended(endpoint);
@@ -184,11 +224,14 @@ static ssize_t try_to_send(struct endpoint *endpoint, const void *data, size_t l
 
 void endpoint_send(struct endpoint *endpoint, const void *data, size_t len)
 {
+	struct fid_mr *mr = register_buffer(endpoint, data, len, FI_SEND);
 	ssize_t rc;
 
-	turn_until((rc = try_to_send(endpoint, data, len)) != -FI_EAGAIN || !endpoint->av);
+	turn_until((rc = try_to_send(endpoint, data, len, mr)) != -FI_EAGAIN || !endpoint->av);
 	if (rc == 0)
 		turn_until(has_send_ended(endpoint));
+	if (mr)
+		close_fid(mr);
 }
 
 void endpoint_poll(struct endpoint *endpoint,

@@ -1,4 +1,4 @@
-/* An endpoint of libfabric's tcp provider, of the variant's type, with no runtime behind it. */
+/* An endpoint of libfabric's tcp or verbs, of the variant's type, with no runtime behind it. */
 #ifndef TESTS_FAULT_ENDPOINT_H
 #define TESTS_FAULT_ENDPOINT_H
 
@@ -12,7 +12,7 @@ struct endpoint;
 /* With its layers, as in tcp;ofi_rxm. */
 const char *endpoint_provider(void);
 
-/* Each endpoint talks to a port on loopback, and is valid until the scenario ends. */
+/* Each endpoint talks to a port at rail_host(), and is valid until the scenario ends. */
 /* Sends `data` in the connection request. Returns NULL if the request is refused. */
 struct endpoint *endpoint_connect(int port, const void *data, size_t len);
 struct endpoint *endpoint_connectionless(int port);

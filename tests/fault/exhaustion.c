@@ -48,6 +48,7 @@ Scenario(no_fds, a_server_with_none_for_the_link_fails_that_connect_at_once)
 	fabrt_t *client;
 	size_t fds;
 
+	need_rail_sockets();
 	pair_open_with(LONG_TIMEOUT, LONG_TIMEOUT);
 	await_every_link();
 	/* Uses a new runtime, because pair.rt could reuse the connection that its connectionless
@@ -72,6 +73,7 @@ Scenario(no_fds, an_unauthenticated_connection_does_not_make_a_server_spin)
 	struct entrance rail;
 	int pending;
 
+	need_rail_sockets();
 	pair_open_with(LONG_TIMEOUT, text_new("rail_port=%d " LONG_TIMEOUT, rail_port));
 	rail = find_rail(pair.target->shared->port, "", rail_port);
 	await_every_link();

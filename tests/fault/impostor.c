@@ -116,6 +116,13 @@ struct handshake impostor_receive_handshake(struct impostor *impostor)
 	return message;
 }
 
+static const char *offered_provider(void)
+{
+	if (rails_are_local())
+		return "local";
+	return rails_are_sockets() ? "socket" : endpoint_provider();
+}
+
 void impostor_prove(struct impostor *impostor)
 {
 	uint8_t bytes[MAX_HANDSHAKE_SIZE];
@@ -123,9 +130,7 @@ void impostor_prove(struct impostor *impostor)
 	struct offer *offer = &proof.offers.at[0];
 	size_t len;
 
-	snprintf(offer->provider, sizeof(offer->provider), "%s",
-		 rails_are_local() || rails_are_sockets() ? getenv("FABRT_PROVIDER")
-							  : endpoint_provider());
+	snprintf(offer->provider, sizeof(offer->provider), "%s", offered_provider());
 	offer->connectionless = rails_are_connectionless();
 	len = handshake_encode(bytes, &proof);
 	transcribe(impostor, bytes, len - PROOF_SIZE);

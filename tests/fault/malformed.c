@@ -25,9 +25,21 @@ static bool frames_keep_order(void)
 	return rail_count() == 1 && !rails_are_connectionless();
 }
 
+/* On verbs a frame can overtake the event that its link is up. A peer that is dropped before it is
+ * up causes no event. */
+static struct impostor *await_up(struct impostor *impostor)
+{
+	size_t i = 0;
+
+	while (await_item(pair.target_journal, FABRT_EVENT_PEER_UP, i)->peer.id !=
+	       impostor->token.peer)
+		i++;
+	return impostor;
+}
+
 static struct impostor *new_impostor(void)
 {
-	return impostor_linked(pair.target->shared->port, "");
+	return await_up(impostor_linked(pair.target->shared->port, ""));
 }
 
 static int await_dropped_alone(const struct impostor *impostor, size_t dropped_before)
@@ -227,7 +239,7 @@ Scenario(malformed, more_header_only_frames_than_can_be_due_drop_that_peer_alone
 
 static struct impostor *new_v2_impostor(void)
 {
-	return impostor_linked_v2(pair.target->shared->port);
+	return await_up(impostor_linked_v2(pair.target->shared->port));
 }
 
 static void send_credit_update(struct impostor *impostor, uint32_t wanted, uint32_t granted)

@@ -46,6 +46,7 @@ Scenario(notify, of_a_write_that_times_out_comes_after_its_last_byte)
 {
 	struct bulk *bulk;
 
+	need_stalled_transfers();
 	pair_open_with(LONG_TIMEOUT, NULL);
 	bulk = frozen_notified_write(1000);
 	turn_for_ms(1000 + QUIET_MS);

@@ -38,6 +38,7 @@ static int connect_and_break_the_first_link(int later_errno, const struct target
 	struct outcome *connected = outcome_new();
 	int decoy, link;
 
+	need_rail_sockets();
 	pair_open();
 	decoy = listen_like_a_rail(&plot.decoy);
 	plot.later_errno = later_errno;

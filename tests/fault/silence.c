@@ -91,6 +91,7 @@ Scenario(silence, a_woken_peer_cannot_take_more_of_a_write)
 
 Scenario(silence, a_woken_peer_cannot_fill_more_of_a_read)
 {
+	need_stalled_transfers();
 	assert_dropped_peer_leaves_buffer_alone(WE_READ);
 }
 

@@ -53,6 +53,12 @@ static int kept_socket(int *port)
 	return keep_fd(loopback_socket(SOCK_STREAM, port));
 }
 
+void need_rail_sockets(void)
+{
+	if (rails_are_rdma())
+		cr_skip_test("an RDMA rail has no socket");
+}
+
 /* Sockets that allow reuse may share a port, as long as only one of them listens. */
 int reserve_port(void)
 {

@@ -23,6 +23,9 @@ struct entrance entrance_named(const void *name, size_t len);
 /* Asserts that `fd` is valid, closes it at the end of the scenario, and returns it. */
 int keep_fd(int fd);
 
+/* Skips a scenario that needs a rail's listener and links to be sockets. */
+void need_rail_sockets(void);
+
 /* A port that a runtime can listen on, and that the kernel gives nobody else in this scenario. */
 int reserve_port(void);
 /* A socket that listens to the end of the scenario, and accepts only when told to. */

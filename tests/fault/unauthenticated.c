@@ -127,6 +127,13 @@ static struct entrance open_guarded_pair(const char *target_timeout)
 	return rail;
 }
 
+/* For a scenario that goes on to connect to the rail. */
+static struct entrance open_guarded_rail(const char *target_timeout)
+{
+	need_rail_sockets();
+	return open_guarded_pair(target_timeout);
+}
+
 static struct entrance control_port(void)
 {
 	return entrance_at_port(pair.target->shared->port);
@@ -224,7 +231,7 @@ static void assert_control_port_withstands(payload_fn *payload)
 
 static void assert_rail_port_withstands(payload_fn *payload)
 {
-	assert_withstands(open_guarded_pair(LONG_TIMEOUT), payload, MAX_ON_RAIL_PORT);
+	assert_withstands(open_guarded_rail(LONG_TIMEOUT), payload, MAX_ON_RAIL_PORT);
 }
 
 Scenario(control_port, noise_keeps_no_client_out)
@@ -269,7 +276,7 @@ Scenario(rail_port, requests_whose_data_never_comes_keep_no_client_out)
 
 Scenario(rail_port, forged_tokens_keep_no_client_out)
 {
-	struct entrance rail = open_guarded_pair(LONG_TIMEOUT);
+	struct entrance rail = open_guarded_rail(LONG_TIMEOUT);
 	/* A connectionless endpoint accepts the connection whatever its data, and the rail never
 	 * sees it. */
 	bool keeps_all = rails_are_connectionless() && strcmp(endpoint_provider(), "tcp") == 0;
@@ -312,7 +319,7 @@ Scenario(control_port, those_who_linger_are_hung_up_on)
 Scenario(rail_port, those_who_linger_are_hung_up_on)
 {
 	assert_outlasts(
-		open_guarded_pair(SHORT_TIMEOUT),
+		open_guarded_rail(SHORT_TIMEOUT),
 		(payload_fn *[]){nothing, part_of_a_request_header, a_request_without_its_data},
 		MAX_ON_RAIL_PORT);
 }
@@ -321,7 +328,7 @@ Scenario(rail_port, those_who_linger_are_hung_up_on)
  * such connections make a real client time out in the queue behind them. */
 static void assert_nobody_is_held_up_by(payload_fn *payload)
 {
-	struct flood *flood = flood_new(open_guarded_pair(LONG_TIMEOUT));
+	struct flood *flood = flood_new(open_guarded_rail(LONG_TIMEOUT));
 	uint64_t start_ms;
 
 	target_stop(pair.target);

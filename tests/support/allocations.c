@@ -1,5 +1,6 @@
 #include "allocations.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stddef.h>
 
@@ -83,6 +84,22 @@ int posix_memalign(void **block, size_t alignment, size_t size)
 }
 
 #endif
+
+/* The verbs provider calls this for each read of its event queue, and librdmacm allocates an event
+ * even if there is none. */
+int rdma_get_cm_event(void *channel, void **event);
+
+int rdma_get_cm_event(void *channel, void **event)
+{
+	int (*next)(void *, void **) = dlsym(RTLD_NEXT, "rdma_get_cm_event");
+	bool was_excused = is_excused;
+	int rc;
+
+	is_excused = true;
+	rc = next(channel, event);
+	is_excused = was_excused;
+	return rc;
+}
 
 void allocations_count_in(atomic_size_t *counter)
 {

@@ -6,6 +6,7 @@
 
 #include "loop.h"
 #include "system.h"
+#include "variant.h"
 
 enum {
 	EXIT_SKIPPED = 77,
@@ -35,6 +36,10 @@ int main(int argc, char **argv)
 
 	if (variant_is("FABRT_REACTOR", "io_uring") && !io_uring_is_allowed()) {
 		puts("io_uring is forbidden here");
+		return EXIT_SKIPPED;
+	}
+	if (getenv("NEEDS_RDMA_GUEST") && !is_in_rdma_guest()) {
+		puts("this variant runs only under scripts/test-rdma");
 		return EXIT_SKIPPED;
 	}
 	/* Defaults for a run by hand. Debian's libfabric would otherwise catch crashes and write

@@ -1,6 +1,6 @@
 # Compiled into each program, since a linker takes nothing unreferenced from an archive.
 support_hooks = files('allocations.c', 'fast_start.c', 'sanitizers.c')
-export_hooks = '-Wl,--export-dynamic-symbol=allocations_excuse'
+export_hooks = '-Wl,--export-dynamic-symbol=allocations_excuse,--export-dynamic-symbol=rdma_get_cm_event'
 support_common = files('bytes.c', 'journal.c', 'seccomp.c')
 
 launcher_dep = declare_dependency(

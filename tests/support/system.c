@@ -22,6 +22,7 @@
 #include "program.h"
 #include "scenario.h"
 #include "seccomp.h"
+#include "variant.h"
 
 bool io_uring_is_allowed(void)
 {
@@ -46,6 +47,8 @@ void enter_private_network(void)
 	struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
 	int fd;
 
+	if (rails_are_rdma())
+		cr_skip_test("soft-RoCE works only in the first network namespace");
 	if (unshare(CLONE_NEWNET) < 0)
 		cr_skip_test("cannot make a network namespace: %s", strerror(errno));
 	fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);

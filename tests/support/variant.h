@@ -26,9 +26,10 @@ static inline bool rails_are_tcp(void)
 	return provider_is("tcp");
 }
 
+/* A scenario's peers are on this host, so provider=auto chooses the local rail too. */
 static inline bool rails_are_local(void)
 {
-	return provider_is("local");
+	return provider_is("local") || provider_is("auto");
 }
 
 /* A peer's only link is its control connection. */
@@ -40,6 +41,31 @@ static inline bool rails_are_sockets(void)
 static inline bool rails_are_strict(void)
 {
 	return getenv("STRICT_PROFILE") != NULL;
+}
+
+/* Whether the suite runs under scripts/guest, on a host with two soft-RoCE NICs. */
+static inline bool is_in_rdma_guest(void)
+{
+	return variant_is("IN_RDMA_GUEST", "1");
+}
+
+/* The real verbs provider. Its ports are RDMA CM's and not TCP's, and a stopped process's NIC goes
+ * on receiving, and serving native transfers. */
+static inline bool rails_are_rdma(void)
+{
+	return provider_is("verbs") && !rails_are_strict();
+}
+
+/* Such rails are on NICs, or on the strict provider's model of NICs. */
+static inline bool rails_are_on_nics(void)
+{
+	return rails_are_rdma() || rails_are_strict();
+}
+
+/* The address of the first rail, if the rails have IP addresses. */
+static inline const char *rail_host(void)
+{
+	return rails_are_rdma() ? "192.0.2.1" : "127.0.0.1";
 }
 
 /* Call this first in a scenario that counts costs, because a failover would add to them. */
@@ -67,6 +93,8 @@ static inline unsigned rail_count(void)
 
 	if (set)
 		return (unsigned)strtoul(set, NULL, 10);
+	if (rails_are_rdma())
+		return variant_is("FABRT_NICS", "rxe0") ? 1 : 2;
 	return rails_are_strict() ? 2 : 1;
 }
 
@@ -92,6 +120,12 @@ static inline bool transfer_is_native(size_t len, bool is_registered)
 	if (!rails_have_rma() || variant_is("FABRT_RMA", "emulated"))
 		return false;
 	return variant_is("FABRT_RMA", "native") || len >= native_from(is_registered);
+}
+
+/* Once the initiator has the rkey, such a read succeeds, and all of such a write lands. */
+static inline bool stopped_peer_serves(size_t len)
+{
+	return rails_are_rdma() && transfer_is_native(len, false);
 }
 
 #endif

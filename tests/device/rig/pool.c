@@ -1,9 +1,13 @@
 #include "pool.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <linux/dma-buf.h>
+#include <linux/udmabuf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -12,6 +16,7 @@
 
 /* Where a pool begins in its dmabuf. */
 #define DMABUF_OFFSET ((size_t)1 << 16)
+#define DMABUF_NAME "callers-dmabuf"
 
 const char *kind_name(enum kind kind)
 {
@@ -65,11 +70,41 @@ static void free_host(struct pool *pool)
 	munmap(pool->bytes, pool->len);
 }
 
-/* A memfd stands in for the dmabuf. The pool's address faults when touched. */
+/* The RDMA guest has udmabuf. Elsewhere a memfd stands in for a dmabuf. */
+static bool has_real_dmabufs(void)
+{
+	return getenv("IN_RDMA_GUEST") != NULL;
+}
+
+/* Returns a dmabuf of the memfd's pages, and closes the memfd. */
+static int export_memfd(int memfd, size_t len)
+{
+	size_t page = (size_t)getpagesize();
+	struct udmabuf_create order = {
+		.memfd = (uint32_t)memfd,
+		.flags = UDMABUF_FLAGS_CLOEXEC,
+		.size = (len + page - 1) / page * page,
+	};
+	int exporter = open("/dev/udmabuf", O_RDWR | O_CLOEXEC);
+	int fd;
+
+	vendor_require(ftruncate(memfd, (off_t)order.size) == 0 &&
+			       fcntl(memfd, F_ADD_SEALS, F_SEAL_SHRINK) == 0,
+		       "sealing a memfd");
+	fd = ioctl(exporter, UDMABUF_CREATE, &order);
+	vendor_require(fd >= 0 && ioctl(fd, DMA_BUF_SET_NAME, DMABUF_NAME) == 0, "udmabuf");
+	close(exporter);
+	close(memfd);
+	return fd;
+}
+
+/* The pool's address faults when touched. */
 static void allocate_dmabuf(struct pool *pool)
 {
-	pool->fd = memfd_create("callers-dmabuf", MFD_CLOEXEC);
+	pool->fd = memfd_create(DMABUF_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	vendor_require(ftruncate(pool->fd, (off_t)(DMABUF_OFFSET + pool->len)) == 0, "ftruncate");
+	if (has_real_dmabufs())
+		pool->fd = export_memfd(pool->fd, DMABUF_OFFSET + pool->len);
 	pool->bytes = map(pool->len, PROT_READ | PROT_WRITE, MAP_SHARED, pool->fd, DMABUF_OFFSET);
 	pool->addr = map(pool->len, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
@@ -78,8 +113,9 @@ static void free_dmabuf(struct pool *pool)
 {
 	munmap(pool->addr, pool->len);
 	munmap(pool->bytes, pool->len);
-	/* Any mapping that is left now faults. */
-	vendor_require(ftruncate(pool->fd, 0) == 0 && close(pool->fd) == 0, "closing a dmabuf");
+	/* Any mapping of a memfd that is left now faults. A dmabuf cannot shrink. */
+	vendor_require(has_real_dmabufs() || ftruncate(pool->fd, 0) == 0, "ftruncate");
+	vendor_require(close(pool->fd) == 0, "closing a dmabuf");
 }
 
 void copy_by_cpu(const struct pool *pool, uint64_t address, void *host, size_t len, bool to_pool)

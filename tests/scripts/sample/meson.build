@@ -8,6 +8,7 @@ foreach suite, filter : {
   'failing': '@(good|bad)/*',
   'skipping': '@(good|absent)/*',
   'empty': 'renamed/*',
+  'listed': '@(good/*|bad/renamed)',
   'partial': '@(good|renamed)/*',
 }
   test('sample', sample, suite: suite, args: ['--filter', filter])

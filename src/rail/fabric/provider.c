@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "rail/fabric/abi.h"
 #include "runtime/error.h"
@@ -210,10 +212,21 @@ static bool is_vague(ssize_t rc)
 	       rc == -FI_EAGAIN || rc == -FI_EOTHER || is_exhaustion((int)-rc);
 }
 
+static bool is_out_of_fds(void)
+{
+	int fd = eventfd(0, EFD_CLOEXEC);
+	if (fd >= 0)
+		close(fd);
+	return fd < 0 && errno == EMFILE;
+}
+
 int fabric_fail(ssize_t rc, const char *action)
 {
 	if (is_vague(rc) && is_exhaustion(errno))
 		rc = -errno;
+	/* librdmacm reports ENOMEM if it cannot open its device. */
+	if (rc == -ENOMEM && is_out_of_fds())
+		rc = -EMFILE;
 	if (rc == -EMFILE)
 		return fail(-EMFILE, "libfabric cannot %s: %s: raise the limit with ulimit -n",
 			    action, status_text(-EMFILE));

@@ -324,7 +324,7 @@ Scenario(cancel, an_abandoned_read_frees_its_region_and_a_flush_waits_for_its_da
 	mem = register_local(buffer, SMALL, 0).mem;
 	target_stop(pair.target);
 	read = start(SMALL_READ, buffer, 0);
-	turn_for_ms(QUIET_MS);
+	turn_until(counter(pair.rt, "ops.emulated") > 0);
 	assert_ok(fabrt_deregister(pair.rt, mem, &deregistered->op));
 	cancel(read);
 	assert_ends_surely(read, -ECANCELED);

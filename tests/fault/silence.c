@@ -203,6 +203,7 @@ Scenario(silence, a_stall_of_both_sides_drops_nobody)
 {
 	struct outcome *echoed;
 
+	progress_only_in_steps();
 	pair_open_with(SHORT_TIMEOUT, SHORT_TIMEOUT);
 	target_stop(pair.target);
 	echoed = start_call(METHOD_ECHO, NULL, 0);

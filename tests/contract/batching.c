@@ -142,8 +142,8 @@ static void assert_few_system_calls(pid_t pid)
 Scenario(batching, system_calls_go_by_the_batch_not_by_the_operation)
 {
 	inject_no_errors();
-	/* Spinning makes system calls for as long as the other side takes. */
-	pair_open_with("spin_us=0", "spin_us=0");
+	/* Spinning and polling make system calls for as long as the other side takes. */
+	pair_open_with("spin_us=0 min_poll_us=5000", "spin_us=0 min_poll_us=5000");
 	run_rounds(framed_kinds());
 	in_case("the caller");
 	assert_few_system_calls(getpid());

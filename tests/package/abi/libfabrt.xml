@@ -8,6 +8,7 @@
 <elf-symbol name='fabrt_connect' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_deregister' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_disconnect' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
+<elf-symbol name='fabrt_drain' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_error' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_fd' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_flush' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
@@ -15,17 +16,21 @@
 <elf-symbol name='fabrt_listen' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_off_event' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_on_event' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
+<elf-symbol name='fabrt_on_log' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_open' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_peer_address' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_peer_attach' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_peer_describe' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_peer_pause' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_peer_resume' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
+<elf-symbol name='fabrt_peer_stats' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_peer_watch' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
+<elf-symbol name='fabrt_peers' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_ping' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_post' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_read' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_read_pages' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
+<elf-symbol name='fabrt_read_strided' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_readv' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_ready' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_register' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
@@ -35,6 +40,7 @@
 <elf-symbol name='fabrt_run' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_send' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_serve' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
+<elf-symbol name='fabrt_set_error' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_stats' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_step' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_stop' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
@@ -46,11 +52,15 @@
 <elf-symbol name='fabrt_window' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_write' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_write_pages' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
+<elf-symbol name='fabrt_write_strided' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_writev' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 </elf-function-symbols>
 <abi-instr address-size='64' path='fabrt'>
 <array-type-def dimensions='1' type-id='b96825af' size-in-bits='384' id='17beb8d0'>
 <subrange length='48' type-id='f0981eec' id='8f6d2a81' />
+</array-type-def>
+<array-type-def dimensions='1' type-id='9c313c2d' size-in-bits='128' id='c1c22e6c'>
+<subrange length='2' type-id='f0981eec' id='52efc4ef' />
 </array-type-def>
 <array-type-def dimensions='1' type-id='9c313c2d' size-in-bits='192' id='c5bff621'>
 <subrange length='3' type-id='f0981eec' id='56f209d2' />
@@ -74,7 +84,7 @@
 <var-decl name='reserved' type-id='9c313c2d' visibility='default' />
 </data-member>
 </class-decl>
-<class-decl name='fabrt_connection' size-in-bits='384' is-struct='yes' visibility='default' id='68c665a9'>
+<class-decl name='fabrt_connection' size-in-bits='640' is-struct='yes' visibility='default' id='68c665a9'>
 <data-member access='public' layout-offset-in-bits='0'>
 <var-decl name='provider' type-id='80f4b756' visibility='default' />
 </data-member>
@@ -92,6 +102,18 @@
 </data-member>
 <data-member access='public' layout-offset-in-bits='320'>
 <var-decl name='link_count' type-id='b59d7dce' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='384'>
+<var-decl name='fallback' type-id='80f4b756' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='448'>
+<var-decl name='name' type-id='80f4b756' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='512'>
+<var-decl name='runtime_id' type-id='9c313c2d' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='576'>
+<var-decl name='outgoing' type-id='95e97e5e' visibility='default' />
 </data-member>
 </class-decl>
 <class-decl name='fabrt_device' size-in-bits='320' is-struct='yes' visibility='default' id='85b7afc3'>
@@ -114,7 +136,7 @@
 <var-decl name='rail_count' type-id='b59d7dce' visibility='default' />
 </data-member>
 </class-decl>
-<class-decl name='fabrt_finding' size-in-bits='512' is-struct='yes' visibility='default' id='163df8f6'>
+<class-decl name='fabrt_finding' size-in-bits='704' is-struct='yes' visibility='default' id='163df8f6'>
 <data-member access='public' layout-offset-in-bits='0'>
 <var-decl name='kind' type-id='8f92235e' visibility='default' />
 </data-member>
@@ -145,10 +167,47 @@
 <data-member access='public' layout-offset-in-bits='448'>
 <var-decl name='native_from' type-id='b59d7dce' visibility='default' />
 </data-member>
+<data-member access='public' layout-offset-in-bits='512'>
+<var-decl name='why_staged' type-id='80f4b756' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='576'>
+<var-decl name='value' type-id='80f4b756' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='640'>
+<var-decl name='source' type-id='80f4b756' visibility='default' />
+</data-member>
 </class-decl>
 <class-decl name='fabrt_key_t' size-in-bits='384' is-struct='yes' naming-typedef-id='2c47c2d8' visibility='default' id='511925b7'>
 <data-member access='public' layout-offset-in-bits='0'>
 <var-decl name='bytes' type-id='17beb8d0' visibility='default' />
+</data-member>
+</class-decl>
+<class-decl name='fabrt_layer' size-in-bits='320' is-struct='yes' visibility='default' id='17a2dc46'>
+<data-member access='public' layout-offset-in-bits='0'>
+<var-decl name='mem' type-id='46579846' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='64'>
+<var-decl name='addr' type-id='eaa32e2f' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='128'>
+<var-decl name='key' type-id='d0547306' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='192'>
+<var-decl name='offset' type-id='9c313c2d' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='256'>
+<var-decl name='reserved' type-id='9c313c2d' visibility='default' />
+</data-member>
+</class-decl>
+<class-decl name='fabrt_layout' size-in-bits='192' is-struct='yes' visibility='default' id='a569000f'>
+<data-member access='public' layout-offset-in-bits='0'>
+<var-decl name='pages' type-id='a6798dcc' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='64'>
+<var-decl name='page_stride' type-id='b59d7dce' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='128'>
+<var-decl name='slice_stride' type-id='b59d7dce' visibility='default' />
 </data-member>
 </class-decl>
 <class-decl name='fabrt_mem_t' size-in-bits='64' is-struct='yes' naming-typedef-id='46579846' visibility='default' id='cb9ecb55'>
@@ -202,7 +261,10 @@
 <var-decl name='ticket' type-id='60547374' visibility='default' />
 </data-member>
 <data-member access='public' layout-offset-in-bits='320'>
-<var-decl name='reserved' type-id='c5bff621' visibility='default' />
+<var-decl name='reserved' type-id='c1c22e6c' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='448'>
+<var-decl name='after' type-id='c04be543' visibility='default' />
 </data-member>
 </class-decl>
 <class-decl name='fabrt_pages' size-in-bits='832' is-struct='yes' visibility='default' id='440c006f'>
@@ -276,7 +338,7 @@
 <var-decl name='id' type-id='9c313c2d' visibility='default' />
 </data-member>
 </class-decl>
-<class-decl name='fabrt_result' size-in-bits='640' is-struct='yes' visibility='default' id='dbbf9c14'>
+<class-decl name='fabrt_result' size-in-bits='768' is-struct='yes' visibility='default' id='dbbf9c14'>
 <data-member access='public' layout-offset-in-bits='0'>
 <var-decl name='rt' type-id='421cc693' visibility='default' />
 </data-member>
@@ -310,6 +372,12 @@
 <data-member access='public' layout-offset-in-bits='576'>
 <var-decl name='request' type-id='f3e0470e' visibility='default' />
 </data-member>
+<data-member access='public' layout-offset-in-bits='640'>
+<var-decl name='bytes' type-id='9c313c2d' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='704'>
+<var-decl name='elapsed_ns' type-id='9c313c2d' visibility='default' />
+</data-member>
 </class-decl>
 <class-decl name='fabrt_segment' size-in-bits='384' is-struct='yes' visibility='default' id='61d2eb76'>
 <data-member access='public' layout-offset-in-bits='0'>
@@ -329,6 +397,32 @@
 </data-member>
 <data-member access='public' layout-offset-in-bits='320'>
 <var-decl name='reserved' type-id='9c313c2d' visibility='default' />
+</data-member>
+</class-decl>
+<class-decl name='fabrt_strided' size-in-bits='896' is-struct='yes' visibility='default' id='b33d3a84'>
+<data-member access='public' layout-offset-in-bits='0'>
+<var-decl name='layers' type-id='3d0bf9b8' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='64'>
+<var-decl name='layer_count' type-id='b59d7dce' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='128'>
+<var-decl name='page_count' type-id='b59d7dce' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='192'>
+<var-decl name='slice_count' type-id='b59d7dce' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='256'>
+<var-decl name='slice_size' type-id='b59d7dce' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='320'>
+<var-decl name='local' type-id='20dc58f9' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='512'>
+<var-decl name='remote' type-id='20dc58f9' visibility='default' />
+</data-member>
+<data-member access='public' layout-offset-in-bits='704'>
+<var-decl name='reserved' type-id='c5bff621' visibility='default' />
 </data-member>
 </class-decl>
 <class-decl name='fabrt_ticket_t' size-in-bits='64' is-struct='yes' naming-typedef-id='c04be543' visibility='default' id='e315bdbe'>
@@ -398,6 +492,11 @@
 <parameter type-id='808701ab' />
 <return type-id='95e97e5e' />
 </function-decl>
+<function-decl name='fabrt_drain' mangled-name='fabrt_drain' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='fabrt_drain@@FABRT_0.1'>
+<parameter type-id='421cc693' />
+<parameter type-id='dd1f76b6' />
+<return type-id='95e97e5e' />
+</function-decl>
 <function-decl name='fabrt_error' mangled-name='fabrt_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='fabrt_error@@FABRT_0.1'>
 <return type-id='80f4b756' />
 </function-decl>
@@ -431,6 +530,12 @@
 <function-decl name='fabrt_on_event' mangled-name='fabrt_on_event' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='fabrt_on_event@@FABRT_0.1'>
 <parameter type-id='421cc693' />
 <parameter type-id='4695bc61' />
+<parameter type-id='eaa32e2f' />
+<return type-id='95e97e5e' />
+</function-decl>
+<function-decl name='fabrt_on_log' mangled-name='fabrt_on_log' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='fabrt_on_log@@FABRT_0.1'>
+<parameter type-id='421cc693' />
+<parameter type-id='03e976a4' />
 <parameter type-id='eaa32e2f' />
 <return type-id='95e97e5e' />
 </function-decl>
@@ -469,10 +574,23 @@
 <parameter type-id='808701ab' />
 <return type-id='95e97e5e' />
 </function-decl>
+<function-decl name='fabrt_peer_stats' mangled-name='fabrt_peer_stats' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='fabrt_peer_stats@@FABRT_0.1'>
+<parameter type-id='421cc693' />
+<parameter type-id='808701ab' />
+<parameter type-id='b06bf047' />
+<parameter type-id='eaa32e2f' />
+<return type-id='95e97e5e' />
+</function-decl>
 <function-decl name='fabrt_peer_watch' mangled-name='fabrt_peer_watch' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='fabrt_peer_watch@@FABRT_0.1'>
 <parameter type-id='421cc693' />
 <parameter type-id='808701ab' />
 <parameter type-id='8f92235e' />
+<return type-id='95e97e5e' />
+</function-decl>
+<function-decl name='fabrt_peers' mangled-name='fabrt_peers' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='fabrt_peers@@FABRT_0.1'>
+<parameter type-id='421cc693' />
+<parameter type-id='2f99a86d' />
+<parameter type-id='eaa32e2f' />
 <return type-id='95e97e5e' />
 </function-decl>
 <function-decl name='fabrt_ping' mangled-name='fabrt_ping' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='fabrt_ping@@FABRT_0.1'>
@@ -501,6 +619,13 @@
 <parameter type-id='421cc693' />
 <parameter type-id='808701ab' />
 <parameter type-id='a3ff5a87' />
+<parameter type-id='dd1f76b6' />
+<return type-id='95e97e5e' />
+</function-decl>
+<function-decl name='fabrt_read_strided' mangled-name='fabrt_read_strided' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='fabrt_read_strided@@FABRT_0.1'>
+<parameter type-id='421cc693' />
+<parameter type-id='808701ab' />
+<parameter type-id='82ef3bfa' />
 <parameter type-id='dd1f76b6' />
 <return type-id='95e97e5e' />
 </function-decl>
@@ -566,6 +691,10 @@
 <parameter type-id='0e70966d' />
 <parameter type-id='eaa32e2f' />
 <return type-id='95e97e5e' />
+</function-decl>
+<function-decl name='fabrt_set_error' mangled-name='fabrt_set_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='fabrt_set_error@@FABRT_0.1'>
+<parameter type-id='80f4b756' />
+<return type-id='48b5725f' />
 </function-decl>
 <function-decl name='fabrt_stats' mangled-name='fabrt_stats' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='fabrt_stats@@FABRT_0.1'>
 <parameter type-id='421cc693' />
@@ -636,6 +765,13 @@
 <parameter type-id='dd1f76b6' />
 <return type-id='95e97e5e' />
 </function-decl>
+<function-decl name='fabrt_write_strided' mangled-name='fabrt_write_strided' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='fabrt_write_strided@@FABRT_0.1'>
+<parameter type-id='421cc693' />
+<parameter type-id='808701ab' />
+<parameter type-id='82ef3bfa' />
+<parameter type-id='dd1f76b6' />
+<return type-id='95e97e5e' />
+</function-decl>
 <function-decl name='fabrt_writev' mangled-name='fabrt_writev' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='fabrt_writev@@FABRT_0.1'>
 <parameter type-id='421cc693' />
 <parameter type-id='808701ab' />
@@ -670,9 +806,21 @@
 <parameter type-id='eaa4f31c' />
 <return type-id='48b5725f' />
 </function-type>
+<function-type size-in-bits='64' id='60d93f92'>
+<parameter type-id='eaa32e2f' />
+<parameter type-id='95e97e5e' />
+<parameter type-id='80f4b756' />
+<return type-id='48b5725f' />
+</function-type>
 <function-type size-in-bits='64' id='9c616f09'>
 <parameter type-id='eaa32e2f' />
 <parameter type-id='cc05c436' />
+<return type-id='48b5725f' />
+</function-type>
+<function-type size-in-bits='64' id='b410ab09'>
+<parameter type-id='eaa32e2f' />
+<parameter type-id='808701ab' />
+<parameter type-id='eaa32e2f' />
 <return type-id='48b5725f' />
 </function-type>
 <function-type size-in-bits='64' id='b82c546b'>
@@ -681,11 +829,14 @@
 <parameter type-id='9c313c2d' />
 <return type-id='48b5725f' />
 </function-type>
+<pointer-type-def type-id='60d93f92' size-in-bits='64' id='03e976a4' />
 <pointer-type-def type-id='56a835d8' size-in-bits='64' id='04c39eba' />
 <pointer-type-def type-id='b99c00c9' size-in-bits='64' id='13956559' />
 <pointer-type-def type-id='9c616f09' size-in-bits='64' id='1f153d05' />
 <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95' />
 <pointer-type-def type-id='76ab8b7d' size-in-bits='64' id='270c59f5' />
+<pointer-type-def type-id='b410ab09' size-in-bits='64' id='2f99a86d' />
+<pointer-type-def type-id='68b51242' size-in-bits='64' id='3d0bf9b8' />
 <pointer-type-def type-id='68265978' size-in-bits='64' id='421cc693' />
 <pointer-type-def type-id='0ef0d3fb' size-in-bits='64' id='561d7203' />
 <pointer-type-def type-id='fd966c06' size-in-bits='64' id='5fcc4944' />
@@ -695,6 +846,7 @@
 <pointer-type-def type-id='43a7198d' size-in-bits='64' id='69764c71' />
 <pointer-type-def type-id='2c47c2d8' size-in-bits='64' id='74e2746f' />
 <pointer-type-def type-id='9b45d938' size-in-bits='64' id='80f4b756' />
+<pointer-type-def type-id='211fb874' size-in-bits='64' id='82ef3bfa' />
 <pointer-type-def type-id='3cebab97' size-in-bits='64' id='a3ff5a87' />
 <pointer-type-def type-id='b9930aae' size-in-bits='64' id='a6798dcc' />
 <pointer-type-def type-id='b82c546b' size-in-bits='64' id='b06bf047' />
@@ -711,8 +863,10 @@
 <pointer-type-def type-id='a302c67e' size-in-bits='64' id='f15e363c' />
 <pointer-type-def type-id='5e6d21a3' size-in-bits='64' id='fff193ff' />
 <qualified-type-def type-id='c1cc546b' const='yes' id='0ef0d3fb' />
+<qualified-type-def type-id='10a5b104' const='yes' id='211fb874' />
 <qualified-type-def type-id='5605b787' const='yes' id='3cebab97' />
 <qualified-type-def type-id='0b7bb5c8' const='yes' id='427d3818' />
+<qualified-type-def type-id='afe13d32' const='yes' id='68b51242' />
 <qualified-type-def type-id='6f7d2dad' const='yes' id='76ab8b7d' />
 <qualified-type-def type-id='a84c031d' const='yes' id='9b45d938' />
 <qualified-type-def type-id='baf8762e' const='yes' id='a302c67e' />
@@ -748,6 +902,8 @@
 <typedef-decl name='fabrt_finding_t' type-id='163df8f6' id='d55c9822' />
 <typedef-decl name='fabrt_handler_fn' type-id='1f153d05' id='0e70966d' />
 <typedef-decl name='fabrt_key_t' type-id='511925b7' id='2c47c2d8' />
+<typedef-decl name='fabrt_layer_t' type-id='17a2dc46' id='afe13d32' />
+<typedef-decl name='fabrt_layout_t' type-id='a569000f' id='20dc58f9' />
 <typedef-decl name='fabrt_mem_t' type-id='cb9ecb55' id='46579846' />
 <typedef-decl name='fabrt_message_t' type-id='1ad6bd34' id='2603f888' />
 <typedef-decl name='fabrt_op_t' type-id='fffefdfa' id='0b7bb5c8' />
@@ -757,6 +913,7 @@
 <typedef-decl name='fabrt_request_t' type-id='48b636c9' id='f3e0470e' />
 <typedef-decl name='fabrt_result_t' type-id='dbbf9c14' id='8a7df6ee' />
 <typedef-decl name='fabrt_segment_t' type-id='61d2eb76' id='baf8762e' />
+<typedef-decl name='fabrt_strided_t' type-id='b33d3a84' id='10a5b104' />
 <typedef-decl name='fabrt_t' type-id='0de5c0c8' id='68265978' />
 <typedef-decl name='fabrt_ticket_t' type-id='e315bdbe' id='c04be543' />
 <typedef-decl name='size_t' type-id='f0981eec' id='b59d7dce' />

@@ -10,14 +10,16 @@ extern fabrt_atomic_t unlock;
 extern const fabrt_result_t *result, *reply;
 extern const fabrt_message_t *message, *call;
 
-extern void *arg, *data, *record, *gpu_pointer;
+extern void *arg, *data, *record, *blocks, *gpu_pointer;
 extern size_t len, size;
-extern uint64_t offset;
+extern uint64_t offset, request_id;
 
 enum {
-	GET_KEY = 1
+	GET_KEY = 1,
+	RELEASE
 };
 
 void on_key(void *, const fabrt_result_t *);
+void on_read(void *, const fabrt_result_t *);
 void on_written(void *, const fabrt_result_t *);
 void unlocked(void *, const fabrt_result_t *);

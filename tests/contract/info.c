@@ -137,6 +137,7 @@ Scenario(info, a_peer_is_described_while_it_is_up)
 	struct outcome *connected = outcome_new();
 	unsigned calls = 0;
 
+	progress_only_in_steps();
 	inject_no_errors();
 	pair_prepare(NULL, NULL);
 	assert_ok(fabrt_connect(pair.rt, pair.target->address, &pair.peer, &connected->op));
@@ -210,6 +211,7 @@ Scenario(ping, is_not_answered_while_the_target_is_stopped)
 
 Scenario(ping, fails_with_a_peer_that_has_another_secret)
 {
+	progress_only_in_steps();
 	pair_prepare("secret=one", "secret=another");
 	assert_ok(fabrt_connect(pair.rt, pair.target->address, &pair.peer, NULL));
 	assert_ends(start_ping(), -EACCES);

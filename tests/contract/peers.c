@@ -80,6 +80,7 @@ Scenario(peers, an_absent_one_fails_its_operations_at_once)
 	fabrt_key_t key;
 	int port = 0;
 
+	progress_only_in_steps();
 	loopback_socket(SOCK_STREAM, &port); /* The port is this test's, and nobody listens. */
 	address = text_new("127.0.0.1:%d", port);
 	pair.rt = runtime_open(NULL);

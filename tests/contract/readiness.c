@@ -97,6 +97,31 @@ Scenario(readiness, silence_is_tried_again_and_is_fatal_once_the_peer_is_up)
 	target_resume(target);
 }
 
+/* Without a progress thread, the client cannot read the welcome before the server has closed. */
+Scenario(readiness, a_server_that_ends_between_its_welcome_and_the_link_is_tried_again)
+{
+	const char *address = text_new("127.0.0.1:%d", reserve_port());
+
+	unsetenv("FABRT_PROGRESS");
+	fabrt_t *server = runtime_open("reuse_port=1");
+	cr_assert_gt(fabrt_listen(server, address), 0);
+	struct outcome *connected = start_waiting("", address);
+	struct outcome *called = start_call(METHOD_ECHO, "early", 5);
+	for (uint64_t end_ms = now_ms() + WAIT_TIMEOUT_MS; counter(server, "peers.open") == 0;) {
+		assert_at_most(now_ms(), end_ms);
+		cr_assert_geq(fabrt_step(pair.rt, 0), 0);
+		cr_assert_geq(fabrt_step(server, 1), 0);
+	}
+	runtime_close(server);
+	turn_until(failed_rounds >= 2);
+	assert_equal(connected->calls, 0);
+
+	cr_assert_gt(fabrt_listen(runtime_open("reuse_port=1"), address), 0);
+	assert_ends(connected, 0);
+	assert_ends(called, 0);
+	assert_bytes(called->result.data, "early", 5);
+}
+
 Scenario(readiness, a_full_server_is_tried_again)
 {
 	fabrt_t *server = runtime_open("max_peers=1"), *first = runtime_open(NULL);

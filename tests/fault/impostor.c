@@ -235,11 +235,18 @@ struct impostor *impostor_linked(int port, const char *secret)
 	return impostor;
 }
 
-struct impostor *impostor_linked_v2(int port)
+struct impostor *impostor_welcomed_v2(int port)
 {
 	struct impostor *impostor = welcomed_at_version(port, "", 2);
 
 	impostor->counts_blocks = true;
+	return impostor;
+}
+
+struct impostor *impostor_linked_v2(int port)
+{
+	struct impostor *impostor = impostor_welcomed_v2(port);
+
 	impostor_link(impostor, &impostor->token);
 	return impostor;
 }
@@ -298,6 +305,7 @@ static void take_frame(void *arg, const uint8_t *frame, size_t len)
 	cr_assert(frame_header_decode(frame, len, &header));
 	memcpy(impostor->frames_acked, header.consumed, sizeof(header.consumed));
 	impostor->echoes += (header.flags & FRAME_ECHO) != 0;
+	impostor->probes += (header.flags & FRAME_PROBE) != 0;
 	if (header.lane == LANE_NONE)
 		return;
 	first = header.lane == LANE_REQUEST ? &impostor->request : &impostor->answer;

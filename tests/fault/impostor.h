@@ -35,7 +35,7 @@ struct impostor {
 	/* The first record of the latest frame in each lane, without its data. */
 	struct record request, answer;
 	struct rail_key rkey; /* The first rkey of the latest rkey reply. */
-	size_t echoes;
+	size_t echoes, probes;
 };
 
 /* An impostor is valid until the scenario ends. `secret` is "" for none. */
@@ -44,7 +44,8 @@ struct impostor *impostor_dial(int port, const char *secret);
 struct impostor *impostor_welcomed(int port, const char *secret);
 /* Also brings the link up. */
 struct impostor *impostor_linked(int port, const char *secret);
-/* The functions above speak wire version 1. This one speaks version 2, without a secret. */
+/* The functions above speak wire version 1. These speak version 2, without a secret. */
+struct impostor *impostor_welcomed_v2(int port);
 struct impostor *impostor_linked_v2(int port);
 
 /* Returns where the rail of the runtime at `port` listens. The runtime's rail_port setting must be

@@ -123,7 +123,8 @@ Scenario(malformed, a_record_about_nothing_drops_that_peer_alone)
 	static const enum record_type strays[] = {
 		RECORD_MESSAGE_PART, RECORD_DONE,     RECORD_CALL_PENDING, RECORD_REPLY_PART,
 		RECORD_PIECE_DONE,   RECORD_NOTIFIED, RECORD_RKEY_REPLY,   RECORD_RKEY_REVOKE,
-		RECORD_RKEY_RELEASE, RECORD_HANDLED,
+		RECORD_RKEY_RELEASE, RECORD_HANDLED,  RECORD_TRAFFIC,	   RECORD_DRAINING,
+		RECORD_DRAINED,
 	};
 
 	pair_open();
@@ -132,6 +133,26 @@ Scenario(malformed, a_record_about_nothing_drops_that_peer_alone)
 
 		in_case("a record of type %d", strays[i]);
 		impostor_send_record(impostor, &(struct record){.type = strays[i], .id = 1});
+		assert_status(await_dropped_alone(impostor, i), -EPROTO);
+	}
+}
+
+Scenario(malformed, a_report_about_no_rail_or_a_drain_out_of_turn_drops_that_peer_alone)
+{
+	const struct record wrong[] = {
+		{.type = RECORD_TRAFFIC, .id = rail_count()},
+		{.type = RECORD_DRAINED},
+		{.type = RECORD_DRAINING}, /* is wrong only the second time */
+	};
+
+	pair_open();
+	for (size_t i = 0; i < LENGTH(wrong); i++) {
+		struct impostor *impostor = new_v2_impostor();
+
+		in_case("a record of type %d", wrong[i].type);
+		if (wrong[i].type == RECORD_DRAINING)
+			impostor_send_record(impostor, &wrong[i]);
+		impostor_send_record(impostor, &wrong[i]);
 		assert_status(await_dropped_alone(impostor, i), -EPROTO);
 	}
 }

@@ -36,6 +36,7 @@ fault = executable('fault',
   'datagrams.c',
   'death.c',
   'deregister.c',
+  'drain.c',
   'exhaustion.c',
   'floods.c',
   'handshake.c',
@@ -60,6 +61,7 @@ fault_covering = ['rails=2', 'endpoint=rdm', 'provider=local']
 # The socket rail has no port or fd of its own, and the impostor cannot open a link on it.
 needs_a_separate_link = [
   'close/with_pending_connections_at_both_ports_*',
+  'drain/*',
   'floods/*',
   'handshake/a_link_needs_*',
   'malformed/*',

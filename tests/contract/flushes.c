@@ -83,7 +83,6 @@ Scenario(flushes, a_cancelled_one_does_not_slow_a_long_queue_down)
 
 static fabrt_ticket_t write_tickets[MANY], flush_tickets[MANY];
 
-/* Nothing is sent until the loop turns. */
 static void submit_many_pairs(size_t *flushes_ended)
 {
 	for (int i = 0; i < MANY; i++) {
@@ -104,11 +103,13 @@ static void cancel_many(const fabrt_ticket_t *tickets, size_t stride)
 
 	pair_form(runtime_open_without_journal(NULL), target);
 	pair.peer = connect_now(pair.rt, pair.target->address);
+	target_stop(target);
 	clock_t start = clock();
 	submit_many_pairs(&ended);
 	for (size_t i = 1; i <= MANY; i++)
 		assert_ok(fabrt_cancel(pair.rt, tickets[i * stride % MANY]));
 	runtime_close(pair.rt);
+	target_resume(target);
 	assert_equal(ended, MANY);
 	assert_was_not_quadratic(start);
 }

@@ -2,6 +2,7 @@
 #include <linux/if_ether.h>
 #include <netinet/in.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -31,16 +32,19 @@ static void assert_admitted(const char *settings, const struct target *target)
 	runtime_close(rt);
 }
 
-static void assert_turned_away(const char *settings, const struct target *target)
+/* Returns the detail of the connect's failure. */
+static const char *assert_turned_away(const char *settings, struct target *target)
 {
 	struct outcome *connected = outcome_new(), *sent = outcome_new(), *wrote = outcome_new();
 	fabrt_t *rt = runtime_open(settings);
 	fabrt_peer_t peer;
 
 	in_case("%s", settings);
+	target_stop(target); /* or a progress thread could be refused before the submits */
 	assert_ok(fabrt_connect(rt, target->address, &peer, &connected->op));
 	assert_ok(fabrt_send(rt, peer, METHOD_NOTE, NULL, 0, &sent->op));
 	assert_ok(fabrt_write(rt, peer, "x", 1, &target->shared->key, 0, &wrote->op));
+	target_resume(target);
 	assert_ends(connected, -EACCES);
 	assert_ends(sent, -EACCES);
 	assert_ends(wrote, -EACCES);
@@ -49,6 +53,7 @@ static void assert_turned_away(const char *settings, const struct target *target
 	assert_equal(target->shared->journal.length, 0);
 	assert_equal(target->shared->memory[0], 0);
 	runtime_close(rt);
+	return connected->result.detail;
 }
 
 Scenario(secrets, only_the_same_secret_gets_in)
@@ -165,25 +170,92 @@ Scenario(secrets, no_packet_holds_it)
 	assert_no_secret(packets->bytes, packets->len);
 }
 
-/* Captures all that both sides print, including the refusal of a client. */
-static const struct recording *record_stderr(const char *log_setting)
+/* Redirects the stderr of this process and of later targets. Returns an fd for end_capture. */
+static int begin_capture(void)
 {
-	const char *settings = text_new("secret=" SECRET " %s", log_setting);
-	struct recording *printed = buffer_new(sizeof(*printed));
 	int saved = dup(STDERR_FILENO);
 	int file = memfd_create("stderr", MFD_CLOEXEC);
 
 	assert_equal(dup2(file, STDERR_FILENO), STDERR_FILENO);
+	close(file);
+	return saved;
+}
+
+static const struct recording *end_capture(int saved)
+{
+	struct recording *printed = buffer_new(sizeof(*printed));
+
+	fflush(stderr);
+	printed->len = (size_t)pread(STDERR_FILENO, printed->bytes, sizeof(printed->bytes) - 1, 0);
+	assert_equal(dup2(saved, STDERR_FILENO), STDERR_FILENO);
+	close(saved);
+	return printed;
+}
+
+/* Captures all that both sides print, including the refusal of a client. */
+static const struct recording *record_stderr(const char *log_setting)
+{
+	const char *settings = text_new("secret=" SECRET " %s", log_setting);
+	int saved = begin_capture();
+
 	pair_prepare(settings, settings);
 	assert_turned_away(text_new("secret=" SECRET "s %s", log_setting), pair.target);
 	pair.peer = connect_now(pair.rt, pair.target->address);
 	assert_ok(write_now(buffer_new(LARGE), LARGE, pair.key, 0));
 	runtime_close(pair.rt);
 	target_finish(pair.target);
-	fflush(stderr);
-	assert_equal(dup2(saved, STDERR_FILENO), STDERR_FILENO);
-	printed->len = (size_t)pread(file, printed->bytes, sizeof(printed->bytes) - 1, 0);
-	return printed;
+	return end_capture(saved);
+}
+
+Scenario(secrets, a_failed_proof_points_out_invisible_bytes_on_this_side)
+{
+	static const struct {
+		const char *secret, *hint;
+	} cases[] = {
+		{"\xef\xbb\xbf" SECRET, "byte-order mark"},
+		{"\xff\xfe" SECRET, "byte-order mark"},
+		{SECRET " \n", "white space"},
+		{"\t" SECRET, "white space"},
+	};
+	struct target *target = target_start("127.0.0.1:0", "secret=" SECRET);
+
+	cr_assert_null(strstr(assert_turned_away("secret='an other'", target), "this side"));
+	for (size_t i = 0; i < LENGTH(cases); i++) {
+		const char *settings = text_new("secret_file=%s", temporary_file(cases[i].secret));
+		const char *detail = assert_turned_away(settings, target);
+
+		cr_assert(strstr(detail, cases[i].hint), "%s", detail);
+	}
+
+	int saved = begin_capture();
+	target = target_start("127.0.0.1:0", "log=warn secret='" SECRET " '");
+	cr_assert_null(strstr(assert_turned_away("secret=" SECRET, target), "white space"));
+	assert_admitted("secret='" SECRET " '", target);
+	target_finish(target);
+	cr_assert(strstr((const char *)end_capture(saved)->bytes, "white space"));
+}
+
+static bool open_warns_of(const char *variable, const char *settings)
+{
+	int saved = begin_capture();
+
+	runtime_close(runtime_open(text_new("log=warn %s", settings)));
+	const struct recording *printed = end_capture(saved);
+	assert_no_secret(printed->bytes, printed->len);
+	return strstr((const char *)printed->bytes, text_new("%s overrides", variable));
+}
+
+Scenario(secrets, a_variable_that_replaces_the_runtimes_own_is_logged)
+{
+	setenv("FABRT_SECRET", SECRET, 1);
+	cr_assert(open_warns_of("FABRT_SECRET", "secret=own"));
+	cr_assert(open_warns_of("FABRT_SECRET", "secret_file=own"));
+	cr_assert_not(open_warns_of("FABRT_SECRET", ""));
+	cr_assert_not(open_warns_of("FABRT_SECRET", "secret=" SECRET));
+	cr_assert_not(open_warns_of("FABRT_SECRET", "secret=own env=0"));
+	unsetenv("FABRT_SECRET");
+	setenv("FABRT_SECRET_FILE", temporary_file(SECRET), 1);
+	cr_assert(open_warns_of("FABRT_SECRET_FILE", "secret=own"));
 }
 
 Scenario(secrets, no_log_or_error_holds_it)

@@ -371,6 +371,8 @@ int listener_add(fabrt_t *rt, const char *text)
 	int rc = address_parse(text, &address);
 	if (rc == 0)
 		rc = resolve_unlocked(&rt->loop, &address, &ips);
+	if (rc == 0 && rt->peers.drain) /* another thread has begun that meanwhile */
+		rc = fail(-ESHUTDOWN, "the runtime is draining");
 	if (rc < 0)
 		return rc;
 	/* A name may have addresses that this host lacks. */

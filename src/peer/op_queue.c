@@ -250,9 +250,11 @@ NOINLINE void op_queue_advance(struct peer *peer)
 
 bool op_queue_has_finished(const struct op_queue *queue, uint64_t serial)
 {
-	list_each (node, &queue->all)
-		if (!container_of(node, struct peer_op, in_all)->is_retired)
+	list_each (node, &queue->all) {
+		const struct peer_op *op = container_of(node, struct peer_op, in_all);
+		if (!op->is_retired && !op->is_chained)
 			return false;
+	}
 	return list_empty(&queue->flushes) || flush_at(queue->flushes.next)->serial > serial;
 }
 
@@ -291,12 +293,24 @@ static void start_cancelling(struct flush *flush, int status)
 	op_queue_advance(flush->peer);
 }
 
+/* An op that has ended no longer uses its buffer, although the flush waits for its report. */
+static bool awaits_buffer_in_use(const struct flush *flush)
+{
+	list_each (node, &flush->peer->op_queue.unreturned) {
+		const struct peer_op *op = container_of(node, struct peer_op, in_unreturned);
+		if (!op->op.ended)
+			return op->serial < flush->serial;
+	}
+	return false;
+}
+
 static void cancel_flush(struct op *op, int status)
 {
 	struct flush *flush = container_of(op, struct flush, op);
 	if (!flush->cancel_status)
 		start_cancelling(flush, status);
-	peer_enforce_timeout(flush->peer, op, status);
+	if (op->has_hard_timeout && awaits_buffer_in_use(flush))
+		peer_enforce_timeout(flush->peer, op, status);
 }
 
 static void report_flush(struct task *task)
@@ -448,6 +462,8 @@ static void report(struct peer_op *op, fabrt_result_t *result)
 	}
 	if (op->is_retired)
 		free_op(op);
+	else if (op_queue_has_waiters(&peer->op_queue))
+		op_queue_advance(peer); /* a cancelled flush may have waited for the buffer */
 	peer_fill_result(peer, result);
 	callback_run(peer->loop, callback, result);
 	result->detail = NULL;

@@ -259,7 +259,7 @@ bool loop_may_sleep(struct loop *loop, uint64_t *until)
 		if (poller->poll_at)
 			*until = min_u64(*until, poller->poll_at);
 	}
-	*until = min_u64(*until, timers_deadline(&loop->timers));
+	*until = loop->sleeps_until = min_u64(*until, timers_deadline(&loop->timers));
 	return !has_work(loop);
 }
 
@@ -378,7 +378,7 @@ NOINLINE void loop_timer(struct loop *loop, struct timer *timer, uint64_t delay)
 {
 	uint64_t now = clock_now();
 	timers_start(&loop->timers, timer, now + min_u64(delay, NEVER - now));
-	if (loop->timers.soonest == timer)
+	if (timer->deadline < loop->sleeps_until)
 		loop_wake_host(loop);
 }
 

@@ -77,6 +77,7 @@ struct loop {
 	struct list listeners; /* the application's event listeners */
 	struct spin spin;
 	uint64_t now;		  /* when this turn began, or last caught up */
+	uint64_t sleeps_until;	  /* the deadline of the latest sleep */
 	uint64_t slice_end;	  /* when the current time slice ends */
 	unsigned fork_generation; /* of the process that opened the loop */
 	int callbacks;		  /* how many application callbacks this step has run */

@@ -113,6 +113,19 @@ Scenario(drain, stops_listening_and_leaves_a_runtime_that_can_start_again)
 	assert_echoes(pair.rt, connect_now(pair.rt, listen_anywhere(server.rt)));
 }
 
+Scenario(drain, does_not_wait_for_a_clients_chained_write_that_has_not_started)
+{
+	struct outcome *timer = outcome_new(), *write = outcome_new();
+
+	open_both();
+	fabrt_key_t key = serve_memory(buffer_new(8), 8);
+	assert_ok(fabrt_after(pair.rt, UINT32_MAX, &timer->op));
+	write->op.after = timer->ticket;
+	assert_ok(fabrt_write(pair.rt, pair.peer, "x", 1, &key, 0, &write->op));
+	assert_both_part(start_drain(0), 0);
+	assert_ends(write, -ESHUTDOWN);
+}
+
 Scenario(drain, refuses_what_no_handler_has_seen_and_delivers_the_rest)
 {
 	static const fabrt_atomic_t add = {.kind = FABRT_ATOMIC_ADD, .width = 8, .operand = 1};

@@ -433,6 +433,24 @@ Scenario(timeout, a_hard_one_keeps_the_peer_if_no_buffer_is_in_use)
 	assert_carries_data(pair.peer, pair.key);
 }
 
+Scenario(timeout, a_flush_ends_with_the_abandoned_read_that_it_waits_for)
+{
+	pair_open_with(LONG_TIMEOUT, NULL);
+	target_stop(pair.target);
+	for (uint32_t flags = 0; flags <= FABRT_HARD_TIMEOUT; flags += FABRT_HARD_TIMEOUT) {
+		struct outcome *flushed = outcome_with(flags);
+
+		in_case("flags %u", flags);
+		flushed->op.timeout_ms = 20;
+		assert_ok(submit(SMALL_READ, buffer_new(SMALL),
+				 &(fabrt_op_t){.timeout_ms = flags ? 20 : 60}));
+		assert_ok(fabrt_flush(pair.rt, pair.peer, &flushed->op));
+		assert_ends(flushed, -ETIMEDOUT);
+	}
+	target_resume(pair.target);
+	assert_echoes(pair.rt, pair.peer);
+}
+
 Scenario(cancel, a_transfer_that_cannot_drain_ends_when_its_peer_is_dropped)
 {
 	struct bulk *bulk;

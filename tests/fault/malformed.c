@@ -42,6 +42,11 @@ static struct impostor *new_impostor(void)
 	return await_up(impostor_linked(pair.target->shared->port, ""));
 }
 
+static struct impostor *new_v2_impostor(void)
+{
+	return await_up(impostor_linked_v2(pair.target->shared->port));
+}
+
 static int await_dropped_alone(const struct impostor *impostor, size_t dropped_before)
 {
 	const struct journal_item *down =
@@ -257,11 +262,6 @@ Scenario(malformed, more_header_only_frames_than_can_be_due_drop_that_peer_alone
 }
 
 /* ---- Wire version 2 ---- */
-
-static struct impostor *new_v2_impostor(void)
-{
-	return await_up(impostor_linked_v2(pair.target->shared->port));
-}
 
 static void send_credit_update(struct impostor *impostor, uint32_t wanted, uint32_t granted)
 {

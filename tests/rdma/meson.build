@@ -16,6 +16,20 @@ test('nics', find_program('with-cables'),
   timeout: 600,
 )
 
+# One of these scenarios removes an address, so they get cables of their own.
+test('the verbs provider', find_program('with-cables'),
+  suite: 'rdma',
+  args: [
+    executable('provider', 'cabling.c', 'provider.c', link_with: rails_tools,
+      dependencies: harness_dep,
+    ),
+    '--jobs', '1',
+  ],
+  env: guest_env,
+  depends: test_target,
+  timeout: 600,
+)
+
 dmabuf_env = environment(device_env + guest_env + staged)
 dmabuf_env.prepend('LD_LIBRARY_PATH', standin_path)
 test('dmabuf', device_tests,

@@ -1,0 +1,66 @@
+/* What fabrt has to work around in libfabric's verbs provider. */
+#include "../rails/rails.h"
+
+#include "cabling.h"
+
+static const char *output_of(const char *script)
+{
+	struct program shell = {0};
+
+	cr_assert(is_in_rdma_guest(), "this scenario would change the host's network");
+	program_run(&shell, "sh -ec '%s'", script);
+	assert_succeeded(&shell);
+	return text_new("%s", shell.out);
+}
+
+/* The kernel's list is read between two turns. A resolution that blocked the loop would have ended
+ * by then. */
+static bool connect_leaves_a_resolution_running(void)
+{
+	fabrt_peer_t peer = connect_now(pair.rt, pair.target->address);
+	bool is_running = strstr(output_of("rdma resource show cm_id"), "ADDR_QUERY");
+
+	assert_echoes(pair.rt, peer);
+	return is_running;
+}
+
+Scenario(provider, a_nic_that_does_not_answer_does_not_block_the_loop)
+{
+	pair_open_cabled("peer_timeout_ms=60000");
+	warm_up(); /* No link of this peer is still being opened when the address goes. */
+	assert_ok(fabrt_disconnect(pair.rt, pair.peer));
+	await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0);
+	await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0);
+	output_of("ip address delete 10.0.1.2/24 dev far1; ip neighbour flush dev near1");
+	for (int attempts = 1; !connect_leaves_a_resolution_running(); attempts++)
+		assert_at_most(attempts, 10);
+}
+
+/* Soft-RoCE refuses the first sizes that a rail tries for its completion queue. */
+Scenario(provider, opening_and_closing_a_runtime_leaks_no_fd)
+{
+	size_t fds;
+
+	runtime_close(runtime_open(""));
+	fds = count_fds("");
+	runtime_close(runtime_open(""));
+	assert_equal(count_fds(""), fds);
+}
+
+/* Seven receive queues of this size are exactly soft-RoCE's largest completion queue. */
+Scenario(provider, links_can_send_however_long_their_receive_queues_are)
+{
+	set_knob("FI_VERBS_RX_SIZE", 4681);
+	pair_open_with("nics=rxe0", "nics=rxe0");
+	for (int peers = 1; peers < 9; peers++)
+		assert_echoes(pair.rt, connect_now(pair.rt, pair.target->address));
+}
+
+Scenario(provider, a_queue_of_rxm_that_is_too_large_fails_with_the_remedy)
+{
+	fabrt_t *rt;
+
+	assert_ok(unsetenv("FI_UNIVERSE_SIZE"));
+	assert_status(fabrt_open(&rt, "endpoint=rdm"), -EINVAL);
+	assert_says(fabrt_error(), "set FI_UNIVERSE_SIZE=64");
+}

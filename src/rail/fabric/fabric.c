@@ -237,6 +237,9 @@ int fabric_listen(struct fabric *fabric, uint16_t port,
 	errno = 0; /* see fabric_fail */
 	int rc = open_endpoint(fabric, info);
 	fi_freeinfo(info);
+	/* rxm calls fi_getinfo, in which verbs binds the address, and that call hides the cause. */
+	if (rc == -ENODATA && port && fabric->provider->uses_rdma_cm)
+		rc = fail(-EADDRINUSE, "libfabric cannot bind to port %u", port);
 	if (rc < 0)
 		fabric->rail.name.len = 0;
 	else

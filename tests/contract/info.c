@@ -123,12 +123,15 @@ Scenario(info, a_survey_notices_that_io_uring_is_forbidden)
 
 static void check_connection(void *calls, const fabrt_connection_t *connection)
 {
+	/* Under provider=auto the guest's two RDMA rails open before the local rail. */
+	size_t first_rail = provider_is("auto") && is_in_rdma_guest() ? 2 : 0;
+
 	++*(unsigned *)calls;
 	assert_is_the_variant(connection->provider, connection->endpoint);
 	assert_equal(connection->rail_count, rail_count());
 	assert_equal(connection->far_rail_count, rail_count());
 	for (size_t i = 0; i < connection->rail_count; i++)
-		assert_equal(connection->rails[i], i);
+		assert_equal(connection->rails[i], first_rail + i);
 	check_between(SOURCE_LINE(link_count), connection->link_count, 1, rail_count());
 }
 

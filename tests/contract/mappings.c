@@ -100,6 +100,8 @@ Scenario(mappings, read_only_memory_is_still_read_natively)
 {
 	struct registration region;
 
+	if (rails_are_rdma() && rails_have_rma())
+		cr_skip_test("the MR cache of verbs registers all memory for writing");
 	open_both(NULL);
 	protect(0, MAPPED, PROT_READ);
 	region = register_mapping(ALL_RIGHTS);

@@ -141,7 +141,7 @@ Scenario(readiness, an_unknown_name_is_looked_up_again)
 	int port = fabrt_listen(server, "127.0.0.1:0");
 
 	replace_file_privately("/etc/nsswitch.conf", "hosts: files\n");
-	replace_file_privately("/etc/hosts", "");
+	replace_file_privately("/etc/hosts", "127.0.0.1 localhost\n"); /* verbs looks that up. */
 	struct outcome *connected = start_waiting("", text_new("late.invalid:%d", port));
 	turn_until(failed_rounds >= 2);
 	FILE *file = fopen("/etc/hosts", "we");

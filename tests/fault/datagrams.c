@@ -201,7 +201,8 @@ Scenario(datagrams, one_that_is_lost_ends_a_link_that_still_answers)
 	impostor_link(impostor, &impostor->token);
 	impostor->datagrams++;
 	turn_until(is_dropped_despite_a_probe(impostor_poll(impostor)));
+	/* With several rails, the runtime waits in vain for a new link. */
 	assert_status(await_item(pair.target_journal, FABRT_EVENT_PEER_DOWN, 0)->status,
-		      -ECONNRESET);
+		      rail_count() > 1 ? -EHOSTDOWN : -ECONNRESET);
 	assert_echoes(pair.rt, pair.peer);
 }

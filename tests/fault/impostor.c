@@ -323,7 +323,7 @@ static void take_datagram(void *arg, const uint8_t *bytes, size_t len)
 	assert_equal(datagram.to, impostor->link);
 	if (datagram.type == DATAGRAM_ACCEPT)
 		impostor->remote_link = datagram.from;
-	else
+	else if (datagram.type != DATAGRAM_EMPTY) /* That says that the link has broken. */
 		take_frame(impostor, datagram.data, datagram.len);
 }
 

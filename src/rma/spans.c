@@ -27,7 +27,7 @@ static int find_local(struct regions *regions, const fabrt_segment_t *segment,
 		*local = mem_find(regions, segment->mem);
 		if (!*local)
 			return -ENOENT;
-		return holds(*local, segment) ? 0 : fail(-ERANGE, "it lies outside its region");
+		return holds(*local, segment) ? 0 : fail(-ERANGE, "it lies outside its mem");
 	}
 	if (recent->is_likely && holds(recent->mem, segment)) {
 		*local = recent->mem;

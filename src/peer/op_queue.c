@@ -309,7 +309,7 @@ static void cancel_flush(struct op *op, int status)
 	struct flush *flush = container_of(op, struct flush, op);
 	if (!flush->cancel_status)
 		start_cancelling(flush, status);
-	if (op->has_hard_timeout && awaits_buffer_in_use(flush))
+	if (status == -ETIMEDOUT && op->has_hard_timeout && awaits_buffer_in_use(flush))
 		peer_enforce_timeout(flush->peer, op, status);
 }
 

@@ -83,7 +83,7 @@ core_rdm_scenarios = {
 }
 
 # The guest has neither the memory nor the speed for these.
-too_large = ['transfers/one_*_4_gib', 'scale/*', 'malformed/more_header_only_*']
+too_large = ['transfers/*_4_gib*', 'scale/*', 'malformed/more_header_only_*']
 
 # By default rxm asks for a larger completion queue than soft-RoCE has.
 rdm_env = {'FABRT_ENDPOINT': 'rdm', 'FI_UNIVERSE_SIZE': '16', 'FI_OFI_RXM_MSG_RX_SIZE': '128'}

@@ -439,6 +439,7 @@ static void count_loss(const struct piece *piece)
 void native_repost(struct path *path)
 {
 	struct list *node;
+	path->rail->completions += path->peer->rma->has_lost_link; /* see count_late_writes */
 	while ((node = list_pop(&path->rma->in_flight))) {
 		struct piece *piece = piece_at(node);
 		import_piece_done(piece->import);

@@ -332,11 +332,22 @@ NOINLINE void rkeys_handle_release(struct peer *peer, const struct record *recor
 	peer_drop_malformed(peer, "the release of a key that was not revoked");
 }
 
+/* Until the peer has closed its end too, its writes on a closed connectionless link can land, and
+ * no completion reveals them. */
+static void count_late_writes(struct peer *peer)
+{
+	list_each (node, &peer->paths.all)
+		path_at(node)->rail->completions += path_at(node)->attempts.unconfirmed != 0;
+}
+
 /* A send that reaches the host does not show that an earlier write has reached a GPU. */
 NOINLINE void rkeys_sync_devices(struct peer *peer)
 {
-	if (peer->rma->has_exported_device &&
-	    devices_sync(&peer->rma->shared->regions->devices) < 0)
+	if (!peer->rma->has_exported_device)
+		return;
+	if (peer->rma->has_lost_link)
+		count_late_writes(peer);
+	if (devices_sync(&peer->rma->shared->regions->devices) < 0)
 		peer_drop(peer, -EIO, "%s", error_text());
 }
 

@@ -84,7 +84,7 @@ static ssize_t read_completions(struct fabric *fabric)
 	if (lacks_endpoint(fabric))
 		return 0; /* entries left by the closed endpoint may point to freed memory */
 	ssize_t count = fi_cq_read(fabric->cq, entries, COMPLETIONS_PER_READ);
-	fabric->rail.completions += count > 0;
+	fabric->rail.completions += count > 0 || count == -FI_EAVAIL;
 	for (ssize_t i = 0; i < count; i++)
 		complete(fabric, entries[i].op_context, entries[i].len, 0);
 	if (count != -FI_EAVAIL)
@@ -138,6 +138,7 @@ static void end_links(struct fabric *fabric)
 		continue;
 	while ((node = list_pop(&closed))) {
 		struct fabric_link *link = container_of(node, struct fabric_link, node);
+		fabric->rail.completions++;
 		link->link.events->closed(link->link.owner);
 		link->state = LINK_RELEASED;
 		fabric->endpoint_ops->release(link);

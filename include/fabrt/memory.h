@@ -52,6 +52,8 @@ typedef struct {
 
 /** Registers a region. Regions may overlap. May block while the memory is pinned. If that
  * takes long, the event loop pins it on the remaining rails, and its transfers wait until then.
+ * The call itself pins on all rails if RLIMIT_MEMLOCK could make it return -ENOMEM, or if the
+ * region is a dmabuf that the CPU cannot map.
  *
  * With FABRT_MEM_AUTO, fabrt finds out the kind of memory by asking the drivers that the process
  * has loaded, or only the driver that the mem_kind setting names.
@@ -66,7 +68,9 @@ typedef struct {
  * @retval -ENODEV  The driver is missing or has no device. fabrt_error names its library.
  * @retval -ENOMEM  A NIC cannot pin the region, and the settings name a provider or have
  *                  rma=native. fabrt_error names the limit. With other settings, the region is
- *                  registered and its transfers are emulated.
+ *                  registered and its transfers are emulated. That also happens, with a warning,
+ *                  if the process has no such limit and a NIC runs out of memory after the call
+ *                  has returned.
  * @retval -ERANGE  The region extends past the end of its dmabuf.
  * @retval -ENOTSUP The region is a dmabuf that no rail can access and the CPU cannot map. */
 FABRT_API int fabrt_register(fabrt_t *rt, const fabrt_region_t *region, fabrt_mem_t *mem);

@@ -154,10 +154,14 @@ int devices_claim(struct devices *devices, const fabrt_region_t *region, struct 
 
 NOINLINE int devices_sync(struct devices *devices)
 {
+	struct flush flush = {0};
+	list_each (node, &devices->all)
+		flush_device(&flush, &container_of(node, struct device, node)->flush_targets,
+			     &devices->loop->settings);
+	flush_finish(&flush);
 	int rc = 0;
 	list_each (node, &devices->all) {
 		struct device *device = container_of(node, struct device, node);
-		flush_all(&device->flush_targets, &devices->loop->settings);
 		if (rc == 0 && device->needs_sync && device->regions > 0)
 			rc = device->ops->sync(device);
 	}

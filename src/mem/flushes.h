@@ -13,13 +13,20 @@ struct flush_target {
 	uint64_t completions;  /* the rail's count at the last flush */
 };
 
-/* Adds @target to a device's list of @targets, unless @mr needs no flush. Fails if the rail cannot
- * read through @mr. */
-int flush_target_add(struct list *targets, struct flush_target *target, const struct mr *mr);
+/* One sync of any number of devices. It starts as all zeros. */
+struct flush {
+	uint64_t wait_until; /* 0 unless a rail could not read */
+};
+
+/* Adds @target to a device's list of @targets, unless @mr needs no flush. Tries a first read, whose
+ * result shows in the rail's failed_flushes. */
+void flush_target_add(struct list *targets, struct flush_target *target, const struct mr *mr,
+		      const struct settings *settings);
 /* Call before the MR is deregistered. */
 void flush_target_remove(struct flush_target *target);
 
-/* Returns when the device has all the writes that preceded its rails' completions so far. */
-void flush_all(struct list *targets, const struct settings *settings);
+void flush_device(struct flush *flush, struct list *targets, const struct settings *settings);
+/* Returns when each of those devices has all the writes that preceded its rails' completions. */
+void flush_finish(const struct flush *flush);
 
 #endif

@@ -1,5 +1,6 @@
 #include "mem/mr.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "mem/flushes.h"
@@ -128,16 +129,14 @@ static int add_mr(struct mem *region, struct rail *rail, uint32_t rights, const 
 	if (!item)
 		return fail(-ENOMEM, "no memory to register a region with a rail");
 	int rc = register_with_rail(region, rail, rights, &item->mr);
-	if (rc == 0 && region->device) {
-		rc = flush_target_add(&region->device->flush_targets, &item->flush_target,
-				      &item->mr);
-		if (rc < 0)
-			rail->ops->deregister(&item->mr);
-	}
 	if (rc < 0) {
 		heap_free(item);
 		return rc;
 	}
+	struct device *device = region->device;
+	if (device)
+		flush_target_add(&device->flush_targets, &item->flush_target, &item->mr,
+				 &device->devices->loop->settings);
 	item->rights = rights;
 	list_append(&region->mrs, &item->node);
 	*mr = &item->mr;
@@ -157,28 +156,57 @@ int mem_get_mr(struct mem *mem, struct rail *rail, uint32_t rights, const struct
 
 /* ---- Pinning ---- */
 
-/* Registers with every right that a window could have, so that no window pins the region again. */
+static bool is_refusal_of_rights(int status)
+{
+	return status == -EFAULT || status == -EACCES || status == -EPERM || status == -EINVAL;
+}
+
+/* Registers with every right that a window's rkey could have, so that no window pins the region
+ * again. A NIC cannot register read-only memory for writing. */
 static int pin_on(struct mem *region, struct rail *rail)
 {
 	const struct mr *mr;
 	if (rail->is_disabled || !rail->caps->pins || rail->caps->max_piece == 0 ||
 	    !mem_is_direct(region, rail->caps))
 		return 0;
-	int rc = add_mr(region, rail, with_local_use(REMOTE_RIGHTS), &mr);
-	if (rc < 0 && !(region->rights & FABRT_REMOTE_WRITE)) /* it may be read-only */
+	bool is_read_only = region->knows_protection && !(region->protection & PROT_WRITE);
+	int rc = add_mr(region, rail, with_local_use(is_read_only ? MR_REMOTE_READ : REMOTE_RIGHTS),
+			&mr);
+	if (is_refusal_of_rights(rc) && !region->knows_protection &&
+	    !(region->rights & FABRT_REMOTE_WRITE))
 		rc = add_mr(region, rail, with_local_use(MR_REMOTE_READ), &mr);
 	return rc;
 }
 
-/* Pins on the region's next rail, and on further ones until @deadline. Returns -EINPROGRESS if
- * rails are left. */
-static int pin_until(const struct rail_set *set, struct mem *region, uint64_t deadline)
+/* Staging is faster than a wait in every sync. */
+static int check_flushes(const struct mem *region)
 {
+	if (!region->device || !region->device->can_copy || list_empty(&region->mrs))
+		return 0;
+	list_each (node, &region->mrs)
+		if (!mr_at(node)->mr.needs_flush || mr_at(node)->mr.rail->failed_flushes == 0)
+			return 0;
+	return fail(-EIO, "none of its NICs can read the device, to flush its writes");
+}
+
+/* Pins on the region's next rail, and on further ones until @deadline. Returns -EINPROGRESS if
+ * rails are left. Host memory does without a rail whose failure is not the memory's or the limit's.
+ */
+static int pin_until(const struct regions *regions, struct mem *region, uint64_t deadline)
+{
+	const struct rail_set *set = regions->rails->best;
 	struct rail_range all = {0, set->count};
 	for (;;) {
-		int rc = pin_on(region, set->at[mem_rail(region, all, region->rails_tried++)]);
-		if (rc < 0 || region->rails_tried == mem_rail_count(region, all))
+		struct rail *rail = set->at[mem_rail(region, all, region->rails_tried++)];
+		int rc = pin_on(region, rail);
+		if (rc < 0 && (region->device || rc == -ENOMEM || rc == -EFAULT))
 			return rc;
+		if (rc < 0)
+			log_line(&regions->loop->settings, LOG_WARN,
+				 "a region is not pinned on rail %u: %s", rail->index,
+				 error_text());
+		if (region->rails_tried == mem_rail_count(region, all))
+			return check_flushes(region);
 		if (!list_empty(&region->mrs) && clock_now() >= deadline)
 			return -EINPROGRESS;
 	}
@@ -191,18 +219,15 @@ static void log_staging(const struct settings *settings, bool has_rdma, const ch
 		 "staging a region through host memory: %s", why);
 }
 
-/* A rail has refused the region with @status. verbs cannot register read-only memory for writing,
- * but other uses may still get an MR. After any other refusal the region gives back its pins, since
- * peers need some too. */
-static void do_without_pins(const struct settings *settings, struct mem *region, int status)
+/* A rail has refused the region. The region gives back its pins, since peers need some too. */
+static void do_without_pins(const struct settings *settings, struct mem *region)
 {
 	if (region->device)
 		log_staging(settings, true, error_text());
 	else
 		log_line(settings, LOG_WARN,
 			 "a region is not pinned, so its transfers are emulated: %s", error_text());
-	if (region->device || status == -ENOMEM)
-		unpin(region);
+	unpin(region);
 }
 
 /* The pause lets a handshake make several round trips between two slices. */
@@ -214,11 +239,11 @@ static void continue_pinning(struct timer *timer)
 	bool any_done = false;
 	list_each (node, &pinning->regions) {
 		struct mem *region = container_of(node, struct mem, in_pinning);
-		int rc = pin_until(regions->rails->best, region, start + PIN_SLICE);
+		int rc = pin_until(regions, region, start + PIN_SLICE);
 		if (rc == -EINPROGRESS)
 			break;
 		if (rc < 0)
-			do_without_pins(&regions->loop->settings, region, rc);
+			do_without_pins(&regions->loop->settings, region);
 		list_remove(node);
 		any_done = true;
 		if (clock_now() >= start + PIN_SLICE)
@@ -237,6 +262,25 @@ void regions_init_pinning(struct regions *regions)
 	timer_init(&regions->pinning.timer, continue_pinning);
 }
 
+/* A user who has named a provider, or rma=native, would rather raise a limit than lose speed. */
+static bool insists_on_pins(const struct settings *settings, const struct mem *region, int status)
+{
+	if (region->device)
+		return !region->device->can_copy;
+	return status == -ENOMEM &&
+	       (settings->rma == RMA_NATIVE || strcmp(settings->provider, "auto") != 0);
+}
+
+/* Only fabrt_register can return a rail's refusal. Other libraries' pins count against the limit
+ * too, so no sum of lengths can predict whether host memory will fit. */
+static bool may_pin_later(const struct regions *regions, const struct mem *region)
+{
+	const struct rail_set *set = regions->rails->best;
+	const struct rail_ops *ops = set->at[set->count - 1]->ops;
+	return !insists_on_pins(&regions->loop->settings, region, -ENOMEM) ||
+	       (!region->device && (!ops->pin_limit || ops->pin_limit() == SIZE_MAX));
+}
+
 /* The calls between two turns of the loop share an eighth of the peer timeout. The loop pins what
  * is left after that. */
 static int start_pinning(struct regions *regions, struct mem *region)
@@ -247,22 +291,15 @@ static int start_pinning(struct regions *regions, struct mem *region)
 	if (pinning->turn != loop->now)
 		pinning->time_left = loop->settings.peer_timeout_ms * MILLISECOND / 8;
 	pinning->turn = loop->now;
-	int rc = pin_until(regions->rails->best, region, start + pinning->time_left);
+	int rc = pin_until(regions, region, start + pinning->time_left);
+	if (rc == -EINPROGRESS && !may_pin_later(regions, region))
+		rc = pin_until(regions, region, NEVER);
 	pinning->time_left -= min_u64(clock_now() - start, pinning->time_left);
 	if (rc != -EINPROGRESS)
 		return rc;
 	list_append(&pinning->regions, &region->in_pinning);
 	loop_timer(loop, &pinning->timer, PIN_SLICE);
 	return 0;
-}
-
-/* A user who has named a provider, or rma=native, would rather raise a limit than lose speed. */
-static bool insists_on_pins(const struct settings *settings, const struct mem *region, int status)
-{
-	if (region->device)
-		return !region->device->can_copy;
-	return status == -ENOMEM &&
-	       (settings->rma == RMA_NATIVE || strcmp(settings->provider, "auto") != 0);
 }
 
 /* No rail has been asked to register the device's memory. @why is its driver's reason, or NULL. */
@@ -291,7 +328,7 @@ int region_pin(struct regions *regions, struct mem *region, const char *why_stag
 	if (rc < 0 && insists_on_pins(settings, region, rc))
 		return rc;
 	if (rc < 0)
-		do_without_pins(settings, region, rc);
+		do_without_pins(settings, region);
 	else if (region->device && list_empty(&region->mrs))
 		return stage(regions, region, why_staged);
 	return 0;

@@ -181,6 +181,8 @@ struct rail_ops {
 	int (*register_device)(struct rail *rail, const struct device_range *range, uint32_t rights,
 			       struct mr *mr);
 	void (*deregister)(struct mr *mr);
+	/* Optional, if caps->pins: how many bytes the process may pin in all, or SIZE_MAX. */
+	size_t (*pin_limit)(void);
 	/* Only if mr->needs_flush: makes the NIC read the memory, and waits up to @timeout for
 	 * that. */
 	int (*flush)(const struct mr *mr, uint64_t timeout);
@@ -240,7 +242,11 @@ struct rail {
 	bool is_disabled;	/* the rail has failed for good, and takes no links or MRs */
 	struct pci_id pci;	/* of the NIC */
 	size_t bytes_in_flight; /* of RMA requests on all of its links; maintained by src/rma */
-	uint64_t completions;	/* on a rail that can flush, grows before each batch of callbacks */
+	/* On a rail that can flush, grows whenever the NIC may have written to a device: before the
+	 * callbacks for completions, errors and closed links. */
+	uint64_t completions;
+	unsigned failed_flushes; /* in a row; maintained by src/mem, like next_flush_at */
+	uint64_t next_flush_at;
 	/* Statistics. The rail counts what it posts, and the layers above add the other bytes. */
 	uint64_t tx_bytes, rx_bytes, posts, doorbells;
 };

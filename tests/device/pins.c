@@ -7,7 +7,8 @@
 
 #include "../rails/log.h"
 #include "../strict/strict.h"
-#include "rig/mr.h"
+#include "rig/pairings.h"
+#include "rig/vendor.h"
 
 #define PINNED (300 * KIB)
 
@@ -186,7 +187,7 @@ static uint64_t rma_mrs(const struct strict_board *strict)
 }
 
 /* With a peer timeout of 16 s, a call may pin for 2 s. The first NIC takes all of that. */
-static const struct strict_board *open_with_slow_pins(bool has_usual_limit)
+static const struct strict_board *open_with_slow_pins(bool has_usual_limit, const char *settings)
 {
 	struct target *target;
 	struct strict_board *strict;
@@ -197,7 +198,8 @@ static const struct strict_board *open_with_slow_pins(bool has_usual_limit)
 	if (has_usual_limit)
 		limit_locked_memory(8 * MIB);
 	strict = strict_board_new();
-	pair_form(runtime_open("spin_us=0"), target);
+	assert_ok(unsetenv("FABRT_PROVIDER"));
+	pair_form(runtime_open(text_new("spin_us=0 %s", settings)), target);
 	pair.peer = connect_now(pair.rt, target->address);
 	for (size_t i = 0; i < SLOW_NICS; i++)
 		strict->nics[i].pin_ms = i == 0 ? 2000 : 100;
@@ -212,7 +214,7 @@ static struct outcome *start_write_back(const fabrt_key_t *key)
 
 Scenario(pins, that_take_long_are_made_between_turns_while_transfers_wait)
 {
-	const struct strict_board *strict = open_with_slow_pins(false);
+	const struct strict_board *strict = open_with_slow_pins(false, "provider=auto");
 	uint8_t *data = pattern_new(2 * PINNED, 1);
 	struct registration region = register_local(data, 2 * PINNED, ALL_RIGHTS);
 	struct outcome *wrote, *written_back;
@@ -238,7 +240,7 @@ Scenario(pins, that_a_later_rail_refuses_leave_the_waiting_transfers_to_frames)
 	struct registration region;
 	struct outcome *wrote, *written_back;
 
-	open_with_slow_pins(true);
+	open_with_slow_pins(true, "provider=auto");
 	region = register_local(data, 2 * MIB, ALL_RIGHTS);
 	pattern_fill(pair.target_memory, PINNED, 2);
 	wrote = start_write(data + PINNED, PINNED, pair.key, PINNED);
@@ -249,9 +251,79 @@ Scenario(pins, that_a_later_rail_refuses_leave_the_waiting_transfers_to_frames)
 	assert_equal(counter(pair.rt, "ops.native"), 0);
 }
 
+static void assert_late_refusal_is_returned(const char *settings)
+{
+	fabrt_region_t region = {.addr = buffer_new(2 * MIB), .len = 2 * MIB};
+	fabrt_mem_t mem;
+
+	open_with_slow_pins(true, settings);
+	assert_status(fabrt_register(pair.rt, &region, &mem), -ENOMEM);
+	assert_says(fabrt_error(), "RLIMIT_MEMLOCK");
+}
+
+Scenario(pins, that_a_later_rail_refuses_are_an_error_with_rma_native)
+{
+	assert_late_refusal_is_returned("provider=auto rma=native");
+}
+
+Scenario(pins, that_a_later_rail_refuses_are_an_error_with_a_named_provider)
+{
+	assert_late_refusal_is_returned(text_new("provider=%s", getenv("STRICT_PROFILE")));
+}
+
+/* The CPU cannot map the stand-in's dmabufs. */
+static int export_dmabuf(const struct pool *pool, const fabrt_region_t *part)
+{
+	enum standin_role role = standin_act_as(STANDIN_APPLICATION);
+	void *left;
+	int fd = -1;
+
+	VENDOR_CALL("libcuda.so.1", cuCtxPushCurrent_v2, (void *), pool->device.context);
+	VENDOR_CALL("libcuda.so.1", cuMemGetHandleForAddressRange,
+		    (void *, uint64_t, size_t, int, unsigned long long), &fd, (uintptr_t)part->addr,
+		    part->len, 1, 0);
+	VENDOR_CALL("libcuda.so.1", cuCtxPopCurrent_v2, (void **), &left);
+	standin_act_as(role);
+	return fd;
+}
+
+Scenario(pins, of_a_dmabuf_that_cannot_be_staged_are_never_left_to_the_loop)
+{
+	fabrt_region_t region = {.len = 2 * MIB, .kind = FABRT_MEM_DMABUF, .access = ALL_RIGHTS};
+	const struct strict_board *strict;
+	const struct pool *pool;
+	fabrt_mem_t mem;
+
+	need_dmabufs();
+	side_begin();
+	pool = local_pool(CUDA, 2 * region.len);
+	strict = open_with_slow_pins(false, "provider=auto");
+	region.addr = pool->addr + -(uintptr_t)pool->addr % MIB;
+	region.dmabuf_fd = export_dmabuf(pool, &region);
+	assert_ok(fabrt_register(pair.rt, &region, &mem));
+	close(region.dmabuf_fd);
+	assert_equal(rma_mrs(strict), SLOW_NICS);
+}
+
+Scenario(pins, of_a_read_only_mapping_are_made_at_registration_whatever_its_rights)
+{
+	uint8_t *data = mmap(NULL, PINNED, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	const struct strict_board *strict = strict_board_new();
+	uint64_t before;
+
+	assert_ok(setenv("STRICT_WATCH_MAPPINGS", "1", 1));
+	side_open(NULL);
+	before = rma_mrs(strict);
+	register_local(data, PINNED, ALL_RIGHTS);
+	assert_equal(rma_mrs(strict) - before, 2);
+	in_case("a region without rights");
+	register_local(data, PINNED, 0);
+	assert_equal(rma_mrs(strict) - before, 4);
+}
+
 Scenario(pins, that_are_unfinished_do_not_outlive_their_region)
 {
-	const struct strict_board *strict = open_with_slow_pins(false);
+	const struct strict_board *strict = open_with_slow_pins(false, "provider=auto");
 	struct outcome *deregistered = outcome_new(), *written_back;
 	struct registration region = register_local(buffer_new(PINNED), PINNED, ALL_RIGHTS);
 	uint64_t made;
@@ -269,7 +341,7 @@ Scenario(pins, that_are_unfinished_do_not_outlive_their_region)
 Scenario(pins, for_unregistered_memory_are_not_made_for_each_stripe)
 {
 	const uint8_t *data = pattern_new(256 * KIB, 1);
-	const struct strict_board *strict = open_with_slow_pins(false);
+	const struct strict_board *strict = open_with_slow_pins(false, "provider=auto");
 
 	assert_ok(write_now(data, 256 * KIB, pair.key, 0));
 	assert_bytes(pair.target_memory, data, 256 * KIB);

@@ -507,6 +507,7 @@ static const struct rail_ops packet_ops = {
 	.listen = listen_on,
 	.register_host = memory_register_host,
 	.register_device = memory_register,
+	.pin_limit = memory_pin_limit,
 	.flush = loopback_flush,
 	.deregister = memory_deregister,
 	.new_link = new_link,

@@ -136,6 +136,12 @@ bool goes_direct(enum kind kind)
 		(fi_version() >= FI_VERSION(1, 20) && !variant_is("STRICT_PROFILE", "cxi")));
 }
 
+void need_dmabufs(void)
+{
+	if (!goes_direct(DMABUF))
+		cr_skip_test("libfabric registers no dmabuf before 1.20");
+}
+
 static bool is_host(enum kind kind)
 {
 	return kind == HOST || kind == CUDA_PINNED_HOST;

@@ -47,6 +47,8 @@ void assert_moves(struct pairing *pairing, size_t len);
  * unset. */
 bool is_on_standins(void);
 bool goes_direct(enum kind kind);
+/* Skips the scenario unless dmabufs go direct. */
+void need_dmabufs(void);
 /* Like assert_moves, and checks that all bytes went directly through the NIC, or all were
  * staged. */
 void assert_moves_by(struct pairing *pairing, size_t len, bool direct);

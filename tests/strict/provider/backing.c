@@ -1,13 +1,37 @@
 #include "backing.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "core/bus.h"
 #include "pages.h"
 
-static int open_host(const struct domain *domain, const struct iovec *span, struct backing *backing)
+static bool has_read_only_page(const struct iovec *span)
 {
+	uintptr_t first = (uintptr_t)span->iov_base;
+	FILE *maps = fopen("/proc/thread-self/maps", "re");
+	char *line = NULL, *rest;
+	size_t size = 0;
+	bool found = false;
+	while (maps && !found && getline(&line, &size, maps) > 0) {
+		uintptr_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
+		found = start < first + span->iov_len && end > first && rest[2] != 'w';
+	}
+	free(line);
+	if (maps)
+		fclose(maps);
+	return found;
+}
+
+static int open_host(const struct domain *domain, const struct fi_mr_attr *attr,
+		     struct backing *backing)
+{
+	const struct iovec *span = attr->mr_iov;
+	if (domain->knobs->watches_mappings && attr->access & (FI_REMOTE_WRITE | FI_READ) &&
+	    has_read_only_page(span))
+		return -FI_EFAULT;
 	if (bus_describe((uintptr_t)span->iov_base, 1).kind != BUS_HOST)
 		violation("device memory is registered as FI_HMEM_SYSTEM");
 	*backing =
@@ -126,7 +150,7 @@ int backing_open(const struct domain *domain, const struct fi_mr_attr *attr, uin
 	if (attr->iov_count != 1 || attr->offset || (!flags && !attr->mr_iov->iov_len))
 		return -FI_EINVAL;
 	if (!flags && attr->iface == FI_HMEM_SYSTEM)
-		return open_host(domain, attr->mr_iov, backing);
+		return open_host(domain, attr, backing);
 	if (knows_dmabuf)
 		check_padding(attr);
 	if (domain->knobs->refuses_devices ||

@@ -18,14 +18,15 @@ struct knobs {
 	uint64_t jitter;
 	uint64_t linger;
 	bool emulated_rma;
-	bool hmem;	       /* profiles with RMA offer FI_HMEM */
-	bool imports_dmabuf;   /* without FI_HMEM, the NIC's driver can still import a dmabuf */
-	bool lacks_sdks;       /* libfabric was built without CUDA and SynapseAI */
-	bool refuses_devices;  /* registering device memory or a dmabuf fails */
-	bool lacks_p2p;	       /* the host has no path from the NIC to a GPU */
-	bool obeys_memlock;    /* RLIMIT_MEMLOCK bounds what the process registers */
-	bool watches_mappings; /* using an MR whose pages were unmapped is a violation */
-	const char *board;     /* valid until the environment changes */
+	bool hmem;	      /* profiles with RMA offer FI_HMEM */
+	bool imports_dmabuf;  /* without FI_HMEM, the NIC's driver can still import a dmabuf */
+	bool lacks_sdks;      /* libfabric was built without CUDA and SynapseAI */
+	bool refuses_devices; /* registering device memory or a dmabuf fails */
+	bool lacks_p2p;	      /* the host has no path from the NIC to a GPU */
+	bool obeys_memlock;   /* RLIMIT_MEMLOCK bounds what the process registers */
+	/* Read-only pages get no MR for writing. Using an MR of unmapped pages is a violation. */
+	bool watches_mappings;
+	const char *board; /* valid until the environment changes */
 };
 
 struct knobs knobs_read(void);

@@ -77,10 +77,6 @@ core_scenarios = {
     'silence/ends_each_operation_once_*',
   ],
 }
-core_rdm_scenarios = {
-  'contract': ['model/*', 'peers/a_killed_one_*'],
-  'fault': ['kill/in_the_middle_of_a_write_*'],
-}
 
 # The guest has neither the memory nor the speed for these.
 too_large = ['transfers/*_4_gib*', 'scale/*', 'malformed/more_header_only_*']
@@ -90,7 +86,8 @@ rdm_env = {'FABRT_ENDPOINT': 'rdm', 'FI_UNIVERSE_SIZE': '16', 'FI_OFI_RXM_MSG_RX
 
 foreach name, variant : {
   'provider=verbs': [{}, core_scenarios],
-  'endpoint=rdm': [rdm_env, core_rdm_scenarios],
+  # No core scenarios: under rxm, libfabric 1.17 sometimes crashes as the endpoint closes.
+  'endpoint=rdm': [rdm_env, {}],
   'provider=auto': [{'FABRT_PROVIDER': 'auto'}, {'contract': ['model/*']}],
 }
   foreach suite, program : {'contract': contract, 'fault': fault}

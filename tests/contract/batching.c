@@ -91,7 +91,7 @@ static void assert_shares_frames(size_t first, size_t kinds)
 
 Scenario(batching, a_turns_operations_share_a_frame_and_so_do_their_answers)
 {
-	progress_only_in_steps();
+	unsetenv("FABRT_PROGRESS"); /* on either side, a progress thread may split a batch */
 	inject_no_errors();
 	pair_open();
 	run_batch(BATCH, SEND, KINDS);
@@ -142,7 +142,7 @@ static void assert_few_system_calls(pid_t pid)
 
 Scenario(batching, system_calls_go_by_the_batch_not_by_the_operation)
 {
-	progress_only_in_steps();
+	unsetenv("FABRT_PROGRESS"); /* on either side, a progress thread may split a batch */
 	inject_no_errors();
 	/* Spinning and polling make system calls for as long as the other side takes. */
 	pair_open_with("spin_us=0 min_poll_us=5000", "spin_us=0 min_poll_us=5000");

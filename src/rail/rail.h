@@ -235,18 +235,18 @@ struct rail {
 	struct list node; /* in the runtime's list of rails */
 	unsigned sets;	  /* how many rail sets have the rail */
 	struct subnet_ip
-		address;	/* that the rail was opened at; its family is 0 if there is none */
-	unsigned index;		/* among all of the runtime's rails */
-	unsigned nic;		/* index among the transport's NICs */
-	struct rail_name name;	/* the address that peers connect to; empty before listen */
-	bool is_disabled;	/* the rail has failed for good, and takes no links or MRs */
-	struct pci_id pci;	/* of the NIC */
-	size_t bytes_in_flight; /* of RMA requests on all of its links; maintained by src/rma */
+		address;	 /* that the rail was opened at; its family is 0 if there is none */
+	unsigned index;		 /* among all of the runtime's rails */
+	unsigned nic;		 /* index among the transport's NICs */
+	struct rail_name name;	 /* the address that peers connect to; empty before listen */
+	bool is_disabled;	 /* the rail has failed for good, and takes no links or MRs */
+	struct pci_id pci;	 /* of the NIC */
+	unsigned failed_flushes; /* in a row */
+	size_t bytes_in_flight;	 /* of RMA requests on all of its links; maintained by src/rma */
 	/* On a rail that can flush, grows whenever the NIC may have written to a device: before the
 	 * callbacks for completions, errors and closed links. */
 	uint64_t completions;
-	unsigned failed_flushes; /* in a row; maintained by src/mem, like next_flush_at */
-	uint64_t next_flush_at;
+	uint64_t next_flush_at; /* maintained by src/mem, like failed_flushes */
 	/* Statistics. The rail counts what it posts, and the layers above add the other bytes. */
 	uint64_t tx_bytes, rx_bytes, posts, doorbells;
 };

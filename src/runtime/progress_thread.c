@@ -192,34 +192,24 @@ static void wait_for_work(struct loop *loop, int timeout_ms)
 	}
 }
 
-static void step_as_leader(struct loop *loop, int timeout_ms)
-{
-	wait_for_work(loop, timeout_ms);
-	loop_run_callbacks(loop);
-	take_lead(loop->progress_thread);
-	loop_run_send_tasks(loop);
-}
-
-/* The step has the lead only so that the progress thread waits for all callbacks, and then sends
- * what they have submitted in shared frames. */
-static void step_without_waiting(struct loop *loop)
-{
-	struct progress_thread *thread = loop->progress_thread;
-	thread->stepper_leads_until = clock_now() + TAKEOVER_DELAY;
-	loop_run_callbacks(loop);
-	thread->stepper_leads_until = 0;
-	if (thread->state != THREAD_LEADS_ASLEEP)
-		wake_thread(thread);
-}
-
+/* A step that may not wait comes from an application that waits elsewhere, or does not wait at all.
+ * So the progress thread takes over at once. */
 static void step_once(struct loop *loop, int timeout_ms)
 {
+	struct progress_thread *thread = loop->progress_thread;
 	loop->callbacks = 0;
 	if (timeout_ms == 0)
-		step_without_waiting(loop);
+		turn_in_step(loop, POLL_THOROUGH);
 	else
-		step_as_leader(loop, timeout_ms);
+		wait_for_work(loop, timeout_ms);
+	loop_run_callbacks(loop);
+	take_lead(thread);
+	loop_run_send_tasks(loop);
 	loop->stops_seen = atomic_load(&loop->stop_requests);
+	if (timeout_ms == 0) {
+		thread->stepper_leads_until = 0;
+		wake_thread(thread);
+	}
 }
 
 static void begin_step(struct progress_thread *thread)

@@ -5,10 +5,10 @@
  * releases the lock for the duration of each callback.
  *
  * One of the two threads is the leader, which turns the loop and sleeps on the reactor's fd. A step
- * that may wait makes the application's thread the leader, so that a busy server hands no work from
+ * makes the application's thread the leader, so that a busy server hands no work from
  * thread to thread. The progress thread takes over once the application has not turned the loop for
  * TAKEOVER_DELAY, because it has left the step or is in a slow callback. A step that may not wait
- * only runs the callback queue.
+ * gives the lead back as it ends.
  *
  * Except for progress_thread_start and progress_thread_stop, the caller holds the lock. */
 #ifndef FABRT_RUNTIME_PROGRESS_THREAD_H

@@ -154,6 +154,7 @@ Scenario(transfers, large_ones_end_in_submit_order_and_small_ones_pass)
 	uint8_t *data = pattern_new(4 * MIB, 1);
 	struct outcome *first = outcome_new(), *last = outcome_new(), *small = outcome_new();
 
+	progress_only_in_steps();
 	pair_open();
 	assert_ok(write_now(data, 4 * MIB, pair.key, 0));
 	assert_ok(fabrt_write(pair.rt, pair.peer, data, 4 * MIB, pair.key, 0, &first->op));

@@ -231,6 +231,7 @@ Scenario(malformed, an_answer_to_more_sends_than_there_are_ends_no_other_operati
 	struct impostor *impostor;
 	fabrt_peer_t peer;
 
+	progress_only_in_steps();
 	pair_open();
 	impostor = impostor_of_own_runtime(&peer);
 	assert_ok(fabrt_send(pair.rt, peer, METHOD_NOTE, NULL, 0, &sent->op));

@@ -213,7 +213,10 @@ static void names_resolve_and_may_be_abandoned(void)
 		REQUIRE(fabrt_connect(rt, address, &(fabrt_peer_t){0}, &op) == 0);
 		if (!abandon)
 			pthread_join(start(run_once, rt), NULL);
-		REQUIRE(fabrt_close(rt) == 0 && status == (abandon ? -ECANCELED : 0));
+		REQUIRE(fabrt_close(rt) == 0);
+		/* A progress thread may finish the connect before the close. */
+		bool may_succeed = !abandon || getenv("FABRT_PROGRESS");
+		REQUIRE((abandon && status == -ECANCELED) || (may_succeed && status == 0));
 	}
 }
 

@@ -65,7 +65,8 @@ def build(packages: list[str]) -> None:
     run([ROOT / "scripts/setup", *packages], timeout=None)
     if not (BUILD / "build.ninja").exists():
         run(["meson", "setup", "-Dtests=enabled", BUILD, ROOT], timeout=None)
-    targets = [program.relative_to(BUILD) for program in (FABRT, BASELINE, PLAIN_TCP, RELAY)]
+    programs = (FABRT, BASELINE, BUSY_READ, PLAIN_TCP, RELAY)
+    targets = [program.relative_to(BUILD) for program in programs]
     run(["ninja", "-C", BUILD, *targets], timeout=None)
     OUTPUT.mkdir(exist_ok=True)
 

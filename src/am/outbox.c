@@ -125,6 +125,13 @@ static int new_outgoing(struct peer *peer, const struct peer_op_type *type, size
 	return 0;
 }
 
+static void submit(struct outgoing *out, const fabrt_op_t *options)
+{
+	if (!options->after.id)
+		enqueue(&out->op);
+	peer_op_submit(&out->op, options);
+}
+
 int outbox_message(struct peer *peer, enum record_type type, uint32_t method, const void *data,
 		   size_t len, const fabrt_op_t *options)
 {
@@ -136,7 +143,7 @@ int outbox_message(struct peer *peer, enum record_type type, uint32_t method, co
 	out->method = method;
 	if (len > 0)
 		copy_bytes(out->data, data, len);
-	peer_op_submit(&out->op, options);
+	submit(out, options);
 	return 0;
 }
 
@@ -149,7 +156,7 @@ static int submit_atomic(struct peer *peer, const struct peer_op_type *type,
 		return rc;
 	out->type = RECORD_ATOMIC;
 	out->atomic = *atomic;
-	peer_op_submit(&out->op, options);
+	submit(out, options);
 	return 0;
 }
 
@@ -255,7 +262,8 @@ void outbox_handle_answer(struct peer *peer, const struct record *record)
 		return;
 	}
 	struct outgoing *out = outgoing_of(op);
-	fabrt_result_t result = {.status = record->status};
+	fabrt_result_t result;
+	result_init(&result, record->status);
 	if (record->type == RECORD_CALL_PENDING) {
 		out->state = CALL_PENDING;
 		out->request = record->value;
@@ -296,5 +304,7 @@ void outbox_complete_send(struct peer *peer)
 		return;
 	}
 	peer->am->sends_to_complete--;
-	peer_op_finish(&container_of(node, struct outgoing, node)->op, &(fabrt_result_t){0});
+	fabrt_result_t result;
+	result_init(&result, 0);
+	peer_op_finish(&container_of(node, struct outgoing, node)->op, &result);
 }

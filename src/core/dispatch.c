@@ -116,7 +116,7 @@ static bool is_ready(const struct peer *peer, enum lane lane)
  * or the room for answers. Returns LANE_NONE if no lane may be read. */
 static enum lane next_lane(const struct peer *peer)
 {
-	if (channel_has_unread(peer->channel, LANE_ANSWER))
+	if (channel_has_unread(peer->channel, LANE_ANSWER) || peer->am->sends_to_complete > 0)
 		return LANE_ANSWER;
 	if (is_ready(peer, LANE_TRANSFER) &&
 	    !(peer->dispatches_requests_first && is_ready(peer, LANE_REQUEST)))
@@ -133,47 +133,71 @@ NOINLINE static void queue_handlers(struct peer *peer)
 	loop_defer_callback(peer->loop, &peer->handler_task);
 }
 
-/* Dispatches one record. Returns false if there is none that may be dispatched. */
-static bool dispatch_next(struct peer *peer)
+/* Whether the request, which has just been read, has to stay in its lane for now. */
+static bool must_wait(struct peer *peer, const struct record *record)
 {
-	struct record record;
-	while (peer_is_up(peer)) {
-		if (peer->am->sends_to_complete > 0) {
-			outbox_complete_send(peer);
-			return true;
-		}
-		enum lane lane = next_lane(peer);
-		if (lane == LANE_NONE)
-			return false;
-		if (!channel_next_record(peer->channel, lane, &record))
-			continue;
-		if (peer->loop->progress_thread && am_runs_handler(peer, &record)) {
-			channel_unread_record(peer->channel, lane, &record);
-			queue_handlers(peer);
-			continue;
-		}
-		if (am_may_need_budget(peer, &record) && !am_admit(peer, &record)) {
-			channel_unread_record(peer->channel, lane, &record);
-			continue;
-		}
-		if (lane != LANE_ANSWER)
-			peer->last_request_lane = lane;
-		dispatch_record(peer, &record);
+	if (peer->loop->progress_thread && am_runs_handler(peer, record)) {
+		queue_handlers(peer);
 		return true;
 	}
-	return false;
+	return am_may_need_budget(peer, record) && !am_admit(peer, record);
+}
+
+/* Dispatches one of the lane's records. Returns false if there is none that may be dispatched. */
+static bool dispatch_one(struct peer *peer, enum lane lane)
+{
+	struct record record;
+	if (lane == LANE_ANSWER && peer->am->sends_to_complete > 0) {
+		outbox_complete_send(peer);
+		return true;
+	}
+	if ((lane != LANE_ANSWER && !accepts(peer, lane)) ||
+	    !channel_next_record(peer->channel, lane, &record))
+		return false;
+	if (lane == LANE_REQUEST && must_wait(peer, &record)) {
+		channel_unread_record(peer->channel, lane, &record);
+		return false;
+	}
+	if (lane != LANE_ANSWER)
+		peer->last_request_lane = lane;
+	dispatch_record(peer, &record);
+	return true;
+}
+
+/* No frame arrives meanwhile, so no other lane can gain priority. Returns false if the time slice
+ * has ended. */
+static bool dispatch_lane(struct peer *peer, enum lane lane)
+{
+	while (peer_is_up(peer) && dispatch_one(peer, lane))
+		if (!loop_has_time(peer->loop))
+			return false;
+	return true;
+}
+
+/* Each call of dispatch_lane has a constant lane, so that the compiler removes the others' checks.
+ */
+FAST_PATH NOINLINE static bool dispatch_lanes(struct peer *peer)
+{
+	bool has_time = true;
+	while (has_time && peer_is_up(peer)) {
+		enum lane lane = next_lane(peer);
+		if (lane == LANE_NONE)
+			break;
+		has_time = lane == LANE_ANSWER	  ? dispatch_lane(peer, LANE_ANSWER)
+			   : lane == LANE_REQUEST ? dispatch_lane(peer, LANE_REQUEST)
+						  : dispatch_lane(peer, LANE_TRANSFER);
+	}
+	return has_time;
 }
 
 /* When the time slice ends, the peer goes to the back of the task queue, so peers take turns. */
-FAST_PATH NOINLINE void dispatch_received(struct peer *peer)
+void dispatch_received(struct peer *peer)
 {
 	peer_schedule_send(peer);
-	while (dispatch_next(peer)) {
-		if (!loop_has_time(peer->loop)) {
-			peer->dispatches_requests_first = !peer->dispatches_requests_first;
-			loop_defer(peer->loop, &peer->receive_task);
-			return;
-		}
+	if (!dispatch_lanes(peer)) {
+		peer->dispatches_requests_first = !peer->dispatches_requests_first;
+		loop_defer(peer->loop, &peer->receive_task);
+		return;
 	}
 	peer->dispatches_requests_first = peer->last_request_lane == LANE_TRANSFER &&
 					  channel_has_unread(peer->channel, LANE_REQUEST);
@@ -224,10 +248,7 @@ void dispatch_handler_task(struct task *task)
 
 bool dispatch_drain(struct peer *peer)
 {
-	while (dispatch_next(peer))
-		if (!loop_has_time(peer->loop))
-			return false;
-	return peer->handlers == HANDLERS_IDLE || !peer_is_up(peer);
+	return dispatch_lanes(peer) && (peer->handlers == HANDLERS_IDLE || !peer_is_up(peer));
 }
 
 void dispatch_on_frame(struct post *post, size_t len)

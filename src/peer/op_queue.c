@@ -490,7 +490,8 @@ FAST_PATH static void report_ended(struct task *task)
 		report_kept_answer(op);
 		return;
 	}
-	fabrt_result_t result = {.status = op->op.status};
+	fabrt_result_t result;
+	result_init(&result, op->op.status);
 	if (peer_op_type(op)->fill_result)
 		peer_op_type(op)->fill_result(op, &result);
 	report(op, &result);
@@ -527,8 +528,6 @@ static void take_place_in_order(struct peer_op *op, bool has_fence)
 	list_append(&queue->outstanding, &op->in_outstanding);
 	if (!op->op.done && type->uses_caller_buffer)
 		list_append(&queue->unreturned, &op->in_unreturned);
-	if (type->enqueue)
-		type->enqueue(op);
 	if (peer_is_parting(op->peer))
 		type->op.cancel(&op->op, -ESHUTDOWN);
 	else if (has_fence)
@@ -545,6 +544,8 @@ static void on_predecessor_settled(struct task *task)
 		return;
 	if (op->chain.successor.may_start) {
 		set_idle(op, false);
+		if (peer_op_type(op)->enqueue)
+			peer_op_type(op)->enqueue(op);
 		take_place_in_order(op, op->chain.has_fence);
 		return;
 	}

@@ -22,7 +22,7 @@ struct peer_op_type {
 	void (*discard)(struct peer_op *op); /* the peer is gone: free what the op holds */
 	bool uses_caller_buffer;
 	bool is_call; /* a flush does not report the failure of a call */
-	/* Called when the op takes its place in the order, before `start`. May be NULL. */
+	/* Called when a chained op takes its place in the order, before `start`. May be NULL. */
 	void (*enqueue)(struct peer_op *op);
 	/* Adds this type's fields to a result that peer_op_end has queued. May be NULL. */
 	void (*fill_result)(struct peer_op *op, fabrt_result_t *result);

@@ -193,11 +193,16 @@ static bool is_ready(struct peer *peer, enum queue queue)
 			       : !list_empty(&peer->rma->fetched);
 }
 
+static enum queue queue_after(enum queue queue)
+{
+	return queue + 1 == QUEUES ? 0 : queue + 1;
+}
+
 FAST_PATH NOINLINE int emulated_pack(struct peer *peer)
 {
 	struct rma_peer *rma = peer->rma;
 	enum queue queue = rma->next_queue;
-	for (unsigned skipped = 0; skipped < QUEUES; queue = (queue + 1) % QUEUES) {
+	for (unsigned skipped = 0; skipped < QUEUES; queue = queue_after(queue)) {
 		if (!is_ready(peer, queue)) {
 			skipped++;
 			continue;
@@ -208,7 +213,7 @@ FAST_PATH NOINLINE int emulated_pack(struct peer *peer)
 		if (rc < 0)
 			return rc;
 		skipped = 0;
-		rma->next_queue = (queue + 1) % QUEUES;
+		rma->next_queue = queue_after(queue);
 		/* A RECORD_NOTIFY_LAST must come before the next RECORD_WRITE. */
 		if (!list_empty(&rma->notify_queue) && (rc = transfer_pack_notifications(peer)) < 0)
 			return rc;
@@ -323,7 +328,10 @@ static void emit_notification(struct peer *peer, uint64_t value, int status,
 
 static void answer_read(struct peer *peer, uint64_t id, const uint8_t *from, size_t len)
 {
-	struct record answer = {.type = RECORD_PIECE_DONE, .id = id};
+	struct record answer;
+	answer.type = RECORD_PIECE_DONE;
+	answer.status = 0;
+	answer.id = id;
 	size_t done = 0;
 	do {
 		answer.data = done ? from + done : from;

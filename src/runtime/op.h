@@ -80,6 +80,23 @@ void op_add_successor(struct loop *loop, uint64_t ticket, struct successor *succ
 void op_run_successors(struct loop *loop);
 void op_free(struct op *op);
 
+/* Sets all fields but rt, peer, peer_data and op_arg, which are filled in before the callback. GCC
+ * compiles an initialiser of this size to a loop, which would add 3% to a small operation. */
+static inline void result_init(fabrt_result_t *result, int status)
+{
+	_Static_assert(offsetof(fabrt_result_t, elapsed_ns) + sizeof(uint64_t) == sizeof *result,
+		       "a new field must be set here");
+	result->status = status;
+	result->in_doubt = 0;
+	result->detail = NULL;
+	result->value = 0;
+	result->data = NULL;
+	result->len = 0;
+	result->request.id = 0;
+	result->bytes = 0;
+	result->elapsed_ns = 0;
+}
+
 static inline struct callback op_callback(const struct op *op)
 {
 	return (struct callback){op->done, op->arg};

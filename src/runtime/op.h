@@ -5,6 +5,8 @@
 #ifndef FABRT_RUNTIME_OP_H
 #define FABRT_RUNTIME_OP_H
 
+#include <string.h>
+
 #include "runtime/loop.h"
 
 int events_listen(struct loop *loop, fabrt_event_fn fn, void *arg);
@@ -84,17 +86,10 @@ void op_free(struct op *op);
  * compiles an initialiser of this size to a loop, which would add 3% to a small operation. */
 static inline void result_init(fabrt_result_t *result, int status)
 {
-	_Static_assert(offsetof(fabrt_result_t, elapsed_ns) + sizeof(uint64_t) == sizeof *result,
-		       "a new field must be set here");
 	result->status = status;
 	result->in_doubt = 0;
 	result->detail = NULL;
-	result->value = 0;
-	result->data = NULL;
-	result->len = 0;
-	result->request.id = 0;
-	result->bytes = 0;
-	result->elapsed_ns = 0;
+	memset(&result->value, 0, sizeof *result - offsetof(fabrt_result_t, value));
 }
 
 static inline struct callback op_callback(const struct op *op)

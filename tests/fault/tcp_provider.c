@@ -81,7 +81,7 @@ static void assert_few_calls_for_a_pending_connection(const char *listen_at, con
 	tcp_send(pending, header, fi_version() < FI_VERSION(1, 18) ? 32 : sizeof(header));
 	tracer = tracer_start(getpid());
 	while (!is_hung_up(pending))
-		assert_ok(fabrt_step(pair.rt, 50));
+		turn(50);
 	assert_at_most(tracer_finish(tracer), MANY_FDS / 2);
 	close(pending);
 }

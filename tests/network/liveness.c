@@ -230,6 +230,7 @@ Scenario(slow_callbacks, the_last_messages_of_one_peer_leave_no_other_unanswered
 /* The next two scenarios count callbacks instead of measuring time. */
 enum {
 	SOCKET_PEERS = 64,
+	MAX_CATCH_UP_MS = 250,
 	OVERRUN_MS = 20, /* longer than a time slice, even on the coarse clock */
 };
 
@@ -269,7 +270,8 @@ static void overrun_when_connected(void *arg, const fabrt_result_t *result)
 	usleep(OVERRUN_MS * 1000);
 }
 
-/* Each poll of a step may run a callback, and a step has several polls. */
+/* Each poll of a step may run a callback. A step has several polls, and after a stall it also polls
+ * for up to MAX_CATCH_UP_MS. */
 Scenario(slow_callbacks, socket_connects_end_a_few_in_each_step)
 {
 	struct outcome *connected[SOCKET_PEERS];
@@ -285,7 +287,7 @@ Scenario(slow_callbacks, socket_connects_end_a_few_in_each_step)
 		size_t before = overruns;
 
 		turn_until(overruns > before);
-		assert_at_most(overruns - before, 8);
+		assert_at_most(overruns - before, 8 + MAX_CATCH_UP_MS / OVERRUN_MS + 1);
 	}
 	for (size_t i = 0; i < SOCKET_PEERS; i++)
 		assert_ends(connected[i], 0);

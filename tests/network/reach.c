@@ -289,6 +289,7 @@ Scenario(shortage, of_a_listener_that_cannot_accept_is_reported_to_the_dialler)
 	for (int i = 0; i < 2; i++)
 		assert_connect_fails(pair.target->address, -EMFILE, "the listener is out of file");
 	lift_limits(pair.target->pid);
+	assert_echoes(pair.rt, pair.peer); /* so the target has finished turning connections away */
 	assert_echoes(pair.rt, connect_now(pair.rt, pair.target->address));
 }
 

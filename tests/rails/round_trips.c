@@ -3,21 +3,27 @@
 #include "rails.h"
 
 enum {
-	TRIALS = 20,
+	MAX_TRIALS = 500,
+	/* Longer than the delay of the report that tells the target of the previous write's bytes.
+	 */
+	PAUSE_MS = 15,
 };
 
-/* An ack or a probe may join any one write, so this takes the fewest posts of many writes. */
-static void assert_write_takes(uint32_t flags, uint64_t local_posts, uint64_t remote_posts)
+/* An ack, a probe or a report may join any one write, so this takes the fewest posts of several
+ * writes. Returns the number of writes. */
+static unsigned assert_write_takes(uint32_t flags, uint64_t local_posts, uint64_t remote_posts)
 {
 	uint64_t fewest_local = UINT64_MAX, fewest_remote = UINT64_MAX;
 	uint8_t *page = registered_pattern(PAGE, 1);
+	unsigned trials = 0;
 
 	in_case("flags 0x%x", flags);
-	for (unsigned trial = 0; trial < TRIALS; trial++) {
+	for (; trials < MAX_TRIALS && (fewest_local > local_posts || fewest_remote > remote_posts);
+	     trials++) {
 		struct outcome *wrote = outcome_with(flags);
 		uint64_t local, remote;
 
-		turn_for_ms(5);
+		turn_for_ms(PAUSE_MS);
 		page[PAGE - 1]++;
 		local = local_nic->posts;
 		remote = remote_nic->posts;
@@ -31,6 +37,7 @@ static void assert_write_takes(uint32_t flags, uint64_t local_posts, uint64_t re
 	}
 	assert_equal(fewest_local, local_posts);
 	assert_equal(fewest_remote, remote_posts);
+	return trials;
 }
 
 /* The write, and then the notification and its answer. */
@@ -41,8 +48,8 @@ static void assert_needs_no_probe(const char *profile_name)
 	set_knob("STRICT_LINGER_US", 60000000); /* Only FI_DELIVERY_COMPLETE makes a write land. */
 	rig_open(1, 1, "peer_timeout_ms=120000");
 	assert_write_takes(0, 1, 0);
-	assert_write_takes(FABRT_NOTIFY, 2, 1);
-	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_NOTIFY), TRIALS);
+	unsigned notifications = assert_write_takes(FABRT_NOTIFY, 2, 1);
+	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_NOTIFY), notifications);
 }
 
 Scenario(round_trips, a_write_on_efa_takes_one_and_its_notification_follows_at_once)

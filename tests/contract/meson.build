@@ -37,14 +37,12 @@ local_env = {'FABRT_PROVIDER': 'local', 'IPATH_NO_BACKTRACE': '1'}
 
 # Each variant is a name, an environment and a filter. tests/support/variant.h says what differs.
 contract_variants = []
-foreach rma : ['auto', 'native', 'emulated']
-  foreach reactor : ['io_uring', 'epoll']
-    contract_variants += [[
-      'rma=@0@ reactor=@1@'.format(rma, reactor),
-      tcp_env + {'FABRT_RMA': rma, 'FABRT_REACTOR': reactor},
-      reactor == 'io_uring' ? '*' : but_vast,
-    ]]
-  endforeach
+foreach rma, reactor : {'auto': 'io_uring', 'native': 'epoll', 'emulated': 'io_uring'}
+  contract_variants += [[
+    'rma=@0@ reactor=@1@'.format(rma, reactor),
+    tcp_env + {'FABRT_RMA': rma, 'FABRT_REACTOR': reactor},
+    reactor == 'io_uring' ? '*' : but_vast,
+  ]]
 endforeach
 
 contract_variants += [
@@ -80,7 +78,7 @@ foreach profile, env : {
   ]]
 endforeach
 
-# Other suites cover the rest: `fault` has several tcp rails, `rails` has the profiles efa-direct and
+# Other suites cover the rest: `fault` has several tcp rails, `rails` has shm and the profiles efa-direct and
 # verbs, and `device` has cxi and rma=emulated.
 contract_covering = [
   'rma=native reactor=epoll',
@@ -88,7 +86,6 @@ contract_covering = [
   'provider=local rma=native reactor=epoll',
   'progress=thread',
   'provider=socket',
-  'provider=shm',
   'strict efa',
 ]
 

@@ -58,6 +58,7 @@ void send_window_init(struct send_window *window, uint64_t base, bool may_shrink
 				       .size = base,
 				       .base = base,
 				       .min = may_shrink ? min_u64(MIN_SEND_WINDOW, base) : base,
+				       .max = MAX_SEND_WINDOW,
 				       .gain_percent = gain};
 }
 
@@ -99,7 +100,7 @@ static void resize(struct send_window *window, const struct round_trip *rtt, uin
 	if (rtt->clean_at + elapsed >= window->round_start)
 		size = min_u64(size, size_for(window, rate, rtt->samples[0]));
 	size = max_u64(size, min_u64(size_for(window, rate, round_trip_min(rtt)), 2 * size));
-	window->size = min_u64(max_u64(size, window->min), MAX_SEND_WINDOW);
+	window->size = min_u64(max_u64(size, window->min), window->max);
 	if (window->min == window->base)
 		return;
 	uint64_t piece =

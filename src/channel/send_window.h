@@ -38,7 +38,7 @@ struct send_window {
 	uint64_t piece; /* the longest piece or frame that would not delay others much */
 
 	uint64_t size; /* the limit, except while the queue drains */
-	uint64_t base, min;
+	uint64_t base, min, max;
 	unsigned gain_percent;
 	uint64_t rates[4]; /* of the latest rounds, in bytes per second */
 	unsigned rounds;

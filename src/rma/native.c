@@ -25,18 +25,21 @@ enum {
 	MAX_LINKS_LOST = 8,
 };
 
-/* On short tcp links the CPU limits the rate, and the paths of a multipath peer would measure each
- * other's delays. Their windows stay at the base, so that the stripes stay even. */
+/* On a short tcp link the CPU limits the rate, and a larger window would only lengthen the queue.
+ * So the window does not grow there. The paths of a multipath peer would also measure each other's
+ * delays, so their windows stay at the base, and the stripes stay even. */
 static bool window_is_measured(struct rma_path *rma)
 {
 	const struct path *path = rma->path;
 	if (rma->window_kind == WINDOW_UNDECIDED) {
 		struct link_progress progress;
-		bool is_fixed = path->peer->paths.is_multipath &&
-				path->rail->caps->reads_delay_frames &&
+		bool is_short = path->rail->caps->reads_delay_frames &&
 				path->rail->ops->progress(path->link, &progress) &&
 				progress.min_round_trip < SHORT_ROUND_TRIP;
-		rma->window_kind = is_fixed ? WINDOW_FIXED : WINDOW_MEASURED;
+		if (is_short)
+			rma->window.max = rma->window.base;
+		rma->window_kind =
+			is_short && path->peer->paths.is_multipath ? WINDOW_FIXED : WINDOW_MEASURED;
 	}
 	return rma->window_kind == WINDOW_MEASURED;
 }

@@ -285,11 +285,12 @@ Scenario(handshakes, a_flood_evicts_a_replayed_hello_but_not_a_real_one)
 Scenario(shortage, of_a_listener_that_cannot_accept_is_reported_to_the_dialler)
 {
 	pair_open_with(LONG_TIMEOUT, SHORT_TIMEOUT);
+	fabrt_peer_t first = pair.peer;
 	limit_fds(pair.target->pid, 0);
 	for (int i = 0; i < 2; i++)
 		assert_connect_fails(pair.target->address, -EMFILE, "the listener is out of file");
 	lift_limits(pair.target->pid);
-	assert_echoes(pair.rt, pair.peer); /* so the target has finished turning connections away */
+	assert_echoes(pair.rt, first); /* so the target has finished turning connections away */
 	assert_echoes(pair.rt, connect_now(pair.rt, pair.target->address));
 }
 

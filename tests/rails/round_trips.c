@@ -4,12 +4,13 @@
 
 enum {
 	MAX_TRIALS = 500,
-	/* Longer than the delay of the report that tells the target of the previous write's bytes.
-	 */
+	/* After this pause, each write is followed at once by the report of its bytes. That is one
+	 * more post, which nothing waits for. */
 	PAUSE_MS = 15,
+	REPORT_POSTS = 1,
 };
 
-/* An ack, a probe or a report may join any one write, so this takes the fewest posts of several
+/* An ack or a probe may join any one write, so this takes the fewest posts of several
  * writes. Returns the number of writes. */
 static unsigned assert_write_takes(uint32_t flags, uint64_t local_posts, uint64_t remote_posts)
 {
@@ -47,8 +48,8 @@ static void assert_needs_no_probe(const char *profile_name)
 	use_roomy_queues();
 	set_knob("STRICT_LINGER_US", 60000000); /* Only FI_DELIVERY_COMPLETE makes a write land. */
 	rig_open(1, 1, "peer_timeout_ms=120000");
-	assert_write_takes(0, 1, 0);
-	unsigned notifications = assert_write_takes(FABRT_NOTIFY, 2, 1);
+	assert_write_takes(0, 1 + REPORT_POSTS, 0);
+	unsigned notifications = assert_write_takes(FABRT_NOTIFY, 2 + REPORT_POSTS, 1);
 	assert_equal(journal_count(pair.target_journal, FABRT_EVENT_NOTIFY), notifications);
 }
 

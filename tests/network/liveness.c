@@ -57,9 +57,12 @@ Scenario(slow_cable, a_read_may_take_longer_than_the_timeout)
 	assert_nothing_went_down();
 }
 
+/* With TIMEOUT, a link fails after 187 ms without progress, which a relay that a busy machine does
+ * not run can cause. A third of the rate and three times the timeout keep the same congestion. */
 Scenario(slow_cable, no_congested_link_fails)
 {
-	pair_open_shaped(2, slow_cable, TIMEOUT " nics=cable0+cable1");
+	pair_open_shaped(2, (struct cable_shape){.bits_per_second = 2 * MBIT / 3},
+			 "peer_timeout_ms=3000 nics=cable0+cable1");
 	assert_write_ends(2 * PIECE);
 }
 

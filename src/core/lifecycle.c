@@ -107,7 +107,8 @@ static void close_connections(struct peer *peer)
 	peer_continue_teardown(peer);
 }
 
-/* If not, the peer is freed without a step, which a target that only offers memory never makes. */
+/* Whether a callback about the peer may still be due. If none can be, the loop frees the peer
+ * without waiting for a step, because a target that only offers memory may never step. */
 static bool may_have_callbacks(const struct peer *peer)
 {
 	return !peer->loop->progress_thread || peer->is_dialler || peer->op_queue.last_serial > 0 ||

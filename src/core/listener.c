@@ -371,7 +371,7 @@ int listener_add(fabrt_t *rt, const char *text)
 	int rc = address_parse(text, &address);
 	if (rc == 0)
 		rc = resolve_unlocked(&rt->loop, &address, &ips);
-	if (rc == 0 && rt->peers.drain) /* another thread has begun that meanwhile */
+	if (rc == 0 && rt->peers.drain) /* another thread has begun a drain during the lookup */
 		rc = fail(-ESHUTDOWN, "the runtime is draining");
 	if (rc < 0)
 		return rc;

@@ -2,12 +2,12 @@
 
 #include <netdb.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "runtime/error.h"
 #include "runtime/heap.h"
+#include "runtime/threads.h"
 
 /* Adds the first address of @family at or after @found. Returns where to continue the search. */
 static const struct addrinfo *collect_next(const struct addrinfo *found, int family, uint16_t port,
@@ -114,12 +114,8 @@ static void *run_lookup(void *arg)
 /* The thread blocks all signals, so that the application's signals go to its own threads. */
 static int start_thread(struct lookup *lookup)
 {
-	sigset_t all, before;
 	pthread_t thread;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	int error = pthread_create(&thread, NULL, run_lookup, lookup);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	int error = thread_start(&thread, run_lookup, lookup);
 	return error ? error : pthread_detach(thread);
 }
 

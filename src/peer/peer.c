@@ -133,7 +133,8 @@ NOINLINE void peer_emit_now(struct peer *peer, fabrt_event_t event, fabrt_result
 	events_emit(peer->loop, event, &result);
 }
 
-/* The peer outlives this, because the task that frees the peer joins the callback queue later. */
+/* An event that waits for a step. Its peer outlives it, because the task that frees the peer joins
+ * the callback queue later. */
 struct queued_event {
 	struct task task;
 	struct peer *peer;

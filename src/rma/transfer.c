@@ -320,7 +320,8 @@ static void count_kind(struct transfer *transfer, bool is_native)
 	transfer->was_emulated |= !is_native;
 }
 
-/* A kind of transfer runs up no debt while the other kind does not wait. */
+/* Counts a piece in the queue's small_lead. The count restarts while only one size of transfer
+ * waits. */
 static void count_share(const struct transfer *transfer, size_t len)
 {
 	struct transfer_queue *queue = transfer->queue;

@@ -185,12 +185,18 @@ static void run_posted(struct loop *loop)
 	}
 }
 
+/* Runs the queue's tasks, and those that they queue, until the time slice ends. */
+static void run_rounds(struct loop *loop, struct list *queue)
+{
+	for (int round = 0; round < TASK_ROUNDS && !list_empty(queue); round++)
+		if (!run_queue(loop, queue, true))
+			return;
+}
+
 static void run_tasks(struct loop *loop)
 {
 	renew_slice(loop);
-	for (int round = 0; round < TASK_ROUNDS && !list_empty(&loop->tasks); round++)
-		if (!run_queue(loop, &loop->tasks, true))
-			return;
+	run_rounds(loop, &loop->tasks);
 }
 
 void loop_run_callbacks(struct loop *loop)
@@ -198,9 +204,7 @@ void loop_run_callbacks(struct loop *loop)
 	loop->slice_end = loop->callback_slice_end = clock_now() + TIME_SLICE;
 	if (has_posted(loop))
 		run_posted(loop);
-	for (int round = 0; round < TASK_ROUNDS && !list_empty(loop->callback_queue); round++)
-		if (!run_queue(loop, loop->callback_queue, true))
-			return;
+	run_rounds(loop, loop->callback_queue);
 }
 
 static bool has_new_stop_request(struct loop *loop)

@@ -1,11 +1,11 @@
 #include "runtime/progress_thread.h"
 
 #include <poll.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "runtime/error.h"
 #include "runtime/heap.h"
+#include "runtime/threads.h"
 
 /* While the application leads, the progress thread wakes about this often to check on it. */
 #define TAKEOVER_DELAY (500 * MICROSECOND)
@@ -276,14 +276,9 @@ static int open_fds(struct progress_thread *thread)
 	return thread->reactor_fd < 0 ? thread->reactor_fd : 0;
 }
 
-/* The thread inherits a mask that blocks all signals. */
 static int create_thread(struct progress_thread *thread)
 {
-	sigset_t all, saved;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &saved);
-	int rc = -pthread_create(&thread->id, NULL, run_thread, thread);
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	int rc = -thread_start(&thread->id, run_thread, thread);
 	return rc < 0 ? fail(rc, "cannot start the progress thread: %s", status_text(rc)) : 0;
 }
 

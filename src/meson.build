@@ -55,6 +55,7 @@ protocol_sources = files(
   'runtime/lock.c',
   'runtime/log.c',
   'runtime/loop.c',
+  'runtime/memfd.c',
   'runtime/op.c',
   'runtime/pool.c',
   'runtime/progress_thread.c',

@@ -82,6 +82,20 @@ FABRT_API int fabrt_register(fabrt_t *rt, const fabrt_region_t *region, fabrt_me
 FABRT_API int fabrt_register_on(fabrt_t *rt, const fabrt_region_t *region, const uint32_t *rails,
 				size_t count, fabrt_mem_t *mem);
 
+/** Allocates and registers @p len bytes of zeroed, page-aligned host memory, and stores their
+ * address in *addr. @p access has the FABRT_REMOTE_* rights of the region's key.
+ *
+ * fabrt unmaps the memory when the region's fabrt_deregister ends, which is before its callback and
+ * may be inside that call, or else in fabrt_close. The memory is a shared mapping of a memfd, and
+ * keeps one fd open. So a forked child shares it, and mremap(*addr, 0, len, MREMAP_MAYMOVE) makes a
+ * second mapping, which stays valid until the caller unmaps it.
+ * @retval -EINVAL @p len is 0.
+ * @retval -ENOMEM The address space has no room, or a NIC cannot pin the memory, as for
+ *                 fabrt_register.
+ * @retval -EMFILE The process has no free fd.
+ * @retval -EFBIG  @p len exceeds RLIMIT_FSIZE. */
+FABRT_API int fabrt_alloc(fabrt_t *rt, size_t len, uint32_t access, void **addr, fabrt_mem_t *mem);
+
 /** Creates a window: a part of the region or window @p of, with its own key and its own rights.
  * The rights may exceed those of @p of. Nothing is pinned, so a window is cheap enough to create
  * for a single request. Release a window with fabrt_deregister.

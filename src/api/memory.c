@@ -34,6 +34,24 @@ int fabrt_register_on(fabrt_t *rt, const fabrt_region_t *region, const uint32_t 
 	return finish_call(rc);
 }
 
+int fabrt_alloc(fabrt_t *rt, size_t len, uint32_t access, void **addr, fabrt_mem_t *mem)
+{
+	LOCK_RUNTIME(rt);
+	struct mem *made;
+	int rc = check_running(rt);
+	if (rc == 0)
+		rc = check_given(addr, "addr");
+	if (rc == 0)
+		rc = check_given(mem, "mem");
+	if (rc == 0)
+		rc = mem_allocate(&rt->regions, len, access, &made);
+	if (addr)
+		*addr = rc == 0 ? made->addr : NULL;
+	if (mem)
+		mem->id = rc == 0 ? table_id(made) : 0;
+	return finish_call(rc);
+}
+
 int fabrt_window(fabrt_t *rt, fabrt_mem_t of, uint64_t offset, size_t len, uint32_t access,
 		 fabrt_mem_t *window)
 {

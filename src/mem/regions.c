@@ -6,7 +6,9 @@
 #include "mem/mapping.h"
 #include "mem/mr.h"
 #include "runtime/error.h"
+#include "runtime/forks.h"
 #include "runtime/log.h"
+#include "runtime/memfd.h"
 
 #define ALL_RIGHTS (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE | FABRT_REMOTE_ATOMIC)
 
@@ -21,11 +23,24 @@ void regions_open(struct regions *regions, struct loop *loop, struct rails *rail
 	devices_init(&regions->devices, loop);
 }
 
+static void free_memfd(int fd, void *addr, size_t len)
+{
+	munmap(addr, len);
+	fd_close(fd);
+}
+
+static void detach(struct mem *mem)
+{
+	region_deregister_mrs(mem);
+	if (mem->memfd >= 0)
+		free_memfd(mem->memfd, mem->addr, mem->len);
+}
+
 void regions_close(struct regions *regions)
 {
 	struct mem *mem;
 	for (size_t i = 0; (mem = table_next(&regions->mems, &i));)
-		region_deregister_mrs(mem);
+		detach(mem);
 	loop_timer_stop(regions->loop, &regions->pinning.timer);
 	table_destroy(&regions->mems);
 	range_index_destroy(&regions->in_host);
@@ -59,7 +74,8 @@ static int new_mem(struct regions *regions, uint8_t *addr, size_t len, struct de
 			    .rights = rights,
 			    .holds = 1,
 			    .deregistration = op,
-			    .region = mem};
+			    .region = mem,
+			    .memfd = -1};
 	entropy_take(&regions->loop->entropy, mem->key.secret, sizeof mem->key.secret);
 	key_set_for_device(&mem->key, device != NULL);
 	list_init(&mem->windows);
@@ -172,6 +188,31 @@ int mem_register(struct regions *regions, const fabrt_region_t *region, const ui
 	return rc;
 }
 
+/* Only a seal keeps a process from opening a memfd again for writing, and a seal binds every
+ * process. So the region's own rights decide whether its peers may map it to read, or to write. */
+static bool is_mapped_read_only(uint32_t region_rights)
+{
+	return (region_rights & (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE)) == FABRT_REMOTE_READ;
+}
+
+int mem_allocate(struct regions *regions, size_t len, uint32_t rights, struct mem **made)
+{
+	fabrt_region_t region = {.len = len, .access = rights, .kind = FABRT_MEM_HOST};
+	if (len == 0)
+		return fail(-EINVAL, "a region cannot be empty");
+	if (len > PTRDIFF_MAX)
+		return fail(-ENOMEM, "%zu bytes do not fit in the address space", len);
+	int fd = memfd_open("fabrt-region", len, !is_mapped_read_only(rights), &region.addr);
+	if (fd < 0)
+		return fd;
+	int rc = mem_register(regions, &region, NULL, 0, made);
+	if (rc < 0)
+		free_memfd(fd, region.addr, len);
+	else
+		(*made)->memfd = fd;
+	return rc;
+}
+
 int mem_window(struct regions *regions, struct mem *of, uint64_t offset, size_t len,
 	       uint32_t rights, struct mem **made)
 {
@@ -193,7 +234,7 @@ NOINLINE void mem_release(struct regions *regions, struct mem *mem)
 {
 	while (mem && --mem->holds == 0) {
 		struct mem *parent = mem->parent;
-		region_deregister_mrs(mem);
+		detach(mem);
 		if (!parent && mem->device)
 			device_release(mem->device);
 		op_end(mem->deregistration, 0);

@@ -30,6 +30,7 @@ struct mem {
 	struct list exports; /* exported rkeys; maintained by src/rma */
 	struct list mrs;     /* a region's MRs */
 	struct range range;  /* a region's node in a range index, until it is revoked */
+	int memfd;	     /* of a region from mem_allocate, otherwise -1 */
 	bool is_unpinned;    /* a region's: no rail that pins may register it */
 	/* A region's. Its mapping is looked at when the region or a window first gets a right. */
 	bool knows_protection, has_warned;
@@ -68,6 +69,8 @@ void regions_close(struct regions *regions);
 
 int mem_register(struct regions *regions, const fabrt_region_t *region, const uint32_t *rails,
 		 size_t rail_count, struct mem **made);
+/* Registers new memory, which is unmapped when the region is freed. */
+int mem_allocate(struct regions *regions, size_t len, uint32_t rights, struct mem **made);
 int mem_window(struct regions *regions, struct mem *of, uint64_t offset, size_t len,
 	       uint32_t rights, struct mem **made);
 void mem_deregister(struct regions *regions, struct mem *mem, const fabrt_op_t *options);

@@ -384,7 +384,7 @@ Test(bench, says_what_is_wrong_with_its_arguments)
 		{"write --size 16000000G --window 1M", "--max-memory"},
 		{"atomic --memory cuda", "atomic: it works on host memory only"},
 		{"write call --memory gaudi", "call: it works on host memory only"},
-		{"write --memory tpu", "--memory takes host, cuda or gaudi"},
+		{"write --memory tpu", "--memory takes host, allocated, cuda or gaudi"},
 		{"write --memory cuda --device -1", "--device takes a number"},
 		{"write --device 0", "--device goes with --memory"},
 		{"call --listen 127.0.0.1:0", "the client chooses"},

@@ -68,11 +68,18 @@ static uint64_t allocation_len(const struct plan *plan)
 	return plan->size ? plan_memory(plan) : 1;
 }
 
-static bool allocate(struct memory *memory)
+static bool allocate(struct memory *memory, fabrt_t *rt, uint32_t access)
 {
 	enum memory_kind kind = memory->plan->memory;
 	uint64_t len = allocation_len(memory->plan);
 
+	if (kind == MEMORY_ALLOCATED) {
+		void *base;
+		int rc = fabrt_alloc(rt, len, access, &base, &memory->allocation);
+
+		memory->base = base;
+		return rc == 0 || fail_to_allocate(len, fabrt_error());
+	}
 	if (kind == MEMORY_HOST) {
 		memory->base = map_zeroes(len);
 		return memory->base != NULL;
@@ -81,37 +88,60 @@ static bool allocate(struct memory *memory)
 	return memory->base || fail_to_allocate(len, device_error());
 }
 
+static int add_region(struct memory *memory, fabrt_t *rt, uint32_t access)
+{
+	const struct plan *plan = memory->plan;
+	uint64_t spacing = allocation_len(plan) / plan->regions;
+	uint64_t offset = memory->region_count * spacing;
+	fabrt_mem_t *mem = &memory->regions[memory->region_count];
+	fabrt_region_t region = {
+		.addr = memory->base + offset,
+		.len = spacing - plan_gap(plan),
+		.access = access,
+		.kind = kinds[plan->memory].region_kind,
+	};
+
+	if (plan->memory != MEMORY_ALLOCATED)
+		return fabrt_register(rt, &region, mem);
+	if (plan->regions > 1)
+		return fabrt_window(rt, memory->allocation, offset, region.len, access, mem);
+	*mem = memory->allocation;
+	return 0;
+}
+
 bool memory_create(struct memory *memory, const struct plan *plan, fabrt_t *rt, uint32_t access)
 {
-	uint64_t spacing = allocation_len(plan) / plan->regions;
-
 	*memory = (struct memory){.plan = plan,
 				  .regions = calloc(plan->regions, sizeof(fabrt_mem_t))};
 	if (!memory->regions)
 		return fail("out of memory");
-	if (!allocate(memory))
+	if (!allocate(memory, rt, access))
 		return false;
-	for (; memory->region_count < plan->regions; memory->region_count++) {
-		fabrt_region_t region = {
-			.addr = memory->base + memory->region_count * spacing,
-			.len = spacing - plan_gap(plan),
-			.access = access,
-			.kind = kinds[plan->memory].region_kind,
-		};
-
-		if (fabrt_register(rt, &region, &memory->regions[memory->region_count]) < 0)
+	for (; memory->region_count < plan->regions; memory->region_count++)
+		if (add_region(memory, rt, access) < 0)
 			return fail(fabrt_error());
-	}
 	return true;
+}
+
+/* Only a closing runtime refuses, and then no peer can reach the memory any more. */
+uint64_t memory_deregister(const struct memory *memory, fabrt_t *rt, const fabrt_op_t *op)
+{
+	uint64_t started = 0;
+
+	if (memory->allocation.id)
+		return fabrt_deregister(rt, memory->allocation, op) == 0;
+	for (uint64_t i = 0; i < memory->region_count; i++)
+		started += fabrt_deregister(rt, memory->regions[i], op) == 0;
+	return started;
 }
 
 void memory_free(struct memory *memory)
 {
 	const struct plan *plan = memory->plan;
 
-	if (memory->base && plan_is_on_host(plan))
+	if (memory->base && plan->memory == MEMORY_HOST)
 		munmap(memory->base, allocation_len(plan));
-	else if (memory->base)
+	else if (memory->base && kinds[plan->memory].driver)
 		kinds[plan->memory].driver->free(&devices[plan->memory], memory->base);
 	free(memory->regions);
 }

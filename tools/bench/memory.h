@@ -13,6 +13,8 @@ struct memory {
 	unsigned char *base;
 	fabrt_mem_t *regions;  /* plan->regions handles. */
 	uint64_t region_count; /* How many of those are registered. */
+	/* With MEMORY_ALLOCATED, all of the memory. Several regions are then windows on this. */
+	fabrt_mem_t allocation;
 };
 
 /* Opens the process's device of this kind, which can take seconds. Does nothing if it is open. */
@@ -24,6 +26,9 @@ void memory_close_devices(void);
 /* Allocates and registers the plan's memory; the device must be open. Host memory is zero, and not
  * yet touched. Call memory_free even after a failure, which may leave some regions registered. */
 bool memory_create(struct memory *memory, const struct plan *plan, fabrt_t *rt, uint32_t access);
+
+/* Returns how many deregistrations it has started, each with @op. */
+uint64_t memory_deregister(const struct memory *memory, fabrt_t *rt, const fabrt_op_t *op);
 
 /* Deregister the regions or close the runtime first. Accepts a zeroed struct. */
 void memory_free(struct memory *memory);

@@ -56,8 +56,10 @@ static const char help[] =
 	"  -d, --duration TIME     or run for this long, such as 2, 0.5s or 100ms (1s)\n"
 	"      --warmup TIME       run untimed for this long first (200ms)\n"
 	"      --high-pps          mark writes FABRT_HIGH_PPS, which favours packet rate on EFA\n"
-	"      --memory KIND       of both ends: host, or for write, notify, read and pages, cuda\n"
-	"                          or gaudi. With --listen, load that driver at start-up\n"
+	"      --memory KIND       of both ends: host, allocated (by fabrt_alloc), or for write,\n"
+	"                          notify, read and pages, cuda or gaudi. With --listen, load "
+	"that\n"
+	"                          driver at start-up\n"
 	"      --device N          this end's CUDA device (0) or Gaudi module (the first free).\n"
 	"                          Both ends on this host share a GPU, but take two Gaudis\n"
 	"  -o, --options SETTINGS  for fabrt_open, such as 'provider=tcp spin_us=0'\n"
@@ -179,7 +181,7 @@ static bool parse_memory(const char *text, enum memory_kind *kind)
 	for (*kind = 0; *kind < MEMORY_KIND_COUNT; (*kind)++)
 		if (word_is(word_of(text), word_of(memory_kind_name(*kind))))
 			return true;
-	return print_error("--memory takes host, cuda or gaudi, not '%s'", text);
+	return print_error("--memory takes host, allocated, cuda or gaudi, not '%s'", text);
 }
 
 static bool handle_client_option(struct options *options, struct given *given, int option,
@@ -298,7 +300,7 @@ static bool complete_plan(struct plan *plan, const struct given *given)
 static void add_default_workloads(struct options *options)
 {
 	for (size_t i = 0; i <= WORKLOAD_PAGES; i++)
-		if (options->memory == MEMORY_HOST || plan_copies_memory(&default_plans[i]))
+		if (memory_kind_is_host(options->memory) || plan_copies_memory(&default_plans[i]))
 			options->plans[options->plan_count++] = default_plans[i];
 }
 
@@ -331,7 +333,7 @@ static bool finish_options(void *arg)
 		return !given->client_arguments ||
 		       print_error("--listen goes with --options, --max-memory, --memory, --device "
 				   "and --epoll only; the client chooses the rest");
-	if (options->device != ANY_DEVICE && options->memory == MEMORY_HOST)
+	if (options->device != ANY_DEVICE && memory_kind_is_host(options->memory))
 		return print_error("--device goes with --memory cuda or gaudi");
 	if (options->one_core && (options->connect || !options->pin))
 		return print_error("--one-core does not go with --connect or --no-pin");

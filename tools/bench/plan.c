@@ -22,6 +22,7 @@ const char *memory_kind_name(enum memory_kind kind)
 		[MEMORY_HOST] = "host",
 		[MEMORY_CUDA] = "cuda",
 		[MEMORY_GAUDI] = "gaudi",
+		[MEMORY_ALLOCATED] = "allocated",
 	};
 
 	return names[kind];

@@ -25,6 +25,7 @@ enum memory_kind {
 	MEMORY_HOST,
 	MEMORY_CUDA,
 	MEMORY_GAUDI,
+	MEMORY_ALLOCATED, /* Host memory from fabrt_alloc. */
 	MEMORY_KIND_COUNT,
 };
 
@@ -58,9 +59,14 @@ const char *plan_check(const struct plan *plan, uint64_t max_memory);
 /* How many buffers of plan->size bytes each end holds. */
 uint64_t plan_buffers(const struct plan *plan);
 
+static inline bool memory_kind_is_host(enum memory_kind kind)
+{
+	return kind == MEMORY_HOST || kind == MEMORY_ALLOCATED;
+}
+
 static inline bool plan_is_on_host(const struct plan *plan)
 {
-	return plan->memory == MEMORY_HOST;
+	return memory_kind_is_host(plan->memory);
 }
 
 static inline bool plan_sends_messages(const struct plan *plan)

@@ -72,14 +72,15 @@ static void client_close(fabrt_t *rt, struct client *client)
 {
 	fabrt_op_t op = {.done = on_deregistered, .arg = client};
 
-	/* Only a closing runtime refuses this, and then no peer can reach the memory any more. */
-	for (uint64_t i = 0; i < client->memory.region_count; i++)
-		client->references += fabrt_deregister(rt, client->memory.regions[i], &op) == 0;
+	client->references += memory_deregister(&client->memory, rt, &op);
 	client_release(client);
 }
 
 static uint32_t access_for(const struct plan *plan)
 {
+	/* A peer maps the memory only if its key allows all that a mapping does. */
+	if (plan->memory == MEMORY_ALLOCATED)
+		return FABRT_REMOTE_READ | FABRT_REMOTE_WRITE | FABRT_REMOTE_ATOMIC;
 	if (plan->workload == WORKLOAD_ATOMIC)
 		return FABRT_REMOTE_ATOMIC;
 	if (plan->workload == WORKLOAD_READ || plan->workload == WORKLOAD_READV)

@@ -82,6 +82,11 @@ static void pin_to_allowed_core(int nth)
 	die("this needs two cores");
 }
 
+void pin_client(void)
+{
+	pin_to_allowed_core(1);
+}
+
 struct server_process server_start(void (*serve)(void))
 {
 	struct server_process server;
@@ -100,7 +105,7 @@ struct server_process server_start(void (*serve)(void))
 		_exit(EXIT_SUCCESS);
 	}
 	close(port_pipe[1]);
-	pin_to_allowed_core(1);
+	pin_client();
 	if (read(port_pipe[0], &server.port, sizeof server.port) != sizeof server.port)
 		die("the server did not start");
 	close(port_pipe[0]);

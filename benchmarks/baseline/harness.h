@@ -27,6 +27,9 @@ uint64_t parse_number(const char *text);
 /* Zeroed, page-aligned, and kept until the process ends. */
 void *allocate(size_t count, size_t size);
 
+/* Moves the caller to the second allowed core. */
+void pin_client(void);
+
 /* Runs @p serve in a child process on the first allowed core, moves the caller to the second, and
  * waits for the child to call server_announce. The child is killed if the caller exits. */
 struct server_process server_start(void (*serve)(void));

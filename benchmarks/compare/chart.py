@@ -1,30 +1,29 @@
-"""Draws the rows against their targets, and the sweep, as SVG."""
+"""Draws throughput by size as SVG."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
 from xml.sax.saxutils import escape
 
 from .experiments import size_text
-from .model import Finding, Results, Summary
-from .report import Curves, curves, findings, judged_unit, target_text, three_digits
+from .model import Results, Summary
+from .report import Curves, curves
 
 # Maps a value to a coordinate.
 Scale = Callable[[float], float]
 
+TITLE = "Writes and reads over tcp, by size"
 WIDTH = 900
-MARGIN = 20
-ROW_HEIGHT = 22
+PLOT_TOP = 70
 PLOT_HEIGHT = 220
 
 # The chart paints its own background, because the page's theme may differ from the system's.
 STYLE = """
 text { font: 12px 'DejaVu Sans', Helvetica, Arial, sans-serif; fill: #1f2328 }
 .heading { font-size: 14px; font-weight: bold }
-.paper { fill: #fff } .grid { stroke: #d8dee4 } .mark { stroke: #1f2328 }
-.short { fill: #cf222e; font-weight: bold }
+.paper { fill: #fff } .grid { stroke: #d8dee4 }
 @media (prefers-color-scheme: dark) {
-  text { fill: #e6edf3 } .short { fill: #ff7b72 }
-  .paper { fill: #0d1117 } .grid { stroke: #30363d } .mark { stroke: #e6edf3 }
+  text { fill: #e6edf3 }
+  .paper { fill: #0d1117 } .grid { stroke: #30363d }
 }
 """
 COLOURS = ("#2f81f7", "#d97706")
@@ -59,30 +58,6 @@ def _legend(versions: Iterable[str], y: float) -> Iterator[str]:
         x = WIDTH - 240 + 120 * series
         yield _dot(x, y, series)
         yield _text(x + 10, y, f"libfabric {version}")
-
-
-def _target_row(by_version: dict[str, Finding], y: float, x_of: Scale) -> Iterator[str]:
-    first = next(iter(by_version.values()))
-    yield _text(MARGIN, y, first.row.title)
-    yield _line(x_of(0), y, x_of(math.inf), y, "grid")
-    for series, finding in enumerate(by_version.values()):
-        yield _dot(x_of(finding.margin), y, series)
-    figure = three_digits(first.judged) + judged_unit(first)
-    yield _text(WIDTH - 95, y, figure, "end", "short" if first.margin < 1 else "")
-    yield _text(WIDTH - 80, y, target_text(first))
-
-
-def _targets(rows: list[dict[str, Finding]], top: float) -> Iterator[str]:
-    x_of = _log_scale(1 / 4, 8, 400, WIDTH - 175)
-    bottom = top + ROW_HEIGHT * (len(rows) + 1)
-    yield _text(WIDTH - 95, top, f"on {next(iter(rows[0]))}", "end")
-    yield _text(WIDTH - 80, top, "target")
-    for margin, label in ((0.25, "≤ ¼"), (0.5, "½"), (1, "target"), (2, "2"), (4, "4"), (8, "≥ 8")):
-        style = "mark" if margin == 1 else "grid"
-        yield _line(x_of(margin), top + 10, x_of(margin), bottom - 10, style)
-        yield _text(x_of(margin), top, label, "middle")
-    for nth, by_version in enumerate(rows, 1):
-        yield from _target_row(by_version, top + ROW_HEIGHT * nth, x_of)
 
 
 def _curve(points: list[tuple[float, float]], series: int) -> Iterator[str]:
@@ -122,18 +97,13 @@ def _sweeps(columns: Curves, top: float) -> Iterator[str]:
 
 
 def draw(results: Results) -> str:
-    rows = [row for row in findings(results) if next(iter(row.values())).row.target]
-    sweep_top = 125 + ROW_HEIGHT * len(rows)
-    height = sweep_top + PLOT_HEIGHT + 40
-    heading = "Times better than the target, on one host"
+    height = PLOT_TOP + PLOT_HEIGHT + 40
     elements = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" viewBox="0 0 {WIDTH} {height}">',
-        f"<title>{heading}</title><style>{STYLE}</style>",
+        f"<title>{TITLE}</title><style>{STYLE}</style>",
         f'<rect width="{WIDTH}" height="{height}" rx="6" class="paper"/>',
-        _text(MARGIN, 24, heading, style="heading"),
-        *_legend(rows[0], 24),
-        *_targets(rows, 56),
-        *_sweeps(curves(results), sweep_top),
+        *_legend(results["libfabrics"], 20),
+        *_sweeps(curves(results), PLOT_TOP),
         "</svg>\n",
     ]
     return "\n".join(elements)

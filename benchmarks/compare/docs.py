@@ -1,26 +1,35 @@
-"""Writes the table of each group of rows that was run into the docs, and the loopback chart."""
+"""Publishes results. The runs of each group are kept in benchmarks/results, and the tables of the
+performance page and the README are written from those files."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
-from . import chart, report
+from . import chart, report, saved, tables
 from .experiments import GROUPS
 from .model import Results
 from .processes import Failure
 from .programs import ROOT, TARGET_LIBFABRIC
 
+PUBLISHED = ROOT / "benchmarks/results"
+README = ROOT / "README.md"
 PAGE = ROOT / "docs/performance.md"
 CHART = ROOT / "docs/performance.svg"
 DEFAULT_SETTINGS = "provider=tcp"
 
 
-def _split_page(group: str) -> tuple[str, str]:
-    """Returns the page up to and including the group's first marker, and from its second."""
-    begin, end = f"<!-- {group}:begin -->", f"<!-- {group}:end -->"
-    before, _, rest = PAGE.read_text().partition(begin)
+def _split(page: Path, section: str) -> tuple[str, str]:
+    """Returns the page up to and including the section's first marker, and from its second."""
+    begin, end = f"<!-- {section}:begin -->", f"<!-- {section}:end -->"
+    before, _, rest = page.read_text("utf-8").partition(begin)
     _, found, after = rest.partition(end)
     if not found:
-        raise Failure(f"{PAGE} needs the lines {begin} and {end}")
+        raise Failure(f"{page} needs the lines {begin} and {end}")
     return before + begin, end + after
+
+
+def _rewrite(page: Path, section: str, parts: list[str]) -> None:
+    before, after = _split(page, section)
+    page.write_text("\n\n".join([before, *parts, after]), "utf-8")
 
 
 def _groups_of(names: Iterable[str]) -> list[str]:
@@ -28,8 +37,9 @@ def _groups_of(names: Iterable[str]) -> list[str]:
 
 
 def check_ready(names: list[str], results: Results) -> None:
+    _split(README, "speed")
     for group in _groups_of(names):
-        _split_page(group)
+        _split(PAGE, group)
         if GROUPS[group].keys() - names:
             raise Failure(f"the docs take only whole groups, such as --only {group}")
     if TARGET_LIBFABRIC not in results["libfabrics"]:
@@ -40,15 +50,21 @@ def check_ready(names: list[str], results: Results) -> None:
         raise Failure("the docs take no run with --quick, --fabrt or --against")
 
 
+def render() -> None:
+    paths = {group: PUBLISHED / f"{group}.json" for group in GROUPS}
+    published = {group: saved.load([path]) for group, path in paths.items() if path.exists()}
+    for group, results in published.items():
+        layout = tables.link_matrix if group == "network" else tables.row_list
+        parts = [report.as_markdown(layout(results)), report.caption(results)]
+        if report.curves(results):
+            CHART.write_text(chart.draw(results), "utf-8")
+            parts.append(f"![{chart.TITLE}]({CHART.name})")
+        _rewrite(PAGE, group, parts)
+    _rewrite(README, "speed", [report.as_markdown(tables.readme_summary(list(published.values())))])
+
+
 def update(results: Results) -> None:
     check_ready(list(results["runs"]), results)
     for group in _groups_of(results["runs"]):
-        own = results.copy()
-        own["runs"] = {name: results["runs"][name] for name in GROUPS[group]}
-        parts = [report.as_markdown(report.comparison_table(own)), report.caption(own)]
-        if group == "loopback":
-            CHART.write_text(chart.draw(own))
-            description = "Each row against its target, and writes and reads by size"
-            parts.insert(0, f"![{description}]({CHART.name})")
-        before, after = _split_page(group)
-        PAGE.write_text("\n\n".join([before, *parts, after]))
+        saved.save(saved.subset(results, GROUPS[group]), PUBLISHED / f"{group}.json")
+    render()

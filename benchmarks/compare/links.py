@@ -20,9 +20,12 @@ class Link:
     round_trip_ms: float
     megabits: float = 0  # Per second, in each direction. 0 means no limit.
 
+    @property
+    def rate(self) -> str:
+        return f"{self.megabits:,g} Mbit/s" if self.megabits else "no rate limit"
+
     def __str__(self) -> str:
-        rate = f"{self.megabits:,g} Mbit/s" if self.megabits else "no rate limit"
-        return f"{self.round_trip_ms:g} ms, {rate}"
+        return f"{self.round_trip_ms:g} ms, {self.rate}"
 
 
 def _first_line(process: Process, name: str) -> str:

@@ -6,20 +6,20 @@ if every row was measured, whether or not the rows met their targets.
 
 import argparse
 import fnmatch
-import json
+import itertools
 import math
 import os
 import signal
 import time
 from pathlib import Path
 
-from . import docs, links, programs, report
+from . import docs, links, programs, report, saved
 from .experiments import EXPERIMENTS, GROUPS, experiment_for
 from .links import Link
-from .model import Experiment, Results, Runs
+from .model import Experiment, Results
 from .processes import Failure, enter_own_network
 from .programs import Libfabric, Setup, log
-from .runners import Callgrind, PlainTcp, Runner, Ucx
+from .runners import Callgrind, PlainTcp, Runner, Ucx, uses_libfabric
 
 
 def _row_names(text: str) -> list[str]:
@@ -69,14 +69,22 @@ def _parse_arguments() -> argparse.Namespace:
     add("--fabrt", type=_program, metavar="PROGRAM", help="measure another build's fabrt")
     add("--against", type=_program, metavar="PROGRAM", help="compare with another build's fabrt")
     add("--pairs", type=_positive, metavar="N", help="runs per row (see --list)")
+    add("--minutes", type=_positive, metavar="N", help="make fewer pairs, to end in this time")
     add("--libfabric", metavar="WHICH", help="2.6, system or both (the default in a full run)")
     add("--settings", default="", metavar="TEXT", help="additional settings for fabrt_open")
     add("--ucx-dir", type=Path, metavar="PREFIX", help="UCX 1.22, instead of fetching it")
     add(
         "--libfabric-dir", type=Path, metavar="PREFIX", help="libfabric 2.6, instead of fetching it"
     )
-    add("--load", type=Path, metavar="JSON", help="report a saved run instead of measuring")
-    add("--update-docs", action="store_true", help="rewrite the groups' tables in the docs")
+    add(
+        "--load",
+        type=Path,
+        nargs="+",
+        metavar="JSON",
+        help="report saved runs instead of measuring; a later file's rows replace an earlier one's",
+    )
+    add("--update-docs", action="store_true", help="publish the groups of this run in the docs")
+    add("--render-docs", action="store_true", help="only rewrite the docs from the published runs")
     add(
         "--link",
         type=_link,
@@ -135,63 +143,60 @@ def _empty_results(setup: Setup) -> Results:
 def _round(
     experiment: Experiment, libfabrics: list[Libfabric]
 ) -> list[tuple[Runner, list[Libfabric]]]:
-    """Lists one round's runs, each with the libfabrics that it counts for. UCX and plain TCP
-    do not use libfabric, so they run only once."""
-    own = [runner for runner in experiment.runners if not isinstance(runner, Ucx | PlainTcp)]
+    """Lists one round's runs, each with the libfabrics that it counts for. A runner that does
+    not use libfabric runs only once."""
+    own = [runner for runner in experiment.runners if uses_libfabric(runner)]
     order = [(runner, [libfabric]) for libfabric in libfabrics for runner in own]
     shared = [(runner, libfabrics) for runner in experiment.runners if runner not in own]
     return order[: len(own)] + shared + order[len(own) :]
 
 
-def _run_experiment(experiment: Experiment, setup: Setup, rounds: int) -> dict[str, Runs]:
-    """Alternates the runners, so that noise affects them equally. Returns runs by libfabric."""
-    runs: dict[str, Runs] = {libfabric.version: {} for libfabric in setup.libfabrics}
+def _add_round(results: Results, experiment: Experiment, setup: Setup, nth: int) -> None:
+    """Reverses every second round, so that a drift affects the runners equally."""
     order = _round(experiment, setup.libfabrics)
-    for _ in range(rounds):
-        for runner, libfabrics in order:
-            figures = runner.measure(setup, libfabrics[0])
-            for libfabric in libfabrics:
-                runs[libfabric.version].setdefault(runner.name, []).append(figures)
-        order.reverse()
-    return runs
-
-
-def _add_experiment(results: Results, experiment: Experiment, setup: Setup, pairs: int) -> None:
-    started = time.monotonic()
     try:
-        results["runs"][experiment.name] = _run_experiment(experiment, setup, pairs)
-        log(f"{experiment.name}: {time.monotonic() - started:.0f} s")
+        for runner, libfabrics in reversed(order) if nth % 2 else order:
+            figures = runner.measure(setup, libfabrics[0])
+            by_version = results["runs"].setdefault(experiment.name, {})
+            for version in results["libfabrics"]:
+                runs = by_version.setdefault(version, {})
+                if any(libfabric.version == version for libfabric in libfabrics):
+                    runs.setdefault(runner.name, []).append(figures)
     except Failure as failure:
+        results["runs"].pop(experiment.name, None)
         results["failures"][experiment.name] = str(failure)
         log(f"{experiment.name}: {failure}")
 
 
 def _measure(arguments: argparse.Namespace) -> Results:
+    """Makes one round of every row before the next round of any. A row's pairs then sample the
+    whole run, and a slow minute of the machine does not decide one row."""
     setup = _prepare(arguments, arguments.only)
     results = _empty_results(setup)
     if arguments.update_docs:
         docs.check_ready(arguments.only, results)
     enter_own_network()
-    saved = programs.OUTPUT / time.strftime("%Y%m%d-%H%M%S.json")
-    log(f"Saving the runs in {saved}")
-    for name in arguments.only:
-        experiment = experiment_for(name, results)
-        pairs = arguments.pairs or (1 if setup.is_quick else experiment.pairs)
-        _add_experiment(results, experiment, setup, pairs)
-        saved.write_text(json.dumps(results, indent=1))
+    path = programs.OUTPUT / time.strftime("%Y%m%d-%H%M%S.json")
+    log(f"Saving the runs in {path}")
+    deadline = time.monotonic() + 60 * (arguments.minutes or math.inf)
+    pairs = arguments.pairs or (1 if setup.is_quick else None)
+    seconds = dict.fromkeys(arguments.only, 0.0)  # That each row's latest round took.
+    for nth in itertools.count():
+        due = [name for name in arguments.only if name not in results["failures"]]
+        due = [name for name in due if nth < (pairs or EXPERIMENTS[name].pairs)]
+        if not due or time.monotonic() + sum(seconds[name] for name in due) > deadline:
+            break
+        for name in due:
+            started = time.monotonic()
+            _add_round(results, experiment_for(name, results), setup, nth)
+            seconds[name] = time.monotonic() - started
+            saved.save(results, path)
+        log(f"Round {nth + 1}: {sum(seconds[name] for name in due):.0f} s")
     return results
 
 
-def _load(path: Path) -> Results:
-    try:
-        results: Results = json.loads(path.read_text())
-        return results
-    except (OSError, ValueError) as error:
-        raise Failure(f"cannot load {path}: {error}") from None
-
-
 def _compare(arguments: argparse.Namespace) -> None:
-    results = _load(arguments.load) if arguments.load else _measure(arguments)
+    results = saved.load(arguments.load) if arguments.load else _measure(arguments)
     for table in filter(None, (report.sweep_table(results), report.comparison_table(results))):
         print(f"\n{report.as_text(table)}")
     print(f"\n{report.caption(results)}")
@@ -221,6 +226,8 @@ def main() -> int:
     try:
         if arguments.list:
             _list_rows()
+        elif arguments.render_docs:
+            docs.render()
         elif arguments.link:
             _run_over_link(arguments)
         else:

@@ -48,7 +48,7 @@ def _throughput(link: Link) -> Iterator[Experiment]:
         ("small", "200-byte sends", _filling(link, "send", 200), 0.5),
     ):
         pair = (Figure(runner, THROUGHPUT), _plain_tcp(link))
-        row = Row(f"{link}: {title}", " MB/s", [pair], at_least(ratio))
+        row = Row(title, " MB/s", [pair], at_least(ratio), link=link)
         yield Experiment(_name(link, work), [row], PAIRS)
 
 
@@ -57,11 +57,11 @@ def _latency(link: Link) -> Experiment:
     runners = {work: _filling(link, f"{work} --call-rate 1000", MIB) for work in ("write", "read")}
 
     def latency(title: str, key: str) -> Row:
-        pairs = [
+        cases = [
             (Figure(runner, f"paced.{key}", f"beside {work}s", scale=1e-3), None)
             for work, runner in runners.items()
         ]
-        return Row(f"{link}: {title}", " ms", pairs, at_most(2 * link.round_trip_ms + 2))
+        return Row(title, " ms", cases, at_most(2 * link.round_trip_ms + 2), link=link)
 
     # A transfer that left the link idle would make the latency easy to meet.
     transfers = [
@@ -71,7 +71,7 @@ def _latency(link: Link) -> Experiment:
     rows = [
         latency("a call's median", "p50_us"),
         latency("a call's p99", "p99_us"),
-        Row(f"{link}: the transfer beside the calls", " MB/s", transfers, at_least(0.9)),
+        Row("the transfer beside the calls", " MB/s", transfers, at_least(0.9), link=link),
     ]
     return Experiment(_name(link, "call"), rows, PAIRS)
 

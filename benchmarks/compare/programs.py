@@ -17,6 +17,7 @@ OUTPUT = BUILD / "compare"
 FABRT = BUILD / "tools/fabrt"
 BASELINE = BUILD / "benchmarks/baseline"
 BUSY_READ = BUILD / "benchmarks/busy-read"
+COPY = BUILD / "benchmarks/copy"
 PLAIN_TCP = BUILD / "benchmarks/plain-tcp"
 RELAY = BUILD / "tests/support/relay"
 
@@ -65,7 +66,7 @@ def build(packages: list[str]) -> None:
     run([ROOT / "scripts/setup", *packages], timeout=None)
     if not (BUILD / "build.ninja").exists():
         run(["meson", "setup", "-Dtests=enabled", BUILD, ROOT], timeout=None)
-    programs = (FABRT, BASELINE, BUSY_READ, PLAIN_TCP, RELAY)
+    programs = (FABRT, BASELINE, BUSY_READ, COPY, PLAIN_TCP, RELAY)
     targets = [program.relative_to(BUILD) for program in programs]
     run(["ninja", "-C", BUILD, *targets], timeout=None)
     OUTPUT.mkdir(exist_ok=True)

@@ -1,10 +1,10 @@
-"""Formats the results as tables, for the terminal and for the docs."""
+"""Formats the results as text, and as the tables for the terminal."""
 
 import math
 from collections.abc import Iterator
 
 from .experiments import experiment_for, size_text
-from .model import Finding, Results, Summary
+from .model import Finding, Results, Statistic, Summary, Verdict
 
 Table = list[list[str]]
 # By (title, libfabric version), then by size.
@@ -34,38 +34,50 @@ def three_digits(value: float) -> str:
     return f"{round(value, decimals):,.{max(decimals, 0)}f}"
 
 
-def _summary_text(summary: Summary | None, unit: str, label: str = "") -> str:
+def summary_text(summary: Summary | None, unit: str, label: str = "") -> str:
     if not summary:
         return ""
     spread = "" if summary.spread is None else f" ±{summary.spread:.0%}"
     return f"{label}{label and ': '}{three_digits(summary.median)}{unit}{spread}"
 
 
-def judged_unit(finding: Finding) -> str:
-    return "×" if finding.ratio else finding.row.unit
+def _result_unit(finding: Finding) -> str:
+    return "×" if finding.reference else finding.row.unit
+
+
+def result_text(finding: Finding, with_spread: bool = True) -> str:
+    """Returns the ratio, or the figure of a row without a reference, with the judged statistic."""
+    unit = _result_unit(finding)
+    judged = " to ".join(three_digits(value) + unit for value in finding.judged)
+    if finding.row.statistic is Statistic.INTERVAL:
+        return judged
+    median = summary_text(finding.result if with_spread else Summary(finding.result.median), unit)
+    return median if finding.row.statistic is Statistic.MEDIAN else f"{median}, at worst {judged}"
 
 
 def target_text(finding: Finding) -> str:
     target = finding.row.target
-    assert target
-    return f"{'≥' if target.is_floor else '≤'} {target.bound:g}{judged_unit(finding)}"
+    if not target:
+        return ""
+    always = " in every pair" * (finding.row.statistic is Statistic.WORST_ROUND)
+    return f"{'≥' if target.is_floor else '≤'} {target.bound:,g}{_result_unit(finding)}{always}"
 
 
-def _cells(finding: Finding) -> list[str]:
-    unit, reference = finding.row.unit, finding.reference
-    figures = [
-        _summary_text(finding.ours, unit, finding.subject.label),
-        _summary_text(finding.theirs, unit, reference.label if reference else ""),
-        _summary_text(finding.ratio, "×"),
+def cells(finding: Finding) -> list[str]:
+    """Returns the cells from "fabrt" to "Met"."""
+    unit, reference, verdict = finding.row.unit, finding.reference, finding.verdict
+    return [
+        summary_text(finding.ours, unit, finding.subject.label),
+        summary_text(finding.theirs, unit, reference.label if reference else ""),
+        result_text(finding) if reference else "",
+        target_text(finding),
+        "**no**" if verdict is Verdict.MISSED else verdict.value if verdict else "",
     ]
-    if not finding.row.target:
-        return [*figures, "", ""]
-    return [*figures, target_text(finding), "yes" if finding.margin >= 1 else "**no**"]
 
 
 def comparison_table(results: Results) -> Table:
     lines = [
-        ["" if nth else finding.row.title, version, *_cells(finding)]
+        ["" if nth else finding.row.full_title, version, *cells(finding)]
         for by_version in findings(results)
         for nth, (version, finding) in enumerate(by_version.items())
     ]
@@ -78,7 +90,7 @@ def sweep_table(results: Results) -> Table:
         return []
     headings = ["Size", *(f"{title} on {version}, MB/s" for title, version in columns)]
     return [headings] + [
-        [size_text(size), *(_summary_text(column[size], "") for column in columns.values())]
+        [size_text(size), *(summary_text(column[size], "") for column in columns.values())]
         for size in next(iter(columns.values()))
     ]
 
@@ -98,8 +110,16 @@ def caption(results: Results) -> str:
     build = results.get("fabrt") or f"built with {results['build']}"
     if "against" in results:
         build += f", against {results['against']}"
+    pairs = max(
+        (
+            len(rounds)
+            for by_version in results["runs"].values()
+            for runs in by_version.values()
+            for rounds in runs.values()
+        ),
+        default=0,
+    )
     return (
-        f"On {results['machine']}; {build}; "
-        f"{results['date']}.\nFigures are medians, and ± is half the distance between the "
-        "quartiles. A ratio is the median of its pairs' ratios."
+        f"On {results['machine']}; {build}; libfabric {' and '.join(results['libfabrics'])}; "
+        f"pairs of runs: up to {pairs}; {results['date']}."
     )

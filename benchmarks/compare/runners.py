@@ -11,7 +11,7 @@ from typing import Protocol
 from . import links
 from .links import Link
 from .processes import Failure, Process, await_output, is_listening, run, started
-from .programs import BASELINE, BUSY_READ, Libfabric, Setup, clean_environment, two_cores
+from .programs import BASELINE, BUSY_READ, COPY, Libfabric, Setup, clean_environment, two_cores
 
 RUN_MS = 250
 WARMUP_DIVISOR = 4
@@ -56,6 +56,13 @@ class Bench:
         settings = f"{setup.settings} {self.settings}"
         command = [str(setup.fabrt), *self.arguments.split(), *timing, "-o", settings, "--json"]
         return _bench_figures(run(command, libfabric.environment))
+
+
+class LocalBench(Bench):
+    """Runs `fabrt bench` on the local rail."""
+
+    def __init__(self, workloads: str, size: int, window: int) -> None:
+        super().__init__(workloads, size, window, "provider=local")
 
 
 class BusyRead:
@@ -127,6 +134,18 @@ class Baseline:
         return {RATE: json.loads(output)[RATE]}
 
 
+class Copy:
+    """Runs benchmarks/copy, which calls memcpy on the buffers that `fabrt bench` would transfer."""
+
+    def __init__(self, size: int, buffers: int) -> None:
+        self.arguments = [size, buffers]
+        self.name = f"copy {size} {buffers}"
+
+    def measure(self, setup: Setup, libfabric: Libfabric) -> Figures:
+        output = run([COPY, *self.arguments, RUN_MS], libfabric.environment)
+        return {RATE: json.loads(output)[RATE]}
+
+
 class Ucx:
     """Runs `ucx_perftest`. It has no duration option, so the previous rate sets the count."""
 
@@ -141,15 +160,16 @@ class Ucx:
         self.name = f"UCX_TLS={transport} ucx_perftest {self.arguments}"
         # A latency test's rate counts the message and its answer.
         self.messages_per_operation = 2 if test.endswith("_lat") else 1
-        self.min_count = max(100, 4 * window)
-        self.rate: float | None = None
+        self.min_count = max(400, 16 * window)
+        self.rate = 0.0
 
     def measure(self, setup: Setup, libfabric: Libfabric) -> Figures:
-        if self.rate is None:
-            self.rate = self._run(setup, 4 * self.min_count)
-        count = max(self.min_count, round(self.rate * RUN_MS / 1000))
-        self.rate = self._run(setup, count)
-        return {RATE: self.rate, "operations": count}
+        while True:
+            count = max(self.min_count, round(self.rate * RUN_MS / 1000))
+            self.rate = self._run(setup, count)
+            # A run that was far too short only serves to find the count.
+            if count / self.rate >= RUN_MS / 1000 / 2:
+                return {RATE: self.rate, "operations": count}
 
     def _run(self, setup: Setup, count: int) -> float:
         environment = clean_environment(UCX_TLS=self.transport, UCX_NET_DEVICES="lo")
@@ -199,6 +219,15 @@ class Callgrind:
                 "client" if path.name == str(client.pid) else "server": _own_instructions(path)
                 for path in Path(folder).iterdir()
             }
+
+
+def uses_libfabric(runner: Runner) -> bool:
+    return not isinstance(runner, Ucx | PlainTcp | Copy | LocalBench)
+
+
+def is_rival(runner: Runner) -> bool:
+    """Returns whether the runner measures something other than fabrt."""
+    return isinstance(runner, Ucx | PlainTcp | Copy | Baseline)
 
 
 def _own_instructions(profile: Path) -> int:

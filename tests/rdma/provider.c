@@ -64,3 +64,28 @@ Scenario(provider, a_queue_of_rxm_that_is_too_large_fails_with_the_remedy)
 	assert_status(fabrt_open(&rt, "endpoint=rdm"), -EINVAL);
 	assert_says(fabrt_error(), "set FI_UNIVERSE_SIZE=64");
 }
+
+/* The server takes no turn after the disconnect, except the one that sends its message. */
+Scenario(provider, rxm_closes_with_a_message_unread)
+{
+	const char *settings = "endpoint=rdm nics=rxe0 peer_timeout_ms=120000";
+	fabrt_t *server, *client;
+	fabrt_peer_t peer;
+	int port;
+
+	set_knob("FI_UNIVERSE_SIZE", 16);
+	server = runtime_open(settings);
+	client = runtime_open(settings);
+	port = fabrt_listen(server, "127.0.0.1:0");
+	peer = connect_now(client, text_new("127.0.0.1:%d", port));
+	assert_echoes(client, peer);
+	assert_ok(fabrt_disconnect(client, peer));
+	while (journal_count(events_of(client), FABRT_EVENT_PEER_DOWN) == 0)
+		assert_at_least(fabrt_step(client, 1), 0);
+
+	peer = await_item(events_of(server), FABRT_EVENT_PEER_UP, 0)->peer;
+	assert_ok(fabrt_send(server, peer, METHOD_ECHO, "late", 4, NULL));
+	assert_at_least(fabrt_step(server, 0), 0);
+	usleep(QUIET_MS * 1000);
+	runtime_close(client);
+}

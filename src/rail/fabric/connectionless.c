@@ -21,7 +21,8 @@
 #define EQ_READ_INTERVAL (10 * MILLISECOND)
 
 enum {
-	MAX_GAP_CHECKS = 3
+	MAX_GAP_CHECKS = 3,
+	MAX_DISCARDS = 4096, /* ends the wait for a sender that never pauses */
 };
 
 struct rdm_rail {
@@ -537,10 +538,25 @@ static void destroy_rail(struct fabric *fabric)
 	heap_free(rail);
 }
 
+/* rxm frees a connection's endpoint, then handles the completions that are still unread, and posts
+ * each received buffer again on the freed endpoint. Over tcp it posts to a shared queue instead. */
+static void discard_completions(struct fabric *fabric)
+{
+	if (!fabric->shared_ep || !fabric->provider->uses_rdma_cm || fabric->caps.is_polled)
+		return;
+	bool is_empty = false;
+	for (unsigned left = MAX_DISCARDS; left > 0 && !is_empty; left--) {
+		is_empty = progress_may_wait(fabric, &fabric->cq->fid);
+		if (fi_cq_read(fabric->cq, &(struct fi_cq_msg_entry){0}, 1) == -FI_EAVAIL)
+			fi_cq_readerr(fabric->cq, &(struct abi_cq_err_entry){0}.entry, 0);
+	}
+}
+
 static void close_rail(struct rail *rail)
 {
 	struct fabric *fabric = fabric_of(rail);
 	progress_stop(fabric);
+	discard_completions(fabric);
 	if (fabric->provider->shares_mappings && fabric->shared_ep)
 		av_leave_process(&rdm_rail_of(rail)->av, destroy_rail);
 	else

@@ -122,10 +122,18 @@ static void make_pairs(struct pair *pairs)
 	}
 }
 
+/* The name is the server's `name` setting. */
+static void print_connection(void *arg, const fabrt_connection_t *connection)
+{
+	(void)arg;
+	printf("connected to '%s' over %s\n", connection->name, connection->provider);
+}
+
 static void add_connection(struct client *client, const char *address)
 {
 	fabrt_peer_t server = connect_to(client->rt, address);
 
+	check(fabrt_peer_describe(client->rt, server, print_connection, NULL));
 	check(fabrt_peer_attach(client->rt, server, client));
 	client->connections[client->connection_count++] = server;
 }

@@ -27,6 +27,7 @@ struct server {
 	unsigned thread_count;
 	fabrt_t *runtimes[MAX_THREADS];
 	pthread_t threads[MAX_THREADS];
+	unsigned thread_numbers[MAX_THREADS];
 };
 
 /* This does not use check(), because one client's failure must not end the server. */
@@ -121,14 +122,27 @@ static void parse_arguments(struct server *server, int argc, char **argv)
 	server->address = argv[optind];
 }
 
+/* FABRT_LOG sets the level. On stderr, the lines of all runtimes would look alike. */
+static void log_with_thread(void *thread, int level, const char *line)
+{
+	fprintf(stderr, "thread %u: %s%s\n", *(unsigned *)thread,
+		level == FABRT_LOG_WARN ? "warning: " : "", line);
+}
+
 static void open_runtimes(struct server *server, struct store *store)
 {
-	/* Set reuse_port only if needed, because it also lets a second server share the port
-	 * without any error. */
-	const char *options = server->thread_count > 1 ? "reuse_port=1" : NULL;
-
 	for (unsigned i = 0; i < server->thread_count; i++) {
+		char options[64];
+
+		/* The name tells a client which thread serves its connection. Set reuse_port only
+		 * if needed, because it also lets a second server share the port without any
+		 * error. */
+		snprintf(options, sizeof options, "name='thread %u' reuse_port=%d", i,
+			 server->thread_count > 1);
 		check(fabrt_open(&server->runtimes[i], options));
+		server->thread_numbers[i] = i;
+		check(fabrt_on_log(server->runtimes[i], log_with_thread,
+				   &server->thread_numbers[i]));
 		add_handlers(server->runtimes[i], store);
 	}
 }

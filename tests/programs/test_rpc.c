@@ -155,6 +155,7 @@ Test(rpc, shares_a_store_and_a_port_among_threads_and_reports_on_each)
 	run_client(16);
 	program_wait(&other);
 	assert_succeeded(&other);
+	assert_matches(client.out, "^(connected to 'thread [0-3]' over [a-z]+\n){16}put ");
 
 	char *metrics = scrape();
 	for (unsigned thread = 0; thread < 4; thread++)
@@ -207,6 +208,17 @@ Test(rpc, serves_metrics_only_if_asked_and_by_default_on_loopback)
 	program_run(&client, "RPC_SERVER --metrics 127.0.0.1:%d 127.0.0.1:0", metrics_port);
 	assert_failed(&client, 1, "give --metrics another address");
 	program_stop(&server, SIGTERM);
+}
+
+Test(rpc, marks_each_log_line_with_its_thread)
+{
+	setenv("FABRT_LOG", "info", 1);
+	program_start(&server, "RPC_SERVER --threads 2 127.0.0.1:0");
+	program_port(&server);
+	cr_assert_eq(kill(server.pid, SIGTERM), 0);
+	program_wait(&server);
+	assert_failed(&server, 0, "thread 0: listening on");
+	assert_failed(&server, 0, "thread 1: listening on");
 }
 
 Test(rpc, explains_its_options)

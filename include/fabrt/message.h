@@ -37,6 +37,7 @@ FABRT_API int fabrt_serve(fabrt_t *rt, uint32_t method, fabrt_handler_fn fn, voi
 
 /** Sends a copy of @p data to the peer's handler for @p method. The callback runs after that
  * handler has run.
+ * @retval -EINVAL   @p data is in device memory.
  * @retval -EAGAIN   The peer's queue is full; FABRT_EVENT_WRITABLE follows.
  * @retval -ENOTCONN The peer is gone. */
 FABRT_API int fabrt_send(fabrt_t *rt, fabrt_peer_t peer, uint32_t method, const void *data,

@@ -37,14 +37,14 @@ typedef struct {
  * callback, and may grow at its end. */
 typedef struct fabrt_result {
 	fabrt_t *rt;
-	int status;
+	int status; /**< 0, or a negative errno value. */
 	/** On failure: 0 if the operation certainly had no effect on the peer, otherwise 1. */
 	int in_doubt;
 	/** On failure: one line that says what failed, with which peer, and why. */
 	const char *detail;
 	fabrt_peer_t peer;
-	void *peer_data;
-	void *op_arg;
+	void *peer_data; /**< The value given to fabrt_peer_attach. */
+	void *op_arg;	 /**< The operation's arg. */
 	/** For an atomic, the old value. For a call, the reply's code. For fabrt_ready, the
 	 * poll(2) events. */
 	uint64_t value;
@@ -76,7 +76,7 @@ enum {
 	 * data has arrived, even if the writer's callback reports a failure with in_doubt. */
 	FABRT_NOTIFY = 1 << 1,
 	/** For writes: a hint to favour packet rate. Providers that do not support the hint
-	 * ignore it, and so do other operations. */
+	 * ignore it, and so do reads, messages, atomics and flushes. */
 	FABRT_HIGH_PPS = 1 << 2,
 	/** The operation does not wait for the peer beyond its timeout_ms. If a write, read or
 	 * flush cannot return its buffers then (see fabrt_cancel), fabrt drops the peer to get them
@@ -100,15 +100,15 @@ typedef struct fabrt_op {
 	 * once that flush's callback runs. */
 	fabrt_done_fn done;
 	void *arg;
-	uint32_t flags;
+	uint32_t flags; /**< FABRT_FENCE and the other flags above. */
 	/** The operation is cancelled with -ETIMEDOUT if it has not ended this long after it was
 	 * submitted. 0 means no timeout. */
 	uint32_t timeout_ms;
 	uint64_t notify;	/**< With FABRT_NOTIFY, the value of the target's event. */
 	fabrt_ticket_t *ticket; /**< If not NULL, receives a handle for fabrt_cancel and `after`. */
 	uint64_t reserved[2];
-	/** Chains a send, call, atomic, write or read to another operation of this runtime, which
-	 * may be on another peer. Zero means no chain.
+	/** Chains a send, call, ping, atomic, write or read to another operation of this runtime,
+	 * which may be on another peer. Zero means no chain, and other operations need zero.
 	 *
 	 * The chained operation starts when the other one has succeeded, and only then takes its
 	 * place in the order. Until then no other operation, fence or flush waits for it. If the

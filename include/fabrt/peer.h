@@ -12,8 +12,10 @@ extern "C" {
 /** Listens for peers at @p address. Port 0 lets the system choose a free port. May block while a
  * host name is resolved.
  * @return The port number.
- * @retval -EACCES The address is not a loopback address, and neither a secret nor allow_anyone=1
- *                 is set. */
+ * @retval -EINVAL     The address is malformed.
+ * @retval -EADDRINUSE Another socket listens there.
+ * @retval -EACCES     The address is not a loopback address, and neither a secret nor
+ *                     allow_anyone=1 is set. */
 FABRT_API int fabrt_listen(fabrt_t *rt, const char *address);
 
 /** Stops listening on @p port. Peers that are already connected stay connected.
@@ -25,9 +27,10 @@ FABRT_API int fabrt_unlisten(fabrt_t *rt, int port);
  *
  * The callback may report -ECONNREFUSED (nothing listens at the address), -EHOSTUNREACH (the
  * host name is unknown), -EHOSTDOWN (the peer did not come up within peer_timeout_ms), -EACCES
- * (the secrets differ), -EBUSY (the other side has reached max_peers), -EPROTONOSUPPORT (the two
- * sides have no wire version in common) or -EPROTO (the other side is not fabrt). With
- * FABRT_WAIT_FOR_READY, a server that is not there yet is tried again instead.
+ * (the secrets differ), -EBUSY (the other side has reached max_peers), -ENODEV (the two sides have
+ * no provider in common), -EPROTONOSUPPORT (they have no wire version in common) or -EPROTO (the
+ * other side is not fabrt). With FABRT_WAIT_FOR_READY, a server that is not there yet is tried
+ * again instead.
  * @retval -EINVAL The address is malformed.
  * @retval -EBUSY  This runtime has reached max_peers. */
 FABRT_API int fabrt_connect(fabrt_t *rt, const char *address, fabrt_peer_t *peer,
@@ -84,7 +87,8 @@ FABRT_API int fabrt_peer_watch(fabrt_t *rt, fabrt_peer_t peer, uint32_t timeout_
 /** Flushes the operations on this peer. The callback runs when every earlier write, read, send,
  * atomic and reply has ended, and every earlier call has reached its handler. This covers all
  * rails, and both native and emulated transfers. The callback reports the first failure among
- * the operations that the flush waited for.
+ * the operations that the flush waited for, or an earlier failure of an operation without a
+ * callback that no flush has reported yet.
  *
  * A flush never fails with -EAGAIN. FABRT_FENCE has no additional effect on a flush. */
 FABRT_API int fabrt_flush(fabrt_t *rt, fabrt_peer_t peer, const fabrt_op_t *op);

@@ -120,13 +120,17 @@ enum {
 
 /** Sends this runtime's log to @p fn instead of stderr. A NULL @p fn restores stderr. The `log`
  * setting still chooses the level, and its default logs nothing. What fabrt_open itself logs goes
- * to stderr.
+ * to stderr: fabrt_open_with_log avoids that.
  *
  * @p line has no prefix and no newline, and is valid only during the call. @p fn may run inside any
  * function of this runtime, including fabrt_close, and on the progress thread. It must not call
  * fabrt, and should not block. */
 FABRT_API int fabrt_on_log(fabrt_t *rt, void (*fn)(void *arg, int level, const char *line),
 			   void *arg);
+
+/** Like fabrt_open followed by fabrt_on_log, but @p fn also gets what the opening logs. */
+FABRT_API int fabrt_open_with_log(fabrt_t **rt, const char *options,
+				  void (*fn)(void *arg, int level, const char *line), void *arg);
 
 /** Calls @p fn for each counter, such as "ops.emulated" or "rail.0.tx_bytes", before returning. */
 FABRT_API int fabrt_stats(fabrt_t *rt, void (*fn)(void *arg, const char *name, uint64_t value),

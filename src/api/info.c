@@ -87,7 +87,7 @@ static void report_setting(void *survey, const char *key, const char *value, con
 /* This needs no loop, since a loop does not open if the reactor in the settings is forbidden. */
 static int report_settings_and_reactors(struct survey *survey, const char *options)
 {
-	struct settings settings;
+	struct settings settings = {0};
 	int rc = settings_load(&settings, options);
 	char why[ERROR_TEXT_SIZE];
 	snprintf(why, sizeof why, "%s", error_text());

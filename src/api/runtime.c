@@ -66,6 +66,12 @@ static void free_runtime(fabrt_t *rt)
 
 int fabrt_open(fabrt_t **rt, const char *options)
 {
+	return fabrt_open_with_log(rt, options, NULL, NULL);
+}
+
+int fabrt_open_with_log(fabrt_t **rt, const char *options,
+			void (*fn)(void *arg, int level, const char *line), void *arg)
+{
 	int rc = check_given(rt, "rt");
 	if (rc < 0)
 		return finish_call(rc);
@@ -73,6 +79,8 @@ int fabrt_open(fabrt_t **rt, const char *options)
 	fabrt_t *opened = heap_alloc_zeroed(sizeof *opened);
 	if (!opened)
 		return finish_call(fail(-ENOMEM, "no memory for a runtime"));
+	opened->loop.settings.log_fn = fn;
+	opened->loop.settings.log_arg = arg;
 	rc = open_parts(opened, options);
 	if (rc == 0 && opened->loop.settings.progress == PROGRESS_THREAD) {
 		rc = progress_thread_start(&opened->loop);

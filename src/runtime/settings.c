@@ -331,13 +331,21 @@ static void drop_overridden_secret(struct settings *settings)
 		bit_of(find(word_of("secret"))) | bit_of(find(word_of("secret_file")));
 }
 
+/* A program that asks for progress=thread may call fabrt from several threads. */
+static bool may_be_overridden(const struct settings *settings, const struct setting *setting)
+{
+	return !setting->has_no_variable &&
+	       (setting->offset != offsetof(struct settings, progress) ||
+		settings->progress != PROGRESS_THREAD);
+}
+
 static int apply_environment(struct settings *settings)
 {
 	drop_overridden_secret(settings);
 	for (const struct setting *setting = known; setting < known + COUNT_OF(known); setting++) {
 		char name[VARIABLE_SIZE];
 		name_variable(setting, name);
-		const char *text = setting->has_no_variable ? NULL : variable(name);
+		const char *text = may_be_overridden(settings, setting) ? variable(name) : NULL;
 		if (!text)
 			continue;
 		settings->from_environment |= bit_of(setting);
@@ -407,7 +415,11 @@ static int derive_key(struct settings *settings)
 
 int settings_load(struct settings *settings, const char *options)
 {
+	void (*log_fn)(void *arg, int level, const char *line) = settings->log_fn;
+	void *log_arg = settings->log_arg;
 	int rc = settings_parse(settings, options);
+	settings->log_fn = log_fn;
+	settings->log_arg = log_arg;
 	if (rc == 0 && settings->env)
 		rc = apply_environment(settings);
 	if (rc == 0)

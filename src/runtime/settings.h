@@ -71,7 +71,8 @@ struct settings {
 
 /* Applies the defaults and then @options, which may be NULL. Ignores the environment. */
 int settings_parse(struct settings *settings, const char *options);
-/* Calls settings_parse, applies the environment, and derives secret_key. */
+/* Calls settings_parse, applies the environment, and derives secret_key. @settings must be zeroed,
+ * except for log_fn and log_arg, which keep their values. */
 int settings_load(struct settings *settings, const char *options);
 
 typedef void (*setting_fn)(void *arg, const char *key, const char *value, const char *source);

@@ -259,6 +259,18 @@ static void log_a_listen_and_a_refusal(fabrt_t *rt)
 	assert_ends(refused, -ECONNREFUSED);
 }
 
+Scenario(log, of_the_opening_can_go_to_a_function_too)
+{
+	fabrt_t *rt;
+
+	unsetenv("FABRT_LOG");
+	struct capture capture = capture_begin();
+	assert_ok(fabrt_open_with_log(&rt, "log=info", keep_line, &lines));
+	assert_at_least(lines.by_level[FABRT_LOG_INFO], 1);
+	assert_ok(fabrt_close(rt));
+	cr_assert_null(strstr(capture_end(capture), "fabrt"));
+}
+
 Scenario(log, goes_to_the_function_of_its_runtime_at_the_level_of_the_setting)
 {
 	unsetenv("FABRT_LOG");

@@ -80,6 +80,18 @@ static void find_setting(void *arg, const fabrt_finding_t *finding)
 		lookup->value = text_new("%s", finding->value);
 }
 
+Scenario(settings, no_variable_takes_the_progress_thread_away)
+{
+	struct lookup lookup = {.key = "progress"};
+
+	setenv("FABRT_PROGRESS", "caller", 1);
+	assert_ok(fabrt_survey("progress=thread", find_setting, &lookup));
+	cr_assert_str_eq(lookup.value, "thread");
+	setenv("FABRT_PROGRESS", "thread", 1);
+	assert_ok(fabrt_survey("progress=caller", find_setting, &lookup));
+	cr_assert_str_eq(lookup.value, "thread");
+}
+
 Scenario(settings, a_survey_tells_what_each_form_of_a_value_means)
 {
 	static const struct {

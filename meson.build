@@ -14,6 +14,9 @@ add_project_arguments(
   language: 'c',
 )
 
+# A wheel holds only the Python package, with the library linked in.
+for_wheel = get_option('wheel')
+
 # A project that has fabrt as a subproject wants the library, unless it asks for more.
 tests_option = get_option('tests').disable_auto_if(meson.is_subproject())
 with_examples = get_option('examples').disable_auto_if(meson.is_subproject()).allowed()
@@ -44,6 +47,9 @@ if with_examples
 endif
 
 criterion_dep = dependency('criterion', required: tests_option)
+if for_wheel or criterion_dep.found()
+  subdir('python')
+endif
 if criterion_dep.found()
   subdir('tests')
   subdir('benchmarks')

@@ -1,2 +1,4 @@
 public_include = include_directories('.')
-install_subdir('fabrt', install_dir: get_option('includedir'))
+if not for_wheel
+  install_subdir('fabrt', install_dir: get_option('includedir'))
+endif

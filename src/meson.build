@@ -145,7 +145,7 @@ fabrt_shared = shared_library('fabrt', protocol_sources, system_sources,
               whole_program],
   link_depends: 'fabrt.map',
   version: meson.project_version(),
-  install: true,
+  install: not for_wheel,
   install_rpath: fabric_rpath,
 )
 
@@ -161,7 +161,7 @@ sealed_object = custom_target('sealed',
   output: 'fabrt.o',
   command: [find_program('objcopy'), '--localize-hidden', '@INPUT@', '@OUTPUT@'],
 )
-fabrt_static = static_library('fabrt', sealed_object, link_language: 'c', install: true)
+fabrt_static = static_library('fabrt', sealed_object, link_language: 'c', install: not for_wheel)
 
 fabrt_dep = declare_dependency(link_with: fabrt_shared, include_directories: public_include)
 links_of_static = []
@@ -177,8 +177,10 @@ foreach static : get_option('default_library') == 'static' ? [true, false] : [fa
   meson.override_dependency('fabrt', static ? fabrt_static_dep : fabrt_dep, static: static)
 endforeach
 
-import('pkgconfig').generate(fabrt_shared,
-  description: 'Calls, remote memory and atomics over libfabric, with completion callbacks',
-  libraries_private: ['-lfabric', '-luring', '-lhwloc', '-lsodium', '-pthread'],
-  libraries: with_rpath ? ['-Wl,-rpath,${libdir}'] : [],
-)
+if not for_wheel
+  import('pkgconfig').generate(fabrt_shared,
+    description: 'Calls, remote memory and atomics over libfabric, with completion callbacks',
+    libraries_private: ['-lfabric', '-luring', '-lhwloc', '-lsodium', '-pthread'],
+    libraries: with_rpath ? ['-Wl,-rpath,${libdir}'] : [],
+  )
+endif

@@ -1,0 +1,15 @@
+#ifndef FABRT_NATIVE_CLOCK_H
+#define FABRT_NATIVE_CLOCK_H
+
+#include "native.h"
+
+#include <time.h>
+
+static inline double clock_seconds(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+#endif

@@ -139,10 +139,9 @@ static void open_runtimes(struct server *server, struct store *store)
 		 * error. */
 		snprintf(options, sizeof options, "name='thread %u' reuse_port=%d", i,
 			 server->thread_count > 1);
-		check(fabrt_open(&server->runtimes[i], options));
 		server->thread_numbers[i] = i;
-		check(fabrt_on_log(server->runtimes[i], log_with_thread,
-				   &server->thread_numbers[i]));
+		check(fabrt_open_with_log(&server->runtimes[i], options, log_with_thread,
+					  &server->thread_numbers[i]));
 		add_handlers(server->runtimes[i], store);
 	}
 }

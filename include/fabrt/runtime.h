@@ -9,11 +9,11 @@ extern "C" {
 #endif
 
 /** Opens a runtime. @p options holds settings as "key=value key=value", or is NULL. The
- * environment variable FABRT_<KEY> overrides a setting. On failure, *rt is NULL.
+ * environment variable FABRT_<KEY> overrides a setting, unless the options have env=0.
+ * docs/settings.md lists the settings. On failure, *rt is NULL.
  * @retval -EINVAL  A key is unknown or a value is invalid. fabrt_error names it.
- * @retval -ENOTSUP A setting is valid, but this version does not support it.
- * @retval -ENODEV  libfabric does not offer the requested provider or, with provider=auto, any
- *                  provider. */
+ * @retval -ENOTSUP The provider cannot carry fabrt's frames.
+ * @retval -ENODEV  The provider or a NIC that the settings name is not available. */
 FABRT_API int fabrt_open(fabrt_t **rt, const char *options);
 
 /** Closes a runtime. Every outstanding operation and every pending fabrt_post ends with
@@ -40,8 +40,8 @@ FABRT_API int fabrt_run(fabrt_t *rt);
 /** Makes fabrt_run return. Safe to call from any thread and from a signal handler. */
 FABRT_API void fabrt_stop(fabrt_t *rt);
 
-/** Runs one turn of the event loop, which does a bounded amount of work. Waits up to
- * @p timeout_ms for work to arrive; -1 means no limit.
+/** Turns the event loop until it has done some work, or until @p timeout_ms have passed. 0 means
+ * one turn without waiting, and -1 means no limit. A step does a bounded amount of work.
  * @return The number of callbacks that ran. The number is also 0 if the work needed no callback,
  *         or if a signal interrupted the wait. */
 FABRT_API int fabrt_step(fabrt_t *rt, int timeout_ms);
@@ -86,7 +86,7 @@ typedef enum {
 	/** A peer's write with FABRT_NOTIFY has ended. value is the writer's op->notify. The
 	 * status is non-zero if the write failed. */
 	FABRT_EVENT_NOTIFY,
-	/** An operation that has no callback has failed. */
+	/** An operation that has no callback has failed. The event has that operation's result. */
 	FABRT_EVENT_ERROR,
 	/** A link from one of this side's rails to the peer has failed, and its work has moved to
 	 * other links. value is the rail's index. */

@@ -1,4 +1,5 @@
 /* fabrt info: shows what this host offers a runtime, and why any provider or NIC is skipped. */
+#include "../examples/device/device.h"
 #include "cli.h"
 #include "json.h"
 
@@ -101,6 +102,9 @@ static void findings_gather(struct findings *findings, const char *settings)
 {
 	fabrt_t *rt = NULL;
 
+	/* The survey asks only loaded drivers, and reports one that has failed to start. */
+	cuda_driver.load();
+	gaudi_driver.load();
 	*findings = (struct findings){0};
 	if (fabrt_survey(settings, add_finding, findings) < 0 || fabrt_open(&rt, settings) < 0)
 		record_error(findings, fabrt_error());
@@ -260,6 +264,24 @@ static void put_providers(struct json *json, const struct findings *findings)
 	json_close(json, ']');
 }
 
+static void put_devices(struct json *json, const struct findings *findings)
+{
+	json_open(json, "devices", '[');
+	for (size_t i = 0; i < findings->count; i++) {
+		const struct finding *device = &findings->at[i];
+
+		if (device->kind != FABRT_FOUND_DEVICE)
+			continue;
+		json_open(json, NULL, '{');
+		put_usability(json, device);
+		json_text(json, "pci", device->pci);
+		json_bool(json, "native_devices", device->native & FABRT_NATIVE_DEVICES);
+		json_text(json, "why_staged", device->why_staged);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+}
+
 static void put_bound(struct json *json, const char *name, rlim_t bound)
 {
 	if (bound == RLIM_INFINITY)
@@ -291,6 +313,7 @@ static void print_json(const struct findings *findings, const struct host *host)
 	put_versions(&json, findings, host);
 	put_reactors(&json, findings);
 	put_providers(&json, findings);
+	put_devices(&json, findings);
 	json_open(&json, "limits", '{');
 	put_limit(&json, "memlock", host->memlock);
 	put_limit(&json, "open_files", host->fds);
@@ -358,6 +381,15 @@ static void print_reactor(const struct findings *findings, const struct finding 
 	print_usability(findings, reactor->name, reactor);
 }
 
+static void print_staging(const struct finding *finding)
+{
+	printf(FACT, "device memory");
+	if (!(finding->native & FABRT_NATIVE_DEVICES))
+		printf("emulated: staged through host memory, because %s\n", finding->why_staged);
+	else
+		printf("native%s%s\n", finding->why_staged[0] ? ", but " : "", finding->why_staged);
+}
+
 static void print_capabilities(const struct finding *provider)
 {
 	printf(FACT, "writes and reads");
@@ -368,12 +400,7 @@ static void print_capabilities(const struct finding *provider)
 	else
 		printf("native from %s; smaller ones are emulated\n",
 		       format_bytes(provider->native_from).text);
-	printf(FACT, "device memory");
-	if (!(provider->native & FABRT_NATIVE_DEVICES))
-		printf("emulated: staged through host memory, because %s\n", provider->why_staged);
-	else
-		printf("native%s%s\n", provider->why_staged[0] ? ", but " : "",
-		       provider->why_staged);
+	print_staging(provider);
 	printf(FACT "%s\n", "atomics", "emulated: the owner's CPU applies them");
 	printf(FACT "%s\n", "waking",
 	       provider->native & FABRT_NATIVE_WAKE ? "native" : "emulated: polled while idle");
@@ -402,6 +429,16 @@ static void print_provider(const struct findings *findings, const struct finding
 		print_capabilities(provider);
 	for (size_t i = 1; i <= findings_nic_count(findings, provider); i++)
 		print_nic(provider, provider + i);
+}
+
+static void print_device(const struct findings *findings, const struct finding *device)
+{
+	if (!device->usable) {
+		print_usability(findings, device->name, device);
+		return;
+	}
+	printf(LABEL "usable%s%s\n", device->name, device->pci[0] ? ", at " : "", device->pci);
+	print_staging(device);
 }
 
 /* Omits the heading of an empty section. Bad settings end the survey early, and a bare heading
@@ -477,6 +514,7 @@ static void print_text(const struct findings *findings, const struct host *host)
 	printf(LABEL "%s\n", host->kernel.sysname, host->kernel.release);
 	print_section(findings, "Reactors", FABRT_FOUND_REACTOR, print_reactor);
 	print_section(findings, "Providers", FABRT_FOUND_PROVIDER, print_provider);
+	print_section(findings, "Devices", FABRT_FOUND_DEVICE, print_device);
 	puts("Limits");
 	print_limit("memlock", host->memlock, format_bytes,
 		    memlock_remark(findings, host->memlock));
@@ -490,8 +528,8 @@ static const char help[] =
 	"Usage: fabrt info [-o SETTINGS] [--json]\n"
 	"\n"
 	"Shows what a runtime would find on this host: versions, io_uring, providers and their\n"
-	"NICs, what is native on each, why any is not used, the limits on memory and fds, the\n"
-	"settings in effect, and the FABRT_ variables that have no effect.\n"
+	"NICs, what is native on each, why any is not used, accelerators, the limits on memory\n"
+	"and fds, the settings in effect, and the FABRT_ variables that have no effect.\n"
 	"Run it as the user of your program, in its container and with its environment.\n"
 	"\n"
 	"Options\n"

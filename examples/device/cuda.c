@@ -32,17 +32,22 @@ static const struct device_symbol symbols[] = {
 	{0},
 };
 
-static bool open_device(struct device *device, int ordinal)
+static bool load(void)
 {
 	static const char *const files[] = {"libcuda.so.1", NULL};
+
+	return device_load(files, symbols) && device_check("cuInit", cuda.init(0));
+}
+
+static bool open_device(struct device *device, int ordinal)
+{
 	int count = 0;
 	int id;
 	void *context;
 
 	if (ordinal == ANY_DEVICE)
 		ordinal = 0;
-	if (!device_load(files, symbols) || !device_check("cuInit", cuda.init(0)) ||
-	    !device_check("cuDeviceGetCount", cuda.count_devices(&count)))
+	if (!load() || !device_check("cuDeviceGetCount", cuda.count_devices(&count)))
 		return false;
 	if (ordinal >= count)
 		return device_fail("there is no CUDA device %d: this host has %d", ordinal, count);
@@ -105,6 +110,7 @@ static bool synchronize(const struct device *device)
 }
 
 const struct device_driver cuda_driver = {
+	.load = load,
 	.open = open_device,
 	.close = close_device,
 	.allocate = allocate,

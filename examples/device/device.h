@@ -20,6 +20,8 @@ struct device {
 };
 
 struct device_driver {
+	/* Loads the vendor's library, without using a device. open does that too. */
+	bool (*load)(void);
 	/* Opening a device can take seconds. */
 	bool (*open)(struct device *device, int ordinal);
 	/* Free all of the device's memory first. */

@@ -55,13 +55,19 @@ static bool acquire_any(struct device *device)
 	return device_fail("no Gaudi is free, and each process needs its own");
 }
 
-static bool open_device(struct device *device, int module)
+static bool load(void)
 {
 	static const char *const files[] = {"libSynapse.so", "/usr/lib/habanalabs/libSynapse.so",
 					    NULL};
+
+	return device_load(files, symbols);
+}
+
+static bool open_device(struct device *device, int module)
+{
 	void *stream;
 
-	if (!device_load(files, symbols) || !device_check("synInitialize", synapse.initialize()) ||
+	if (!load() || !device_check("synInitialize", synapse.initialize()) ||
 	    !(module == ANY_DEVICE ? acquire_any(device) : acquire(device, module)))
 		return false;
 	if (!device_check("synStreamCreateGeneric",
@@ -126,6 +132,7 @@ static bool download(const struct device *device, void *to, const void *from, si
 }
 
 const struct device_driver gaudi_driver = {
+	.load = load,
 	.open = open_device,
 	.close = close_device,
 	.allocate = allocate,

@@ -28,6 +28,10 @@ enum {
 	/** A FABRT_ environment variable that is set. Its status is -ENOENT if fabrt knows no such
 	 * variable, and -ECANCELED if env=0 leaves it out. */
 	FABRT_FOUND_VARIABLE,
+	/** An accelerator, named like "cuda:0" or "gaudi". It has FABRT_NATIVE_DEVICES if its
+	 * driver lets NICs access its memory. If a driver cannot list its devices, the finding
+	 * names the driver and has a status. */
+	FABRT_FOUND_DEVICE,
 };
 
 /** What a provider or NIC does natively. fabrt emulates the rest, with the same semantics. */
@@ -47,13 +51,15 @@ typedef struct fabrt_finding {
 	uint32_t kind;	    /**< FABRT_FOUND_* */
 	int status;	    /**< 0 if a runtime could use this item; otherwise it is skipped. */
 	const char *detail; /**< If status is not 0, one line that says why. */
-	const char *name;   /**< Except for a library, the name as the settings accept it. */
+	/** Except for a library or a device, the name as the settings accept it. */
+	const char *name;
 	/** For a library: the version that is running or, if the library cannot report that, the
 	 * version that fabrt was built against. */
 	const char *version;
 	const char *endpoint; /**< For a provider: "msg" or "rdm". */
-	const char *pci;      /**< For a NIC: its PCI address, such as "0000:3b:00.0", if known. */
-	/* The remaining fields apply to a provider or NIC whose status is 0. */
+	/** For a NIC or a device: its PCI address, such as "0000:3b:00.0", if known. */
+	const char *pci;
+	/* The remaining fields apply to a provider, NIC or device whose status is 0. */
 	uint32_t native; /**< FABRT_NATIVE_* */
 	int pins;	 /**< 1 if regions count against RLIMIT_MEMLOCK, otherwise 0. */
 	/** With FABRT_NATIVE_RMA: the size of the smallest segment of a registered region that
@@ -71,8 +77,9 @@ typedef struct fabrt_finding {
 typedef void (*fabrt_finding_fn)(void *arg, const fabrt_finding_t *finding);
 
 /** Reports what fabrt_open would find with these @p options and the current environment. Before
- * returning, calls @p fn for each library, variable, setting, reactor, provider and NIC. Within a
- * kind, usable items are reported in order of preference.
+ * returning, calls @p fn for each library, variable, setting, reactor, provider, NIC and device.
+ * Within a kind, usable items are reported in order of preference. fabrt_survey asks only the
+ * device drivers that the process has loaded, and initialises none.
  *
  * fabrt_survey needs no runtime, and succeeds even if no provider is usable. It may block,
  * because it opens each NIC to learn the NIC's capabilities. On failure, @p fn has been called

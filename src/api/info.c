@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "api/runtime.h"
+#include "mem/driver.h"
 #include "rail/fabric/provider.h"
 #include "rail/survey.h"
 #include "runtime/backend.h"
@@ -139,12 +140,25 @@ static int report_providers(struct survey *survey, const char *options)
 	return rc;
 }
 
+static void report_devices(const struct survey *survey, const struct driver *driver)
+{
+	void *library = library_find(driver->libraries);
+	int rc = library ? driver->survey(library, survey) : 0;
+	if (rc < 0)
+		survey_report(survey, (fabrt_finding_t){.kind = FABRT_FOUND_DEVICE,
+							.status = rc,
+							.detail = error_text(),
+							.name = driver->name});
+}
+
 int fabrt_survey(const char *options, fabrt_finding_fn fn, void *arg)
 {
 	if (!fn)
 		return finish_call(fail(-EINVAL, "a survey needs a function to report to"));
 	struct survey survey = {.fn = fn, .arg = arg};
 	report_libraries(&survey);
+	report_devices(&survey, &cuda_driver);
+	report_devices(&survey, &gaudi_driver);
 	int rc = report_settings_and_reactors(&survey, options);
 	return finish_call(rc < 0 ? rc : report_providers(&survey, options));
 }

@@ -1,8 +1,10 @@
 /* NVIDIA GPUs, through the driver API. There is one device for each context. */
+#include <stdio.h>
 #include <unistd.h>
 
 #include "mem/cuda_api.h"
 #include "mem/driver.h"
+#include "rail/survey.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
 
@@ -333,13 +335,18 @@ static int claim_on_gpu(const struct cuda_api *api, const struct list *known,
 	return rc;
 }
 
-static int claim_region(void *library, const struct list *known, const fabrt_region_t *region,
-			struct claim *claim)
+static int bind_api(void *library, struct cuda_api *api)
 {
 #define SYMBOL(name, optional, parameters) {#name, offsetof(struct cuda_api, name), optional},
 	static const struct symbol symbols[] = {CUDA_FUNCTIONS(SYMBOL)};
+	return library_bind(library, symbols, COUNT_OF(symbols), api);
+}
+
+static int claim_region(void *library, const struct list *known, const fabrt_region_t *region,
+			struct claim *claim)
+{
 	struct cuda_api api;
-	int rc = library_bind(library, symbols, COUNT_OF(symbols), &api);
+	int rc = bind_api(library, &api);
 	if (rc < 0)
 		return rc;
 	/* Initialise CUDA only for a region that asks for it. cuInit takes a second, and makes CUDA
@@ -357,5 +364,42 @@ static int claim_region(void *library, const struct list *known, const fabrt_reg
 	return claim_on_gpu(&api, known, &first, claim);
 }
 
+/* ---- The survey ---- */
+
+static void report_gpu(const struct survey *survey, const struct gpu *gpu, int ordinal)
+{
+	char name[32];
+	snprintf(name, sizeof name, "cuda:%d", ordinal);
+	const char *exceptions = gpu->exports
+					 ? "managed memory is staged"
+					 : "the driver exports no dmabuf, so all memory is staged "
+					   "unless the NIC can use the peer memory module";
+	survey_report(
+		survey,
+		(fabrt_finding_t){.kind = FABRT_FOUND_DEVICE,
+				  .name = name,
+				  .pci = pci_format(gpu->device.pci).text,
+				  .native = gpu->why_staged ? 0 : FABRT_NATIVE_DEVICES,
+				  .why_staged = gpu->why_staged ? gpu->why_staged : exceptions});
+}
+
+static int survey_gpus(void *library, const struct survey *survey)
+{
+	struct cuda_api api;
+	int rc = bind_api(library, &api), count = 0;
+	if (rc < 0)
+		return rc;
+	int result = api.cuDeviceGetCount(&count);
+	for (int i = 0; i < count && result == CUDA_OK; i++) {
+		struct gpu gpu = {.api = api};
+		result = api.cuDeviceGet(&gpu.handle, i);
+		if (result != CUDA_OK)
+			break;
+		learn_caps(&gpu);
+		report_gpu(survey, &gpu, i);
+	}
+	return result == CUDA_OK ? 0 : fail_in(&api, -ENODEV, result, "list its devices");
+}
+
 const struct driver cuda_driver = {"CUDA", (const char *const[]){"libcuda.so.1", NULL},
-				   claim_region};
+				   claim_region, survey_gpus};

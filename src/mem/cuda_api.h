@@ -50,6 +50,7 @@ enum {
 #define CUDA_FUNCTIONS(X)                                                                          \
 	X(cuInit, false, (unsigned))                                                               \
 	X(cuGetErrorName, true, (CUDA_ENUM(CUresult), const char **))                              \
+	X(cuDeviceGetCount, false, (int *))                                                        \
 	X(cuDeviceGet, false, (int *, int))                                                        \
 	X(cuDeviceGetAttribute, false, (int *, CUDA_ENUM(CUdevice_attribute), int))                \
 	X(cuDeviceGetPCIBusId, false, (char *, int, int))                                          \

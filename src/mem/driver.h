@@ -11,6 +11,7 @@ enum direction {
 };
 
 struct device;
+struct survey;
 
 /* copy, poll and sync must not block. */
 struct device_ops {
@@ -66,6 +67,8 @@ struct driver {
 	/* Sets claim->device to a device from the list @known, or else to a new one. */
 	int (*claim)(void *library, const struct list *known, const fabrt_region_t *region,
 		     struct claim *claim);
+	/* Reports each device, without opening it. */
+	int (*survey)(void *library, const struct survey *survey);
 };
 
 extern const struct driver cuda_driver, gaudi_driver;

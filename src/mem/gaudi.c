@@ -1,8 +1,10 @@
 /* Intel Gaudi, through SynapseAI. A process has one device, which its framework has acquired. This
  * file never initialises SynapseAI, and never acquires or destroys a device. */
 #include <fcntl.h>
+#include <stdio.h>
 
 #include "mem/driver.h"
+#include "rail/survey.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
 
@@ -252,8 +254,14 @@ static struct device *find_gaudi(const struct list *known)
 	return NULL;
 }
 
-static int claim_region(void *library, const struct list *known, const fabrt_region_t *region,
-			struct claim *claim)
+static const char *why_staged(const struct synapse_info *info)
+{
+	return info->type != FIRST_GENERATION && !info->hbm_base
+		       ? "this SynapseAI does not report the base address for an export"
+		       : NULL;
+}
+
+static int bind_api(void *library, struct synapse *api)
 {
 	static const struct symbol symbols[] = {
 		SYMBOL(synapse, synDeviceGetInfoV2, false),
@@ -269,9 +277,15 @@ static int claim_region(void *library, const struct list *known, const fabrt_reg
 		SYMBOL(synapse, synEventDestroy, false),
 		SYMBOL(synapse, synMemCopyAsync, false),
 	};
+	return library_bind(library, symbols, COUNT_OF(symbols), api);
+}
+
+static int claim_region(void *library, const struct list *known, const fabrt_region_t *region,
+			struct claim *claim)
+{
 	struct synapse api;
 	struct synapse_info info = {0};
-	int rc = library_bind(library, symbols, COUNT_OF(symbols), &api);
+	int rc = bind_api(library, &api);
 	if (rc < 0)
 		return rc;
 	if (api.synDeviceGetInfoV2((uint32_t)region->device, &info) != SYNAPSE_OK)
@@ -284,12 +298,42 @@ static int claim_region(void *library, const struct list *known, const fabrt_reg
 	if (!holds(&info, (uintptr_t)region->addr, region->len))
 		return fail(-EFAULT, "the %zu bytes at %p reach past the Gaudi's memory",
 			    region->len, region->addr);
-	if (info.type != FIRST_GENERATION && !info.hbm_base)
-		claim->why_staged = "this SynapseAI does not report the base address for an export";
+	claim->why_staged = why_staged(&info);
 	claim->device = find_gaudi(known);
 	return claim->device ? 0 : open_gaudi(&api, &info, &claim->device);
 }
 
+/* ---- The survey ---- */
+
+static int survey_gaudi(void *library, const struct survey *survey)
+{
+	struct synapse api;
+	struct synapse_info info = {0};
+	int rc = bind_api(library, &api);
+	if (rc < 0)
+		return rc;
+	char pci[32] = "", why[ERROR_TEXT_SIZE];
+	fabrt_finding_t finding = {.kind = FABRT_FOUND_DEVICE, .name = "gaudi"};
+	bool is_acquired = api.synDeviceGetInfoV2(0, &info) == SYNAPSE_OK;
+	if (is_acquired) {
+		api.synDeviceGetPCIBusId(pci, sizeof pci - 1, info.id);
+		finding.why_staged = why_staged(&info);
+	}
+	if (load_thunk(&(struct thunk){0}) < 0) {
+		snprintf(why, sizeof why, "%s", error_text());
+		finding.why_staged = why;
+	}
+	finding.native = finding.why_staged ? 0 : FABRT_NATIVE_DEVICES;
+	if (!finding.why_staged && !is_acquired)
+		finding.why_staged =
+			"all memory is staged if SynapseAI reports no base address, which "
+			"only a process that has acquired the device can tell";
+	struct pci_text address = pci_format(pci_parse(pci));
+	finding.pci = address.text;
+	survey_report(survey, finding);
+	return 0;
+}
+
 const struct driver gaudi_driver = {
 	"Gaudi", (const char *const[]){"libSynapse.so", "/usr/lib/habanalabs/libSynapse.so", NULL},
-	claim_region};
+	claim_region, survey_gaudi};

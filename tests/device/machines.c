@@ -1,4 +1,7 @@
 /* Devices and allocations of other sorts, on the direct path and the staged one. */
+#include <dlfcn.h>
+#include <fabrt/info.h>
+
 #include "../rails/log.h"
 #include "rig/pairings.h"
 
@@ -132,6 +135,48 @@ Scenario(machines, the_log_says_why_a_region_is_staged)
 	assert_logs_staging("log=warn", CUDA, "libfabric does not offer FI_HMEM");
 	boards[LOCAL]->cuda_lacks_rdma = true;
 	assert_logs_staging("log=warn", CUDA, "the GPU does not support GPUDirect RDMA");
+}
+
+static void list_device(void *arg, const fabrt_finding_t *found)
+{
+	const char **list = arg;
+
+	if (found->kind == FABRT_FOUND_DEVICE)
+		*list = text_new("%s%s %s: %s%s\n", *list, found->name,
+				 found->native & FABRT_NATIVE_DEVICES ? "direct" : "staged",
+				 found->why_staged, found->detail);
+}
+
+static const char *survey_devices(void)
+{
+	const char *list = "";
+
+	assert_ok(fabrt_survey(NULL, list_device, &list));
+	return list;
+}
+
+Scenario(machines, a_survey_gives_the_reasons_of_the_drivers_that_are_loaded)
+{
+	const char *list;
+
+	side_begin();
+	cr_assert_str_empty(survey_devices());
+	cr_assert_not_null(dlopen("libcuda.so.1", RTLD_NOW));
+	assert_says(survey_devices(), "CUDA staged: libcuda.so.1 cannot list its devices: error 3");
+
+	local_pool(CUDA, LEN);
+	local_pool(GAUDI, LEN);
+	cr_assert_str_eq(survey_devices(), "cuda:0 direct: managed memory is staged\n"
+					   "cuda:1 direct: managed memory is staged\n"
+					   "gaudi direct: \n");
+	boards[LOCAL]->cuda_lacks_dmabuf = true;
+	assert_says(survey_devices(), "cuda:0 direct: the driver exports no dmabuf");
+	boards[LOCAL]->cuda_lacks_flush = true;
+	assert_says(survey_devices(), "cuda:0 staged: the GPU neither orders nor flushes");
+	boards[LOCAL]->cuda_lacks_rdma = boards[LOCAL]->gaudi_hides_hbm_base = true;
+	list = survey_devices();
+	assert_says(list, "cuda:1 staged: the GPU does not support GPUDirect RDMA");
+	assert_says(list, "gaudi staged: this SynapseAI does not report the base address");
 }
 
 Scenario(machines, the_log_says_once_why_a_pinned_region_is_staged_for_a_peer)

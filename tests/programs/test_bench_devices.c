@@ -113,6 +113,22 @@ static void assert_misses(const char *memory, const char *library)
 	cr_assert_str_empty(bench.out);
 }
 
+Test(bench_devices, info_lists_the_devices_and_what_their_drivers_stage)
+{
+	struct program info = {0};
+
+	use_standins();
+	program_run(&info, "TOOL info");
+	assert_succeeded(&info);
+	assert_printed(&info, "  cuda:1             usable, at 0000:9b:00.0\n"
+			      "      device memory     native, but managed memory is staged\n");
+	program_run(&info, "TOOL info --json");
+	flatten_output(&info);
+	assert_field(&info, "devices.cuda:0.pci=\"0000:1a:00.0\"");
+	assert_field(&info, "devices.cuda:0.native_devices=true");
+	assert_field(&info, "devices.gaudi.why_staged=\"all memory is staged if SynapseAI");
+}
+
 Test(bench_devices, names_a_missing_cuda_driver)
 {
 	assert_misses("cuda", "libcuda.so.1");

@@ -18,6 +18,8 @@
  * everything that they call, except NOINLINE functions, and constant folding removes much of it. */
 #define FAST_PATH __attribute__((flatten))
 #define NOINLINE __attribute__((noinline))
+/* A function that only failures call. The compiler moves those branches out of the way. */
+#define COLD __attribute__((cold, noinline))
 
 #define BIT(n) (1U << (n))
 #define KIB ((size_t)1 << 10)

@@ -20,6 +20,9 @@
 
 /* Reading the event queue on every turn would cost up to a quarter of a round trip. */
 #define EQ_READ_INTERVAL (500 * MICROSECOND)
+/* Once the loop has slept, the queue's fd reports the next event. The queue is still read after
+ * this time, because another poller may have prevented the sleep. */
+#define ARMED_EQ_READ_INTERVAL (20 * MILLISECOND)
 
 enum {
 	MAX_EVENTS_PER_TURN = 64,
@@ -121,7 +124,7 @@ static int open_endpoint(struct fabric *fabric, struct msg_link *link, struct fi
 	link->base.ep = ep;
 	rc = fi_ep_bind(ep, &fabric->cq->fid, FI_TRANSMIT | FI_RECV);
 	if (rc == 0)
-		rc = fi_ep_bind(ep, &fabric->eq->fid, 0);
+		rc = fi_ep_bind(ep, &(fabric->link_eq ? fabric->link_eq : fabric->eq)->fid, 0);
 	if (rc == 0)
 		rc = fi_enable(ep);
 	if (rc == 0)
@@ -351,19 +354,22 @@ static void read_error(struct fid_eq *eq)
 		fabric_link_break(error.fid->context, fabric_status(-error.err));
 }
 
-/* Call after tcp_guard_admit. Returns whether there may be more to read. */
-static bool read_event(struct msg_rail *rail)
+/* For the listener's queue, call tcp_guard_admit first. Returns whether there may be more to read.
+ */
+static bool read_event(struct msg_rail *rail, struct fid_eq *eq)
 {
 	alignas(struct fi_eq_cm_entry) uint8_t bytes[sizeof(struct fi_eq_cm_entry) + MAX_CM_DATA];
 	const struct fi_eq_cm_entry *entry = (const void *)bytes;
+	bool is_guarded = eq == rail->base.eq;
 	uint32_t event;
 	errno = 0; /* on reading the end of a socket, 1.17 takes a stale EAGAIN for the result */
-	ssize_t len = fi_eq_read(rail->base.eq, &event, bytes, sizeof bytes, 0);
-	tcp_guard_track(&rail->guard);
+	ssize_t len = fi_eq_read(eq, &event, bytes, sizeof bytes, 0);
+	if (is_guarded)
+		tcp_guard_track(&rail->guard);
 	if (len == -FI_EAVAIL)
-		read_error(rail->base.eq);
+		read_error(eq);
 	else if (len < (ssize_t)sizeof *entry) /* the provider must close what the guard evicts */
-		return tcp_guard_evict(&rail->guard) || len > 0;
+		return (is_guarded && tcp_guard_evict(&rail->guard)) || len > 0;
 	else if (event == FI_CONNREQ)
 		handle_request(rail, entry, (size_t)len - sizeof *entry);
 	else
@@ -382,11 +388,25 @@ static bool may_accept(struct msg_rail *rail)
 	return false;
 }
 
-static bool read_events(struct msg_rail *rail)
+/* Makes no system call while the queue is empty. */
+static bool has_link_events(struct msg_rail *rail)
+{
+	struct fabric *fabric = &rail->base;
+	return fabric->link_eq && !progress_may_wait(fabric, &fabric->link_eq->fid);
+}
+
+static bool read_next_event(struct msg_rail *rail)
+{
+	if (has_link_events(rail))
+		return read_event(rail, rail->base.link_eq);
+	return may_accept(rail) && read_event(rail, rail->base.eq);
+}
+
+NOINLINE static bool read_events(struct msg_rail *rail)
 {
 	int count = 0;
 	/* An event may run FABRT_EVENT_PEER_UP's callbacks, so the time slice applies. */
-	while (may_accept(rail) && read_event(rail))
+	while (read_next_event(rail))
 		if (++count == MAX_EVENTS_PER_TURN || !loop_has_time(rail->base.loop))
 			break;
 	rail->eq_due = count > 0 ? 0 : rail->base.loop->now + EQ_READ_INTERVAL;
@@ -402,7 +422,7 @@ static void on_guard_timer(struct tcp_guard *guard)
 	int count = 0;
 	do
 		tcp_guard_admit(guard);
-	while (read_event(rail) && ++count < MAX_EVENTS_PER_TURN);
+	while (read_event(rail, rail->base.eq) && ++count < MAX_EVENTS_PER_TURN);
 	rail->eq_due = 0;
 }
 
@@ -412,14 +432,15 @@ static void on_eq_ready(struct watch *watch, short events)
 	container_of(watch, struct msg_rail, eq_watch)->eq_due = 0;
 }
 
-static bool poll_rail(struct poller *poller)
+FAST_PATH static bool poll_rail(struct poller *poller)
 {
 	struct msg_rail *rail = container_of(poller, struct msg_rail, base.poller);
-	return progress_poll(&rail->base,
-			     rail->base.loop->now >= rail->eq_due && read_events(rail));
+	bool had_events = rail->base.loop->now >= rail->eq_due && read_events(rail);
+	return progress_poll(&rail->base, had_events) ||
+	       (has_link_events(rail) && read_events(rail));
 }
 
-static bool arm_rail(struct poller *poller)
+FAST_PATH static bool arm_rail(struct poller *poller)
 {
 	struct msg_rail *rail = container_of(poller, struct msg_rail, base.poller);
 	if (rail->eq_due != 0 && !rail->eq_armed && !rail->base.caps.is_polled &&
@@ -427,9 +448,10 @@ static bool arm_rail(struct poller *poller)
 		errno = 0; /* see read_event */
 		rail->eq_armed = progress_may_wait(&rail->base, &rail->base.eq->fid);
 		tcp_guard_track(&rail->guard);
-		if (!rail->eq_armed)
-			rail->eq_due = 0;
+		rail->eq_due = rail->eq_armed ? rail->base.loop->now + ARMED_EQ_READ_INTERVAL : 0;
 	}
+	if (has_link_events(rail))
+		rail->eq_due = 0;
 	return rail->eq_due != 0 && progress_arm(&rail->base);
 }
 

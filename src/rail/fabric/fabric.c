@@ -123,6 +123,8 @@ static int find_cq_size(struct fabric *fabric, size_t *size)
 /* Some providers accept FI_WAIT_FD, and then refuse to give the fd. */
 static int open_cq_with_fd(struct fabric *fabric, size_t size)
 {
+	if (fabric->link_eq)
+		return open_cq(fabric, size, FI_WAIT_NONE);
 	int rc = fabric->provider->wait_fd_stays_ready ? -FI_ENOSYS
 						       : open_cq(fabric, size, FI_WAIT_FD);
 	if (rc < 0 || fi_control(&fabric->cq->fid, FI_GETWAIT, &(int){0}) == 0)
@@ -144,6 +146,18 @@ int fabric_open_cq(struct fabric *fabric)
 	return rc < 0 ? fabric_fail(rc, "open a completion queue") : 0;
 }
 
+static int open_link_eq(struct fabric *fabric)
+{
+	uint32_t from = fabric->provider->eq_signals_data_from;
+	if (!from || fi_version() < from)
+		return 0;
+	struct fi_eq_attr attr = {.wait_obj = FI_WAIT_FD};
+	int rc = fi_eq_open(fabric->fabric, &attr, &fabric->link_eq, NULL);
+	if (rc < 0)
+		fabric->link_eq = NULL;
+	return rc < 0 ? fabric_fail(rc, "open an event queue") : 0;
+}
+
 static int open_domain(struct fabric *fabric)
 {
 	errno = 0; /* see fabric_fail */
@@ -152,7 +166,8 @@ static int open_domain(struct fabric *fabric)
 		fabric->fabric = NULL;
 	else if ((rc = fi_domain(fabric->fabric, fabric->info, &fabric->domain, NULL)) < 0)
 		fabric->domain = NULL;
-	return rc < 0 ? fabric_fail(rc, "open a domain") : fabric_open_cq(fabric);
+	rc = rc < 0 ? fabric_fail(rc, "open a domain") : open_link_eq(fabric);
+	return rc < 0 ? rc : fabric_open_cq(fabric);
 }
 
 int fabric_open(struct fabric *fabric, struct loop *loop, const struct query *query,
@@ -188,6 +203,7 @@ void fabric_close(struct fabric *fabric)
 	CLOSE_IF_OPEN(fabric->cq);
 	CLOSE_IF_OPEN(fabric->domain);
 	CLOSE_IF_OPEN(fabric->eq);
+	CLOSE_IF_OPEN(fabric->link_eq);
 	CLOSE_IF_OPEN(fabric->fabric);
 	fi_freeinfo(fabric->info);
 }

@@ -59,6 +59,11 @@ struct fabric {
 	struct fid_domain *domain;
 	struct fid_cq *cq;
 	struct fid_eq *eq; /* a connectionless rail has one only if its provider needs it */
+	/* Unless NULL, the links report to this queue and only the listener to `eq`, and cq_watch
+	 * has this queue's fd. A completion queue with an fd of its own would cost two system calls
+	 * for each wake-up. And if links shared `eq`, each of their frames would signal both fds.
+	 */
+	struct fid_eq *link_eq;
 	/* The FI_EP_RDM endpoint that all links use, while it is open. NULL on a connected rail. */
 	struct fid_ep *shared_ep;
 	/* Each post reserves an entry, since nothing else stops a NIC from overrunning the queue.

@@ -66,7 +66,7 @@ static void log_error(struct fabric *fabric, const struct fi_cq_err_entry *error
 		 fabric->rail.index, fi_strerror(error->err), error->prov_errno, text ? text : "");
 }
 
-static bool read_error(struct fabric *fabric)
+NOINLINE static bool read_error(struct fabric *fabric)
 {
 	struct abi_cq_err_entry error = {0};
 	if (fi_cq_readerr(fabric->cq, &error.entry, 0) <= 0)
@@ -96,7 +96,7 @@ static ssize_t read_completions(struct fabric *fabric)
 
 /* ---- Ending links ---- */
 
-static void continue_closing(struct fabric *fabric, struct fabric_link *link)
+NOINLINE static void continue_closing(struct fabric *fabric, struct fabric_link *link)
 {
 	if (link->state == LINK_LINGERING) {
 		if (link->sends > 0 && !link->failure && fabric->loop->now < link->linger_until)
@@ -129,7 +129,7 @@ void progress_close_link(struct link *link)
  * are delivered, and no entry refers to a freed link. That loop ends, since credits limit what
  * peers can send. Nothing limits what a shared endpoint receives, so there a link instead stays
  * allocated until its last post has completed. */
-static void end_links(struct fabric *fabric)
+NOINLINE static void end_links(struct fabric *fabric)
 {
 	struct list closed, *node;
 	/* A link that a callback closes below may have entries to come, so it waits a turn. */
@@ -222,7 +222,8 @@ int progress_watch_cq(struct fabric *fabric)
 	if (fabric->caps.is_polled)
 		return 0;
 	fabric->cq_watch.ready = on_cq_ready;
-	return progress_watch(fabric, &fabric->cq->fid, &fabric->cq_watch);
+	return progress_watch(fabric, fabric->link_eq ? &fabric->link_eq->fid : &fabric->cq->fid,
+			      &fabric->cq_watch);
 }
 
 int progress_start(struct fabric *fabric, bool (*poll)(struct poller *poller),

@@ -126,6 +126,7 @@ static const struct provider providers[] = {
 		.uses_sockets = true,
 		.sends_in_place = true,
 		.queues_are_elastic = true,
+		.eq_signals_data_from = FI_VERSION(1, 19),
 		.closes_mid_read_from = FI_VERSION(1, 18),
 		.leaks_header_only_from = FI_VERSION(1, 18),
 		.request_header_size = 32,

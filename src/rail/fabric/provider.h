@@ -69,6 +69,9 @@ struct provider {
 	uint64_t high_pps_flag;
 	uint32_t high_pps_from;
 
+	/* From this version, the fd of an event queue also signals the data of the endpoints that
+	 * are bound to it, and fi_trywait accepts a completion queue that has no wait object. */
+	uint32_t eq_signals_data_from;
 	/* Before this version, fi_endpoint blocks until it has resolved the destination. */
 	uint32_t resolves_in_background_from;
 	/* Before this version, each endpoint takes its whole receive queue's size from the credits

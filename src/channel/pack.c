@@ -36,7 +36,7 @@ static size_t room_in(const struct send_lane *lane)
 
 /* A request frame is added only if it can be sent at once. So a request that has been packed
  * counts as sent, and every other request can still be cancelled without effect. */
-static int add_frame(struct channel *channel, struct send_lane *lane)
+NOINLINE FAST_PATH static int add_frame(struct channel *channel, struct send_lane *lane)
 {
 	bool is_answer = lane == &channel->tx[LANE_ANSWER];
 	if (!is_answer && (!list_empty(&lane->unsent) || !channel_may_send(channel, lane)))
@@ -56,23 +56,22 @@ static int add_frame(struct channel *channel, struct send_lane *lane)
 
 /* For a record that does not fit in the open frame: adds a frame, shortens the record, or both. */
 NOINLINE static int make_room(struct channel *channel, struct send_lane *lane,
-			      struct record *record)
+			      enum record_type type, size_t *len)
 {
-	size_t head = record_head_size[record->type];
-	bool must_split = record->len > channel_max_data(channel, record->type);
-	channel->wants_large |=
-		must_split || (record->len > SMALL_DATA && !list_empty(&lane->unsent));
+	size_t head = record_head_size[type];
+	bool must_split = *len > channel_max_data(channel, type);
+	channel->wants_large |= must_split || (*len > SMALL_DATA && !list_empty(&lane->unsent));
 	if (!must_split || room_in(lane) < head + MIN_PART) {
 		int rc = add_frame(channel, lane);
 		if (rc < 0)
 			return rc;
 		/* On a slow link, a short frame delays a message in another lane less. */
-		size_t needed = FRAME_HEADER_SIZE + record_size(record->type, record->len);
+		size_t needed = FRAME_HEADER_SIZE + record_size(type, *len);
 		if (lane == &channel->tx[LANE_TRANSFER])
 			open_frame(lane)->size = (uint32_t)min_u64(
 				open_frame(lane)->size, max_u64(lane->window.piece, needed));
 	}
-	record->len = min_u64(record->len, room_in(lane) - head);
+	*len = min_u64(*len, room_in(lane) - head);
 	return 0;
 }
 
@@ -93,11 +92,19 @@ static void append(struct channel *channel, enum lane which, const struct record
 		frame->size = frame->len;
 }
 
+/* No function that stays out of line gets @record, so the compiler can keep it in registers. */
 int channel_put(struct channel *channel, struct record *record)
 {
 	enum lane which = record_lane(record->type, channel->transfer_lane);
 	struct send_lane *lane = &channel->tx[which];
-	int rc = fits(lane, record) ? 0 : make_room(channel, lane, record);
+	int rc = 0;
+	if (!fits(lane, record) && record->len <= SMALL_DATA && which != LANE_TRANSFER) {
+		rc = add_frame(channel, lane);
+	} else if (!fits(lane, record)) {
+		size_t len = record->len;
+		rc = make_room(channel, lane, record->type, &len);
+		record->len = len;
+	}
 	if (rc == 0)
 		append(channel, which, record);
 	return rc;
@@ -207,17 +214,17 @@ NOINLINE static int put_reply_parts(struct channel *channel, uint64_t id, uint32
 			.type = RECORD_REPLY_PART, .id = id, .data = data, .len = len};
 	}
 	unpack_answers(channel, packed_mark, unsent_bytes);
-	return fail(-ENOMEM, "no memory to copy a reply");
+	return -ENOMEM;
 }
 
 int channel_put_reply(struct channel *channel, uint64_t id, uint32_t code, const uint8_t *data,
 		      size_t len)
 {
 	struct record whole = reply_record(id, code, data, len);
-	if (fits(&channel->tx[LANE_ANSWER], &whole))
-		append(channel, LANE_ANSWER, &whole);
-	else if (put_reply_parts(channel, id, code, data, len) < 0)
-		return -ENOMEM;
+	int rc = len <= SMALL_DATA ? channel_put(channel, &whole)
+				   : put_reply_parts(channel, id, code, data, len);
+	if (rc < 0)
+		return fail(rc, "no memory to copy a reply");
 	channel->peer->op_queue.last_reply = channel->tx[LANE_ANSWER].packed_mark;
 	return 0;
 }

@@ -67,7 +67,7 @@ static void replace_receive(struct channel *channel, struct path *path, size_t o
 
 /* ---- Frames ---- */
 
-static void handle_echo(struct path *path)
+NOINLINE static void handle_echo(struct path *path)
 {
 	struct path_frames *frames = path->frames;
 	path->probes.echoed++;

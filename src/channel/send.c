@@ -256,7 +256,7 @@ static bool needs_resending(const struct frame *frame)
 	return !list_linked(&frame->node) && (!frame->path || !path_is_up(frame->path));
 }
 
-void channel_resend(struct channel *channel)
+NOINLINE void channel_resend(struct channel *channel)
 {
 	struct path *const *paths = channel->peer->paths.frame_paths;
 	if (!paths[0] ||
@@ -275,7 +275,7 @@ void channel_resend(struct channel *channel)
 	}
 }
 
-static bool send_header_only(struct channel *channel, struct path *path)
+NOINLINE static bool send_header_only(struct channel *channel, struct path *path)
 {
 	struct frame *frame = frame_new(channel->shared, FRAME_SMALL);
 	if (!frame) {
@@ -317,7 +317,7 @@ void channel_send_headers(struct channel *channel)
 
 /* ---- Acks, and frames that are retained until their ack ---- */
 
-static void stop_retaining(struct channel *channel, struct frame *frame)
+NOINLINE static void stop_retaining(struct channel *channel, struct frame *frame)
 {
 	list_remove(&frame->in_retained);
 	frame->is_retained = false;

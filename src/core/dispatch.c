@@ -251,7 +251,7 @@ bool dispatch_drain(struct peer *peer)
 	return dispatch_lanes(peer) && (peer->handlers == HANDLERS_IDLE || !peer_is_up(peer));
 }
 
-void dispatch_on_frame(struct post *post, size_t len)
+FAST_PATH void dispatch_on_frame(struct post *post, size_t len)
 {
 	struct frame *frame = container_of(post, struct frame, post);
 	struct path *path = frame->path;
@@ -382,7 +382,7 @@ static void send_all(struct peer *peer)
 		peer_schedule_send(peer);
 }
 
-void dispatch_send_task(struct task *task)
+FAST_PATH void dispatch_send_task(struct task *task)
 {
 	struct peer *peer = container_of(task, struct peer, send_task);
 	const struct channel *channel = peer->channel;

@@ -290,7 +290,7 @@ void path_fail(struct path *path, int status)
 	}
 }
 
-void path_post_refused(struct path *path, int status)
+NOINLINE void path_post_refused(struct path *path, int status)
 {
 	if (status == -ENOMEM)
 		peer_drop(path->peer, status, "there is no memory for a post");
@@ -673,7 +673,7 @@ void paths_handle_conn_request(struct peers *peers, struct conn_request *request
 
 /* ---- Records about links ---- */
 
-bool paths_next_record(struct peer *peer, struct record *record)
+NOINLINE bool paths_next_record(struct peer *peer, struct record *record)
 {
 	list_each (node, &peer->paths.all) {
 		struct path *path = path_at(node);

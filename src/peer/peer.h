@@ -120,9 +120,9 @@ struct peers {
 void peer_set_state(struct peer *peer, enum peer_state next);
 
 /* Starts the teardown. Safe anywhere, since the teardown runs later; only the first call counts. */
-PRINTF_LIKE(3) void peer_drop(struct peer *peer, int status, const char *format, ...);
+PRINTF_LIKE(3) COLD void peer_drop(struct peer *peer, int status, const char *format, ...);
 /* Drops a peer that has sent @what, which the protocol does not allow. */
-void peer_drop_malformed(struct peer *peer, const char *what);
+COLD void peer_drop_malformed(struct peer *peer, const char *what);
 /* Drops a peer whose connection has ended with @status, after dispatching the records that have
  * already arrived. Runs callbacks. Records that do not fit in the time slice delay the drop. */
 void peer_drop_disconnected(struct peer *peer, int status);

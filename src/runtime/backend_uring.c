@@ -161,7 +161,13 @@ static unsigned run_completion(struct reactor *reactor, uint64_t id, int result)
 	return watch_run(slot->watch, (short)result);
 }
 
-static unsigned uring_poll(struct reactor *reactor, uint64_t now, bool thorough)
+/* Peeking at an empty ring takes liburing's slow path. */
+static bool has_completions(const struct uring *uring)
+{
+	return io_uring_cq_ready(&uring->ring) > 0 || io_uring_cq_has_overflow(&uring->ring);
+}
+
+FAST_PATH static unsigned uring_poll(struct reactor *reactor, uint64_t now, bool thorough)
 {
 	(void)now;
 	(void)thorough; /* reading the ring costs no system call */
@@ -169,12 +175,11 @@ static unsigned uring_poll(struct reactor *reactor, uint64_t now, bool thorough)
 	follow_thread(reactor);
 	arm(uring, &uring->unarmed);
 	submit_any(uring);
-	/* Peeking at an empty ring takes liburing's slow path, on every turn of a spin. */
-	if (io_uring_cq_ready(&uring->ring) == 0 && !io_uring_cq_has_overflow(&uring->ring))
-		return 0;
 	unsigned kinds = 0;
 	struct io_uring_cqe *cqe;
-	for (int i = 0; i < RING_ENTRIES && io_uring_peek_cqe(&uring->ring, &cqe) == 0; i++) {
+	for (int i = 0; i < RING_ENTRIES && has_completions(uring) &&
+			io_uring_peek_cqe(&uring->ring, &cqe) == 0;
+	     i++) {
 		uint64_t id = cqe->user_data;
 		int result = cqe->res;
 		io_uring_cqe_seen(&uring->ring, cqe);
@@ -183,7 +188,7 @@ static unsigned uring_poll(struct reactor *reactor, uint64_t now, bool thorough)
 	return kinds;
 }
 
-static bool uring_sleep(struct reactor *reactor)
+FAST_PATH static bool uring_sleep(struct reactor *reactor)
 {
 	struct uring *uring = reactor->uring;
 	if (!arm_all(uring))

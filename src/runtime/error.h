@@ -10,16 +10,16 @@ enum {
 };
 
 /* Records one line that says why the current call fails. An argument may be error_text(). */
-PRINTF_LIKE(1) __attribute__((cold)) void error_set(const char *format, ...);
+PRINTF_LIKE(1) COLD void error_set(const char *format, ...);
 const char *error_text(void);
-__attribute__((cold)) void error_publish(void);
+COLD void error_publish(void);
 const char *error_published(void);
 
 /* Records the reason and yields @status: return fail(-EINVAL, "..."). */
 #define fail(status, ...) (error_set(__VA_ARGS__), (status))
 
 /* Like fail, for a system call that has just failed: yields -errno and appends its text. */
-PRINTF_LIKE(1) __attribute__((cold)) int fail_errno(const char *format, ...);
+PRINTF_LIKE(1) COLD int fail_errno(const char *format, ...);
 
 /* The text of a negative errno value. */
 const char *status_text(int status);

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-void *heap_alloc(size_t size)
+NOINLINE void *heap_alloc(size_t size)
 {
 	return malloc(size);
 }
@@ -20,7 +20,7 @@ void *heap_resize(void *block, size_t size)
 	return realloc(block, size);
 }
 
-void heap_free(void *block)
+NOINLINE void heap_free(void *block)
 {
 	free(block);
 }

@@ -2,7 +2,7 @@
 #ifndef FABRT_RUNTIME_HEAP_H
 #define FABRT_RUNTIME_HEAP_H
 
-#include <stddef.h>
+#include "runtime/base.h"
 
 void *heap_alloc(size_t size);
 void *heap_alloc_zeroed(size_t size);

@@ -171,7 +171,7 @@ static bool has_posted(struct loop *loop)
 	return loop->collected || atomic_load(&loop->posted);
 }
 
-static void run_posted(struct loop *loop)
+NOINLINE static void run_posted(struct loop *loop)
 {
 	if (!loop->collected)
 		collect_posted(loop);
@@ -193,7 +193,7 @@ static void run_rounds(struct loop *loop, struct list *queue)
 			return;
 }
 
-static void run_tasks(struct loop *loop)
+NOINLINE static void run_tasks(struct loop *loop)
 {
 	renew_slice(loop);
 	run_rounds(loop, &loop->tasks);
@@ -214,7 +214,7 @@ static bool has_new_stop_request(struct loop *loop)
 	return loop->stops_seen != seen;
 }
 
-bool loop_turn(struct loop *loop, enum poll_mode mode)
+FAST_PATH NOINLINE bool loop_turn(struct loop *loop, enum poll_mode mode)
 {
 	loop_run_send_tasks(loop);
 	uint64_t now = clock_now();
@@ -267,13 +267,16 @@ bool loop_may_sleep(struct loop *loop, uint64_t *until)
 	return !has_work(loop);
 }
 
+static bool will_spin(const struct loop *loop)
+{
+	return loop->settings.spin_us > 0 && loop->spin.waits_to_skip == 0;
+}
+
 bool loop_spin(struct loop *loop, uint64_t deadline, turn_fn turn_once)
 {
 	struct spin *spin = &loop->spin;
-	if (loop->settings.spin_us == 0)
-		return false;
-	if (spin->waits_to_skip > 0) {
-		spin->waits_to_skip--;
+	if (!will_spin(loop)) {
+		spin->waits_to_skip -= spin->waits_to_skip > 0;
 		return false;
 	}
 	uint64_t until = min_u64(deadline, loop->now + loop->settings.spin_us * MICROSECOND);
@@ -305,13 +308,28 @@ static void sleep_for_work(struct loop *loop, uint64_t deadline)
 	}
 }
 
-static void work_once(struct loop *loop, int timeout_ms)
+static void wait_for_work(struct loop *loop, uint64_t deadline)
+{
+	if (!loop_spin(loop, deadline, turn))
+		sleep_for_work(loop, deadline);
+}
+
+NOINLINE static void work_once(struct loop *loop, int timeout_ms)
 {
 	if (turn(loop, timeout_ms == 0 ? POLL_THOROUGH : POLL_QUICK) || timeout_ms == 0)
 		return;
-	uint64_t deadline = timeout_ms < 0 ? NEVER : loop->now + (uint64_t)timeout_ms * MILLISECOND;
-	if (!loop_spin(loop, deadline, turn))
-		sleep_for_work(loop, deadline);
+	wait_for_work(loop,
+		      timeout_ms < 0 ? NEVER : loop->now + (uint64_t)timeout_ms * MILLISECOND);
+}
+
+/* Follows a turn that has worked. A loop that does not spin would spend a turn, with its system
+ * calls, only to find that it must sleep. The sleep ends at once if there is work. But after a slow
+ * callback that turn is needed, to catch up. */
+static void work_again(struct loop *loop)
+{
+	if ((will_spin(loop) || !loop_has_time(loop)) && turn(loop, POLL_QUICK))
+		return;
+	wait_for_work(loop, NEVER);
 }
 
 static void begin_step(struct loop *loop)
@@ -350,13 +368,14 @@ int loop_step(struct loop *loop, int timeout_ms)
 	return loop->callbacks;
 }
 
-void loop_run(struct loop *loop)
+FAST_PATH void loop_run(struct loop *loop)
 {
 	begin_step(loop);
-	do {
+	work_once(loop, atomic_load(&loop->stop_requests) != loop->stops_handled ? 0 : -1);
+	while (atomic_load(&loop->stop_requests) == loop->stops_handled) {
 		loop->callbacks = 0;
-		work_once(loop, atomic_load(&loop->stop_requests) != loop->stops_handled ? 0 : -1);
-	} while (atomic_load(&loop->stop_requests) == loop->stops_handled);
+		work_again(loop);
+	}
 	loop->stops_handled++;
 	end_step(loop);
 }

@@ -70,7 +70,7 @@ void timers_start(struct timers *timers, struct timer *timer, uint64_t deadline)
 	add_heap(timers, timer);
 }
 
-bool timers_fire(struct timers *timers, uint64_t now)
+NOINLINE bool timers_fire(struct timers *timers, uint64_t now)
 {
 	uint64_t newest = timers->started;
 	bool fired = false;

@@ -282,7 +282,7 @@ int packets_post_receives(struct fabric *fabric, struct fabric_link *link, size_
 	return 0;
 }
 
-void packet_received(struct fabric *fabric, struct packet *packet, size_t len, bool failed)
+NOINLINE void packet_received(struct fabric *fabric, struct packet *packet, size_t len, bool failed)
 {
 	struct fabric_link *link = packet->post.link ? fabric_link_of(packet->post.link) : NULL;
 	if (!failed)
@@ -304,7 +304,7 @@ void packets_deliver(struct fabric_link *link, const uint8_t *part, size_t len, 
 
 /* ---- Retrying and reclaiming ---- */
 
-void packets_retry(struct fabric *fabric)
+NOINLINE void packets_retry(struct fabric *fabric)
 {
 	list_each (node, &fabric->packets.unposted)
 		if (fabric->shared_ep &&

@@ -104,7 +104,7 @@ int tcp_faults_post_rma(struct link *link, struct rma_request *request, bool mor
 	return post_rma(link, request, more);
 }
 
-int tcp_faults_check(struct fabric_link *link, struct rma_request *request, int status)
+NOINLINE int tcp_faults_check(struct fabric_link *link, struct rma_request *request, int status)
 {
 	struct link_faults *faults = &link->faults;
 	bool is_gone_here = status == -EFAULT;

@@ -17,7 +17,8 @@
  *     which any thread may call until fabrt_close is called.
  *  6. Both sides must keep running their event loops, even a side that only offers memory to
  *     others. If a peer's loop does not run for peer_timeout_ms while something is waiting for
- *     that peer, fabrt drops the peer with -EHOSTDOWN.
+ *     that peer, fabrt drops the peer with -EHOSTDOWN. (An access to memory that has been mapped
+ *     waits for nobody: see fabrt_alloc.)
  *
  * The setting progress=thread lifts rules 5 and 6. A thread of fabrt's then does all work that
  * needs no callback, whenever the application is outside fabrt_step or inside a slow callback. Any

@@ -85,6 +85,14 @@ FABRT_API int fabrt_register_on(fabrt_t *rt, const fabrt_region_t *region, const
 /** Allocates and registers @p len bytes of zeroed, page-aligned host memory, and stores their
  * address in *addr. @p access has the FABRT_REMOTE_* rights of the region's key.
  *
+ * It is a region like any other, but a peer on this host maps it at the first use of a key. That
+ * peer's writes, reads and atomics then take one copy or one instruction, and need nothing of this
+ * side's loop. A mapping must allow no more than its key, so a key is mapped only in two cases:
+ *  - @p access has FABRT_REMOTE_READ without FABRT_REMOTE_WRITE, and so does the key. Only reads
+ *    use the mapping.
+ *  - @p access is anything else, and the key has both of those rights.
+ * A peer that maps a window is trusted with the whole region. docs/mapped.md has the details.
+ *
  * fabrt unmaps the memory when the region's fabrt_deregister ends, which is before its callback and
  * may be inside that call, or else in fabrt_close. The memory is a shared mapping of a memfd, and
  * keeps one fd open. So a forked child shares it, and mremap(*addr, 0, len, MREMAP_MAYMOVE) makes a
@@ -113,7 +121,8 @@ FABRT_API int fabrt_key(fabrt_t *rt, fabrt_mem_t mem, fabrt_key_t *key);
  * A peer that holds the key and has stopped responding can delay the callback until the peer is
  * dropped. A deregister of a valid handle is never refused, and never times out. After a
  * FABRT_EVENT_PEER_DOWN with in_doubt set, only deregistering the whole region, not a window,
- * ends that peer's access. */
+ * ends that peer's access. A window on memory from fabrt_alloc waits instead: its callback runs
+ * when that peer has left the memory or died, or when the region is deregistered. */
 FABRT_API int fabrt_deregister(fabrt_t *rt, fabrt_mem_t mem, const fabrt_op_t *op);
 
 #ifdef __cplusplus

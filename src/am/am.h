@@ -33,6 +33,7 @@ struct am_peer {
 	struct list outbox;	    /* the ops that have not been packed in full, in submit order */
 	struct list unanswered;	    /* the sends that have been packed, oldest first */
 	uint64_t sends_to_complete; /* of those, how many the peer has answered */
+	size_t sent_calls, sent_atomics; /* that have been packed, and have had no answer at all */
 
 	struct list requests; /* the peer's calls that await a reply from this side */
 	size_t request_count;
@@ -85,6 +86,9 @@ int outbox_ping(struct peer *peer, const fabrt_op_t *options);
 void outbox_refuse_unhandled(struct peer *peer);
 /* Packs ops until none is ready, and returns 0; or returns the error of channel_put. */
 int outbox_pack(struct peer *peer);
+/* Applies the atomics at the head of the outbox whose memory is mapped, and returns their number.
+ * Call it between sharing_enter and sharing_leave. */
+size_t outbox_apply_mapped(struct peer *peer, find_mapping_fn find_mapping);
 /* Handles a RECORD_DONE, a RECORD_CALL_PENDING or a whole reply. */
 void outbox_handle_answer(struct peer *peer, const struct record *record);
 /* Handles a RECORD_HANDLED. It only sets sends_to_complete, so that the caller can run the

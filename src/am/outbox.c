@@ -1,7 +1,12 @@
 /* The initiator's side of sends, calls and atomics: from their submission to their answer. */
 #include "am/am.h"
 
+#include "mem/atomics.h"
 #include "wire/bytes.h"
+
+enum {
+	MAX_MAPPED_BATCH = 1024, /* atomics */
+};
 
 enum outgoing_state {
 	QUEUED,
@@ -15,13 +20,17 @@ struct outgoing {
 	struct list node; /* in the outbox; then, for a send, in the list of unanswered sends */
 	enum record_type type;
 	enum outgoing_state state;
+	/* An atomic: whether it may be applied through a mapping, and has asked the owner for one.
+	 */
+	bool may_map, has_asked;
 	uint32_t method;
 	uint32_t len, packed;
 	uint8_t *data; /* a copy of the message; NULL once it has been packed */
 	union {
 		uint8_t inline_data[96];
 		struct record_atomic atomic;
-		uint64_t request; /* in CALL_PENDING: the target's id for the call */
+		uint64_t old_value; /* of an atomic that has been applied through a mapping */
+		uint64_t request;   /* in CALL_PENDING: the target's id for the call */
 	};
 };
 
@@ -83,12 +92,31 @@ void outbox_refuse_unhandled(struct peer *peer)
 
 /* ---- Submitting ---- */
 
+/* An atomic behind a message that is on its way follows that in a frame, and so need not wait. */
+static bool goes_mapped(const struct peer *peer, const struct outgoing *out)
+{
+	return out->may_map && peer->sharing.may_map && list_empty(&peer->am->unanswered) &&
+	       peer->am->sent_calls == 0;
+}
+
 static void start(struct peer_op *op)
 {
-	if (op->peer->drain.remote)
+	struct peer *peer = op->peer;
+	if (peer->drain.remote) {
 		cancel(&op->op, -ESHUTDOWN);
-	else
-		peer_schedule_send(op->peer);
+	} else if (goes_mapped(peer, outgoing_of(op))) {
+		peer_op_set_idle(op, true);
+		loop_defer(peer->loop, &peer->sharing.task);
+	} else {
+		peer_schedule_send(peer);
+	}
+}
+
+/* Only an atomic that was applied through a mapping succeeds without an answer. */
+static void fill_old_value(struct peer_op *op, fabrt_result_t *result)
+{
+	if (result->status == 0)
+		result->value = outgoing_of(op)->old_value;
 }
 
 static void enqueue(struct peer_op *op)
@@ -100,7 +128,7 @@ static void enqueue(struct peer_op *op)
 	.op = {name, cancel}, .start = start, .discard = leave_outbox, .enqueue = enqueue
 static const struct peer_op_type send_type = {OUTGOING("send")};
 static const struct peer_op_type call_type = {OUTGOING("call"), .is_call = true};
-static const struct peer_op_type atomic_type = {OUTGOING("atomic")};
+static const struct peer_op_type atomic_type = {OUTGOING("atomic"), .fill_result = fill_old_value};
 static const struct peer_op_type ping_type = {OUTGOING("ping")};
 
 static int new_outgoing(struct peer *peer, const struct peer_op_type *type, size_t len,
@@ -112,6 +140,7 @@ static int new_outgoing(struct peer *peer, const struct peer_op_type *type, size
 		return rc;
 	struct outgoing *out = outgoing_of(op);
 	out->state = QUEUED;
+	out->may_map = out->has_asked = false;
 	out->len = (uint32_t)len;
 	out->packed = 0;
 	out->data = len <= sizeof out->inline_data ? out->inline_data
@@ -156,6 +185,7 @@ static int submit_atomic(struct peer *peer, const struct peer_op_type *type,
 		return rc;
 	out->type = RECORD_ATOMIC;
 	out->atomic = *atomic;
+	out->may_map = key_is_mappable(&atomic->key);
 	submit(out, options);
 	return 0;
 }
@@ -225,6 +255,8 @@ static int pack_part(struct peer *peer, struct outgoing *out)
 	leave_outbox(&out->op);
 	if (out->type == RECORD_SEND)
 		list_append(&peer->am->unanswered, &out->node);
+	peer->am->sent_calls += out->type == RECORD_CALL;
+	peer->am->sent_atomics += out->type == RECORD_ATOMIC;
 	return 0;
 }
 
@@ -235,11 +267,79 @@ FAST_PATH NOINLINE int outbox_pack(struct peer *peer)
 		struct outgoing *out = list_first(outbox, struct outgoing, node);
 		if (peer_op_is_fenced(&out->op))
 			break;
+		if (out->may_map) {
+			if (goes_mapped(peer, out)) {
+				loop_defer(peer->loop, &peer->sharing.task);
+				break;
+			}
+			peer_op_set_idle(&out->op, false);
+		}
 		int rc = pack_part(peer, out);
 		if (rc < 0)
 			return rc;
 	}
 	return 0;
+}
+
+/* ---- Atomics on mapped memory ---- */
+
+static void apply(struct outgoing *out, const struct mapping *mapping)
+{
+	const struct record_atomic *atomic = &out->atomic;
+	uint8_t *at = address_plus(mapping->addr, atomic->offset);
+	int status = range_fits(atomic->offset, atomic->width, mapping->len) ? 0 : -ERANGE;
+	if (status == 0 && (uintptr_t)at & (atomic->width - 1))
+		status = -EINVAL;
+	if (status == 0)
+		out->old_value = atomic_apply(at, atomic->kind, atomic->width, atomic->operand,
+					      atomic->expected);
+	leave_outbox(&out->op);
+	peer_op_end(&out->op, status);
+	peer_op_retire(&out->op);
+}
+
+/* The op is for a frame, or has to wait for the owner's reply. */
+NOINLINE static void await_peer(struct outgoing *out)
+{
+	peer_op_set_idle(&out->op, false);
+	peer_schedule_send(out->op.peer);
+}
+
+/* An atomic waits for earlier ones that are in frames. If it followed them, a steady stream would
+ * never reach its mapping. Each answer causes a send task, and outbox_pack then calls this again.
+ */
+size_t outbox_apply_mapped(struct peer *peer, find_mapping_fn find_mapping)
+{
+	struct am_peer *am = peer->am;
+	size_t applied = 0;
+	list_each (node, &am->outbox) {
+		struct outgoing *out = container_of(node, struct outgoing, node);
+		const struct mapping *mapping;
+		if (peer_op_is_fenced(&out->op))
+			break;
+		if (!goes_mapped(peer, out) || applied == MAX_MAPPED_BATCH) {
+			peer_schedule_send(peer);
+			break;
+		}
+		enum mapping_state state =
+			find_mapping(peer, &out->atomic.key, !out->has_asked, &mapping);
+		if (state == MAPPING_PENDING) {
+			if (!out->has_asked)
+				await_peer(out);
+			out->has_asked = true;
+			break;
+		}
+		if (state == MAPPING_NONE || !(mapping->rights & FABRT_REMOTE_ATOMIC)) {
+			out->may_map = false;
+			await_peer(out);
+		} else if (node == am->outbox.next && am->sent_atomics == 0) {
+			apply(out, mapping);
+			applied++;
+		} else {
+			break;
+		}
+	}
+	return applied;
 }
 
 /* ---- Answers ---- */
@@ -264,6 +364,8 @@ void outbox_handle_answer(struct peer *peer, const struct record *record)
 	struct outgoing *out = outgoing_of(op);
 	fabrt_result_t result;
 	result_init(&result, record->status);
+	peer->am->sent_calls -= out->type == RECORD_CALL && out->state == SENT;
+	peer->am->sent_atomics -= out->type == RECORD_ATOMIC;
 	if (record->type == RECORD_CALL_PENDING) {
 		out->state = CALL_PENDING;
 		out->request = record->value;

@@ -46,6 +46,7 @@ static void close_parts(fabrt_t *rt)
 	listeners_close(rt);
 	peers_drop_all(rt);
 	op_cancel_all(&rt->loop);
+	rkeys_forget_stragglers(&rt->rma);
 	loop_drain(&rt->loop, has_no_peers);
 
 	regions_close(&rt->regions);
@@ -260,6 +261,8 @@ int fabrt_stats(fabrt_t *rt, counter_fn fn, void *arg)
 		return finish_call(rc);
 	if (!fn)
 		return finish_call(fail(-EINVAL, "fabrt_stats needs a function"));
+	sharing_count_all_remote(&rt->peers);
+	fn(arg, "ops.mapped", rt->rma.mapped_ops);
 	fn(arg, "ops.native", rt->rma.native_ops);
 	fn(arg, "ops.emulated", rt->rma.emulated_ops);
 	fn(arg, "bytes.staged", rt->rma.staged_bytes);

@@ -3,6 +3,7 @@
 #include "core/dial.h"
 #include "core/dispatch.h"
 #include "core/drain.h"
+#include "core/mapped.h"
 #include "rma/native.h"
 #include "rma/rkeys.h"
 #include "runtime/heap.h"
@@ -66,6 +67,7 @@ static void on_first_link_up(struct peer *peer)
 	dial_stop(peer);
 	peer_set_state(peer, PEER_UP);
 	peer->was_up = true;
+	sharing_start(peer);
 	liveness_restart(peer);
 	log_line(&peer->loop->settings, LOG_INFO, "peer %s is up", peer->address);
 	loop_deliver(peer->loop, &peer->announce);
@@ -101,6 +103,7 @@ static void close_connections(struct peer *peer)
 		dispatch_final_send(peer);
 	dial_stop(peer);
 	peer_set_state(peer, PEER_CLOSING);
+	sharing_stop(peer);
 	paths_close(peer);
 	liveness_stop(peer);
 	release_budget(peer);
@@ -144,6 +147,7 @@ static void free_peer(struct peer *peer)
 			      &(struct failure){peer->status, peer->keeps_rkeys, "the connection",
 						peer->why});
 	task_cancel(&peer->send_task);
+	task_cancel(&peer->sharing.task);
 	task_cancel(&peer->op_queue.writable);
 	loop_timer_stop(peer->loop, &peer->send_retry);
 	peer->peers->allocated--;
@@ -178,6 +182,7 @@ static int new_peer(fabrt_t *rt, enum peer_state state, struct peer **made)
 					      .loop = &rt->loop,
 					      .state = state,
 					      .is_dialler = state == PEER_DIALLING,
+					      .sharing.busy_socket = -1,
 					      .channel = &whole->channel,
 					      .am = &whole->am,
 					      .rma = &whole->rma}};
@@ -187,6 +192,7 @@ static int new_peer(fabrt_t *rt, enum peer_state state, struct peer **made)
 	task_init(&peer->send_task, dispatch_send_task);
 	task_init(&peer->receive_task, dispatch_receive_task);
 	task_init(&peer->handler_task, dispatch_handler_task);
+	task_init(&peer->sharing.task, mapped_task);
 	task_init(&peer->announce, announce);
 	task_init(&peer->teardown, run_teardown);
 	paths_init(peer);

@@ -78,6 +78,7 @@ static int new_mem(struct regions *regions, uint8_t *addr, size_t len, struct de
 			    .memfd = -1};
 	entropy_take(&regions->loop->entropy, mem->key.secret, sizeof mem->key.secret);
 	key_set_for_device(&mem->key, device != NULL);
+	key_set_mappable(&mem->key, false);
 	list_init(&mem->windows);
 	list_init(&mem->sibling);
 	list_init(&mem->exports);
@@ -188,11 +189,17 @@ int mem_register(struct regions *regions, const fabrt_region_t *region, const ui
 	return rc;
 }
 
-/* Only a seal keeps a process from opening a memfd again for writing, and a seal binds every
- * process. So the region's own rights decide whether its peers may map it to read, or to write. */
-static bool is_mapped_read_only(uint32_t region_rights)
+#define READ_AND_WRITE (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE)
+
+/* A key is mappable if it allows just the loads and stores that the memfd does. Only a seal keeps a
+ * process from opening a memfd again for writing, and a seal binds every process. So the rights of
+ * the region decide whether its peers map it only to read, or to read and write. */
+static void decide_mappable(struct mem *mem)
 {
-	return (region_rights & (FABRT_REMOTE_READ | FABRT_REMOTE_WRITE)) == FABRT_REMOTE_READ;
+	const struct mem *region = mem->region;
+	uint32_t allowed = region->is_sealed ? FABRT_REMOTE_READ : READ_AND_WRITE;
+	key_set_mappable(&mem->key, region->memfd >= 0 && mem->len > 0 && !mem->unsure_rights &&
+					    (mem->rights & READ_AND_WRITE) == allowed);
 }
 
 int mem_allocate(struct regions *regions, size_t len, uint32_t rights, struct mem **made)
@@ -202,15 +209,19 @@ int mem_allocate(struct regions *regions, size_t len, uint32_t rights, struct me
 		return fail(-EINVAL, "a region cannot be empty");
 	if (len > PTRDIFF_MAX)
 		return fail(-ENOMEM, "%zu bytes do not fit in the address space", len);
-	int fd = memfd_open("fabrt-region", len, !is_mapped_read_only(rights), &region.addr);
+	bool is_sealed = (rights & READ_AND_WRITE) == FABRT_REMOTE_READ;
+	int fd = memfd_open("fabrt-region", len, !is_sealed, &region.addr);
 	if (fd < 0)
 		return fd;
 	int rc = mem_register(regions, &region, NULL, 0, made);
-	if (rc < 0)
+	if (rc < 0) {
 		free_memfd(fd, region.addr, len);
-	else
-		(*made)->memfd = fd;
-	return rc;
+		return rc;
+	}
+	(*made)->memfd = fd;
+	(*made)->is_sealed = is_sealed;
+	decide_mappable(*made);
+	return 0;
 }
 
 int mem_window(struct regions *regions, struct mem *of, uint64_t offset, size_t len,
@@ -225,6 +236,7 @@ int mem_window(struct regions *regions, struct mem *of, uint64_t offset, size_t 
 	(*made)->parent = of;
 	(*made)->region = of->region;
 	find_unsure_rights(regions, *made);
+	decide_mappable(*made);
 	list_append(&of->windows, &(*made)->sibling);
 	mem_hold(of);
 	return 0;

@@ -31,6 +31,7 @@ struct mem {
 	struct list mrs;     /* a region's MRs */
 	struct range range;  /* a region's node in a range index, until it is revoked */
 	int memfd;	     /* of a region from mem_allocate, otherwise -1 */
+	bool is_sealed;	     /* that memfd can be mapped only for reading */
 	bool is_unpinned;    /* a region's: no rail that pins may register it */
 	/* A region's. Its mapping is looked at when the region or a window first gets a right. */
 	bool knows_protection, has_warned;

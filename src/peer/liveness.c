@@ -193,7 +193,8 @@ static void count_silence(struct peer *peer)
 static bool is_waited_on(const struct peer *peer)
 {
 	const struct op_queue *queue = &peer->op_queue;
-	return queue->ops > queue->idle_ops || !list_empty(&queue->flushes) ||
+	return queue->ops > queue->idle_ops ||
+	       op_queue_awaited_answers(queue) > queue->acked_answers ||
 	       peer->liveness.awaits_answers || !peer->paths.frame_paths[0] ||
 	       peer->liveness.control_ended;
 }

@@ -159,12 +159,14 @@ static uint64_t oldest_outstanding(const struct op_queue *queue)
 NOINLINE static void submit_fenced(struct peer_op *op)
 {
 	struct op_queue *queue = &op->peer->op_queue;
-	if (queue->unflushed.status || queue->flushes_with_unreported)
+	if (queue->unflushed.status || queue->flushes_with_unreported) {
 		cancel_fenced(op);
-	else if (oldest_outstanding(queue) == op->serial)
+	} else if (oldest_outstanding(queue) == op->serial) {
 		peer_op_type(op)->start(op);
-	else
+	} else {
+		peer_op_set_idle(op, true);
 		list_append(&queue->fenced, &op->in_fenced);
+	}
 }
 
 static void unlink_flush(struct flush *flush)
@@ -244,6 +246,7 @@ NOINLINE void op_queue_advance(struct peer *peer)
 	struct peer_op *fenced = list_first(&queue->fenced, struct peer_op, in_fenced);
 	if (fenced->serial == oldest) {
 		list_remove(&fenced->in_fenced);
+		peer_op_set_idle(fenced, false);
 		peer_op_type(fenced)->start(fenced);
 	}
 }
@@ -425,7 +428,7 @@ static void remove_outstanding(struct peer_op *op)
 		loop_defer(peer->loop, &queue->writable);
 }
 
-static void set_idle(struct peer_op *op, bool is_idle)
+void peer_op_set_idle(struct peer_op *op, bool is_idle)
 {
 	if (op->is_idle == is_idle)
 		return;
@@ -437,7 +440,7 @@ static void set_idle(struct peer_op *op, bool is_idle)
 
 static void free_op(struct peer_op *op)
 {
-	set_idle(op, false);
+	peer_op_set_idle(op, false);
 	op->peer->op_queue.ops--;
 	op->peer->op_queue.transfers -= peer_op_type(op)->uses_caller_buffer;
 	wake_drain(op->peer);
@@ -543,7 +546,7 @@ static void on_predecessor_settled(struct task *task)
 	if (peer_is_dropped(op->peer))
 		return;
 	if (op->chain.successor.may_start) {
-		set_idle(op, false);
+		peer_op_set_idle(op, false);
 		if (peer_op_type(op)->enqueue)
 			peer_op_type(op)->enqueue(op);
 		take_place_in_order(op, op->chain.has_fence);
@@ -557,7 +560,7 @@ NOINLINE static void submit_chained(struct peer_op *op, const fabrt_op_t *option
 {
 	op->serial = ++op->peer->op_queue.last_serial; /* for a failure before it starts */
 	list_init(&op->in_outstanding);
-	set_idle(op, true);
+	peer_op_set_idle(op, true);
 	op->is_chained = true;
 	op->chain.has_fence = options->flags & FABRT_FENCE;
 	task_init(&op->chain.successor.task, on_predecessor_settled);
@@ -591,7 +594,7 @@ void peer_op_end(struct peer_op *op, int status)
 /* After a success, fences need not wait for the step, since there is no failure to pass on. */
 NOINLINE static void await_step(struct peer_op *op)
 {
-	set_idle(op, true);
+	peer_op_set_idle(op, true);
 	if (!op->op.ended || op->op.status < 0)
 		return;
 	list_remove(&op->in_unreturned);

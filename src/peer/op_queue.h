@@ -38,7 +38,7 @@ struct peer_op {
 	int pending_error; /* the status that the op ends with once its posts have drained; or 0 */
 	bool in_doubt;	   /* the op may have had an effect on the peer */
 	bool is_retired;
-	bool is_idle; /* it waits for its predecessor or for its callback, and not for the peer */
+	bool is_idle;		     /* see peer_op_set_idle */
 	bool is_chained, has_answer; /* which member of the union is in use */
 	union {
 		/* An op with `after`, until it takes its place in the order. */
@@ -121,6 +121,9 @@ int flush_submit(struct peer *peer, const fabrt_op_t *options);
 int peer_op_new(struct peer *peer, const struct peer_op_type *type, size_t bytes,
 		struct peer_op **made);
 void peer_op_submit(struct peer_op *op, const fabrt_op_t *options);
+/* An idle op does not wait for the peer, but for another op, for this side's CPU or for its
+ * callback. An op that stops being idle needs a send task, which watches the peer's liveness. */
+void peer_op_set_idle(struct peer_op *op, bool is_idle);
 /* Sets the final status and queues the callback. Does nothing if the op has already ended. */
 void peer_op_end(struct peer_op *op, int status);
 /* May free the op. */

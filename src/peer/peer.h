@@ -9,6 +9,7 @@
 #include "peer/liveness.h"
 #include "peer/op_queue.h"
 #include "peer/paths.h"
+#include "peer/sharing.h"
 #include "runtime/error.h"
 #include "runtime/pool.h"
 
@@ -58,6 +59,7 @@ struct peer {
 	struct paths paths;
 	struct liveness liveness;
 	struct peer_drain drain;
+	struct sharing sharing;
 	uint64_t tx_bytes, rx_bytes; /* of frames and native transfers, whichever side began them */
 
 	struct task send_task;	    /* packs and posts what is queued; runs no callback */

@@ -13,6 +13,7 @@
 #define FABRT_RAIL_RAIL_H
 
 #include <fabrt/memory.h>
+#include <poll.h>
 #include <stdalign.h>
 #include <string.h>
 
@@ -113,6 +114,25 @@ struct link_events {
 	void (*closed)(void *owner);
 };
 
+/* The words through which the two sides of a link share memory. peer/sharing.h says how. Each side
+ * can write only its own. */
+enum {
+	SHARING_UNKNOWN, /* the peer's release has no mapped memory */
+	SHARING_OPEN,
+	SHARING_ENDED,
+};
+
+struct sharing_activity {
+	_Atomic uint64_t is_busy;	/* accessing the other side's memory */
+	_Atomic uint64_t written, read; /* bytes, so far */
+};
+
+struct link_sharing {
+	struct sharing_activity *own; /* NULL if the link cannot share memory */
+	const struct sharing_activity *remote;
+	const _Atomic uint64_t *remote_state;
+};
+
 /* Each implementation's link begins with this struct. */
 struct link {
 	struct rail *rail;
@@ -127,6 +147,7 @@ struct link {
 	/* On a rail that copies frames: the one posted receive, or NULL, and its buffer. */
 	struct post *receive;
 	struct reassembly received;
+	struct link_sharing sharing; /* set before the link is up */
 };
 
 /* A peer's request for a link, valid only during rail_events.requested. It is refused unless that
@@ -216,6 +237,16 @@ struct rail_ops {
 	/* Optional, for a link that is up: from now on the peer may have about @bytes of frames in
 	 * flight on the link. A rail whose receives are its own posts more of them, or fewer. */
 	void (*expect_frames)(struct link *link, size_t bytes);
+
+	/* For a link that can share memory. A memfd and an offset reach the peer before any frame
+	 * that is sent later. pass_memory may return -EAGAIN. take_memory returns the oldest memfd,
+	 * -EPROTO if there is none, or another error if it is lost. */
+	int (*pass_memory)(struct link *link, int fd, uint64_t offset);
+	int (*take_memory)(struct link *link, uint64_t *offset);
+	/* Call just before close_link. Returns -1 if the peer will start no further access to this
+	 * side's memory and is in none. Otherwise gives the caller a socket, for socket_has_ended.
+	 */
+	int (*end_sharing)(struct link *link);
 };
 
 struct rail_events {
@@ -254,6 +285,12 @@ struct rail {
 static inline const struct rail_ops *link_ops(const struct link *link)
 {
 	return link->rail->ops;
+}
+
+/* Whether the peer has closed its end of the socket, or has died. */
+static inline bool socket_has_ended(int fd)
+{
+	return poll(&(struct pollfd){.fd = fd, .events = POLLRDHUP}, 1, 0) > 0;
 }
 
 /* A link-local address is valid only with the number of one of this host's interfaces. Replaces the

@@ -15,8 +15,6 @@ enum {
 	/* A NIC keeps completing writes to a process that has stopped, but no echo confirms them.
 	 */
 	MAX_UNCONFIRMED = 4096,
-	/* A transfer that must wait for one import also starts those of this many later spans. */
-	IMPORT_AHEAD = 256,
 	/* How many transfers with full paths are skipped, in search of one that uses other paths.
 	 */
 	MAX_SKIPPED = 16,
@@ -357,15 +355,6 @@ static bool advance_imported(struct peer *peer, struct transfer *transfer, struc
 	return choice.path || !choice.any_usable;
 }
 
-static void await_import(struct peer *peer, struct transfer *transfer, struct import *import)
-{
-	list_move(&import->waiting, &transfer->node);
-	uint64_t end = min_u64(transfer->span_count, (uint64_t)transfer->next_span + IMPORT_AHEAD);
-	for (uint32_t i = transfer->next_span; i < end; i++)
-		if (span_goes_native(peer, &transfer->spans[i]))
-			import_get(peer, &transfer->spans[i].key);
-}
-
 /* Cuts one piece from a transfer of the native queue, or moves the transfer to where it must wait.
  * Returns false, and does nothing, if none of the transfer's paths has room. */
 static bool advance(struct peer *peer, struct transfer *transfer)
@@ -375,7 +364,7 @@ static bool advance(struct peer *peer, struct transfer *transfer)
 	if (!import)
 		emulate(transfer);
 	else if (import->state != IMPORT_VALID)
-		await_import(peer, transfer, import);
+		import_await(import, transfer);
 	else if (span->local &&
 		 mem_awaits_pins(span->local, rail_set_caps(peer->paths.rails, span_traffic(span))))
 		list_move(&peer->rma->shared->transfers_awaiting_pins, &transfer->node);

@@ -1,34 +1,70 @@
 #include "rma/rkeys.h"
 
 #include "mem/mr.h"
+#include "rma/grants.h"
+#include "runtime/backoff.h"
 #include "runtime/heap.h"
 #include "runtime/log.h"
 #include "wire/bytes.h"
+
+#define FIRST_STRAGGLER_CHECK MILLISECOND
+#define MAX_STRAGGLER_CHECK (250 * MILLISECOND)
+
+enum {
+	/* A transfer that must wait for one import also starts those of this many later spans. */
+	IMPORT_AHEAD = 256,
+};
 
 /* A region or window whose rkeys one peer has imported. */
 struct export
 {
 	struct list in_mem, in_peer;
 	struct list awaiting_pins; /* linked until the peer's request is answered */
-	struct peer *peer;
+	struct peer *peer;	   /* NULL once the peer is a straggler */
+	struct regions *regions;
 	struct mem *mem;
 	uint64_t import_id; /* the peer's */
-	bool has_rkeys;
+	bool has_rkeys, has_grant;
+};
+
+/* A peer that was dropped in the middle of an access through its mappings. It may go on whenever it
+ * runs again. That harms no region that has been freed, because the pages are never used again. But
+ * the memory of a window stays in use, so its export lasts until the straggler has closed its link
+ * or died, or the region is deregistered. Meanwhile the export is in the region's list. */
+struct straggler {
+	struct list node, exports;
+	struct loop *loop;
+	int socket;
+	struct timer check; /* unlike a watch, a timer cannot fail */
+	unsigned checks;
 };
 
 /* ---- Importing ---- */
 
-struct import *import_get(struct peer *peer, const struct key *key)
+static uint64_t hash_of(const struct key *key)
+{
+	return key->mem ^ get_u64(key->secret);
+}
+
+struct import *import_find(struct rma_peer *rma, const struct key *key)
+{
+	if (rma->recent_import && keys_are_same(&rma->recent_import->key, key))
+		return rma->recent_import;
+	struct range *found = ranges_find(&rma->imports_by_key, hash_of(key), hash_of(key));
+	if (!found)
+		return NULL;
+	rma->recent_import = container_of(found, struct import, by_key);
+	return keys_are_same(&rma->recent_import->key, key) ? rma->recent_import : NULL;
+}
+
+NOINLINE struct import *import_get(struct peer *peer, const struct key *key)
 {
 	struct rma_peer *rma = peer->rma;
-	uint64_t hash = key->mem ^ get_u64(key->secret);
-	struct range *found = ranges_find(&rma->imports_by_key, hash, hash);
-	if (found) {
-		struct import *import = container_of(found, struct import, by_key);
-		bool is_same = import->key.mem == key->mem && key_secrets_match(&import->key, key);
-		return is_same ? import : NULL;
-	}
-	struct import *import = table_add(&rma->shared->imports);
+	uint64_t hash = hash_of(key);
+	struct import *import = import_find(rma, key);
+	if (import || ranges_find(&rma->imports_by_key, hash, hash))
+		return import;
+	import = table_add(&rma->shared->imports);
 	if (!import)
 		return NULL;
 	*import = (struct import){.peer = peer, .state = IMPORT_WANTED, .key = *key};
@@ -39,11 +75,33 @@ struct import *import_get(struct peer *peer, const struct key *key)
 	return import;
 }
 
+void import_await(struct import *import, struct transfer *transfer)
+{
+	struct peer *peer = import->peer;
+	list_move(&import->waiting, &transfer->node);
+	uint64_t end = min_u64(transfer->span_count, (uint64_t)transfer->next_span + IMPORT_AHEAD);
+	for (uint32_t i = transfer->next_span; i < end; i++) {
+		const struct span *span = &transfer->spans[i];
+		if (span_goes_mapped(peer, span) || span_goes_native(peer, span))
+			import_get(peer, &span->key);
+	}
+}
+
+/* No further access finds the import. */
+static void withdraw_import(struct import *import)
+{
+	struct rma_peer *rma = import->peer->rma;
+	ranges_remove(&rma->imports_by_key, &import->by_key);
+	rma->recent_import = NULL;
+	grant_unmap(rma->shared, &import->mapping);
+	import->state = IMPORT_REVOKED;
+}
+
 static void free_import(struct import *import)
 {
 	struct rma_peer *rma = import->peer->rma;
 	if (import->state != IMPORT_REVOKED)
-		ranges_remove(&rma->imports_by_key, &import->by_key);
+		withdraw_import(import);
 	if (import->rkeys != import->inline_rkeys)
 		heap_free(import->rkeys);
 	list_remove(&import->node);
@@ -113,7 +171,17 @@ NOINLINE void rkeys_handle_reply(struct peer *peer, const struct record *record)
 		peer_drop_malformed(peer, "a key for a rail that it does not have");
 		return;
 	}
-	peer->rma->always_emulates |= record->status == -ENOTSUP;
+	if (record->rkey_reply.has_grant &&
+	    !grant_map(peer, &record->rkey_reply, &import->mapping)) {
+		peer_drop_malformed(peer, "a grant without a sealed memfd that holds the memory");
+		return;
+	}
+	if (peer->sharing.may_map)
+		loop_defer(peer->loop, &peer->sharing.task); /* an atomic may be waiting */
+	if (record->status == -ENOTSUP) {
+		peer->rma->always_emulates = true;
+		peer->sharing.may_map = false;
+	}
 	import->state = IMPORT_VALID;
 	import->limits = record->rkey_reply;
 	list_each (node, &import->waiting) {
@@ -142,8 +210,7 @@ NOINLINE void rkeys_handle_revoke(struct peer *peer, const struct record *record
 	struct import *import = find_import(peer, record->id, IMPORT_VALID);
 	if (!import)
 		return;
-	ranges_remove(&peer->rma->imports_by_key, &import->by_key);
-	import->state = IMPORT_REVOKED;
+	withdraw_import(import);
 	release_if_drained(import);
 }
 
@@ -165,7 +232,7 @@ static void free_export(struct export *export)
 	list_remove(&export->in_mem);
 	list_remove(&export->in_peer);
 	list_remove(&export->awaiting_pins);
-	mem_release(export->peer->rma->shared->regions, export->mem);
+	mem_release(export->regions, export->mem);
 	heap_free(export);
 }
 
@@ -220,6 +287,20 @@ static size_t encode_all_rkeys(const struct peer *peer, struct mem *mem, uint8_t
 	return len + encode_rkeys(peer, mem, device, to + len);
 }
 
+/* Returns -ENOBUFS if the peer should ask again later, and otherwise 0. */
+static int try_grant(struct export *export)
+{
+	struct peer *peer = export->peer;
+	struct rma_peer *rma = peer->rma;
+	if (!key_is_mappable(&export->mem->key) || !peer->sharing.link)
+		return 0;
+	if (!rma->straggler)
+		rma->straggler = heap_alloc(sizeof *rma->straggler);
+	int rc = rma->straggler ? grant_pass(peer, export->mem) : -EAGAIN;
+	export->has_grant = rc == 0;
+	return rc == -EAGAIN ? -ENOBUFS : 0;
+}
+
 /* Fills in @reply, whose data is @rkeys. Returns the reply's status. */
 static int fill_reply(struct export *export, struct record *reply, uint8_t *rkeys)
 {
@@ -234,8 +315,14 @@ static int fill_reply(struct export *export, struct record *reply, uint8_t *rkey
 	peer->rma->has_exported_device |= mem->device && reply->len > 0;
 	if (is_direct && reply->len == 0)
 		return -EIO;
+	int rc = try_grant(export);
+	if (rc < 0) {
+		reply->len = 0;
+		return rc;
+	}
 	reply->rkey_reply = (struct record_rkey_reply){
-		mem->len, is_direct ? mem->rights & ~mem->unsure_rights : mem->rights};
+		mem->len, is_direct ? mem->rights & ~mem->unsure_rights : mem->rights,
+		export->has_grant};
 	export->has_rkeys = is_direct;
 	return 0;
 }
@@ -271,7 +358,10 @@ static int add_export(struct peer *peer, struct mem *mem, uint64_t import_id)
 	struct export *export = heap_alloc(sizeof *export);
 	if (!export)
 		return -ENOMEM;
-	*export = (struct export){.peer = peer, .mem = mem, .import_id = import_id};
+	*export = (struct export){.peer = peer,
+				  .regions = peer->rma->shared->regions,
+				  .mem = mem,
+				  .import_id = import_id};
 	list_append(&mem->exports, &export->in_mem);
 	list_append(&peer->rma->exports, &export->in_peer);
 	list_append(&peer->rma->shared->exports_awaiting_pins, &export->awaiting_pins);
@@ -308,7 +398,9 @@ void rkeys_revoke(struct mem *mem)
 	list_each (node, &mem->exports) {
 		struct export *export = container_of(node, struct export, in_mem);
 		struct peer *peer = export->peer;
-		if (!peer_is_up(peer))
+		if (!peer)
+			free_export(export);
+		if (!peer || !peer_is_up(peer))
 			continue;
 		if (list_linked(&export->awaiting_pins)) {
 			answer(export);
@@ -351,19 +443,82 @@ NOINLINE void rkeys_sync_devices(struct peer *peer)
 		peer_drop(peer, -EIO, "%s", error_text());
 }
 
+/* ---- Dropped peers ---- */
+
+static void free_straggler(struct straggler *straggler)
+{
+	list_each (node, &straggler->exports)
+		free_export(export_at(node));
+	loop_timer_stop(straggler->loop, &straggler->check);
+	fd_close(straggler->socket);
+	list_remove(&straggler->node);
+	heap_free(straggler);
+}
+
+static void check_straggler(struct timer *timer)
+{
+	struct straggler *straggler = container_of(timer, struct straggler, check);
+	if (list_empty(&straggler->exports) || socket_has_ended(straggler->socket))
+		free_straggler(straggler);
+	else
+		loop_timer(
+			straggler->loop, timer,
+			backoff(FIRST_STRAGGLER_CHECK, MAX_STRAGGLER_CHECK, straggler->checks++));
+}
+
+void rkeys_forget_stragglers(struct rma *rma)
+{
+	list_each (node, &rma->stragglers)
+		free_straggler(container_of(node, struct straggler, node));
+}
+
+/* Returns NULL unless the peer is a straggler. */
+static struct straggler *take_straggler(struct peer *peer)
+{
+	struct straggler *straggler = peer->rma->straggler;
+	if (!straggler || peer->sharing.busy_socket < 0 || peer->loop->closing) {
+		heap_free(straggler);
+		fd_close(peer->sharing.busy_socket);
+		return NULL;
+	}
+	*straggler = (struct straggler){.loop = peer->loop, .socket = peer->sharing.busy_socket};
+	list_init(&straggler->exports);
+	list_append(&peer->rma->shared->stragglers, &straggler->node);
+	timer_init(&straggler->check, check_straggler);
+	loop_timer(peer->loop, &straggler->check, 0);
+	return straggler;
+}
+
+/* Returns whether the peer may still reach the memory. Closing a connectionless link does not stop
+ * the peer from using its rkeys. */
+static bool end_export(struct export *export, struct straggler *straggler)
+{
+	const struct peer *peer = export->peer;
+	struct mem *mem = export->mem;
+	bool is_reached = (export->has_grant && peer->sharing.busy_socket >= 0) ||
+			  (export->has_rkeys && peer->paths.rails->transport->offer.connectionless);
+	if (straggler && export->has_grant && mem->parent && !mem->region->revoked) {
+		export->peer = NULL;
+		list_move(&mem->region->exports, &export->in_mem);
+		list_move(&straggler->exports, &export->in_peer);
+	} else {
+		free_export(export);
+	}
+	return is_reached;
+}
+
 bool rkeys_destroy(struct peer *peer)
 {
+	struct straggler *straggler = take_straggler(peer);
 	struct rma_peer *rma = peer->rma;
 	struct list *imports[] = {&rma->imports_to_request, &rma->imports};
 	struct list *exports[] = {&rma->exports, &rma->revoked_exports};
-	bool held_rkeys = false;
+	bool is_reached = false;
 	for (size_t i = 0; i < COUNT_OF(imports); i++)
 		list_each (node, imports[i])
 			free_import(container_of(node, struct import, node));
 	for (size_t i = 0; i < COUNT_OF(exports); i++)
-		list_each (node, exports[i]) {
-			held_rkeys |= export_at(node)->has_rkeys;
-			free_export(export_at(node));
-		}
-	return held_rkeys;
+		list_each (node, exports[i])
+			is_reached |= end_export(export_at(node), straggler);
+	return is_reached;
 }

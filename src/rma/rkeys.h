@@ -5,7 +5,8 @@
  * initiator then checks each piece against those.
  *
  * Closing an MR does not stop a write that is arriving. So an export holds its memory until the
- * importer has released the rkeys, or has been dropped. */
+ * importer has released the rkeys, or has been dropped. An import's mapping, if it has one, lasts
+ * as long as its rkeys. */
 #ifndef FABRT_RMA_RKEYS_H
 #define FABRT_RMA_RKEYS_H
 
@@ -29,12 +30,17 @@ struct import {
 	struct rail_key *rkeys; /* in the order of the reply; none if the memory is staged */
 	unsigned rkey_count;
 	struct rail_key inline_rkeys[2];
-	struct list waiting; /* transfers that wait for the reply */
-	size_t pieces;	     /* in flight */
+	struct mapping mapping; /* zero if there is none */
+	struct list waiting;	/* transfers that wait for the reply */
+	size_t pieces;		/* in flight */
 };
 
+/* Returns the import for @key, or NULL. */
+struct import *import_find(struct rma_peer *rma, const struct key *key);
 /* Finds the import for @key, or starts one. If it returns NULL, the caller must emulate. */
 struct import *import_get(struct peer *peer, const struct key *key);
+/* Makes the transfer wait for the reply, and starts the imports that it will need next. */
+void import_await(struct import *import, struct transfer *transfer);
 void import_piece_done(struct import *import);
 
 /* The importer. rkeys_pack_requests returns 0, or the error of channel_put. */
@@ -53,7 +59,10 @@ void rkeys_revoke(struct mem *mem);
  * Call before anything that tells the peer that its writes have arrived. */
 void rkeys_sync_devices(struct peer *peer);
 
-/* Frees the peer's imports and exports. Returns whether the peer held any of this side's rkeys. */
+/* Frees the peer's imports and exports. Returns whether the peer may still reach this side's
+ * memory. */
 bool rkeys_destroy(struct peer *peer);
+/* The runtime is closing: no window waits any longer for a peer that has been dropped. */
+void rkeys_forget_stragglers(struct rma *rma);
 
 #endif

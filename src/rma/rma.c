@@ -22,6 +22,7 @@ void rma_open(struct rma *rma, struct regions *regions)
 	regions->pinning.owner = rma;
 	list_init(&rma->transfers_awaiting_pins);
 	list_init(&rma->exports_awaiting_pins);
+	list_init(&rma->stragglers);
 	table_init(&rma->pieces, sizeof(struct piece));
 	table_init(&rma->imports, sizeof(struct import));
 	table_enable_shrinking(&rma->imports, &regions->loop->timers);
@@ -44,6 +45,7 @@ void rma_peer_init(struct peer *peer, struct rma *shared)
 	transfer_queue_init(&rma->read_queue);
 	transfer_queue_init(&rma->fetch_queue);
 	transfer_queue_init(&rma->native_queue);
+	transfer_queue_init(&rma->mapped_queue);
 	struct list *lists[] = {&rma->notify_queue,  &rma->pieces,	   &rma->fetched,
 				&rma->paths_to_post, &rma->imports,	   &rma->imports_to_request,
 				&rma->exports,	     &rma->revoked_exports};
@@ -81,7 +83,5 @@ void rma_peer_destroy(struct peer *peer)
 	loop_timer_stop(peer->loop, &peer->rma->traffic.timer);
 	list_each (node, &peer->rma->pieces)
 		piece_free(peer, container_of(node, struct piece, in_peer));
-	/* Closing a connectionless link does not stop the peer from using its rkeys. */
-	peer->keeps_rkeys =
-		rkeys_destroy(peer) && peer->paths.rails->transport->offer.connectionless;
+	peer->keeps_rkeys = rkeys_destroy(peer);
 }

@@ -3,7 +3,8 @@
  * spans.c checks a caller's segments. transfer.c plans a write or read, and ends it. A transfer is
  * cut into pieces of two kinds. An emulated piece travels in a frame, and emulated.c handles it on
  * both sides. A native piece is an RMA request that the rail carries out: native.c posts it, with
- * an rkey that rkeys.c has imported from the target. */
+ * an rkey that rkeys.c has imported from the target. If the import has come with a mapping of the
+ * target's memory (grants.c), there are no pieces, and mapped.c copies the data. */
 #ifndef FABRT_RMA_RMA_H
 #define FABRT_RMA_RMA_H
 
@@ -27,7 +28,9 @@ struct rma {
 	struct regions *regions;
 	struct table pieces, imports, staged_copies;
 	struct list transfers_awaiting_pins, exports_awaiting_pins;
-	uint64_t native_ops, emulated_ops, staged_bytes;
+	struct list stragglers;		 /* see rkeys.c */
+	uint64_t mappings, mapped_bytes; /* of peers' memory, now */
+	uint64_t native_ops, emulated_ops, mapped_ops, staged_bytes;
 };
 
 enum transfer_size {
@@ -66,7 +69,7 @@ struct rma_peer {
 	/* Transfers, by what each needs next. */
 	struct transfer_queue write_queue, read_queue; /* an emulated piece */
 	struct transfer_queue fetch_queue; /* a copy from a device, for an emulated write */
-	struct transfer_queue native_queue;
+	struct transfer_queue native_queue, mapped_queue;
 	struct list notify_queue;
 	struct list pieces; /* all of them, for teardown */
 
@@ -88,11 +91,14 @@ struct rma_peer {
 	struct reporting traffic;
 
 	struct ranges imports_by_key;
+	struct import *recent_import; /* caches the last look-up; may be NULL */
 	struct list imports, imports_to_request;
 	struct list exports, revoked_exports;
+	struct straggler
+		*straggler;	  /* allocated with the first grant, so that a drop cannot fail */
 	bool has_exported_device; /* the peer holds, or has held, an rkey for device memory */
 	bool has_lost_link;
-	bool has_logged_staging;
+	bool has_logged_staging, has_logged_unmapped;
 };
 
 /* path->rma: the native pieces on one path. */

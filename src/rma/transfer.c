@@ -65,11 +65,17 @@ static void release_spans(struct transfer *transfer)
 	transfer->spans = NULL;
 }
 
+void transfer_await_peer(struct transfer *transfer)
+{
+	peer_op_set_idle(&transfer->op, false);
+	peer_schedule_send(transfer->op.peer);
+}
+
 static void queue_notification(struct transfer *transfer)
 {
 	transfer->notify = NOTIFY_QUEUED;
 	list_move(&transfer->op.peer->rma->notify_queue, &transfer->node);
-	peer_schedule_send(transfer->op.peer);
+	transfer_await_peer(transfer);
 }
 
 /* The write's callback does not wait for this record, since the peer may be stopped or not up. */
@@ -80,6 +86,7 @@ NOINLINE static void notify_failure(struct transfer *transfer)
 				.value = transfer->notify_value};
 	transfer->notify = NOTIFY_NONE;
 	channel_answer_before_requests(transfer->op.peer->channel, &record);
+	peer_schedule_send(transfer->op.peer);
 }
 
 static bool uses_buffer(const struct transfer *transfer)
@@ -208,7 +215,11 @@ static struct transfer_queue *queue_for(struct transfer *transfer)
 {
 	struct peer *peer = transfer->op.peer;
 	const struct span *span = transfer->cursor.span;
-	if (!peer_is_up(peer) || !span || (!transfer->must_emulate && span_goes_native(peer, span)))
+	if (!peer_is_up(peer) || !span)
+		return &peer->rma->native_queue;
+	if (span_goes_mapped(peer, span) && !transfer->must_emulate && !transfer->avoids_mappings)
+		return &peer->rma->mapped_queue;
+	if (!transfer->must_emulate && span_goes_native(peer, span))
 		return &peer->rma->native_queue;
 	if (!transfer->is_write)
 		return &peer->rma->read_queue;
@@ -227,15 +238,27 @@ NOINLINE static struct list *position_by_serial(struct list *list, const struct 
 	return list;
 }
 
+/* Returns whether the transfer has joined the mapped queue, which needs no send task. */
+static bool enqueue(struct transfer *transfer)
+{
+	struct peer *peer = transfer->op.peer;
+	transfer->queue = queue_for(transfer);
+	struct list *list = &transfer->queue->by_size[transfer->size];
+	if (transfer->size == LARGE_TRANSFER)
+		list = position_by_serial(list, transfer);
+	list_append(list, &transfer->node);
+	if (transfer->queue != &peer->rma->mapped_queue)
+		return false;
+	peer_op_set_idle(&transfer->op, transfer->pieces == 0);
+	loop_defer(peer->loop, &peer->sharing.task);
+	return true;
+}
+
 void transfer_schedule(struct transfer *transfer)
 {
 	list_remove(&transfer->node);
 	if (transfer->cursor.span || !transfer->op.peer->was_up) {
-		transfer->queue = queue_for(transfer);
-		struct list *list = &transfer->queue->by_size[transfer->size];
-		if (transfer->size == LARGE_TRANSFER)
-			list = position_by_serial(list, transfer);
-		list_append(list, &transfer->node);
+		enqueue(transfer);
 		return;
 	}
 	/* If only the piece that was just packed is in flight, the target will know the write's
@@ -333,6 +356,23 @@ static void count_share(const struct transfer *transfer, size_t len)
 		queue->small_lead += is_small ? cost : -cost;
 }
 
+static void move_cursor(struct transfer *transfer, size_t len)
+{
+	transfer->cursor.at += len;
+	if (transfer->cursor.at == transfer->cursor.end)
+		advance_cursor(transfer);
+}
+
+void transfer_copied(struct transfer *transfer, size_t len)
+{
+	count_share(transfer, len);
+	count_effects(transfer, +1);
+	transfer->op.peer->rma->shared->mapped_ops += !transfer->was_mapped;
+	transfer->was_mapped = true;
+	transfer->last_was_packed = false;
+	move_cursor(transfer, len);
+}
+
 void piece_posted(struct piece *piece)
 {
 	struct transfer *transfer = piece->transfer;
@@ -341,9 +381,7 @@ void piece_posted(struct piece *piece)
 	count_effects(transfer, !piece->is_unsent);
 	count_kind(transfer, piece->import != NULL);
 	transfer->last_was_packed = !piece->import && !piece->is_unsent;
-	transfer->cursor.at += piece->len;
-	if (transfer->cursor.at == transfer->cursor.end)
-		advance_cursor(transfer);
+	move_cursor(transfer, piece->len);
 	transfer_schedule(transfer);
 }
 
@@ -421,8 +459,12 @@ NOINLINE void transfer_handle_notified(struct peer *peer, const struct record *r
 
 static void start(struct peer_op *op)
 {
+	struct transfer *transfer = transfer_of(op);
+	if (!transfer->cursor.span)
+		transfer_schedule(transfer);
+	else if (enqueue(transfer))
+		return;
 	peer_schedule_send(op->peer);
-	transfer_schedule(transfer_of(op));
 }
 
 static void init_transfer(struct transfer *transfer, bool is_write, const fabrt_op_t *options)
@@ -440,6 +482,7 @@ static void init_transfer(struct transfer *transfer, bool is_write, const fabrt_
 	transfer->high_pps = options->flags & FABRT_HIGH_PPS;
 	transfer->is_abandoned = transfer->last_was_packed = transfer->must_sync = false;
 	transfer->was_native = transfer->was_emulated = transfer->stays_emulated = false;
+	transfer->was_mapped = transfer->avoids_mappings = false;
 }
 
 static int new_transfer(struct peer *peer, bool is_write, size_t copied, const fabrt_op_t *options,

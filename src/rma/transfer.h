@@ -53,9 +53,10 @@ struct transfer {
 	bool notifies_with_last; /* by RECORD_NOTIFY_LAST, right behind the last piece */
 	bool is_write, high_pps;
 	bool is_abandoned;
-	bool must_emulate;   /* applies to the cursor's span */
-	bool stays_emulated; /* must_emulate applies to the later spans too */
-	bool was_native, was_emulated;
+	bool must_emulate;    /* applies to the cursor's span */
+	bool stays_emulated;  /* must_emulate applies to the later spans too */
+	bool avoids_mappings; /* a span's memory has turned out not to be mapped */
+	bool was_native, was_emulated, was_mapped;
 	bool last_was_packed; /* the last piece is in the frame that is open now */
 	bool must_sync;	      /* a NIC has written to a local device */
 	struct span single_span;
@@ -101,6 +102,17 @@ void transfer_fail(struct transfer *transfer, int status);
 void transfer_stored(struct transfer *transfer);
 /* Whether the span should use native pieces. The peer is up. */
 bool span_goes_native(const struct peer *peer, const struct span *span);
+
+/* Whether the span should be copied through a mapping, if the owner grants one. */
+static inline bool span_goes_mapped(const struct peer *peer, const struct span *span)
+{
+	return sharing_may_map(&peer->sharing, &span->key) && !span_is_on_device(span);
+}
+
+/* Moves the cursor past @len bytes that have been copied through a mapping. */
+void transfer_copied(struct transfer *transfer, size_t len);
+/* Call when a transfer that may have been in the mapped queue needs the peer. */
+void transfer_await_peer(struct transfer *transfer);
 
 /* Packs the queued notifications. Returns 0, or the error of channel_put. */
 int transfer_pack_notifications(struct peer *peer);

@@ -175,7 +175,8 @@ static void put_fields(uint8_t *at, const struct record *record)
 		break;
 	case RECORD_RKEY_REPLY:
 		put_u64(at, record->rkey_reply.len);
-		put_u64(at + 8, record->rkey_reply.rights);
+		put_u32(at + 8, record->rkey_reply.rights);
+		put_u32(at + 12, record->rkey_reply.has_grant);
 		break;
 	case RECORD_TRAFFIC:
 		put_u64(at, record->traffic.written);
@@ -227,9 +228,10 @@ static bool get_fields(const uint8_t *at, struct record *record)
 	case RECORD_RKEY_REPLY:
 		record->rkey_reply.len = get_u64(at);
 		record->rkey_reply.rights = get_u32(at + 8);
+		record->rkey_reply.has_grant = get_u32(at + 12) & 1;
 		return record->len % RAIL_KEY_SIZE == 0 &&
 		       record->len <= MAX_RAILS * RAIL_KEY_SIZE &&
-		       (record->len == 0 || record->status == 0);
+		       ((record->len == 0 && !record->rkey_reply.has_grant) || record->status == 0);
 	case RECORD_TRAFFIC:
 		record->traffic.written = get_u64(at);
 		record->traffic.read = get_u64(at + 8);

@@ -140,6 +140,7 @@ struct record {
 		struct record_rkey_reply {
 			uint64_t len;
 			uint32_t rights;
+			bool has_grant; /* the owner has passed the memory's memfd */
 		} rkey_reply;
 		struct {
 			uint64_t written, read; /* natively by the sender, since its last report */

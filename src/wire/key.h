@@ -4,6 +4,7 @@
 
 #include <fabrt/memory.h>
 #include <stdbool.h>
+#include <string.h>
 
 enum {
 	KEY_SECRET_SIZE = 16
@@ -25,6 +26,24 @@ static inline bool key_is_for_device(const struct key *key)
 static inline void key_set_for_device(struct key *key, bool for_device)
 {
 	key->secret[0] = (uint8_t)((key->secret[0] & ~1) | for_device);
+}
+
+/* Whether the owner lets a peer on its host map the memory. The bit is random in the keys of a
+ * runtime that cannot share memory. */
+static inline bool key_is_mappable(const struct key *key)
+{
+	return key->secret[0] & 2;
+}
+
+static inline void key_set_mappable(struct key *key, bool is_mappable)
+{
+	key->secret[0] = (uint8_t)((key->secret[0] & ~2) | is_mappable << 1);
+}
+
+/* For a holder of both keys. An owner uses key_secrets_match. */
+static inline bool keys_are_same(const struct key *a, const struct key *b)
+{
+	return memcmp(a, b, sizeof *a) == 0;
 }
 
 void key_encode(fabrt_key_t *bytes, const struct key *key);

@@ -91,6 +91,7 @@ static void assert_shares_frames(size_t first, size_t kinds)
 
 Scenario(batching, a_turns_operations_share_a_frame_and_so_do_their_answers)
 {
+	need_target_to_serve();
 	unsetenv("FABRT_PROGRESS"); /* on either side, a progress thread may split a batch */
 	inject_no_errors();
 	pair_open();

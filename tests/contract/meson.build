@@ -59,6 +59,20 @@ contract_variants += [
   ['provider=shm', {'FABRT_PROVIDER': 'shm', 'IPATH_NO_BACKTRACE': '1'}, but_vast],
 ]
 
+# The target's memory is from fabrt_alloc. A local peer maps it, and any other peer does not.
+allocated = {'TARGET_MEMORY': 'allocated'}
+on_memory = '@(access|atomics|chains|fence|flush|model|notify|ordering|pages|regions|strided|transfers)/!(*_4_gib*)'
+contract_variants += [
+  ['provider=local allocated', local_env + allocated, on_memory],
+  ['provider=local allocated, rest', local_env + allocated, '!(@0@|transfers/*)'.format(on_memory)],
+  [
+    'provider=local allocated progress=thread',
+    local_env + allocated + {'FABRT_PROGRESS': 'thread'},
+    '@(access|atomics|model|ordering|pages)/*',
+  ],
+  ['allocated', tcp_env + allocated, '@(access|atomics|pages)/*'],
+]
+
 foreach profile, env : {
   'efa': {'STRICT_NICS': '3', 'STRICT_ERRORS': '500'},
   'efa-direct': {'STRICT_NICS': '1'},
@@ -84,6 +98,7 @@ contract_covering = [
   'rma=native reactor=epoll',
   'endpoint=rdm',
   'provider=local rma=native reactor=epoll',
+  'provider=local allocated',
   'progress=thread',
   'provider=socket',
   'strict efa',

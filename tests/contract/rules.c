@@ -431,6 +431,7 @@ Scenario(rules, nothing_is_done_until_the_target_turns_its_loop)
 	struct outcome *added = outcome_new();
 	struct outcome *started[7];
 
+	need_target_to_serve();
 	pair_open();
 	/* After this a native transfer needs nothing more from the target's runtime to start. */
 	assert_ok(write_now(buffer_new(LARGE), LARGE, pair.key, 0));

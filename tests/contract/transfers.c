@@ -197,6 +197,7 @@ Scenario(transfers, large_ones_are_native_unless_a_setting_says_otherwise)
 {
 	uint8_t *buffer = buffer_new(LARGE);
 
+	need_target_to_serve();
 	pair_open();
 	assert_methods(buffer, false);
 	register_local(buffer, LARGE, 0);
@@ -365,6 +366,7 @@ Scenario(transfers, one_write_moves_more_than_4_gib)
 {
 	uint8_t *vast = vast_new();
 
+	need_target_to_serve();
 	pair_open();
 	for (size_t i = 0; i < LENGTH(vast_places); i++)
 		pattern_fill(vast + vast_places[i], VAST_CHUNK, i);
@@ -376,6 +378,7 @@ Scenario(transfers, one_read_moves_more_than_4_gib)
 {
 	uint8_t *vast = vast_new();
 
+	need_target_to_serve();
 	pair_open();
 	for (size_t i = 0; i < LENGTH(vast_places); i++)
 		pattern_fill(pair.target_memory + i * VAST_CHUNK, VAST_CHUNK, i);
@@ -391,6 +394,7 @@ Scenario(transfers, offsets_past_4_gib_land_where_they_should)
 	const struct registration *vast, *window;
 	uint8_t *tail;
 
+	need_target_to_serve();
 	pair_open();
 	vast = command(METHOD_REGISTER_VAST, NULL, 0);
 	tail = pair.target_memory + 2 * VAST_CHUNK;

@@ -54,6 +54,7 @@ static struct outcome *outcome_that_hands_back(struct bulk *bulk)
 
 void need_stalled_transfers(void)
 {
+	need_target_to_serve();
 	if (stopped_peer_serves(BULK))
 		cr_skip_test("a stopped peer's NIC goes on serving native transfers");
 }

@@ -320,6 +320,7 @@ Scenario(cancel, an_abandoned_read_frees_its_region_and_a_flush_waits_for_its_da
 	struct outcome *read, *flushed, *deregistered = outcome_new();
 	fabrt_mem_t mem;
 
+	need_target_to_serve();
 	pair_open_with(LONG_TIMEOUT, NULL);
 	mem = register_local(buffer, SMALL, 0).mem;
 	target_stop(pair.target);
@@ -365,6 +366,7 @@ static void assert_hard_timeout_ends(enum direction direction)
 {
 	struct bulk *bulk;
 
+	need_target_to_serve();
 	if (direction == WE_READ)
 		need_stalled_transfers();
 	pair_open_with(LONG_TIMEOUT, NULL);
@@ -455,6 +457,7 @@ Scenario(cancel, a_transfer_that_cannot_drain_ends_when_its_peer_is_dropped)
 {
 	struct bulk *bulk;
 
+	need_target_to_serve();
 	pair_open_with(SHORT_TIMEOUT, NULL);
 	bulk = bulk_frozen(WE_WRITE);
 	turn_for_ms(QUIET_MS);

@@ -182,13 +182,15 @@ static void send_request(struct impostor *impostor, const uint8_t *token)
 	impostor_send_datagram(impostor, &request);
 }
 
-static struct local_end *send_local_hello(const struct entrance *rail, const uint8_t *token)
+static struct local_end *send_local_hello(const struct impostor *impostor, const uint8_t *token)
 {
 	struct local_end *end = local_end_new();
 	const int fds[] = {end->own.memfd, end->own.wake_fd};
 
-	return local_end_send_hello(end, rail, token, LINK_TOKEN_SIZE, fds, LENGTH(fds)) ? end
-											 : NULL;
+	*word_of(&end->own, SHARING_AT) = impostor->shares_memory;
+	return local_end_send_hello(end, &impostor->rail, token, LINK_TOKEN_SIZE, fds, LENGTH(fds))
+		       ? end
+		       : NULL;
 }
 
 static void ask_for_link(struct impostor *impostor, const struct link_token *token)
@@ -199,7 +201,7 @@ static void ask_for_link(struct impostor *impostor, const struct link_token *tok
 	if (rails_are_connectionless())
 		send_request(impostor, bytes);
 	else if (rails_are_local())
-		impostor->local = send_local_hello(&impostor->rail, bytes);
+		impostor->local = send_local_hello(impostor, bytes);
 	else
 		impostor->endpoint = endpoint_connect(impostor->rail_port, bytes, sizeof(bytes));
 }

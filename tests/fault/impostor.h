@@ -21,6 +21,8 @@ struct impostor {
 	struct entrance rail;
 	struct link_token token;
 
+	bool shares_memory; /* On a local link. Set it before impostor_link. */
+
 	/* One of these two is set, depending on the variant's rails. */
 	struct endpoint *endpoint;
 	struct local_end *local;

@@ -11,7 +11,9 @@
 /* Offsets in a memfd, and the bounds of its ring. */
 enum {
 	TAKEN_AT = 0,
+	BUSY_AT = 64,
 	SLEEP_AT = 128,
+	SHARING_AT = 192,
 	RING_AT = 256,
 	MIN_RING = 64 << 10,
 	MAX_RING = 64 << 20,

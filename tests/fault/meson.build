@@ -83,6 +83,10 @@ foreach name, variant : {
   'rails=2': [tcp_env + {'FABRT_RAILS': '2'}, '!(scale/*)'],
   'endpoint=rdm': [connectionless_tcp_env, '!(scale/*_ten_thousand_*)'],
   'provider=local': [{'FABRT_PROVIDER': 'local', 'IPATH_NO_BACKTRACE': '1'}, '*'],
+  'provider=local allocated': [
+    {'FABRT_PROVIDER': 'local', 'TARGET_MEMORY': 'allocated', 'IPATH_NO_BACKTRACE': '1'},
+    '@(callbacks|cancel|close|disconnect|fence|kill|limits|malformed|notify|restart|silence|timeout|watch)/*',
+  ],
   'provider=socket': [
     {'FABRT_PROVIDER': 'socket', 'IPATH_NO_BACKTRACE': '1'},
     '!(scale/*|datagrams/*|@0@)'.format('|'.join(needs_a_separate_link)),

@@ -66,6 +66,7 @@ Scenario(notify, of_a_write_whose_key_is_revoked_comes_after_its_last_byte)
 {
 	struct bulk *bulk;
 
+	need_target_to_serve();
 	pair_open_with(LONG_TIMEOUT, LONG_TIMEOUT);
 	bulk = frozen_notified_write(0);
 	revoke_under(bulk);
@@ -151,6 +152,7 @@ Scenario(fence, behind_a_write_whose_key_is_revoked_midway_never_applies)
 	struct fences fences;
 	struct bulk *bulk;
 
+	need_target_to_serve();
 	pair_open_with(LONG_TIMEOUT, LONG_TIMEOUT);
 	other = target_register(0, TARGET_MEMORY, ALL_RIGHTS);
 	bulk = bulk_frozen(WE_WRITE);
@@ -164,6 +166,7 @@ Scenario(fence, behind_a_write_to_a_peer_that_is_dropped_never_applies)
 	struct fences fences;
 	struct bulk *bulk;
 
+	need_target_to_serve();
 	pair_open_with(SHORT_TIMEOUT, NULL);
 	bulk = bulk_frozen(WE_WRITE);
 	fences = start_fences(pair.key);

@@ -86,6 +86,7 @@ static void assert_dropped_peer_leaves_buffer_alone(enum direction direction)
 
 Scenario(silence, a_woken_peer_cannot_take_more_of_a_write)
 {
+	need_target_to_serve();
 	assert_dropped_peer_leaves_buffer_alone(WE_WRITE);
 }
 
@@ -113,6 +114,7 @@ Scenario(silence, of_one_peer_holds_up_no_other)
 	fabrt_peer_t healthy;
 	struct outcome *stuck;
 
+	need_target_to_serve();
 	pair_open_with(LONG_TIMEOUT, NULL);
 	target_await_ready(other);
 	healthy = connect_now(pair.rt, other->address);

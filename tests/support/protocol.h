@@ -23,6 +23,7 @@ struct shared {
 	uint8_t memory[TARGET_MEMORY];
 	fabrt_mem_t mem; /* All of the memory, with all rights. */
 	fabrt_key_t key;
+	int memfd; /* The target's fd of `memory` if that is from fabrt_alloc, and otherwise 0. */
 	int port;
 	/* Set by the test: each journal item has the digest of this many bytes of `memory`. */
 	atomic_size_t watched_len;
@@ -46,7 +47,8 @@ enum {
 	 * key. */
 	METHOD_WRITE_BACK,
 	METHOD_READ_BACK,
-	/* Take a struct range, and reply with a struct registration. */
+	/* Take a struct range, and reply with a struct registration. If `memory` is from
+	 * fabrt_alloc, METHOD_REGISTER makes a window on that, so that peers can map the range. */
 	METHOD_REGISTER,
 	METHOD_WINDOW,
 	/* Takes a struct listed_range, and replies with a struct registration. */

@@ -63,6 +63,17 @@ struct target *target_spawn(const char *address, const char *settings)
 	return target_spawn_program(TARGET_PROGRAM, address, settings, -1);
 }
 
+static void map_allocated_memory(const struct target *target)
+{
+	int fd = open(text_new("/proc/%d/fd/%d", target->pid, target->shared->memfd),
+		      O_RDWR | O_CLOEXEC);
+
+	cr_assert_neq(mmap(target->shared->memory, TARGET_MEMORY, PROT_READ | PROT_WRITE,
+			   MAP_SHARED | MAP_FIXED, fd, 0),
+		      MAP_FAILED);
+	close(fd);
+}
+
 void target_await_ready(struct target *target)
 {
 	int host_len = (int)(strrchr(target->listens_at, ':') - target->listens_at);
@@ -71,6 +82,8 @@ void target_await_ready(struct target *target)
 	cr_assert_eq(TEMP_FAILURE_RETRY(read(target->ready_fd, &ready, 1)), 1,
 		     "the target did not start");
 	close(target->ready_fd);
+	if (target->shared->memfd)
+		map_allocated_memory(target);
 	target->address = text_new("%.*s:%d", host_len, target->listens_at, target->shared->port);
 }
 

@@ -173,12 +173,24 @@ static void register_memory(fabrt_request_t request, void *addr, size_t len, uin
 	answer_registration(request, rc, mem);
 }
 
+static void make_window(fabrt_request_t request, fabrt_mem_t of, const struct range *range)
+{
+	fabrt_mem_t window = {0};
+	int rc = fabrt_window(runtime, of, range->offset, range->len, (uint32_t)range->access,
+			      &window);
+
+	answer_registration(request, rc, window);
+}
+
 static void register_range(const fabrt_message_t *message)
 {
 	const struct range *range = body_of(message, sizeof(*range));
 
-	register_memory(message->request, shared->memory + range->offset, range->len,
-			(uint32_t)range->access);
+	if (shared->memfd)
+		make_window(message->request, shared->mem, range);
+	else
+		register_memory(message->request, shared->memory + range->offset, range->len,
+				(uint32_t)range->access);
 }
 
 static void register_on_rails(const fabrt_message_t *message)
@@ -211,11 +223,8 @@ static void register_vast(const fabrt_message_t *message)
 static void open_window(const fabrt_message_t *message)
 {
 	const struct range *range = body_of(message, sizeof(*range));
-	fabrt_mem_t window = {0};
-	int rc = fabrt_window(runtime, range->mem, range->offset, range->len,
-			      (uint32_t)range->access, &window);
 
-	answer_registration(message->request, rc, window);
+	make_window(message->request, range->mem, range);
 }
 
 static void deregister(const fabrt_message_t *message)

@@ -122,10 +122,23 @@ static inline bool transfer_is_native(size_t len, bool is_registered)
 	return variant_is("FABRT_RMA", "native") || len >= native_from(is_registered);
 }
 
+/* The test maps the memory of pair.key, and needs the target only for the first use of a key. */
+static inline bool target_is_mapped(void)
+{
+	return variant_is("TARGET_MEMORY", "allocated") && rails_are_local() &&
+	       !variant_is("FABRT_RMA", "emulated");
+}
+
+/* Call this first in a scenario that needs the target's loop to serve each access. */
+static inline void need_target_to_serve(void)
+{
+	unsetenv("TARGET_MEMORY");
+}
+
 /* Once the initiator has the rkey, such a read succeeds, and all of such a write lands. */
 static inline bool stopped_peer_serves(size_t len)
 {
-	return rails_are_rdma() && transfer_is_native(len, false);
+	return target_is_mapped() || (rails_are_rdma() && transfer_is_native(len, false));
 }
 
 #endif

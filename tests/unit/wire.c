@@ -88,6 +88,8 @@ Test(wire, answers_keep_their_layout)
 				      .rkey_reply = {1, 2}},
 		      "2600000018000000 0900000000000000 0100000000000000 0200000000000000 "
 		      "0300000000000000 0400000000000000 0500000000000000");
+	assert_record((struct record){RECORD_RKEY_REPLY, .rkey_reply = {1, 2, true}},
+		      "2600000000000000 0900000000000000 0100000000000000 0200000001000000");
 	assert_record((struct record){.type = RECORD_RKEY_REVOKE},
 		      "2700000000000000 0900000000000000");
 	assert_record((struct record){.type = RECORD_RKEY_RELEASE},

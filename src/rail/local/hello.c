@@ -59,41 +59,73 @@ int hello_connect(const struct rail_name *name)
 	return fd;
 }
 
-static void init_message(struct message *message, const uint8_t *token, size_t len)
+static void init_message(struct message *message, const void *body, size_t len)
 {
 	*message = (struct message){
 		.header = {.msg_iov = &message->body,
 			   .msg_iovlen = 1,
 			   .msg_control = message->control,
 			   .msg_controllen = sizeof message->control},
-		.body = {(void *)token, len},
+		.body = {(void *)body, len},
 	};
 }
 
-int hello_send(int fd, const struct hello *hello)
+static int send_fds(int fd, const void *body, size_t len, const int *fds, size_t count)
 {
-	const int fds[FDS] = {hello->ring_fd, hello->wake_fd};
 	struct message message;
-	init_message(&message, hello->token, hello->len);
+	init_message(&message, body, len);
 	struct cmsghdr *rights = CMSG_FIRSTHDR(&message.header);
-	rights->cmsg_len = CMSG_LEN(sizeof fds);
+	rights->cmsg_len = CMSG_LEN(count * sizeof *fds);
 	rights->cmsg_level = SOL_SOCKET;
 	rights->cmsg_type = SCM_RIGHTS;
-	memcpy(CMSG_DATA(rights), fds, sizeof fds);
+	message.header.msg_controllen = CMSG_SPACE(count * sizeof *fds);
+	memcpy(CMSG_DATA(rights), fds, count * sizeof *fds);
 	if (sendmsg(fd, &message.header, MSG_NOSIGNAL) >= 0)
 		return 0;
 	/* Passed fds count against the user's fd limit until they are received. */
 	return errno == ETOOMANYREFS ? -EAGAIN : -errno;
 }
 
-static void read_fds(struct message *message, struct hello *hello)
+int hello_send(int fd, const struct hello *hello)
+{
+	return send_fds(fd, hello->token, hello->len, (const int[]){hello->ring_fd, hello->wake_fd},
+			FDS);
+}
+
+int grant_send(int fd, int memfd, uint64_t offset)
+{
+	return send_fds(fd, &offset, sizeof offset, &memfd, 1);
+}
+
+/* An fd that the message lacks is -1. */
+static void read_fds(struct message *message, int *first, int *second)
 {
 	int fds[FDS] = {-1, -1};
 	const struct cmsghdr *rights = CMSG_FIRSTHDR(&message->header);
 	if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS)
 		memcpy(fds, CMSG_DATA(rights), min_u64(rights->cmsg_len - CMSG_LEN(0), sizeof fds));
-	hello->ring_fd = fd_own(fds[0]);
-	hello->wake_fd = fd_own(fds[1]);
+	*first = fd_own(fds[0]);
+	*second = fd_own(fds[1]);
+}
+
+/* A peer that closes its socket with unread messages causes one ECONNRESET here, ahead of the
+ * messages that it has sent. */
+int grant_receive(int fd, uint64_t *offset)
+{
+	struct message message;
+	int memfd, excess;
+	init_message(&message, offset, sizeof *offset);
+	ssize_t got = recvmsg(fd, &message.header, MSG_CMSG_CLOEXEC);
+	if (got < 0 && errno == ECONNRESET)
+		got = recvmsg(fd, &message.header, MSG_CMSG_CLOEXEC);
+	if (got < 0)
+		return -EPROTO;
+	read_fds(&message, &memfd, &excess);
+	if (got == sizeof *offset && memfd >= 0 && excess < 0)
+		return memfd;
+	fd_close(memfd);
+	fd_close(excess);
+	return memfd < 0 && message.header.msg_flags & MSG_CTRUNC ? -EMFILE : -EPROTO;
 }
 
 int hello_receive(int fd, struct hello *hello)
@@ -105,7 +137,7 @@ int hello_receive(int fd, struct hello *hello)
 	if (got < 0)
 		return -errno;
 	hello->len = (size_t)got;
-	read_fds(&message, hello);
+	read_fds(&message, &hello->ring_fd, &hello->wake_fd);
 	bool has_both = hello->wake_fd >= 0;
 	bool is_truncated = message.header.msg_flags & MSG_CTRUNC;
 	if (has_both && !is_truncated)

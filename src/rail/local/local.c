@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <sys/vfs.h>
 
-#include "rail/local/link.h"
+#include "rail/local/sharing.h"
 #include "runtime/error.h"
 #include "runtime/heap.h"
 #include "wire/frame.h"
@@ -71,11 +71,16 @@ static int create_local_fds(struct local_link *link)
 	return link->wake.fd < 0 ? fail_errno("cannot create an eventfd") : 0;
 }
 
+/* From now on only the end of the socket is an event. A grant waits there for its record. */
 static int set_connected(struct local_link *link)
 {
 	link->state = LOCAL_CONNECTED;
+	local_start_sharing(link);
 	local_link_wake(link);
-	return loop_watch(loop_of(link), &link->wake);
+	loop_unwatch(loop_of(link), &link->socket);
+	link->socket.events = POLLRDHUP;
+	int rc = loop_watch(loop_of(link), &link->socket);
+	return rc < 0 ? rc : loop_watch(loop_of(link), &link->wake);
 }
 
 static int connect_socket(struct local_link *link)
@@ -103,8 +108,7 @@ static int send_hello(struct local_link *link)
 		return fail(rc, "cannot pass a ring to the peer: %s", status_text(rc));
 	fd_close(link->local.ring_fd);
 	link->local.ring_fd = -1;
-	rc = loop_watch(loop_of(link), &link->socket);
-	return rc == 0 && link->in.memory ? set_connected(link) : rc;
+	return link->in.memory ? set_connected(link) : loop_watch(loop_of(link), &link->socket);
 }
 
 static int connect_and_send_hello(struct local_link *link)
@@ -137,14 +141,13 @@ static void receive_hello(struct local_link *link)
 		local_link_fail(link, rc);
 }
 
-/* After the hellos, a socket becomes readable only when the peer closes it. */
-static void on_socket_readable(struct watch *watch, short events)
+static void on_socket_ready(struct watch *watch, short events)
 {
 	(void)events;
 	struct local_link *link = container_of(watch, struct local_link, socket);
 	if (link->state == LOCAL_CONNECTING) {
 		receive_hello(link);
-	} else if (recv(watch->fd, &(char){0}, 1, MSG_PEEK) >= 0 || errno != EAGAIN) {
+	} else if (socket_has_ended(watch->fd)) {
 		loop_unwatch(loop_of(link), watch);
 		link->link.has_ended = true;
 		local_link_wake(link);
@@ -195,7 +198,7 @@ static int new_link(struct rail *rail, struct conn_request *request, struct link
 		return fail(-ENOMEM, "no memory for a link");
 	*link = (struct local_link){
 		.link.rail = rail,
-		.socket = {.fd = -1, .events = POLLIN, .ready = on_socket_readable},
+		.socket = {.fd = -1, .events = POLLIN, .ready = on_socket_ready},
 		.wake = {.fd = -1, .events = POLLIN, .ready = on_wake},
 		.local = {.ring_fd = -1, .wake_fd = -1},
 		.remote = {.ring_fd = -1, .wake_fd = -1},
@@ -433,6 +436,9 @@ static const struct rail_ops ops = {
 	.receive = link_post_receive,
 	.send = local_send,
 	.post_rma = local_post_rma,
+	.pass_memory = local_pass_memory,
+	.take_memory = local_take_memory,
+	.end_sharing = local_end_sharing,
 };
 
 /* A sandbox may forbid memfds. Finding that out now spares each peer a second handshake. */

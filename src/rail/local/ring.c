@@ -24,8 +24,10 @@ int ring_create(struct ring *ring)
 {
 	void *memory;
 	int fd = memfd_open("fabrt", size_for(RING_CAPACITY), false, &memory);
-	if (fd >= 0)
-		attach(ring, memory, RING_CAPACITY);
+	if (fd < 0)
+		return fd;
+	attach(ring, memory, RING_CAPACITY);
+	ring->memory->sharing_state = SHARING_OPEN;
 	return fd;
 }
 

@@ -9,7 +9,7 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
-#include "runtime/base.h"
+#include "rail/rail.h"
 
 #define RING_CAPACITY (256 * KIB)
 #define RING_MIN_CAPACITY (64 * KIB)
@@ -26,10 +26,12 @@ enum {
 	SLEEP_COUNT_ONE = 1 << 2,  /* the upper bits count sleeps */
 };
 
-/* The fields are two cache lines apart, because CPUs prefetch lines in pairs. */
+/* The words that a peer polls are two cache lines apart, because CPUs prefetch lines in pairs. */
 struct ring_memory {
 	alignas(2 * CACHE_LINE) _Atomic uint64_t consumed; /* bytes of the peer's ring */
+	alignas(CACHE_LINE) struct sharing_activity activity;
 	alignas(2 * CACHE_LINE) _Atomic uint64_t sleep_state;
+	alignas(CACHE_LINE) _Atomic uint64_t sharing_state;
 	alignas(2 * CACHE_LINE) uint8_t bytes[];
 };
 

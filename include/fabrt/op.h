@@ -91,6 +91,10 @@ enum {
 	 * A failure that needs other settings, such as a wrong secret, still ends the connect at
 	 * once. A peer that has been up is never connected again. */
 	FABRT_WAIT_FOR_READY = 1 << 4,
+	/** A failure also fails the next flush, and cancels fenced operations until then, as if the
+	 * operation had no callback. Use it while another thread steps: the callback may then run
+	 * before the fence or flush has been submitted. A flush ignores the flag. */
+	FABRT_STICKY_FAILURE = 1 << 5,
 };
 
 /** The options of one operation. Passing NULL is the same as passing a zeroed struct. */

@@ -170,7 +170,7 @@ int fabrt_flush(fabrt_t *rt, fabrt_peer_t peer, const fabrt_op_t *op)
 {
 	LOCK_RUNTIME(rt);
 	struct peer *found;
-	int rc = check_submit(rt, &op, FABRT_FENCE | FABRT_HIGH_PPS | FABRT_HARD_TIMEOUT);
+	int rc = check_submit(rt, &op, PEER_OP_FLAGS);
 	if (rc < 0)
 		return finish_call(rc);
 	rc = find_peer(rt, peer, &found);

@@ -76,15 +76,16 @@ static inline int find_peer(fabrt_t *rt, fabrt_peer_t handle, struct peer **peer
 	return 0;
 }
 
+/* The flags that every operation on a peer takes. */
+#define PEER_OP_FLAGS (FABRT_FENCE | FABRT_HIGH_PPS | FABRT_HARD_TIMEOUT | FABRT_STICKY_FAILURE)
+
 /* For a call that starts an operation on a peer. */
 static inline int check_peer_submit(fabrt_t *rt, fabrt_peer_t handle, const fabrt_op_t **op,
 				    uint32_t more_flags, struct peer **peer)
 {
 	int rc = check_running(rt);
 	if (rc == 0)
-		rc = op_check_with_after(&rt->loop, op,
-					 FABRT_FENCE | FABRT_HIGH_PPS | FABRT_HARD_TIMEOUT |
-						 more_flags);
+		rc = op_check_with_after(&rt->loop, op, PEER_OP_FLAGS | more_flags);
 	return rc < 0 ? rc : find_peer(rt, handle, peer);
 }
 

@@ -461,7 +461,7 @@ static void report(struct peer_op *op, fabrt_result_t *result)
 		peer->op_queue.failed_ops++;
 		result->in_doubt = failure.in_doubt;
 		result->detail = peer_format_failure(peer, &failure, detail);
-		propagate_failure(op, result->status, !callback.done);
+		propagate_failure(op, result->status, !callback.done || op->is_sticky);
 	}
 	if (op->is_retired)
 		free_op(op);
@@ -573,6 +573,7 @@ void peer_op_submit(struct peer_op *op, const fabrt_op_t *options)
 	queue->ops++;
 	queue->transfers += peer_op_type(op)->uses_caller_buffer;
 	queue->bytes += op->bytes;
+	op->is_sticky = options->flags & FABRT_STICKY_FAILURE;
 	list_append(&queue->all, &op->in_all);
 	/* `ticket` may point at `after`, so `after` is read before the ticket is handed out. */
 	bool is_chained = options->after.id != 0;

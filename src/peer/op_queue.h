@@ -38,6 +38,7 @@ struct peer_op {
 	int pending_error; /* the status that the op ends with once its posts have drained; or 0 */
 	bool in_doubt;	   /* the op may have had an effect on the peer */
 	bool is_retired;
+	bool is_sticky;		     /* FABRT_STICKY_FAILURE */
 	bool is_idle;		     /* see peer_op_set_idle */
 	bool is_chained, has_answer; /* which member of the union is in use */
 	union {

@@ -146,6 +146,22 @@ Scenario(flush, a_silent_failure_is_an_event_and_fails_the_next_flush)
 	await_error(failures, -ECONNRESET);
 }
 
+Scenario(flush, a_sticky_failure_lasts_beyond_its_callback_until_a_flush)
+{
+	struct outcome *failed = outcome_with(FABRT_STICKY_FAILURE);
+	struct outcome *early = outcome_with(FABRT_FENCE), *late = outcome_with(FABRT_FENCE);
+
+	pair_open();
+	assert_ok(fabrt_send(pair.rt, pair.peer, METHOD_UNSERVED, NULL, 0, &failed->op));
+	assert_ends(failed, -ENOSYS);
+	assert_ok(fabrt_ping(pair.rt, pair.peer, &early->op));
+	assert_ends(early, -ECANCELED);
+	assert_status(flush_now(), -ENOSYS);
+	assert_ok(fabrt_ping(pair.rt, pair.peer, &late->op));
+	assert_ends(late, 0);
+	assert_equal(journal_count(pair.events, FABRT_EVENT_ERROR), 0);
+}
+
 Scenario(flush, ends_with_the_first_failure_once_the_rest_has_ended)
 {
 	const fabrt_key_t *revoked;

@@ -5,10 +5,10 @@ import errno
 import os
 import threading
 import time
-from collections.abc import Callable
+from typing import Protocol
 
 from . import _exiting, _log
-from ._errors import error_for
+from ._errors import exception_to_raise
 from ._native import Core
 
 # How long a handler that does not return can delay the interpreter's exit.
@@ -17,45 +17,57 @@ _EXIT_SECONDS = 5
 _running: "set[Dispatcher]" = set()
 
 
-class Dispatcher:
-    """Runs a runtime's handlers, listeners and callbacks, one at a time."""
+class Callbacks(Protocol):
+    def on_message(self, method: int, data: bytes, peer_id: int, request: int, timeout_ms: int) -> None: ...
+    def on_event(
+        self, kind: int, peer_id: int, value: int, request: int, number: int, detail: bytes, in_doubt: int
+    ) -> None: ...
+    def on_closed(self) -> None: ...
 
-    def __init__(
-        self,
-        core: Core,
-        on_message: Callable[[int, bytes, int, int, int], None],
-        on_event: Callable[[int, int, int, int, int, bytes, int], None],
-        on_closed: Callable[[], None],
-    ) -> None:
-        self._core = core
+
+class Dispatcher:
+    """Opens a runtime, and runs its handlers, listeners and callbacks, one at a time."""
+
+    def __init__(self) -> None:
+        self._core: Core | None = None
+        self.is_stopped = False
         self._process = os.getpid()
         self._has_ended = threading.Event()
-        self.is_stopped = False
-        self._thread = threading.Thread(
-            target=self._run, args=(on_message, on_event, on_closed), name="fabrt-dispatcher", daemon=True
-        )
+        self._thread: threading.Thread | None = None
+
+    def open(self, options: bytes, callbacks: Callbacks) -> Core:
+        # An exit that begins from here on waits for this runtime, even while it is being opened.
         _running.add(self)
         try:
-            if _exiting.thread:
-                raise error_for(errno.ESHUTDOWN, b"the interpreter is exiting")
+            self._check_not_exiting()
+            self._core = Core(options)
+            self._check_not_exiting()
+            self._thread = threading.Thread(
+                target=self._run, args=(self._core, callbacks), name="fabrt-dispatcher", daemon=True
+            )
             self._thread.start()
+            return self._core
         except BaseException:
-            _running.discard(self)
             self.stop()
+            self._core = self._thread = None  # This closes a runtime whose thread has not started.
+            self._end()
             raise
 
-    def _run(
-        self,
-        on_message: Callable[[int, bytes, int, int, int], None],
-        on_event: Callable[[int, int, int, int, int, bytes, int], None],
-        on_closed: Callable[[], None],
-    ) -> None:
+    @staticmethod
+    def _check_not_exiting() -> None:
+        if _exiting.thread:
+            raise exception_to_raise(errno.ESHUTDOWN, b"the interpreter is exiting", False)
+
+    def _run(self, core: Core, callbacks: Callbacks) -> None:
         try:
-            self._core.dispatch(on_message, on_event, _log.deliver)
-            on_closed()
+            core.dispatch(callbacks.on_message, callbacks.on_event, _log.deliver)
+            callbacks.on_closed()
         finally:
-            _running.discard(self)
-            self._has_ended.set()
+            self._end()
+
+    def _end(self) -> None:
+        _running.discard(self)
+        self._has_ended.set()
 
     @property
     def is_inherited(self) -> bool:
@@ -65,7 +77,8 @@ class Dispatcher:
     def stop(self) -> None:
         """Make the thread close the runtime. This never blocks, so a finalizer may call it."""
         self.is_stopped = True
-        self._core.stop()
+        if core := self._core:
+            core.stop()
 
     def join(self, timeout: float | None = None) -> bool:
         """Wait until the runtime has closed, unless that would be for ever. Return False at the timeout."""

@@ -1,12 +1,42 @@
 """Runs the coroutines of `async def` handlers in an asyncio loop."""
 
 import asyncio
+import contextlib
 import threading
 from collections import deque
 from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from typing import Any
 
-Finish = Callable[["asyncio.Future[Any]"], object]
+# It gets the task that has ended, or a future that stands for a task that could not start.
+Finish = Callable[["asyncio.Future[Any] | Future[Any]"], object]
+_Queue = deque[tuple[Coroutine[Any, Any, Any], Finish]]
+
+
+def _abandon(queue: _Queue) -> None:
+    failed: Future[Any] = Future()
+    failed.set_exception(RuntimeError("the handler's event loop is closed"))
+    with contextlib.suppress(IndexError):
+        while True:
+            coroutine, finish = queue.popleft()
+            coroutine.close()
+            finish(failed)
+
+
+class _Wakeup:
+    """A callback that a loop has yet to run. A loop that closes drops it instead."""
+
+    def __init__(self, run: Callable[[], None], queue: _Queue) -> None:
+        self._run = run
+        self._queue: _Queue | None = queue
+
+    def __call__(self) -> None:
+        self._queue = None
+        self._run()
+
+    def __del__(self) -> None:
+        if self._queue:
+            _abandon(self._queue)
 
 
 class TaskStarter:
@@ -14,33 +44,29 @@ class TaskStarter:
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
-        self._queue: deque[tuple[Coroutine[Any, Any, Any], Finish]] = deque()
+        self._queue: _Queue = deque()
         self._is_scheduled = False
-        self._tasks: set[asyncio.Future[Any]] = set()  # A loop holds its tasks only weakly.
+        self._running: dict[asyncio.Future[Any], Finish] = {}  # A loop holds its tasks only weakly.
 
     def start(self, coroutine: Coroutine[Any, Any, Any], finish: Finish) -> None:
-        """Run the coroutine, and then `finish(task)`. Raise RuntimeError if the loop is closed."""
-        if self._loop.is_closed():
-            coroutine.close()
-            raise RuntimeError("the handler's event loop is closed")
+        """Run the coroutine, and then `finish`."""
         self._queue.append((coroutine, finish))
-        if not self._is_scheduled:
+        if self._loop.is_closed():
+            _abandon(self._queue)
+        elif not self._is_scheduled:
             self._is_scheduled = True
-            self._loop.call_soon_threadsafe(self._start_queued)
+            self._loop.call_soon_threadsafe(_Wakeup(self._start_queued, self._queue))
 
     def _start_queued(self) -> None:
         self._is_scheduled = False
         for _ in range(len(self._queue)):
-            self._start_one(*self._queue.popleft())
+            coroutine, finish = self._queue.popleft()
+            task = self._loop.create_task(coroutine)
+            self._running[task] = finish
+            task.add_done_callback(self._end)
 
-    def _start_one(self, coroutine: Coroutine[Any, Any, Any], finish: Finish) -> None:
-        def end(task: "asyncio.Future[Any]") -> None:
-            self._tasks.discard(task)
-            finish(task)
-
-        task = self._loop.create_task(coroutine)
-        self._tasks.add(task)
-        task.add_done_callback(end)
+    def _end(self, task: asyncio.Future[Any]) -> None:
+        self._running.pop(task)(task)
 
 
 class LoopThread:

@@ -101,6 +101,7 @@ class Options(TypedDict, total=False):
     after: Operation[object] | None
     """Start once this operation has succeeded. If it fails, end with ECANCELED and have no effect."""
     fence: bool
-    """Start once all earlier operations on this peer have taken effect."""
+    """Start once all earlier operations on this peer have taken effect. End with ECANCELED if any has
+    failed since the last `Peer.flush`."""
     hard_timeout: bool
     """Drop the peer if that is the only way to get the buffers back at the timeout."""

@@ -245,7 +245,11 @@ class Peer:
         return Operation(self._target, self._runtime)
 
     def flush(self, *, timeout: float | None = None, hard_timeout: bool = False) -> Operation[None]:
-        """Wait for every earlier write, read, send, atomic and reply, and report the first failure."""
+        """Wait for every earlier write, read, send, atomic and reply.
+
+        Like `os.fsync`, it fails with the first failure since the previous flush, even one that has
+        been raised already.
+        """
         options = {"timeout": timeout, "hard_timeout": hard_timeout}
         return Operation(self._core.flush(self._target, options), self._runtime)
 

@@ -17,7 +17,6 @@ from ._dispatcher import Dispatcher
 from ._errors import error_for, ignoring
 from ._events import Event, EventKind
 from ._memory import Buffer, memory_of
-from ._native import Core
 from ._operation import Operation
 from ._peer import Peer
 from ._region import Allocation, Region, rights_of
@@ -41,11 +40,11 @@ class Runtime:
     def __init__(self, **settings: Setting) -> None:
         if settings.pop("progress", "thread") != "thread":
             raise ValueError("the package works only with progress='thread'")
-        self._core = Core(format_settings({"log": _log.current_setting(), **settings}))
-        self._handlers = Handlers(self._core)
+        options = format_settings({"log": _log.current_setting(), **settings})
+        self._handlers = Handlers()
         self._listeners: list[Listener] = []
-        callbacks = _Callbacks(self)
-        self._dispatcher = Dispatcher(self._core, callbacks.on_message, callbacks.on_event, callbacks.on_closed)
+        self._dispatcher = Dispatcher()
+        self._core = self._dispatcher.open(options, _Callbacks(self))
         weakref.finalize(self, _close_dropped, self._dispatcher).atexit = False
 
     # ---- Peers ----
@@ -108,7 +107,7 @@ class Runtime:
 
         An exception is logged, and fails the call with a `ReplyError`.
         """
-        self._handlers.set(method, handler, loop or asyncio._get_running_loop())
+        self._handlers.set(self._core, method, handler, loop or asyncio._get_running_loop())
 
     def on_event(self, listener: Listener) -> None:
         """Call `listener` on the dispatcher for each event. Add it before connecting or listening.

@@ -63,21 +63,20 @@ async def _awaited(awaitable: Awaitable[Any]) -> Any:
 class Handlers:
     """The handlers of one runtime."""
 
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self) -> None:
         self._by_method: dict[int, tuple[Handler, TaskStarter | None]] = {}
         self._loop_thread: LoopThread | None = None
 
-    def set(self, method: int, handler: Handler | None, loop: asyncio.AbstractEventLoop | None) -> None:
+    def set(self, core: Core, method: int, handler: Handler | None, loop: asyncio.AbstractEventLoop | None) -> None:
         if handler is None:
-            self._core.serve(method, False)
+            core.serve(method, False)
             self._by_method.pop(method, None)
             return
         if not callable(handler):
             raise TypeError(f"a handler must be callable, not {type(handler).__name__}")
         self._by_method[method] = handler, TaskStarter(loop) if loop else None
         try:
-            self._core.serve(method, True)
+            core.serve(method, True)
         except BaseException:
             del self._by_method[method]
             raise
@@ -124,7 +123,7 @@ class Handlers:
         if not message.request:
             return
         try:
-            self._core.reply(message.request, code, b"" if result is None else payload_of(result))
+            message._core.reply(message.request, code, b"" if result is None else payload_of(result))
         except Error as error:
             if error.errno not in (errno.ENOENT, errno.ESHUTDOWN):  # The caller or this runtime is gone.
                 raise

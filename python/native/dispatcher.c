@@ -8,10 +8,12 @@
 
 #include <poll.h>
 
-/* A thread that waits for an operation reaps it. The dispatcher takes the GIL for the others only
- * this often. */
 enum {
-	REAP_DELAY_MS = 10
+	/* A thread that waits for an operation reaps it. The dispatcher takes the GIL for the
+	 * others only this often. */
+	REAP_DELAY_MS = 10,
+	/* This many steps in a row without a callback mean that a large transfer is under way. */
+	QUIET_STEPS = 8,
 };
 
 static void on_message(void *arg, const fabrt_message_t *message)
@@ -65,12 +67,27 @@ static void reap(struct core *core)
 	core_finish_callback(core, NULL, Py_NewRef(Py_None));
 }
 
+/* A step that waits saves each message a hand-over between threads, but the progress thread then
+ * keeps waking up to check on the dispatcher. That would cost a large transfer a tenth of its rate,
+ * so the dispatcher leaves those to the progress thread. */
+static void step(fabrt_t *rt, int timeout_ms, unsigned *quiet_steps)
+{
+	if (*quiet_steps > QUIET_STEPS)
+		poll(&(struct pollfd){.fd = fabrt_fd(rt), .events = POLLIN}, 1, timeout_ms);
+	/* A step that does not wait hands the loop to the progress thread. */
+	if (fabrt_step(rt, *quiet_steps >= QUIET_STEPS ? 0 : timeout_ms) > 0)
+		*quiet_steps = 0;
+	else if (*quiet_steps <= QUIET_STEPS)
+		++*quiet_steps;
+}
+
 static void step_until_closing(struct core *core)
 {
 	double reap_at = INFINITY;
+	unsigned quiet_steps = 0;
 	while (!core->is_closing) {
 		core_leave_python(core);
-		fabrt_step(core->rt, reap_at == INFINITY ? -1 : REAP_DELAY_MS);
+		step(core->rt, reap_at == INFINITY ? -1 : REAP_DELAY_MS, &quiet_steps);
 		core_ring(core);
 		if (!core->saved_thread || clock_seconds() >= reap_at)
 			reap(core);

@@ -6,6 +6,11 @@
 
 #include "native.h"
 
+/* The level of the extension module's own lines. The others are FABRT_LOG_*. */
+enum {
+	LOG_OWN_ERROR
+};
+
 struct log {
 	int read_fd, write_fd;
 	atomic_uint lost_lines; /* the pipe was full */

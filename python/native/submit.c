@@ -137,6 +137,8 @@ static bool start(const struct submission *submission, struct options *options,
 	op->done = ticket_end;
 	op->arg = ticket;
 	op->ticket = &ticket->id;
+	/* Otherwise a fence or flush would miss a failure whose callback had happened to run. */
+	op->flags |= submission->target.peer.id ? FABRT_STICKY_FAILURE : 0;
 	int rc = options->after ? start_after(submission, rt, op, options->after)
 				: submission->start(submission, rt, op);
 	if (rc == -ENOTCONN)

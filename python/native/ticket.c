@@ -61,7 +61,7 @@ static void log_unobserved_failure(struct ticket *ticket)
 		return;
 	snprintf(line, sizeof line, "an operation's failure was never retrieved: %s",
 		 detail_of(ticket));
-	log_write(&core->log, FABRT_LOG_WARN, line);
+	log_write(&core->log, LOG_OWN_ERROR, line);
 }
 
 static void ticket_dealloc(struct ticket *ticket)

@@ -10,7 +10,7 @@ extern "C" {
 
 /** The version of these headers. */
 #define FABRT_VERSION_MAJOR 0
-#define FABRT_VERSION_MINOR 1
+#define FABRT_VERSION_MINOR 2
 #define FABRT_VERSION_PATCH 0
 
 /** Returns the version of the library that is running, such as "1.2.3". */

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations, permutations
 
-from . import network
+from . import network, python
 from .model import (
     KIB,
     MIB,
@@ -285,6 +285,7 @@ LOOPBACK_TOPICS = (
 GROUPS = {
     "loopback": {each.name: each for topic in LOOPBACK_TOPICS for each in topic()},
     "network": {each.name: each for each in network.experiments()},
+    "python": {each.name: each for each in python.experiments()},
 }
 EXPERIMENTS = {name: each for group in GROUPS.values() for name, each in group.items()}
 

@@ -13,7 +13,7 @@ import signal
 import time
 from pathlib import Path
 
-from . import docs, links, programs, report, saved
+from . import docs, links, programs, python, report, saved
 from .experiments import EXPERIMENTS, GROUPS, experiment_for
 from .links import Link
 from .model import Experiment, Results
@@ -63,7 +63,7 @@ def _parse_arguments() -> argparse.Namespace:
         type=_row_names,
         default=list(EXPERIMENTS),
         metavar="ROW,...",
-        help="rows, patterns such as 'net-*-20ms-*', or the groups loopback and network",
+        help="rows, patterns such as 'net-*-20ms-*', or the groups loopback, network and python",
     )
     add("--quick", action="store_true", help="one pair, one libfabric, shorter runs over links")
     add("--fabrt", type=_program, metavar="PROGRAM", help="measure another build's fabrt")
@@ -111,7 +111,9 @@ def _prepare(arguments: argparse.Namespace, names: list[str]) -> Setup:
     kinds = {type(runner) for name in names for runner in EXPERIMENTS[name].runners}
     needs_ucx = Ucx in kinds and not arguments.against
     programs.two_cores()
-    programs.build(["valgrind"] if Callgrind in kinds else [])
+    needs_python = python.Python in kinds
+    packages = ["valgrind"] * (Callgrind in kinds) + python.PACKAGES * needs_python
+    programs.build(packages, [python.TARGET] * needs_python)
     return Setup(
         libfabrics=programs.find_libfabrics(arguments.libfabric, arguments.libfabric_dir),
         ucx_perftest=programs.find_ucx_perftest(arguments.ucx_dir) if needs_ucx else None,

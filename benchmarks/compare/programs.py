@@ -61,14 +61,14 @@ def two_cores() -> list[int]:
     return cores[:2]
 
 
-def build(packages: list[str]) -> None:
+def build(packages: list[str], more_targets: list[str]) -> None:
     log(f"Building in {BUILD}")
     run([ROOT / "scripts/setup", *packages], timeout=None)
     if not (BUILD / "build.ninja").exists():
         run(["meson", "setup", "-Dtests=enabled", BUILD, ROOT], timeout=None)
     programs = (FABRT, BASELINE, BUSY_READ, COPY, PLAIN_TCP, RELAY)
     targets = [program.relative_to(BUILD) for program in programs]
-    run(["ninja", "-C", BUILD, *targets], timeout=None)
+    run(["ninja", "-C", BUILD, *targets, *more_targets], timeout=None)
     OUTPUT.mkdir(exist_ok=True)
 
 
@@ -117,11 +117,14 @@ def find_libfabrics(choice: str, prefix: Path | None) -> list[Libfabric]:
     return [_target_libfabric(prefix)] + [system] * (system.version != TARGET_LIBFABRIC)
 
 
-def describe_build() -> str:
+def build_option(name: str) -> str:
     listed = json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())
-    options = {option["name"]: option["value"] for option in listed}
-    sanitized = options["b_sanitize"] not in ("none", [])
-    return f"-O{options['optimization']}" + " with sanitizers" * sanitized
+    return next(str(option["value"]) for option in listed if option["name"] == name)
+
+
+def describe_build() -> str:
+    sanitized = build_option("b_sanitize") not in ("none", "[]")
+    return f"-O{build_option('optimization')}" + " with sanitizers" * sanitized
 
 
 def describe_machine() -> str:

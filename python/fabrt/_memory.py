@@ -5,15 +5,18 @@ The package depends on neither numpy nor torch. It looks for them only if the pr
 
 import sys
 import weakref
+from array import array
 from collections.abc import Iterable
+from mmap import mmap
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from . import _native
 from ._native import Memory
 
 if TYPE_CHECKING:
-    from array import array
-    from mmap import mmap
+    _Array: TypeAlias = array[Any]
+else:
+    _Array = array
 
 
 class SupportsBuffer(Protocol):
@@ -28,7 +31,7 @@ class SupportsMemory(Protocol):
     def __fabrt_memory__(self) -> Memory: ...
 
 
-Buffer: TypeAlias = "bytes | bytearray | memoryview | array[Any] | mmap | SupportsBuffer | SupportsDLPack | SupportsMemory"
+Buffer: TypeAlias = bytes | bytearray | memoryview | _Array | mmap | SupportsBuffer | SupportsDLPack | SupportsMemory
 """Local memory: any C-contiguous object with the buffer protocol or DLPack, or a `Region`."""
 
 Indexes: TypeAlias = Iterable[int] | SupportsDLPack
@@ -65,26 +68,26 @@ def _is_instance(source: object, module: str, name: str) -> bool:
     return isinstance(source, getattr(sys.modules.get(module), name, ()))
 
 
-def _guard_of_array(array: Any) -> object:
+def _guard_of_array(source: Any) -> object:
     """Return what keeps the memory under a numpy array in place.
 
     A buffer export alone does not: `resize(refcheck=False)` ignores it, and `ndarray(buffer=...)`
     holds none on its base. But numpy never resizes an array that has a weak reference.
     """
-    while _is_instance(array.base, "numpy", "ndarray"):
-        array = array.base
+    while _is_instance(source.base, "numpy", "ndarray"):
+        source = source.base
     try:
-        return weakref.ref(array) if array.base is None else memoryview(array.base)
+        return weakref.ref(source) if source.base is None else memoryview(source.base)
     except TypeError:
         return None
 
 
-def _borrow_array(array: Any) -> Memory:
-    if array.dtype.hasobject:
+def _borrow_array(source: Any) -> Memory:
+    if source.dtype.hasobject:
         raise ValueError("the array holds objects or pointers")
-    if array.dtype.kind not in "biufc":  # The buffer protocol has no format for dates or bfloat16.
-        array = array.view(f"V{array.itemsize}")
-    return _native.borrow(array, _guard_of_array(array))
+    if source.dtype.kind not in "biufc":  # The buffer protocol has no format for dates or bfloat16.
+        source = source.view(f"V{source.itemsize}")
+    return _native.borrow(source, _guard_of_array(source))
 
 
 def _borrow_tensor(tensor: Any) -> Memory:

@@ -1,11 +1,9 @@
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, final
+from typing import Any, Self, TypeAlias, final
 
-from typing_extensions import Self
-
-_Options = Mapping[str, object]
-_Target = int | Ticket  # A peer's id, or the ticket of its connect.
-_Items = tuple[tuple[Memory, bytes, int], ...]
+_Options: TypeAlias = Mapping[str, object]
+_Target: TypeAlias = int | Ticket  # A peer's id, or the ticket of its connect.
+_Items: TypeAlias = tuple[tuple[Memory, bytes, int], ...]
 
 version: str
 
@@ -23,6 +21,7 @@ def at_address(address: int, size: int, kind: int, device: int, readonly: bool, 
 def in_dmabuf(fd: int, size: int, offset: int, /) -> Memory: ...
 def survey(options: bytes, /) -> bytes: ...
 def topology_of(xml_file: bytes, nics: tuple[str, ...], /) -> bytes: ...
+
 @final
 class Mailbox:
     def fileno(self) -> int: ...

@@ -45,7 +45,15 @@ class Connection:
 def connection_in(report: bytes) -> Connection:
     [[provider, endpoint, rails, far_rails, links, fallback, name, runtime_id, outgoing]] = rows(report, 9)
     return Connection(
-        provider, endpoint, _rails_in(rails), int(far_rails), int(links), fallback, name, int(runtime_id), outgoing == "1"
+        provider,
+        endpoint,
+        _rails_in(rails),
+        int(far_rails),
+        int(links),
+        fallback,
+        name,
+        int(runtime_id),
+        outgoing == "1",
     )
 
 
@@ -87,6 +95,7 @@ class FindingKind(enum.IntEnum):
     NIC = 4
     SETTING = 5
     VARIABLE = 6
+    DEVICE = 7
 
 
 class Native(enum.IntFlag):

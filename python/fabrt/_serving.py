@@ -140,5 +140,5 @@ class Handlers:
             except Exception as invalid:
                 error = invalid
         logger.error("the handler for method %d has failed", message.method, exc_info=error)
-        text = "".join(format_exception_only(error)).strip()[:_MAX_FAILURE_TEXT]
+        text = "".join(format_exception_only(type(error), error)).strip()[:_MAX_FAILURE_TEXT]
         self._refuse(message, ReplyError(ReplyError.HANDLER_FAILED, text.encode(errors="replace")))

@@ -32,6 +32,7 @@ protocol_sources = files(
   'mem/regions.c',
   'mem/staging.c',
   'peer/budget.c',
+  'peer/completions.c',
   'peer/control.c',
   'peer/liveness.c',
   'peer/op_queue.c',

@@ -86,6 +86,13 @@ int outbox_ping(struct peer *peer, const fabrt_op_t *options);
 void outbox_refuse_unhandled(struct peer *peer);
 /* Packs ops until none is ready, and returns 0; or returns the error of channel_put. */
 int outbox_pack(struct peer *peer);
+/* Whether every send, call and atomic so far has taken effect. */
+static inline bool outbox_is_idle(const struct am_peer *am)
+{
+	return list_empty(&am->outbox) && list_empty(&am->unanswered) &&
+	       (am->sent_calls | am->sent_atomics) == 0;
+}
+
 /* Applies the atomics at the head of the outbox whose memory is mapped, and returns their number.
  * Call it between sharing_enter and sharing_leave. */
 size_t outbox_apply_mapped(struct peer *peer, find_mapping_fn find_mapping);

@@ -145,7 +145,7 @@ int fabrt_peer_stats(fabrt_t *rt, fabrt_peer_t peer,
 		return finish_call(rc);
 	if (!fn)
 		return finish_call(fail(-EINVAL, "fabrt_peer_stats needs a function"));
-	sharing_count_remote(found);
+	sharing_update_counters(found);
 	fn(arg, "tx_bytes", found->tx_bytes);
 	fn(arg, "rx_bytes", found->rx_bytes);
 	fn(arg, "ops.outstanding", found->op_queue.ops);

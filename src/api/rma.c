@@ -1,5 +1,6 @@
 /* <fabrt/rma.h> */
 #include "api/runtime.h"
+#include "core/mapped.h"
 #include "rma/transfer.h"
 
 static int submit(fabrt_t *rt, fabrt_peer_t peer, bool is_write, struct vector vector,
@@ -10,13 +11,24 @@ static int submit(fabrt_t *rt, fabrt_peer_t peer, bool is_write, struct vector v
 	return rc < 0 ? rc : transfer_submit(found, is_write, vector, op);
 }
 
+static int submit_one(fabrt_t *rt, fabrt_peer_t peer, bool is_write, const fabrt_segment_t *segment,
+		      const fabrt_op_t *op)
+{
+	struct peer *found;
+	int rc = check_peer_submit(rt, peer, &op, is_write ? FABRT_NOTIFY : 0, &found);
+	if (rc < 0 || (mapped_may_apply(found, segment->key) &&
+		       mapped_copy_now(rt, found, is_write, segment, op)))
+		return rc;
+	return transfer_submit(found, is_write, (struct vector){.segments = segment, .count = 1},
+			       op);
+}
+
 FAST_PATH int fabrt_write(fabrt_t *rt, fabrt_peer_t peer, const void *from, size_t len,
 			  const fabrt_key_t *key, uint64_t offset, const fabrt_op_t *op)
 {
 	LOCK_RUNTIME(rt);
 	fabrt_segment_t segment = {.addr = (void *)from, .len = len, .key = key, .offset = offset};
-	return finish_call(
-		submit(rt, peer, true, (struct vector){.segments = &segment, .count = 1}, op));
+	return finish_call(submit_one(rt, peer, true, &segment, op));
 }
 
 FAST_PATH int fabrt_read(fabrt_t *rt, fabrt_peer_t peer, void *to, size_t len,
@@ -24,8 +36,7 @@ FAST_PATH int fabrt_read(fabrt_t *rt, fabrt_peer_t peer, void *to, size_t len,
 {
 	LOCK_RUNTIME(rt);
 	fabrt_segment_t segment = {.addr = to, .len = len, .key = key, .offset = offset};
-	return finish_call(
-		submit(rt, peer, false, (struct vector){.segments = &segment, .count = 1}, op));
+	return finish_call(submit_one(rt, peer, false, &segment, op));
 }
 
 int fabrt_writev(fabrt_t *rt, fabrt_peer_t peer, const fabrt_segment_t *segments, size_t count,
@@ -101,5 +112,8 @@ FAST_PATH int fabrt_atomic(fabrt_t *rt, fabrt_peer_t peer, const fabrt_atomic_t 
 		rc = check_given(what, "the atomic");
 	if (rc == 0)
 		rc = check_given(key, "key");
-	return finish_call(rc < 0 ? rc : outbox_atomic(found, what, key, offset, op));
+	if (rc == 0 &&
+	    !(mapped_may_apply(found, key) && mapped_atomic_now(rt, found, what, key, offset, op)))
+		rc = outbox_atomic(found, what, key, offset, op);
+	return finish_call(rc);
 }

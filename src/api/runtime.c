@@ -261,7 +261,7 @@ int fabrt_stats(fabrt_t *rt, counter_fn fn, void *arg)
 		return finish_call(rc);
 	if (!fn)
 		return finish_call(fail(-EINVAL, "fabrt_stats needs a function"));
-	sharing_count_all_remote(&rt->peers);
+	sharing_update_all_counters(&rt->peers);
 	fn(arg, "ops.mapped", rt->rma.mapped_ops);
 	fn(arg, "ops.native", rt->rma.native_ops);
 	fn(arg, "ops.emulated", rt->rma.emulated_ops);

@@ -239,6 +239,7 @@ void peers_open(fabrt_t *rt)
 	table_init(&rt->peers.table, sizeof(struct whole_peer));
 	budget_init(&rt->peers.budget, rt->loop.settings.buffer_bytes);
 	buffers_init(&rt->peers.buffers);
+	completions_init(&rt->peers.completions);
 	list_init(&rt->peers.accepting);
 }
 
@@ -251,6 +252,7 @@ void peers_drop_all(fabrt_t *rt)
 
 void peers_close(fabrt_t *rt)
 {
+	completions_destroy(&rt->peers.completions);
 	buffers_destroy(&rt->peers.buffers);
 	table_destroy(&rt->peers.table);
 }

@@ -26,8 +26,6 @@ static bool replace(void *at, uint32_t width, uint64_t *old, uint64_t with)
 static uint64_t combine(uint32_t kind, uint64_t sign, uint64_t old, uint64_t operand)
 {
 	switch (kind) {
-	case FABRT_ATOMIC_ADD:
-		return old + operand;
 	case FABRT_ATOMIC_AND:
 		return old & operand;
 	case FABRT_ATOMIC_OR:
@@ -49,6 +47,9 @@ static uint64_t combine(uint32_t kind, uint64_t sign, uint64_t old, uint64_t ope
 
 uint64_t atomic_apply(void *at, uint32_t kind, uint32_t width, uint64_t operand, uint64_t expected)
 {
+	if (kind == FABRT_ATOMIC_ADD) /* one instruction, which no other CPU can make fail */
+		return width == 4 ? atomic_fetch_add((_Atomic uint32_t *)at, (uint32_t)operand)
+				  : atomic_fetch_add((_Atomic uint64_t *)at, operand);
 	uint64_t mask = width == 4 ? UINT32_MAX : UINT64_MAX, sign = mask / 2 + 1;
 	uint64_t old = load(at, width);
 	while (kind != FABRT_ATOMIC_LOAD &&

@@ -156,10 +156,16 @@ static uint64_t oldest_outstanding(const struct op_queue *queue)
 	return list_first(&queue->outstanding, struct peer_op, in_outstanding)->serial;
 }
 
+/* Whether a failure has yet to be reported by a flush. */
+static bool fails_fences(const struct op_queue *queue)
+{
+	return queue->unflushed.status || queue->flushes_with_unreported;
+}
+
 NOINLINE static void submit_fenced(struct peer_op *op)
 {
 	struct op_queue *queue = &op->peer->op_queue;
-	if (queue->unflushed.status || queue->flushes_with_unreported) {
+	if (fails_fences(queue)) {
 		cancel_fenced(op);
 	} else if (oldest_outstanding(queue) == op->serial) {
 		peer_op_type(op)->start(op);
@@ -411,6 +417,30 @@ static void emit_writable(struct task *task)
 	if (!queue->refused_other)
 		queue->refused_bytes = 0;
 	peer_emit(peer, FABRT_EVENT_WRITABLE, 0, NULL);
+}
+
+/* ---- Immediate operations ---- */
+
+bool op_queue_admits_immediate(const struct peer *peer, bool has_fence)
+{
+	const struct op_queue *queue = &peer->op_queue;
+	return has_room(peer, 0) && !peer_is_draining(peer) &&
+	       (!has_fence || (list_empty(&queue->outstanding) && !fails_fences(queue)));
+}
+
+void op_queue_add_immediate(struct peer *peer)
+{
+	peer->op_queue.ops++;
+	peer->op_queue.idle_ops++;
+}
+
+void op_queue_end_immediate(struct peer *peer)
+{
+	peer->op_queue.ops--;
+	peer->op_queue.idle_ops--;
+	if (is_writable(peer))
+		loop_defer(peer->loop, &peer->op_queue.writable);
+	wake_drain(peer);
 }
 
 /* ---- Peer ops ---- */

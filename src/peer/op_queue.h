@@ -117,6 +117,12 @@ uint64_t op_queue_awaited_answers(const struct op_queue *queue);
 void peer_enforce_timeout(struct peer *peer, const struct op *op, int status);
 int flush_submit(struct peer *peer, const fabrt_op_t *options);
 
+/* An immediate operation is one of peer/completions.h. It is counted from its submit to its
+ * callback. */
+bool op_queue_admits_immediate(const struct peer *peer, bool has_fence);
+void op_queue_add_immediate(struct peer *peer);
+void op_queue_end_immediate(struct peer *peer);
+
 /* Allocates an op that copies @bytes; -EAGAIN if the queue is full. Fill in the rest of the op,
  * then call peer_op_submit; or call op_free to give up. */
 int peer_op_new(struct peer *peer, const struct peer_op_type *type, size_t bytes,

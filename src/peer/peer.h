@@ -5,6 +5,7 @@
 #define FABRT_PEER_PEER_H
 
 #include "peer/budget.h"
+#include "peer/completions.h"
 #include "peer/control.h"
 #include "peer/liveness.h"
 #include "peer/op_queue.h"
@@ -112,6 +113,7 @@ struct peers {
 	struct drain *drain; /* the operation of fabrt_drain, until its callback; or NULL */
 	enum drain_stage drain_stage;
 	struct budget budget;
+	struct completions completions;
 	struct buffers buffers; /* for copies of messages and of segment lists */
 	size_t open;		/* peers that have not been dropped */
 	size_t allocated;	/* peers that have not been freed */

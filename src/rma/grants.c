@@ -37,8 +37,9 @@ static int map(struct rma *rma, int fd, uint64_t offset, const struct record_rke
 	if (!pages)
 		return fail(-ENOMEM, "mmap has failed: %s", status_text(-errno));
 	madvise(pages, lead + reply->len, MADV_DONTFORK);
-	*mapping = (struct mapping){pages + lead, reply->len,
-				    reply->rights & (is_writable ? UINT32_MAX : FABRT_REMOTE_READ)};
+	mapping->addr = pages + lead;
+	mapping->len = reply->len;
+	mapping->rights = reply->rights & (is_writable ? UINT32_MAX : FABRT_REMOTE_READ);
 	rma->mappings++;
 	rma->mapped_bytes += reply->len;
 	return 0;
@@ -63,10 +64,13 @@ bool grant_map(struct peer *peer, const struct record_rkey_reply *reply, struct 
 	return rc != -EPROTO;
 }
 
-void grant_unmap(struct rma *rma, const struct mapping *mapping)
+void grant_unmap(struct peer *peer, const struct mapping *mapping)
 {
+	struct rma *rma = peer->rma->shared;
 	if (!mapping->addr)
 		return;
+	peer->sharing.recent_key = (fabrt_key_t){0};
+	peer->sharing.recent = (struct mapping){0};
 	uint64_t lead = offset_in_page((uintptr_t)mapping->addr);
 	munmap(mapping->addr - lead, lead + mapping->len);
 	rma->mappings--;

@@ -11,6 +11,6 @@ int grant_pass(struct peer *peer, const struct mem *mem);
  * cannot. Returns false if the peer has broken the protocol. */
 bool grant_map(struct peer *peer, const struct record_rkey_reply *reply, struct mapping *mapping);
 /* Does nothing if @mapping is zero. */
-void grant_unmap(struct rma *rma, const struct mapping *mapping);
+void grant_unmap(struct peer *peer, const struct mapping *mapping);
 
 #endif

@@ -7,11 +7,6 @@
 #define BATCH (256 * KIB)
 #define SPAN_COST 128
 
-struct batch {
-	uint64_t spent;
-	uint64_t written, read;
-};
-
 /* While the channel holds requests, the other queues make an access wait. */
 static struct import *find_import(struct peer *peer, const struct key *key, bool may_ask)
 {
@@ -40,7 +35,7 @@ enum mapping_state mapped_find(struct peer *peer, const struct key *key, bool ma
 
 /* Copies from the cursor on, for as long as the spans have the key of @import and the batch has
  * room. Returns the status of a span that is refused, or 0. */
-static int copy_spans(struct transfer *transfer, const struct import *import, struct batch *batch)
+static int copy_spans(struct transfer *transfer, const struct import *import, uint64_t *spent)
 {
 	const struct mapping *mapping = &import->mapping;
 	const struct cursor *cursor = &transfer->cursor;
@@ -51,16 +46,16 @@ static int copy_spans(struct transfer *transfer, const struct import *import, st
 				      span->offset, span->len);
 		if (rc < 0)
 			return rc;
-		size_t len = min_u64(cursor->end - cursor->at, BATCH - batch->spent);
+		size_t len = min_u64(cursor->end - cursor->at, BATCH - *spent);
 		uint8_t *local = address_plus(span->addr, cursor->at);
 		uint8_t *remote = mapping->addr + span->offset + cursor->at;
 		if (len > 0)
 			copy_bytes(transfer->is_write ? remote : local,
 				   transfer->is_write ? local : remote, len);
-		*(transfer->is_write ? &batch->written : &batch->read) += len;
-		batch->spent += len + SPAN_COST;
+		sharing_count(&import->peer->sharing, transfer->is_write, len);
+		*spent += len + SPAN_COST;
 		transfer_copied(transfer, len);
-	} while (cursor->span && batch->spent < BATCH && !span_is_on_device(cursor->span) &&
+	} while (cursor->span && *spent < BATCH && !span_is_on_device(cursor->span) &&
 		 keys_are_same(&cursor->span->key, &import->key));
 	return 0;
 }
@@ -76,17 +71,17 @@ NOINLINE static void leave_to_owner(struct transfer *transfer, struct import *im
 	transfer_schedule(transfer);
 }
 
-static void advance(struct peer *peer, struct transfer *transfer, struct batch *batch)
+static void advance(struct peer *peer, struct transfer *transfer, uint64_t *spent)
 {
 	struct import *import = find_import(peer, &transfer->cursor.span->key, true);
 	if (state_of(import) != MAPPING_READY) {
-		batch->spent += SPAN_COST;
+		*spent += SPAN_COST;
 		leave_to_owner(transfer, import);
 		return;
 	}
-	int rc = copy_spans(transfer, import, batch);
+	int rc = copy_spans(transfer, import, spent);
 	if (rc < 0) {
-		batch->spent += SPAN_COST;
+		*spent += SPAN_COST;
 		transfer_fail(transfer, rc);
 		return;
 	}
@@ -98,8 +93,7 @@ static void advance(struct peer *peer, struct transfer *transfer, struct batch *
 void mapped_copy(struct peer *peer)
 {
 	struct transfer_queue *queue = &peer->rma->mapped_queue;
-	struct batch batch = {0};
-	while (!transfer_queue_is_empty(queue) && batch.spent < BATCH && peer_is_up(peer))
-		advance(peer, transfer_queue_next(queue), &batch);
-	sharing_count(peer, batch.written, batch.read);
+	uint64_t spent = 0;
+	while (!transfer_queue_is_empty(queue) && spent < BATCH && peer_is_up(peer))
+		advance(peer, transfer_queue_next(queue), &spent);
 }

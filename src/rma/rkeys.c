@@ -93,7 +93,7 @@ static void withdraw_import(struct import *import)
 	struct rma_peer *rma = import->peer->rma;
 	ranges_remove(&rma->imports_by_key, &import->by_key);
 	rma->recent_import = NULL;
-	grant_unmap(rma->shared, &import->mapping);
+	grant_unmap(import->peer, &import->mapping);
 	import->state = IMPORT_REVOKED;
 }
 

@@ -40,6 +40,12 @@ static inline void key_set_mappable(struct key *key, bool is_mappable)
 	key->secret[0] = (uint8_t)((key->secret[0] & ~2) | is_mappable << 1);
 }
 
+/* Like key_is_mappable, for bytes that may be no key. */
+static inline bool key_bytes_are_mappable(const fabrt_key_t *bytes)
+{
+	return bytes->bytes[sizeof bytes->bytes - KEY_SECRET_SIZE] & 2;
+}
+
 /* For a holder of both keys. An owner uses key_secrets_match. */
 static inline bool keys_are_same(const struct key *a, const struct key *b)
 {

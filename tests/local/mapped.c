@@ -4,32 +4,12 @@
 #include "memfds.h"
 #include "owner.h"
 
-static const fabrt_atomic_t add_one = {.kind = FABRT_ATOMIC_ADD, .width = 8, .operand = 1};
-
 static struct outcome *start_add(const fabrt_key_t *key, uint64_t offset, uint32_t flags)
 {
 	struct outcome *added = outcome_with(flags);
 
 	assert_ok(fabrt_atomic(pair.rt, pair.peer, &add_one, key, offset, &added->op));
 	return added;
-}
-
-static void use_once(const struct allocation *memory)
-{
-	assert_ok(read_now(buffer_new(1), 1, &memory->key, 0));
-}
-
-static struct allocation allocate_mapped(size_t len)
-{
-	struct allocation memory = allocate(len, ALL_RIGHTS);
-
-	use_once(&memory);
-	return memory;
-}
-
-static uint64_t word_in(const struct allocation *memory)
-{
-	return *(const volatile uint64_t *)memory->addr;
 }
 
 Scenario(alloc, gives_zeroed_pages_until_the_deregister_or_the_close)
@@ -243,8 +223,8 @@ static struct outcome *start_long_write(const struct allocation *to, uint32_t fl
 
 	assert_ok(fabrt_write(pair.rt, pair.peer, pattern_new(BULK, 1), BULK, &to->key, 0,
 			      &wrote->op));
-	cr_assert_geq(fabrt_step(pair.rt, 0), 0);
-	cr_assert_neq(to->addr[0], 0);
+	while (to->addr[0] == 0 && wrote->calls == 0)
+		cr_assert_geq(fabrt_step(pair.rt, 0), 0);
 	assert_filled(to->addr + BULK / 4, BULK - BULK / 4, 0);
 	return wrote;
 }
@@ -365,7 +345,8 @@ Scenario(mapped, both_sides_count_the_bytes_although_no_frame_is_sent)
 
 	owner_open(LONG_TIMEOUT, LONG_TIMEOUT);
 	memory = allocate_mapped(LARGE);
-	turn_for_ms(QUIET_MS);
+	for (int i = 0; i < 2; i++) /* any probe of the new link has then been answered */
+		assert_echoes(pair.rt, pair.peer);
 	for (size_t i = 0; i < LENGTH(names); i++) {
 		before[0][i] = counter(pair.rt, names[i]);
 		before[1][i] = counter(owner.rt, names[i]);

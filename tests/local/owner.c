@@ -3,6 +3,7 @@
 #include "memfds.h"
 
 struct owner owner;
+const fabrt_atomic_t add_one = {.kind = FABRT_ATOMIC_ADD, .width = 8, .operand = 1};
 
 static void forget_owner(void *arg)
 {
@@ -37,6 +38,19 @@ struct allocation allocate(size_t len, uint32_t access)
 	assert_ok(fabrt_key(owner.rt, made.mem, &made.key));
 	made.addr = addr;
 	return made;
+}
+
+void use_once(const struct allocation *memory)
+{
+	assert_ok(read_now(buffer_new(1), 1, &memory->key, 0));
+}
+
+struct allocation allocate_mapped(size_t len)
+{
+	struct allocation memory = allocate(len, ALL_RIGHTS);
+
+	use_once(&memory);
+	return memory;
 }
 
 struct allocation window_on(const struct allocation *of, size_t offset, size_t len, uint32_t access)

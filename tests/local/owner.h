@@ -24,9 +24,19 @@ void owner_listen(const char *settings);
 void owner_open(const char *settings, const char *holder_settings);
 
 struct allocation allocate(size_t len, uint32_t access);
+/* Has all rights, and the holder has mapped it. */
+struct allocation allocate_mapped(size_t len);
+void use_once(const struct allocation *memory);
 struct allocation window_on(const struct allocation *of, size_t offset, size_t len,
 			    uint32_t access);
 struct outcome *start_deregister(const struct allocation *allocation);
+
+extern const fabrt_atomic_t add_one;
+
+static inline uint64_t word_in(const struct allocation *memory)
+{
+	return *(const volatile uint64_t *)memory->addr;
+}
 
 /* Turns only the holder's loop, until the callback. Returns the status. */
 int await_alone(struct outcome *outcome);

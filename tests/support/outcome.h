@@ -23,6 +23,15 @@ struct outcome {
 #define outcome_with(flags) outcome_new_at(SOURCE_LINE(outcome), flags)
 struct outcome *outcome_new_at(struct source_line where, uint32_t flags);
 
+/* Only such an operation can take effect inside its submit, on mapped memory. */
+static inline struct outcome *outcome_without_ticket(void)
+{
+	struct outcome *outcome = outcome_new();
+
+	outcome->op.ticket = NULL;
+	return outcome;
+}
+
 /* The callback of an outcome's op, for fabrt_post and for callbacks that wrap it. */
 void outcome_record(void *arg, const fabrt_result_t *result);
 

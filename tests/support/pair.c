@@ -65,14 +65,14 @@ void assert_echoes(fabrt_t *rt, fabrt_peer_t peer)
 
 int write_now(const void *from, size_t len, const fabrt_key_t *key, uint64_t offset)
 {
-	struct outcome *wrote = outcome_new();
+	struct outcome *wrote = outcome_without_ticket();
 
 	return settle(wrote, fabrt_write(pair.rt, pair.peer, from, len, key, offset, &wrote->op));
 }
 
 int read_now(void *to, size_t len, const fabrt_key_t *key, uint64_t offset)
 {
-	struct outcome *read = outcome_new();
+	struct outcome *read = outcome_without_ticket();
 
 	return settle(read, fabrt_read(pair.rt, pair.peer, to, len, key, offset, &read->op));
 }
@@ -93,7 +93,7 @@ int readv_now(const fabrt_segment_t *segments, size_t count)
 
 int atomic_now(fabrt_atomic_t what, const fabrt_key_t *key, uint64_t offset, uint64_t *old)
 {
-	struct outcome *applied = outcome_new();
+	struct outcome *applied = outcome_without_ticket();
 	int rc = fabrt_atomic(pair.rt, pair.peer, &what, key, offset, &applied->op);
 	int status = settle(applied, rc);
 

@@ -51,13 +51,15 @@ static bool check_every_byte(struct client *client, uint64_t seed)
 }
 
 /* Reading the clock costs little next to operations that are few, large or barely batched. A
- * sample of such operations would also be too small for a 99th percentile. */
+ * sample of such operations would also be too small for a 99th percentile. But an operation on
+ * mapped memory has no round trip, and takes about as long as two reads of the clock. */
 static bool can_time_every_operation(const struct client *client)
 {
 	const struct plan *plan = &client->connection.plan;
 	uint64_t count = client->options->count;
+	bool may_be_mapped = plan->memory == MEMORY_ALLOCATED && !plan_sends_messages(plan);
 
-	return plan->window < 8 || plan_operation_bytes(plan) >= 16384 ||
+	return (plan->window < 8 && !may_be_mapped) || plan_operation_bytes(plan) >= 16384 ||
 	       (count > 0 && count <= 10000);
 }
 

@@ -83,7 +83,7 @@ static bool check_atomic(struct connection *connection, struct operation *operat
 	return result->value == counter_after(&connection->plan, operation->number);
 }
 
-static void stamp_page(const struct plan *plan, unsigned char *page, uint64_t number)
+static inline void stamp_page(const struct plan *plan, unsigned char *page, uint64_t number)
 {
 	if (plan_uses_stamps(plan))
 		stamp_put(page, plan->size, number);
@@ -307,7 +307,7 @@ static void remove_first_idle(struct window *window)
 		window->idle_end = &window->first_idle;
 }
 
-static int submit(struct window *window, struct slot *slot)
+static inline int submit(struct window *window, struct slot *slot)
 {
 	bool timed = window->submitted == window->next_sample;
 
@@ -326,17 +326,29 @@ static int submit(struct window *window, struct slot *slot)
 	return 0;
 }
 
+static inline bool try_submit(struct window *window, struct slot *slot)
+{
+	int rc = window->submitted < window->limit ? submit(window, slot) : -EAGAIN;
+
+	if (rc < 0 && rc != -EAGAIN)
+		connection_fail(window->connection, "%s", fabrt_error());
+	return rc == 0;
+}
+
 static void refill(struct window *window)
 {
-	while (window->first_idle && window->submitted < window->limit) {
-		int rc = submit(window, window->first_idle);
-
-		if (rc < 0) {
-			if (rc != -EAGAIN)
-				connection_fail(window->connection, "%s", fabrt_error());
-			return;
-		}
+	while (window->first_idle && try_submit(window, window->first_idle))
 		remove_first_idle(window);
+}
+
+/* The slot's operation has ended. */
+static void reuse(struct window *window, struct slot *slot)
+{
+	if (window->first_idle) {
+		add_idle(window, slot);
+		refill(window);
+	} else if (!try_submit(window, slot)) {
+		add_idle(window, slot);
 	}
 }
 
@@ -366,10 +378,10 @@ static void on_done(void *arg, const fabrt_result_t *result)
 		return;
 	if (slot->submitted_ns)
 		latency_add(&window->timing->completion, now_ns() - slot->submitted_ns);
-	add_idle(window, slot);
 	if (++window->ended < window->limit) {
-		refill(window);
+		reuse(window, slot);
 	} else {
+		add_idle(window, slot);
 		window->drained = true;
 		loop_stop(&window->connection->loop);
 	}

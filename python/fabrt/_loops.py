@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
@@ -69,20 +70,25 @@ class TaskStarter:
         self._running.pop(task)(task)
 
 
+def _run_until_stopped(runner: asyncio.Runner) -> None:
+    """A handler's SystemExit or KeyboardInterrupt fails its own call, and must not end the loop."""
+    with runner:
+        while True:
+            with contextlib.suppress(SystemExit, KeyboardInterrupt):
+                return runner.get_loop().run_forever()
+
+
 class LoopThread:
     """A loop in a thread of its own, for handlers that were set outside any loop."""
 
     def __init__(self) -> None:
-        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-        self._loop = self._runner.get_loop()
-        self.starter = TaskStarter(self._loop)
-        threading.Thread(target=self._run, name="fabrt-asyncio", daemon=True).start()
-
-    def _run(self) -> None:
-        with self._runner:
-            self._loop.run_forever()
+        runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        loop = runner.get_loop()
+        self.starter = TaskStarter(loop)
+        self._stop = weakref.finalize(self, loop.call_soon_threadsafe, loop.stop)
+        self._stop.atexit = False
+        threading.Thread(target=_run_until_stopped, args=(runner,), name="fabrt-asyncio", daemon=True).start()
 
     def stop(self) -> None:
-        """Make the thread cancel its tasks and end."""
-        if not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(self._loop.stop)
+        """Make the thread cancel its tasks and end. Dropping this object does that too."""
+        self._stop()

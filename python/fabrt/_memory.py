@@ -129,9 +129,12 @@ def memory_of(source: Buffer) -> Memory:
         return _native.borrow(source, _guard_of_array(source.obj))
     if hasattr(source, "__fabrt_memory__"):
         return source.__fabrt_memory__()
-    if hasattr(source, "__dlpack__"):
-        return _borrow_through_dlpack(source)
-    return _native.borrow(source)
+    try:
+        return _native.borrow(source)  # This comes first, since DLPack before 1.0 cannot say "read-only".
+    except (TypeError, BufferError):
+        if not hasattr(source, "__dlpack__"):
+            raise
+    return _borrow_through_dlpack(source)
 
 
 def payload_of(source: Buffer) -> bytes | Memory:

@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import weakref
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from functools import partial
@@ -102,7 +101,6 @@ class Handlers:
     def _own_starter(self) -> TaskStarter:
         if not self._loop_thread:
             self._loop_thread = LoopThread()
-            weakref.finalize(self, self._loop_thread.stop).atexit = False
         return self._loop_thread.starter
 
     def close(self) -> None:

@@ -6,7 +6,7 @@
 int convert_target(PyObject *object, void *result)
 {
 	struct target *target = result;
-	if (!Py_IS_TYPE(object, ticket_type))
+	if (!Py_IS_TYPE(object, ticket_type) || ((struct ticket *)object)->outcome != OUTCOME_CONNECTED)
 		return convert_u64(object, &target->peer.id);
 	target->connect = (struct ticket *)object;
 	target->peer = target->connect->peer;

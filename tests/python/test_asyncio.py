@@ -105,8 +105,7 @@ def test_cancelling_a_task_cancels_its_operation_and_then_returns_the_buffer(run
 def test_a_buffer_stays_borrowed_after_its_task_and_loop_are_gone(run, server, peer, key):
     """A write whose notification has been sent cannot be withdrawn until the listener returns."""
     data, has_arrived, may_return = bytearray(8), threading.Event(), threading.Event()
-    peer.ping().result()
-    server.on_event(lambda event: (has_arrived.set(), may_return.wait()))
+    server.on_event(lambda event: event.kind == fabrt.EventKind.NOTIFY and (has_arrived.set(), may_return.wait()))
 
     async def main():
         task = asyncio.create_task(result_of(peer.write(data, key, notify=1)))

@@ -79,7 +79,7 @@ def test_a_listener_may_use_the_runtime_while_it_closes(server, peer):
         server.close()
         seen.append("survived")
 
-    peer.ping().result()
+    peer.call(ECHO).result()
     server.on_event(listener)
     server.close()
     assert seen[0][0] == fabrt.EventKind.PEER_DOWN and seen[1:] == ["survived"]

@@ -77,12 +77,17 @@ def leave(message):
     raise SystemExit
 
 
+async def leave_later(message):
+    raise SystemExit
+
+
 @pytest.mark.parametrize(
     ("handler", "text"),
     [
         (divide, "ZeroDivisionError"),
         (divide_later, "ZeroDivisionError"),
         (leave, "SystemExit"),
+        (leave_later, "SystemExit"),
         (lambda message: "text", "TypeError"),
         (lambda message: bytes(17 << 20), "16 MiB"),
     ],

@@ -38,7 +38,9 @@ def test_peers_transfers_go_on_while_the_gil_is_held(client, seconds):
         call = caller.call(ECHO)
         for count in range(seconds + 2):
             data += 1
-            peer.read(back, key, offset=8, after=peer.write(data, key, offset=8, notify=count)).result()
+            # An atomic of the caller's would keep its place behind the call.
+            mover = caller if count % 2 else peer
+            mover.read(back, key, offset=8, after=mover.write(data, key, offset=8, notify=count)).result()
             assert np.array_equal(data, back) and peer.add(key).result() == count
             assert not call.wait(1 if seconds else 0.01)
         target.stdin.write("\n")
@@ -46,17 +48,18 @@ def test_peers_transfers_go_on_while_the_gil_is_held(client, seconds):
         assert call.result() == b"answered"
 
 
-def test_an_operation_ends_while_its_own_process_holds_the_gil():
+def test_a_read_goes_on_while_its_own_process_holds_the_gil():
     program = """
         key = rt.register(b"12345678", read=True).key
         peer.ping().result()
         sys.setswitchinterval(1000)
         read = peer.read(out := bytearray(8), key)
-        while not read.done():
+        while 0 in out:
             pass
-        print(out.decode())
+        sys.setswitchinterval(0.005)
+        print(out.decode(), read.result())
     """
-    assert run_python(PRELUDE, program) == "12345678\n"
+    assert run_python(PRELUDE, program) == "12345678 8\n"
 
 
 def test_a_watch_drops_a_peer_that_has_stopped(client):
@@ -72,7 +75,7 @@ def test_a_watch_drops_a_peer_that_has_stopped(client):
 
 def test_ctrl_c_interrupts_any_wait():
     program = """
-        import asyncio, signal
+        import asyncio, signal, traceback
         signal.signal(signal.SIGINT, signal.default_int_handler)
         never, in_handler, may_return = rt.sleep(1000), threading.Event(), threading.Event()
         rt.serve(2, lambda message: in_handler.set() or may_return.wait() and None)
@@ -89,10 +92,23 @@ def test_ctrl_c_interrupts_any_wait():
         async def await_timer():
             await rt.sleep(1000)
 
-        waits = [never.result, lambda: never.wait(1000), lambda: asyncio.run(await_timer())]
-        for wait in (*waits, close_region, close_runtime):
+        def interrupt_in(function):
+            while function not in (frame.f_code.co_qualname for frame, _ in traceback.walk_stack(main_frame())):
+                time.sleep(0.005)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        def main_frame():
+            return sys._current_frames()[threading.main_thread().ident]
+
+        for wait, function in [
+            (never.result, "Operation.result"),
+            (lambda: never.wait(1000), "Operation.wait"),
+            (lambda: asyncio.run(await_timer()), "EpollSelector.select"),
+            (close_region, "Operation.result"),
+            (close_runtime, "Dispatcher.join"),
+        ]:
+            threading.Thread(target=interrupt_in, args=(function,)).start()
             try:
-                threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
                 wait()
             except KeyboardInterrupt:
                 print("interrupted")
@@ -123,7 +139,7 @@ def test_the_package_leaves_signal_handlers_and_the_environment_alone():
 
 def test_exit_is_clean_with_work_in_flight_and_daemon_threads():
     program = """
-        import asyncio, atexit
+        import asyncio
         key = rt.alloc(1 << 22, read=True, write=True).key
         all_run = threading.Barrier(5)
 

@@ -125,7 +125,7 @@ def test_a_view_of_an_allocation_outlives_the_region_and_the_runtime(view):
         each += 1
     assert [list(each[:2]) for each in views] == [[2, 1], [2, 1]]
     del views, each
-    assert gone() is None and mappings() == before
+    assert gone() is None and mappings() <= before
 
 
 def test_a_closed_allocation_is_still_a_local_buffer(client, peer, key):

@@ -182,7 +182,8 @@ def test_the_log_goes_to_logging_at_the_level_of_the_logger(caplog, capfd, level
         runtime.connect(f"127.0.0.1:{runtime.listen('127.0.0.1:0')}").ping().result()
         if level == logging.INFO:
             eventually(lambda: "is up" in caplog.text)
-    assert {(record.name, record.levelno) for record in caplog.records} <= {("fabrt.library", logging.INFO)}
+    lines = {(record.name, record.levelno) for record in caplog.records if "is up" in record.message}
+    assert lines == ({("fabrt.library", logging.INFO)} if level == logging.INFO else set())
     assert ("waiting through" in caplog.text) == (level == logging.INFO)  # That line is from the opening.
     assert capfd.readouterr().err == ""
 

@@ -105,4 +105,5 @@ class Allocation(Region, Memory):
     def __new__(cls, registration: Registration, runtime: object) -> Allocation:
         return Memory.__new__(cls, registration.memory())
 
-    part = Memory.part
+    def part(self, offset: int, size: int, /) -> Memory:
+        return Memory.part(self, offset, size)

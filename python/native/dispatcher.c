@@ -44,7 +44,7 @@ static void deliver_log(struct core *core)
 	core_finish_callback(core, core->on_log, log_deliver(&core->log, core->on_log));
 }
 
-static void on_log_readable(void *arg, const fabrt_result_t *result);
+static void on_log_readable(void *core, const fabrt_result_t *result);
 
 static void watch_log(struct core *core, fabrt_t *rt)
 {

@@ -20,8 +20,8 @@ struct log {
 int log_open(struct log *log);
 void log_close(struct log *log);
 
-/* The function for fabrt_on_log. It never blocks. */
-void log_write(void *log, int level, const char *line);
+/* The function for fabrt_on_log, whose @arg is the struct log. It never blocks. */
+void log_write(void *arg, int level, const char *line);
 /* Passes the waiting lines and the number of lost ones to the Python function @deliver. */
 PyObject *log_deliver(struct log *log, PyObject *deliver);
 

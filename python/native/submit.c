@@ -6,7 +6,8 @@
 int convert_target(PyObject *object, void *result)
 {
 	struct target *target = result;
-	if (!Py_IS_TYPE(object, ticket_type) || ((struct ticket *)object)->outcome != OUTCOME_CONNECTED)
+	if (!Py_IS_TYPE(object, ticket_type) ||
+	    ((struct ticket *)object)->outcome != OUTCOME_CONNECTED)
 		return convert_u64(object, &target->peer.id);
 	target->connect = (struct ticket *)object;
 	target->peer = target->connect->peer;

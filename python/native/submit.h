@@ -10,7 +10,7 @@ struct target {
 	struct ticket *connect;
 };
 
-int convert_target(PyObject *object, void *target);
+int convert_target(PyObject *object, void *result);
 
 struct submission {
 	/* Calls libfabrt, and runs no Python code. It may be called twice. */

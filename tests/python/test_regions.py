@@ -135,8 +135,8 @@ def test_a_closed_allocation_is_still_a_local_buffer(client, peer, key):
     assert bytes(region)[0] == 1
 
 
-def test_a_dmabuf_is_reached_through_its_region(client, peer, key):
-    fd = os.memfd_create("stands in for a dmabuf")
+def test_a_dmabuf_is_reached_through_its_region(client, peer, key, tmp_path):
+    fd = os.open(tmp_path / "stands in for a dmabuf", os.O_RDWR | os.O_CREAT)
     os.truncate(fd, 8192)
     memory = fabrt.dmabuf(fd, 4096, offset=4096)
     with pytest.raises(ValueError, match="register it first"):

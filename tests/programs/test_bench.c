@@ -162,6 +162,14 @@ Test(bench, runs_for_the_duration_and_samples_small_operations)
 		     json_number(bench.out, "operations"));
 }
 
+Test(bench, runs_on_allocated_memory)
+{
+	program_run(&bench, BENCH "atomic write notify read pages writev --json -n 100 -s 8 "
+				  "--regions 4 --memory allocated -o provider=local");
+	assert_measured(6);
+	cr_assert(strstr(bench.out, "\"memory\":\"allocated\""), "%s", bench.out);
+}
+
 Test(bench, takes_empty_operations)
 {
 	program_run(&bench, BENCH "call send write notify read --json --size 0 --count 100");

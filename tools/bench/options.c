@@ -59,7 +59,7 @@ static const char help[] =
 	"      --memory KIND       of both ends: host, allocated (by fabrt_alloc), or for write,\n"
 	"                          notify, read and pages, cuda or gaudi. With --listen, load "
 	"that\n"
-	"                          driver at start-up\n"
+	"                          driver at start-up, or use allocated in place of host\n"
 	"      --device N          this end's CUDA device (0) or Gaudi module (the first free).\n"
 	"                          Both ends on this host share a GPU, but take two Gaudis\n"
 	"  -o, --options SETTINGS  for fabrt_open, such as 'provider=tcp spin_us=0'\n"

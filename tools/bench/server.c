@@ -15,7 +15,8 @@
 #include <stdlib.h>
 
 struct server {
-	uint64_t spare_memory; /* What --max-memory leaves for further clients. */
+	uint64_t spare_memory;	      /* What --max-memory leaves for further clients. */
+	enum memory_kind host_memory; /* For a client that asks for MEMORY_HOST. */
 	int device;
 };
 
@@ -142,7 +143,8 @@ static const char *decode_plan(const struct server *server, const fabrt_message_
 		.size = words[2],
 		.pages = words[3],
 		.window = words[4],
-		.memory = (enum memory_kind)words[5],
+		.memory =
+			words[5] == MEMORY_HOST ? server->host_memory : (enum memory_kind)words[5],
 		.pool = words[6],
 		.regions = has_pool ? words[7] : 1,
 	};
@@ -344,7 +346,10 @@ static const char *serve(struct server *server, const char *address,
 bool server_run(const struct options *options, const char *address,
 		void (*listening)(void *arg, int port), void *arg)
 {
-	struct server server = {.spare_memory = options->max_memory, .device = options->device};
+	struct server server = {
+		.spare_memory = options->max_memory,
+		.host_memory = memory_kind_is_host(options->memory) ? options->memory : MEMORY_HOST,
+		.device = options->device};
 
 	if (!memory_open_device(options->memory, options->device))
 		return print_error("%s", memory_error());

@@ -1,6 +1,7 @@
 <abi-corpus version='2.1' soname='libfabrt.so.0'>
 <elf-function-symbols>
 <elf-symbol name='fabrt_after' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
+<elf-symbol name='fabrt_alloc' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_atomic' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_call' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_cancel' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
@@ -18,6 +19,7 @@
 <elf-symbol name='fabrt_on_event' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_on_log' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_open' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
+<elf-symbol name='fabrt_open_with_log' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_peer_address' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_peer_attach' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
 <elf-symbol name='fabrt_peer_describe' version='FABRT_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
@@ -447,6 +449,14 @@
 <parameter type-id='dd1f76b6' />
 <return type-id='95e97e5e' />
 </function-decl>
+<function-decl name='fabrt_alloc' mangled-name='fabrt_alloc' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='fabrt_alloc@@FABRT_0.1'>
+<parameter type-id='421cc693' />
+<parameter type-id='b59d7dce' />
+<parameter type-id='8f92235e' />
+<parameter type-id='63e171df' />
+<parameter type-id='ddd943b5' />
+<return type-id='95e97e5e' />
+</function-decl>
 <function-decl name='fabrt_atomic' mangled-name='fabrt_atomic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='fabrt_atomic@@FABRT_0.1'>
 <parameter type-id='421cc693' />
 <parameter type-id='808701ab' />
@@ -542,6 +552,13 @@
 <function-decl name='fabrt_open' mangled-name='fabrt_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='fabrt_open@@FABRT_0.1'>
 <parameter type-id='cc4cd53b' />
 <parameter type-id='80f4b756' />
+<return type-id='95e97e5e' />
+</function-decl>
+<function-decl name='fabrt_open_with_log' mangled-name='fabrt_open_with_log' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='fabrt_open_with_log@@FABRT_0.1'>
+<parameter type-id='cc4cd53b' />
+<parameter type-id='80f4b756' />
+<parameter type-id='03e976a4' />
+<parameter type-id='eaa32e2f' />
 <return type-id='95e97e5e' />
 </function-decl>
 <function-decl name='fabrt_peer_address' mangled-name='fabrt_peer_address' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='fabrt_peer_address@@FABRT_0.1'>
@@ -842,6 +859,7 @@
 <pointer-type-def type-id='fd966c06' size-in-bits='64' id='5fcc4944' />
 <pointer-type-def type-id='c04be543' size-in-bits='64' id='60547374' />
 <pointer-type-def type-id='e5561377' size-in-bits='64' id='63807b67' />
+<pointer-type-def type-id='eaa32e2f' size-in-bits='64' id='63e171df' />
 <pointer-type-def type-id='808701ab' size-in-bits='64' id='66637700' />
 <pointer-type-def type-id='43a7198d' size-in-bits='64' id='69764c71' />
 <pointer-type-def type-id='2c47c2d8' size-in-bits='64' id='74e2746f' />

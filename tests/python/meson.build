@@ -12,7 +12,8 @@ if get_option('b_sanitize').startswith('address') and cc.get_id() == 'gcc'
     'ASAN_OPTIONS': 'detect_leaks=0',
     'PYTHONMALLOC': 'malloc',
   }
-  pytest_args += ['--ignore', meson.current_source_dir() / 'test_manual.py']
+  # A child that is forked beside other threads can find the sanitizer's allocator locked.
+  pytest_args += ['-k', 'not test_manual and not forked_child']
 elif get_option('b_sanitize') != 'none'
   subdir_done()
 endif

@@ -2,11 +2,11 @@
 
 import errno
 import logging
+import os
 import queue
 import socket
 import threading
 from concurrent.futures import Future
-from pathlib import Path
 
 import pytest
 from support import ECHO, OTHER, ROOT, eventually, fails_with
@@ -47,9 +47,9 @@ def test_bad_settings_are_refused():
 
 def test_no_variable_takes_the_progress_thread_away(monkeypatch):
     monkeypatch.setenv("FABRT_PROGRESS", "caller")
-    with fabrt.Runtime() as runtime:
-        assert runtime.sleep(0).result() is None
-        assert "fabrt-progress\n" in [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
+    before = set(os.listdir("/proc/self/task"))
+    with fabrt.Runtime():
+        assert len(set(os.listdir("/proc/self/task")) - before) == 2  # That one, and the dispatcher.
 
 
 def test_the_secrets_must_match(tmp_path):

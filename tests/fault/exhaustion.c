@@ -94,6 +94,8 @@ Scenario(no_fds, a_server_survives_the_lack_of_each_one_for_its_first_peer)
 {
 	size_t spare = 1;
 
+	if (rails_are_rdma() && rails_are_connectionless())
+		cr_skip_test("RDMA rails open before the first peer");
 	pair_prepare(LONG_TIMEOUT, LONG_TIMEOUT);
 	do {
 		in_case("%zu spare fds", spare);

@@ -197,8 +197,19 @@ void provider_library_version(char *text, size_t size)
 	snprintf(text, size, "%u.%u", FI_MAJOR(fi_version()), FI_MINOR(fi_version()));
 }
 
+NOINLINE static bool is_out_of_fds(void)
+{
+	int fd = eventfd(0, EFD_CLOEXEC);
+	if (fd >= 0)
+		close(fd);
+	return fd < 0 && errno == EMFILE;
+}
+
 int fabric_status(ssize_t rc)
 {
+	/* librdmacm reports ENOMEM if it cannot open its device. Under rxm, a send may do that. */
+	if (rc == -FI_ENOMEM && is_out_of_fds())
+		return -EMFILE;
 	return rc > -FI_ERRNO_OFFSET ? (int)rc : -EIO;
 }
 
@@ -213,26 +224,15 @@ static bool is_vague(ssize_t rc)
 	       rc == -FI_EAGAIN || rc == -FI_EOTHER || is_exhaustion((int)-rc);
 }
 
-static bool is_out_of_fds(void)
-{
-	int fd = eventfd(0, EFD_CLOEXEC);
-	if (fd >= 0)
-		close(fd);
-	return fd < 0 && errno == EMFILE;
-}
-
 int fabric_fail(ssize_t rc, const char *action)
 {
 	if (is_vague(rc) && is_exhaustion(errno))
 		rc = -errno;
-	/* librdmacm reports ENOMEM if it cannot open its device. */
-	if (rc == -ENOMEM && is_out_of_fds())
-		rc = -EMFILE;
-	if (rc == -EMFILE)
-		return fail(-EMFILE, "libfabric cannot %s: %s: raise the limit with ulimit -n",
-			    action, status_text(-EMFILE));
 	/* Never -EAGAIN: that promises the application a FABRT_EVENT_WRITABLE. */
 	int status = rc == -FI_EAGAIN ? -EIO : fabric_status(rc);
+	if (status == -EMFILE)
+		return fail(-EMFILE, "libfabric cannot %s: %s: raise the limit with ulimit -n",
+			    action, status_text(-EMFILE));
 	return fail(status, "libfabric cannot %s: %s", action, fi_strerror((int)-rc));
 }
 

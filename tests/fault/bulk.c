@@ -1,5 +1,6 @@
 #include "bulk.h"
 
+#include <fabrt/info.h>
 #include <unistd.h>
 
 #include "harness.h"
@@ -158,12 +159,20 @@ static bool is_used_by_a_read(const char *posts, uint8_t *buffer)
 	return counter(pair.rt, posts) > 0;
 }
 
+/* Under provider=auto, the runtime's first rails may be NICs that this peer does not use. */
+static void copy_first_rail(void *first, const fabrt_connection_t *connection)
+{
+	*(unsigned *)first = connection->rails[0];
+}
+
 void await_every_link(void)
 {
 	uint8_t *buffer = buffer_new(LARGE);
+	unsigned first;
 
 	assert_echoes(pair.rt, pair.peer);
-	for (unsigned rail = 0; rail < rail_count(); rail++) {
+	assert_ok(fabrt_peer_describe(pair.rt, pair.peer, copy_first_rail, &first));
+	for (unsigned rail = first; rail < first + rail_count(); rail++) {
 		const char *posts = text_new("rail.%u.posts", rail);
 
 		turn_until(counter(pair.rt, posts) > 0 || is_used_by_a_read(posts, buffer));

@@ -1,5 +1,5 @@
 # These variants need the guest of scripts/test-rdma, and are skipped elsewhere.
-rdma = executable('rdma', 'cabling.c', 'rails.c', 'stopped.c',
+rdma = executable('rdma', 'auto.c', 'cabling.c', 'rails.c', 'stopped.c',
   get_option('tools') ? 'bench.c' : [],
   link_with: rails_tools,
   dependencies: harness_dep,
@@ -81,13 +81,21 @@ core_scenarios = {
 # The guest has neither the memory nor the speed for these.
 too_large = ['transfers/*_4_gib*', 'scale/*', 'malformed/more_header_only_*']
 
-# By default rxm asks for a larger completion queue than soft-RoCE has.
-rdm_env = {'FABRT_ENDPOINT': 'rdm', 'FI_UNIVERSE_SIZE': '16', 'FI_OFI_RXM_MSG_RX_SIZE': '128'}
+# docs/providers.md says why soft-RoCE needs FI_UNIVERSE_SIZE and FI_OFI_RXM_USE_SRX. An endpoint of
+# rxm is slow to open in the guest, so this variant has one rail.
+rdm_env = {
+  'FABRT_ENDPOINT': 'rdm',
+  'FABRT_NICS': 'rxe0',
+  'FI_VERBS_DEVICE_NAME': 'rxe0',
+  'FI_UNIVERSE_SIZE': '16',
+  'FI_OFI_RXM_USE_SRX': '1',
+  'FI_OFI_RXM_MSG_RX_SIZE': '128',
+}
+rdm_scenarios = {'contract': ['notify/comes_once_after_the_last_byte_*', 'peers/a_killed_one_*']}
 
 foreach name, variant : {
   'provider=verbs': [{}, core_scenarios],
-  # No core scenarios: under rxm, libfabric 1.17 sometimes crashes as the endpoint closes.
-  'endpoint=rdm': [rdm_env, {}],
+  'endpoint=rdm': [rdm_env, rdm_scenarios],
   'provider=auto': [{'FABRT_PROVIDER': 'auto'}, {'contract': ['model/*']}],
 }
   foreach suite, program : {'contract': contract, 'fault': fault}

@@ -21,6 +21,8 @@ static bool connect_leaves_a_resolution_running(void)
 	bool is_running = strstr(output_of("rdma resource show cm_id"), "ADDR_QUERY");
 
 	assert_echoes(pair.rt, peer);
+	if (!is_running) /* This peer's retries would slow down the next attempt. */
+		assert_ok(fabrt_disconnect(pair.rt, peer));
 	return is_running;
 }
 

@@ -1,11 +1,21 @@
 # The Python package. It is built for a wheel, and otherwise only for its tests.
+has_python_package = false
+python_path = meson.current_build_dir()
+
+# Meson 1.0's find_installation crashes on a path that does not exist.
+if not for_wheel and not find_program(get_option('test_python'), required: false).found()
+  subdir_done()
+endif
 python = import('python').find_installation(for_wheel ? '' : get_option('test_python'),
   pure: false,
   required: for_wheel,
 )
-python_dep = python.found() ? python.dependency(required: for_wheel, include_type: 'system') : python
-has_python_package = python_dep.found() and (for_wheel or python.language_version().version_compare('>=3.11'))
-python_path = meson.current_build_dir()
+if not python.found() or not python.language_version().version_compare('>=3.11')
+  assert(not for_wheel, 'The package needs Python 3.11 or later')
+  subdir_done()
+endif
+python_dep = python.dependency(required: for_wheel, include_type: 'system')
+has_python_package = python_dep.found()
 
 native_sources = files(
   'native/arguments.c',

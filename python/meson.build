@@ -3,7 +3,7 @@ has_python_package = false
 python_path = meson.current_build_dir()
 
 # Meson 1.0's find_installation crashes on a path that does not exist.
-if not for_wheel and not find_program(get_option('test_python'), required: false).found()
+if not for_wheel and not import('fs').is_file(get_option('test_python'))
   subdir_done()
 endif
 python = import('python').find_installation(for_wheel ? '' : get_option('test_python'),

@@ -33,7 +33,8 @@ struct am_peer {
 	struct list outbox;	    /* the ops that have not been packed in full, in submit order */
 	struct list unanswered;	    /* the sends that have been packed, oldest first */
 	uint64_t sends_to_complete; /* of those, how many the peer has answered */
-	size_t sent_calls, sent_atomics; /* that have been packed, and have had no answer at all */
+	/* By record type: the id of the latest op that has been packed, or 0. */
+	uint64_t last_sent[RECORD_ATOMIC + 1];
 
 	struct list requests; /* the peer's calls that await a reply from this side */
 	size_t request_count;
@@ -87,12 +88,7 @@ void outbox_refuse_unhandled(struct peer *peer);
 /* Packs ops until none is ready, and returns 0; or returns the error of channel_put. */
 int outbox_pack(struct peer *peer);
 /* Whether every send, call and atomic so far has taken effect. */
-static inline bool outbox_is_idle(const struct am_peer *am)
-{
-	return list_empty(&am->outbox) && list_empty(&am->unanswered) &&
-	       (am->sent_calls | am->sent_atomics) == 0;
-}
-
+bool outbox_is_idle(struct peer *peer);
 /* Applies the atomics at the head of the outbox whose memory is mapped, and returns their number.
  * Call it between sharing_enter and sharing_leave. */
 size_t outbox_apply_mapped(struct peer *peer, find_mapping_fn find_mapping);

@@ -92,24 +92,56 @@ void outbox_refuse_unhandled(struct peer *peer)
 
 /* ---- Submitting ---- */
 
-/* An atomic behind a message that is on its way follows that in a frame, and so need not wait. */
-static bool goes_mapped(const struct peer *peer, const struct outgoing *out)
+NOINLINE static bool is_still_unanswered(const struct peer *peer, uint64_t *id)
 {
-	return out->may_map && peer->sharing.may_map && list_empty(&peer->am->unanswered) &&
-	       peer->am->sent_calls == 0;
+	struct peer_op *op = peer_op_find(peer, *id);
+	if (!op || outgoing_of(op)->state != SENT)
+		*id = 0;
+	return *id != 0;
+}
+
+/* Whether some call, or some atomic, is on its way. The peer takes them in order, so the latest
+ * tells. That spares each answer a count. */
+static bool is_under_way(struct peer *peer, enum record_type type)
+{
+	uint64_t *id = &peer->am->last_sent[type];
+	return *id && is_still_unanswered(peer, id);
+}
+
+static bool message_is_under_way(struct peer *peer)
+{
+	return !list_empty(&peer->am->unanswered) || is_under_way(peer, RECORD_CALL);
+}
+
+bool outbox_is_idle(struct peer *peer)
+{
+	return list_empty(&peer->am->outbox) && !message_is_under_way(peer) &&
+	       !is_under_way(peer, RECORD_ATOMIC);
+}
+
+/* An atomic behind a message that is on its way follows that in a frame, and so need not wait. */
+static bool goes_mapped(struct peer *peer, const struct outgoing *out)
+{
+	return out->may_map && peer->sharing.may_map && !message_is_under_way(peer);
 }
 
 static void start(struct peer_op *op)
 {
-	struct peer *peer = op->peer;
-	if (peer->drain.remote) {
+	if (op->peer->drain.remote)
 		cancel(&op->op, -ESHUTDOWN);
-	} else if (goes_mapped(peer, outgoing_of(op))) {
-		peer_op_set_idle(op, true);
-		loop_defer(peer->loop, &peer->sharing.task);
-	} else {
-		peer_schedule_send(peer);
+	else
+		peer_schedule_send(op->peer);
+}
+
+static void start_mappable(struct peer_op *op)
+{
+	struct peer *peer = op->peer;
+	if (peer->drain.remote || !goes_mapped(peer, outgoing_of(op))) {
+		start(op);
+		return;
 	}
+	peer_op_set_idle(op, true);
+	loop_defer(peer->loop, &peer->sharing.task);
 }
 
 /* Only an atomic that was applied through a mapping succeeds without an answer. */
@@ -128,7 +160,12 @@ static void enqueue(struct peer_op *op)
 	.op = {name, cancel}, .start = start, .discard = leave_outbox, .enqueue = enqueue
 static const struct peer_op_type send_type = {OUTGOING("send")};
 static const struct peer_op_type call_type = {OUTGOING("call"), .is_call = true};
-static const struct peer_op_type atomic_type = {OUTGOING("atomic"), .fill_result = fill_old_value};
+static const struct peer_op_type atomic_type = {OUTGOING("atomic")};
+static const struct peer_op_type mappable_atomic_type = {.op = {"atomic", cancel},
+							 .start = start_mappable,
+							 .discard = leave_outbox,
+							 .enqueue = enqueue,
+							 .fill_result = fill_old_value};
 static const struct peer_op_type ping_type = {OUTGOING("ping")};
 
 static int new_outgoing(struct peer *peer, const struct peer_op_type *type, size_t len,
@@ -185,7 +222,7 @@ static int submit_atomic(struct peer *peer, const struct peer_op_type *type,
 		return rc;
 	out->type = RECORD_ATOMIC;
 	out->atomic = *atomic;
-	out->may_map = key_is_mappable(&atomic->key);
+	out->may_map = type == &mappable_atomic_type;
 	submit(out, options);
 	return 0;
 }
@@ -203,7 +240,11 @@ int outbox_atomic(struct peer *peer, const fabrt_atomic_t *what, const fabrt_key
 				       .kind = what->kind,
 				       .width = what->width};
 	int rc = key_decode(key, &atomic.key);
-	return rc < 0 ? rc : submit_atomic(peer, &atomic_type, &atomic, options);
+	if (rc < 0)
+		return rc;
+	if (key_is_mappable(&atomic.key))
+		return submit_atomic(peer, &mappable_atomic_type, &atomic, options);
+	return submit_atomic(peer, &atomic_type, &atomic, options);
 }
 
 /* A ping is an atomic load with the all-zero key, which the target always refuses with -EACCES. */
@@ -255,8 +296,8 @@ static int pack_part(struct peer *peer, struct outgoing *out)
 	leave_outbox(&out->op);
 	if (out->type == RECORD_SEND)
 		list_append(&peer->am->unanswered, &out->node);
-	peer->am->sent_calls += out->type == RECORD_CALL;
-	peer->am->sent_atomics += out->type == RECORD_ATOMIC;
+	else
+		peer->am->last_sent[out->type] = record.id;
 	return 0;
 }
 
@@ -332,7 +373,7 @@ size_t outbox_apply_mapped(struct peer *peer, find_mapping_fn find_mapping)
 		if (state == MAPPING_NONE || !(mapping->rights & FABRT_REMOTE_ATOMIC)) {
 			out->may_map = false;
 			await_peer(out);
-		} else if (node == am->outbox.next && am->sent_atomics == 0) {
+		} else if (node == am->outbox.next && !is_under_way(peer, RECORD_ATOMIC)) {
 			apply(out, mapping);
 			applied++;
 		} else {
@@ -364,8 +405,6 @@ void outbox_handle_answer(struct peer *peer, const struct record *record)
 	struct outgoing *out = outgoing_of(op);
 	fabrt_result_t result;
 	result_init(&result, record->status);
-	peer->am->sent_calls -= out->type == RECORD_CALL && out->state == SENT;
-	peer->am->sent_atomics -= out->type == RECORD_ATOMIC;
 	if (record->type == RECORD_CALL_PENDING) {
 		out->state = CALL_PENDING;
 		out->request = record->value;

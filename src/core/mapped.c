@@ -91,8 +91,7 @@ bool mapped_copy_now(fabrt_t *rt, struct peer *peer, bool is_write, const fabrt_
 bool mapped_atomic_now(fabrt_t *rt, struct peer *peer, const fabrt_atomic_t *what,
 		       const fabrt_key_t *key, uint64_t offset, const fabrt_op_t *options)
 {
-	if (what->reserved || !atomic_is_valid(what->kind, what->width) ||
-	    !outbox_is_idle(peer->am))
+	if (what->reserved || !atomic_is_valid(what->kind, what->width) || !outbox_is_idle(peer))
 		return false;
 	uint8_t *at = begin(peer, key, FABRT_REMOTE_ATOMIC, offset, what->width, options);
 	if (!at)

@@ -242,9 +242,9 @@ int mem_window(struct regions *regions, struct mem *of, uint64_t offset, size_t 
 	return 0;
 }
 
-NOINLINE void mem_release(struct regions *regions, struct mem *mem)
+NOINLINE void mem_free(struct regions *regions, struct mem *mem)
 {
-	while (mem && --mem->holds == 0) {
+	do {
 		struct mem *parent = mem->parent;
 		detach(mem);
 		if (!parent && mem->device)
@@ -252,7 +252,7 @@ NOINLINE void mem_release(struct regions *regions, struct mem *mem)
 		op_end(mem->deregistration, 0);
 		table_remove(&regions->mems, mem);
 		mem = parent;
-	}
+	} while (mem && --mem->holds == 0);
 }
 
 static void revoke_one(struct regions *regions, struct mem *mem)

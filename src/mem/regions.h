@@ -120,6 +120,13 @@ static inline void mem_hold(struct mem *mem)
 	mem->holds++;
 }
 
-void mem_release(struct regions *regions, struct mem *mem);
+/* Frees a mem that has no hold left. */
+void mem_free(struct regions *regions, struct mem *mem);
+
+static inline void mem_release(struct regions *regions, struct mem *mem)
+{
+	if (--mem->holds == 0)
+		mem_free(regions, mem);
+}
 
 #endif

@@ -457,7 +457,7 @@ NOINLINE void transfer_handle_notified(struct peer *peer, const struct record *r
 
 /* ---- Submitting ---- */
 
-static void start(struct peer_op *op)
+FAST_PATH static void start(struct peer_op *op)
 {
 	struct transfer *transfer = transfer_of(op);
 	if (!transfer->cursor.span)

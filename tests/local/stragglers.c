@@ -46,7 +46,7 @@ static void kill_holder(void *arg)
 	holder = 0;
 }
 
-/* Returns the deregister of @used, which has been the reason for the drop. */
+/* Returns the deregister of @used, which has waited for the holder until the drop. */
 static struct outcome *drop_in_mid_copy(const struct allocation *used)
 {
 	const struct journal_item *down;
@@ -60,6 +60,10 @@ static struct outcome *drop_in_mid_copy(const struct allocation *used)
 	turn_until(waitpid(holder, &status, WUNTRACED | WNOHANG) == holder);
 	cr_assert(WIFSTOPPED(status));
 	deregistered = start_deregister(used);
+	turn(0);
+	assert_equal(deregistered->calls, 0);
+	assert_ok(fabrt_peer_watch(
+		owner.rt, await_item(events_of(owner.rt), FABRT_EVENT_PEER_UP, 0)->peer, QUIET_MS));
 	down = await_item(events_of(owner.rt), FABRT_EVENT_PEER_DOWN, 0);
 	assert_status(down->status, -EHOSTDOWN);
 	assert_equal(down->in_doubt, 1);
@@ -71,7 +75,7 @@ static struct outcome *close_window_under_a_straggler(struct allocation *region)
 	struct allocation window;
 	struct outcome *closed;
 
-	owner_listen(SHORT_TIMEOUT);
+	owner_listen(LONG_TIMEOUT);
 	*region = allocate(LEN, 0);
 	window = window_on(region, 0, LEN, READ_WRITE);
 	closed = drop_in_mid_copy(&window);
@@ -85,7 +89,7 @@ Scenario(straggler, harms_no_later_allocation_when_its_region_has_been_freed)
 	struct allocation region, later;
 	uint8_t *freed;
 
-	owner_listen(SHORT_TIMEOUT);
+	owner_listen(LONG_TIMEOUT);
 	region = allocate(LEN, READ_WRITE);
 	freed = mremap(region.addr, 0, LEN, MREMAP_MAYMOVE);
 	assert_ends(drop_in_mid_copy(&region), 0);

@@ -7,6 +7,12 @@ enum {
 	PLENTY_OF_FDS = 64,
 };
 
+static void need_a_link_that_takes_fds(void)
+{
+	if (provider_is("auto"))
+		cr_skip_test("provider=auto falls back to the socket rail, which takes no fd");
+}
+
 /* The peer is dropped again if it comes up. */
 static int try_to_connect_from(fabrt_t *rt)
 {
@@ -49,6 +55,7 @@ Scenario(no_fds, a_server_with_none_for_the_link_fails_that_connect_at_once)
 	size_t fds;
 
 	need_rail_sockets();
+	need_a_link_that_takes_fds();
 	pair_open_with(LONG_TIMEOUT, LONG_TIMEOUT);
 	await_every_link();
 	/* Uses a new runtime, because pair.rt could reuse the connection that its connectionless
@@ -96,6 +103,7 @@ Scenario(no_fds, a_server_survives_the_lack_of_each_one_for_its_first_peer)
 
 	if (rails_are_rdma() && rails_are_connectionless())
 		cr_skip_test("RDMA rails open before the first peer");
+	need_a_link_that_takes_fds();
 	pair_prepare(LONG_TIMEOUT, LONG_TIMEOUT);
 	do {
 		in_case("%zu spare fds", spare);
@@ -198,8 +206,10 @@ Scenario(no_fds, a_client_keeps_its_peers_and_does_not_spin)
 	pair_open_with(LONG_TIMEOUT, LONG_TIMEOUT);
 	await_every_link();
 	fds = open_fds(getpid());
-	/* A further connectionless link to the same rail needs no fd. */
-	assert_status(connect_with_spare_fds(1), rails_are_connectionless() ? 0 : -EMFILE);
+	/* A further connectionless link to the same rail needs no fd, and nor does the socket rail.
+	 */
+	assert_status(connect_with_spare_fds(1),
+		      rails_are_connectionless() || provider_is("auto") ? 0 : -EMFILE);
 	turn_until(open_fds(getpid()) == fds);
 	limit_fds(getpid(), 0);
 	assert_status(try_to_connect(), -EMFILE);
@@ -295,7 +305,8 @@ Scenario(no_memory, a_server_refuses_peers_does_not_spin_and_recovers)
 		while (count_refused(connects) == refused) {
 			fabrt_peer_t peer;
 
-			assert_at_most(++attempts, 400);
+			/* The first peers fit in whatever libfabric has freed after starting. */
+			assert_at_most(++attempts, 800);
 			assert_ok(
 				fabrt_connect(pair.rt, pair.target->address, &peer, &connects->op));
 			turn_until(connects->ended == attempts);

@@ -1,5 +1,7 @@
 /* Peers that request more answers than they consume, or send faster than the other side can
  * process. */
+#include <sys/prctl.h>
+
 #include "fault.h"
 #include "impostor.h"
 
@@ -41,6 +43,8 @@ Scenario(floods, a_peer_that_never_takes_its_answers_cannot_grow_the_server)
 	struct impostor *impostor;
 	size_t before;
 
+	/* The target inherits this. A huge page that is already resident would hide its growth. */
+	assert_ok(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0));
 	pair_open_with(NULL, "queue_bytes=4194304 " LONG_TIMEOUT);
 	await_every_link();
 	before = private_memory(pair.target->pid);

@@ -85,7 +85,6 @@ too_large = ['transfers/*_4_gib*', 'scale/*', 'malformed/more_header_only_*']
 # rxm is slow to open in the guest, so this variant has one rail.
 rdm_env = {
   'FABRT_ENDPOINT': 'rdm',
-  'FABRT_NICS': 'rxe0',
   'FI_VERBS_DEVICE_NAME': 'rxe0',
   'FI_UNIVERSE_SIZE': '16',
   'FI_OFI_RXM_USE_SRX': '1',

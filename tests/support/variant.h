@@ -94,7 +94,7 @@ static inline unsigned rail_count(void)
 	if (set)
 		return (unsigned)strtoul(set, NULL, 10);
 	if (rails_are_rdma())
-		return variant_is("FABRT_NICS", "rxe0") ? 1 : 2;
+		return variant_is("FI_VERBS_DEVICE_NAME", "rxe0") ? 1 : 2;
 	return rails_are_strict() ? 2 : 1;
 }
 

@@ -19,7 +19,9 @@ struct core {
 	pthread_rwlock_t slow_calls;
 	struct log log;
 	bool wants_events;
-	struct registration *registrations; /* the open regions, each with a reference */
+	/* The open regions, each with a reference. libfabrt finds the plain ones by their address.
+	 * The others are in device memory or in the second mapping of an allocation. */
+	struct registration *plain_regions, *located_regions;
 	/* Tickets that have ended but still hold their references, which only the GIL can drop. */
 	_Atomic(struct ticket *) ended;
 

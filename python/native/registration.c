@@ -52,24 +52,38 @@ static bool check_rights(const struct memory *memory, uint32_t rights)
 	return !(rights & ~(uint32_t)FABRT_REMOTE_READ) || memory_check_writable(memory);
 }
 
-/* ---- The runtime's list of regions ---- */
+/* ---- The runtime's lists of regions ---- */
 
-/* Host memory needs no look-up, unless it is the second mapping of an allocation. */
-static bool needs_locating(struct memory *memory)
+static bool contains(struct memory *outer, struct memory *inner)
 {
-	return memory->extent.kind != FABRT_MEM_HOST || memory_whole(memory)->owns_mapping;
+	uintptr_t offset = inner->extent.addr - outer->extent.addr;
+	bool has_own_addresses = inner->extent.kind == FABRT_MEM_DMABUF;
+	return outer->extent.kind == inner->extent.kind && offset <= outer->extent.len &&
+	       inner->extent.len <= outer->extent.len - offset &&
+	       (!has_own_addresses || memory_whole(outer) == memory_whole(inner));
+}
+
+/* Only its address shows that an array or tensor is a view of an allocation. */
+static struct registration *find_located(struct core *core, struct memory *memory)
+{
+	struct registration *region = core->located_regions;
+	while (region && !contains(region->memory, memory))
+		region = region->next;
+	return region;
 }
 
 static PyObject *add_region(struct registration *region, struct memory *memory, void *addr)
 {
 	struct core *core = region->core;
+	bool is_plain = memory->extent.kind == FABRT_MEM_HOST && !memory->owns_mapping &&
+			!find_located(core, memory);
 	region->memory = retain(memory);
 	region->addr = (uintptr_t)addr;
-	region->next = core->registrations;
-	region->link = &core->registrations;
+	region->link = is_plain ? &core->plain_regions : &core->located_regions;
+	region->next = *region->link;
 	if (region->next)
 		region->next->link = &region->next;
-	core->registrations = retain(region);
+	*region->link = retain(region);
 	return (PyObject *)region;
 }
 
@@ -87,34 +101,25 @@ static void remove_region(struct registration *region)
 
 void registrations_release(struct core *core)
 {
-	while (core->registrations)
-		remove_region(core->registrations);
-}
-
-static bool contains(struct memory *outer, struct memory *inner)
-{
-	uintptr_t offset = inner->extent.addr - outer->extent.addr;
-	bool has_own_addresses = inner->extent.kind == FABRT_MEM_DMABUF;
-	return outer->extent.kind == inner->extent.kind && offset <= outer->extent.len &&
-	       inner->extent.len <= outer->extent.len - offset &&
-	       (!has_own_addresses || memory_whole(outer) == memory_whole(inner));
+	while (core->plain_regions)
+		remove_region(core->plain_regions);
+	while (core->located_regions)
+		remove_region(core->located_regions);
 }
 
 int registrations_locate(struct core *core, struct memory *memory, fabrt_mem_t *mem, void **addr)
 {
 	*mem = (fabrt_mem_t){0};
 	*addr = as_pointer(memory->extent.addr);
-	if (!needs_locating(memory) || memory->extent.len == 0)
+	if (memory->extent.len == 0)
 		return 0;
-	for (struct registration *region = core->registrations; region; region = region->next) {
-		if (contains(region->memory, memory)) {
-			*mem = region->mem;
-			*addr = as_pointer(region->addr + memory->extent.addr -
-					   region->memory->extent.addr);
-			return 0;
-		}
+	struct registration *region = find_located(core, memory);
+	if (region) {
+		*mem = region->mem;
+		*addr = as_pointer(region->addr + memory->extent.addr -
+				   region->memory->extent.addr);
 	}
-	if (memory->extent.kind == FABRT_MEM_HOST)
+	if (region || memory->extent.kind == FABRT_MEM_HOST)
 		return 0;
 	fabrt_set_error("device memory must lie within a registered region: register it first");
 	return -EINVAL;

@@ -91,6 +91,24 @@ def test_a_close_waits_for_a_transfer_of_the_region(client, peer, key, gate):
     assert data[0] == 1 and can_resize(data)
 
 
+def test_an_array_over_an_allocation_is_transferred_as_a_part_of_that_region(client, peer, key, gate):
+    allocations = [client.alloc(4096) for _ in range(3)]
+    first, second, third = (np.frombuffer(allocation, np.uint64) for allocation in allocations)
+    inner = client.register(third[2:4])
+    reads = [
+        peer.read(first[2:3], key, offset=8, after=gate.operation),
+        peer.read_pages(second[1:], key, local=[1], remote=[1], page_size=8, after=gate.operation),
+        peer.read(third[2:3], key, offset=8, after=gate.operation),
+    ]
+    closings = [region.close() for region in (*allocations[:2], inner)]
+    peer.ping().result()
+    assert not any(closing.done() for closing in closings)
+    gate.open()
+    for operation in closings + reads:
+        operation.result()
+    assert [list(words.nonzero()[0]) for words in (first, second, third)] == [[2]] * 3
+
+
 def test_an_allocation_is_a_region_and_a_buffer(server, client, peer):
     theirs, ours = server.alloc(8192, read=True, write=True, atomic=True), client.alloc(4096)
     words = np.frombuffer(theirs, np.uint64)

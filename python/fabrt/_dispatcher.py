@@ -70,6 +70,11 @@ class Dispatcher:
         self._has_ended.set()
 
     @property
+    def thread_id(self) -> int | None:
+        thread = self._thread
+        return thread.ident if thread else None
+
+    @property
     def is_inherited(self) -> bool:
         """Whether this is a forked child, in which the thread does not exist."""
         return self._process != os.getpid()
@@ -88,6 +93,7 @@ class Dispatcher:
 @atexit.register
 def _close_all() -> None:
     """No progress thread may outlive the libraries that it uses."""
+    _exiting.awaited = {dispatcher.thread_id for dispatcher in list(_running) if not dispatcher.is_inherited}
     _exiting.thread = threading.get_ident()
     dispatchers = list(_running)
     for dispatcher in dispatchers:
@@ -96,3 +102,4 @@ def _close_all() -> None:
     for dispatcher in dispatchers:
         if not dispatcher.join(deadline - time.monotonic()):
             _log.logger.warning("a runtime stays open at exit, because one of its handlers has not returned")
+    _exiting.awaited = set()

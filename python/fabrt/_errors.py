@@ -12,8 +12,9 @@ from . import _exiting
 class Error(OSError):
     """A failure of fabrt, with its `errno`.
 
-    It is also the built-in exception for that errno, such as `TimeoutError` or
-    `ConnectionRefusedError`. For EINVAL and ERANGE it is also a `ValueError`.
+    Where that applies, it is also a `TimeoutError`, `PermissionError`, `FileNotFoundError` or a
+    subclass of `ConnectionError`. For EAGAIN it is a `BlockingIOError`, and for EINVAL and ERANGE a
+    `ValueError`.
     """
 
     in_doubt: bool = False
@@ -61,6 +62,10 @@ class AccessDenied(Error, PermissionError):
     pass
 
 
+class NotFound(Error, FileNotFoundError):
+    pass
+
+
 class ConnectionRefused(Error, ConnectionRefusedError):
     pass
 
@@ -83,10 +88,13 @@ _CLASSES: dict[int, type[Error]] = {
     errno.ETIMEDOUT: TimedOut,
     errno.EAGAIN: QueueFull,
     errno.EACCES: AccessDenied,
+    errno.EPERM: AccessDenied,
+    errno.ENOENT: NotFound,
     errno.ECONNREFUSED: ConnectionRefused,
     errno.ECONNRESET: ConnectionReset,
     errno.ECONNABORTED: ConnectionAborted,
     errno.ESHUTDOWN: ShutDown,
+    errno.EPIPE: ShutDown,
 }
 
 
@@ -110,8 +118,10 @@ def exception_to_raise(number: int, detail: bytes, in_doubt: int) -> BaseExcepti
     """Return what the extension module raises for a failure.
 
     The interpreter's exit closes the runtimes under any daemon threads that still use them. Those
-    threads end silently, because one that prints a traceback then can abort the interpreter.
+    threads end silently, because one that prints a traceback then can abort the interpreter. The
+    exit waits for the dispatchers, so their callbacks get the usual errors.
     """
-    if _exiting.thread not in (None, threading.get_ident()):
+    thread = threading.get_ident()
+    if _exiting.thread not in (None, thread) and thread not in _exiting.awaited:
         return SystemExit()
     return error_for(number, detail, in_doubt)

@@ -59,6 +59,10 @@ async def _awaited(awaitable: Awaitable[Any]) -> Any:
     return await awaitable
 
 
+def _removed(message: Message) -> None:
+    raise LookupError("the handler was removed while the message was arriving")
+
+
 class Handlers:
     """The handlers of one runtime."""
 
@@ -69,7 +73,8 @@ class Handlers:
     def set(self, core: Core, method: int, handler: Handler | None, loop: asyncio.AbstractEventLoop | None) -> None:
         if handler is None:
             core.serve(method, False)
-            self._by_method.pop(method, None)
+            if method in self._by_method:  # The dispatcher may be waiting for the GIL with a message.
+                self._by_method[method] = _removed, None
             return
         if not callable(handler):
             raise TypeError(f"a handler must be callable, not {type(handler).__name__}")
@@ -120,8 +125,9 @@ class Handlers:
     def _reply(self, message: Message, result: Any, code: int = 0) -> None:
         if not message.request:
             return
+        payload = b"" if result is None else payload_of(result)
         try:
-            message._core.reply(message.request, code, b"" if result is None else payload_of(result))
+            message._core.reply(message.request, code, payload)
         except Error as error:
             if error.errno not in (errno.ENOENT, errno.ESHUTDOWN):  # The caller or this runtime is gone.
                 raise

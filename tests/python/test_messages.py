@@ -148,6 +148,13 @@ def test_waiting_inside_a_handler_is_an_error_and_not_a_deadlock(server, peer, w
         peer.call(OTHER).result()
 
 
+def test_a_result_whose_memory_is_gone_fails_the_call(server, peer, region):
+    region.close().result()
+    server.serve(OTHER, lambda message: region)
+    with pytest.raises(fabrt.ReplyError, match="closed"):
+        peer.call(OTHER).result(PATIENCE)
+
+
 def test_a_handler_may_submit_replace_itself_and_disconnect(server, client, peer):
     received = queue.Queue()
     client.serve(OTHER, received.put)

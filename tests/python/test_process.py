@@ -62,6 +62,25 @@ def test_a_read_goes_on_while_its_own_process_holds_the_gil():
     assert run_python(PRELUDE, program) == "12345678 8\n"
 
 
+def test_a_message_may_wait_for_the_gil_while_its_handler_is_removed():
+    program = """
+        import ctypes, logging
+        logging.disable()
+        failure = None
+        while not isinstance(failure, fabrt.ReplyError):
+            rt.serve(2, lambda message: None)
+            peer.ping().result()
+            sys.setswitchinterval(1000)
+            call = peer.call(2)
+            ctypes.PyDLL(None).usleep(20_000)
+            rt.serve(2, None)
+            sys.setswitchinterval(0.005)
+            failure = call.exception()
+        print(failure)
+    """
+    assert "the handler was removed" in run_python(PRELUDE, program)
+
+
 def test_a_watch_drops_a_peer_that_has_stopped(client):
     with started(PRELUDE, "print(address, flush=True); sys.stdin.read()") as target:
         peer = client.connect(target.stdout.readline().strip())
@@ -167,6 +186,11 @@ def test_exit_is_clean_with_work_in_flight_and_daemon_threads():
         reads = [peer.read(bytearray(1 << 22), key) for _ in range(8)]
     """
     assert run_python(PRELUDE, program) == "down\n" * 2
+
+
+def test_a_callback_learns_that_the_exit_has_cancelled_its_operation():
+    program = "peer.call(1, after=rt.sleep(1000)).add_done_callback(lambda call: print(call.exception().errno))"
+    assert run_python(PRELUDE, program) == f"{errno.ECANCELED}\n"
 
 
 def test_a_handler_that_never_returns_does_not_stop_the_exit():

@@ -151,5 +151,7 @@ def payload_of(source: Buffer) -> bytes | Memory:
 
 def indexes_of(source: Indexes) -> object:
     """Return the indexes as a buffer or an iterable. The extension module copies and checks them."""
+    if isinstance(source, set | frozenset):
+        raise TypeError("indexes are paired by their position, so they cannot be a set")
     tensor: Any = source
     return tensor.cpu().numpy() if _is_instance(source, "torch", "Tensor") else source

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Generator
+from inspect import iscoroutinefunction
 from typing import Any, Generic, TypedDict, TypeVar
 
 from ._errors import Error
@@ -10,6 +11,12 @@ from ._native import Ticket
 from ._waking import when_done
 
 T = TypeVar("T", covariant=True)
+
+
+def check_callback(callback: object) -> None:
+    """Refuse what the dispatcher could not run."""
+    if not callable(callback) or iscoroutinefunction(callback):
+        raise TypeError(f"a listener or callback must be a plain function, not {callback!r}")
 
 
 class Operation(Generic[T]):
@@ -63,6 +70,7 @@ class Operation(Generic[T]):
 
     def add_done_callback(self, callback: "Callable[[Operation[T]], object]") -> None:
         """Call `callback(self)` on the dispatcher when the operation ends, or at once if it has ended."""
+        check_callback(callback)
 
         def run() -> None:
             try:

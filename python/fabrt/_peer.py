@@ -186,6 +186,8 @@ class Peer:
         remote: Layout,
         options: Options,
     ) -> Operation[int]:
+        if not (isinstance(local, Layout) and isinstance(remote, Layout)):
+            raise TypeError("`local` and `remote` must each be a fabrt.Layout, such as Layout(pages)")
         ticket = self._core.strided(
             self._target,
             is_write,

@@ -17,7 +17,7 @@ from ._dispatcher import Dispatcher
 from ._errors import error_for, ignoring
 from ._events import Event, EventKind
 from ._memory import Buffer, memory_of
-from ._operation import Operation
+from ._operation import Operation, check_callback
 from ._peer import Peer
 from ._region import Allocation, Region, rights_of
 from ._reports import Device, counters_in, devices_in, rows
@@ -38,7 +38,7 @@ class Runtime:
     """
 
     def __init__(self, **settings: Setting) -> None:
-        if settings.pop("progress", "thread") != "thread":
+        if settings.pop("progress", None) not in (None, "thread"):
             raise ValueError("the package works only with progress='thread'")
         options = format_settings({"log": _log.current_setting(), **settings})
         self._handlers = Handlers()
@@ -114,6 +114,7 @@ class Runtime:
 
         While there is a listener, a peer's write with `notify` ends only after the listener has run.
         """
+        check_callback(listener)
         self._listeners.append(listener)
         self._core.want_events(True)
 

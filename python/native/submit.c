@@ -81,6 +81,11 @@ static bool read_options(struct options *options, const struct submission *submi
 		release(name);
 		release(value);
 	}
+	if (ok && (options->op.flags & FABRT_NOTIFY) && !submission->is_write) {
+		PyErr_SetString(PyExc_ValueError,
+				"only a write takes `notify`: use send(..., after=operation)");
+		return false;
+	}
 	struct ticket *connect = submission->target.connect;
 	if (ok && ((options->after && options->after->core != submission->core) ||
 		   (connect && connect->core != submission->core))) {

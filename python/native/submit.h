@@ -21,6 +21,7 @@ struct submission {
 	PyObject *options; /* a dict of the keywords in fabrt.Options, or NULL */
 	enum outcome outcome;
 	PyObject *loans;
+	int is_write;
 };
 
 /* Returns the operation's Ticket. A peer that is gone fails the ticket, because that can happen at

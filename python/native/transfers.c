@@ -15,7 +15,6 @@ struct item {
 };
 
 struct transfer {
-	int is_write;
 	struct item *items;
 	size_t count;
 	/* Room for libfabrt's form of the items. */
@@ -23,10 +22,12 @@ struct transfer {
 	fabrt_strided_t shape;
 };
 
-/* @tuple has a (Memory, key, offset) for each item. Nothing can change it, and it holds them all.
+/* The loans are a tuple with a (Memory, key, offset) for each item. Nothing can change it.
  */
-static bool read_items(struct transfer *transfer, PyObject *tuple, size_t room_for_each)
+static bool read_items(struct transfer *transfer, const struct submission *submission,
+		       size_t room_for_each)
 {
+	PyObject *tuple = submission->loans;
 	transfer->count = (size_t)PyTuple_Size(tuple);
 	transfer->items = PyMem_Calloc(transfer->count, sizeof(struct item) + room_for_each);
 	if (!transfer->items)
@@ -38,7 +39,7 @@ static bool read_items(struct transfer *transfer, PyObject *tuple, size_t room_f
 		if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, (Py_ssize_t)i), "O!O&O&", memory_type,
 				      &item->memory, convert_key, &item->key, convert_u64,
 				      &item->offset) ||
-		    !(transfer->is_write || memory_check_writable(item->memory)))
+		    !(submission->is_write || memory_check_writable(item->memory)))
 			return false;
 	}
 	return true;
@@ -59,8 +60,8 @@ static int start_vector(const struct submission *submission, fabrt_t *rt, const 
 		if (rc < 0)
 			return rc;
 	}
-	return (transfer->is_write ? fabrt_writev : fabrt_readv)(rt, submission->target.peer,
-								 segments, transfer->count, op);
+	return (submission->is_write ? fabrt_writev : fabrt_readv)(rt, submission->target.peer,
+								   segments, transfer->count, op);
 }
 
 PyObject *core_vector(PyObject *self, PyObject *args)
@@ -70,9 +71,9 @@ PyObject *core_vector(PyObject *self, PyObject *args)
 					.outcome = OUTCOME_BYTE_COUNT};
 	PyObject *ticket = NULL;
 	if (PyArg_ParseTuple(args, "O&pO!O!:vector", convert_target, &submission.target,
-			     &transfer.is_write, &PyTuple_Type, &submission.loans, &PyDict_Type,
+			     &submission.is_write, &PyTuple_Type, &submission.loans, &PyDict_Type,
 			     &submission.options) &&
-	    read_items(&transfer, submission.loans, sizeof(fabrt_segment_t)))
+	    read_items(&transfer, &submission, sizeof(fabrt_segment_t)))
 		ticket = submit(&submission);
 	PyMem_Free(transfer.items);
 	return ticket;
@@ -101,7 +102,7 @@ static int start_strided(const struct submission *submission, fabrt_t *rt, const
 	}
 	transfer->shape.layers = layers;
 	transfer->shape.layer_count = transfer->count;
-	return (transfer->is_write ? fabrt_write_strided : fabrt_read_strided)(
+	return (submission->is_write ? fabrt_write_strided : fabrt_read_strided)(
 		rt, submission->target.peer, &transfer->shape, op);
 }
 
@@ -153,13 +154,13 @@ PyObject *core_strided(PyObject *self, PyObject *args)
 	struct side local = {0}, remote = {0};
 	PyObject *ticket = NULL;
 	if (PyArg_ParseTuple(args, "O&pO!O&O&OO&O&OO&O&O!:strided", convert_target,
-			     &submission.target, &transfer.is_write, &PyTuple_Type,
+			     &submission.target, &submission.is_write, &PyTuple_Type,
 			     &submission.loans, convert_u64, &transfer.shape.slice_count,
 			     convert_u64, &transfer.shape.slice_size, &local.pages, convert_u64,
 			     &local.page_stride, convert_u64, &local.slice_stride, &remote.pages,
 			     convert_u64, &remote.page_stride, convert_u64, &remote.slice_stride,
 			     &PyDict_Type, &submission.options) &&
-	    read_items(&transfer, submission.loans, sizeof(fabrt_layer_t)) &&
+	    read_items(&transfer, &submission, sizeof(fabrt_layer_t)) &&
 	    indexes_copy(&local.indexes, local.pages) &&
 	    indexes_copy(&remote.indexes, remote.pages) &&
 	    describe_shape(&transfer.shape, &local, &remote) &&

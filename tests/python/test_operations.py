@@ -66,6 +66,27 @@ def test_bad_options_are_refused(server, peer, key):
             peer.read(bytearray(8), key, **options)
 
 
+def test_only_a_write_takes_a_notification(peer, key):
+    for use in (lambda: peer.read(bytearray(8), key, notify=1), lambda: peer.send(ECHO, notify=1)):
+        with pytest.raises(ValueError, match="only a write"):
+            use()
+
+
+def test_a_listener_or_callback_that_would_never_run_is_refused(client):
+    async def coroutine(argument):
+        pass
+
+    for add in (client.on_event, client.sleep(0).add_done_callback):
+        for callback in (coroutine, None):
+            with pytest.raises(TypeError, match="plain function"):
+                add(callback)
+
+
+def test_a_missing_file_is_the_built_in_exception(tmp_path):
+    with fails_with(errno.ENOENT, FileNotFoundError):
+        fabrt.topology_of(tmp_path / "missing.xml", [])
+
+
 def test_a_call_that_was_sent_is_in_doubt_when_cancelled(server, peer):
     server.serve(OTHER, lambda message: Future())
     call = peer.call(OTHER)

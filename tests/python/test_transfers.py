@@ -110,6 +110,7 @@ def test_malformed_pages_are_refused(peer, key):
         (TypeError, {"local": [0.0]}),
         (TypeError, {"local": np.float32([0])}),
         (TypeError, {"local": [True]}),
+        (TypeError, {"local": {0}}),
         (TypeError, {"local": np.array([True])}),
         (ValueError, {"local": np.int64([[0]])}),
         (ValueError, {"local": [0, 1]}),
@@ -120,6 +121,8 @@ def test_malformed_pages_are_refused(peer, key):
     ]:
         with pytest.raises(kind):
             peer.read_pages(bytearray(64), key, **{"local": [0], "remote": [0], "page_size": 8, **changes})
+    with pytest.raises(TypeError, match="Layout"):
+        peer.read_strided([(bytearray(64), key, 0)], local=[0], remote=[0], slice_size=8)
 
 
 def test_a_strided_request_moves_some_heads_of_each_token(server, peer):

@@ -24,7 +24,7 @@ static void report(struct loop *loop, const struct completion *completion)
 	result.value = completion->value;
 	result.bytes = completion->bytes;
 	peer_fill_result(completion->peer, &result);
-	op_queue_end_immediate(completion->peer);
+	op_queue_end_immediate(completion->peer, completion->bytes > 0);
 	callback_run(loop, completion->callback, &result);
 }
 
@@ -71,5 +71,5 @@ bool completions_reserve(struct peer *peer)
 void completions_add(struct completion completion)
 {
 	*completion.peer->peers->completions.open->end++ = completion;
-	op_queue_add_immediate(completion.peer);
+	op_queue_add_immediate(completion.peer, completion.bytes > 0);
 }

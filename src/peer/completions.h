@@ -14,7 +14,7 @@ struct peer;
 struct completion {
 	struct callback callback;
 	struct peer *peer;
-	uint64_t value, bytes; /* of the result */
+	uint64_t value, bytes; /* of the result; only an atomic has no bytes */
 };
 
 /* peers->completions */

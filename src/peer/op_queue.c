@@ -267,7 +267,8 @@ bool op_queue_has_finished(const struct op_queue *queue, uint64_t serial)
 	return list_empty(&queue->flushes) || flush_at(queue->flushes.next)->serial > serial;
 }
 
-/* Call when an op or flush is gone. A drain, which the send task advances, may wait for that. */
+/* Call when an op has retired, or an op or flush is gone. A drain, which the send task advances,
+ * may wait for that. */
 static void wake_drain(struct peer *peer)
 {
 	if (peer_is_draining(peer))
@@ -428,14 +429,16 @@ bool op_queue_admits_immediate(const struct peer *peer, bool has_fence)
 	       (!has_fence || (list_empty(&queue->outstanding) && !fails_fences(queue)));
 }
 
-void op_queue_add_immediate(struct peer *peer)
+void op_queue_add_immediate(struct peer *peer, bool is_transfer)
 {
+	peer->op_queue.transfers += is_transfer;
 	peer->op_queue.ops++;
 	peer->op_queue.idle_ops++;
 }
 
-void op_queue_end_immediate(struct peer *peer)
+void op_queue_end_immediate(struct peer *peer, bool is_transfer)
 {
+	peer->op_queue.transfers -= is_transfer;
 	peer->op_queue.ops--;
 	peer->op_queue.idle_ops--;
 	if (is_writable(peer))
@@ -626,6 +629,7 @@ void peer_op_end(struct peer_op *op, int status)
 NOINLINE static void await_step(struct peer_op *op)
 {
 	peer_op_set_idle(op, true);
+	wake_drain(op->peer);
 	if (!op->op.ended || op->op.status < 0)
 		return;
 	list_remove(&op->in_unreturned);

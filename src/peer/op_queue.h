@@ -120,8 +120,8 @@ int flush_submit(struct peer *peer, const fabrt_op_t *options);
 /* An immediate operation is one of peer/completions.h. It is counted from its submit to its
  * callback. */
 bool op_queue_admits_immediate(const struct peer *peer, bool has_fence);
-void op_queue_add_immediate(struct peer *peer);
-void op_queue_end_immediate(struct peer *peer);
+void op_queue_add_immediate(struct peer *peer, bool is_transfer);
+void op_queue_end_immediate(struct peer *peer, bool is_transfer);
 
 /* Allocates an op that copies @bytes; -EAGAIN if the queue is full. Fill in the rest of the op,
  * then call peer_op_submit; or call op_free to give up. */

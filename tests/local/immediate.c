@@ -61,6 +61,25 @@ Scenario(immediate, operations_count_against_queue_ops_until_their_callbacks)
 	assert_ends(add(&memory, 0), 0);
 }
 
+static int write_byte(const struct allocation *memory, const fabrt_op_t *op)
+{
+	return fabrt_write(pair.rt, pair.peer, "x", 1, &memory->key, 0, op);
+}
+
+Scenario(immediate, a_full_queue_takes_a_write_only_while_no_other_awaits_its_callback)
+{
+	struct allocation memory = open_mapped("queue_ops=4", 8);
+
+	for (int i = 0; i < 4; i++)
+		assert_ok(write_byte(&memory, &outcome_without_ticket()->op));
+	assert_status(write_byte(&memory, never()), -EAGAIN);
+	await_item(pair.events, FABRT_EVENT_WRITABLE, 0);
+	assert_ok(flush_now());
+	for (int i = 0; i < 4; i++)
+		add(&memory, 0);
+	assert_ok(write_now("x", 1, &memory.key, 0));
+}
+
 Scenario(immediate, an_atomic_overtakes_no_message_atomic_or_fence)
 {
 	struct allocation memory = open_mapped(NULL, 8 + SMALL);

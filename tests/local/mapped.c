@@ -1,5 +1,6 @@
 /* Memory from fabrt_alloc, and what its holder on this host does without the owner. */
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include "memfds.h"
 #include "owner.h"
@@ -55,6 +56,57 @@ Scenario(alloc, refuses_bad_arguments_and_leaves_nothing)
 	assert_equal(region_mappings("") + count_fds(REGION_MEMFD), 0);
 }
 
+/* Counts this process's mappings of such memory that have this flag in /proc/self/smaps. */
+static size_t mappings_with_flag(const char *flag)
+{
+	FILE *maps = fopen("/proc/self/smaps", "re");
+	bool is_region = false;
+	char line[512];
+	size_t count = 0;
+
+	cr_assert_not_null(maps);
+	while (fgets(line, sizeof(line), maps)) {
+		is_region |= strstr(line, REGION_MEMFD) != NULL;
+		if (!strstr(line, "VmFlags:"))
+			continue;
+		count += is_region && strstr(line, flag);
+		is_region = false;
+	}
+	fclose(maps);
+	return count;
+}
+
+Scenario(alloc, asks_for_huge_pages_on_both_sides)
+{
+	bool kernel_has_them = access("/sys/kernel/mm/transparent_hugepage", F_OK) == 0;
+
+	owner_open(NULL, NULL);
+	allocate_mapped(4 * MIB);
+	assert_equal(mappings_with_flag(" sh "), 2);
+	assert_equal(mappings_with_flag(" hg "), kernel_has_them ? 2 : 0);
+}
+
+Scenario(alloc, leaves_a_forked_child_the_owners_mapping_but_no_fd_and_no_holders_mapping)
+{
+	struct allocation memory;
+	pid_t child;
+	int status;
+
+	owner_open(NULL, NULL);
+	memory = allocate_mapped(8);
+	assert_equal(region_mappings(""), 2);
+	child = fork_dependent();
+	if (child == 0) {
+		memory.addr[0] = (uint8_t)region_mappings("");
+		memory.addr[1] = (uint8_t)count_fds(REGION_MEMFD);
+		_exit(0);
+	}
+	assert_equal(waitpid(child, &status, 0), child);
+	assert_equal(status, 0);
+	assert_equal(memory.addr[0], 1);
+	assert_equal(memory.addr[1], 0);
+}
+
 /* The holder's peer timeout passes meanwhile. */
 Scenario(mapped, operations_need_nothing_of_the_owner_after_the_first)
 {
@@ -102,6 +154,29 @@ Scenario(mapped, a_progress_thread_needs_no_step_on_either_side)
 	assert_bytes(memory.addr + 8, data, LARGE);
 	assert_ok(await_alone(wrote));
 	assert_ok(await_alone(added));
+}
+
+/* With this timeout, no probe comes in time to remind the holder of the drain. */
+Scenario(mapped, a_drain_ends_with_the_last_copy_of_a_holder_that_does_not_step)
+{
+	const char *timeout = "peer_timeout_ms=3600000";
+	uint8_t *data = pattern_new(BULK, 1);
+	struct outcome *wrote[32], *drained = outcome_new();
+	struct allocation memory;
+
+	owner_open(timeout, text_new("%s progress=thread", timeout));
+	memory = allocate_mapped(BULK);
+	for (size_t i = 0; i < LENGTH(wrote); i++)
+		wrote[i] = start_write(data, BULK, &memory.key, 0);
+	assert_ok(fabrt_drain(owner.rt, &drained->op));
+	for (uint64_t end_ms = now_ms() + WAIT_TIMEOUT_MS; drained->calls == 0;) {
+		cr_assert_lt(now_ms(), end_ms);
+		cr_assert_geq(fabrt_step(owner.rt, 100), 0);
+	}
+	assert_ok(drained->result.status);
+	assert_bytes(memory.addr, data, BULK);
+	for (size_t i = 0; i < LENGTH(wrote); i++)
+		assert_ends(wrote[i], 0);
 }
 
 Scenario(mapped, a_key_is_mapped_only_if_the_mapping_allows_no_more_than_the_key)
@@ -196,7 +271,10 @@ Scenario(mapped, atomics_keep_their_order_with_messages_and_with_atomics_in_fram
 			(choice ? start_send : start_call)(METHOD_NOTE, NULL, 0);
 			word *= 2;
 		}
-		added[i] = start_add(choice == 2 || choice == 3 ? &served.key : &memory.key, 0, 0);
+		added[i] = i % 3 ? outcome_without_ticket() : outcome_new();
+		assert_ok(fabrt_atomic(pair.rt, pair.peer, &add_one,
+				       choice == 2 || choice == 3 ? &served.key : &memory.key, 0,
+				       &added[i]->op));
 		expected[i] = word++;
 		if (choice % 4 == 1)
 			cr_assert_geq(fabrt_step(pair.rt, 0), 0);

@@ -90,10 +90,16 @@ static void advance(struct peer *peer, struct transfer *transfer, uint64_t *spen
 		transfer_await_peer(transfer);
 }
 
+/* With progress=thread, the end of one transfer puts a fenced one in the queue at once. The CPU
+ * must not reorder their accesses, so the memory barrier of sharing_enter comes between them. */
 void mapped_copy(struct peer *peer)
 {
 	struct transfer_queue *queue = &peer->rma->mapped_queue;
 	uint64_t spent = 0;
-	while (!transfer_queue_is_empty(queue) && spent < BATCH && peer_is_up(peer))
+	while (!transfer_queue_is_empty(queue) && spent < BATCH && peer_is_up(peer)) {
+		bool may_start_fenced = !list_empty(&peer->op_queue.fenced);
 		advance(peer, transfer_queue_next(queue), &spent);
+		if (may_start_fenced)
+			sharing_enter(&peer->sharing);
+	}
 }

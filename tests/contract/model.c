@@ -128,6 +128,8 @@ static void submit_step(struct step *steps, size_t index)
 	if (action == SWAP)
 		step->start -= step->start % 8;
 	step->outcome = outcome_with(overlaps_any(step, steps, index) ? FABRT_FENCE : 0);
+	if (index % 2) /* so that it may take effect inside its submit, on mapped memory */
+		step->outcome->op.ticket = NULL;
 	submit[action](step);
 }
 

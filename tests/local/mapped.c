@@ -78,7 +78,7 @@ static size_t mappings_with_flag(const char *flag)
 
 Scenario(alloc, asks_for_huge_pages_on_both_sides)
 {
-	bool kernel_has_them = access("/sys/kernel/mm/transparent_hugepage", F_OK) == 0;
+	bool kernel_has_them = madvise(NULL, 0, MADV_HUGEPAGE) == 0;
 
 	owner_open(NULL, NULL);
 	allocate_mapped(4 * MIB);
@@ -161,7 +161,7 @@ Scenario(mapped, a_drain_ends_with_the_last_copy_of_a_holder_that_does_not_step)
 {
 	const char *timeout = "peer_timeout_ms=3600000";
 	uint8_t *data = pattern_new(BULK, 1);
-	struct outcome *wrote[32], *drained = outcome_new();
+	struct outcome *wrote[8], *drained = outcome_new();
 	struct allocation memory;
 
 	owner_open(timeout, text_new("%s progress=thread", timeout));

@@ -36,6 +36,7 @@ protocol_sources = files(
   'peer/control.c',
   'peer/liveness.c',
   'peer/op_queue.c',
+  'peer/ordering.c',
   'peer/pairing.c',
   'peer/paths.c',
   'peer/peer.c',

@@ -128,9 +128,6 @@ void op_queue_end_immediate(struct peer *peer, bool is_transfer);
 int peer_op_new(struct peer *peer, const struct peer_op_type *type, size_t bytes,
 		struct peer_op **made);
 void peer_op_submit(struct peer_op *op, const fabrt_op_t *options);
-/* An idle op does not wait for the peer, but for another op, for this side's CPU or for its
- * callback. An op that stops being idle needs a send task, which watches the peer's liveness. */
-void peer_op_set_idle(struct peer_op *op, bool is_idle);
 /* Sets the final status and queues the callback. Does nothing if the op has already ended. */
 void peer_op_end(struct peer_op *op, int status);
 /* May free the op. */

@@ -171,6 +171,26 @@ static inline void peer_schedule_send(struct peer *peer)
 	loop_defer_send(peer->loop, &peer->send_task);
 }
 
+/* Call when an op has retired, or an op or flush is gone. A drain, which the send task advances,
+ * may wait for that. */
+static inline void peer_wake_drain(struct peer *peer)
+{
+	if (peer_is_draining(peer))
+		peer_schedule_send(peer);
+}
+
+/* An idle op does not wait for the peer, but for another op, for this side's CPU or for its
+ * callback. An op that stops being idle needs a send task, which watches the peer's liveness. */
+static inline void peer_op_set_idle(struct peer_op *op, bool is_idle)
+{
+	if (op->is_idle == is_idle)
+		return;
+	size_t change = is_idle ? 1 : SIZE_MAX;
+	op->is_idle = is_idle;
+	op->peer->op_queue.idle_ops += change;
+	op->op.loop->wait_count += change;
+}
+
 /* Runs the send task after a backoff. A rail does not report when it has room for a post again. */
 void peer_schedule_send_retry(struct peer *peer);
 

@@ -28,13 +28,13 @@ struct frame {
 	struct path *path; /* on which the frame was last posted; NULL once that link has closed */
 	uint64_t number;   /* the units of its lane that come before it */
 	uint64_t arrived_at;
-	uint32_t size;	   /* the capacity, including the header */
-	uint32_t len;	   /* bytes packed, or received */
-	uint32_t cursor;   /* bytes read */
-	uint32_t requests; /* records packed, unless it is in the answer lane */
-	bool ack_now;	   /* FRAME_ACK_NOW */
-	bool is_bulk;	   /* long enough to be worth spreading over the frame paths */
-	bool is_retained;  /* until it is acked, in case it has to be sent again */
+	uint32_t size;		/* the capacity, including the header */
+	uint32_t len;		/* bytes packed, or received */
+	uint32_t cursor;	/* bytes read */
+	uint32_t requests_left; /* how many more a frame of requests may hold; 0: no limit */
+	bool ack_now;		/* FRAME_ACK_NOW */
+	bool is_bulk;		/* long enough to be worth spreading over the frame paths */
+	bool is_retained;	/* until it is acked, in case it has to be sent again */
 	alignas(8) uint8_t bytes[];
 };
 
@@ -134,7 +134,6 @@ static inline struct frame *frame_new(struct channels *shared, size_t size)
 	frame->pool = pool;
 	frame->size = (uint32_t)size;
 	frame->len = FRAME_HEADER_SIZE;
-	frame->requests = 0;
 	frame->is_retained = false;
 	return frame;
 }

@@ -10,6 +10,8 @@ enum {
 	MIN_FILL = 8 * 1024,
 	/* Records with no more data than this do not make the sender ask for large frames. */
 	SMALL_DATA = 256,
+	/* For a shorter burst of operations, a second frame costs more than it saves. */
+	MIN_SPLIT_BURST = 96,
 };
 
 /* Frames are small until the peer is up, since it may still move to another transport. */
@@ -34,6 +36,17 @@ static size_t room_in(const struct send_lane *lane)
 	return list_empty(&lane->unsent) ? 0 : open_frame(lane)->size - open_frame(lane)->len;
 }
 
+/* If a whole burst left in one frame, its answers would return in one, and the two sides would only
+ * take turns. So the first frame on an idle lane takes half of the burst. */
+static uint32_t max_requests(const struct channel *channel, const struct send_lane *lane)
+{
+	const struct peer *peer = channel->peer;
+	size_t burst = peer->op_queue.ops;
+	if (peer->paths.max_frame_requests || burst < MIN_SPLIT_BURST || lane->sent != lane->acked)
+		return peer->paths.max_frame_requests;
+	return (uint32_t)(burst / 2);
+}
+
 /* A request frame is added only if it can be sent at once. So a request that has been packed
  * counts as sent, and every other request can still be cancelled without effect. */
 NOINLINE FAST_PATH static int add_frame(struct channel *channel, struct send_lane *lane)
@@ -47,6 +60,7 @@ NOINLINE FAST_PATH static int add_frame(struct channel *channel, struct send_lan
 	frame->number = list_empty(&lane->unsent)
 				? lane->sent
 				: open_frame(lane)->number + frame_units(channel, open_frame(lane));
+	frame->requests_left = is_answer ? 0 : max_requests(channel, lane);
 	list_append(&lane->unsent, &frame->node);
 	lane->packed_mark = frame->number + 1;
 	if (is_answer && channel->unsent_answer_bytes > OWN_SHARE)
@@ -88,7 +102,7 @@ static void append(struct channel *channel, enum lane which, const struct record
 	frame->len += (uint32_t)size;
 	if (which == LANE_ANSWER)
 		channel->unsent_answer_bytes += size;
-	else if (++frame->requests == channel->peer->paths.max_frame_requests)
+	else if (--frame->requests_left == 0)
 		frame->size = frame->len;
 }
 

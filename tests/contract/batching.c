@@ -101,6 +101,18 @@ Scenario(batching, a_turns_operations_share_a_frame_and_so_do_their_answers)
 	assert_shares_frames(SEND, framed_kinds());
 }
 
+/* Each burst would fit in one small frame. It stays whole only if an ack is late. */
+Scenario(batching, a_long_burst_leaves_in_two_frames_so_that_both_sides_work_at_once)
+{
+	unsetenv("FABRT_PROGRESS"); /* a progress thread may send before the burst is complete */
+	pair_open();
+	run_batch(1, SEND, 1);
+	uint64_t before = counter(pair.rt, "frames.sent");
+	for (int round = 0; round < ROUNDS; round++)
+		run_batch(2 * (size_t)BATCH, SEND, 1);
+	assert_at_least(counter(pair.rt, "frames.sent") - before, ROUNDS * 3 / 2);
+}
+
 static void run_rounds(size_t kinds)
 {
 	for (int round = 0; round < ROUNDS; round++)

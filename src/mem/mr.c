@@ -199,7 +199,7 @@ static int pin_until(const struct regions *regions, struct mem *region, uint64_t
 	for (;;) {
 		struct rail *rail = set->at[mem_rail(region, all, region->rails_tried++)];
 		int rc = pin_on(region, rail);
-		if (rc < 0 && (region->device || rc == -ENOMEM || rc == -EFAULT))
+		if (rc < 0 && (region->device || status_is_shortage(rc) || rc == -EFAULT))
 			return rc;
 		if (rc < 0)
 			log_line(&regions->loop->settings, LOG_WARN,
@@ -267,7 +267,7 @@ static bool insists_on_pins(const struct settings *settings, const struct mem *r
 {
 	if (region->device)
 		return !region->device->can_copy;
-	return status == -ENOMEM &&
+	return status_is_shortage(status) &&
 	       (settings->rma == RMA_NATIVE || strcmp(settings->provider, "auto") != 0);
 }
 

@@ -292,8 +292,9 @@ void path_fail(struct path *path, int status)
 
 NOINLINE void path_post_refused(struct path *path, int status)
 {
-	if (status == -ENOMEM)
-		peer_drop(path->peer, status, "there is no memory for a post");
+	if (status_is_shortage(status))
+		peer_drop(path->peer, status, "a post lacks a resource here: %s",
+			  status_text(status));
 	else if (status == -EAGAIN)
 		peer_schedule_send_retry(path->peer);
 	else if (path_is_up(path))

@@ -155,8 +155,9 @@ void paths_handle_record(struct peer *peer, const struct record *record);
 struct path *path_use(struct peer *peer, unsigned local_index, unsigned remote_index);
 /* Closes the path's link and fails over; or drops the peer, if the path is essential. */
 void path_fail(struct path *path, int status);
-/* The link has refused a post. -EAGAIN means that its queue is full, and schedules a retry. -ENOMEM
- * drops the peer. After any other error the path drains what has arrived, and then fails. */
+/* The link has refused a post. -EAGAIN means that its queue is full, and schedules a retry. A
+ * shortage of memory or fds drops the peer with that status. After any other error the path drains
+ * what has arrived, and then fails. */
 void path_post_refused(struct path *path, int status);
 /* Whether this is the only path that can carry frames, so that its failure drops the peer. */
 bool path_is_essential(const struct path *path);

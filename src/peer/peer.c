@@ -84,7 +84,7 @@ void peer_drop_disconnected(struct peer *peer, int status)
 		peer_drop(peer, -EHOSTDOWN, "it has been cut off: %s", status_text(status));
 	else if (status == -EPROTO)
 		peer_drop_malformed(peer, "what it sent on the control connection or a local link");
-	else if (status == -EMFILE || status == -ENFILE || status == -ENOMEM)
+	else if (status_is_shortage(status))
 		peer_drop(peer, status, "its link lacks a resource here: %s", status_text(status));
 	else
 		drop_as_closed(peer, status);

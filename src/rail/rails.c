@@ -224,7 +224,7 @@ static int fill_set(struct rail_set *set, const struct set_plan *plan, bool is_f
 		if (rail) {
 			rail->sets++;
 			set->at[set->count++] = rail;
-		} else if (!may_skip || rc == -ENOMEM || rc == -EMFILE) {
+		} else if (!may_skip || status_is_shortage(rc)) {
 			return rc;
 		} else {
 			log_line(settings, LOG_WARN, "passing over NIC %u of %s: %s", i,

@@ -249,3 +249,25 @@ Scenario(batches, one_that_is_cut_by_an_error_on_the_only_rail_ends_only_its_pee
 	assert_equal(await_item(pair.events, FABRT_EVENT_PEER_DOWN, 0)->peer.id, failing->peer.id);
 	assert_lands_in_silence(bystander, 33);
 }
+
+Scenario(batches, one_that_is_cut_by_a_shortage_ends_its_peer_with_that_status)
+{
+	static const int shortages[] = {ENOMEM, EMFILE, ENFILE, ENOBUFS};
+
+	use_roomy_queues();
+	rig_open(1, 1, NATIVE);
+	for (size_t i = 0; i < LENGTH(shortages); i++) {
+		struct scatter *scatter;
+
+		in_case("%s", strerror(shortages[i]));
+		if (i > 0)
+			pair.peer = connect_now(pair.rt, pair.target->address);
+		scatter = scatter_on_first_rail();
+		assert_lands_in_silence(scatter, 33);
+		local_nic[0].refuse_with = shortages[i];
+		local_nic[0].refuse_write_in = 5;
+		assert_ends(scatter_start(scatter, 33), -shortages[i]);
+		assert_status(await_item(pair.events, FABRT_EVENT_PEER_DOWN, i)->status,
+			      -shortages[i]);
+	}
+}

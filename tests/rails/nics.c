@@ -115,3 +115,22 @@ Scenario(nics, cxi_warns_if_its_frames_would_not_be_eager)
 	set_knob("FI_CXI_RDZV_THRESHOLD", 16384);
 	cr_assert_str_eq(assert_opens_rails("", 1), "");
 }
+
+Scenario(nics, a_named_provider_reports_each_shortage_that_stops_a_registration)
+{
+	static const int shortages[] = {ENOMEM, EMFILE, ENFILE, ENOBUFS};
+	fabrt_region_t region = {.addr = buffer_new(MIB), .len = MIB, .access = ALL_RIGHTS};
+	struct strict_nic *nic;
+	fabrt_mem_t mem;
+	fabrt_t *rt;
+
+	use_profile("verbs");
+	nic = nics_new(1);
+	rt = runtime_open(on_profile(""));
+	for (size_t i = 0; i < LENGTH(shortages); i++) {
+		nic->pin_error = shortages[i];
+		assert_status(fabrt_register(rt, &region, &mem), -shortages[i]);
+	}
+	nic->pin_error = 0;
+	assert_ok(fabrt_register(rt, &region, &mem));
+}

@@ -22,6 +22,7 @@ struct strict_nic {
 	atomic_bool unopenable;	     /* fi_getinfo lists the NIC, but fi_domain fails */
 	atomic_uint delay_us;	     /* each transmit post occupies the NIC for this long */
 	atomic_uint pin_ms;	     /* each MR with a remote right takes this long to make */
+	atomic_int pin_error;	     /* a positive errno, with which making such an MR fails */
 	atomic_uint own_packets;     /* transmit slots that efa's own protocol has taken */
 	atomic_int refuse_with;	     /* a positive errno; 0 means FI_EAGAIN */
 	atomic_uint refuse_write_in; /* counts down: 1 refuses the next write, 0 none */

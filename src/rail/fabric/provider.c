@@ -213,20 +213,15 @@ int fabric_status(ssize_t rc)
 	return rc > -FI_ERRNO_OFFSET ? (int)rc : -EIO;
 }
 
-static bool is_exhaustion(int error)
-{
-	return error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOBUFS;
-}
-
 static bool is_vague(ssize_t rc)
 {
 	return rc == -1 || rc == -FI_EIO || rc == -FI_EINVAL || rc == -FI_ENODATA ||
-	       rc == -FI_EAGAIN || rc == -FI_EOTHER || is_exhaustion((int)-rc);
+	       rc == -FI_EAGAIN || rc == -FI_EOTHER || status_is_shortage((int)rc);
 }
 
 int fabric_fail(ssize_t rc, const char *action)
 {
-	if (is_vague(rc) && is_exhaustion(errno))
+	if (is_vague(rc) && status_is_shortage(-errno))
 		rc = -errno;
 	/* Never -EAGAIN: that promises the application a FABRT_EVENT_WRITABLE. */
 	int status = rc == -FI_EAGAIN ? -EIO : fabric_status(rc);
@@ -333,7 +328,7 @@ int provider_query(const struct query *query, const union ip *host, struct fi_in
 			 ? fi_getinfo(api_version(), NULL, NULL, 0, hints, list)
 			 : -FI_ENOMEM;
 	fi_freeinfo(hints);
-	if (rc == -FI_ENODATA && !is_exhaustion(errno))
+	if (rc == -FI_ENODATA && !status_is_shortage(-errno))
 		return fail_absent(query);
 	return rc < 0 ? fabric_fail(rc, "list its providers") : 0;
 }

@@ -94,6 +94,8 @@ int region_register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_
 			 struct fid_mr **made)
 {
 	struct domain *domain = domain_of(fid);
+	if (attr->access & FI_REMOTE_READ && domain->nic->pin_error)
+		return -domain->nic->pin_error;
 	struct backing backing;
 	int rc = backing_open(domain, attr, flags, &backing);
 	if (rc < 0)

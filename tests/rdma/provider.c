@@ -1,4 +1,5 @@
 /* What fabrt has to work around in libfabric's verbs provider. */
+#include "../rails/log.h"
 #include "../rails/rails.h"
 
 #include "cabling.h"
@@ -65,6 +66,24 @@ Scenario(provider, a_queue_of_rxm_that_is_too_large_fails_with_the_remedy)
 	assert_ok(unsetenv("FI_UNIVERSE_SIZE"));
 	assert_status(fabrt_open(&rt, "endpoint=rdm"), -EINVAL);
 	assert_says(fabrt_error(), "set FI_UNIVERSE_SIZE=64");
+}
+
+static const char *log_of_opening_rxm(void)
+{
+	struct capture capture = capture_begin();
+
+	runtime_close(runtime_open("endpoint=rdm nics=rxe0 log=warn"));
+	return capture_end(capture);
+}
+
+Scenario(provider, rxm_without_a_shared_receive_queue_gets_a_warning)
+{
+	set_knob("FI_UNIVERSE_SIZE", 16);
+	set_knob("FI_OFI_RXM_MSG_RX_SIZE", 128);
+	assert_ok(unsetenv("FI_OFI_RXM_USE_SRX"));
+	assert_says(log_of_opening_rxm(), "set FI_OFI_RXM_USE_SRX=1");
+	set_knob("FI_OFI_RXM_USE_SRX", 1);
+	cr_assert_str_eq(log_of_opening_rxm(), "");
 }
 
 /* The server takes no turn after the disconnect, except the one that sends its message. */

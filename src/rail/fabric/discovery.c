@@ -121,6 +121,17 @@ static void warn_of_small_eager_size(const struct provider *provider,
 			 provider->name, provider->eager_size_variable, needed);
 }
 
+static void warn_of_unshared_receives(const struct provider *provider,
+				      const struct settings *settings)
+{
+	const char *variable = provider->shared_receives_variable;
+	if (variable && !provider_variable_is_on(variable))
+		log_line(settings, LOG_WARN,
+			 "on %s with endpoint=rdm, libfabric can crash this process when a peer "
+			 "closes: set %s=1, or endpoint=msg",
+			 provider->name, variable);
+}
+
 static void forget(struct transport *transport)
 {
 	struct found *found = transport->found;
@@ -210,6 +221,7 @@ static int find_transport(const struct settings *settings, const struct query *q
 	if (!settings->nics[0])
 		note_left_out(found, settings);
 	warn_of_small_eager_size(provider, settings);
+	warn_of_unshared_receives(provider, settings);
 	return 0;
 }
 

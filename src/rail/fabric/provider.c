@@ -4,6 +4,7 @@
 #include <rdma/fi_errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -105,6 +106,7 @@ static const struct provider providers[] = {
 			"default, "
 			"which may be too large for the NIC: set FI_UNIVERSE_SIZE=64, or "
 			"endpoint=msg",
+		.shared_receives_variable = "FI_OFI_RXM_USE_SRX",
 		.resolves_in_background_from = FI_VERSION(1, 21),
 	},
 	{
@@ -190,6 +192,13 @@ size_t provider_variable(const char *name)
 {
 	const char *text = name ? getenv(name) : NULL;
 	return text ? strtoul(text, NULL, 0) : 0;
+}
+
+bool provider_variable_is_on(const char *name)
+{
+	const char *text = getenv(name);
+	return text && (!strcmp(text, "1") || !strcasecmp(text, "true") ||
+			!strcasecmp(text, "yes") || !strcasecmp(text, "on"));
 }
 
 void provider_library_version(char *text, size_t size)

@@ -87,6 +87,9 @@ struct provider {
 	/* Before this version, a full frame is not sent eagerly unless this variable says so. */
 	uint32_t frames_are_eager_from;
 	const char *eager_size_variable;
+	/* Unless this variable is on, the provider uses freed memory if a connection closes with a
+	 * message unread. */
+	const char *shared_receives_variable;
 };
 
 /* Returns the rows in order of preference, and NULL after the last. */
@@ -95,6 +98,8 @@ const struct provider *provider_at(size_t index);
 int provider_min_request_size(const struct provider *provider);
 /* Returns the number in a provider's environment variable, or 0 if it is unset or @name is NULL. */
 size_t provider_variable(const char *name);
+/* Returns whether libfabric reads a boolean environment variable as true. */
+bool provider_variable_is_on(const char *name);
 /* Writes the version of the loaded libfabric, such as "1.17". */
 void provider_library_version(char *text, size_t size);
 

@@ -98,17 +98,30 @@ static const struct finding *findings_best(const struct findings *findings, uint
 	return best;
 }
 
+/* If CUDA has failed to start, the survey learns only that CUDA is not initialised. */
+static void explain_cuda_failure(struct findings *findings, const char *cause)
+{
+	for (size_t i = 0; i < findings->count; i++) {
+		struct finding *finding = &findings->at[i];
+
+		if (finding->kind == FABRT_FOUND_DEVICE && !strcmp(finding->name, "CUDA"))
+			snprintf(finding->detail, sizeof finding->detail, "%s", cause);
+	}
+}
+
 static void findings_gather(struct findings *findings, const char *settings)
 {
 	fabrt_t *rt = NULL;
 
-	/* The survey asks only loaded drivers, and reports one that has failed to start. */
-	cuda_driver.load();
+	/* The survey asks only loaded drivers. CUDA is last, so device_error() is about CUDA. */
 	gaudi_driver.load();
+	bool has_cuda = cuda_driver.load();
 	*findings = (struct findings){0};
 	if (fabrt_survey(settings, add_finding, findings) < 0 || fabrt_open(&rt, settings) < 0)
 		record_error(findings, fabrt_error());
 	fabrt_close(rt);
+	if (!has_cuda)
+		explain_cuda_failure(findings, device_error());
 	/* fabrt_open alone proves too little: some rails only open with the first peer. */
 	if (!findings_best(findings, FABRT_FOUND_PROVIDER))
 		record_error(findings, "no provider opens, so no peer could connect");
@@ -437,7 +450,11 @@ static void print_device(const struct findings *findings, const struct finding *
 		print_usability(findings, device->name, device);
 		return;
 	}
-	printf(LABEL "usable%s%s\n", device->name, device->pci[0] ? ", at " : "", device->pci);
+	if (device->detail[0])
+		printf(LABEL "not checked: %s\n", device->name, device->detail);
+	else
+		printf(LABEL "usable%s%s\n", device->name, device->pci[0] ? ", at " : "",
+		       device->pci);
 	print_staging(device);
 }
 

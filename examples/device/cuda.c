@@ -3,6 +3,7 @@
 
 static struct {
 	int (*init)(unsigned flags);
+	int (*name_error)(int status, const char **name);
 	int (*count_devices)(int *count);
 	int (*get_device)(int *device, int ordinal);
 	int (*retain_context)(void **context, int device);
@@ -18,6 +19,7 @@ static struct {
 
 static const struct device_symbol symbols[] = {
 	{"cuInit", &cuda.init},
+	{"cuGetErrorName", &cuda.name_error},
 	{"cuDeviceGetCount", &cuda.count_devices},
 	{"cuDeviceGet", &cuda.get_device},
 	{"cuDevicePrimaryCtxRetain", &cuda.retain_context},
@@ -35,8 +37,15 @@ static const struct device_symbol symbols[] = {
 static bool load(void)
 {
 	static const char *const files[] = {"libcuda.so.1", NULL};
+	const char *name = NULL;
 
-	return device_load(files, symbols) && device_check("cuInit", cuda.init(0));
+	if (!device_load(files, symbols))
+		return false;
+	int status = cuda.init(0);
+	if (status == 0)
+		return true;
+	cuda.name_error(status, &name);
+	return device_fail("cuInit failed with status %d (%s)", status, name ? name : "unknown");
 }
 
 static bool open_device(struct device *device, int ordinal)

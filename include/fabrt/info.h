@@ -30,7 +30,9 @@ enum {
 	FABRT_FOUND_VARIABLE,
 	/** An accelerator, named like "cuda:0" or "gaudi". It has FABRT_NATIVE_DEVICES if its
 	 * driver lets NICs access its memory. If a driver cannot list its devices, the finding
-	 * names the driver and has a status. */
+	 * names the driver and has a status. fabrt sees a Gaudi only if the process has acquired
+	 * it. Otherwise a status of 0 for "gaudi" means only that libSynapse.so is loaded: the host
+	 * may have no device, and the finding's detail says that fabrt has looked for none. */
 	FABRT_FOUND_DEVICE,
 };
 
@@ -48,9 +50,11 @@ enum {
 /** One result of fabrt_survey. A string that does not apply is empty. The struct is valid only
  * during the callback, and may grow at its end. */
 typedef struct fabrt_finding {
-	uint32_t kind;	    /**< FABRT_FOUND_* */
-	int status;	    /**< 0 if a runtime could use this item; otherwise it is skipped. */
-	const char *detail; /**< If status is not 0, one line that says why. */
+	uint32_t kind; /**< FABRT_FOUND_* */
+	int status;    /**< 0 if a runtime could use this item; otherwise it is skipped. */
+	/** If status is not 0, one line that says why. For a device whose status is 0, what fabrt
+	 * has not checked. */
+	const char *detail;
 	/** Except for a library or a device, the name as the settings accept it. */
 	const char *name;
 	/** For a library: the version that is running or, if the library cannot report that, the

@@ -126,7 +126,18 @@ static int poll_copies(struct device *device, enum direction direction)
 
 /* ---- NICs ---- */
 
-static int load_thunk(struct thunk *thunk)
+/* Each generation has its own export. If @info is NULL, the generation is unknown. */
+static bool has_export(const struct thunk *thunk, const struct synapse_info *info)
+{
+	bool for_first = thunk->hlthunk_device_memory_export_dmabuf_fd != NULL;
+	bool for_later = thunk->hlthunk_device_mapped_memory_export_dmabuf_fd != NULL;
+	if (!info)
+		return for_first || for_later;
+	return info->type == FIRST_GENERATION ? for_first : for_later;
+}
+
+/* Fails unless the library has the export for the device that @info describes. */
+static int load_thunk(struct thunk *thunk, const struct synapse_info *info)
 {
 	static const char *const names[] = {"libhl-thunk.so", "/usr/lib/habanalabs/libhl-thunk.so",
 					    NULL};
@@ -135,7 +146,11 @@ static int load_thunk(struct thunk *thunk)
 		SYMBOL(thunk, hlthunk_device_memory_export_dmabuf_fd, true),
 	};
 	void *library = library_load(names);
-	return library ? library_bind(library, symbols, COUNT_OF(symbols), thunk) : -ENODEV;
+	int rc = library ? library_bind(library, symbols, COUNT_OF(symbols), thunk) : -ENODEV;
+	if (rc == 0 && !has_export(thunk, info))
+		return fail(-ENODEV, "libhl-thunk.so has no function that exports a dmabuf%s",
+			    info ? " of this generation of Gaudi" : "");
+	return rc;
 }
 
 /* From Gaudi 2 on, the export takes the start of the driver's mapping and an offset into it. */
@@ -143,13 +158,11 @@ static int export_dmabuf(const struct thunk *thunk, const struct synapse_info *i
 			 uint64_t len)
 {
 	uint32_t flags = O_RDWR | O_CLOEXEC;
-	if (info->type == FIRST_GENERATION && thunk->hlthunk_device_memory_export_dmabuf_fd)
+	if (info->type == FIRST_GENERATION)
 		return thunk->hlthunk_device_memory_export_dmabuf_fd((int)info->fd, first, len,
 								     flags);
-	if (info->type != FIRST_GENERATION && thunk->hlthunk_device_mapped_memory_export_dmabuf_fd)
-		return thunk->hlthunk_device_mapped_memory_export_dmabuf_fd(
-			(int)info->fd, info->hbm_base, len, first - info->hbm_base, flags);
-	return -ENOSYS;
+	return thunk->hlthunk_device_mapped_memory_export_dmabuf_fd(
+		(int)info->fd, info->hbm_base, len, first - info->hbm_base, flags);
 }
 
 /* Leaves by_address false: libfabric would register the collectives library's buffer instead. */
@@ -157,7 +170,7 @@ static int describe(struct device *device, struct device_range *range)
 {
 	const struct gaudi *gaudi = gaudi_of(device);
 	struct thunk thunk;
-	int rc = load_thunk(&thunk);
+	int rc = load_thunk(&thunk, &gaudi->info);
 	if (rc < 0)
 		return rc;
 	uint64_t addr = (uintptr_t)range->addr, first = addr / PAGE * PAGE;
@@ -318,16 +331,20 @@ static int survey_gaudi(void *library, const struct survey *survey)
 	if (is_acquired) {
 		api.synDeviceGetPCIBusId(pci, sizeof pci - 1, info.id);
 		finding.why_staged = why_staged(&info);
+	} else {
+		finding.detail = "only libSynapse.so has been found: fabrt has looked for no "
+				 "device, because this process has acquired none";
 	}
-	if (load_thunk(&(struct thunk){0}) < 0) {
+	if (load_thunk(&(struct thunk){0}, is_acquired ? &info : NULL) < 0) {
 		snprintf(why, sizeof why, "%s", error_text());
 		finding.why_staged = why;
 	}
 	finding.native = finding.why_staged ? 0 : FABRT_NATIVE_DEVICES;
 	if (!finding.why_staged && !is_acquired)
 		finding.why_staged =
-			"all memory is staged if SynapseAI reports no base address, which "
-			"only a process that has acquired the device can tell";
+			"all memory is staged if SynapseAI reports no base address or "
+			"libhl-thunk.so has no export for the device's generation, which only a "
+			"process that has acquired the device can tell";
 	struct pci_text address = pci_format(pci_parse(pci));
 	finding.pci = address.text;
 	survey_report(survey, finding);

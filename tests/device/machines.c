@@ -179,6 +179,29 @@ Scenario(machines, a_survey_gives_the_reasons_of_the_drivers_that_are_loaded)
 	assert_says(list, "gaudi staged: this SynapseAI does not report the base address");
 }
 
+Scenario(machines, a_survey_stages_gaudi_if_the_thunk_has_no_export)
+{
+	side_begin();
+	cr_assert_not_null(dlopen("libthunk-without-exports.so", RTLD_NOW));
+	cr_assert_not_null(dlopen("libSynapse.so", RTLD_NOW));
+	assert_says(survey_devices(), "gaudi staged: libhl-thunk.so has no function that exports");
+}
+
+Scenario(machines, a_survey_stages_gaudi_if_the_export_is_for_another_generation)
+{
+	side_begin();
+	cr_assert_not_null(dlopen("libthunk-of-first-gaudi.so", RTLD_NOW));
+	cr_assert_not_null(dlopen("libSynapse.so", RTLD_NOW));
+	assert_says(survey_devices(), "gaudi direct: all memory is staged if");
+	assert_says(survey_devices(), "fabrt has looked for no device");
+
+	local_pool(GAUDI, LEN);
+	assert_says(survey_devices(), "gaudi staged: libhl-thunk.so has no function that exports a "
+				      "dmabuf of this generation of Gaudi\n");
+	boards[LOCAL]->gaudi_is_first_generation = true;
+	assert_says(survey_devices(), "gaudi direct: \n");
+}
+
 Scenario(machines, the_log_says_once_why_a_pinned_region_is_staged_for_a_peer)
 {
 	const struct mr *local, *remote;

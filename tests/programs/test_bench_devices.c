@@ -2,6 +2,7 @@
 #include "../strict/strict.h"
 #include "json.h"
 #include "program.h"
+#include "standins.h"
 
 #include <criterion/criterion.h>
 #include <rdma/fabric.h>
@@ -17,17 +18,6 @@
 
 static struct program server;
 static struct program bench;
-
-static void use_standins(void)
-{
-	const char *others = getenv("LD_LIBRARY_PATH");
-	const char *standins = getenv("STANDIN_PATH");
-	char path[4096];
-
-	cr_assert_not_null(standins, "run this through meson test");
-	snprintf(path, sizeof path, "%s%s%s", standins, others ? ":" : "", others ? others : "");
-	setenv("LD_LIBRARY_PATH", path, 1);
-}
 
 static void use_strict_efa(void)
 {

@@ -1,5 +1,6 @@
 /* fabrt info, on this host's tcp and on the strict provider's profiles. */
 #include "json.h"
+#include "standins.h"
 
 #include <criterion/criterion.h>
 #include <rdma/fabric.h>
@@ -236,4 +237,15 @@ Test(info, never_shows_a_secret)
 	run_json("provider=tcp");
 	assert_field(&info, "environment.FABRT_NOTE=\"two\\nlines\"");
 	cr_assert_null(strstr(info.out, "hush"));
+}
+
+Test(info, says_why_cuda_does_not_start_and_that_it_has_looked_for_no_gaudi)
+{
+	use_standins();
+	setenv("STANDIN_NO_GPU", "1", 1);
+	program_run(&info, "TOOL info -o provider=tcp");
+	assert_succeeded(&info);
+	assert_printed(&info,
+		       "passed over: cuInit failed with status 100 (CUDA_ERROR_NO_DEVICE)\n");
+	assert_printed(&info, "not checked: only libSynapse.so has been found");
 }

@@ -17,6 +17,21 @@ foreach name, sources : {
     kwargs: name == 'cuda' ? {'soversion': 1} : {},
   )
 endforeach
+
+# Older releases of libhl-thunk.so. Once a test has loaded one, dlopen finds it by that soname.
+no_later_export = '-Dhlthunk_device_mapped_memory_export_dmabuf_fd=absent_later_export'
+no_first_export = '-Dhlthunk_device_memory_export_dmabuf_fd=absent_first_export'
+foreach name, renames : {
+  'thunk-of-first-gaudi': [no_later_export],
+  'thunk-without-exports': [no_later_export, no_first_export],
+}
+  standin_libraries += shared_library(name, 'gaudi/thunk.c',
+    dependencies: standin_dep,
+    gnu_symbol_visibility: 'hidden',
+    c_args: ['-Wno-missing-prototypes', renames],
+    link_args: ['-Wl,-z,nodelete', '-Wl,-soname,libhl-thunk.so'],
+  )
+endforeach
 standin_path = meson.current_build_dir()
 
 selftest_env = environment()

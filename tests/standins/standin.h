@@ -2,7 +2,8 @@
  * libhl-thunk.so.
  *
  * A program runs on the stand-ins without this header. Their device addresses fault on CPU access,
- * a copy happens only in a late poll, and a call that breaks a driver's rule aborts the process. */
+ * a copy happens only in a late poll, and a call that breaks a driver's rule aborts the process.
+ * If STANDIN_NO_GPU is in the environment, cuInit fails as on a host that has only the driver. */
 #pragma once
 
 #include <stdatomic.h>

@@ -1,5 +1,6 @@
 /* Initialisation, and the attributes of the two devices. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "driver.h"
 
@@ -49,6 +50,8 @@ EXPORT int cuInit(unsigned flags)
 	REQUIRE(!flags, "the flags are %#x, not 0", flags);
 	if (call_must_fail())
 		return UNKNOWN;
+	if (getenv("STANDIN_NO_GPU"))
+		return NO_DEVICE;
 	is_initialized = true;
 	return SUCCESS;
 }
@@ -60,6 +63,7 @@ EXPORT int cuGetErrorName(int error, const char **name)
 		[INVALID_VALUE] = "CUDA_ERROR_INVALID_VALUE",
 		[OUT_OF_MEMORY] = "CUDA_ERROR_OUT_OF_MEMORY",
 		[NOT_INITIALIZED] = "CUDA_ERROR_NOT_INITIALIZED",
+		[NO_DEVICE] = "CUDA_ERROR_NO_DEVICE",
 		[INVALID_DEVICE] = "CUDA_ERROR_INVALID_DEVICE",
 		[INVALID_CONTEXT] = "CUDA_ERROR_INVALID_CONTEXT",
 		[NOT_FOUND] = "CUDA_ERROR_NOT_FOUND",

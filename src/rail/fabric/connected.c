@@ -350,8 +350,13 @@ static void read_error(struct fid_eq *eq)
 {
 	uint8_t data[MAX_CM_DATA];
 	struct fi_eq_err_entry error = {.err_data = data, .err_data_size = sizeof data};
-	if (fi_eq_readerr(eq, &error, 0) > 0 && error.fid && error.fid->fclass == FI_CLASS_EP)
-		fabric_link_break(error.fid->context, fabric_status(-error.err));
+	if (fi_eq_readerr(eq, &error, 0) <= 0 || !error.fid || error.fid->fclass != FI_CLASS_EP)
+		return;
+	struct fabric_link *link = error.fid->context;
+	fabric_link_break(link, fabric_status(-error.err));
+	/* The link's cancelled receives may have been read first, and they name no cause. */
+	if (link->failure == -ECONNRESET && error.err > 0 && error.err != FI_ECANCELED)
+		link->failure = fabric_status(-error.err);
 }
 
 /* For the listener's queue, call tcp_guard_admit first. Returns whether there may be more to read.
@@ -412,6 +417,13 @@ NOINLINE static bool read_events(struct msg_rail *rail)
 	rail->eq_due = count > 0 ? 0 : rail->base.loop->now + EQ_READ_INTERVAL;
 	rail->eq_armed = false;
 	return count > 0;
+}
+
+static void explain_breaks(struct fabric *fabric)
+{
+	struct msg_rail *rail = msg_rail_of(&fabric->rail);
+	if (has_link_events(rail))
+		read_events(rail);
 }
 
 /* Reads events even if no fd is free. That lets the guard evict, and lets the provider close the
@@ -544,6 +556,7 @@ static const struct rail_ops packet_ops = {
 static const struct endpoint_ops endpoint_ops = {
 	.shut = shut_link,
 	.release = release_link,
+	.explain_breaks = explain_breaks,
 	.fill_packet = fill_packet,
 	.handle_packet = handle_packet,
 };

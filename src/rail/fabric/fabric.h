@@ -39,6 +39,8 @@ struct endpoint_ops {
 	/* Frees the link. If the provider still has some of its packets, this may keep the link
 	 * instead, and is called again after each of their completions. */
 	void (*release)(struct fabric_link *link);
+	/* Optional. Called before broken links are reported, to find out why they have broken. */
+	void (*explain_breaks)(struct fabric *fabric);
 	/* Copies as much of the @rest of a frame as fits into @packet, and returns that length. */
 	size_t (*fill_packet)(struct fabric_link *link, struct packet *packet, const void *rest,
 			      size_t len);

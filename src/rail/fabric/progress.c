@@ -136,6 +136,8 @@ NOINLINE static void end_links(struct fabric *fabric)
 	list_take(&closed, &fabric->closed);
 	while (!fabric->shared_ep && read_completions(fabric) > 0)
 		continue;
+	if (fabric->endpoint_ops->explain_breaks && !list_empty(&fabric->broken))
+		fabric->endpoint_ops->explain_breaks(fabric);
 	while ((node = list_pop(&closed))) {
 		struct fabric_link *link = container_of(node, struct fabric_link, node);
 		fabric->rail.completions++;

@@ -19,6 +19,7 @@ static const struct family {
 	{"frames_resent", "counter", "Frames sent again after a link had failed."},
 	{"frames_sent", "counter", "Frames sent."},
 	{"ops_emulated", "counter", "Writes and reads with a piece that travelled in frames."},
+	{"ops_mapped", "counter", "Writes, reads and atomics on a mapping of a peer's memory."},
 	{"ops_native", "counter", "Writes and reads with a piece that used the provider's RMA."},
 	{"peers_open", "gauge", "Peers that are up or connecting."},
 	{"rail_doorbells", "counter", "Times that the provider was told to start posts."},

@@ -123,7 +123,9 @@ Scenario(floods, a_fast_sender_cannot_grow_a_slow_server_or_keep_others_waiting)
 	fabrt_peer_t other;
 	size_t before;
 
-	pair_open();
+	/* On a busy host the round trip is long, and the server grants credit to match, as far as
+	 * its buffer_bytes allows. The flood has 94 MiB. */
+	pair_open_with(NULL, "buffer_bytes=16MiB");
 	other = connect_now(pair.rt, pair.target->address);
 	await_every_link();
 	before = private_memory(pair.target->pid);

@@ -166,7 +166,9 @@ static int open_domain(struct fabric *fabric)
 		fabric->fabric = NULL;
 	else if ((rc = fi_domain(fabric->fabric, fabric->info, &fabric->domain, NULL)) < 0)
 		fabric->domain = NULL;
-	rc = rc < 0 ? fabric_fail(rc, "open a domain") : open_link_eq(fabric);
+	if (rc < 0)
+		return fabric_fail(rc, "open a domain");
+	rc = open_link_eq(fabric);
 	return rc < 0 ? rc : fabric_open_cq(fabric);
 }
 

@@ -100,8 +100,8 @@ NOINLINE static bool is_still_unanswered(const struct peer *peer, uint64_t *id)
 	return *id != 0;
 }
 
-/* Whether some call, or some atomic, is on its way. The peer takes them in order, so the latest
- * tells. That spares each answer a count. */
+/* Whether any op of this type has been sent and has no answer yet. The peer handles these ops in
+ * order, so only the latest op needs a check, and answers need not update a counter. */
 static bool is_under_way(struct peer *peer, enum record_type type)
 {
 	uint64_t *id = &peer->am->last_sent[type];
@@ -329,7 +329,7 @@ static void apply(struct outgoing *out, const struct mapping *mapping)
 	const struct record_atomic *atomic = &out->atomic;
 	uint8_t *at = address_plus(mapping->addr, atomic->offset);
 	int status = range_fits(atomic->offset, atomic->width, mapping->len) ? 0 : -ERANGE;
-	if (status == 0 && (uintptr_t)at & (atomic->width - 1))
+	if (status == 0 && !atomic_is_aligned(at, atomic->width))
 		status = -EINVAL;
 	if (status == 0)
 		out->old_value = atomic_apply(at, atomic->kind, atomic->width, atomic->operand,

@@ -249,7 +249,7 @@ void serve_atomic(struct peer *peer, const struct record *record)
 		done.status = drain_refusal(peer);
 	if (done.status == 0 && mem->device)
 		done.status = -ENOTSUP;
-	if (done.status == 0 && (uintptr_t)(mem->addr + atomic->offset) % atomic->width != 0)
+	if (done.status == 0 && !atomic_is_aligned(mem->addr + atomic->offset, atomic->width))
 		done.status = -EINVAL;
 	if (done.status == 0)
 		done.value = atomic_apply(mem->addr + atomic->offset, atomic->kind, atomic->width,

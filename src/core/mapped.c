@@ -50,7 +50,7 @@ static uint8_t *begin(struct peer *peer, const fabrt_key_t *key, uint32_t right,
 	    (memcmp(key, &peer->sharing.recent_key, sizeof *key) != 0 &&
 	     !find_mapping(peer, key)) ||
 	    access_check(mapping->rights, mapping->len, right, offset, len) < 0 ||
-	    (right == FABRT_REMOTE_ATOMIC && (uintptr_t)(mapping->addr + offset) & (len - 1)) ||
+	    (right == FABRT_REMOTE_ATOMIC && !atomic_is_aligned(mapping->addr + offset, len)) ||
 	    (options->done && !completions_reserve(peer)))
 		return NULL;
 	if (sharing_enter(&peer->sharing))

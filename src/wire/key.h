@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-	KEY_SECRET_SIZE = 16
+	KEY_SECRET_SIZE = 16,
+	KEY_MAPPABLE = 1 << 1, /* a bit of the secret's first byte */
 };
 
 /* The contents of a key. Only the owner knows the length and rights, so a holder cannot alter them.
@@ -32,18 +33,19 @@ static inline void key_set_for_device(struct key *key, bool for_device)
  * runtime that cannot share memory. */
 static inline bool key_is_mappable(const struct key *key)
 {
-	return key->secret[0] & 2;
+	return key->secret[0] & KEY_MAPPABLE;
 }
 
 static inline void key_set_mappable(struct key *key, bool is_mappable)
 {
-	key->secret[0] = (uint8_t)((key->secret[0] & ~2) | is_mappable << 1);
+	key->secret[0] =
+		(uint8_t)((key->secret[0] & ~KEY_MAPPABLE) | (is_mappable ? KEY_MAPPABLE : 0));
 }
 
 /* Like key_is_mappable, for bytes that may be no key. */
 static inline bool key_bytes_are_mappable(const fabrt_key_t *bytes)
 {
-	return bytes->bytes[sizeof bytes->bytes - KEY_SECRET_SIZE] & 2;
+	return bytes->bytes[sizeof bytes->bytes - KEY_SECRET_SIZE] & KEY_MAPPABLE;
 }
 
 /* For a holder of both keys. An owner uses key_secrets_match. */

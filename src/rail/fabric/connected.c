@@ -419,11 +419,14 @@ NOINLINE static bool read_events(struct msg_rail *rail)
 	return count > 0;
 }
 
+static bool read_link_events(struct msg_rail *rail)
+{
+	return has_link_events(rail) && read_events(rail);
+}
+
 static void explain_breaks(struct fabric *fabric)
 {
-	struct msg_rail *rail = msg_rail_of(&fabric->rail);
-	if (has_link_events(rail))
-		read_events(rail);
+	read_link_events(msg_rail_of(&fabric->rail));
 }
 
 /* Reads events even if no fd is free. That lets the guard evict, and lets the provider close the
@@ -448,8 +451,7 @@ FAST_PATH static bool poll_rail(struct poller *poller)
 {
 	struct msg_rail *rail = container_of(poller, struct msg_rail, base.poller);
 	bool had_events = rail->base.loop->now >= rail->eq_due && read_events(rail);
-	return progress_poll(&rail->base, had_events) ||
-	       (has_link_events(rail) && read_events(rail));
+	return progress_poll(&rail->base, had_events) || read_link_events(rail);
 }
 
 FAST_PATH static bool arm_rail(struct poller *poller)

@@ -28,7 +28,7 @@ static void report(struct loop *loop, const struct completion *completion)
 	callback_run(loop, completion->callback, &result);
 }
 
-/* What does not fit in the time slice returns to the front of the queue. */
+/* If the time slice ends first, the batch returns to the front of the callback queue. */
 FAST_PATH static void run_batch(struct task *task)
 {
 	struct completion_batch *batch = container_of(task, struct completion_batch, task);

@@ -117,8 +117,8 @@ uint64_t op_queue_awaited_answers(const struct op_queue *queue);
 void peer_enforce_timeout(struct peer *peer, const struct op *op, int status);
 int flush_submit(struct peer *peer, const fabrt_op_t *options);
 
-/* An immediate operation is one of peer/completions.h. It is counted from its submit to its
- * callback. */
+/* An immediate operation has taken effect inside its submit: see peer/completions.h. The queue
+ * counts it from its submit to its callback. */
 bool op_queue_admits_immediate(const struct peer *peer, bool has_fence);
 void op_queue_add_immediate(struct peer *peer, bool is_transfer);
 void op_queue_end_immediate(struct peer *peer, bool is_transfer);

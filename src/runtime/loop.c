@@ -322,9 +322,9 @@ NOINLINE static void work_once(struct loop *loop, int timeout_ms)
 		      timeout_ms < 0 ? NEVER : loop->now + (uint64_t)timeout_ms * MILLISECOND);
 }
 
-/* Follows a turn that has worked. A loop that does not spin would spend a turn, with its system
- * calls, only to find that it must sleep. The sleep ends at once if there is work. But after a slow
- * callback that turn is needed, to catch up. */
+/* loop_run calls this after a turn that has found work. A loop that does not spin goes straight to
+ * sleep, because the sleep ends at once if there is work, and an empty turn costs system calls.
+ * After a slow callback, the loop still turns first, so that it catches up. */
 static void work_again(struct loop *loop)
 {
 	if ((will_spin(loop) || !loop_has_time(loop)) && turn(loop, POLL_QUICK))
